@@ -1,0 +1,33 @@
+// Finds the outside programs that tests use. Plain JavaScript, because set-up runs it before anything is installed.
+import { existsSync } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+export const root = fileURLToPath(new URL('..', import.meta.url));
+export const llamaPrefix = join(root, '.cache', 'llama');
+
+export function onPath(...names) {
+  const folders = (process.env.PATH ?? '').split(delimiter);
+  const suffix = process.platform === 'win32' ? '.exe' : '';
+  return names.flatMap((name) => folders.map((folder) => join(folder, name + suffix))).find(existsSync);
+}
+
+function fromSetting(name) {
+  const path = process.env[name];
+  if (path && !existsSync(path)) throw new Error(`${name} is set to ${path}, which does not exist.`);
+  return path || undefined;
+}
+
+/** Undefined means Playwright's own download. */
+export function findBrowser() {
+  const onMac = '/Applications/Google Chrome.app/Contents/MacOS/Google Chrome';
+  return (
+    fromSetting('TOKENLOUPE_BROWSER') ??
+    onPath('chromium', 'chromium-browser', 'google-chrome', 'google-chrome-stable', 'chrome') ??
+    [onMac].find(existsSync)
+  );
+}
+
+export function findLlamaServer() {
+  return fromSetting('LLAMA_SERVER') ?? [join(llamaPrefix, 'bin', 'llama-server')].find(existsSync);
+}

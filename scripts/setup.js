@@ -1,0 +1,82 @@
+// Makes a fresh clone ready: `node scripts/setup.js [build] [browser] [llama]`. A step that is done is skipped.
+import { spawnSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { findBrowser, findLlamaServer, llamaPrefix, onPath, root } from './programs.js';
+
+process.chdir(root);
+
+function run(command, ...args) {
+  console.error(`> ${[command, ...args].join(' ')}`);
+  const { status } = spawnSync(command, args, { stdio: ['ignore', 2, 2], shell: process.platform === 'win32' });
+  if (status !== 0) throw new Error(`${command} ${args[0]} failed.`);
+}
+
+function filesIn(path) {
+  if (!statSync(path).isDirectory()) return [path];
+  return readdirSync(path)
+    .sort()
+    .flatMap((name) => filesIn(join(path, name)));
+}
+
+/** Runs `work` unless `stamp` shows that it was last run on the same `inputs`. */
+function whenChanged(stamp, inputs, work) {
+  const hash = createHash('sha256');
+  for (const file of inputs) hash.update(file).update(readFileSync(file));
+  const digest = hash.digest('hex');
+  if (existsSync(stamp) && readFileSync(stamp, 'utf8') === digest) return;
+  work();
+  writeFileSync(stamp, digest);
+}
+
+const steps = {
+  packages() {
+    const [major, minor] = process.versions.node.split('.').map(Number);
+    if (major < 20 || (major === 20 && minor < 19))
+      throw new Error(`Node 20.19 or later is needed, not ${process.version}.`);
+    whenChanged('node_modules/.installed', ['package-lock.json'], () =>
+      run('npm', 'ci', '--include=dev', '--ignore-scripts'),
+    );
+  },
+
+  build() {
+    const sources = ['src', 'public', 'index.html', 'vite.config.ts', 'package.json', 'package-lock.json'].flatMap(
+      filesIn,
+    );
+    const shipped = sources.filter((file) => !/\.test\.ts$|^src.testing./.test(file));
+    whenChanged('dist/web/.built', shipped, () => run('npm', 'run', '--silent', 'prepare'));
+  },
+
+  async browser() {
+    if (findBrowser()) return;
+    const { chromium } = await import('playwright');
+    if (existsSync(chromium.executablePath())) return;
+    if (process.getuid?.() === 0 && onPath('apt-get')) {
+      process.env.DEBIAN_FRONTEND = 'noninteractive';
+      try {
+        run('apt-get', 'update', '-qq');
+        run('apt-get', 'install', '-y', '-qq', 'chromium');
+        if (findBrowser()) return;
+      } catch (error) {
+        console.error(`${error.message} Trying Playwright's download instead.`);
+      }
+    }
+    run('npx', 'playwright', 'install', 'chromium');
+  },
+
+  llama() {
+    if (findLlamaServer()) return;
+    const conda = onPath('micromamba', 'mamba', 'conda');
+    if (!conda)
+      throw new Error('The real tests need llama-server. Set LLAMA_SERVER, or install micromamba to fetch it.');
+    run(conda, 'create', '-y', '-q', '-p', llamaPrefix, '-c', 'conda-forge', 'llama.cpp=9222=cpu*');
+  },
+};
+
+try {
+  for (const step of ['packages', ...process.argv.slice(2)]) await steps[step]();
+} catch (error) {
+  console.error(`Set-up stopped: ${error.message}`);
+  process.exit(1);
+}

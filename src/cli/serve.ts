@@ -1,0 +1,74 @@
+import type { Command } from 'commander';
+import open from 'open';
+import type { RunIndex } from '../core/runs/run-index';
+import { describeSkipped } from '../core/runs/run-source';
+import { count } from '../core/support/words';
+import { startServer } from '../server/start';
+import { UsageError } from '../server/usage-error';
+import {
+  type CommonOptions,
+  collect,
+  loadNamedTokenizer,
+  parsePort,
+  parseUpstreams,
+  withCommonOptions,
+  workspaceOf,
+} from './options';
+import { print, warn } from './terminal';
+
+interface ServeOptions extends CommonOptions {
+  port: number;
+  host: string;
+  open: boolean;
+  upstream?: string[];
+  apiKeyEnv?: string[];
+  allowHost?: string[];
+}
+
+const SKIPPED_PRINTED = 5;
+
+export function addServe(program: Command): void {
+  withCommonOptions(program)
+    .argument('[path...]', 'trace files or run folders to open (default: the examples)')
+    .option('--port <port>', 'port to listen on; 0 picks a free one', parsePort, 7450)
+    .option('--host <host>', 'address to listen on; beyond loopback an access token is required', '127.0.0.1')
+    .option('--no-open', 'do not open a browser')
+    .option('--upstream <[name=]url>', 'an inference server to send requests to (repeatable)', collect)
+    .option('--api-key-env <[name=]var>', "environment variable holding an upstream's key (repeatable)", collect)
+    .option('--allow-host <name>', 'another name this server may be reached by (repeatable)', collect)
+    .action(serve);
+}
+
+async function serve(paths: string[], options: ServeOptions): Promise<void> {
+  const workspace = workspaceOf(options);
+  const upstreams = parseUpstreams(options.upstream, options.apiKeyEnv);
+  if (options.tokenizer) await loadNamedTokenizer(options.tokenizer, workspace);
+  const server = await startServer({
+    ...options,
+    ...workspace,
+    paths,
+    upstreams,
+    allowedHosts: options.allowHost,
+    warn,
+  });
+  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => server.close().then(() => process.exit(0)));
+
+  await print(`Tokenloupe is at ${server.link}`);
+  for (const { name, url } of server.upstreams.list()) warn(`${server.origin}/proxy/${name}/v1 goes to ${url}`);
+  if (options.open) open(server.link).catch(() => warn('No browser could be opened; use the link above.'));
+
+  const readable = await Promise.all(server.runs.map(reportWhenRead));
+  if (!readable.includes(true) && !server.upstreams.list().length) {
+    await server.close();
+    throw new UsageError('Nothing readable was found.');
+  }
+}
+
+async function reportWhenRead(run: RunIndex): Promise<boolean> {
+  await run.done;
+  const { name, example, rollouts, skipped, skippedCount } = await run.info();
+  const label = example ? `${name} (${example.label})` : name;
+  warn(`${label}: ${count(rollouts, 'rollout')}${skippedCount ? `, ${count(skippedCount, 'record')} skipped` : ''}`);
+  for (const each of skipped.slice(0, SKIPPED_PRINTED)) warn(`  ${describeSkipped(each)}`);
+  return rollouts > 0;
+}

@@ -1,0 +1,45 @@
+import type { JsonObject } from '../support/json';
+import type { CompletionTokens, PromptTokens } from '../trace/turn';
+import type { EngineId } from '../upstreams/upstream';
+
+/** Calls a route of one upstream: a POST if there is a body, else a GET. Gives undefined on any failure. */
+export type CallRoute = (path: string, body?: JsonObject) => Promise<unknown>;
+
+export interface Signs {
+  /** `owned_by` of the first model listed; absent if the server lists none. */
+  ownedBy?: string;
+  call: CallRoute;
+}
+
+/** What one kind of server needs, and what it can tell. */
+export interface Engine {
+  id: EngineId;
+  label: string;
+  recognises(signs: Signs): boolean | Promise<boolean>;
+  /** Where Chat is served, if not at the usual path. */
+  chatPath?: string;
+  /** The field it reads an earlier turn's reasoning from. */
+  reasoningField: 'reasoning' | 'reasoning_content';
+  /** Fields that get ids and logprobs for this Chat request. No one set suits every server. */
+  tokenFields(request: JsonObject, alternatives: number): JsonObject;
+  /** What exact mode does here, and what it still cannot get. */
+  exactMode: string;
+  /** Fields that exact mode needs besides switching the stream off. */
+  exactFields?(seed: number): JsonObject;
+  /** The prompt as the server's own template and tokenizer render it. */
+  renderPrompt?(call: CallRoute, request: JsonObject): Promise<Pick<PromptTokens, 'ids' | 'pieces'> | undefined>;
+  /** Recovers tokens that even a non-streamed reply left out, or gives undefined if it cannot prove them. */
+  recoverTokens?(
+    call: CallRoute,
+    request: JsonObject,
+    prompt: Int32Array,
+    partial: CompletionTokens,
+  ): Promise<CompletionTokens | undefined>;
+}
+
+export function logprobFields(alternatives: number): JsonObject {
+  return { logprobs: true, top_logprobs: alternatives || undefined };
+}
+
+export const pick = (request: JsonObject, ...keys: string[]) =>
+  Object.fromEntries(keys.map((key) => [key, request[key]]));

@@ -1,0 +1,43 @@
+import { asArray, asString, dig } from '../support/json';
+import type { EngineId } from '../upstreams/upstream';
+import { areal } from './areal';
+import { type CallRoute, type Engine, logprobFields } from './engine';
+import { llamaCpp } from './llama-cpp';
+import { sglang } from './sglang';
+import { smg } from './smg';
+import { tensorRtLlm } from './tensorrt-llm';
+import { vllm } from './vllm';
+
+const generic: Engine = {
+  id: 'generic',
+  label: 'OpenAI-compatible',
+  recognises: () => true,
+  reasoningField: 'reasoning_content',
+  tokenFields: (_request, alternatives) => logprobFields(alternatives),
+  exactMode: 'Sends one non-streamed call, for every logprob. There is no standard way to ask for ids.',
+};
+
+/** In the order they are tried. A gateway comes first, because it can pass for its workers. */
+export const ENGINES: Engine[] = [smg, vllm, sglang, tensorRtLlm, llamaCpp, areal, generic];
+
+export const engineOf = (id: EngineId | undefined) => ENGINES.find((engine) => engine.id === id) ?? generic;
+
+export interface ServedModel {
+  id: string;
+  /** The weights behind an alias, where the server says. */
+  root?: string;
+}
+
+export function readModels(list: unknown): ServedModel[] {
+  return asArray(dig(list, 'data')).flatMap((model) => {
+    const id = asString(dig(model, 'id'));
+    return id ? [{ id, root: asString(dig(model, 'root')) }] : [];
+  });
+}
+
+/** `modelList` is the answer to `GET /v1/models`, if there was one. */
+export async function recogniseEngine(modelList: unknown, call: CallRoute): Promise<Engine> {
+  const ownedBy = asString(dig(modelList, 'data', 0, 'owned_by'));
+  for (const engine of ENGINES) if (await engine.recognises({ ownedBy, call })) return engine;
+  return generic;
+}

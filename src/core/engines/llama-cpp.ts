@@ -1,0 +1,108 @@
+import { readLogprobEntries } from '../protocols/chat/logprob-entries';
+import { toUtf8 } from '../support/bytes';
+import { asArray, asNumber, asString, dig, type JsonObject } from '../support/json';
+import type { CompletionTokens } from '../trace/turn';
+import { type CallRoute, type Engine, logprobFields } from './engine';
+
+/** How far down the ranking a left-out token is looked for. */
+const CANDIDATES = 200;
+const MOST_TOKENS_SCORED = 256;
+
+export const llamaCpp: Engine = {
+  id: 'llama.cpp',
+  label: 'llama.cpp',
+  recognises: ({ ownedBy }) => ownedBy === 'llamacpp',
+  reasoningField: 'reasoning_content',
+  tokenFields(request, alternatives) {
+    // Ids come only on logprob entries. `logprobs` with tools on a stream is a 400, but its native twin is accepted.
+    const listed = Math.max(1, alternatives);
+    return request.stream && request.tools ? { n_probs: listed } : logprobFields(listed);
+  },
+  exactMode:
+    'Sends one non-streamed call with a fixed seed. If tokens are still missing, as parts of characters are, ' +
+    'it is run again on /completion, and those ids are used if they agree.',
+  exactFields: (seed) => ({ seed }),
+
+  async renderPrompt(call, request) {
+    const content = asString(dig(await call('/apply-template', request), 'prompt'));
+    if (content === undefined) return undefined;
+    const tokens = asArray(
+      dig(await call('/tokenize', { model: request.model, content, add_special: true, with_pieces: true }), 'tokens'),
+    );
+    const ids = tokens.flatMap((token) => asNumber(dig(token, 'id')) ?? []);
+    if (!ids.length || ids.length !== tokens.length) return undefined;
+    return { ids: Int32Array.from(ids), pieces: tokens.map((token) => pieceBytes(dig(token, 'piece'))) };
+  },
+
+  async recoverTokens(call, request, prompt, partial) {
+    const { messages: _messages, tools: _tools, logprobs: _logprobs, top_logprobs: _top, ...sampling } = request;
+    const length = partial.ids.length + (partial.missing?.count ?? 0);
+    const again = await call('/completion', {
+      ...sampling,
+      prompt: [...prompt],
+      n_predict: length,
+      return_tokens: true,
+    });
+    const ids = Int32Array.from(asArray(dig(again, 'tokens')), (id) => asNumber(id) ?? -1);
+    const places = ids.length === length ? placesIn(ids, partial) : undefined;
+    if (!places) return undefined;
+
+    const whole = {
+      ids,
+      logprobs: new Float64Array(length).fill(Number.NaN),
+      pieces: new Array<Uint8Array | undefined>(length).fill(undefined),
+      alternatives: new Array<NonNullable<CompletionTokens['alternatives']>[number]>(length).fill(undefined),
+    };
+    const known = new Set(places);
+    places.forEach((place, offset) => {
+      whole.logprobs[place] = partial.logprobs?.[offset] ?? Number.NaN;
+      whole.pieces[place] = partial.pieces?.[offset];
+      whole.alternatives[place] = partial.alternatives?.[offset];
+    });
+    const unknown = [...ids.keys()].filter((place) => !known.has(place));
+    for (const place of request.post_sampling_probs ? [] : unknown.slice(0, MOST_TOKENS_SCORED)) {
+      const scored = await scoreNext(call, request, [...prompt, ...ids.subarray(0, place)], ids[place] ?? -1);
+      whole.logprobs[place] = scored.logprob;
+      whole.pieces[place] = scored.bytes;
+      whole.alternatives[place] = scored.alternatives?.slice(0, asNumber(request.top_logprobs) ?? 1);
+    }
+    return whole;
+  },
+};
+
+function pieceBytes(piece: unknown): Uint8Array {
+  return typeof piece === 'string' ? toUtf8(piece) : Uint8Array.from(asArray(piece), (byte) => asNumber(byte) ?? 0);
+}
+
+/** Where each received token lies among `ids`, or undefined if the second run sampled something else. */
+function placesIn(ids: Int32Array, { ids: received, missing }: CompletionTokens): number[] | undefined {
+  const afterGap = new Set(missing?.gaps.map((gap) => gap.offset));
+  const places: number[] = [];
+  for (const [offset, id] of received.entries()) {
+    // The tokens of one character can repeat an id, and the one that was sent is not the first of them.
+    const place = ids.indexOf(id, (places.at(-1) ?? -1) + (afterGap.has(offset) ? 2 : 1));
+    if (place < 0) return undefined;
+    places.push(place);
+  }
+  return places;
+}
+
+async function scoreNext(call: CallRoute, request: JsonObject, prefix: number[], tokenId: number) {
+  // No entry is sent for a token that is part of a character, so force a whole one. Logprobs are taken before the bias.
+  const forced = { logit_bias: [['a', 1000]], temperature: 0 };
+  const reply = await call('/completion', {
+    model: request.model,
+    prompt: prefix,
+    n_predict: 1,
+    n_probs: CANDIDATES,
+    ...forced,
+  });
+  const listed = asArray(dig(reply, 'completion_probabilities', 0, 'top_logprobs'));
+  const [own] = readLogprobEntries(
+    listed
+      .filter((entry) => dig(entry, 'id') === tokenId)
+      .map((entry) => ({ ...(entry as JsonObject), top_logprobs: listed })),
+    '',
+  );
+  return own ?? { logprob: Number.NaN, bytes: undefined, alternatives: undefined };
+}

@@ -1,0 +1,45 @@
+import { fromUtf8 } from '../support/bytes';
+import { ShapeError } from '../support/decode';
+import { describeValue, isObject, parseJson } from '../support/json';
+import { ellipsis, errorText } from '../support/words';
+import type { ImportedRecord, Importer } from './importer';
+import { verifiersEpisode, verifiersTrace } from './verifiers/episode';
+
+/** Tried in order on the content of each record; file names prove nothing. */
+const IMPORTERS: Importer[] = [verifiersEpisode, verifiersTrace];
+
+const unreadable = (cause: string): ImportedRecord => ({ traces: [], skipped: [cause] });
+
+export const recordText = (bytes: Uint8Array) => fromUtf8(bytes).replace(/^\ufeff/, '');
+
+/** Never throws on bad input: what cannot be read comes back under `skipped`. */
+export function importRecord(bytes: Uint8Array, fallbackId: string): ImportedRecord & { isJson: boolean } {
+  const text = recordText(bytes);
+  let record: unknown;
+  try {
+    record = parseJson(text);
+  } catch (error) {
+    const tooDeep = error instanceof RangeError;
+    return { ...unreadable(tooDeep ? error.message : explainBadJson(text, error)), isJson: tooDeep };
+  }
+  return { ...importParsed(record, fallbackId), isJson: true };
+}
+
+function importParsed(record: unknown, fallbackId: string): ImportedRecord {
+  const importer = IMPORTERS.find((candidate) => candidate.recognises(record));
+  if (!importer) {
+    const found = isObject(record) ? `keys ${ellipsis(Object.keys(record).join(', '), 80)}` : describeValue(record);
+    return unreadable(`not a verifiers v1 record: expected an object with "traces" or "nodes", found ${found}`);
+  }
+  try {
+    return importer.read(record, fallbackId);
+  } catch (error) {
+    if (error instanceof ShapeError) return unreadable(error.message);
+    throw error;
+  }
+}
+
+function explainBadJson(text: string, error: unknown): string {
+  if (!/^\s*[[{]/.test(text)) return `not JSON: it starts ${JSON.stringify(ellipsis(text.trim(), 40))}`;
+  return `not valid JSON (${ellipsis(errorText(error), 120)})`;
+}

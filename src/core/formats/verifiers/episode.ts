@@ -1,0 +1,71 @@
+import { joinPath, ShapeError } from '../../support/decode';
+import { asArray, asNumber, asString, dig } from '../../support/json';
+import { ellipsis } from '../../support/words';
+import { type Episode, emptyTrace } from '../../trace/trace';
+import type { ImportedRecord, Importer } from '../importer';
+import { readErrors } from './calls';
+import { Problems } from './problems';
+import { readTrace } from './trace';
+
+export const verifiersEpisode: Importer = {
+  id: 'verifiers-episode',
+  recognises: (record) => Array.isArray(dig(record, 'traces')),
+  read(record, fallbackId) {
+    const wireTraces = asArray(dig(record, 'traces'));
+    const problems = new Problems();
+    const episode: Episode = {
+      ...placeInRun(record, wireTraces[0]),
+      id: asString(dig(record, 'id')),
+      errors: problems.optional(dig(record, 'errors'), (errors) => readErrors(errors, 'errors')) ?? [],
+    };
+    const result: ImportedRecord = { traces: [], skipped: [] };
+    wireTraces.forEach((wire, position) => {
+      try {
+        const trace = readTrace(wire, joinPath('traces', position), episode, `${fallbackId}.${position}`);
+        result.traces.push({ ...trace, problems: [...problems.found, ...trace.problems] });
+      } catch (error) {
+        if (!(error instanceof ShapeError)) throw error;
+        result.skipped.push(error.message);
+      }
+    });
+    if (!wireTraces.length) {
+      const ok = dig(record, 'ok') === true;
+      result.emptyEpisode = { ...emptyTrace(episode.id ?? fallbackId), episode, ok, problems: problems.found };
+    }
+    return result;
+  },
+};
+
+/** Before episodes existed, each line was one trace. */
+export const verifiersTrace: Importer = {
+  id: 'verifiers-trace',
+  recognises: (record) => Array.isArray(dig(record, 'nodes')),
+  read(record, fallbackId) {
+    const episode = { ...placeInRun(undefined, record), errors: [] };
+    return { traces: [readTrace(record, '', episode, fallbackId)], skipped: [] };
+  },
+};
+
+/** Task, group and step have moved between the trace, its `info` and the episode over time. */
+function placeInRun(episode: unknown, trace: unknown): Omit<Episode, 'errors'> {
+  const task = dig(episode, 'task') ?? dig(trace, 'task');
+  const data = dig(task, 'data') ?? task;
+  const run = dig(episode, 'run') ?? dig(trace, 'run');
+  const onTrace = (key: string) => dig(trace, key) ?? dig(trace, 'info', key);
+  const label = (value: unknown) => asString(value) || asNumber(value)?.toString();
+
+  const env = label(
+    dig(episode, 'env', 'name') ?? dig(episode, 'env', 'id') ?? dig(episode, 'env') ?? onTrace('env_name'),
+  );
+  const step = asNumber(dig(run, 'work', 'step') ?? dig(run, 'step'));
+  const idx = label(dig(data, 'idx'));
+  const sameTask = label(dig(task, 'key')) ?? idx;
+  const prompt = asString(dig(data, 'prompt'));
+  return {
+    env,
+    step,
+    // Task numbers start again in each environment, and a task can come round again in a later step.
+    group: label(dig(episode, 'group', 'id') ?? onTrace('group_id')) ?? (sameTask && [env, step, sameTask].join('/')),
+    task: label(dig(data, 'name')) ?? (idx ? `task ${idx}` : prompt && ellipsis(prompt, 60)),
+  };
+}

@@ -1,0 +1,107 @@
+import * as z from 'zod/mini';
+import { readChatMessage, readTool } from '../../protocols/chat/message';
+import {
+  decode,
+  decodeFlags,
+  decodeNumbers,
+  decodeTokenIds,
+  joinPath,
+  jsonObject,
+  ShapeError,
+} from '../../support/decode';
+import { asNumber, type JsonObject } from '../../support/json';
+import { count } from '../../support/words';
+import { countFlags, spreadOverSampled, type TraceNode, VALUE_COLUMNS, type ValueColumn } from '../../trace/node';
+import type { Problems } from './problems';
+
+const COLUMN_KEYS: Record<ValueColumn, string> = {
+  logprobs: 'logprobs',
+  advantages: 'advantages',
+  referenceLogprobs: 'reference_logprobs',
+  trainerLogprobs: 'trainer_logprobs',
+  entropies: 'entropies',
+};
+
+const linksSchema = z.array(z.object({ node: z.int(), type: z.string() }));
+const weightVersionsSchema = z.array(z.object({ version: z.coerce.string(), start: z.int(), end: z.int() }));
+
+export function readNodes(wireNodes: JsonObject[], path: string, problems: Problems): TraceNode[] {
+  return wireNodes.map((wire, nodeId) => {
+    const nodePath = joinPath(path, nodeId);
+    return { ...readNode(wire, nodeId, nodePath, problems), parent: readParent(wireNodes, nodeId, nodePath, problems) };
+  });
+}
+
+function readNode(wire: JsonObject, nodeId: number, path: string, problems: Problems): Omit<TraceNode, 'parent'> {
+  const field = <T>(key: string, read: (value: unknown, path: string) => T) =>
+    problems.optional(wire[key], (value) => read(value, joinPath(path, key)), nodeId);
+
+  const tokenIds = decodeTokenIds(wire.token_ids ?? [], joinPath(path, 'token_ids'));
+  const mask = field('mask', sized(decodeFlags, tokenIds.length, 'token'));
+  const values: TraceNode['values'] = {};
+  for (const column of VALUE_COLUMNS) {
+    const spread = field(COLUMN_KEYS[column], (value, columnPath) => readSampledColumn(value, columnPath, mask));
+    if (spread) values[column] = spread;
+  }
+  return {
+    message: readChatMessage(wire.message, joinPath(path, 'message')),
+    sampled: field('sampled', (value, at) => decode(z.boolean(), value, at)) ?? countFlags(mask) > 0,
+    timestamp: asNumber(wire.timestamp),
+    tokenIds,
+    mask,
+    isContent: field('is_content', sized(decodeFlags, tokenIds.length, 'token')),
+    values,
+    lossWeights: field('loss_weights', (streams, streamsPath) => {
+      const read = sized(decodeNumbers, tokenIds.length, 'token');
+      const entries = Object.entries(decode(jsonObject, streams, streamsPath)).flatMap(([name, stream]) => {
+        const weights = problems.optional(stream, (value) => read(value, joinPath(streamsPath, name)), nodeId);
+        return weights ? [[name, weights] as const] : [];
+      });
+      return entries.length ? Object.fromEntries(entries) : undefined;
+    }),
+    tools: field('tools', (value, at) => decode(z.array(z.unknown()), value, at).map(readTool)),
+    links: field('semantic_parents', (value, at) => decode(linksSchema, value, at)),
+    weightVersions: field('weight_versions', (value, at) => decode(weightVersionsSchema, value, at)),
+  };
+}
+
+/** An empty array means unknown. Any other wrong length is refused, since padding or trimming would misplace values. */
+function sized<T extends { length: number }>(read: (value: unknown, path: string) => T, length: number, noun: string) {
+  return (value: unknown, path: string): T | undefined => {
+    const items = read(value, path);
+    if (!items.length) return undefined;
+    if (items.length === length) return items;
+    throw new ShapeError(path, `has ${count(items.length, 'entry', 'entries')} for ${count(length, noun)}`);
+  };
+}
+
+function readSampledColumn(value: unknown, path: string, mask: Uint8Array | undefined): Float64Array | undefined {
+  if (Array.isArray(value) && value.length && !mask)
+    throw new ShapeError(path, 'cannot be placed without a usable mask');
+  const values = sized(decodeNumbers, countFlags(mask), 'sampled token')(value, path);
+  return values && mask && spreadOverSampled(values, mask);
+}
+
+/** A parent that does not come earlier is cut, which also breaks every cycle. */
+function readParent(wireNodes: JsonObject[], nodeId: number, path: string, problems: Problems): number | null {
+  const parent = wireNodes[nodeId]?.parent ?? null;
+  if (parent === null) return null;
+  if (typeof parent === 'number' && Number.isInteger(parent) && parent >= 0 && parent < nodeId) return parent;
+  const message = `${explainBadParent(wireNodes, nodeId, parent)}. The node is shown as a root.`;
+  problems.add(joinPath(path, 'parent'), message, nodeId);
+  return null;
+}
+
+const LONGEST_CYCLE_SHOWN = 64;
+
+function explainBadParent(wireNodes: JsonObject[], nodeId: number, parent: unknown): string {
+  if (typeof parent !== 'number' || !wireNodes[parent]) return `${JSON.stringify(parent)} is not a node of this trace`;
+  const chain = [nodeId];
+  let next: number | undefined = parent;
+  while (next !== undefined && next !== nodeId && chain.length < LONGEST_CYCLE_SHOWN) {
+    chain.push(next);
+    next = asNumber(wireNodes[next]?.parent);
+  }
+  if (next === nodeId) return `parents form a cycle (${[...chain, nodeId].join(' → ')})`;
+  return `node ${parent} comes later, but a parent must come first`;
+}

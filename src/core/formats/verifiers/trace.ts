@@ -1,0 +1,91 @@
+import * as z from 'zod/mini';
+import { readTool } from '../../protocols/chat/message';
+import { decode, joinPath, jsonObject, maybe } from '../../support/decode';
+import { asNumber, asString, dig, type JsonObject } from '../../support/json';
+import { readMediaTokens } from '../../trace/media';
+import type { Episode, ModelCall, Trace } from '../../trace/trace';
+import { readCall, readErrors } from './calls';
+import { readNodes } from './nodes';
+import { Problems } from './problems';
+
+const essentials = z.object({ nodes: z.array(jsonObject) });
+
+const rewardSchema = z.union([z.number(), z.object({ score: maybe(z.number()), weight: maybe(z.number()) })], {
+  error: 'a number or {score, weight}',
+});
+
+/** Reads every shape of a verifiers v1 trace by the keys it has; its `version` has gone both up and down. */
+export function readTrace(value: unknown, path: string, episode: Episode, fallbackId: string): Trace {
+  const wire = decode(jsonObject, value, path);
+  const wireNodes = decode(essentials, wire, path).nodes;
+  const problems = new Problems();
+  const field = <T>(key: string, read: (value: unknown, path: string) => T) =>
+    problems.optional(wire[key], (item) => read(item, joinPath(path, key)));
+  const list = (key: string) => field(key, (items, at) => decode(z.array(z.unknown()), items, at));
+  const map = <T>(key: string, read: (value: unknown, path: string) => T | null) =>
+    Object.fromEntries(
+      Object.entries(field(key, (entries, at) => decode(jsonObject, entries, at)) ?? {}).map(([name, entry]) => [
+        name,
+        problems.optional(entry, (item) => read(item, joinPath(path, key, name))) ?? null,
+      ]),
+    );
+
+  const nodes = readNodes(wireNodes, joinPath(path, 'nodes'), problems);
+  const errors = field('errors', readErrors) ?? [];
+  const calls =
+    list('calls')?.flatMap(
+      (call, i) => problems.optional(call, (it) => readCall(it, joinPath(path, 'calls', i))) ?? [],
+    ) ?? callsStoredOnNodes(wireNodes, joinPath(path, 'nodes'), problems);
+  const agent = dig(wire, 'agent', 'config') ?? wire.agent;
+
+  return {
+    id: asString(wire.id) || (asNumber(wire.id)?.toString() ?? fallbackId),
+    episode,
+    agent: asString(dig(wire, 'agent', 'name')),
+    trainable: dig(wire, 'agent', 'trainable') !== false,
+    rendererModel: asString(dig(agent, 'client', 'renderer_model_name')),
+    model: calls.find((call) => call.model)?.model ?? asString(dig(agent, 'model')),
+    tools: list('tools')?.map(readTool) ?? [],
+    nodes,
+    calls: calls.map((call, i) => {
+      if (call.node === undefined || nodes[call.node]) return call;
+      problems.add(joinPath(path, 'calls', i, 'node'), `${call.node} is not a node of this trace.`);
+      return { ...call, node: undefined };
+    }),
+    rewards: map('rewards', readReward),
+    metrics: map('metrics', (metric, at) =>
+      typeof metric === 'boolean' ? Number(metric) : decode(z.number(), metric, at),
+    ),
+    ok: field('ok', (ok, at) => decode(z.boolean(), ok, at)) ?? errors.length === 0,
+    stopCondition: asString(wire.stop_condition),
+    errors,
+    phases: readPhases(wire.timing),
+    mediaTokens: readMediaTokens(wire.mm_token_type_id_map),
+    problems: problems.found,
+  };
+}
+
+function readReward(value: unknown, path: string): Trace['rewards'][string] {
+  const reward = decode(rewardSchema, value, path);
+  // Plain numbers were weighted before they were written.
+  if (typeof reward === 'number') return { score: reward, weight: 1 };
+  return reward.score === undefined ? null : { score: reward.score, weight: reward.weight ?? 1 };
+}
+
+/** The oldest files have no `calls`; each assistant node carries its own finish reason and usage. */
+function callsStoredOnNodes(wireNodes: JsonObject[], path: string, problems: Problems): ModelCall[] {
+  return wireNodes.flatMap(({ sampled, finish_reason, usage }, node) => {
+    if (!sampled && !finish_reason) return [];
+    return (
+      problems.optional({ node, finish_reason, usage }, (call) => readCall(call, joinPath(path, node)), node) ?? []
+    );
+  });
+}
+
+function readPhases(timing: unknown): Trace['phases'] {
+  return ['boot', 'setup', 'agent', 'generation', 'finalize', 'scoring'].flatMap((key) => {
+    const start = asNumber(dig(timing, key, 'start'));
+    const end = asNumber(dig(timing, key, 'end')) || undefined;
+    return start ? [{ name: key === 'generation' ? 'agent' : key, start, end }] : [];
+  });
+}

@@ -1,0 +1,294 @@
+import * as z from 'zod/mini';
+import { decode, decodeTokenIds, joinPath, maybe, ShapeError } from '../../support/decode';
+import { asArray, asNumber, asString, dig, type JsonObject } from '../../support/json';
+import { sum } from '../../support/lists';
+import { count } from '../../support/words';
+import type { TraceError, Usage } from '../../trace/trace';
+import type { FaultLog } from '../faults';
+import { type Answer, type Choice, type Reducer, readError } from '../reducer';
+import type { SseEvent } from '../sse';
+import { ChoiceState, deltaSchema } from './choice-state';
+import { checkEntries } from './entry-checks';
+import { readLogprobEntries } from './logprob-entries';
+import { writeChatMessage } from './message';
+import { describeShortfall } from './token-log';
+import { readTokenData } from './training-metadata';
+
+const anything = z.optional(z.unknown());
+
+const choiceSchema = z.object({
+  index: maybe(z.int().check(z.gte(0))),
+  delta: maybe(deltaSchema),
+  message: maybe(deltaSchema),
+  finish_reason: maybe(z.string()),
+  stop_reason: anything,
+  matched_stop: anything,
+  logprobs: anything,
+  token_ids: anything,
+  response_token_ids: anything,
+  prompt_token_ids: anything,
+  completion_logprobs: anything,
+  sampling_mask: anything,
+  routed_experts: anything,
+});
+
+const chunkSchema = z.object({
+  id: maybe(z.string()),
+  model: maybe(z.string()),
+  created: anything,
+  choices: maybe(z.array(choiceSchema)),
+  usage: anything,
+  prompt_token_ids: anything,
+  training_metadata: anything,
+  sglext: anything,
+  timings: anything,
+});
+
+function readUsage(wire: unknown): Usage {
+  return {
+    promptTokens: asNumber(dig(wire, 'prompt_tokens')),
+    completionTokens: asNumber(dig(wire, 'completion_tokens')),
+    cachedTokens: asNumber(dig(wire, 'prompt_tokens_details', 'cached_tokens')),
+    reasoningTokens: asNumber(
+      dig(wire, 'completion_tokens_details', 'reasoning_tokens') ?? dig(wire, 'reasoning_tokens'),
+    ),
+  };
+}
+
+const idsIn = (value: unknown, path: string) =>
+  value === undefined || value === null ? undefined : decodeTokenIds(value, path);
+
+/** Chat Completions. A JSON reply is read as a stream of one chunk. */
+export class ChatReducer implements Reducer {
+  model?: string;
+  usage?: Usage;
+  error?: TraceError;
+  terminated = false;
+  promptIds?: Int32Array;
+  private readonly states = new Map<number, ChoiceState>();
+  /** llama.cpp follows each choice's last chunk with that choice's own usage. */
+  private readonly usageAfter = new Map<ChoiceState, Usage>();
+  private readonly finishFrames = new Map<ChoiceState, number>();
+  private lastFinished?: ChoiceState;
+  /** llama.cpp counts tokens in `timings` even when usage was not asked for. */
+  private timedTokens?: number;
+  private streamed = false;
+  private id?: string;
+  private created?: unknown;
+  private wireUsage?: unknown;
+  private metadata?: unknown;
+  private wholeBody?: JsonObject;
+
+  constructor(
+    private readonly request: JsonObject,
+    private readonly faults: FaultLog,
+  ) {}
+
+  get finished(): boolean {
+    return this.states.size > 0 && this.ordered().every((state) => state.finishReason);
+  }
+
+  event(event: SseEvent, json: unknown): number {
+    this.streamed = true;
+    if (this.terminated) {
+      this.faults.add('data-after-end', 'Data came after [DONE]. Clients never see it, and it is left out here.');
+      return 0;
+    }
+    if (json === undefined) this.terminated = true;
+    if (json === undefined || this.readFailure(json)) return 0;
+    return this.readChunk(event.name === 'sglext_ids' && !dig(json, 'sglext') ? { sglext: json } : json);
+  }
+
+  body(json: unknown): void {
+    if (this.readFailure(json)) return;
+    if (!asArray(dig(json, 'choices')).length)
+      throw ShapeError.expected('choices', 'at least one choice', dig(json, 'choices'));
+    this.readChunk(json);
+    this.wholeBody = json as JsonObject;
+    this.terminated = true;
+  }
+
+  close(whole: boolean): void {
+    if (!whole) return;
+    const states = this.ordered();
+    for (const state of states) state.check(this.request, this.streamed, this.finishFrames.get(state) ?? 0);
+    this.countTokens(states);
+    if (this.streamed && !this.usage && dig(this.request, 'stream_options', 'include_usage') === true) {
+      this.faults.add('usage-missing', 'Usage was asked for but never came, so dropped tokens cannot be counted.');
+    }
+    if (
+      dig(this.request, 'chat_template_kwargs', 'enable_thinking') === false &&
+      states.some((state) => state.reasoning.trim())
+    ) {
+      this.faults.add('thinking-ignored', 'Thinking was switched off, but the reply has reasoning.', 0);
+    }
+    if (states.some((state) => state.tokens.entryCount && (state.reasoning || state.message().toolCalls))) {
+      this.faults.add(
+        'logprobs-outside-content',
+        'Logprobs cover reasoning or tool calls too, so they do not add up to "content".',
+        0,
+      );
+    }
+  }
+
+  choices(): Choice[] {
+    return this.ordered().map((state) => ({
+      index: state.index,
+      message: state.message(),
+      finishReason: state.finishReason,
+      completion: state.tokens.snapshot(),
+    }));
+  }
+
+  answers(whole: boolean): Answer[] {
+    const { streamed, promptIds, metadata } = this;
+    // What was asked for cannot be held against a reply that never finished.
+    const request = whole ? this.request : {};
+    return this.ordered().map((state) => {
+      const data = readTokenData({
+        request,
+        streamed,
+        promptIds,
+        metadata,
+        tokens: state.tokens,
+        arrays: state.arrays,
+      });
+      const counted = state.tokens.hasIdArray
+        ? { promptTokens: promptIds?.length, completionTokens: state.tokens.length, countedFromIds: true }
+        : undefined;
+      const usage = this.ownUsage(state) ?? counted ?? (this.usage && { promptTokens: this.usage.promptTokens });
+      return { ...data, index: state.index, message: state.message(), finishReason: state.finishReason, usage };
+    });
+  }
+
+  assembled(): JsonObject {
+    if (this.wholeBody) return this.wholeBody;
+    return {
+      id: this.id,
+      object: 'chat.completion',
+      created: this.created,
+      model: this.model,
+      choices: this.ordered().map((state) => ({
+        index: state.index,
+        message: writeChatMessage(state.message(), state.reasoningField),
+        finish_reason: state.finishReason ?? null,
+        stop_reason: state.matchedStop,
+      })),
+      usage: this.wireUsage,
+    };
+  }
+
+  private ordered(): ChoiceState[] {
+    return [...this.states.values()].sort((a, b) => a.index - b.index);
+  }
+
+  private readFailure(json: unknown): boolean {
+    const error = readError(json);
+    if (error) this.faults.add('error-in-200', `An error came with HTTP 200: ${error.message}`);
+    this.error ??= error;
+    return error !== undefined;
+  }
+
+  private readChunk(json: unknown): number {
+    const chunk = decode(chunkSchema, json);
+    if (chunk.id && this.id && chunk.id !== this.id)
+      this.faults.add('id-changed', `The id changed from ${this.id} to ${chunk.id}.`);
+    this.id ||= chunk.id;
+    this.model ||= chunk.model;
+    this.created ??= chunk.created;
+    this.metadata ??= chunk.training_metadata;
+    this.promptIds ??= idsIn(chunk.prompt_token_ids ?? dig(chunk.sglext, 'input_ids'), 'prompt_token_ids');
+    const output = sum((chunk.choices ?? []).entries(), ([position, choice]) => this.readChoice(choice, position));
+    asArray(dig(chunk.sglext, 'output_ids')).forEach((ids, index) => {
+      this.states.get(index)?.tokens.replaceIds(decodeTokenIds(ids, joinPath('sglext.output_ids', index)));
+    });
+    this.timedTokens = asNumber(dig(chunk.timings, 'predicted_n')) ?? this.timedTokens;
+    if (chunk.usage) {
+      // Running totals replace each other; they are never added up.
+      this.wireUsage = chunk.usage;
+      this.usage = readUsage(chunk.usage);
+      if (this.lastFinished && !chunk.choices?.length) this.usageAfter.set(this.lastFinished, this.usage);
+    }
+    return output;
+  }
+
+  private readChoice(wire: z.infer<typeof choiceSchema>, position: number): number {
+    const path = joinPath('choices', position);
+    const ids = idsIn(wire.token_ids ?? wire.response_token_ids, `${path}.token_ids`);
+    const entries = readLogprobEntries(dig(wire.logprobs, 'content'), `${path}.logprobs.content`);
+    this.promptIds ??= idsIn(wire.prompt_token_ids, `${path}.prompt_token_ids`);
+
+    const index = wire.index ?? position;
+    const state = this.states.get(index) ?? new ChoiceState(index, this.faults);
+    this.states.set(index, state);
+    const spoken = state.add(wire.delta ?? wire.message ?? {}, !wire.delta);
+    const tokens = state.tokens.add(ids, entries, this.streamed ? spoken : undefined);
+    checkEntries(
+      entries,
+      this.streamed ? (spoken?.text ?? '') : state.reasoning + state.content,
+      this.request,
+      this.faults,
+    );
+    state.arrays.completion_logprobs ??= wire.completion_logprobs;
+    state.arrays.sampling_mask ??= wire.sampling_mask;
+    state.arrays.routed_experts ??= wire.routed_experts;
+    const stop = wire.stop_reason ?? wire.matched_stop;
+    state.matchedStop ??= asString(stop) ?? asNumber(stop);
+
+    if (wire.finish_reason) {
+      if (state.finishReason) {
+        this.faults.add(
+          'finish-reason-repeated',
+          `Choice ${index} finished twice: "${state.finishReason}", then "${wire.finish_reason}".`,
+        );
+      }
+      state.finishReason = wire.finish_reason;
+      this.finishFrames.set(state, this.faults.frame);
+      this.lastFinished = state;
+    }
+    return tokens || Number(spoken !== undefined);
+  }
+
+  /** Usage that is about this choice alone. */
+  private ownUsage(state: ChoiceState): Usage | undefined {
+    if (this.states.size === 1) return this.usage;
+    return this.usageAfter.size === this.states.size ? this.usageAfter.get(state) : undefined;
+  }
+
+  private countTokens(states: ChoiceState[]): void {
+    const received = sum(states, (state) => state.tokens.length);
+    const limit = asNumber(this.request.max_completion_tokens ?? this.request.max_tokens);
+    for (const state of states) {
+      const { tokens } = state;
+      const own = this.ownUsage(state)?.completionTokens ?? (states.length === 1 ? this.timedTokens : undefined);
+      const counted = own ?? this.usage?.completionTokens;
+      const shortfall =
+        counted === undefined ? undefined : Math.max(0, counted - (own === undefined ? received : tokens.length));
+      const hole = tokens.close(own === undefined && shortfall ? 'some' : shortfall, state.finishReason !== 'length');
+      // Many servers count a stop token that they do not send.
+      const allowance = state.finishReason === 'length' ? 0 : own === undefined ? states.length : 1;
+      if (hole && counted !== undefined && shortfall !== undefined && shortfall > allowance) {
+        this.faults.add('stream-tokens-missing', describeShortfall(counted - shortfall, counted), hole.frame);
+      }
+      if (
+        this.request.logprobs === true &&
+        !state.arrays.completion_logprobs &&
+        tokens.entryCount < Math.max(1, tokens.length)
+      ) {
+        const total = tokens.length ? ` for ${count(tokens.length, 'token')}` : '';
+        this.faults.add('logprobs-missing', `Logprobs were asked for, and ${tokens.entryCount} came${total}.`);
+      }
+      const lastPiece = tokens.snapshot()?.pieces?.at(-1);
+      if (
+        state.finishReason === 'tool_calls' &&
+        own !== undefined &&
+        own === limit &&
+        lastPiece?.[0] !== 0x3c &&
+        lastPiece?.length !== 0
+      ) {
+        const message = `The reply used all ${limit} tokens allowed, yet says "tool_calls". The call was probably cut and closed by the server.`;
+        this.faults.add('finish-reason-mismatch', message, this.finishFrames.get(state));
+      }
+    }
+  }
+}

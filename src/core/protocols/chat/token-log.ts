@@ -1,0 +1,147 @@
+import { fromUtf8, sameItems, toUtf8 } from '../../support/bytes';
+import { Growing } from '../../support/growing';
+import { sum } from '../../support/lists';
+import { count } from '../../support/words';
+import { isContinuation } from '../../tokenizer/utf8';
+import { type Alternative, type Gap, UNKNOWN_ID } from '../../trace/node';
+import type { CompletionTokens } from '../../trace/turn';
+import type { FaultLog } from '../faults';
+import type { LogprobEntry } from './logprob-entries';
+
+/** What one chunk added to one choice's text. `channel` is `reasoning`, `content`, or a tool call's place. */
+export interface Spoken {
+  channel: string;
+  text: string;
+}
+
+interface Hole extends Gap {
+  frame: number;
+  /** The reply's own text shows that something is missing here, with or without usage. */
+  proven: boolean;
+}
+
+const isMarker = (bytes: Uint8Array | undefined) => bytes !== undefined && /^<.+>$/.test(fromUtf8(bytes));
+
+/** The tokens of one choice, and the places where a server's parser is likely to have swallowed some. */
+export class TokenLog {
+  hasIdArray = false;
+  entryCount = 0;
+  /** Describes the first entry whose own id is not the id at its position. */
+  wrongLabel?: string;
+  private ids = new Growing(Int32Array);
+  private logprobs = new Growing(Float64Array);
+  private pieces: (Uint8Array | undefined)[] = [];
+  private alternatives: (Alternative[] | undefined)[] = [];
+  private holes: Hole[] = [];
+  private channel = 'content';
+  private heldBack = false;
+  private missing: CompletionTokens['missing'];
+
+  constructor(private readonly faults: FaultLog) {}
+
+  get length(): number {
+    return this.ids.length;
+  }
+
+  /** Returns how many tokens the chunk carried. */
+  add(ids: Int32Array | undefined, entries: LogprobEntry[], spoken: Spoken | undefined): number {
+    this.hasIdArray ||= ids !== undefined;
+    this.entryCount += entries.length;
+    const length = ids?.length || entries.length;
+    if (spoken) this.noteHole(spoken, length, entries);
+    // When the counts disagree, nothing says which ids the entries belong to.
+    const aligned = entries.length === length ? entries : [];
+    for (let i = 0; i < length; i++) this.addToken(ids?.[i], aligned[i]);
+    return length;
+  }
+
+  /** SGLang sends a stream's ids once, at its end. */
+  replaceIds(ids: Int32Array): void {
+    if (ids.length !== this.length) {
+      this.logprobs = new Growing(Float64Array);
+      for (const _ of ids) this.logprobs.push(Number.NaN);
+      this.pieces = Array.from(ids, () => undefined);
+      this.alternatives = Array.from(ids, () => undefined);
+    }
+    this.ids = new Growing(Int32Array);
+    for (const id of ids) this.ids.push(id);
+    this.holes = [];
+    this.hasIdArray = true;
+  }
+
+  /** `absent` is how many tokens usage counted beyond ours: `some` if it only shows a shortfall over all choices. */
+  close(absent: number | 'some' | undefined, stoppedByItself: boolean): { frame: number } | undefined {
+    if (!this.length || absent === 0) return undefined;
+    const last = this.pieces.at(-1);
+    const endIsMissing = stoppedByItself && last !== undefined && last.length > 0 && !isMarker(last);
+    const proven = this.holes.filter((hole) => hole.proven);
+    const accountedFor = absent === undefined || absent === proven.length + Number(endIsMissing);
+    const holes = accountedFor ? proven : [...this.holes];
+    if (absent !== undefined && (endIsMissing || !holes.length) && holes.at(-1)?.offset !== this.length) {
+      holes.push({ offset: this.length, frame: this.faults.frame, proven: false });
+    }
+    if (!holes.length) return undefined;
+    const gaps = holes.map(({ offset, bytes }) => ({ offset, bytes }));
+    this.missing = { count: typeof absent === 'number' ? absent : undefined, gaps };
+    return holes[0];
+  }
+
+  /** Shares the log's own storage, so it costs the same for any length. */
+  snapshot(): CompletionTokens | undefined {
+    if (!this.length) return this.hasIdArray ? { ids: new Int32Array() } : undefined;
+    const described = this.entryCount > 0;
+    const proven = this.holes.filter((hole) => hole.proven && hole.bytes);
+    return {
+      ids: this.ids.view(),
+      logprobs: described ? this.logprobs.view() : undefined,
+      pieces: described ? this.pieces : undefined,
+      alternatives: described ? this.alternatives : undefined,
+      missing: this.missing ?? (proven.length ? { gaps: proven } : undefined),
+    };
+  }
+
+  private addToken(id: number | undefined, entry: LogprobEntry | undefined): void {
+    if (id !== undefined && entry?.tokenId !== undefined && entry.tokenId !== id) {
+      this.wrongLabel ??= `logprobs.content[${this.length}] is labelled with id ${entry.tokenId}, but the token is ${id}.`;
+    }
+    if (entry) this.noteBorrowedBytes(entry);
+    this.ids.push(id ?? entry?.tokenId ?? UNKNOWN_ID);
+    this.logprobs.push(entry?.logprob ?? Number.NaN);
+    this.pieces.push(entry?.ownBytes ?? entry?.bytes);
+    this.alternatives.push(entry?.alternatives);
+  }
+
+  /** llama.cpp puts the text of tokens it leaves out in front of the next token's own. */
+  private noteBorrowedBytes({ bytes, ownBytes }: LogprobEntry): void {
+    const extra = bytes && ownBytes ? bytes.length - ownBytes.length : 0;
+    if (bytes && ownBytes && extra > 0 && !this.heldBack && sameItems(bytes.subarray(extra), ownBytes)) {
+      this.addHole(true, bytes.subarray(0, extra));
+      if (isContinuation(ownBytes[0])) {
+        const message = `"${fromUtf8(bytes)}" spans several tokens, but only its last has an id and a logprob.`;
+        this.faults.add('partial-character-token-dropped', message);
+      }
+    }
+    this.heldBack = bytes?.length === 0;
+  }
+
+  private noteHole({ channel, text }: Spoken, tokens: number, entries: LogprobEntry[]): void {
+    const crossed = channel !== this.channel;
+    this.channel = channel;
+    const spelled = sum(entries, (entry) => entry.bytes?.length ?? 0);
+    const inToolCall = channel !== 'content' && channel !== 'reasoning';
+    if (crossed && !isMarker(entries[0]?.bytes)) this.addHole(false);
+    else if (inToolCall && entries.length && toUtf8(text).length > spelled) this.addHole(false);
+    else if (!tokens && this.length) this.addHole(false);
+  }
+
+  private addHole(proven: boolean, bytes?: Uint8Array): void {
+    if (this.holes.at(-1)?.offset === this.length) {
+      if (!proven) return;
+      this.holes.pop();
+    }
+    this.holes.push({ offset: this.length, bytes, proven, frame: this.faults.frame });
+  }
+}
+
+export const describeShortfall = (received: number, counted: number) =>
+  `Usage counts ${count(counted, 'completion token')}, but only ${received} arrived with an id or logprob.`;

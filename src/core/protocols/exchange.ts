@@ -1,0 +1,205 @@
+import { concatBytes, fromUtf8 } from '../support/bytes';
+import { ShapeError } from '../support/decode';
+import { type JsonObject, parseJson, tryParseJson } from '../support/json';
+import { ellipsis, errorText } from '../support/words';
+import type { TraceError } from '../trace/trace';
+import { ChatReducer } from './chat/reducer';
+import type { Dialect } from './dialect';
+import { type Fault, FaultLog } from './faults';
+import { MessagesReducer } from './messages/reducer';
+import { type Reducer, readError } from './reducer';
+import { EventTooLarge, type SseEvent, SseFramer } from './sse';
+
+export type Header = [name: string, value: string];
+
+export interface Frame {
+  /** Milliseconds since the request was sent; absent in a saved stream. */
+  at?: number;
+  raw: string;
+  /** Tokens it carried, or 1 for output that came without any. */
+  output: number;
+}
+
+export type Outcome = 'pending' | 'complete' | 'cancelled' | 'cut' | 'failed';
+
+/** One model call as it went over the wire, without credentials. Plain data, so it can cross to a worker. */
+export interface Exchange {
+  dialect: Dialect;
+  url?: string;
+  requestHeaders: Header[];
+  /** Absent for a saved stream with no request beside it. */
+  request?: JsonObject;
+  /** Epoch seconds. */
+  startedAt?: number;
+  durationMs?: number;
+  status?: number;
+  responseHeaders: Header[];
+  streamed: boolean;
+  frames: Frame[];
+  /** The response body, read by read. */
+  chunks: Uint8Array[];
+  faults: Fault[];
+  outcome: Outcome;
+  error?: TraceError;
+  /** Set when the reply broke a rule of the training-metadata contract, and so was not committed. */
+  refusal?: { rule: number; reason: string };
+  assembled?: JsonObject;
+}
+
+const SECRET_HEADER = /authorization|cookie|secret|password|credential|(^|[-_])(api)?(key|token|auth)$/i;
+
+export function withoutSecrets(headers: Iterable<Header>): Header[] {
+  return Array.from(headers, ([name, value]) => [name, SECRET_HEADER.test(name) ? '(hidden)' : value]);
+}
+
+const MAX_BODY_BYTES = 256 * 2 ** 20;
+
+type Sent = Pick<Exchange, 'dialect' | 'url' | 'request' | 'startedAt'> & { requestHeaders?: Header[] };
+
+/** Reads one response as it arrives. It never throws on bad input: that becomes a fault or an error. */
+export class ExchangeReader {
+  readonly exchange: Exchange;
+  readonly reducer: Reducer;
+  private readonly faults = new FaultLog();
+  private readonly framer = new SseFramer((event) => this.readEvent(event));
+  private shape?: 'events' | 'body';
+  private size = 0;
+  private now?: number;
+
+  constructor(sent: Sent) {
+    this.exchange = {
+      ...sent,
+      requestHeaders: withoutSecrets(sent.requestHeaders ?? []),
+      responseHeaders: [],
+      streamed: false,
+      frames: [],
+      chunks: [],
+      faults: this.faults.faults,
+      outcome: 'pending',
+    };
+    const DialectReducer = sent.dialect === 'chat' ? ChatReducer : MessagesReducer;
+    this.reducer = new DialectReducer(sent.request ?? {}, this.faults);
+  }
+
+  get isOpen(): boolean {
+    return this.exchange.outcome === 'pending';
+  }
+
+  head(status: number, headers: Iterable<Header>): void {
+    this.exchange.status = status;
+    this.exchange.responseHeaders = withoutSecrets(headers);
+  }
+
+  push(bytes: Uint8Array, at?: number): void {
+    if (!this.isOpen) return;
+    this.now = at;
+    this.size += bytes.length;
+    const { chunks } = this.exchange;
+    chunks.push(bytes);
+    const unread = this.shape ? [bytes] : chunks;
+    this.shape ??= this.shapeOf(bytes);
+    this.exchange.streamed = this.shape === 'events';
+    try {
+      if (this.shape === 'events') for (const chunk of unread) this.framer.push(chunk);
+    } catch (error) {
+      if (!(error instanceof EventTooLarge)) throw error;
+      this.settle('failed', { type: 'EventTooLarge', message: error.message });
+    }
+    if (this.shape === 'body' && this.size > MAX_BODY_BYTES) {
+      this.settle('failed', { type: 'BodyTooLarge', message: 'The response is over the limit of 256 MiB.' });
+    }
+  }
+
+  /** `closed` is an orderly end of the body, `broken` a lost connection, and `cancelled` the client's own doing. */
+  end(how: 'closed' | 'broken' | 'cancelled', at?: number, cause?: string): void {
+    if (!this.isOpen) return;
+    this.now = at;
+    if (this.shape === 'events' && how !== 'cancelled') this.framer.finish();
+    if (how === 'cancelled' && !this.reducer.terminated) this.settle('cancelled');
+    else if (this.shape === 'events') this.endStream(how === 'broken');
+    else if (how === 'closed') this.endBody();
+    else this.settle('failed', { type: 'ConnectionError', message: cause ?? 'The connection was lost.' });
+  }
+
+  /** By content, since servers and saved files both mislabel it. */
+  private shapeOf(bytes: Uint8Array): 'events' | 'body' | undefined {
+    const first = bytes.find((byte) => byte > 0x20 && byte < 0x80);
+    if (first === undefined) return undefined;
+    return (this.exchange.status ?? 200) >= 400 || '{[<'.includes(String.fromCharCode(first)) ? 'body' : 'events';
+  }
+
+  private readEvent(event: SseEvent): void {
+    const frame: Frame = { at: this.now, raw: event.raw, output: 0 };
+    this.faults.frame = this.exchange.frames.push(frame) - 1;
+    if (event.errorField !== undefined) {
+      this.faults.add('error-field-nonstandard', 'An error came in an "error:" field, which standard clients drop.');
+      const error = tryParseJson(event.errorField) ?? event.errorField;
+      this.reducer.event({ ...event, name: 'error' }, { type: 'error', error });
+    }
+    if (!event.data?.trim()) return;
+    const isDone = event.data.trim() === '[DONE]';
+    const json = isDone ? undefined : tryParseJson(event.data);
+    if (json === undefined && !isDone) {
+      this.faults.add('error-frame-not-json', `The frame's data is not JSON: ${ellipsis(event.data, 120)}`);
+      return;
+    }
+    try {
+      frame.output = this.reducer.event(event, json);
+    } catch (error) {
+      if (!(error instanceof ShapeError)) throw error;
+      this.faults.add('frame-malformed', `${error.message}. The rest of the frame is skipped.`);
+    }
+  }
+
+  private endStream(broken: boolean): void {
+    const { error, terminated, finished } = this.reducer;
+    const terminator = this.exchange.dialect === 'chat' ? '[DONE]' : 'message_stop';
+    // A Chat reply whose choices all finished is whole without its terminator; a Messages reply is not.
+    const whole = this.exchange.dialect === 'chat' ? finished : terminated;
+    if (error) {
+      this.settle('failed', error);
+    } else if (whole) {
+      if (!terminated) this.faults.add('done-missing', 'The stream ended without [DONE].');
+      this.settle('complete');
+    } else {
+      const how = broken ? 'The connection was lost' : 'The server ended the stream';
+      const message = `${how} with no ${terminated ? 'finish reason' : terminator}. The reply is incomplete.`;
+      this.faults.add('stream-unterminated', message);
+      this.settle('cut', { type: 'StreamCut', message });
+    }
+  }
+
+  private endBody(): void {
+    const { status = 200, request, chunks, frames } = this.exchange;
+    const raw = fromUtf8(concatBytes(chunks)).replace(/^\ufeff/, '');
+    frames.push({ at: this.now, raw, output: 0 });
+    const reported = () => readError(tryParseJson(raw), status);
+    if (status >= 400) {
+      const error = reported() ?? { type: `HTTP ${status}`, message: ellipsis(raw.trim(), 500), statusCode: status };
+      if (status === 400 && request?.stream && /logprobs/i.test(error.message)) {
+        this.faults.add('logprobs-refused', 'The server refuses these logprobs on a stream. Try it without streaming.');
+      }
+      this.settle('failed', error);
+      return;
+    }
+    try {
+      this.reducer.body(parseJson(raw));
+    } catch (error) {
+      const cause =
+        error instanceof SyntaxError ? `it is not JSON: ${ellipsis(raw.trim(), 120) || '(empty)'}` : errorText(error);
+      this.settle('failed', { type: 'MalformedResponse', message: `The response cannot be read: ${cause}` });
+      return;
+    }
+    if (request?.stream === true && !this.reducer.error) {
+      this.faults.add('stream-answered-with-json', 'A stream was asked for, but one JSON body came back.');
+    }
+    this.settle(this.reducer.error ? 'failed' : 'complete', this.reducer.error);
+  }
+
+  private settle(outcome: Outcome, error?: TraceError): void {
+    this.reducer.close(outcome === 'complete');
+    const assembled = this.reducer.choices().length ? this.reducer.assembled() : undefined;
+    Object.assign(this.exchange, { outcome, error, durationMs: this.now, assembled });
+    this.exchange.faults.sort((a, b) => a.frame - b.frame);
+  }
+}

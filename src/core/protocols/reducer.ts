@@ -1,0 +1,53 @@
+import { asNumber, asString, dig, type JsonObject } from '../support/json';
+import { ellipsis } from '../support/words';
+import type { Message } from '../trace/message';
+import type { TraceError, Usage } from '../trace/trace';
+import type { CompletionTokens, Turn } from '../trace/turn';
+import type { SseEvent } from './sse';
+
+/** One answer so far. Cheap enough to take on every animation frame. */
+export interface Choice {
+  index: number;
+  message: Message;
+  /** In Chat's words, whatever the dialect. */
+  finishReason?: string;
+  completion?: CompletionTokens;
+}
+
+/** What a reply adds to a turn, beyond the request's own messages. */
+export type Answer = Choice & Pick<Turn, 'prompt' | 'routing' | 'mediaTokens'> & { usage?: Usage };
+
+/** Folds the frames of a stream, or one JSON body, into a reply. Bad frames throw `ShapeError` and change nothing more. */
+export interface Reducer {
+  readonly model?: string;
+  readonly usage?: Usage;
+  readonly error?: TraceError;
+  /** Whether the dialect's terminator has arrived. */
+  readonly terminated: boolean;
+  /** Whether every choice has said why it ended. */
+  readonly finished: boolean;
+  /** Prompt ids, as soon as the server has sent them. */
+  readonly promptIds?: Int32Array;
+  /** Returns how many tokens, or else pieces of output, the event carried. */
+  event(event: SseEvent, json: unknown): number;
+  body(json: unknown): void;
+  /** Runs the checks that need the whole reply. `whole` is false if it was cut short or cancelled. */
+  close(whole: boolean): void;
+  choices(): Choice[];
+  /** Validates training metadata, and throws `TurnRefused` if it breaks a rule. */
+  answers(whole: boolean): Answer[];
+  /** The reply as a non-streamed call would have given it. */
+  assembled(): JsonObject;
+}
+
+/** Finds an error in any of the shapes that servers use, or nothing if `json` is not one. */
+export function readError(json: unknown, statusCode?: number): TraceError | undefined {
+  const flat = dig(json, 'object') === 'error' ? json : undefined;
+  const error = dig(json, 'error') ?? flat ?? dig(json, 'detail');
+  if (error === undefined) return undefined;
+  return {
+    type: asString(dig(error, 'type')) ?? 'UpstreamError',
+    message: asString(error) ?? asString(dig(error, 'message')) ?? ellipsis(JSON.stringify(error), 2000),
+    statusCode: statusCode ?? asNumber(dig(error, 'code')),
+  };
+}

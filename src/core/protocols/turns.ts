@@ -1,0 +1,102 @@
+import * as z from 'zod/mini';
+import { decode, joinPath, ShapeError } from '../support/decode';
+import { asArray, asString, type JsonObject } from '../support/json';
+import { commitFailure, commitTurn } from '../trace/commit';
+import type { Message, Tool } from '../trace/message';
+import type { ModelCall, Trace, TraceError } from '../trace/trace';
+import { type Turn, TurnRefused, validateTurn } from '../trace/turn';
+import { readChatMessage, readTool } from './chat/message';
+import { DIALECT_PATHS, type Dialect } from './dialect';
+import type { Exchange, ExchangeReader } from './exchange';
+import { readMessagesConversation } from './messages/message';
+
+export interface Conversation {
+  messages: Message[];
+  tools: Tool[];
+}
+
+const chatRequestSchema = z.object({ messages: z.array(z.unknown()) });
+
+export function readConversation(dialect: Dialect, request: JsonObject): Conversation {
+  const messages =
+    dialect === 'messages'
+      ? readMessagesConversation(request)
+      : decode(chatRequestSchema, request).messages.map((wire, i) => readChatMessage(wire, joinPath('messages', i)));
+  return { messages, tools: asArray(request.tools).map(readTool) };
+}
+
+/** A server may accept a request that we cannot read; its reply is still worth showing. */
+export function readConversationOrNothing(dialect: Dialect, request: JsonObject | undefined): Conversation {
+  try {
+    return readConversation(dialect, request ?? {});
+  } catch (error) {
+    if (error instanceof ShapeError) return { messages: [], tools: [] };
+    throw error;
+  }
+}
+
+const NOT_SAMPLING = /^(model|messages|system|tools|stream|stream_options|metadata|user|return_.*)$/;
+
+const STOPPED: TraceError = { type: 'Cancelled', message: 'The client stopped the reply before it ended.' };
+
+function callOf(exchange: Exchange): ModelCall {
+  const { request = {}, startedAt, durationMs = 0, outcome, error, refusal } = exchange;
+  return {
+    model: asString(request.model),
+    endpoint: DIALECT_PATHS[exchange.dialect],
+    sampling:
+      exchange.request && Object.fromEntries(Object.entries(request).filter(([key]) => !NOT_SAMPLING.test(key))),
+    start: startedAt,
+    end: startedAt && startedAt + durationMs / 1000,
+    error: refusal
+      ? { type: 'InvalidMetadata', message: `Rule ${refusal.rule}: ${refusal.reason}`, statusCode: 502 }
+      : outcome === 'cancelled'
+        ? STOPPED
+        : error,
+    exchange,
+  };
+}
+
+/**
+ * One turn for each choice of a finished exchange, partial replies included.
+ * If any breaks a rule there are none, and the exchange is marked as refused.
+ */
+export function turnsOf({ exchange, reducer }: ExchangeReader): Turn[] {
+  const conversation = readConversationOrNothing(exchange.dialect, exchange.request);
+  const whole = exchange.outcome === 'complete';
+  try {
+    const turns = reducer
+      .answers(whole)
+      .filter(
+        ({ message, completion }) =>
+          whole || message.content || message.reasoning || message.toolCalls || completion?.ids.length,
+      )
+      .map(({ index: _index, message, finishReason, usage, ...tokens }): Turn => {
+        const call = callOf(exchange);
+        return {
+          ...conversation,
+          ...tokens,
+          reply: message,
+          call: { ...call, model: call.model ?? reducer.model, finishReason, usage },
+        };
+      });
+    turns.forEach(validateTurn);
+    return turns;
+  } catch (error) {
+    if (!(error instanceof TurnRefused)) throw error;
+    exchange.refusal = { rule: error.rule, reason: error.reason };
+    return [];
+  }
+}
+
+/** Adds an exchange's turns to a trace, or the failed call if it has none. Returns the new replies' nodes. */
+export function commitExchange(trace: Trace, exchange: Exchange, turns: Turn[]): { trace: Trace; replies: number[] } {
+  if (!turns.length) return { trace: commitFailure(trace, callOf(exchange)), replies: [] };
+  const replies: number[] = [];
+  const committed = turns.reduce((current, turn) => {
+    const commit = commitTurn(current, turn);
+    replies.push(commit.assistantNode);
+    return commit.trace;
+  }, trace);
+  return { trace: committed, replies };
+}

@@ -1,0 +1,56 @@
+import { importRecord } from '../formats';
+import type { ImportedRecord } from '../formats/importer';
+import { commonPrefixLength } from '../support/bytes';
+import { byteSize, errorText } from '../support/words';
+import { type ByteSource, type Line, MAX_RECORD_BYTES, readLines } from './lines';
+
+/** One record of a file, read as far as it could be. */
+export interface FileRecord extends ImportedRecord {
+  /** Absent when the file as a whole is at fault. */
+  line?: number;
+  start: number;
+  end: number;
+}
+
+const NOT_TEXT_WE_READ: [signature: number[], cause: string][] = [
+  [[0x1f, 0x8b], 'this is a gzip file; decompress it first'],
+  [[0x28, 0xb5, 0x2f, 0xfd], 'this is a zstd file; decompress it first'],
+  [[0x50, 0x4b, 0x03, 0x04], 'this is a zip archive, not JSON lines'],
+  [[0xff, 0xfe], 'this file is UTF-16; save it as UTF-8'],
+  [[0xfe, 0xff], 'this file is UTF-16; save it as UTF-8'],
+];
+
+export const fallbackTraceId = (line: number | undefined) => `line-${line ?? 1}`;
+
+/** Streams through a file with one record in memory at a time. Faults are yielded, never thrown. */
+export async function* readRecords(source: ByteSource): AsyncGenerator<FileRecord> {
+  const wholeFile = { start: 0, end: source.size };
+  try {
+    const head = await source.read(0, Math.min(source.size, 64));
+    const refusal = NOT_TEXT_WE_READ.find(([signature]) => commonPrefixLength(signature, head) === signature.length);
+    if (refusal || !source.size) {
+      yield { ...wholeFile, traces: [], skipped: [refusal?.[1] ?? 'the file is empty'] };
+      return;
+    }
+    const opening = new TextDecoder().decode(head);
+    if (/^\s*\[\s*\{/.test(opening)) {
+      yield { ...wholeFile, traces: [], skipped: ["this is a JSON array; write one record a line (jq -c '.[]')"] };
+    } else if (/^\s*\{\s*\n\s*"/.test(opening) && source.size <= MAX_RECORD_BYTES) {
+      yield { ...wholeFile, line: 1, ...importRecord(await source.read(0, source.size), fallbackTraceId(1)) };
+    } else {
+      for await (const line of readLines(source)) {
+        yield { line: line.number, start: line.start, end: line.end, ...importLine(line) };
+      }
+    }
+  } catch (error) {
+    yield { ...wholeFile, traces: [], skipped: [`reading failed: ${errorText(error)}`] };
+  }
+}
+
+function importLine({ bytes, number, start, end, terminated }: Line): ImportedRecord {
+  if (!bytes) return { traces: [], skipped: [`the record is ${byteSize(end - start)}, over the limit of 256 MiB`] };
+  const { isJson, ...record } = importRecord(bytes, fallbackTraceId(number));
+  if (isJson || terminated) return record;
+  const cause = `the last line is cut off after ${byteSize(bytes.length)}; its writer may have died or still be running`;
+  return { traces: [], skipped: [cause] };
+}

@@ -1,0 +1,103 @@
+import type { TraceSummary } from '../trace/summary';
+
+/** Input that could not be read, with its place and cause. */
+export interface Skipped {
+  file: string;
+  line?: number;
+  cause: string;
+}
+
+export const describeSkipped = ({ file, line, cause }: Skipped) => `${file}${line ? `, line ${line}` : ''}: ${cause}`;
+
+/** Tokenizer names from a run's config, and from its flags. The config itself may hold secrets and is never served. */
+export interface RunSettings {
+  rendererModel?: string;
+  model?: string;
+}
+
+export interface RunInfo {
+  id: string;
+  name: string;
+  /** Set on bundled examples: what the data is, and the trace to show first. */
+  example?: { label: string; about: string; firstTrace: string };
+  settings: RunSettings;
+  files: number;
+  rollouts: number;
+  groups: number;
+  bytesRead: number;
+  bytesTotal: number;
+  indexed: boolean;
+  skippedCount: number;
+  /** The first few; `skippedCount` has them all. */
+  skipped: Skipped[];
+}
+
+export const SORT_COLUMNS = [
+  'order',
+  'task',
+  'step',
+  'reward',
+  'advantage',
+  'turns',
+  'forks',
+  'tokens',
+  'sampled',
+  'meanLogprob',
+  'outcome',
+] as const;
+export type SortColumn = (typeof SORT_COLUMNS)[number];
+
+export interface RowOrder {
+  column: SortColumn;
+  descending: boolean;
+  grouped: boolean;
+}
+
+export interface RolloutRow extends TraceSummary {
+  kind: 'rollout';
+  /** Position in the run's files, from 1. */
+  order: number;
+  /** Position among the rollouts listed under a group's heading, from 1; absent when there is no heading. */
+  member?: number;
+}
+
+export interface GroupRow {
+  kind: 'group';
+  id: string;
+  task: string | null;
+  step: number | null;
+  size: number;
+  meanReward: number | null;
+}
+
+export type Row = RolloutRow | GroupRow;
+
+export interface RowPage {
+  total: number;
+  rows: Row[];
+}
+
+/** Where a rollout is listed under some order, and its neighbours there. */
+export interface RowPlace {
+  row: number;
+  previous?: string;
+  next?: string;
+}
+
+/** The bytes of the record that holds one trace. */
+export interface TraceRecord {
+  bytes: Uint8Array;
+  file: string;
+  line: number;
+  /** Which of the record's traces it is. */
+  slot: number;
+}
+
+/** A run, wherever its bytes are: behind the server, or in a worker for dropped files. */
+export interface RunSource {
+  info(): Promise<RunInfo>;
+  rows(order: RowOrder, offset: number, limit: number): Promise<RowPage>;
+  place(traceId: string, order: RowOrder): Promise<RowPlace | null>;
+  /** Null if the run has no such trace. */
+  record(traceId: string): Promise<TraceRecord | null>;
+}

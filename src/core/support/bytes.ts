@@ -1,0 +1,41 @@
+const encoder = new TextEncoder();
+// A leading U+FEFF can be a token's real text, so it must survive decoding.
+const decoder = new TextDecoder('utf-8', { ignoreBOM: true });
+
+export const toUtf8 = (text: string): Uint8Array => encoder.encode(text);
+export const fromUtf8 = (bytes: Uint8Array): string => decoder.decode(bytes);
+
+export function concatBytes(parts: readonly Uint8Array[]): Uint8Array {
+  if (parts.length === 1 && parts[0]) return parts[0];
+  const joined = new Uint8Array(parts.reduce((total, part) => total + part.length, 0));
+  let offset = 0;
+  for (const part of parts) {
+    joined.set(part, offset);
+    offset += part.length;
+  }
+  return joined;
+}
+
+export function sameItems(left: ArrayLike<number>, right: ArrayLike<number>): boolean {
+  return left.length === right.length && commonPrefixLength(left, right) === left.length;
+}
+
+export function commonPrefixLength(left: ArrayLike<number>, right: ArrayLike<number>): number {
+  const limit = Math.min(left.length, right.length);
+  let length = 0;
+  while (length < limit && left[length] === right[length]) length++;
+  return length;
+}
+
+export function hex(bytes: Uint8Array): string {
+  return Array.from(bytes, (byte) => byte.toString(16).toUpperCase().padStart(2, '0')).join(' ');
+}
+
+/** One character per byte, so that string searches and regular expressions work on exact bytes. */
+export function toByteString(bytes: Uint8Array): string {
+  const parts: string[] = [];
+  for (let start = 0; start < bytes.length; start += 8192) {
+    parts.push(Reflect.apply(String.fromCharCode, undefined, bytes.subarray(start, start + 8192)));
+  }
+  return parts.join('');
+}

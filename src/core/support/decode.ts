@@ -1,0 +1,98 @@
+import * as z from 'zod/mini';
+import { describeValue, dig } from './json';
+
+/** Outside data of the wrong shape. `path` is the place inside the record, such as `nodes[4].mask`. */
+export class ShapeError extends Error {
+  constructor(
+    readonly path: string,
+    readonly problem: string,
+  ) {
+    super(path ? `${path}: ${problem}` : problem);
+  }
+
+  static expected(path: string, expected: string, found: unknown): ShapeError {
+    return new ShapeError(path, `expected ${expected}, found ${describeValue(found)}`);
+  }
+}
+
+export function joinPath(base: string, ...keys: PropertyKey[]): string {
+  return keys.reduce<string>(
+    (path, key) => (typeof key === 'number' ? `${path}[${key}]` : `${path}${path && '.'}${String(key)}`),
+    base,
+  );
+}
+
+const TYPE_NAMES: Record<string, string> = {
+  array: 'an array',
+  boolean: 'true or false',
+  int: 'an integer',
+  object: 'an object',
+  record: 'an object',
+};
+
+export function decode<T>(schema: z.ZodMiniType<T>, value: unknown, base = ''): T {
+  const result = z.safeParse(schema, value);
+  if (result.success) return result.data;
+  const [issue] = result.error.issues;
+  if (!issue) throw new ShapeError(base, 'invalid value');
+  const path = joinPath(base, ...issue.path);
+  if (issue.code === 'unrecognized_keys') throw new ShapeError(path, `unknown key "${issue.keys[0]}"`);
+  const found = dig(value, ...issue.path.filter((key) => typeof key !== 'symbol'));
+  throw ShapeError.expected(path, expectation(issue), found);
+}
+
+function expectation(issue: z.core.$ZodIssue): string {
+  if (issue.code === 'invalid_type') return TYPE_NAMES[issue.expected] ?? `a ${issue.expected}`;
+  if (issue.code === 'invalid_value') return issue.values.map((value) => JSON.stringify(value)).join(' or ');
+  if (issue.code === 'too_small') return `at least ${issue.minimum}`;
+  if (issue.code === 'too_big') return `at most ${issue.maximum}`;
+  // Unions and refinements say what they accept in their own `error` text.
+  return issue.message;
+}
+
+/** Writers differ on whether they leave a key out or write null; both mean absent. */
+export function maybe<T extends z.ZodMiniType>(schema: T) {
+  return z.optional(
+    z.pipe(
+      z.nullable(schema),
+      z.transform((value) => value ?? undefined),
+    ),
+  );
+}
+
+export const jsonObject = z.record(z.string(), z.unknown());
+
+/** Checked by hand: a schema per element would dominate the load time of a long trace. */
+export function decodeTokenIds(value: unknown, path: string): Int32Array {
+  if (!Array.isArray(value)) throw ShapeError.expected(path, 'an array of integers', value);
+  const ids = new Int32Array(value.length);
+  for (let i = 0; i < value.length; i++) {
+    const id: unknown = value[i];
+    if (typeof id !== 'number' || (id | 0) !== id) throw ShapeError.expected(joinPath(path, i), 'a token id', id);
+    ids[i] = id;
+  }
+  return ids;
+}
+
+export function decodeFlags(value: unknown, path: string): Uint8Array {
+  if (!Array.isArray(value)) throw ShapeError.expected(path, 'an array of true and false', value);
+  const flags = new Uint8Array(value.length);
+  for (let i = 0; i < value.length; i++) {
+    const flag: unknown = value[i];
+    if (flag === true || flag === 1) flags[i] = 1;
+    else if (flag !== false && flag !== 0) throw ShapeError.expected(joinPath(path, i), 'true or false', flag);
+  }
+  return flags;
+}
+
+/** Null, which is how JSON writers spell NaN, becomes NaN. */
+export function decodeNumbers(value: unknown, path: string): Float64Array {
+  if (!Array.isArray(value)) throw ShapeError.expected(path, 'an array of numbers', value);
+  const numbers = new Float64Array(value.length);
+  for (let i = 0; i < value.length; i++) {
+    const item: unknown = value[i] ?? Number.NaN;
+    if (typeof item !== 'number') throw ShapeError.expected(joinPath(path, i), 'a number', item);
+    numbers[i] = item;
+  }
+  return numbers;
+}

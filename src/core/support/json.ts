@@ -1,0 +1,77 @@
+export type JsonObject = Record<string, unknown>;
+
+export const MAX_JSON_DEPTH = 256;
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** Follows `keys` into free-form data, giving undefined wherever the way ends early. */
+export function dig(value: unknown, ...keys: (string | number)[]): unknown {
+  let current = value;
+  for (const key of keys) {
+    if (typeof current !== 'object' || current === null || !Object.hasOwn(current, key)) return undefined;
+    current = (current as JsonObject)[key];
+  }
+  return current ?? undefined;
+}
+
+export const asString = (value: unknown) => (typeof value === 'string' ? value : undefined);
+export const asNumber = (value: unknown) => (typeof value === 'number' ? value : undefined);
+export const asArray = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
+
+/** `JSON.parse` with the nesting limit, so that no later recursive walk can overflow the stack. */
+export function parseJson(text: string): unknown {
+  const value: unknown = JSON.parse(text);
+  if (nestsDeeperThan(value, MAX_JSON_DEPTH)) {
+    throw new RangeError(`JSON is nested more than ${MAX_JSON_DEPTH} levels deep`);
+  }
+  return value;
+}
+
+export function tryParseJson(text: string): unknown {
+  try {
+    return parseJson(text);
+  } catch {
+    return undefined;
+  }
+}
+
+function nestsDeeperThan(value: unknown, levels: number): boolean {
+  if (typeof value !== 'object' || value === null) return false;
+  if (levels === 0) return true;
+  for (const child of Array.isArray(value) ? value : Object.values(value)) {
+    if (typeof child === 'object' && nestsDeeperThan(child, levels - 1)) return true;
+  }
+  return false;
+}
+
+/** The same text for equal values, whatever their key order. */
+export function canonicalJson(value: unknown): string {
+  return JSON.stringify(value, (_key, item: unknown) =>
+    isObject(item) ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1))) : item,
+  );
+}
+
+export function describeValue(value: unknown): string {
+  if (value === undefined) return 'nothing';
+  if (value === null) return 'null';
+  if (Array.isArray(value)) return 'an array';
+  if (typeof value === 'object') return 'an object';
+  return typeof value === 'string' ? 'a string' : String(value);
+}
+
+export function withoutUndefined(object: JsonObject): JsonObject {
+  return Object.fromEntries(Object.entries(object).filter(([, value]) => value !== undefined));
+}
+
+export type JsonPath = (string | number)[];
+
+/** A copy of `root` with `value` at `path` and everything else as it was. Undefined removes the key or item. */
+export function setIn<T>(root: T, path: JsonPath, value: unknown): T {
+  const [key, ...rest] = path;
+  if (key === undefined) return value as T;
+  const child = setIn(dig(root, key), rest, value);
+  if (typeof key === 'string') return withoutUndefined({ ...(isObject(root) ? root : {}), [key]: child }) as T;
+  return asArray(root).toSpliced(key, 1, ...(child === undefined ? [] : [child])) as T;
+}

@@ -1,0 +1,77 @@
+import { concatBytes, toUtf8 } from '../support/bytes';
+
+const ASSIGNED = 1;
+const SPECIAL = 2;
+const MAGIC = 0x31564c54; // "TLV1"
+const HEADER_WORDS = 2;
+
+export interface VocabularyEntry {
+  bytes: Uint8Array;
+  special: boolean;
+}
+
+/**
+ * The bytes of every token id, in one buffer that is also its file format:
+ * magic, size, `size + 1` offsets (all uint32), a flag byte per id, then the bytes.
+ */
+export class Vocabulary {
+  readonly size: number;
+  private readonly offsets: Uint32Array;
+  private readonly flags: Uint8Array;
+  private readonly bytes: Uint8Array;
+
+  constructor(readonly table: Uint8Array) {
+    // Typed views need an aligned start, which a slice of a pooled buffer does not promise.
+    const { buffer, byteOffset, length } = table.byteOffset % 4 ? new Uint8Array(table) : table;
+    const [magic, size = 0] = length >= 4 * HEADER_WORDS ? new Uint32Array(buffer, byteOffset, HEADER_WORDS) : [];
+    const flagsStart = 4 * (HEADER_WORDS + size + 1);
+    if (magic !== MAGIC || flagsStart + size > length) throw new Error('Not a vocabulary table.');
+    this.size = size;
+    this.offsets = new Uint32Array(buffer, byteOffset + 4 * HEADER_WORDS, size + 1);
+    this.flags = new Uint8Array(buffer, byteOffset + flagsStart, size);
+    this.bytes = new Uint8Array(buffer, byteOffset + flagsStart + size, length - flagsStart - size);
+    if (this.offsets[size] !== this.bytes.length) throw new Error('The vocabulary table is cut short.');
+  }
+
+  static fromEntries(entries: readonly (VocabularyEntry | undefined)[]): Vocabulary {
+    const words = new Uint32Array(HEADER_WORDS + entries.length + 1);
+    const flags = new Uint8Array(entries.length);
+    const parts: Uint8Array[] = [];
+    words.set([MAGIC, entries.length]);
+    let end = 0;
+    for (let id = 0; id < entries.length; id++) {
+      const entry = entries[id];
+      if (entry) {
+        flags[id] = ASSIGNED | (entry.special ? SPECIAL : 0);
+        parts.push(entry.bytes);
+        end += entry.bytes.length;
+      }
+      words[HEADER_WORDS + id + 1] = end;
+    }
+    return new Vocabulary(concatBytes([new Uint8Array(words.buffer), flags, concatBytes(parts)]));
+  }
+
+  has(id: number): boolean {
+    return ((this.flags[id] ?? 0) & ASSIGNED) !== 0;
+  }
+
+  /** By id, never by spelling: ordinary tokens can spell `<|im_end|>` too. */
+  isSpecial(id: number): boolean {
+    return ((this.flags[id] ?? 0) & SPECIAL) !== 0;
+  }
+
+  bytesOf(id: number): Uint8Array | undefined {
+    return this.has(id) ? this.bytes.subarray(this.offsets[id], this.offsets[id + 1]) : undefined;
+  }
+
+  lastByteOf(id: number): number | undefined {
+    return this.has(id) ? this.bytes[(this.offsets[id + 1] ?? 0) - 1] : undefined;
+  }
+
+  /** An id that is not in the vocabulary becomes U+FFFD. */
+  decode(ids: Iterable<number>): Uint8Array {
+    return concatBytes(Array.from(ids, (id) => this.bytesOf(id) ?? REPLACEMENT));
+  }
+}
+
+export const REPLACEMENT = toUtf8('\ufffd');

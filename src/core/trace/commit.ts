@@ -1,0 +1,173 @@
+import { sameItems } from '../support/bytes';
+import { at, sum } from '../support/lists';
+import { childrenOf } from './graph';
+import { sameMessage, sameTools } from './message';
+import { type Routing, spreadOverSampled, type TraceNode } from './node';
+import type { ModelCall, Trace } from './trace';
+import { type PromptTokens, type Turn, validateTurn } from './turn';
+
+export interface Commit {
+  trace: Trace;
+  assistantNode: number;
+  /** How many of the request's messages were already in the graph. */
+  reusedNodes: number;
+}
+
+/**
+ * Adds a turn and returns the new trace; `trace` itself is never changed, so a refused turn leaves nothing behind.
+ * Afterwards the tokens along the path to the assistant node are the prompt ids followed by the completion ids.
+ */
+export function commitTurn(trace: Trace, turn: Turn): Commit {
+  validateTurn(turn);
+  const reused = findReusablePath(trace, turn);
+  const nodes = [...trace.nodes];
+  let parent = reused.at(-1) ?? null;
+  let position = 0;
+
+  for (const nodeId of reused) {
+    nodes[nodeId] = withCorrectedRouting(at(nodes, nodeId), turn, position);
+    position += at(nodes, nodeId).tokenIds.length;
+  }
+  const append = (node: TraceNode) => {
+    const routing = routingFor(turn, position, position + node.tokenIds.length);
+    nodes.push({ ...node, parent, routing, timestamp: turn.call.end, tools: parent === null ? turn.tools : undefined });
+    parent = nodes.length - 1;
+    position += node.tokenIds.length;
+  };
+  for (let message = reused.length; message < turn.messages.length; message++) {
+    // Only a span's end matters: template tokens between two messages go to the later one.
+    const end = Math.max(position, turn.prompt?.spans?.[message]?.[1] ?? 0);
+    append({ ...promptColumns(turn.prompt, position, end), message: at(turn.messages, message) });
+  }
+  append(assistantNode(turn, position));
+
+  const assistant = nodes.length - 1;
+  return {
+    trace: {
+      ...trace,
+      nodes,
+      calls: [...trace.calls, { ...turn.call, node: assistant }],
+      tools: turn.tools.length ? turn.tools : trace.tools,
+      model: trace.model ?? turn.call.model,
+      mediaTokens: turn.mediaTokens ? { ...trace.mediaTokens, ...turn.mediaTokens } : trace.mediaTokens,
+    },
+    assistantNode: assistant,
+    reusedNodes: reused.length,
+  };
+}
+
+/** Records a call that produced no message. */
+export function commitFailure(trace: Trace, call: ModelCall): Trace {
+  return { ...trace, calls: [...trace.calls, call] };
+}
+
+/** Existing nodes that hold the request's first messages and, where ids are known, exactly its first tokens. */
+function findReusablePath(trace: Trace, { messages, tools, prompt }: Turn): number[] {
+  const path: number[] = [];
+  const equalChildren = (parent: number | null, message: number) =>
+    childrenOf(trace, parent)
+      .filter((child) => {
+        const node = at(trace.nodes, child);
+        const toolsAgree = parent !== null || !node.tools || sameTools(node.tools, tools);
+        return toolsAgree && sameMessage(node.message, at(messages, message));
+      })
+      .reverse();
+  const lengthOf = (node: number) => at(trace.nodes, node).tokenIds.length;
+  const holdsPromptAt = (node: number, position: number) =>
+    !prompt || sameItems(at(trace.nodes, node).tokenIds, prompt.ids.subarray(position, position + lengthOf(node)));
+
+  while (path.length < messages.length) {
+    const [newest] = equalChildren(path.at(-1) ?? null, path.length);
+    if (newest === undefined) break;
+    path.push(newest);
+  }
+  if (!prompt) return path;
+
+  let position = 0;
+  const firstMismatch = path.findIndex((node) => {
+    const holds = holdsPromptAt(node, position);
+    position += lengthOf(node);
+    return !holds;
+  });
+  if (firstMismatch >= 0) path.length = firstMismatch;
+  position = sum(path, lengthOf);
+
+  // An older variant of the same message may still hold these tokens.
+  while (path.length < messages.length) {
+    const span = prompt.spans?.[path.length];
+    const limit = prompt.spans?.slice(path.length + 1).find((later) => later)?.[0] ?? prompt.ids.length;
+    const start = position;
+    const [match] = equalChildren(path.at(-1) ?? null, path.length)
+      .filter((node) => (span ? start + lengthOf(node) === span[1] : start + lengthOf(node) <= limit))
+      .filter((node) => holdsPromptAt(node, start))
+      .sort((a, b) => lengthOf(b) - lengthOf(a));
+    if (match === undefined) break;
+    path.push(match);
+    position += lengthOf(match);
+  }
+  return path;
+}
+
+function promptColumns(prompt: PromptTokens | undefined, start: number, end: number): Omit<TraceNode, 'message'> {
+  return {
+    parent: null,
+    sampled: false,
+    tokenIds: prompt?.ids.slice(start, end) ?? new Int32Array(),
+    mask: new Uint8Array(end - start),
+    isContent: prompt?.isContent?.slice(start, end),
+    pieces: prompt?.pieces?.slice(start, end),
+    values: {},
+    provenance: {
+      promptIds: prompt ? (prompt.idsAre ?? 'recorded') : 'unknown',
+      spans: prompt?.spans ? (prompt.spansAre ?? 'recorded') : 'unknown',
+    },
+  };
+}
+
+/** The rest of the prompt, which is the generation prompt, and then the completion. */
+function assistantNode({ prompt, completion, reply }: Turn, start: number): TraceNode {
+  const lead = promptColumns(prompt, start, prompt?.ids.length ?? start);
+  const leadLength = lead.tokenIds.length;
+  const tokenIds = new Int32Array(leadLength + (completion?.ids.length ?? 0));
+  tokenIds.set(lead.tokenIds);
+  tokenIds.set(completion?.ids ?? [], leadLength);
+  const mask = new Uint8Array(tokenIds.length).fill(1, leadLength);
+  const nothing = new Array<undefined>(leadLength).fill(undefined);
+  const missing = completion?.missing;
+  return {
+    ...lead,
+    message: reply,
+    sampled: true,
+    tokenIds,
+    mask,
+    isContent: prompt?.isContent && mask,
+    values: completion?.logprobs ? { logprobs: spreadOverSampled(completion.logprobs, mask) } : {},
+    pieces: completion?.pieces ? (lead.pieces ?? nothing).concat(completion.pieces) : lead.pieces,
+    alternatives: completion?.alternatives && [...nothing, ...completion.alternatives],
+    samplingMask: completion?.samplingMask,
+    missing: missing && { ...missing, gaps: missing.gaps.map((gap) => ({ ...gap, offset: gap.offset + leadLength })) },
+  };
+}
+
+function routingFor({ routing }: Turn, start: number, end: number): Routing | undefined {
+  if (!routing || start < routing.start || start === end || !routing.experts.length) return undefined;
+  const { layers, topK } = routing;
+  const width = layers * topK;
+  const recorded = routing.experts.subarray((start - routing.start) * width, (end - routing.start) * width);
+  const experts = new Uint16Array((end - start) * width);
+  experts.set(recorded);
+  const lastRowCopied = recorded.length < experts.length;
+  if (lastRowCopied) experts.set(routing.experts.subarray(-width), recorded.length);
+  return { experts, layers, topK, lastRowCopied };
+}
+
+/** A later prompt runs an earlier reply's final token through the model, which gives its true row. */
+function withCorrectedRouting(node: TraceNode, turn: Turn, start: number): TraceNode {
+  if (!node.routing?.lastRowCopied) return node;
+  const end = start + node.tokenIds.length;
+  const row = routingFor(turn, end - 1, end);
+  if (!row || row.lastRowCopied || row.layers !== node.routing.layers || row.topK !== node.routing.topK) return node;
+  const experts = node.routing.experts.slice();
+  experts.set(row.experts, experts.length - row.experts.length);
+  return { ...node, routing: { ...row, experts } };
+}

@@ -1,0 +1,202 @@
+import { commonPrefixLength, fromUtf8, sameItems } from '../support/bytes';
+import { at, sum } from '../support/lists';
+import type { Vocabulary } from '../tokenizer/vocabulary';
+import type { ForkSite } from './forks';
+import { branchThrough, endOf, graphOf } from './graph';
+import { type Message, messageText, sameMessage, sameTools } from './message';
+import { countSampled, type TraceNode } from './node';
+import { Sequence } from './sequence';
+import type { Trace } from './trace';
+
+export type ForkCause =
+  | 'reasoning_dropped'
+  | 'reasoning_stripped_by_client'
+  | 'bpe_drift'
+  | 'tool_call_reserialized'
+  | 'tool_call_id_rewritten'
+  | 'history_compaction'
+  | 'history_edited'
+  | 'subagent'
+  | 'tools_changed'
+  | 'retry'
+  | 'unknown';
+
+interface Diagnosis {
+  cause: ForkCause;
+  certain: boolean;
+}
+
+const certainly = (cause: ForkCause): Diagnosis => ({ cause, certain: true });
+const likely = (cause: ForkCause): Diagnosis => ({ cause, certain: false });
+const UNEXPLAINED = likely('unknown');
+
+export function diagnoseFork(trace: Trace, site: ForkSite, vocabulary?: Vocabulary): Diagnosis {
+  const added = at(trace.nodes, site.node);
+  const earlier = at(trace.nodes, site.sibling);
+  const links = at(trace.nodes, site.lastNode).links?.map((link) => link.type) ?? [];
+
+  if (added.sampled) return diagnoseSecondReply(trace, site);
+  if (sameMessage(added.message, earlier.message)) {
+    if (added.parent === null && added.message.role !== 'assistant') return diagnoseEqualRoots(trace, added, earlier);
+    return diagnoseRenderedAgain(trace, site, vocabulary);
+  }
+  if (links.includes('compaction')) return certainly('history_compaction');
+  if (links.includes('subagent_call')) return certainly('subagent');
+  return diagnoseAlteredReply(earlier.message, added.message) ?? diagnoseOtherHistory(trace, site);
+}
+
+/** Without spans a reply's node holds its whole prompt, so equal messages do not prove an equal prompt. */
+function diagnoseSecondReply(trace: Trace, { node, offset }: ForkSite): Diagnosis {
+  const promptLength = endOf(trace, node) - countSampled(at(trace.nodes, node));
+  return offset === null || offset >= promptLength ? certainly('retry') : UNEXPLAINED;
+}
+
+function diagnoseEqualRoots(trace: Trace, added: TraceNode, earlier: TraceNode): Diagnosis {
+  if (added.tools && earlier.tools) {
+    return sameTools(added.tools, earlier.tools) ? UNEXPLAINED : certainly('tools_changed');
+  }
+  return trace.tools.length ? likely('tools_changed') : UNEXPLAINED;
+}
+
+function diagnoseAlteredReply(earlier: Message, added: Message): Diagnosis | undefined {
+  if (earlier.role !== 'assistant' || added.role !== 'assistant') return undefined;
+  const withoutIds = (message: Message) => ({
+    ...message,
+    toolCalls: message.toolCalls?.map((call) => ({ ...call, id: '' })),
+  });
+  const withoutReasoning = (message: Message) => ({
+    ...withoutIds(message),
+    content: messageText(message).replace(INLINE_REASONING, '').trim(),
+    reasoning: undefined,
+    providerState: undefined,
+  });
+  if (sameMessage(withoutIds(earlier), withoutIds(added))) return certainly('tool_call_id_rewritten');
+  const stripped = reasoningOf(earlier) && !reasoningOf(added);
+  if (stripped && sameMessage(withoutReasoning(earlier), withoutReasoning(added))) {
+    return certainly('reasoning_stripped_by_client');
+  }
+  return certainly('history_edited');
+}
+
+const INLINE_REASONING = /^[\s\S]*?<\/think>/;
+const reasoningOf = (message: Message) => message.reasoning || INLINE_REASONING.exec(messageText(message))?.[0] || '';
+
+const SUMMARY_WORDS = /summar|compact|so far|progress|previous (conversation|context|session)|earlier conversation/i;
+
+function diagnoseOtherHistory(trace: Trace, { node, lastNode, sibling }: ForkSite): Diagnosis {
+  const inputs = trace.nodes.slice(node, lastNode + 1).filter((input) => !input.sampled);
+  const left = Sequence.ofBranch(trace, branchThrough(trace, sibling))
+    .spans.filter((span) => span.nodeId >= sibling && span.nodeId < node)
+    .map((span) => span.node);
+  const replies = left.filter((old) => old.sampled);
+  const keepsReply = inputs.some((input) => replies.some((reply) => sameMessage(reply.message, input.message)));
+  const isRoot = at(trace.nodes, node).parent === null;
+
+  const text = inputs.map((input) => messageText(input.message)).join('\n');
+  const lastReply = replies.map((reply) => messageText(reply.message).trim()).at(-1) ?? '';
+  const quotesLastReply = lastReply.length >= 20 && text.includes(lastReply);
+  // A sub-agent's own instructions may well mention summaries, so words alone count only below a shared root.
+  const soundsLikeSummary = !isRoot && SUMMARY_WORDS.test(text);
+  const shrank = replies.length >= 2 && inputs.length < left.length;
+  if (shrank && (keepsReply || quotesLastReply || soundsLikeSummary)) return likely('history_compaction');
+  return isRoot && !keepsReply ? likely('subagent') : certainly('history_edited');
+}
+
+/** The same message under other ids: something between the message and its tokens changed. */
+function diagnoseRenderedAgain(trace: Trace, site: ForkSite, vocabulary?: Vocabulary): Diagnosis {
+  const original = at(trace.nodes, site.sibling);
+  if (site.offset === null || original.message.role !== 'assistant') return UNEXPLAINED;
+  const start = Math.max(site.offset, at(graphOf(trace).starts, site.sibling));
+  const before = new Sequence(trace, site.sibling).tokenIds(start);
+  const after = new Sequence(trace, site.lastNode).tokenIds(start, start + before.length * 2 + 64);
+  if (!before.length) return UNEXPLAINED;
+
+  const promptEnd = endOf(trace, site.sibling) - countSampled(original);
+  const change = {
+    original,
+    before,
+    after,
+    inGenerationPrompt: original.sampled && start < promptEnd,
+    share: 1 - before.length / (countSampled(original) || original.tokenIds.length),
+  };
+  // A reply with gaps cannot match any later prompt, and that hides whatever else changed.
+  if (original.missing) return change.inGenerationPrompt ? likely('reasoning_dropped') : UNEXPLAINED;
+  const decodable = vocabulary && before.every((id) => vocabulary.has(id));
+  return decodable ? diagnoseByText(change, vocabulary) : diagnoseByShape(change);
+}
+
+interface Change {
+  original: TraceNode;
+  /** The original's ids from the first difference to its end, and what the new prompt has from there on. */
+  before: Int32Array;
+  after: Int32Array;
+  inGenerationPrompt: boolean;
+  /** How far into the reply the first difference lies, from 0 to 1. */
+  share: number;
+}
+
+function diagnoseByText(change: Change, vocabulary: Vocabulary): Diagnosis {
+  const before = vocabulary.decode(change.before);
+  const after = vocabulary.decode(change.after);
+  if (commonPrefixLength(before, after) === before.length) return certainly('bpe_drift');
+
+  const { message } = change.original;
+  const [oldText, newText] = [fromUtf8(before), fromUtf8(after)];
+  const reasoning = reasoningOf(message)
+    .replace(/<\/?think>/g, '')
+    .trim();
+  const lostReasoning = reasoning
+    ? oldText.includes(reasoning) && !newText.includes(reasoning)
+    : /^\s*<think>\s*<\/think>/.test(oldText) && !/^\s*<think>/.test(newText);
+  if (lostReasoning) return certainly('reasoning_dropped');
+  const guess = diagnoseByShape(change);
+  return guess.cause === 'bpe_drift' ? UNEXPLAINED : guess;
+}
+
+/** Tokens of markup around a tool call, counted as characters. */
+const TOOL_CALL_FRAMING = 40;
+const LONGEST_DRIFT = 12;
+
+/** With no tokenizer, the place and size of the change are the only evidence. */
+function diagnoseByShape({ original, before, after, inGenerationPrompt, share }: Change): Diagnosis {
+  const { message } = original;
+  const reasoningSize = reasoningOf(message).length;
+  const proseSize = (message.reasoning?.length ?? 0) + messageText(message).length;
+  const callsSize = sum(
+    message.toolCalls ?? [],
+    (call) => call.name.length + call.arguments.length + TOOL_CALL_FRAMING,
+  );
+  const size = Math.max(1, proseSize + callsSize);
+
+  const removed = leadingTokensRemoved(before, after);
+  const reasoningTokens = (before.length * reasoningSize) / size;
+  if (removed >= Math.max(2, reasoningTokens / 2) && (reasoningSize > 0 || inGenerationPrompt)) {
+    return likely('reasoning_dropped');
+  }
+  if (inGenerationPrompt) return UNEXPLAINED;
+  if (callsSize && share >= proseSize / size) return likely('tool_call_reserialized');
+  return rejoinsWithin(before, after, LONGEST_DRIFT) ? likely('bpe_drift') : UNEXPLAINED;
+}
+
+/** How many tokens must go from the front of `before` for the rest of it to open `after`; 0 if no cut does that. */
+function leadingTokensRemoved(before: Int32Array, after: Int32Array): number {
+  for (let cut = 1; cut < before.length; cut++) {
+    // The first kept token may have merged with, or split from, the whitespace before it.
+    for (const skip of before.length - cut > 1 ? [0, 1] : [0]) {
+      if (before[cut] !== after[skip]) continue;
+      const kept = before.subarray(cut);
+      if (sameItems(kept, after.subarray(skip, skip + kept.length))) return cut - skip;
+    }
+  }
+  return 0;
+}
+
+function rejoinsWithin(before: Int32Array, after: Int32Array, reach: number): boolean {
+  for (let left = 1; left <= Math.min(reach, before.length - 1); left++) {
+    const next = before.subarray(left, left + 2);
+    for (let right = 1; right <= reach; right++) {
+      if (sameItems(next, after.subarray(right, right + next.length))) return true;
+    }
+  }
+  return false;
+}

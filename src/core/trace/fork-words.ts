@@ -1,0 +1,73 @@
+import { at } from '../support/lists';
+import { count, integer } from '../support/words';
+import type { ForkCause } from './fork-cause';
+import { type Fork, tokensProcessedAgain } from './forks';
+import type { Trace } from './trace';
+
+const WORDS: Record<ForkCause, { label: string; explanation: string }> = {
+  reasoning_dropped: {
+    label: 'reasoning dropped',
+    explanation:
+      'The client sent the reply back whole, but the chat template left its reasoning block out of the next prompt.',
+  },
+  reasoning_stripped_by_client: {
+    label: 'reasoning stripped',
+    explanation: 'The client sent the reply back without its reasoning, so the next prompt never contained it.',
+  },
+  bpe_drift: {
+    label: 'tokenised differently',
+    explanation:
+      'The text is the same, but encoding it again gave other ids than the model sampled. ' +
+      'Later turns saw the new ids.',
+  },
+  tool_call_reserialized: {
+    label: 'tool call rewritten',
+    explanation:
+      'A tool call was parsed and written out again. It means the same, ' +
+      'but its spacing or key order is not what the model sampled.',
+  },
+  tool_call_id_rewritten: {
+    label: 'call id renamed',
+    explanation: 'The client gave a tool call another id, so the reply no longer counts as the same message.',
+  },
+  history_compaction: {
+    label: 'history compacted',
+    explanation: 'Several earlier turns were replaced by a shorter history, and the rollout went on from there.',
+  },
+  history_edited: {
+    label: 'history edited',
+    explanation: 'The client sent a different message in a place where an earlier request had another.',
+  },
+  subagent: {
+    label: 'sub-agent',
+    explanation: 'A separate conversation began with its own first message, as a sub-agent or helper call does.',
+  },
+  tools_changed: {
+    label: 'tools changed',
+    explanation: 'The tool list changed. It is rendered at the start of the prompt, so nothing could be reused.',
+  },
+  retry: { label: 'retry', explanation: 'The same prompt was sampled again.' },
+  unknown: {
+    label: 'cause unknown',
+    explanation:
+      'The messages are equal, but their tokens are not. The chat template or its arguments may have changed.',
+  },
+};
+
+const hidesBehindGaps = (trace: Trace, fork: Fork) =>
+  fork.cause === 'unknown' && at(trace.nodes, fork.sibling).missing !== undefined;
+
+export const forkLabel = (fork: Fork) => WORDS[fork.cause].label;
+
+export function explainFork(trace: Trace, fork: Fork): string {
+  if (!hidesBehindGaps(trace, fork)) return WORDS[fork.cause].explanation;
+  return 'The server left tokens out of the earlier reply, so that record cannot match this prompt.';
+}
+
+export function describeForkCost(fork: Fork): string {
+  const again = tokensProcessedAgain(fork);
+  if (again === null) return 'The cost is unknown, because there are no token ids to compare.';
+  const shared = fork.sharedTokens ?? 0;
+  const parts = `${integer(shared)} in shared messages and ${integer(again - shared)} stored a second time`;
+  return `${count(again, 'token')} processed again in training: ${parts}.`;
+}

@@ -1,0 +1,125 @@
+import { commonPrefixLength } from '../support/bytes';
+import { at, sum } from '../support/lists';
+import type { Vocabulary } from '../tokenizer/vocabulary';
+import { diagnoseFork, type ForkCause } from './fork-cause';
+import { branchThrough, childrenOf, graphOf } from './graph';
+import { sameMessage } from './message';
+import { Sequence } from './sequence';
+import type { Trace } from './trace';
+
+/** Where a turn left the graph that existed before it. */
+export interface ForkSite {
+  /** The turn's first new node. */
+  node: number;
+  /** The turn's last node: its reply, unless the request was stopped before inference. */
+  lastNode: number;
+  /** The earlier node that `node` took the place of. */
+  sibling: number;
+  /** Tokens in the reused nodes; null without token ids. */
+  sharedTokens: number | null;
+  /** Position of the first id that differs from every earlier branch; null without token ids. */
+  offset: number | null;
+  /** The earlier node in which the closest earlier branch differs or ends. */
+  closestNode: number;
+}
+
+export interface Fork extends ForkSite {
+  cause: ForkCause;
+  /** False when the cause is the best reading of the evidence rather than shown by it. */
+  certain: boolean;
+  branch: number;
+  otherBranch: number;
+  /** Tokens of earlier messages that the turn stored a second time. */
+  copiedTokens: number;
+}
+
+/** Needs nothing but the trace. A vocabulary turns some likely causes into certain ones. */
+export function findForks(trace: Trace, vocabulary?: Vocabulary): Fork[] {
+  return trace.nodes.flatMap(({ parent }, node) => {
+    if (childrenOf(trace, parent)[0] === node) return [];
+    const site = locateFork(trace, node);
+    return {
+      ...site,
+      ...diagnoseFork(trace, site, vocabulary),
+      branch: branchThrough(trace, node),
+      otherBranch: branchThrough(trace, site.closestNode),
+      copiedTokens: countCopiedTokens(trace, site),
+    };
+  });
+}
+
+export const countForks = (trace: Trace) => Math.max(0, graphOf(trace).leaves.length - 1);
+
+/** Each branch is its own training sample, so everything before its new content goes through the model again. */
+export const tokensProcessedAgain = (fork: Fork) =>
+  fork.sharedTokens === null ? null : Math.max(fork.sharedTokens + fork.copiedTokens, fork.offset ?? 0);
+
+function locateFork(trace: Trace, node: number): ForkSite {
+  let lastNode = node;
+  while (!at(trace.nodes, lastNode).sampled && trace.nodes[lastNode + 1]?.parent === lastNode) lastNode++;
+  const sequence = new Sequence(trace, lastNode);
+  const closest = closestEarlierPath(sequence, node);
+  const sibling = closestSibling(trace, node, new Sequence(trace, closest.node));
+  const comparable = sequence.length > 0 && trace.nodes.some((other, id) => id < node && other.tokenIds.length > 0);
+  return {
+    node,
+    lastNode,
+    sibling,
+    sharedTokens: comparable ? at(graphOf(trace).starts, node) : null,
+    offset: comparable ? closest.length : null,
+    closestNode: comparable ? closest.node : sibling,
+  };
+}
+
+/** Compares whole paths, because two paths can hold the same ids and still cut them into nodes differently. */
+function closestEarlierPath(sequence: Sequence, firstNew: number): { node: number; length: number } {
+  const { trace } = sequence;
+  const { starts, children, roots } = graphOf(trace);
+  const pending = roots.filter((root) => root < firstNew);
+  let best = { node: at(pending, 0), length: -1 };
+  for (let node = pending.pop(); node !== undefined; node = pending.pop()) {
+    const ids = at(trace.nodes, node).tokenIds;
+    const start = at(starts, node);
+    const ownPath = sequence.spanOf(node) !== undefined;
+    const matched = ownPath ? ids.length : matchLength(ids, sequence, start);
+    const earlierChildren = matched === ids.length ? at(children, node).filter((child) => child < firstNew) : [];
+    for (const child of earlierChildren) pending.push(child);
+    if (earlierChildren.length) continue;
+    if (start + matched > best.length) best = { node, length: start + matched };
+  }
+  return best;
+}
+
+function matchLength(ids: Int32Array, sequence: Sequence, start: number): number {
+  let length = 0;
+  for (const { span, from, to } of sequence.slices(start, start + ids.length)) {
+    const matched = commonPrefixLength(ids.subarray(length), span.node.tokenIds.subarray(from, to));
+    length += matched;
+    if (matched < to - from) break;
+  }
+  return length;
+}
+
+/** An equal message says most about the cause; failing that, the most similar tokens; failing that, the newest. */
+function closestSibling(trace: Trace, node: number, closestPath: Sequence): number {
+  const { parent, message } = at(trace.nodes, node);
+  const earlier = childrenOf(trace, parent).filter((sibling) => sibling < node);
+  const equal = earlier.filter((sibling) => sameMessage(at(trace.nodes, sibling).message, message));
+  const candidates = equal.length ? equal : earlier;
+  return candidates.find((sibling) => closestPath.spanOf(sibling)) ?? at(candidates, candidates.length - 1);
+}
+
+function countCopiedTokens(trace: Trace, { node, lastNode, sibling }: ForkSite): number {
+  const earlier = new Sequence(trace, at(graphOf(trace).leaves, branchThrough(trace, sibling))).spans
+    .filter((span) => span.nodeId >= sibling && span.nodeId < node)
+    .map((span) => span.node);
+  const copies = trace.nodes
+    .slice(node, lastNode + 1)
+    .filter(
+      ({ sampled, message }, step) =>
+        !sampled &&
+        ((message.role === 'assistant' && earlier[step]?.message.role === 'assistant') ||
+          earlier.some((old) => sameMessage(old.message, message))),
+    );
+  return sum(copies, (copy) => copy.tokenIds.length);
+}

@@ -1,0 +1,66 @@
+import { canonicalJson, isObject, tryParseJson } from '../support/json';
+import { memoised } from '../support/lists';
+
+export type ContentPart =
+  { type: 'text'; text: string } | { type: 'image'; url: string } | { type: 'other'; value: unknown };
+
+export interface ToolCall {
+  id: string;
+  name: string;
+  /** As the model or client wrote it; not always valid JSON. */
+  arguments: string;
+  type?: string;
+  namespace?: string;
+}
+
+export interface Message {
+  role: string;
+  content: string | ContentPart[];
+  reasoning?: string;
+  toolCalls?: ToolCall[];
+  toolCallId?: string;
+  name?: string;
+  /** Opaque items that a provider wants back unchanged, such as signed thinking blocks. */
+  providerState?: unknown[];
+}
+
+export interface Tool {
+  name: string;
+  description?: string;
+  parameters?: unknown;
+}
+
+export function messageText({ content }: Message): string {
+  if (typeof content === 'string') return content;
+  return content.map((part) => (part.type === 'text' ? part.text : '')).join('');
+}
+
+/** Equal for two messages exactly when the graph treats them as the same message. */
+export const messageKey = memoised((message: Message): string =>
+  canonicalJson([
+    message.role,
+    message.content,
+    message.reasoning ?? null,
+    message.toolCallId ?? null,
+    (message.toolCalls ?? []).map(toolCallFacts),
+    (message.providerState ?? []).flatMap(providerFacts),
+  ]),
+);
+
+export const sameMessage = (left: Message, right: Message) => messageKey(left) === messageKey(right);
+
+export const sameTools = (left: Tool[] = [], right: Tool[] = []) => canonicalJson(left) === canonicalJson(right);
+
+function toolCallFacts(call: ToolCall): unknown[] {
+  const parsed = call.type === 'custom' ? undefined : tryParseJson(call.arguments);
+  const callArguments = parsed === undefined ? call.arguments : [parsed];
+  return [call.id, call.name, call.type ?? 'function', call.namespace ?? null, callArguments];
+}
+
+const OPAQUE_FIELDS = ['encrypted_content', 'signature', 'data', 'phase'];
+const ALREADY_IN_MESSAGE = /^(message|text|reasoning(\..*)?|thinking|function_call|tool_use)$/;
+
+function providerFacts(item: unknown): unknown[] {
+  if (!isObject(item) || !ALREADY_IN_MESSAGE.test(String(item.type))) return [item];
+  return OPAQUE_FIELDS.filter((field) => item[field]).map((field) => [field, item[field]]);
+}

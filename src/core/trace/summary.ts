@@ -1,0 +1,93 @@
+import { at, sum } from '../support/lists';
+import type { Vocabulary } from '../tokenizer/vocabulary';
+import { countForks, findForks } from './forks';
+import { countBranches } from './graph';
+import { messageText } from './message';
+import { countSampled, valueAt } from './node';
+import { callOf, countTurns, isTruncated, type Trace, totalReward } from './trace';
+
+/** One row of a run's table. Null means the trace does not say. */
+export interface TraceSummary {
+  id: string;
+  task: string | null;
+  group: string | null;
+  agent: string | null;
+  step: number | null;
+  reward: number | null;
+  advantage: number | null;
+  turns: number;
+  forks: number;
+  tokens: number;
+  sampled: number;
+  meanLogprob: number | null;
+  ok: boolean;
+  truncated: boolean;
+  /** The last error, or else why the rollout stopped. */
+  outcome: string | null;
+  problems: number;
+}
+
+export function summarise(trace: Trace): TraceSummary {
+  const { episode } = trace;
+  const error = trace.ok ? undefined : (trace.errors.at(-1) ?? episode.errors.at(-1));
+  const lastFinish = trace.calls.findLast((call) => !call.error)?.finishReason;
+  return {
+    id: trace.id,
+    task: episode.task ?? null,
+    group: episode.group ?? null,
+    agent: trace.agent ?? null,
+    step: episode.step ?? null,
+    reward: totalReward(trace),
+    advantage: meanOf(trace, 'advantages'),
+    turns: countTurns(trace),
+    forks: countForks(trace),
+    tokens: sum(trace.nodes, (node) => node.tokenIds.length),
+    sampled: sum(trace.nodes, countSampled),
+    meanLogprob: meanOf(trace, 'logprobs'),
+    ok: trace.ok,
+    truncated: isTruncated(trace),
+    outcome: error?.type ?? (lastFinish === 'length' ? lastFinish : trace.stopCondition) ?? null,
+    problems: trace.problems.length,
+  };
+}
+
+function meanOf(trace: Trace, column: 'advantages' | 'logprobs'): number | null {
+  let total = 0;
+  let counted = 0;
+  for (const node of trace.nodes) {
+    for (let offset = 0; offset < (node.values[column]?.length ?? 0); offset++) {
+      const value = valueAt(node, column, offset);
+      if (value === undefined) continue;
+      total += value;
+      counted++;
+    }
+  }
+  return counted ? total / counted : null;
+}
+
+/** The line that `tokenloupe show --json` prints. Its keys are a public contract: add, never rename. */
+export function describeTrace(trace: Trace, vocabulary?: Vocabulary) {
+  return {
+    id: trace.id,
+    reward: totalReward(trace),
+    ok: trace.ok,
+    truncated: isTruncated(trace),
+    turns: countTurns(trace),
+    nodes: trace.nodes.length,
+    branches: countBranches(trace),
+    forks: findForks(trace, vocabulary).map(({ cause, node, offset }) => ({ cause, node, offset })),
+    reply: describeReply(trace),
+  };
+}
+
+function describeReply(trace: Trace) {
+  const node = trace.nodes.findLastIndex(({ sampled }) => sampled);
+  if (node < 0) return null;
+  const { message } = at(trace.nodes, node);
+  return {
+    text: messageText(message),
+    reasoning: message.reasoning ?? null,
+    toolCalls: (message.toolCalls ?? []).map(({ id, name, arguments: text }) => ({ id, name, arguments: text })),
+    finishReason: callOf(trace, node)?.finishReason ?? null,
+  };
+}

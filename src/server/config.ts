@@ -1,0 +1,52 @@
+import { existsSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
+import { dirname, resolve } from 'node:path';
+import * as z from 'zod/mini';
+import { decode } from '../core/support/decode';
+import { parseJson } from '../core/support/json';
+import { ENGINE_IDS, upstreamNameSchema, upstreamUrlSchema } from '../core/upstreams/upstream';
+import { explainFileError, UsageError } from './usage-error';
+
+const described = <T extends z.ZodMiniType>(schema: T, description: string) => schema.check(z.meta({ description }));
+
+const upstreamSchema = z.strictObject({
+  url: described(upstreamUrlSchema, "The server's base URL. A trailing /v1 is accepted."),
+  apiKeyEnv: z.optional(described(z.string(), 'The environment variable that holds its API key.')),
+  tokenizer: z.optional(described(z.string(), 'A Hugging Face id, or a path relative to this file.')),
+  engine: z.optional(described(z.enum(ENGINE_IDS), 'The kind of server, if it should not be recognised by asking it.')),
+});
+
+export const configSchema = z.strictObject({
+  $schema: z.optional(z.string()),
+  upstreams: z.optional(z.record(z.string(), upstreamSchema)),
+});
+
+export type UpstreamConfig = z.infer<typeof upstreamSchema>;
+export type Config = z.infer<typeof configSchema>;
+
+const DEFAULT_CONFIG = 'tokenloupe.json';
+
+export async function readJsonFile<T>(path: string, read: (json: unknown) => T): Promise<T> {
+  try {
+    return read(parseJson((await readFile(path, 'utf8')).replace(/^\ufeff/, '')));
+  } catch (error) {
+    throw new UsageError(
+      `${path}: ${error instanceof SyntaxError ? 'not valid JSON: ' : ''}${explainFileError(error)}`,
+    );
+  }
+}
+
+/** Reads the named config, or `tokenloupe.json` in the working folder if there is one. */
+export async function readConfig(named: string | undefined): Promise<Config> {
+  if (!named && !existsSync(DEFAULT_CONFIG)) return {};
+  const path = named ?? DEFAULT_CONFIG;
+  return readJsonFile(path, (json) => {
+    const config = decode(configSchema, json);
+    for (const [name, upstream] of Object.entries(config.upstreams ?? {})) {
+      decode(upstreamNameSchema, name, `upstreams.${name}`);
+      const beside = upstream.tokenizer && resolve(dirname(path), upstream.tokenizer);
+      if (beside && existsSync(beside)) upstream.tokenizer = beside;
+    }
+    return config;
+  });
+}

@@ -1,0 +1,40 @@
+import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
+import { isToken } from '../guards';
+import type { Upstream } from '../upstreams/registry';
+
+const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|transfer-encoding|upgrade)$/;
+// These describe the caller's visit to us, and are no business of the upstream's.
+const OURS = /^(host|cookie|origin|referer|expect|content-length|sec-.*|x-tokenloupe-.*)$/;
+// These would act on our own origin in the caller's browser.
+const FOR_THE_BROWSER =
+  /^(set-cookie|access-control-.*|content-security-policy|clear-site-data|refresh|link|alt-svc|service-worker-allowed)$/;
+
+function endToEnd(headers: IncomingHttpHeaders, alsoDropped: RegExp): OutgoingHttpHeaders {
+  const named = (headers.connection ?? '').toLowerCase().split(/\s*,\s*/);
+  const kept = ([name]: [string, unknown]) =>
+    !HOP_BY_HOP.test(name) && !alsoDropped.test(name) && !named.includes(name);
+  return Object.fromEntries(Object.entries(headers).filter(kept));
+}
+
+export function headersForUpstream(incoming: IncomingHttpHeaders, upstream: Upstream, accessToken?: string) {
+  const headers = endToEnd(incoming, OURS);
+  for (const name of ['authorization', 'x-api-key']) {
+    if (upstream.apiKey || (accessToken && isToken(String(headers[name]), accessToken))) delete headers[name];
+  }
+  if (upstream.apiKey) {
+    headers.authorization = `Bearer ${upstream.apiKey}`;
+    if (headers['anthropic-version']) headers['x-api-key'] = upstream.apiKey;
+  }
+  // Compression holds events back until a block fills.
+  headers['accept-encoding'] = 'identity';
+  return headers;
+}
+
+export function headersForClient(fromUpstream: IncomingHttpHeaders): OutgoingHttpHeaders {
+  return {
+    ...endToEnd(fromUpstream, FOR_THE_BROWSER),
+    // An upstream's HTML must never run as our page.
+    'content-security-policy': "sandbox; default-src 'none'",
+    'x-content-type-options': 'nosniff',
+  };
+}

@@ -1,0 +1,100 @@
+import { randomBytes } from 'node:crypto';
+import { createServer, type RequestListener, type Server } from 'node:http';
+import { type AddressInfo, isIP } from 'node:net';
+import { hostname } from 'node:os';
+import { getRequestListener } from '@hono/node-server';
+import type { RunIndex } from '../core/runs/run-index';
+import { createApp } from './app';
+import { readConfig, type UpstreamConfig } from './config';
+import { chooseFolders } from './folders';
+import { type Access, isLoopback } from './guards';
+import { openRuns } from './runs/open-runs';
+import { TokenizerFinder } from './tokenizers/finder';
+import { Hub } from './tokenizers/hub';
+import { Upstreams } from './upstreams/registry';
+import { errorCode, UsageError } from './usage-error';
+
+export interface Workspace {
+  webRoot: string;
+  env: NodeJS.ProcessEnv;
+  dataDir?: string;
+}
+
+export interface ServerOptions extends Workspace {
+  paths: string[];
+  host: string;
+  port: number;
+  allowedHosts?: string[];
+  config?: string;
+  tokenizer?: string;
+  upstreams?: Record<string, UpstreamConfig>;
+  warn(message: string): void;
+}
+
+export interface RunningServer {
+  origin: string;
+  /** The origin, with the access token where one is needed. */
+  link: string;
+  runs: RunIndex[];
+  upstreams: Upstreams;
+  close(): Promise<void>;
+}
+
+export function createFinder({ dataDir, env, webRoot }: Workspace): TokenizerFinder {
+  return new TokenizerFinder(new Hub(env), chooseFolders(dataDir, env).cache, webRoot);
+}
+
+/** Everything but the socket, so that the development server can mount it too. */
+export async function assemble(options: ServerOptions) {
+  const { host, env, webRoot, tokenizer } = options;
+  const config = await readConfig(options.config);
+  const launched = { ...config.upstreams };
+  for (const [name, flagged] of Object.entries(options.upstreams ?? {}))
+    launched[name] = { ...launched[name], ...flagged };
+  const upstreams = await Upstreams.open(launched, chooseFolders(options.dataDir, env).data, env);
+
+  const { runs, failures } = await openRuns(options.paths, webRoot);
+  if (!runs.length) throw new UsageError(failures.map((failure) => failure.message).join('\n'));
+  for (const failure of failures) options.warn(failure.message);
+
+  const access: Access = {
+    token: isLoopback(host) ? undefined : env.TOKENLOUPE_TOKEN || randomBytes(24).toString('base64url'),
+    allowedHosts: [...(isLoopback(host) ? [] : [host]), ...(options.allowedHosts ?? [])],
+  };
+  const app = createApp({ access, webRoot, runs, upstreams, tokenizer, finder: createFinder(options) });
+  const listener: RequestListener = getRequestListener(app.fetch, { overrideGlobalObjects: false });
+  return { listener, access, runs, upstreams };
+}
+
+export async function startServer(options: ServerOptions): Promise<RunningServer> {
+  const { listener, access, runs, upstreams } = await assemble(options);
+  const server = createServer({ keepAliveTimeout: 120_000 }, listener);
+  await listen(server, options);
+  const everywhere = options.host === '0.0.0.0' || options.host === '::';
+  const name = everywhere ? hostname() : isIP(options.host) === 6 ? `[${options.host}]` : options.host;
+  const origin = `http://${name}:${(server.address() as AddressInfo).port}`;
+  return {
+    origin,
+    link: access.token ? `${origin}/?token=${encodeURIComponent(access.token)}` : `${origin}/`,
+    runs,
+    upstreams,
+    async close() {
+      const closed = new Promise((resolve) => server.close(resolve));
+      server.closeAllConnections();
+      await closed;
+    },
+  };
+}
+
+function listen(server: Server, { host, port }: ServerOptions): Promise<void> {
+  const causes: Record<string, string> = {
+    EADDRINUSE: `Port ${port} is already in use. Stop what is using it, or choose another with --port (0 picks a free one).`,
+    EACCES: `Listening on port ${port} is not permitted. Choose one above 1023 with --port.`,
+    EADDRNOTAVAIL: `--host ${host} is not an address of this machine.`,
+    ENOTFOUND: `--host ${host} is not a known name.`,
+  };
+  return new Promise((resolve, reject) => {
+    server.once('error', (error) => reject(new UsageError(causes[errorCode(error) ?? ''] ?? error.message)));
+    server.listen({ port, host, backlog: 2048 }, resolve);
+  });
+}

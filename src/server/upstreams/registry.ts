@@ -1,0 +1,85 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import * as z from 'zod/mini';
+import { decode } from '../../core/support/decode';
+import { baseUrlOf, type UpstreamEdit, type UpstreamInfo, upstreamEditSchema } from '../../core/upstreams/upstream';
+import { readJsonFile, type UpstreamConfig } from '../config';
+import { replaceFile } from '../folders';
+import { UsageError } from '../usage-error';
+
+export interface Upstream extends UpstreamConfig {
+  name: string;
+  apiKey?: string;
+  addedBy: UpstreamInfo['addedBy'];
+}
+
+const savedSchema = z.object({ version: z.literal(1), upstreams: z.record(z.string(), upstreamEditSchema) });
+
+/** The only servers the proxy may reach. Those added in the page are saved, without their keys. */
+export class Upstreams {
+  private readonly byName = new Map<string, Upstream>();
+  private saved: Record<string, UpstreamEdit> = {};
+  private lastSave: Promise<unknown> = Promise.resolve();
+
+  private constructor(private readonly savedPath: string) {}
+
+  static async open(launched: Record<string, UpstreamConfig>, dataFolder: string, env: NodeJS.ProcessEnv) {
+    const upstreams = new Upstreams(join(dataFolder, 'upstreams.json'));
+    for (const [name, config] of Object.entries(launched)) {
+      const apiKey = config.apiKeyEnv && env[config.apiKeyEnv]?.trim();
+      if (config.apiKeyEnv && !apiKey) {
+        throw new UsageError(`Upstream "${name}" takes its key from ${config.apiKeyEnv}, which is not set.`);
+      }
+      upstreams.byName.set(name, { ...config, name, url: baseUrlOf(config.url), apiKey, addedBy: 'launch' });
+    }
+    if (existsSync(upstreams.savedPath)) {
+      upstreams.saved = (await readJsonFile(upstreams.savedPath, (json) => decode(savedSchema, json))).upstreams;
+    }
+    for (const [name, saved] of Object.entries(upstreams.saved)) {
+      if (!upstreams.byName.has(name)) upstreams.byName.set(name, { ...saved, name, addedBy: 'page' });
+    }
+    return upstreams;
+  }
+
+  get(name: string): Upstream | undefined {
+    return this.byName.get(name);
+  }
+
+  list(): UpstreamInfo[] {
+    return [...this.byName.values()].map(({ name, url, engine, tokenizer, apiKey, apiKeyEnv, addedBy }) => ({
+      name,
+      url,
+      engine,
+      tokenizer,
+      key: apiKey ? (apiKeyEnv ? 'environment' : 'typed') : 'none',
+      addedBy,
+    }));
+  }
+
+  /** Changes to an upstream from the command line or config last until exit; its own file is never rewritten. */
+  async put(name: string, { apiKey, engine, tokenizer, url: typedUrl }: UpstreamEdit): Promise<void> {
+    const previous = this.byName.get(name);
+    const url = baseUrlOf(typedUrl);
+    // A key stays with the address it was given for, so editing the URL cannot send it anywhere else.
+    const keepsKey = apiKey === undefined && previous?.url === url;
+    const key = keepsKey ? {} : { apiKey: apiKey?.trim() || undefined, apiKeyEnv: undefined };
+    const addedBy = previous?.addedBy ?? 'page';
+    if (addedBy === 'page') await this.save((saved) => ({ ...saved, [name]: { url, engine, tokenizer } }));
+    this.byName.set(name, { ...previous, name, url, engine, tokenizer, ...key, addedBy });
+  }
+
+  async remove(name: string): Promise<void> {
+    if (this.byName.get(name)?.addedBy === 'page') await this.save(({ [name]: _removed, ...rest }) => rest);
+    this.byName.delete(name);
+  }
+
+  private save(change: (saved: Record<string, UpstreamEdit>) => Record<string, UpstreamEdit>): Promise<void> {
+    const saving = this.lastSave.then(async () => {
+      const upstreams = change(this.saved);
+      await replaceFile(this.savedPath, `${JSON.stringify({ version: 1, upstreams }, null, 2)}\n`);
+      this.saved = upstreams;
+    });
+    this.lastSave = saving.catch(() => undefined);
+    return saving;
+  }
+}

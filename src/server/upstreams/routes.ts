@@ -1,0 +1,19 @@
+import { Hono } from 'hono';
+import { decode } from '../../core/support/decode';
+import { upstreamEditSchema, upstreamNameSchema } from '../../core/upstreams/upstream';
+import { requestJson } from '../request-json';
+import type { Upstreams } from './registry';
+
+export function upstreamRoutes(upstreams: Upstreams) {
+  return new Hono()
+    .get('/', (c) => c.json(upstreams.list()))
+    .put('/:name', async (c) => {
+      const name = decode(upstreamNameSchema, c.req.param('name'), 'name');
+      await upstreams.put(name, await requestJson(c, upstreamEditSchema));
+      return c.json(upstreams.list());
+    })
+    .delete('/:name', async (c) => {
+      await upstreams.remove(c.req.param('name'));
+      return c.json(upstreams.list());
+    });
+}

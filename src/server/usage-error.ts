@@ -1,0 +1,18 @@
+/** Something the user can put right. It is printed without a stack, and the command exits with 2. */
+export class UsageError extends Error {}
+
+const FILE_CAUSES: Record<string, string> = {
+  ENOENT: 'no such file or folder',
+  ENOTDIR: 'no such file or folder',
+  EACCES: 'permission denied',
+  EISDIR: 'this is a folder, not a file',
+  ENOSPC: 'the disk is full',
+  EDQUOT: 'the disk quota is used up',
+  EROFS: 'the file system is read-only',
+};
+
+export const errorCode = (error: unknown) => (error as NodeJS.ErrnoException | undefined)?.code;
+
+export function explainFileError(error: unknown): string {
+  return FILE_CAUSES[errorCode(error) ?? ''] ?? (error instanceof Error ? error.message : String(error));
+}
