@@ -1,5 +1,5 @@
 import { asArray, asString, dig } from '../support/json';
-import type { EngineId } from '../upstreams/upstream';
+import type { EngineId, ServedModel } from '../upstreams/upstream';
 import { areal } from './areal';
 import { type CallRoute, type Engine, logprobFields } from './engine';
 import { llamaCpp } from './llama-cpp';
@@ -21,12 +21,6 @@ const generic: Engine = {
 export const ENGINES: Engine[] = [smg, vllm, sglang, tensorRtLlm, llamaCpp, areal, generic];
 
 export const engineOf = (id: EngineId | undefined) => ENGINES.find((engine) => engine.id === id) ?? generic;
-
-export interface ServedModel {
-  id: string;
-  /** The weights behind an alias, where the server says. */
-  root?: string;
-}
 
 export function readModels(list: unknown): ServedModel[] {
   return asArray(dig(list, 'data')).flatMap((model) => {

@@ -2,7 +2,9 @@ import { fromUtf8 } from '../support/bytes';
 import { ShapeError } from '../support/decode';
 import { describeValue, isObject, parseJson } from '../support/json';
 import { ellipsis, errorText } from '../support/words';
+import type { Vocabulary } from '../tokenizer/vocabulary';
 import type { ImportedRecord, Importer } from './importer';
+import { isSavedStream, readSavedStream } from './saved-stream';
 import { verifiersEpisode, verifiersTrace } from './verifiers/episode';
 
 /** Tried in order on the content of each record; file names prove nothing. */
@@ -13,16 +15,21 @@ const unreadable = (cause: string): ImportedRecord => ({ traces: [], skipped: [c
 export const recordText = (bytes: Uint8Array) => fromUtf8(bytes).replace(/^\ufeff/, '');
 
 /** Never throws on bad input: what cannot be read comes back under `skipped`. */
-export function importRecord(bytes: Uint8Array, fallbackId: string): ImportedRecord & { isJson: boolean } {
+export function importRecord(
+  bytes: Uint8Array,
+  fallbackId: string,
+  vocabulary?: Vocabulary,
+): ImportedRecord & { isWhole: boolean } {
+  if (isSavedStream(bytes)) return { ...readSavedStream(bytes, fallbackId, vocabulary), isWhole: true };
   const text = recordText(bytes);
   let record: unknown;
   try {
     record = parseJson(text);
   } catch (error) {
     const tooDeep = error instanceof RangeError;
-    return { ...unreadable(tooDeep ? error.message : explainBadJson(text, error)), isJson: tooDeep };
+    return { ...unreadable(tooDeep ? error.message : explainBadJson(text, error)), isWhole: tooDeep };
   }
-  return { ...importParsed(record, fallbackId), isJson: true };
+  return { ...importParsed(record, fallbackId), isWhole: true };
 }
 
 function importParsed(record: unknown, fallbackId: string): ImportedRecord {

@@ -1,5 +1,6 @@
 import { importRecord } from '../formats';
 import type { ImportedRecord } from '../formats/importer';
+import { isSavedStream } from '../formats/saved-stream';
 import { commonPrefixLength } from '../support/bytes';
 import { byteSize, errorText } from '../support/words';
 import { type ByteSource, type Line, MAX_RECORD_BYTES, readLines } from './lines';
@@ -35,7 +36,7 @@ export async function* readRecords(source: ByteSource): AsyncGenerator<FileRecor
     const opening = new TextDecoder().decode(head);
     if (/^\s*\[\s*\{/.test(opening)) {
       yield { ...wholeFile, traces: [], skipped: ["this is a JSON array; write one record a line (jq -c '.[]')"] };
-    } else if (/^\s*\{\s*\n\s*"/.test(opening) && source.size <= MAX_RECORD_BYTES) {
+    } else if ((isSavedStream(head) || /^\s*\{\s*\n\s*"/.test(opening)) && source.size <= MAX_RECORD_BYTES) {
       yield { ...wholeFile, line: 1, ...importRecord(await source.read(0, source.size), fallbackTraceId(1)) };
     } else {
       for await (const line of readLines(source)) {
@@ -49,8 +50,8 @@ export async function* readRecords(source: ByteSource): AsyncGenerator<FileRecor
 
 function importLine({ bytes, number, start, end, terminated }: Line): ImportedRecord {
   if (!bytes) return { traces: [], skipped: [`the record is ${byteSize(end - start)}, over the limit of 256 MiB`] };
-  const { isJson, ...record } = importRecord(bytes, fallbackTraceId(number));
-  if (isJson || terminated) return record;
+  const { isWhole, ...record } = importRecord(bytes, fallbackTraceId(number));
+  if (isWhole || terminated) return record;
   const cause = `the last line is cut off after ${byteSize(bytes.length)}; its writer may have died or still be running`;
   return { traces: [], skipped: [cause] };
 }

@@ -58,7 +58,8 @@ export class Sequence {
 
   /** The part of each node that lies in [start, end), as offsets into that node. */
   *slices(start = 0, end = this.length): Generator<{ span: Span; from: number; to: number }> {
-    for (const span of this.spans.slice(Math.max(0, lastAtMost(this.starts, start)))) {
+    for (let step = Math.max(0, lastAtMost(this.starts, start)); step < this.spans.length; step++) {
+      const span = at(this.spans, step);
       if (span.start >= end) return;
       const from = Math.max(start, span.start) - span.start;
       const to = Math.min(end, span.end) - span.start;

@@ -39,3 +39,17 @@ export interface UpstreamInfo {
   key: 'none' | 'environment' | 'typed';
   addedBy: 'launch' | 'page';
 }
+
+export interface ServedModel {
+  id: string;
+  /** The weights behind an alias, where the server says. */
+  root?: string;
+}
+
+/** What asking an upstream about itself showed. */
+export interface UpstreamProbe {
+  engine: EngineId;
+  models: ServedModel[];
+  /** Why it cannot be used as it stands. */
+  problem?: string;
+}

@@ -4,22 +4,7 @@ import { dialectOfPath, errorBody } from '../../core/protocols/dialect';
 import { errorText } from '../../core/support/words';
 import type { Upstreams } from '../upstreams/registry';
 import { headersForClient, headersForUpstream } from './headers';
-import { ProxyError, requestUpstream } from './upstream-request';
-
-export const MAX_BODY_BYTES = 64 * 2 ** 20;
-
-async function readBody(incoming: IncomingMessage): Promise<Buffer> {
-  const tooLarge = () => new ProxyError(413, 'The request body is over the limit of 64 MiB.');
-  if (Number(incoming.headers['content-length']) > MAX_BODY_BYTES) throw tooLarge();
-  const parts: Buffer[] = [];
-  let size = 0;
-  for await (const part of incoming.iterator({ destroyOnReturn: false })) {
-    size += part.length;
-    if (size > MAX_BODY_BYTES) throw tooLarge();
-    parts.push(part);
-  }
-  return Buffer.concat(parts);
-}
+import { ProxyError, readAll, requestUpstream } from './upstream-request';
 
 /** Serves `/proxy/<name>/…` straight on Node's streams, which keeps backpressure and costs least per event. */
 export async function proxy(
@@ -41,7 +26,7 @@ export async function proxy(
       method: incoming.method ?? 'GET',
       path: path + url.search,
       headers: headersForUpstream(incoming.headers, upstream, accessToken),
-      body: await readBody(incoming),
+      body: await readAll(incoming, 413),
     };
     const response = await requestUpstream(upstream, request, clientLeft.signal);
     outgoing.writeHead(response.statusCode ?? 502, headersForClient(response.headers)).flushHeaders();

@@ -65,3 +65,19 @@ export function requestUpstream(
     outgoing.end(body);
   });
 }
+
+export const MAX_BODY_BYTES = 64 * 2 ** 20;
+
+/** Reads a whole body, and answers with `status` if it is over the limit. */
+export async function readAll(message: IncomingMessage, status = 502): Promise<Buffer> {
+  const tooLarge = () => new ProxyError(status, 'The body is over the limit of 64 MiB.');
+  if (Number(message.headers['content-length']) > MAX_BODY_BYTES) throw tooLarge();
+  const parts: Buffer[] = [];
+  let size = 0;
+  for await (const part of message.iterator({ destroyOnReturn: false })) {
+    size += part.length;
+    if (size > MAX_BODY_BYTES) throw tooLarge();
+    parts.push(part);
+  }
+  return Buffer.concat(parts);
+}

@@ -2,7 +2,7 @@ import { access, constants, open, readdir, realpath, stat } from 'node:fs/promis
 import { basename, dirname, join, resolve } from 'node:path';
 import { EXAMPLES } from '../../core/runs/examples';
 import type { ByteSource } from '../../core/runs/lines';
-import { chooseTraceFiles, isConfigFile } from '../../core/runs/run-files';
+import { chooseTraceFiles, isConfigFile, requestPathFor, withRequest } from '../../core/runs/run-files';
 import type { RunFiles } from '../../core/runs/run-index';
 import { explainFileError, UsageError } from '../usage-error';
 
@@ -25,6 +25,12 @@ export async function fileSource(path: string, name = path): Promise<ByteSource>
       }
     },
   };
+}
+
+async function traceSource(path: string): Promise<ByteSource> {
+  const requestPath = requestPathFor(path);
+  const request = requestPath ? await fileSource(requestPath).catch(() => undefined) : undefined;
+  return withRequest(await fileSource(path), request);
 }
 
 /** Paths below `folder`, relative to it. Links are followed, as runs often link to shared storage, but only once. */
@@ -61,7 +67,7 @@ export async function findRunFiles(path: string): Promise<RunFiles> {
     const isRunsOwnFile = /^(traces|results)\.jsonl$/.test(basename(path));
     return {
       name: basename(isRunsOwnFile ? resolve(folder) : path),
-      traces: [await fileSource(path)],
+      traces: [await traceSource(path)],
       configs: isRunsOwnFile ? await sourcesIn(folder, neighbours.filter(isConfigFile)) : [],
     };
   } catch (error) {
@@ -72,10 +78,10 @@ export async function findRunFiles(path: string): Promise<RunFiles> {
 async function findInFolder(folder: string): Promise<RunFiles> {
   const paths = await listFiles(folder, DEEPEST_FOLDER);
   const traces = chooseTraceFiles(paths);
-  if (!traces.length) throw new Error('this folder has no traces.jsonl, and no other .jsonl file');
+  if (!traces.length) throw new Error('this folder has no traces.jsonl, and no other .jsonl or .sse file');
   return {
     name: basename(resolve(folder)),
-    traces: await sourcesIn(folder, traces),
+    traces: await Promise.all(traces.map((path) => traceSource(join(folder, path)))),
     configs: await sourcesIn(folder, paths.filter(isConfigFile)),
   };
 }

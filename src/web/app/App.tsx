@@ -1,0 +1,66 @@
+import './app.css';
+import { useQuery } from '@tanstack/react-query';
+import { lazy, Suspense, useEffect, useState } from 'react';
+import type { RunInfo } from '../../core/runs/run-source';
+import { handleKey, useCommands } from '../components/commands/handlers';
+import { addressOf, navigate, traceAddress, traceIdIn, usePath } from '../data/location';
+import { rowsQuery, runsQuery, useCurrentRun, useRowOrder } from '../data/runs';
+import { TracePage } from '../features/inspector/TracePage';
+import { FileDrop } from '../features/runs/FileDrop';
+import { RunsPage } from '../features/runs/RunsPage';
+import { Contained, Loading } from '../ui/feedback';
+import { chooseTheme } from '../ui/theme';
+import { TopBar } from './TopBar';
+
+const PlaygroundPage = lazy(() => import('../features/playground/PlaygroundPage'));
+const CommandDialog = lazy(() => import('./CommandDialogs'));
+
+export function App() {
+  const path = usePath();
+  const [dialog, setDialog] = useState<'palette' | 'help'>();
+  useCommands({
+    palette: () => setDialog('palette'),
+    help: () => setDialog('help'),
+    lightTheme: () => chooseTheme('light'),
+    darkTheme: () => chooseTheme('dark'),
+    systemTheme: () => chooseTheme('system'),
+  });
+  useEffect(() => {
+    // In the capture phase, so that Send and the palette also work from inside Monaco.
+    addEventListener('keydown', handleKey, true);
+    return () => removeEventListener('keydown', handleKey, true);
+  }, []);
+  return (
+    <div className="column">
+      <TopBar />
+      <FileDrop />
+      <main className="column">
+        <Contained resetKey={path}>
+          <Page path={path} />
+        </Contained>
+      </main>
+      <Suspense>{dialog && <CommandDialog kind={dialog} onClose={() => setDialog(undefined)} />}</Suspense>
+    </div>
+  );
+}
+
+function Page({ path }: { path: string }) {
+  const run = useCurrentRun();
+  const failed = useQuery(runsQuery).isError;
+  const traceId = traceIdIn(path);
+  if (traceId) return <TracePage traceId={traceId} />;
+  if (path === '/playground') return <PlaygroundPage />;
+  if (path === '/runs' || failed) return <RunsPage />;
+  return run ? <Landing run={run} wantsTrace={path.startsWith('/trace')} /> : <Loading>Opening…</Loading>;
+}
+
+/** An example opens on a trace that shows what the tool does, and any other run on its table. */
+function Landing({ run, wantsTrace }: { run: RunInfo; wantsTrace: boolean }) {
+  const rows = useQuery({ ...rowsQuery(run, useRowOrder(), 0), enabled: wantsTrace });
+  const traceId = wantsTrace ? rows.data?.rows.find((row) => row.kind === 'rollout')?.id : run.example?.firstTrace;
+  const ready = !wantsTrace || !rows.isPending;
+  useEffect(() => {
+    if (ready) navigate(traceId ? traceAddress(run.id, traceId) : addressOf('/runs', { run: run.id }), 'replace');
+  }, [ready, run.id, traceId]);
+  return null;
+}

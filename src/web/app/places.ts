@@ -1,0 +1,32 @@
+import { useRef } from 'react';
+import { useCommands } from '../components/commands/handlers';
+import { addressOf, currentPlace, navigate, useAddress } from '../data/location';
+
+export const PLACES = [
+  { label: 'Runs', path: '/runs', command: 'goToRuns' },
+  { label: 'Trace', path: '/trace/', command: 'goToTrace' },
+  { label: 'Playground', path: '/playground', command: 'goToPlayground' },
+] as const;
+
+type PlacePath = (typeof PLACES)[number]['path'];
+
+/** Each place reopens where it was left, and Runs and Trace stay on the same run. Also offers the commands that go there. */
+export function usePlaceAddresses(): Record<PlacePath, string> {
+  const address = useAddress();
+  const { path, params } = currentPlace();
+  const last = useRef<Record<PlacePath, string>>({
+    '/runs': '/runs',
+    '/trace/': '/trace/',
+    '/playground': '/playground',
+  }).current;
+  const here = PLACES.find((place) => path.startsWith(place.path))?.path;
+  if (here === '/trace/' || here === '/runs') {
+    const [run, sort, flat] = ['run', 'sort', 'flat'].map((name) => params.get(name) ?? undefined);
+    last['/runs'] = addressOf('/runs', { run, sort, flat });
+    const lastRun = new URLSearchParams(last['/trace/'].split('?')[1]).get('run') ?? undefined;
+    if (run && run !== lastRun) last['/trace/'] = addressOf('/trace/', { run, sort, flat });
+  }
+  if (here) last[here] = address;
+  useCommands(Object.fromEntries(PLACES.map((place) => [place.command, () => navigate(last[place.path])])));
+  return last;
+}

@@ -1,0 +1,90 @@
+export interface Command {
+  title: string;
+  group: 'General' | 'Rollouts' | 'Views' | 'Tokens' | 'Graph' | 'Playground';
+  /** A `KeyboardEvent.key`, with `Mod+` for Ctrl or ⌘, and `Shift+` before keys that are not characters. */
+  key?: string;
+}
+
+/** Every command of the app. Keys, the palette, tooltips and the help all read this table. */
+export const COMMANDS = {
+  palette: { group: 'General', title: 'Show all commands', key: 'Mod+k' },
+  help: { group: 'General', title: 'Show keyboard help', key: '?' },
+  goToRuns: { group: 'General', title: 'Go to Runs', key: 'R' },
+  goToTrace: { group: 'General', title: 'Go to Trace', key: 'T' },
+  goToPlayground: { group: 'General', title: 'Go to Playground', key: 'P' },
+  openFiles: { group: 'General', title: 'Open files', key: 'o' },
+  openFolder: { group: 'General', title: 'Open a run folder', key: 'O' },
+  toggleNavigator: { group: 'General', title: 'Show or hide the left pane', key: '{' },
+  toggleDetails: { group: 'General', title: 'Show or hide the details', key: '}' },
+  lightTheme: { group: 'General', title: 'Theme: light' },
+  darkTheme: { group: 'General', title: 'Theme: dark' },
+  systemTheme: { group: 'General', title: 'Theme: follow the system' },
+
+  nextRollout: { group: 'Rollouts', title: 'Next rollout', key: 'j' },
+  previousRollout: { group: 'Rollouts', title: 'Previous rollout', key: 'k' },
+
+  'view:tokens': { group: 'Views', title: 'Show tokens', key: '1' },
+  'view:messages': { group: 'Views', title: 'Show messages', key: '2' },
+  'view:forks': { group: 'Views', title: 'Show forks', key: '3' },
+  'view:calls': { group: 'Views', title: 'Show calls', key: '4' },
+  'view:raw': { group: 'Views', title: 'Show raw JSON', key: '5' },
+  'view:wire': { group: 'Views', title: 'Show the wire', key: '6' },
+  toggleMarkdown: { group: 'Views', title: 'Render Markdown in messages', key: 'm' },
+
+  nextToken: { group: 'Tokens', title: 'Next token', key: 'ArrowRight' },
+  previousToken: { group: 'Tokens', title: 'Previous token', key: 'ArrowLeft' },
+  lineDown: { group: 'Tokens', title: 'Line down', key: 'ArrowDown' },
+  lineUp: { group: 'Tokens', title: 'Line up', key: 'ArrowUp' },
+  extendRight: { group: 'Tokens', title: 'Extend the selection right', key: 'Shift+ArrowRight' },
+  extendLeft: { group: 'Tokens', title: 'Extend the selection left', key: 'Shift+ArrowLeft' },
+  firstToken: { group: 'Tokens', title: 'First token', key: 'Home' },
+  lastToken: { group: 'Tokens', title: 'Last token', key: 'End' },
+  deselect: { group: 'Tokens', title: 'Deselect', key: 'Escape' },
+  find: { group: 'Tokens', title: 'Find', key: '/' },
+  nextColour: { group: 'Tokens', title: 'Next colour metric', key: 'c' },
+  toggleSpaces: { group: 'Tokens', title: 'Mark every space', key: 'w' },
+  copyText: { group: 'Tokens', title: 'Copy the selection as text', key: 'y' },
+  copyIds: { group: 'Tokens', title: 'Copy the selection as ids', key: 'Y' },
+  chooseTokenizer: { group: 'Tokens', title: 'Choose a tokenizer' },
+
+  nextBranch: { group: 'Graph', title: 'Next branch', key: ']' },
+  previousBranch: { group: 'Graph', title: 'Previous branch', key: '[' },
+  nextMessage: { group: 'Graph', title: 'Next message', key: '.' },
+  previousMessage: { group: 'Graph', title: 'Previous message', key: ',' },
+  nextFork: { group: 'Graph', title: 'Next fork', key: 'f' },
+  previousFork: { group: 'Graph', title: 'Previous fork', key: 'F' },
+  zoomIn: { group: 'Graph', title: 'Zoom in', key: '+' },
+  zoomOut: { group: 'Graph', title: 'Zoom out', key: '-' },
+  zoomToFit: { group: 'Graph', title: 'Fit the whole trace', key: '0' },
+  panLeft: { group: 'Graph', title: 'Pan left', key: '<' },
+  panRight: { group: 'Graph', title: 'Pan right', key: '>' },
+
+  send: { group: 'Playground', title: 'Send', key: 'Mod+Enter' },
+  stop: { group: 'Playground', title: 'Stop', key: 'Mod+.' },
+  newConversation: { group: 'Playground', title: 'New conversation' },
+  editUpstreams: { group: 'Playground', title: 'Add or edit servers' },
+} as const satisfies Record<string, Command>;
+
+export type CommandId = keyof typeof COMMANDS;
+export const COMMAND_LIST = Object.entries(COMMANDS) as [CommandId, Command][];
+
+const KEY_NAMES: Record<string, string> = {
+  Mod: /Mac|iPhone|iPad/.test(navigator.platform) ? '⌘' : 'Ctrl',
+  ArrowLeft: '←',
+  ArrowRight: '→',
+  ArrowUp: '↑',
+  ArrowDown: '↓',
+  Escape: 'Esc',
+};
+
+export function keyLabel(id: CommandId): string | undefined {
+  const { key }: Command = COMMANDS[id];
+  if (!key || key.length === 1) return key?.replace(/[A-Z]/, 'Shift $&');
+  return key
+    .split('+')
+    .map((part) => KEY_NAMES[part] ?? (part.length === 1 ? part.toUpperCase() : part))
+    .join(' ');
+}
+
+export const tooltipOf = (id: CommandId) =>
+  [COMMANDS[id].title, keyLabel(id) && `(${keyLabel(id)})`].filter(Boolean).join(' ');

@@ -1,0 +1,76 @@
+import clsx from 'clsx';
+import type { ScaleLinear } from 'd3';
+import { at } from '../../../core/support/lists';
+import { count, integer } from '../../../core/support/words';
+import { forkLabel } from '../../../core/trace/fork-words';
+import type { Trace } from '../../../core/trace/trace';
+import { isRenderedReply, roleLabel } from '../trace/describe';
+import type { Selection } from '../trace/selection';
+import { type Lane, type Shape, shapesOf } from './layout';
+
+export const LANE_HEIGHT = 24;
+const BAR_HEIGHT = 18;
+const NARROWEST_BAR = 3;
+const CHARACTER_WIDTH = 6.2;
+
+interface LaneBarsProps {
+  trace: Trace;
+  lane: Lane;
+  selection: Selection;
+  x: ScaleLinear<number, number>;
+  width: number;
+  inTokens: boolean;
+}
+
+export function LaneBars({ trace, lane, selection, x, width, inTokens }: LaneBarsProps) {
+  const onPath = (node: number) => selection.sequence.spanOf(node) !== undefined;
+  const shapes = shapesOf(lane.bars, x.invert(0), x.invert(width), x.invert(NARROWEST_BAR) - x.invert(0), onPath);
+  const describe = ({ node, messages, start, end }: Shape) => {
+    const name =
+      messages > 1
+        ? `${count(messages, 'message')}; zoom in to see them`
+        : `${roleLabel(at(trace.nodes, node))}, node ${node}`;
+    return inTokens ? `${name} · ${count(end - start, 'token')} from ${integer(start)}` : name;
+  };
+  const { fork } = lane;
+  const forkX = fork && x(inTokens && fork.offset !== null ? fork.offset : at(lane.bars, 0).start);
+  return (
+    <>
+      {shapes.map((shape) => {
+        const node = at(trace.nodes, shape.node);
+        const left = Math.max(-2, x(shape.start));
+        const across = Math.max(2, Math.min(width + 2, x(shape.end)) - left - 1);
+        const label = shape.messages > 1 ? count(shape.messages, 'message') : node.message.role;
+        const fits = (text: string) => text.length * CHARACTER_WIDTH + 8 < across;
+        const kind =
+          shape.messages > 1 ? 'merged' : node.sampled ? 'sampled' : isRenderedReply(node) ? 'copy' : 'prompt';
+        const isSelected = shape.messages === 1 && shape.node === selection.span?.nodeId;
+        return (
+          <g
+            key={shape.node}
+            className={clsx('bar', kind, onPath(shape.node) && 'on-path', isSelected && 'current')}
+            data-node={shape.node}
+            data-last-node={shape.lastNode}
+          >
+            <title>{describe(shape)}</title>
+            <rect
+              x={left + 0.5}
+              y={(LANE_HEIGHT - BAR_HEIGHT) / 2 + 0.5}
+              width={across - 1}
+              height={BAR_HEIGHT - 1}
+              rx={2}
+            />
+            <text x={Math.max(0, left) + across / 2} y={LANE_HEIGHT / 2}>
+              {[label, label.replace('assistant', 'asst'), label.replace(/^(\D).*| .*/, '$1')].find(fits)}
+            </text>
+          </g>
+        );
+      })}
+      {fork && forkX !== undefined && (
+        <path className="fork-mark" data-fork={fork.node} transform={`translate(${forkX}, 0)`} d="M-4.5 0h9L0 7z">
+          <title>{`${forkLabel(fork)}${fork.offset === null ? '' : ` at token ${integer(fork.offset)}`}`}</title>
+        </path>
+      )}
+    </>
+  );
+}

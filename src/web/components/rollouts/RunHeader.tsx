@@ -1,0 +1,42 @@
+import { useQuery } from '@tanstack/react-query';
+import type { RunInfo } from '../../../core/runs/run-source';
+import { byteSize } from '../../../core/support/words';
+import { addressOf, navigate } from '../../data/location';
+import { runsQuery } from '../../data/runs';
+import { Select } from '../../ui/controls';
+
+/** The run's name, which becomes a switch once several are open. */
+export function RunName({ run }: { run: RunInfo }) {
+  const runs = useQuery(runsQuery).data ?? [];
+  return (
+    <>
+      {runs.length > 1 ? (
+        <Select
+          aria-label="Run"
+          value={run.id}
+          options={runs.map(({ id, name }) => [id, name] as const)}
+          onChange={(id) => navigate(addressOf('/runs', { run: id }))}
+        />
+      ) : (
+        <strong className="clip">{run.name}</strong>
+      )}
+      {run.example && (
+        <span className="tag" title={run.example.about}>
+          {run.example.label}
+        </span>
+      )}
+    </>
+  );
+}
+
+export function IndexProgress({ run: { indexed, bytesRead, bytesTotal } }: { run: RunInfo }) {
+  if (indexed) return null;
+  return (
+    <span className="row small muted loading" role="status">
+      <progress aria-label="Reading the run" value={bytesRead} max={bytesTotal} />
+      <span className="clip">
+        {byteSize(bytesRead)} of {byteSize(bytesTotal)}
+      </span>
+    </span>
+  );
+}

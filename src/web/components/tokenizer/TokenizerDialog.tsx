@@ -1,0 +1,69 @@
+import { useMutation } from '@tanstack/react-query';
+import { useState } from 'react';
+import { count } from '../../../core/support/words';
+import { isHubId } from '../../../core/tokenizer/status';
+import { hasServer } from '../../data/environment';
+import { BUNDLED, chooseTokenizer, chooseTokenizerFile, IDS_ONLY, type Tokenizer } from '../../data/tokenizers';
+import { Button, Field, TextInput } from '../../ui/controls';
+import { Dialog } from '../../ui/Dialog';
+import { pickFiles } from '../../ui/files';
+import { Facts } from '../../ui/layout';
+
+export default function TokenizerDialog({ tokenizer, onClose }: { tokenizer: Tokenizer; onClose(): void }) {
+  const { wanted, status, vocabulary } = tokenizer;
+  const [hubId, setHubId] = useState('');
+  const choose = (choice: string | undefined) => {
+    chooseTokenizer(wanted, choice);
+    onClose();
+  };
+  const upload = useMutation({
+    mutationFn: async () => {
+      const [file] = await pickFiles({ accept: '.json' });
+      if (!file) return;
+      await chooseTokenizerFile(wanted, file);
+      onClose();
+    },
+  });
+  return (
+    <Dialog title="Tokenizer" onClose={onClose}>
+      <Facts
+        facts={[
+          ['Model named', wanted || 'none'],
+          [
+            'In use',
+            status?.state === 'ready' && vocabulary ? `${status.name}, ${count(vocabulary.size, 'id')}` : 'none',
+          ],
+          ['Found in', status?.state === 'ready' && status.source],
+        ]}
+      />
+      {hasServer && (
+        <form
+          className="row"
+          style={{ alignItems: 'end' }}
+          onSubmit={(event) => {
+            event.preventDefault();
+            choose(hubId.trim());
+          }}
+        >
+          <Field label="Hugging Face id" className="grow">
+            <TextInput value={hubId} placeholder="Qwen/Qwen3-8B" onChange={setHubId} />
+          </Field>
+          <Button type="submit" look="primary" disabled={!isHubId(hubId.trim())}>
+            Use
+          </Button>
+        </form>
+      )}
+      <div className="row wrap">
+        <Button onClick={() => upload.mutate()}>Open tokenizer.json…</Button>
+        <Button onClick={() => choose(BUNDLED)}>Bundled Qwen3</Button>
+        <Button onClick={() => choose(IDS_ONLY)}>Ids only</Button>
+        <Button onClick={() => choose(undefined)}>Find automatically</Button>
+      </div>
+      {upload.error && (
+        <p className="small tone-error" role="alert">
+          {upload.error.message}
+        </p>
+      )}
+    </Dialog>
+  );
+}

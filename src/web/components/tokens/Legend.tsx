@@ -1,0 +1,25 @@
+import type { Scale } from './scales';
+
+/** Built from the scale and the classes that paint the tokens, so the two cannot drift apart. */
+export function Legend({ scale }: { scale: Scale }) {
+  return (
+    <figure className="legend" aria-label={`Legend for ${scale.label}`}>
+      <span className="legend-bins">
+        {scale.bins.map(({ label, fill }) => (
+          <span key={label} className={fill ? `token tinted ${fill}` : 'token'}>
+            {label}
+          </span>
+        ))}
+      </span>
+      {scale.unit && <span className="muted">{scale.unit}</span>}
+      <span className="legend-marks">
+        <span className="token trained">trained</span>
+        <span className="token elsewhere" title="Shared with an earlier branch, and trained only there">
+          earlier
+        </span>
+        <span className="token masked">masked</span>
+        <span className="token no-value">no value</span>
+      </span>
+    </figure>
+  );
+}

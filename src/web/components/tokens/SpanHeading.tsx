@@ -1,0 +1,64 @@
+import { GitBranch } from 'lucide-react';
+import { count, ellipsis, integer } from '../../../core/support/words';
+import { forkLabel } from '../../../core/trace/fork-words';
+import type { Fork } from '../../../core/trace/forks';
+import { messageText } from '../../../core/trace/message';
+import { countSampled, type TraceNode } from '../../../core/trace/node';
+import type { Span } from '../../../core/trace/sequence';
+import { callOf, type Trace } from '../../../core/trace/trace';
+import { describeTraining, isRenderedReply, roleLabel } from '../trace/describe';
+
+interface SpanHeadingProps {
+  trace: Trace;
+  span: Span;
+  branch: number;
+  fork?: Fork;
+}
+
+export function SpanHeading({ trace, span, branch, fork }: SpanHeadingProps) {
+  const { node, nodeId, start, end } = span;
+  const sampled = countSampled(node);
+  const call = node.sampled ? callOf(trace, nodeId) : undefined;
+  const facts = [
+    end > start ? `${integer(start)}–${integer(end - 1)}` : 'no tokens of its own',
+    sampled > 0 && `${integer(sampled)} ${describeTraining(trace, nodeId, branch)}`,
+    isRenderedReply(node) && 'not sampled',
+  ];
+  const derived = [
+    node.provenance?.promptIds === 'derived' && 'prompt ids',
+    node.provenance?.spans === 'derived' && 'span',
+  ].filter(Boolean);
+  const warnings = [
+    node.missing && (node.missing.count ? `${count(node.missing.count, 'token')} not sent` : 'some tokens not sent'),
+    call?.finishReason === 'length' && 'cut by the length limit',
+    call?.error && (call.error.type === 'Cancelled' ? 'stopped early' : 'incomplete'),
+    trace.problems.some((problem) => problem.node === nodeId) && 'inconsistent data',
+  ].filter(Boolean);
+  return (
+    <div className="span-heading" data-node={nodeId}>
+      <strong className="clip">{roleLabel(node)}</strong>
+      <span className="clip">{facts.filter(Boolean).join(' · ')}</span>
+      {warnings.length > 0 && <span className="tone-warning clip">{warnings.join(' · ')}</span>}
+      {fork && (
+        <span className="row tone-warning fork-note">
+          <GitBranch aria-hidden /> {forkLabel(fork)}
+        </span>
+      )}
+      {derived.length > 0 && end - start > sampled && (
+        <span
+          className="tag"
+          title={`Worked out from the server's template and the messages, not reported with the reply: ${derived.join(' and ')}`}
+        >
+          derived
+        </span>
+      )}
+    </div>
+  );
+}
+
+/** Stands beside ids that cannot be decoded, and in for a message that has no tokens. */
+export function MessageGloss({ node: { message } }: { node: TraceNode }) {
+  const calls = message.toolCalls?.map((call) => `${call.name}(${call.arguments})`) ?? [];
+  const text = [message.reasoning, messageText(message), ...calls].filter(Boolean).join('\n');
+  return text ? <p className="gloss">{ellipsis(text, 4000)}</p> : null;
+}

@@ -1,0 +1,145 @@
+import { at } from '../../../core/support/lists';
+import { ellipsis, integer } from '../../../core/support/words';
+import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
+import { describeForkCost, explainFork, forkLabel } from '../../../core/trace/fork-words';
+import type { Fork } from '../../../core/trace/forks';
+import { type Message, messageText, sameMessage } from '../../../core/trace/message';
+import { Sequence } from '../../../core/trace/sequence';
+import type { Trace } from '../../../core/trace/trace';
+import { LinkButton } from '../../ui/controls';
+import { EmptyState } from '../../ui/feedback';
+import { VirtualList } from '../../ui/VirtualList';
+import { idLabel, tokenLabel } from '../tokens/Glyphs';
+import { selectFork } from './navigation';
+import { selectAddress } from './selection';
+import type { TraceViewProps } from './view-props';
+
+const TOKENS_BEFORE = 6;
+const TOKENS_AFTER = 32;
+
+export function ForksView({ trace, forks, selection, vocabulary }: TraceViewProps) {
+  if (!forks.length)
+    return (
+      <EmptyState title="No forks">Every call extends the one before it, so this trace is a single branch.</EmptyState>
+    );
+  const current = forks.findIndex((fork) => fork.branch === selection.branch);
+  return (
+    <VirtualList label="Forks" count={forks.length} estimatedHeight={200} current={current}>
+      {(item) => <ForkCard trace={trace} fork={at(forks, item)} vocabulary={vocabulary} isCurrent={item === current} />}
+    </VirtualList>
+  );
+}
+
+interface ForkCardProps {
+  trace: Trace;
+  fork: Fork;
+  vocabulary: Vocabulary | undefined;
+  isCurrent: boolean;
+}
+
+function ForkCard({ trace, fork, vocabulary, isCurrent }: ForkCardProps) {
+  const { offset } = fork;
+  const sides = [fork.otherBranch, fork.branch].map((branch) => ({
+    branch,
+    sequence: Sequence.ofBranch(trace, branch),
+  }));
+  const [earlier, added] = [at(trace.nodes, fork.sibling).message, at(trace.nodes, fork.node).message];
+  const [ownId, otherId] = offset === null ? [] : sides.map(({ sequence }) => sequence.tokenIds(offset, offset + 1)[0]);
+  const differs = ownId !== undefined && otherId !== undefined && ownId !== otherId;
+  const place =
+    offset === null
+      ? `at node ${fork.node}`
+      : differs
+        ? `first differs at token ${integer(offset)}`
+        : `no token differs in the first ${integer(offset)}`;
+  return (
+    <article className="entry fork" aria-current={isCurrent}>
+      <header className="row">
+        <h2>{forkLabel(fork)}</h2>
+        {!fork.certain && fork.cause !== 'unknown' && (
+          <span className="tag" title="The trace does not record causes. This is the one that fits the evidence.">
+            likely
+          </span>
+        )}
+        <LinkButton className="small" onClick={() => selectFork(trace, fork, offset === null ? 'messages' : 'tokens')}>
+          branch {fork.branch}, {place}
+        </LinkButton>
+      </header>
+      <p>{explainFork(trace, fork)}</p>
+      {offset !== null && (
+        <div className="fork-sides">
+          {sides.map(({ branch, sequence }, side) => (
+            <div key={branch} className="fork-side">
+              <span className="small muted">
+                {side ? 'this' : 'earlier'}
+                <br />
+                branch {branch}
+              </span>
+              <TokenRun
+                {...{ sequence, branch, vocabulary }}
+                className="shared-run"
+                start={Math.max(0, offset - TOKENS_BEFORE)}
+                end={offset}
+              />
+              <TokenRun
+                {...{ sequence, branch, vocabulary }}
+                className={differs ? 'differing-run' : 'ended-run'}
+                start={offset}
+                end={offset + TOKENS_AFTER}
+              />
+            </div>
+          ))}
+        </div>
+      )}
+      {!differs && !sameMessage(earlier, added) && (
+        <dl className="facts">
+          <dt>Earlier message</dt>
+          <dd className="mono">{outline(earlier)}</dd>
+          <dt>This message</dt>
+          <dd className="mono">{outline(added)}</dd>
+        </dl>
+      )}
+      <p className="small muted">{describeForkCost(fork)}</p>
+    </article>
+  );
+}
+
+function outline(message: Message): string {
+  const calls = message.toolCalls?.map((call) => `[${call.id}] ${call.name}(${call.arguments})`) ?? [];
+  return ellipsis([`${message.role}:`, messageText(message), ...calls].filter(Boolean).join(' '), 400);
+}
+
+interface TokenRunProps {
+  sequence: Sequence;
+  branch: number;
+  vocabulary: Vocabulary | undefined;
+  className: string;
+  start: number;
+  end: number;
+}
+
+function TokenRun({ sequence, branch, vocabulary, className, start, end }: TokenRunProps) {
+  const tokens = [...sequence.slices(start, end)].flatMap(({ span, from, to }) =>
+    Array.from({ length: to - from }, (_, i) => ({ span, offset: from + i })),
+  );
+  return (
+    <div className={`token-run ${className}`}>
+      {tokens.map(({ span, offset }) => {
+        const label = tokenLabel(span.node, offset, vocabulary);
+        const id = idLabel(span.node.tokenIds[offset]);
+        return (
+          <button
+            key={span.start + offset}
+            type="button"
+            tabIndex={-1}
+            onClick={() => selectAddress({ node: span.nodeId, offset }, branch)}
+          >
+            <bdi>{label}</bdi>
+            {label !== id && <small>{id.slice(1)}</small>}
+          </button>
+        );
+      })}
+      {end > sequence.length && <span className="small muted">ends</span>}
+    </div>
+  );
+}

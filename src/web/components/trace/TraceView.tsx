@@ -1,0 +1,163 @@
+import './trace.css';
+import { lazy, type ReactNode, useEffect, useMemo } from 'react';
+import { Group, Panel, Separator, usePanelRef } from 'react-resizable-panels';
+import { findMismatch } from '../../../core/tokenizer/fit';
+import { findForks } from '../../../core/trace/forks';
+import { hasTokens, type Trace } from '../../../core/trace/trace';
+import { setParams, useParam } from '../../data/location';
+import type { Tokenizer } from '../../data/tokenizers';
+import { Contained, EmptyState } from '../../ui/feedback';
+import { Scrolling } from '../../ui/layout';
+import { type Tab, Tabs } from '../../ui/Tabs';
+import { useCommands } from '../commands/handlers';
+import { tooltipOf } from '../commands/table';
+import { TokenDetails } from '../details/TokenDetails';
+import { LANE_HEIGHT } from '../graph/LaneBars';
+import { layOutGraph } from '../graph/layout';
+import { TraceGraph } from '../graph/TraceGraph';
+import { WithDetails } from '../Panes';
+import { TokenizerButton, TokenizerNotice } from '../tokenizer/TokenizerControls';
+import { TokensView } from '../tokens/TokensView';
+import { CallsView } from './CallsView';
+import { ForksView } from './ForksView';
+import { MessagesView } from './MessagesView';
+import { useTraceNavigation } from './navigation';
+import { useSelection } from './selection';
+import type { TraceViewProps } from './view-props';
+
+const WireView = lazy(() => import('../wire/WireView'));
+
+type ViewId = 'tokens' | 'messages' | 'forks' | 'calls' | 'raw' | 'wire';
+
+interface Props {
+  trace: Trace;
+  tokenizer: Tokenizer;
+  /** The content of the Raw tab; without it there is no such tab. */
+  raw?: ReactNode;
+  /** Shown above the views. */
+  notices?: ReactNode;
+  /** Shown below the selected token's details. */
+  summary: ReactNode;
+  live?: boolean;
+}
+
+/** One trace from any source: the graph, the views of the chosen branch, and the details. */
+export function TraceView(props: Props) {
+  const { trace, notices, summary } = props;
+  if (trace.nodes.length) return <WithNodes {...props} />;
+  return (
+    <WithDetails details={<Scrolling label="Details">{summary}</Scrolling>}>
+      {notices}
+      <Views {...props} fallback={trace.calls.some((call) => call.exchange) ? 'wire' : 'messages'} />
+    </WithDetails>
+  );
+}
+
+const AXIS_HEIGHT = 38;
+
+function WithNodes(props: Props) {
+  const { trace, tokenizer, notices, summary, live } = props;
+  const { vocabulary } = tokenizer;
+  const selection = useSelection(trace);
+  // Checking costs too much to repeat on every frame of a stream, and a stream adds no fork once it has begun.
+  const settled = live ? trace.nodes.length : trace;
+  // biome-ignore lint/correctness/useExhaustiveDependencies: see above
+  const { mismatch, forks } = useMemo(() => {
+    const found = vocabulary && findMismatch(trace, vocabulary);
+    return { mismatch: found, forks: findForks(trace, found ? undefined : vocabulary) };
+  }, [settled, vocabulary]);
+  const layout = useMemo(() => layOutGraph(trace, forks), [trace, forks]);
+  const view: TraceViewProps = { trace, selection, forks, vocabulary, live };
+  useTraceNavigation(view, layout);
+
+  const graphPanel = usePanelRef();
+  const graphHeight = AXIS_HEIGHT + LANE_HEIGHT * Math.min(layout.lanes.length, Math.floor(innerHeight / 90) + 0.5);
+  useEffect(() => {
+    // The group takes its first size from `defaultSize`, and is not ready for a resize until it has.
+    const frame = requestAnimationFrame(() => graphPanel.current?.resize(graphHeight));
+    return () => cancelAnimationFrame(frame);
+  }, [graphPanel, graphHeight]);
+
+  const details = (
+    <Scrolling label="Details">
+      <TokenDetails {...view} />
+      {summary}
+    </Scrolling>
+  );
+  return (
+    <Group orientation="vertical">
+      <Panel
+        panelRef={graphPanel}
+        className="pane"
+        collapsible
+        defaultSize={graphHeight}
+        minSize={AXIS_HEIGHT + LANE_HEIGHT}
+        groupResizeBehavior="preserve-pixel-size"
+      >
+        <Contained resetKey={trace.id}>
+          <TraceGraph key={trace.id} {...view} layout={layout} />
+        </Contained>
+      </Panel>
+      <Separator className="divider" aria-label="Resize the graph" />
+      <Panel className="pane" minSize="25%">
+        <WithDetails details={details}>
+          {notices}
+          <Views
+            {...props}
+            view={view}
+            mismatch={mismatch}
+            fallback={layout.unit === 'token' ? 'tokens' : 'messages'}
+          />
+        </WithDetails>
+      </Panel>
+    </Group>
+  );
+}
+
+function Views({
+  trace,
+  tokenizer,
+  raw,
+  view,
+  mismatch,
+  fallback,
+}: Props & { view?: TraceViewProps; mismatch?: string; fallback: ViewId }) {
+  const hasWire = trace.calls.some((call) => call.exchange);
+  const all: (Tab<ViewId> | false)[] = [
+    view !== undefined && { id: 'tokens', label: 'Tokens', count: view.selection.sequence.length },
+    { id: 'messages', label: 'Messages', count: view?.selection.sequence.spans.length ?? 0 },
+    view !== undefined && { id: 'forks', label: 'Forks', count: view.forks.length },
+    { id: 'calls', label: 'Calls', count: trace.calls.length },
+    raw !== undefined && { id: 'raw', label: 'Raw' },
+    hasWire && { id: 'wire', label: 'Wire' },
+  ];
+  const tabs = all.filter((tab) => tab !== false).map((tab) => ({ ...tab, title: tooltipOf(`view:${tab.id}`) }));
+  const wanted = useParam('view');
+  const current = tabs.find((tab) => tab.id === wanted)?.id ?? fallback;
+  const show = (id: ViewId) => setParams({ view: id }, 'replace');
+  useCommands(Object.fromEntries(tabs.map(({ id }) => [`view:${id}`, () => show(id)])));
+
+  const decodes = hasTokens(trace);
+  return (
+    <Tabs
+      label="Views"
+      tabs={tabs}
+      value={current}
+      onChange={show}
+      aside={decodes && <TokenizerButton tokenizer={tokenizer} />}
+    >
+      {decodes && (current === 'tokens' || current === 'forks') && (
+        <TokenizerNotice {...{ trace, tokenizer, mismatch }} />
+      )}
+      {current === 'tokens' && view && <TokensView key={trace.id} {...view} />}
+      {current === 'messages' && view && <MessagesView key={trace.id} {...view} />}
+      {current === 'messages' && !view && (
+        <EmptyState title="No messages">This rollout ended before any model call was answered.</EmptyState>
+      )}
+      {current === 'forks' && view && <ForksView key={trace.id} {...view} />}
+      {current === 'calls' && <CallsView key={trace.id} trace={trace} selectedNode={view?.selection.span?.nodeId} />}
+      {current === 'raw' && raw}
+      {current === 'wire' && <WireView trace={trace} selectedNode={view?.selection.span?.nodeId} />}
+    </Tabs>
+  );
+}

@@ -1,0 +1,54 @@
+import { at, clamp } from '../../../core/support/lists';
+import type { Fork } from '../../../core/trace/forks';
+import { Sequence } from '../../../core/trace/sequence';
+import type { Trace } from '../../../core/trace/trace';
+import { useCommands } from '../commands/handlers';
+import type { GraphLayout, Lane } from '../graph/layout';
+import { deselect, selectAddress, startOfReply } from './selection';
+import type { TraceViewProps } from './view-props';
+
+/** Selects the first differing token, or the fork's first message where no token differs. */
+export function selectFork(trace: Trace, fork: Fork, view?: string): void {
+  const sequence = new Sequence(trace, fork.lastNode);
+  const differs = fork.offset !== null && fork.offset < sequence.length;
+  selectAddress(
+    differs ? sequence.addressAt(fork.offset ?? 0) : { node: fork.node, offset: 0 },
+    fork.branch,
+    'push',
+    view,
+  );
+}
+
+export function selectLane(trace: Trace, lane: Lane): void {
+  const firstReply = lane.bars.find(({ node }) => at(trace.nodes, node).sampled) ?? at(lane.bars, 0);
+  if (lane.fork) selectFork(trace, lane.fork);
+  else selectAddress(startOfReply(trace, firstReply.node), lane.branch);
+}
+
+/** The commands that move through a trace, whichever view is showing. */
+export function useTraceNavigation({ trace, selection, forks }: TraceViewProps, { lanes }: GraphLayout): void {
+  const { sequence, branch, span } = selection;
+  const stepLane = (step: number) => {
+    const lane = lanes[lanes.findIndex((each) => each.branch === branch) + step];
+    if (lane) selectLane(trace, lane);
+  };
+  const stepMessage = (step: number) => {
+    const next = span ? clamp(sequence.spans.indexOf(span) + step, 0, sequence.spans.length - 1) : 0;
+    selectAddress(startOfReply(trace, at(sequence.spans, next).nodeId), branch, 'replace');
+  };
+  const stepFork = (step: number) => {
+    const current = forks.findIndex((fork) => fork.branch === branch);
+    const next = current < 0 ? (step > 0 ? 0 : -1) : current + step;
+    selectFork(trace, at(forks, (next + forks.length) % forks.length));
+  };
+  const forked = forks.length > 0;
+  useCommands({
+    nextBranch: forked && (() => stepLane(1)),
+    previousBranch: forked && (() => stepLane(-1)),
+    nextFork: forked && (() => stepFork(1)),
+    previousFork: forked && (() => stepFork(-1)),
+    nextMessage: () => stepMessage(1),
+    previousMessage: () => stepMessage(-1),
+    deselect: span && (() => deselect(branch)),
+  });
+}

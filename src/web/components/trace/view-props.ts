@@ -1,0 +1,14 @@
+import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
+import type { Fork } from '../../../core/trace/forks';
+import type { Trace } from '../../../core/trace/trace';
+import type { Selection } from './selection';
+
+/** What every view of one trace is given. */
+export interface TraceViewProps {
+  trace: Trace;
+  selection: Selection;
+  forks: Fork[];
+  vocabulary?: Vocabulary;
+  /** The last node is still being written. */
+  live?: boolean;
+}

@@ -1,0 +1,23 @@
+import { asString, dig, tryParseJson } from '../../core/support/json';
+import { pageUrl } from './environment';
+
+export async function request(path: string, init?: RequestInit): Promise<Response> {
+  const response = await fetch(pageUrl(path), init).catch((error: unknown) => {
+    throw init?.signal?.aborted ? error : new Error('The Tokenloupe server does not answer. Is it still running?');
+  });
+  if (response.ok) return response;
+  const message = asString(dig(tryParseJson(await response.text()), 'error', 'message'));
+  throw new Error(message ?? `${path} answered with HTTP ${response.status}.`);
+}
+
+/** Our own server's answers share their types with the page, so they are not validated again. */
+export async function getJson<T>(path: string, query: Record<string, string | number | boolean> = {}): Promise<T> {
+  const search = new URLSearchParams(Object.entries(query).map(([key, value]) => [key, String(value)]));
+  return (await request(search.size ? `${path}?${search}` : path)).json();
+}
+
+export async function sendJson<T>(method: string, path: string, body?: unknown): Promise<T> {
+  return (
+    await request(path, { method, headers: { 'content-type': 'application/json' }, body: JSON.stringify(body) })
+  ).json();
+}

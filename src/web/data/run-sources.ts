@@ -1,0 +1,62 @@
+import { EXAMPLES } from '../../core/runs/examples';
+import type { RunInfo, RunSource } from '../../core/runs/run-source';
+import { getJson, request } from './api';
+import { hasServer } from './environment';
+import { reader } from './reader';
+import type { NamedFile } from './reader.worker';
+
+function serverRun(id: string): RunSource {
+  const base = `api/runs/${encodeURIComponent(id)}`;
+  return {
+    info: () => getJson(base),
+    rows: (order, offset, limit) => getJson(`${base}/rows`, { ...order, offset, limit }),
+    place: (trace, order) => getJson(`${base}/place`, { ...order, trace }),
+    async record(trace) {
+      const response = await request(`${base}/record?${new URLSearchParams({ trace })}`);
+      const place = response.headers.get('x-record-place');
+      return place
+        ? { ...JSON.parse(decodeURIComponent(place)), bytes: new Uint8Array(await response.arrayBuffer()) }
+        : null;
+    },
+  };
+}
+
+function workerRun(id: string): RunSource {
+  return {
+    info: () => reader.info(id),
+    rows: (order, offset, limit) => reader.rows(id, order, offset, limit),
+    place: (trace, order) => reader.place(id, trace, order),
+    record: (trace) => reader.record(id, trace),
+  };
+}
+
+const workerRuns = new Set<string>();
+const DROPPED = 'dropped-';
+
+export const sourceOf = (id: string) => (workerRuns.has(id) || id.startsWith(DROPPED) ? workerRun(id) : serverRun(id));
+
+/** Returns the new run's id. The files are read where they lie and never leave the browser. */
+export async function openInWorker(files: NamedFile[]): Promise<string> {
+  const id = `${DROPPED}${workerRuns.size + 1}`;
+  const tops = new Set(files.map(({ path }) => path.split('/')[0]));
+  const [first = 'Dropped files'] = tops;
+  await reader.open(id, tops.size > 1 ? `${first} and ${tops.size - 1} more` : first, files);
+  workerRuns.add(id);
+  return id;
+}
+
+async function openExamples(): Promise<void> {
+  for (const { id, name, traces, configs, example } of EXAMPLES.filter((run) => !workerRuns.has(run.id))) {
+    const files = await Promise.all(
+      [...traces, ...configs].map(async (path) => ({ path, blob: await (await request(path)).blob() })),
+    );
+    await reader.open(id, name, files, example);
+    workerRuns.add(id);
+  }
+}
+
+export async function listRuns(): Promise<RunInfo[]> {
+  if (!hasServer) await openExamples();
+  const served = hasServer ? await getJson<RunInfo[]>('api/runs') : [];
+  return [...served, ...(await Promise.all([...workerRuns].map((id) => reader.info(id))))];
+}

@@ -1,0 +1,112 @@
+import { sum } from '../../../core/support/lists';
+import { ABSENT, count, integer } from '../../../core/support/words';
+import type { ModelCall, Trace } from '../../../core/trace/trace';
+import { runCommand } from '../../components/commands/handlers';
+import { LatencyStrip, timingFacts, timingIn } from '../../components/wire/CallTiming';
+import { FaultLine } from '../../components/wire/Frames';
+import { CopyButton } from '../../ui/clipboard';
+import { Button } from '../../ui/controls';
+import { Notice } from '../../ui/feedback';
+import { Facts, Section } from '../../ui/layout';
+import { changeCapture, changeDraft } from './draft';
+import type { HistoryEntry } from './history';
+
+interface Props {
+  trace: Trace;
+  call: ModelCall;
+}
+
+export function CallSummary({ trace, call: { exchange, usage, finishReason } }: Props) {
+  if (!exchange) return null;
+  const timing = timingIn(trace, exchange);
+  const tokens = (value: number | undefined) => (value === undefined ? ABSENT : integer(value));
+  const faults = exchange.faults.filter((fault) => fault.severity !== 'info');
+  return (
+    <>
+      <Section
+        title="Call"
+        aside={
+          <span className="small muted" role="status">
+            {exchange.refusal ? 'refused' : exchange.outcome === 'pending' ? 'receiving' : exchange.outcome}
+          </span>
+        }
+      >
+        <Facts
+          facts={[
+            ['Status', exchange.status ?? ABSENT],
+            ['Finish reason', finishReason ?? ABSENT],
+            [
+              'Usage',
+              usage
+                ? `${tokens(usage.promptTokens)} in, ${tokens(usage.completionTokens)} out${usage.countedFromIds ? ', from the ids' : ''}`
+                : ABSENT,
+            ],
+            ...timingFacts(exchange, timing),
+          ]}
+        />
+        <LatencyStrip {...timing} />
+      </Section>
+      {faults.length > 0 && (
+        <Section title={count(faults.length, 'stream fault')}>
+          <div className="stack">
+            {faults.map((fault) => (
+              <FaultLine key={fault.rule} fault={fault} onGo={() => runCommand('view:wire')} />
+            ))}
+          </div>
+        </Section>
+      )}
+    </>
+  );
+}
+
+/** What went wrong with a call, or what it left out, with the remedy where there is one. */
+export function CallNotice({ trace, call, entry, canResend }: Props & { entry: HistoryEntry; canResend: boolean }) {
+  const { error, exchange, node } = call;
+  if (error) {
+    const kept = node === undefined ? '' : ' What arrived is kept.';
+    if (exchange?.outcome === 'cancelled') return <Notice tone="info">Stopped.{kept}</Notice>;
+    const title = exchange?.refusal
+      ? 'The reply was refused.'
+      : node === undefined
+        ? 'The call failed.'
+        : 'The reply was cut short.';
+    const actions = (
+      <>
+        <Button onClick={() => runCommand('send')}>Retry</Button>
+        <CopyButton label="Copy the error" text={() => `${error.type}: ${error.message}`} />
+      </>
+    );
+    return (
+      <Notice tone="error" actions={actions}>
+        <strong>{title}</strong> {error.statusCode ? `${error.statusCode}: ` : ''}
+        {error.message}
+        {kept}
+      </Notice>
+    );
+  }
+  if (exchange?.dialect === 'messages')
+    return (
+      <Notice tone="info">
+        Messages replies have blocks but no token ids. Switch the dialect to Chat to see tokens.
+      </Notice>
+    );
+
+  const incomplete = trace.calls.flatMap(
+    (each) => (each.exchange === exchange && trace.nodes[each.node ?? -1]?.missing) || [],
+  );
+  if (!incomplete.length) return null;
+  const missing = sum(incomplete, (each) => each.count ?? 0);
+  const wasExact = entry.draft.capture.mode === 'exact';
+  const resend = () => {
+    changeDraft(entry.draft);
+    changeCapture({ mode: 'exact' });
+    // After the next render, when the command sends the changed draft.
+    setTimeout(() => runCommand('send'));
+  };
+  return (
+    <Notice tone="warning" actions={canResend && !wasExact && <Button onClick={resend}>Resend in exact mode</Button>}>
+      The server left out {missing ? count(missing, 'token') : 'some tokens'}, marked where they probably were.
+      {canResend && wasExact && ' They could not be recovered.'}
+    </Notice>
+  );
+}

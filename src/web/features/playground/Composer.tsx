@@ -1,0 +1,122 @@
+import { ClipboardPaste, FilePlus2, Square } from 'lucide-react';
+import { useMemo, useState } from 'react';
+import { CommandButton } from '../../components/commands/CommandButton';
+import { useCommands } from '../../components/commands/handlers';
+import { tooltipOf } from '../../components/commands/table';
+import { Button, Checkbox, IconButton } from '../../ui/controls';
+import { Notice } from '../../ui/feedback';
+import { JsonEditor } from '../../ui/JsonEditor';
+import { Scrolling, Section } from '../../ui/layout';
+import { Tabs } from '../../ui/Tabs';
+import { ContinueButtons } from './ContinueButtons';
+import { startConversation, useConversation } from './conversation';
+import { changeDraft, problemInTyped, setField, typeBody, useDraft } from './draft';
+import { HistoryList } from './HistoryList';
+import { useHistory } from './history';
+import { MessageEditor } from './MessageEditor';
+import { Outgoing, PasteCurlDialog } from './Outgoing';
+import { REQUEST_SCHEMAS } from './request-fields';
+import { ServerPicker } from './ServerPicker';
+import { CaptureSettings, SamplingSettings, ToolSettings } from './Settings';
+import type { Target } from './target';
+import { UpstreamsDialog } from './UpstreamsDialog';
+
+type Pane = 'form' | 'json' | 'outgoing' | 'history';
+
+export function Composer({ target, onSend }: { target: Target; onSend(): void }) {
+  const { draft, typed, invalid, notice } = useDraft();
+  const stop = useConversation((state) => state.inFlight?.stop);
+  const history = useHistory();
+  const [pane, setPane] = useState<Pane>('form');
+  const [editing, setEditing] = useState<{ name?: string; url?: string }>();
+  const [pasting, setPasting] = useState(false);
+
+  const typedProblem = useMemo(() => problemInTyped(typed), [typed]);
+  const [field, fieldProblem] = Object.entries(invalid)[0] ?? [];
+  const problem = typedProblem ? `JSON: ${typedProblem}` : field && `${field}: ${fieldProblem}`;
+  const canSend = !problem && !target.pending && !stop;
+  useCommands({
+    send: canSend && onSend,
+    stop,
+    newConversation: () => startConversation(),
+    editUpstreams: () => setEditing({ name: target.upstream?.name }),
+  });
+
+  const tabs = [
+    { id: 'form', label: 'Form' },
+    { id: 'json', label: 'JSON' },
+    { id: 'outgoing', label: 'Outgoing' },
+    { id: 'history', label: 'History', count: history.entries.length },
+  ] as const;
+  const tools = (
+    <span className="row" style={{ gap: 0, flex: 'none' }}>
+      <IconButton icon={ClipboardPaste} label="Paste a curl command" onClick={() => setPasting(true)} />
+      <CommandButton id="newConversation" icon={FilePlus2} />
+    </span>
+  );
+  const { before } = notice ?? {};
+  const undo = before && <Button onClick={() => changeDraft(before)}>Undo</Button>;
+  return (
+    <>
+      <Tabs label="Request" tabs={tabs} value={pane} onChange={setPane} aside={tools}>
+        {pane === 'form' && (
+          <Scrolling label="Request form" className="request-form">
+            <ServerPicker target={target} />
+            <Section title="Messages">
+              <MessageEditor />
+            </Section>
+            {target.upstream && <CaptureSettings target={target} />}
+            <SamplingSettings />
+            <ToolSettings />
+          </Scrolling>
+        )}
+        {pane === 'json' && (
+          <JsonEditor
+            label="The request as JSON"
+            text={typed ?? JSON.stringify(draft.body, null, 2)}
+            schema={REQUEST_SCHEMAS[draft.dialect]}
+            onChange={typeBody}
+          />
+        )}
+        {pane === 'outgoing' && <Outgoing target={target} />}
+        {pane === 'history' && <HistoryList />}
+      </Tabs>
+      <div className="send-bar">
+        {history.problem && <Notice tone="warning">{history.problem}</Notice>}
+        {notice && (
+          <Notice tone="info" actions={undo}>
+            {notice.text}
+          </Notice>
+        )}
+        {problem && <Notice tone="error">{problem}</Notice>}
+        <div className="row padded">
+          {stop ? (
+            <Button icon={Square} title={tooltipOf('stop')} onClick={stop}>
+              Stop
+            </Button>
+          ) : (
+            <Button look="primary" title={tooltipOf('send')} disabled={!canSend} onClick={onSend}>
+              Send
+            </Button>
+          )}
+          <Checkbox
+            checked={target.body.stream === true}
+            disabled={
+              draft.dialect === 'chat' &&
+              target.upstream &&
+              draft.capture.mode !== 'off' &&
+              (draft.capture.mode === 'exact' || draft.capture.trainingMetadata)
+            }
+            onChange={(on) => setField(['stream'], on)}
+          >
+            Stream
+          </Checkbox>
+          <span className="grow" />
+          <ContinueButtons target={target} />
+        </div>
+      </div>
+      {editing && <UpstreamsDialog start={editing} onClose={() => setEditing(undefined)} />}
+      {pasting && <PasteCurlDialog onClose={() => setPasting(false)} onUnknownServer={(url) => setEditing({ url })} />}
+    </>
+  );
+}

@@ -1,0 +1,37 @@
+import { Trash2 } from 'lucide-react';
+import { at } from '../../../core/support/lists';
+import { IconButton } from '../../ui/controls';
+import { EmptyState } from '../../ui/feedback';
+import { VirtualList } from '../../ui/VirtualList';
+import { reopen, useConversation } from './conversation';
+import { forget, useHistory } from './history';
+
+const when = new Intl.DateTimeFormat(undefined, { month: 'short', day: 'numeric', hour: '2-digit', minute: '2-digit' });
+
+export function HistoryList() {
+  const entries = useHistory((history) => history.entries);
+  const currentId = useConversation((state) => state.current?.entry.id);
+  const busy = useConversation((state) => state.inFlight !== undefined);
+  if (!entries.length)
+    return <EmptyState title="Nothing sent yet">Each request and its reply is kept here, in this browser.</EmptyState>;
+  return (
+    <VirtualList label="History" count={entries.length} estimatedHeight={70}>
+      {(item) => {
+        const entry = at(entries, item);
+        return (
+          <div className="history-entry" aria-current={entry.id === currentId}>
+            <button type="button" disabled={busy} onClick={() => reopen(entry)}>
+              <span className="clip">{entry.asked || '(no text)'}</span>
+              <span className="clip muted">{entry.answered || '(no reply)'}</span>
+              <span className="clip muted">
+                {when.format(entry.at)} · {entry.draft.upstream} · {entry.draft.dialect}
+                {entry.outcome !== 'complete' && <span className="tone-warning"> · {entry.outcome}</span>}
+              </span>
+            </button>
+            <IconButton icon={Trash2} label="Delete from the history" onClick={() => forget([entry.id])} />
+          </div>
+        );
+      }}
+    </VirtualList>
+  );
+}

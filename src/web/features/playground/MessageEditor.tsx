@@ -1,0 +1,231 @@
+import { ImagePlus, Plus, Trash2, X } from 'lucide-react';
+import type { Dialect } from '../../../core/protocols/dialect';
+import { writeImageBlock } from '../../../core/protocols/messages/message';
+import { asArray, asString, dig, isObject, type JsonObject, type JsonPath } from '../../../core/support/json';
+import { Opaque } from '../../components/trace/MessageBody';
+import { MessageImage } from '../../components/trace/MessageImage';
+import { Button, Field, IconButton, Select, TextArea, TextInput } from '../../ui/controls';
+import { pickFiles } from '../../ui/files';
+import { setField, useDraft } from './draft';
+import { expecting, ParsedField } from './ParsedField';
+
+const ROLES: Record<Dialect, string[]> = {
+  chat: ['system', 'user', 'assistant', 'tool'],
+  messages: ['user', 'assistant'],
+};
+
+/** Edits the request's own JSON in place, so whatever else a message holds is kept. */
+export function MessageEditor() {
+  const { body, dialect } = useDraft((state) => state.draft);
+  const messages = asArray(body.messages);
+  const hasSystem = dialect === 'chat' ? dig(messages, 0, 'role') === 'system' : body.system !== undefined;
+  const addSystem = () =>
+    dialect === 'chat'
+      ? setField(['messages'], [{ role: 'system', content: '' }, ...messages])
+      : setField(['system'], '');
+  const nextRole = dig(messages.at(-1), 'role') === 'user' ? 'assistant' : 'user';
+  return (
+    <div className="stack">
+      {dialect === 'messages' && hasSystem && (
+        <div className="stack draft-message">
+          <div className="row">
+            <strong className="grow small">system</strong>
+            <IconButton
+              icon={Trash2}
+              label="Remove the system prompt"
+              onClick={() => setField(['system'], undefined)}
+            />
+          </div>
+          <Content body={body} path={['system']} label="System prompt" />
+        </div>
+      )}
+      {messages.map((message, position) => (
+        // biome-ignore lint/suspicious/noArrayIndexKey: a message is its place in the request
+        <DraftMessage key={position} {...{ body, dialect, position }} role={asString(dig(message, 'role')) ?? ''} />
+      ))}
+      <div className="row">
+        <Button icon={Plus} onClick={() => setField(['messages', messages.length], { role: nextRole, content: '' })}>
+          Message
+        </Button>
+        {!hasSystem && (
+          <Button icon={Plus} onClick={addSystem}>
+            System prompt
+          </Button>
+        )}
+      </div>
+    </div>
+  );
+}
+
+function asDataUrl(file: File): Promise<string> {
+  const reader = new FileReader();
+  return new Promise((resolve, reject) => {
+    reader.onload = () => resolve(String(reader.result));
+    reader.onerror = () => reject(reader.error);
+    reader.readAsDataURL(file);
+  });
+}
+
+async function attachImages(dialect: Dialect, path: JsonPath): Promise<void> {
+  const urls = await Promise.all((await pickFiles({ accept: 'image/*', multiple: true })).map(asDataUrl));
+  const content = dig(useDraft.getState().draft.body, ...path);
+  const parts = typeof content === 'string' ? [{ type: 'text', text: content }] : asArray(content);
+  const images = urls.map((url) =>
+    dialect === 'chat' ? { type: 'image_url', image_url: { url } } : writeImageBlock(url),
+  );
+  if (images.length) setField(path, [...parts, ...images]);
+}
+
+function DraftMessage({
+  body,
+  dialect,
+  position,
+  role,
+}: {
+  body: JsonObject;
+  dialect: Dialect;
+  position: number;
+  role: string;
+}) {
+  const path = ['messages', position];
+  const label = `Message ${position + 1}`;
+  const reasoningKey = ['reasoning_content', 'reasoning'].find((key) => typeof dig(body, ...path, key) === 'string');
+  const calls = asArray(dig(body, ...path, 'tool_calls'));
+  return (
+    <div className="stack draft-message">
+      <div className="row">
+        <Select
+          className="role"
+          aria-label={`${label} role`}
+          value={role}
+          options={[...new Set([...ROLES[dialect], role])].map((each) => [each, each] as const)}
+          onChange={(value) => setField([...path, 'role'], value)}
+        />
+        {role === 'tool' ? (
+          <Text
+            body={body}
+            path={[...path, 'tool_call_id']}
+            label={`${label} call id`}
+            placeholder="tool_call_id"
+            line
+          />
+        ) : (
+          <span className="grow" />
+        )}
+        {role === 'user' && (
+          <IconButton
+            icon={ImagePlus}
+            label={`Attach an image to message ${position + 1}`}
+            onClick={() => attachImages(dialect, [...path, 'content'])}
+          />
+        )}
+        <IconButton icon={Trash2} label={`Remove message ${position + 1}`} onClick={() => setField(path, undefined)} />
+      </div>
+      {reasoningKey && (
+        <Removable path={[...path, reasoningKey]} name="reasoning">
+          <Text body={body} path={[...path, reasoningKey]} label={`${label} reasoning`} />
+        </Removable>
+      )}
+      {(!calls.length || Boolean(dig(body, ...path, 'content'))) && (
+        <Content
+          body={body}
+          path={[...path, 'content']}
+          label={label}
+          placeholder={role === 'tool' ? "The tool's result" : undefined}
+        />
+      )}
+      {calls.map((call, number) => (
+        // biome-ignore lint/suspicious/noArrayIndexKey: a call is its place in the message
+        <Field key={number} label={`call ${dig(call, 'function', 'name')}`}>
+          <Text
+            body={body}
+            path={[...path, 'tool_calls', number, 'function', 'arguments']}
+            label={`${label} call ${number + 1} arguments`}
+            mono
+          />
+        </Field>
+      ))}
+    </div>
+  );
+}
+
+interface EditorProps {
+  body: JsonObject;
+  path: JsonPath;
+  label: string;
+  placeholder?: string;
+}
+
+function Text({ body, path, label, placeholder, line, mono }: EditorProps & { line?: boolean; mono?: boolean }) {
+  const shared = {
+    'aria-label': label,
+    placeholder,
+    value: asString(dig(body, ...path)) ?? '',
+    onChange: (text: string) => setField(path, text),
+  };
+  return line ? (
+    <TextInput className="grow mono" {...shared} />
+  ) : (
+    <TextArea className={mono ? 'mono' : undefined} {...shared} />
+  );
+}
+
+function Removable({ path, name, children }: { path: JsonPath; name: string; children: React.ReactNode }) {
+  return (
+    <div className="draft-part">
+      <span className="small muted clip">{name}</span>
+      <IconButton icon={X} label={`Remove ${name}`} onClick={() => setField(path, undefined)} />
+      <div>{children}</div>
+    </div>
+  );
+}
+
+/** A string, or the parts and blocks of either dialect. */
+function Content(props: EditorProps) {
+  const content = dig(props.body, ...props.path);
+  if (!Array.isArray(content)) return <Text {...props} />;
+  // biome-ignore lint/suspicious/noArrayIndexKey: a part is its place in the message
+  return content.map((_, position) => (
+    <Part key={position} {...props} path={[...props.path, position]} label={`${props.label} part ${position + 1}`} />
+  ));
+}
+
+function Part({ body, path, label }: EditorProps) {
+  const part = dig(body, ...path);
+  const type = asString(dig(part, 'type')) ?? 'unknown';
+  const inner = (key: string) => ({ body, path: [...path, key], label });
+  if (type === 'text') return <Text {...inner('text')} />;
+  if (type === 'tool_use') {
+    return (
+      <ParsedField
+        multiline
+        label={`call ${dig(part, 'name')} (${label.toLowerCase()})`}
+        value={dig(part, 'input')}
+        check={expecting(isObject, 'an object')}
+        onChange={(input) => setField([...path, 'input'], input ?? {})}
+      />
+    );
+  }
+  const data = asString(dig(part, 'source', 'data'));
+  const imageUrl = data
+    ? `data:${dig(part, 'source', 'media_type')};base64,${data}`
+    : asString(dig(part, 'image_url', 'url') ?? dig(part, 'source', 'url'));
+  const editors: Record<string, React.ReactNode> = {
+    thinking: <Text {...inner('thinking')} />,
+    tool_result: <Content {...inner('content')} placeholder="The tool's result" />,
+  };
+  return (
+    <Removable
+      path={path}
+      name={type === 'tool_result' ? `result of ${dig(part, 'tool_use_id')}` : type.replace('_url', '')}
+    >
+      {Object.hasOwn(editors, type) ? (
+        editors[type]
+      ) : type.startsWith('image') && imageUrl ? (
+        <MessageImage url={imageUrl} />
+      ) : (
+        <Opaque value={part} />
+      )}
+    </Removable>
+  );
+}

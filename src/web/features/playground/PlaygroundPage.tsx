@@ -1,0 +1,95 @@
+import './playground.css';
+import { useQuery } from '@tanstack/react-query';
+import { use, useEffect } from 'react';
+import { dig } from '../../../core/support/json';
+import { callOf } from '../../../core/trace/trace';
+import { runCommand } from '../../components/commands/handlers';
+import { keyLabel } from '../../components/commands/table';
+import { WithNavigator } from '../../components/Panes';
+import { TraceView } from '../../components/trace/TraceView';
+import { useIntegerParam } from '../../data/location';
+import { recordedQuery } from '../../data/recorded';
+import { type Tokenizer, useTokenizer } from '../../data/tokenizers';
+import { Button } from '../../ui/controls';
+import { EmptyState } from '../../ui/feedback';
+import { useLatest } from '../../ui/hooks';
+import { CallNotice, CallSummary } from './CallReport';
+import { Composer } from './Composer';
+import { isRecorded, restored, useConversation } from './conversation';
+import { useDraft } from './draft';
+import { loadPreset } from './ServerPicker';
+import { send } from './send';
+import { type Target, useTarget } from './target';
+
+export default function PlaygroundPage() {
+  use(restored);
+  const target = useTarget();
+  // The graph keeps the tokenizer of the call it shows, whatever the form is changed to afterwards.
+  const shownEntry = useConversation((state) => (state.inFlight ? undefined : state.current?.entry));
+  const isSending = useConversation((state) => state.inFlight !== undefined);
+  const recorded = shownEntry ? isRecorded(shownEntry) : !target.upstream && !target.pending;
+  // A half-typed model name is not looked up: only a listed one, or one that was sent.
+  const isSettled = isSending || target.upstream?.tokenizer || target.models.some(({ id }) => id === target.body.model);
+  const tokenizer = useTokenizer(
+    shownEntry ? shownEntry.tokenizerName : isSettled ? target.tokenizerName : undefined,
+    recorded,
+  );
+  const latest = useLatest(tokenizer);
+  useFirstPreset(target);
+  return (
+    <WithNavigator
+      width={360}
+      navigator={<Composer target={target} onSend={() => send(target, () => latest.current.vocabulary)} />}
+    >
+      <Result target={target} tokenizer={tokenizer} />
+    </WithNavigator>
+  );
+}
+
+/** With no server and nothing typed, there is a request ready to send. */
+function useFirstPreset({ upstream, pending }: Target): void {
+  const first = useQuery({ ...recordedQuery, enabled: !upstream && !pending }).data?.[0];
+  useEffect(() => {
+    const { draft } = useDraft.getState();
+    if (first && !upstream && !pending && !draft.upstream && !dig(draft.body, 'messages', 0, 'content'))
+      loadPreset(first, true);
+  }, [first, upstream, pending]);
+}
+
+function Result({ target, tokenizer }: { target: Target; tokenizer: Tokenizer }) {
+  const { trace: committed, inFlight, current } = useConversation();
+  const trace = inFlight?.preview ?? committed;
+  const selectedNode = useIntegerParam('node');
+  const currentCall =
+    (current?.replies[0] !== undefined && !inFlight ? callOf(trace, current.replies[0]) : undefined) ??
+    trace.calls.at(-1);
+  if (!currentCall) {
+    return (
+      <EmptyState
+        title="Nothing sent yet"
+        actions={
+          !target.upstream &&
+          !target.pending && <Button onClick={() => runCommand('editUpstreams')}>Add a server</Button>
+        }
+      >
+        {target.upstream ? 'Write a message' : 'Pick a recorded preset'} and press <kbd>{keyLabel('send')}</kbd>. The
+        reply is drawn here token by token, and each call joins one graph.
+      </EmptyState>
+    );
+  }
+  const selectedCall = (selectedNode === undefined ? undefined : callOf(trace, selectedNode)) ?? currentCall;
+  return (
+    <TraceView
+      trace={trace}
+      tokenizer={tokenizer}
+      live={inFlight !== undefined}
+      notices={
+        current &&
+        !inFlight && (
+          <CallNotice trace={trace} call={currentCall} entry={current.entry} canResend={!isRecorded(current.entry)} />
+        )
+      }
+      summary={<CallSummary trace={trace} call={selectedCall} />}
+    />
+  );
+}

@@ -1,0 +1,122 @@
+import { useQuery } from '@tanstack/react-query';
+import { Settings2 } from 'lucide-react';
+import { useId } from 'react';
+import { chatToMessages, messagesToChat } from '../../../core/protocols/convert';
+import type { Dialect } from '../../../core/protocols/dialect';
+import { asString, canonicalJson } from '../../../core/support/json';
+import { errorText } from '../../../core/support/words';
+import { CommandButton } from '../../components/commands/CommandButton';
+import { queryClient } from '../../data/query-client';
+import { type RecordedExchange, recordedQuery } from '../../data/recorded';
+import { probeQuery, RECORDED, upstreamsQuery } from '../../data/upstreams';
+import { Field, LinkButton, Select, TextInput } from '../../ui/controls';
+import { startConversation } from './conversation';
+import { changeDraft, setField, useDraft } from './draft';
+import type { Target } from './target';
+
+const DIALECTS = [
+  ['chat', 'Chat Completions'],
+  ['messages', 'Messages'],
+] as const;
+
+function switchDialect(dialect: Dialect, { engine }: Target): void {
+  const { body } = useDraft.getState().draft;
+  try {
+    const converted = dialect === 'chat' ? messagesToChat(body, engine.reasoningField) : chatToMessages(body);
+    const lost = converted.lost.map(({ what }) => what).join('; ');
+    changeDraft(
+      { dialect, body: converted.body },
+      lost ? `Converted. Not carried over: ${lost}.` : 'Converted. Everything carried over.',
+    );
+  } catch (error) {
+    useDraft.setState({ notice: { text: `This request cannot be converted. ${errorText(error)}.` } });
+  }
+}
+
+export function loadPreset({ dialect, request, title }: RecordedExchange, quietly = false): void {
+  startConversation(true);
+  changeDraft({ upstream: RECORDED, dialect, body: request }, quietly ? undefined : `Loaded the preset "${title}".`);
+}
+
+export function ServerPicker({ target }: { target: Target }) {
+  const { body, dialect } = useDraft((state) => state.draft);
+  const upstreams = useQuery(upstreamsQuery).data ?? [];
+  const modelList = useId();
+  const { upstream, engine, models, pending, problem } = target;
+  const pick = (name: string) => {
+    // Model names belong to a server, so the next one starts from its own first model.
+    const { model: _model, ...rest } = body;
+    changeDraft({ upstream: name, body: rest });
+  };
+  return (
+    <div className="section stack">
+      <div className="field-grid two">
+        <div className="row server-field">
+          <Field label="Server" className="grow">
+            <Select
+              value={target.name}
+              options={[...upstreams.map(({ name }) => [name, name] as const), [RECORDED, 'Recorded (no server)']]}
+              onChange={pick}
+            />
+          </Field>
+          <CommandButton id="editUpstreams" icon={Settings2} />
+        </div>
+        <Field label="Dialect">
+          <Select value={dialect} options={DIALECTS} onChange={(next) => switchDialect(next, target)} />
+        </Field>
+      </div>
+      {upstream ? (
+        <>
+          <Field label="Model">
+            <TextInput
+              list={modelList}
+              value={asString(body.model) ?? ''}
+              placeholder={models[0]?.id ?? 'unset'}
+              onChange={(model) => setField(['model'], model || undefined)}
+            />
+          </Field>
+          <datalist id={modelList}>
+            {models.map(({ id }) => (
+              <option key={id} value={id} />
+            ))}
+          </datalist>
+          <p className={problem ? 'small tone-error error-lines' : 'small muted clip'} role="status">
+            {pending ? 'Asking the server what it is…' : (problem ?? `${engine.label} at ${upstream.url}`)}{' '}
+            {problem && (
+              <LinkButton onClick={() => queryClient.resetQueries({ queryKey: probeQuery(upstream.name).queryKey })}>
+                Retry
+              </LinkButton>
+            )}
+          </p>
+        </>
+      ) : (
+        !pending && <Presets />
+      )}
+    </div>
+  );
+}
+
+function Presets() {
+  const { body, dialect } = useDraft((state) => state.draft);
+  const presets = useQuery(recordedQuery).data ?? [];
+  const current = presets.findIndex(
+    (preset) => preset.dialect === dialect && canonicalJson(preset.request) === canonicalJson(body),
+  );
+  const options = presets.map(({ title, source }, position) => [String(position), `${title} (${source})`] as const);
+  return (
+    <>
+      <Field label="Preset">
+        <Select
+          value={String(current)}
+          options={current < 0 ? [['-1', 'Choose a preset to send'], ...options] : options}
+          onChange={(chosen) => presets[Number(chosen)] && loadPreset(presets[Number(chosen)] as RecordedExchange)}
+        />
+      </Field>
+      <p className="small muted">
+        {presets[current]?.source === 'scripted'
+          ? 'Plays back a scripted reply. No server or model produced it.'
+          : 'Plays back bytes captured from real servers running a tiny test model, at a made-up pace.'}
+      </p>
+    </>
+  );
+}

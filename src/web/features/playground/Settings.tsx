@@ -1,0 +1,204 @@
+import { readTool } from '../../../core/protocols/chat/message';
+import { thinkingField } from '../../../core/protocols/convert';
+import type { Dialect } from '../../../core/protocols/dialect';
+import { asArray, canonicalJson, dig, isObject, type JsonObject, withoutUndefined } from '../../../core/support/json';
+import { Checkbox, Field, LinkButton, Select } from '../../ui/controls';
+import { Section } from '../../ui/layout';
+import { changeCapture, changeDraft, setField, useDraft } from './draft';
+import { expecting, ParsedField } from './ParsedField';
+import { hasControl, numberFieldsOf, stopFieldOf } from './request-fields';
+import type { Target } from './target';
+
+const aNumber = expecting((value) => typeof value === 'number', 'a number');
+const aWholeNumber = expecting(Number.isInteger, 'a whole number');
+const anObject = expecting(isObject, 'a JSON object');
+const aList = expecting(Array.isArray, 'a JSON array');
+
+export function SamplingSettings() {
+  const { body, dialect } = useDraft((state) => state.draft);
+  const stop = stopFieldOf(dialect);
+  const extras = Object.entries(body).filter(([name]) => !hasControl(dialect, name));
+  const setExtras = (value: unknown) => {
+    const controlled = Object.entries(body).filter(([name]) => hasControl(dialect, name));
+    changeDraft({ body: { ...Object.fromEntries(controlled), ...(value as JsonObject | undefined) } });
+  };
+  return (
+    <Section title="Sampling" aside={<span className="small muted">empty is unset, and not sent</span>}>
+      <div className="stack">
+        <div className="field-grid">
+          {numberFieldsOf(dialect).map(({ name, about, whole }) => (
+            <ParsedField
+              key={name}
+              label={name}
+              title={about}
+              value={body[name]}
+              check={whole ? aWholeNumber : aNumber}
+              onChange={(value) => setField([name], value)}
+            />
+          ))}
+        </div>
+        <Thinking body={body} dialect={dialect} />
+        <ParsedField
+          multiline
+          label={stop}
+          placeholder={'unset, or ["\\n\\n", "END"]'}
+          value={body[stop]}
+          onChange={(value) => setField([stop], value)}
+        />
+        <ParsedField
+          multiline
+          label="chat_template_kwargs"
+          value={body.chat_template_kwargs}
+          check={anObject}
+          onChange={(value) => setField(['chat_template_kwargs'], value)}
+        />
+        <ParsedField
+          multiline
+          label="Extra fields"
+          placeholder={'none, or {"repetition_penalty": 1.1}'}
+          value={extras.length ? Object.fromEntries(extras) : undefined}
+          check={anObject}
+          onChange={setExtras}
+        />
+      </div>
+    </Section>
+  );
+}
+
+function Thinking({ body, dialect }: { body: JsonObject; dialect: Dialect }) {
+  const type = dig(body, 'thinking', 'type');
+  const kwargs = isObject(body.chat_template_kwargs) ? body.chat_template_kwargs : {};
+  const current = dialect === 'chat' ? (kwargs.enable_thinking ?? kwargs.thinking) : type && type !== 'disabled';
+  const change = (choice: string) => {
+    const on = choice === 'unset' ? undefined : choice === 'on';
+    // Templates differ on the switch's name, and ignore the one they do not use.
+    const switched = withoutUndefined({ ...kwargs, enable_thinking: on, thinking: on });
+    const usesKwargs = dialect === 'chat' || 'enable_thinking' in kwargs || 'thinking' in kwargs;
+    if (usesKwargs) setField(['chat_template_kwargs'], Object.keys(switched).length ? switched : undefined);
+    if (dialect === 'messages') setField(['thinking'], on === undefined ? undefined : thinkingField(on));
+  };
+  return (
+    <Field label="Thinking">
+      <Select
+        value={current === undefined ? 'unset' : current ? 'on' : 'off'}
+        options={[
+          ['unset', 'unset'],
+          ['on', 'on'],
+          ['off', 'off'],
+        ]}
+        onChange={change}
+      />
+    </Field>
+  );
+}
+
+const EXAMPLE_TOOL = { name: 'get_weather', description: 'Current weather' };
+const EXAMPLE_PARAMETERS = { type: 'object', properties: { city: { type: 'string' } }, required: ['city'] };
+
+export function ToolSettings() {
+  const { body, dialect } = useDraft((state) => state.draft);
+  const tools = asArray(body.tools);
+  const isChat = dialect === 'chat';
+  const example = isChat
+    ? { type: 'function', function: { ...EXAMPLE_TOOL, parameters: EXAMPLE_PARAMETERS } }
+    : { ...EXAMPLE_TOOL, input_schema: EXAMPLE_PARAMETERS };
+  const choices: [label: string, value: unknown][] = [
+    ['unset', undefined],
+    ...(isChat ? ['auto', 'none', 'required'] : ['auto', 'none', 'any']).map((word): [string, unknown] => [
+      word,
+      isChat ? word : { type: word },
+    ]),
+    ...tools
+      .map(readTool)
+      .map(({ name }): [string, unknown] => [
+        `call ${name}`,
+        isChat ? { type: 'function', function: { name } } : { type: 'tool', name },
+      ]),
+  ];
+  const current = choices.find(([, value]) => canonicalJson(value) === canonicalJson(body.tool_choice))?.[0];
+  const labels = [...new Set([...choices.map(([label]) => label), current ?? 'as in the JSON'])];
+  return (
+    <Section
+      title="Tools"
+      aside={
+        !tools.length && (
+          <LinkButton className="small" onClick={() => setField(['tools'], [example])}>
+            Add an example
+          </LinkButton>
+        )
+      }
+    >
+      <div className="stack">
+        <ParsedField
+          multiline
+          label="tools"
+          value={body.tools}
+          check={aList}
+          onChange={(value) => setField(['tools'], value)}
+        />
+        {(tools.length > 0 || body.tool_choice !== undefined) && (
+          <Field label="tool_choice">
+            <Select
+              value={current ?? 'as in the JSON'}
+              options={labels.map((label) => [label, label] as const)}
+              onChange={(chosen) => setField(['tool_choice'], choices.find(([label]) => label === chosen)?.[1])}
+            />
+          </Field>
+        )}
+      </div>
+    </Section>
+  );
+}
+
+const MODES = [
+  ['tokens', 'Ids and logprobs'],
+  ['exact', 'Exact mode'],
+  ['off', 'Add nothing'],
+] as const;
+
+export function CaptureSettings({ target: { engine, body: sent } }: { target: Target }) {
+  const { capture, body, dialect } = useDraft((state) => state.draft);
+  if (dialect === 'messages') {
+    return (
+      <Section title="Tokens">
+        <p className="small muted">
+          Messages replies carry no ids or logprobs. Switch the dialect to Chat to get tokens for the same conversation.
+        </p>
+      </Section>
+    );
+  }
+  const added = Object.keys(sent).filter(
+    (name) => name !== 'model' && canonicalJson(sent[name]) !== canonicalJson(body[name]),
+  );
+  return (
+    <Section title="Tokens">
+      <div className="stack">
+        <div className="field-grid two">
+          <Field label="Ask for">
+            <Select value={capture.mode} options={MODES} onChange={(mode) => changeCapture({ mode })} />
+          </Field>
+          <Field label="Alternatives">
+            <Select
+              disabled={capture.mode === 'off'}
+              value={String(capture.alternatives)}
+              options={['0', '1', '2', '5', '10', '20'].map((n) => [n, n] as const)}
+              onChange={(n) => changeCapture({ alternatives: Number(n) })}
+            />
+          </Field>
+        </div>
+        <Checkbox
+          disabled={capture.mode === 'off'}
+          checked={capture.trainingMetadata}
+          title="Spans, content flags, sampling masks and routed experts, from a prime-rl inference server"
+          onChange={(trainingMetadata) => changeCapture({ trainingMetadata })}
+        >
+          Training metadata
+        </Checkbox>
+        <p className="small muted">
+          {capture.mode === 'exact' && `${engine.exactMode} `}
+          {added.length ? `Sets ${added.join(', ')} for ${engine.label}.` : 'The request goes out as written.'}
+        </p>
+      </div>
+    </Section>
+  );
+}

@@ -1,0 +1,14 @@
+import { lazy } from 'react';
+import { Contained } from './feedback';
+import type { JsonEditorProps } from './MonacoEditor';
+
+// Monaco is several times the size of the rest of the page, so it loads only when shown.
+const MonacoEditor = lazy(() => import('./MonacoEditor'));
+
+export function JsonEditor(props: JsonEditorProps) {
+  return (
+    <Contained>
+      <MonacoEditor {...props} />
+    </Contained>
+  );
+}

@@ -1,0 +1,70 @@
+import { useEffect, useRef } from 'react';
+import { useLatest } from './hooks';
+import { monaco, setSchema } from './monaco';
+
+export interface JsonEditorProps {
+  label: string;
+  text: string;
+  /** Without this the editor is read-only. */
+  onChange?(text: string): void;
+  schema?: object;
+}
+
+let editorsMade = 0;
+
+export default function MonacoEditor({ label, text, onChange, schema }: JsonEditorProps) {
+  const host = useRef<HTMLDivElement>(null);
+  const model = useRef<monaco.editor.ITextModel>(null);
+  const latest = useLatest({ text, onChange });
+  const readOnly = !onChange;
+
+  useEffect(() => {
+    if (!host.current) return;
+    const uri = `inmemory://editor/${++editorsMade}.json`;
+    setSchema(uri, schema);
+    const created = monaco.editor.createModel(latest.current.text, 'json', monaco.Uri.parse(uri));
+    model.current = created;
+    const editor = monaco.editor.create(host.current, {
+      model: created,
+      ariaLabel: label,
+      readOnly,
+      tabFocusMode: true,
+      automaticLayout: true,
+      fontFamily: getComputedStyle(document.body).getPropertyValue('--mono'),
+      fontSize: 12,
+      lineHeight: 18,
+      lineNumbersMinChars: 3,
+      tabSize: 2,
+      wordWrap: 'on',
+      wrappingIndent: 'indent',
+      minimap: { enabled: false },
+      padding: { top: 8 },
+      renderLineHighlight: 'none',
+      scrollBeyondLastLine: false,
+      bracketPairColorization: { enabled: false },
+      fixedOverflowWidgets: true,
+      quickSuggestions: { other: true, strings: true },
+      wordBasedSuggestions: 'off',
+      unusualLineTerminators: 'off',
+    });
+    editor.onDidChangeModelContent(({ isFlush }) => {
+      if (!isFlush) latest.current.onChange?.(created.getValue());
+    });
+    document.fonts.ready.then(() => monaco.editor.remeasureFonts());
+    return () => {
+      editor.dispose();
+      created.dispose();
+      setSchema(uri, undefined);
+    };
+  }, [label, readOnly, schema, latest]);
+
+  useEffect(() => {
+    if (model.current && model.current.getValue() !== text) model.current.setValue(text);
+  }, [text]);
+
+  return (
+    <div className="code-editor">
+      <div ref={host} />
+    </div>
+  );
+}

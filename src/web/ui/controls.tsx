@@ -1,0 +1,92 @@
+import clsx from 'clsx';
+import type { LucideIcon } from 'lucide-react';
+import type { ComponentProps, ReactNode } from 'react';
+
+type ButtonProps = ComponentProps<'button'> & { look?: 'plain' | 'quiet' | 'primary'; icon?: LucideIcon };
+
+export function Button({ look = 'plain', icon: Icon, className, children, ...rest }: ButtonProps) {
+  return (
+    <button type="button" className={clsx('button', look, className)} {...rest}>
+      {Icon && <Icon aria-hidden />}
+      {children}
+    </button>
+  );
+}
+
+export function IconButton({ label, title = label, ...rest }: ButtonProps & { icon: LucideIcon; label: string }) {
+  return <Button look="quiet" className="icon" aria-label={label} title={title} {...rest} />;
+}
+
+export function LinkButton({ className, ...rest }: ComponentProps<'button'>) {
+  return <button type="button" className={clsx('link-button', className)} {...rest} />;
+}
+
+type SelectProps<T> = Omit<ComponentProps<'select'>, 'value' | 'onChange'> & {
+  value: T;
+  options: readonly (readonly [value: T, label: string])[];
+  onChange(value: T): void;
+};
+
+export function Select<T extends string>({ options, onChange, className, ...rest }: SelectProps<T>) {
+  return (
+    <select className={clsx('input', className)} onChange={(event) => onChange(event.target.value as T)} {...rest}>
+      {options.map(([value, label]) => (
+        <option key={value} value={value}>
+          {label}
+        </option>
+      ))}
+    </select>
+  );
+}
+
+type TextProps<Tag extends 'input' | 'textarea'> = Omit<ComponentProps<Tag>, 'onChange'> & {
+  onChange(text: string): void;
+};
+
+export function TextInput({ onChange, className, ...rest }: TextProps<'input'>) {
+  return (
+    <input
+      className={clsx('input', className)}
+      spellCheck={false}
+      autoComplete="off"
+      onChange={(event) => onChange(event.target.value)}
+      {...rest}
+    />
+  );
+}
+
+export function TextArea({ onChange, className, ...rest }: TextProps<'textarea'>) {
+  return (
+    <textarea
+      className={clsx('input', className)}
+      spellCheck={false}
+      rows={2}
+      onChange={(event) => onChange(event.target.value)}
+      {...rest}
+    />
+  );
+}
+
+export function Checkbox({
+  onChange,
+  children,
+  title,
+  ...rest
+}: Omit<ComponentProps<'input'>, 'onChange'> & { onChange(on: boolean): void }) {
+  return (
+    <label className="check" title={title}>
+      <input type="checkbox" onChange={(event) => onChange(event.target.checked)} {...rest} />
+      {children}
+    </label>
+  );
+}
+
+export function Field({ label, className, children }: { label: ReactNode; className?: string; children: ReactNode }) {
+  return (
+    // biome-ignore lint/a11y/noLabelWithoutControl: the control is the child
+    <label className={clsx('field', className)}>
+      <span>{label}</span>
+      {children}
+    </label>
+  );
+}

@@ -1,0 +1,62 @@
+import * as monaco from 'monaco-editor/editor';
+import EditorWorker from 'monaco-editor/editor/editor.worker?worker';
+import 'monaco-editor/features/bracketMatching/register';
+import 'monaco-editor/features/clipboard/register';
+import 'monaco-editor/features/codicon/register';
+import 'monaco-editor/features/find/register';
+import 'monaco-editor/features/folding/register';
+import 'monaco-editor/features/format/register';
+import 'monaco-editor/features/hover/register';
+import 'monaco-editor/features/linesOperations/register';
+import 'monaco-editor/features/readOnlyMessage/register';
+import 'monaco-editor/features/snippet/register';
+import 'monaco-editor/features/suggest/register';
+import 'monaco-editor/features/toggleTabFocusMode/register';
+import 'monaco-editor/features/wordOperations/register';
+import JsonWorker from 'monaco-editor/languages/features/json/json.worker?worker';
+import { jsonDefaults } from 'monaco-editor/languages/features/json/register';
+import { themeColour, useTheme } from './theme';
+
+self.MonacoEnvironment = { getWorker: (_id, label) => (label === 'json' ? new JsonWorker() : new EditorWorker()) };
+
+function applyTheme(): void {
+  monaco.editor.defineTheme('tokenloupe', {
+    base: useTheme.getState().dark ? 'vs-dark' : 'vs',
+    inherit: true,
+    rules: [
+      { token: 'string.key.json', foreground: themeColour('accent') },
+      { token: 'string.value.json', foreground: themeColour('text') },
+      { token: 'number', foreground: themeColour('warn') },
+      { token: 'keyword.json', foreground: themeColour('warn') },
+      { token: 'delimiter', foreground: themeColour('muted') },
+    ],
+    colors: {
+      'editor.background': themeColour('bg'),
+      'editor.foreground': themeColour('text'),
+      'editorLineNumber.foreground': themeColour('muted'),
+      'editorLineNumber.activeForeground': themeColour('text'),
+      'editorWidget.background': themeColour('panel'),
+      'editorIndentGuide.background1': themeColour('border'),
+    },
+  });
+  monaco.editor.setTheme('tokenloupe');
+}
+
+applyTheme();
+useTheme.subscribe(applyTheme);
+
+const schemas = new Map<string, object>();
+
+export function setSchema(uri: string, schema: object | undefined): void {
+  if (schema) schemas.set(uri, schema);
+  else schemas.delete(uri);
+  jsonDefaults.setDiagnosticsOptions({
+    validate: true,
+    allowComments: false,
+    enableSchemaRequest: false,
+    schemaValidation: 'error',
+    schemas: [...schemas].map(([file, each]) => ({ uri: `${file}.schema`, fileMatch: [file], schema: each })),
+  });
+}
+
+export { monaco };
