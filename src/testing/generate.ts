@@ -69,3 +69,12 @@ export function bushyEpisode(id, branches, turns) {
 }
 
 export const jsonLines = (records) => `${records.map((record) => JSON.stringify(record)).join('\n')}\n`;
+
+/** Text that a shell, Python or a terminal would act on if it were quoted wrongly. */
+export const AWKWARD_BODY = {
+  messages: [{ role: 'user', content: 'it\'s "$(echo x)" `echo y` \\n\n\u001b[31m \u202e 🦩' }],
+  stream: true,
+  stop: null,
+  logprobs: false,
+  temperature: 1e-7,
+};

@@ -66,7 +66,7 @@ export const llamaCpp: Engine = {
       whole.pieces[place] = scored.bytes;
       whole.alternatives[place] = scored.alternatives?.slice(0, asNumber(request.top_logprobs) ?? 1);
     }
-    return whole;
+    return { ...whole, recovered: unknown };
   },
 };
 

@@ -45,7 +45,7 @@ const otherPartTypes = (messages: Message[]) => [
 /** Chat takes images only from the user, so those in a run of tool results follow it in a message of their own. */
 function moveImagesOutOfResults(messages: Message[]): Message[] {
   let images: ReturnType<typeof partsOf> = [];
-  return messages.flatMap((message, position) => {
+  return messages.flatMap((message, position): Message | Message[] => {
     if (message.role !== 'tool') return message;
     images.push(...partsOf(message).filter((part) => part.type === 'image'));
     const texts = partsOf(message).flatMap((part) => (part.type === 'text' ? part.text : []));

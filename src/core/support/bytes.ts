@@ -20,7 +20,7 @@ export function sameItems(left: ArrayLike<number>, right: ArrayLike<number>): bo
   return left.length === right.length && commonPrefixLength(left, right) === left.length;
 }
 
-export function commonPrefixLength(left: ArrayLike<number>, right: ArrayLike<number>): number {
+export function commonPrefixLength<T>(left: ArrayLike<T>, right: ArrayLike<T>): number {
   const limit = Math.min(left.length, right.length);
   let length = 0;
   while (length < limit && left[length] === right[length]) length++;

@@ -145,6 +145,7 @@ function assistantNode({ prompt, completion, reply }: Turn, start: number): Trac
     pieces: completion?.pieces ? (lead.pieces ?? nothing).concat(completion.pieces) : lead.pieces,
     alternatives: completion?.alternatives && [...nothing, ...completion.alternatives],
     samplingMask: completion?.samplingMask,
+    recovered: completion?.recovered?.map((offset) => offset + leadLength),
     missing: missing && { ...missing, gaps: missing.gaps.map((gap) => ({ ...gap, offset: gap.offset + leadLength })) },
   };
 }

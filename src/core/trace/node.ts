@@ -64,6 +64,8 @@ export interface TraceNode {
   routing?: Routing;
   /** Tokens that usage counted and the server never sent, with the places they are likely missing from. */
   missing?: { count?: number; gaps: Gap[] };
+  /** Offsets of tokens that the reply left out, and that a second, agreeing run of the same call supplied. */
+  recovered?: number[];
   /** Of the prompt ids in this node, and of the cut between this node and its neighbours. Recorded unless set. */
   provenance?: { promptIds?: Provenance | 'unknown'; spans?: Provenance | 'unknown' };
   /** On a root: the tool list rendered into this prompt. */

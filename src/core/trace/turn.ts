@@ -23,6 +23,7 @@ export interface CompletionTokens {
   alternatives?: readonly (Alternative[] | undefined)[];
   samplingMask?: SamplingMask;
   missing?: TraceNode['missing'];
+  recovered?: TraceNode['recovered'];
 }
 
 /** One answered model call, in no particular protocol. */

@@ -40,7 +40,6 @@ export function Dialog({ title, width = 520, bare, onClose, children }: DialogPr
                 <Radix.Title>{title}</Radix.Title>
                 <IconButton icon={X} label="Close" tabIndex={-1} onClick={onClose} />
               </header>
-              {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so the keyboard must reach it */}
               <div className="dialog-body" tabIndex={0}>
                 {children}
               </div>

@@ -1,27 +1,21 @@
-import { DropdownMenu } from 'radix-ui';
-import type { ReactElement, ReactNode } from 'react';
+import { cloneElement, lazy, type ReactElement, type ReactNode, Suspense, useState } from 'react';
 
-export interface MenuItem {
-  label: string;
-  hint?: ReactNode;
-  disabled?: boolean;
-  run(): void;
+export interface MenuProps {
+  trigger: ReactElement<{ onClick?(): void }>;
+  items: { label: string; hint?: ReactNode; disabled?: boolean; run(): void }[];
 }
 
-export function Menu({ trigger, items }: { trigger: ReactElement; items: MenuItem[] }) {
-  return (
-    <DropdownMenu.Root modal={false}>
-      <DropdownMenu.Trigger asChild>{trigger}</DropdownMenu.Trigger>
-      <DropdownMenu.Portal>
-        <DropdownMenu.Content className="menu" align="end" sideOffset={4} collisionPadding={8}>
-          {items.map(({ label, hint, disabled, run }) => (
-            <DropdownMenu.Item key={label} className="menu-item" disabled={disabled} onSelect={run}>
-              {label}
-              {hint}
-            </DropdownMenu.Item>
-          ))}
-        </DropdownMenu.Content>
-      </DropdownMenu.Portal>
-    </DropdownMenu.Root>
+// Menus and their positioning are a tenth of the first page, so they load on first use.
+const OpenedMenu = lazy(() => import('./OpenedMenu'));
+
+export function Menu(props: MenuProps) {
+  const [used, setUsed] = useState(false);
+  const button = cloneElement(props.trigger, { onClick: () => setUsed(true) });
+  return used ? (
+    <Suspense fallback={button}>
+      <OpenedMenu {...props} />
+    </Suspense>
+  ) : (
+    button
   );
 }

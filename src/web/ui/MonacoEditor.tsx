@@ -41,11 +41,13 @@ export default function MonacoEditor({ label, text, onChange, schema }: JsonEdit
       padding: { top: 8 },
       renderLineHighlight: 'none',
       scrollBeyondLastLine: false,
-      bracketPairColorization: { enabled: false },
       fixedOverflowWidgets: true,
       quickSuggestions: { other: true, strings: true },
       wordBasedSuggestions: 'off',
       unusualLineTerminators: 'off',
+    });
+    created.updateOptions({
+      bracketColorizationOptions: { enabled: false, independentColorPoolPerBracketType: false },
     });
     editor.onDidChangeModelContent(({ isFlush }) => {
       if (!isFlush) latest.current.onChange?.(created.getValue());

@@ -14,7 +14,7 @@ interface TabsProps<Id> {
   label: string;
   tabs: readonly Tab<Id>[];
   value: Id;
-  onChange(id: Id): void;
+  onChange(id: NoInfer<Id>): void;
   /** For tabs inside tabs. */
   quiet?: boolean;
   /** Shown at the end of the bar. */

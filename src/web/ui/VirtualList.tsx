@@ -27,7 +27,6 @@ export function VirtualList({ label, count, estimatedHeight, current, className 
     if (current < startIndex || current > endIndex) virtualizer.scrollToIndex(current, { align: 'start' });
   }, [current, virtualizer]);
   return (
-    // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so the keyboard must reach it
     <section ref={scroller} className={`scroll ${className}`} aria-label={label} tabIndex={0}>
       <div className="virtual-rows" style={{ height: virtualizer.getTotalSize() }}>
         {virtualizer.getVirtualItems().map(({ key, index, start }) => (

@@ -18,7 +18,6 @@ export function Notice({ tone, actions, children }: NoticeProps) {
   return (
     <div className="notice" data-tone={tone} role={tone === 'error' ? 'alert' : 'status'}>
       <Icon aria-hidden />
-      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: long notices scroll, and the keyboard must reach them */}
       <div className="notice-text" tabIndex={tone === 'info' ? undefined : 0}>
         {children}
       </div>

@@ -41,7 +41,6 @@ export function Scrolling({
   children: ReactNode;
 }) {
   return (
-    // biome-ignore lint/a11y/noNoninteractiveTabindex: see above
     <section className={`scroll ${className}`} aria-label={label} tabIndex={0}>
       {children}
     </section>
@@ -49,7 +48,6 @@ export function Scrolling({
 }
 
 export function CodeBlock({ children }: { children: ReactNode }) {
-  // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so the keyboard must reach it
   return (
     <pre className="code-block" tabIndex={0}>
       {children}

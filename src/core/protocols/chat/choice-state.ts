@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { commonPrefixLength, concatBytes, fromUtf8 } from '../../support/bytes';
 import { maybe } from '../../support/decode';
 import { asString, dig, type JsonObject, tryParseJson } from '../../support/json';
 import { ellipsis } from '../../support/words';
@@ -98,6 +99,7 @@ export class ChoiceState {
       );
     }
     checkForLeak(this.content, this.faults, this.lastTextFrame);
+    if (streamed && request.logprobs === true && !request.stop) this.checkTextAgainstTokens();
     if (this.calls.size && this.finishReason === 'stop' && !dig(request, 'tool_choice', 'function')) {
       this.faults.add('finish-reason-mismatch', 'There are tool calls, but the finish reason is "stop".', finishFrame);
     }
@@ -109,6 +111,22 @@ export class ChoiceState {
         this.faults.add('stream-tool-delta', message, call.frame);
       }
     }
+  }
+
+  /** Only where every token has its true bytes and no parser took part, since the two may rightly differ otherwise. */
+  private checkTextAgainstTokens(): void {
+    const { pieces, missing } = this.tokens.snapshot() ?? {};
+    if (!pieces || missing || this.reasoning || this.calls.size || pieces.includes(undefined)) return;
+    const spelled = fromUtf8(concatBytes(pieces as Uint8Array[]));
+    const text = this.content.trim();
+    if (/[\ufffdĠĊ▁]/.test(spelled + text) || spelled.includes(text) || text.includes(spelled.trim())) return;
+    const differsAt = commonPrefixLength(text, spelled.trim());
+    const [said, sampled] = [text, spelled.trim()].map((each) => JSON.stringify(each.slice(differsAt, differsAt + 20)));
+    this.faults.add(
+      'stream-differs',
+      `From character ${differsAt} the text reads ${said}, but its tokens spell ${sampled}.`,
+      this.lastTextFrame,
+    );
   }
 
   private addFragment({ index: given, id, function: part }: z.infer<typeof fragmentSchema>): Spoken {

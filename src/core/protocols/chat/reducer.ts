@@ -111,8 +111,8 @@ export class ChatReducer implements Reducer {
   close(whole: boolean): void {
     if (!whole) return;
     const states = this.ordered();
-    for (const state of states) state.check(this.request, this.streamed, this.finishFrames.get(state) ?? 0);
     this.countTokens(states);
+    for (const state of states) state.check(this.request, this.streamed, this.finishFrames.get(state) ?? 0);
     if (this.streamed && !this.usage && dig(this.request, 'stream_options', 'include_usage') === true) {
       this.faults.add('usage-missing', 'Usage was asked for but never came, so dropped tokens cannot be counted.');
     }

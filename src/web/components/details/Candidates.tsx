@@ -32,7 +32,6 @@ export function Alternatives({ node, offset, vocabulary }: Props) {
             const bytes = vocabulary?.bytesOf(each.tokenId ?? -1) ?? (each.text ? toUtf8(each.text) : undefined);
             const share = `${100 * probabilityOf(each)}%`;
             return (
-              // biome-ignore lint/suspicious/noArrayIndexKey: two alternatives can have the same text and no id
               <tr key={rank} aria-current={isSampled(each)}>
                 <td className="mono clip" style={{ backgroundSize: `${share} 18px` }}>
                   <bdi>{bytesLabel(bytes, each.tokenId)}</bdi>

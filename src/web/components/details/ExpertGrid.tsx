@@ -42,7 +42,6 @@ export function ExpertGrid({ routing, offset }: { routing: Routing; offset: numb
           {columns - 1}
         </text>
         {rows.map((chosen, layer) => (
-          // biome-ignore lint/suspicious/noArrayIndexKey: the position is the layer
           <g key={layer} transform={`translate(${LEFT}, ${TOP + layer * down})`}>
             {layer % labelEvery === 0 && (
               <text x={-4} y={down / 2 + 3} textAnchor="end">

@@ -87,6 +87,7 @@ export function TokenDetails({ trace, selection, vocabulary }: TraceViewProps) {
                 cluster.bytes &&
                 `${fromUtf8(cluster.bytes)} (token ${offset - cluster.from + 1} of ${cluster.to - cluster.from})`,
             ],
+            ['Source', node.recovered?.includes(offset) && 'recovered by a second run with the same seed'],
             ...valueFacts(node, offset),
             ['Position', `${integer(position)} in branch ${branch}${afterGap ? ', not counting tokens not sent' : ''}`],
             ['Message', roleLabel(node)],

@@ -50,7 +50,7 @@ export function TraceGraph({ trace, selection, forks, layout }: TraceViewProps &
   });
 
   const keepCursorInView = useLatest(() => cursorX !== undefined && cursorX !== focusX && panBy(cursorX - width / 2));
-  // biome-ignore lint/correctness/useExhaustiveDependencies: only a new cursor pans, so the user can still look away from it
+  // Only a new cursor pans, so the user can still look away from it.
   useEffect(() => void keepCursorInView.current(), [cursor]);
   useEffect(() => {
     const element = scroller.current;

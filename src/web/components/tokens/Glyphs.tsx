@@ -15,7 +15,6 @@ export function drawBytes(bytes: Uint8Array, markSpaces: boolean): ReactNode {
     kind === 'text' || kind === 'break' ? (
       text
     ) : (
-      // biome-ignore lint/suspicious/noArrayIndexKey: a token's glyphs never reorder
       <i key={position} className={kind === 'escape' ? 'mark escape' : 'mark'}>
         {text}
       </i>

@@ -32,7 +32,7 @@ export function Minimap({ visible, position, onSeek, ...picture }: MinimapProps)
   const dark = useTheme((theme) => theme.dark);
   const redraw = useLatest(() => canvas.current && draw(canvas.current, width, height, picture));
   const scheduled = useRef(false);
-  // biome-ignore lint/correctness/useExhaustiveDependencies: these are what `redraw` reads
+  // These are what `redraw` reads.
   useEffect(() => {
     if (scheduled.current) return;
     scheduled.current = true;

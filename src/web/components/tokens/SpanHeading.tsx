@@ -22,6 +22,7 @@ export function SpanHeading({ trace, span, branch, fork }: SpanHeadingProps) {
   const facts = [
     end > start ? `${integer(start)}–${integer(end - 1)}` : 'no tokens of its own',
     sampled > 0 && `${integer(sampled)} ${describeTraining(trace, nodeId, branch)}`,
+    node.recovered && `${integer(node.recovered.length)} recovered`,
     isRenderedReply(node) && 'not sampled',
   ];
   const derived = [

@@ -58,7 +58,9 @@ export const TokenBlock = memo(Block, (before, { span, ...after }) => {
   // While a reply streams its node is replaced on every frame, but the tokens that have arrived do not change.
   const sameTokens =
     before.span.node === span.node ||
-    (after.streaming && before.span.node.missing?.gaps.length === span.node.missing?.gaps.length);
+    (after.streaming &&
+      before.span.node.provenance?.promptIds === span.node.provenance?.promptIds &&
+      before.span.node.missing?.gaps.length === span.node.missing?.gaps.length);
   return (
     sameTokens &&
     before.span.start === span.start &&

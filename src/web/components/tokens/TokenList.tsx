@@ -65,7 +65,7 @@ export function TokenList({
 
   // Rows are measured only once mounted, so a far jump lands on an estimate and is corrected on the next frames.
   const jump = useLatest(scrollToPosition);
-  // biome-ignore lint/correctness/useExhaustiveDependencies: another branch or vocabulary moves the same position
+  // Another branch or vocabulary moves the same position.
   useLayoutEffect(() => {
     let frame = 0;
     const reveal = (attempts: number) => {
@@ -161,7 +161,6 @@ export function TokenList({
         className="scroll token-scroller"
         role="application"
         aria-label="Tokens. Use the arrow keys to move between them."
-        // biome-ignore lint/a11y/noNoninteractiveTabindex: the pane is the single tab stop for all of its tokens
         tabIndex={0}
         onScroll={noteScroll}
         onMouseUp={select}

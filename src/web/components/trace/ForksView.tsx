@@ -17,7 +17,7 @@ import type { TraceViewProps } from './view-props';
 const TOKENS_BEFORE = 6;
 const TOKENS_AFTER = 32;
 
-export function ForksView({ trace, forks, selection, vocabulary }: TraceViewProps) {
+export default function ForksView({ trace, forks, selection, vocabulary }: TraceViewProps) {
   if (!forks.length)
     return (
       <EmptyState title="No forks">Every call extends the one before it, so this trace is a single branch.</EmptyState>

@@ -31,7 +31,6 @@ export function MessageBody({ message, ...reading }: Reading & { message: Messag
         </div>
       )}
       {parts.map((part, position) => (
-        // biome-ignore lint/suspicious/noArrayIndexKey: parts have no identity but their order
         <div key={position} className={isOutput ? 'mono' : undefined}>
           {part.type === 'text' && <Text text={part.text} {...reading} markdown={reading.markdown && !isOutput} />}
           {part.type === 'image' && <MessageImage url={part.url} />}
@@ -39,11 +38,9 @@ export function MessageBody({ message, ...reading }: Reading & { message: Messag
         </div>
       ))}
       {toolCalls.map((call, position) => (
-        // biome-ignore lint/suspicious/noArrayIndexKey: ids can be missing or repeated
         <Call key={position} call={call} {...reading} />
       ))}
       {providerState.map((item, position) => (
-        // biome-ignore lint/suspicious/noArrayIndexKey: items have no identity but their order
         <Opaque key={position} value={item} />
       ))}
       {!reasoning && !parts.length && !toolCalls.length && !reading.live && (
@@ -104,6 +101,5 @@ function Text({ text, markdown, query, live }: Reading & { text: string }) {
 function highlight(text: string, query: string): ReactNode {
   if (!query) return text;
   const pattern = new RegExp(`(${query.replace(/[.*+?^${}()|[\]\\]/g, '\\$&')})`, 'i');
-  // biome-ignore lint/suspicious/noArrayIndexKey: the pieces of one string never reorder
   return text.split(pattern).map((piece, position) => (position % 2 ? <mark key={position}>{piece}</mark> : piece));
 }

@@ -21,7 +21,7 @@ const wholeText = (message: Message) =>
     .filter(Boolean)
     .join('\n');
 
-export function MessagesView({ trace, selection, live }: TraceViewProps) {
+export default function MessagesView({ trace, selection, live }: TraceViewProps) {
   const { sequence, branch, span: selected } = selection;
   const { spans } = sequence;
   const markdown = usePreferences((preferences) => preferences.markdown);

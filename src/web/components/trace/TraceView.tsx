@@ -19,12 +19,12 @@ import { WithDetails } from '../Panes';
 import { TokenizerButton, TokenizerNotice } from '../tokenizer/TokenizerControls';
 import { TokensView } from '../tokens/TokensView';
 import { CallsView } from './CallsView';
-import { ForksView } from './ForksView';
-import { MessagesView } from './MessagesView';
 import { useTraceNavigation } from './navigation';
 import { useSelection } from './selection';
 import type { TraceViewProps } from './view-props';
 
+const ForksView = lazy(() => import('./ForksView'));
+const MessagesView = lazy(() => import('./MessagesView'));
 const WireView = lazy(() => import('../wire/WireView'));
 
 type ViewId = 'tokens' | 'messages' | 'forks' | 'calls' | 'raw' | 'wire';

@@ -82,7 +82,7 @@ export function selectAddress(
   how: History = 'push',
   view?: string,
 ): void {
-  setParams({ branch, node, offset, from: undefined, ...(view && { view }) }, how);
+  setParams({ branch, node, offset, from: undefined, frame: undefined, ...(view && { view }) }, how);
 }
 
 export function selectPosition({ sequence, branch }: Selection, position: number, how: History, anchor?: number): void {
@@ -91,7 +91,7 @@ export function selectPosition({ sequence, branch }: Selection, position: number
 }
 
 export function deselect(branch: number | undefined): void {
-  setParams({ branch, node: NOTHING, offset: undefined, from: undefined }, 'replace');
+  setParams({ branch, node: NOTHING, offset: undefined, from: undefined, frame: undefined }, 'replace');
 }
 
 /** The position under the pointer, which the details preview. */

@@ -30,7 +30,7 @@ const asText = (line: Uint8Array) =>
 
 export function RawBytes({ exchange: { chunks, streamed, outcome } }: { exchange: Exchange }) {
   const [asHex, setAsHex] = useState(false);
-  // biome-ignore lint/correctness/useExhaustiveDependencies: joined when opened and again at the end, not on every frame of a stream
+  // Joined when opened and again at the end, not on every frame of a stream.
   const bytes = useMemo(() => concatBytes(chunks), [chunks, outcome]);
   const starts = useMemo(() => lineStarts(bytes), [bytes]);
   const hexRow = (row: number) => {

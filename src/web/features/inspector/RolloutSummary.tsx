@@ -16,7 +16,6 @@ export function RolloutSummary({ trace, source }: { trace: Trace; source: string
         <Section title={trace.ok ? 'Errors in earlier attempts' : 'Errors'}>
           <div className="stack">
             {errors.map((error, attempt) => (
-              // biome-ignore lint/suspicious/noArrayIndexKey: attempts can fail with the same error
               <ErrorLines key={attempt} error={error} />
             ))}
           </div>

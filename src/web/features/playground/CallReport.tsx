@@ -4,6 +4,7 @@ import type { ModelCall, Trace } from '../../../core/trace/trace';
 import { runCommand } from '../../components/commands/handlers';
 import { LatencyStrip, timingFacts, timingIn } from '../../components/wire/CallTiming';
 import { FaultLine } from '../../components/wire/Frames';
+import { setParams } from '../../data/location';
 import { CopyButton } from '../../ui/clipboard';
 import { Button } from '../../ui/controls';
 import { Notice } from '../../ui/feedback';
@@ -50,7 +51,7 @@ export function CallSummary({ trace, call: { exchange, usage, finishReason } }: 
         <Section title={count(faults.length, 'stream fault')}>
           <div className="stack">
             {faults.map((fault) => (
-              <FaultLine key={fault.rule} fault={fault} onGo={() => runCommand('view:wire')} />
+              <FaultLine key={fault.rule} fault={fault} onGo={() => setParams({ view: 'wire', frame: fault.frame })} />
             ))}
           </div>
         </Section>

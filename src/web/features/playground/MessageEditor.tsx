@@ -40,7 +40,6 @@ export function MessageEditor() {
         </div>
       )}
       {messages.map((message, position) => (
-        // biome-ignore lint/suspicious/noArrayIndexKey: a message is its place in the request
         <DraftMessage key={position} {...{ body, dialect, position }} role={asString(dig(message, 'role')) ?? ''} />
       ))}
       <div className="row">
@@ -135,7 +134,6 @@ function DraftMessage({
         />
       )}
       {calls.map((call, number) => (
-        // biome-ignore lint/suspicious/noArrayIndexKey: a call is its place in the message
         <Field key={number} label={`call ${dig(call, 'function', 'name')}`}>
           <Text
             body={body}
@@ -184,7 +182,6 @@ function Removable({ path, name, children }: { path: JsonPath; name: string; chi
 function Content(props: EditorProps) {
   const content = dig(props.body, ...props.path);
   if (!Array.isArray(content)) return <Text {...props} />;
-  // biome-ignore lint/suspicious/noArrayIndexKey: a part is its place in the message
   return content.map((_, position) => (
     <Part key={position} {...props} path={[...props.path, position]} label={`${props.label} part ${position + 1}`} />
   ));

@@ -55,7 +55,7 @@ export function ServerPicker({ target }: { target: Target }) {
           <Field label="Server" className="grow">
             <Select
               value={target.name}
-              options={[...upstreams.map(({ name }) => [name, name] as const), [RECORDED, 'Recorded (no server)']]}
+              options={[...upstreams.map(({ name }) => [name, name] as const), [RECORDED, 'Recorded']]}
               onChange={pick}
             />
           </Field>
@@ -115,7 +115,7 @@ function Presets() {
       <p className="small muted">
         {presets[current]?.source === 'scripted'
           ? 'Plays back a scripted reply. No server or model produced it.'
-          : 'Plays back bytes captured from real servers running a tiny test model, at a made-up pace.'}
+          : 'No server is used. This plays back bytes captured from real servers running a tiny test model, at a made-up pace.'}
       </p>
     </>
   );

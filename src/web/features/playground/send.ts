@@ -79,10 +79,10 @@ function livePreview(base: Trace, reader: ExchangeReader, vocabulary: () => Voca
   let prompt: PromptTokens | undefined;
   let promptSource: unknown;
   let shownNode: number | undefined;
-  let frame = 0;
+  let scheduled = false;
 
   function draw(): void {
-    frame = 0;
+    scheduled = false;
     if (useConversation.getState().trace !== base || !reader.isOpen) return;
     if (promptSource !== (reducer.promptIds ?? rendered)) {
       promptSource = reducer.promptIds ?? rendered;
@@ -111,7 +111,8 @@ function livePreview(base: Trace, reader: ExchangeReader, vocabulary: () => Voca
   }
 
   const schedule = () => {
-    frame ||= requestAnimationFrame(draw);
+    if (!scheduled) requestAnimationFrame(draw);
+    scheduled = true;
   };
   draw();
   return {

@@ -1,0 +1,12 @@
+import { cpus } from 'node:os';
+import { drawing, firstPage } from './drawing';
+import { streaming } from './streaming';
+
+const BENCHMARKS = { page: firstPage, drawing, streaming };
+
+const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
+const unknown = chosen.find((name) => !(name in BENCHMARKS));
+if (unknown) throw new Error(`No benchmark is named "${unknown}". There are: ${Object.keys(BENCHMARKS).join(', ')}.`);
+
+console.log(`${cpus().length} × ${cpus()[0].model}, Node ${process.version}`);
+for (const name of chosen) await BENCHMARKS[name]();

@@ -1,0 +1,180 @@
+import { readFileSync } from 'node:fs';
+import { capture } from '../src/testing/captures';
+import { fakeUpstream } from '../src/testing/fake-upstream';
+import { EXAMPLE_RUN, exampleEpisode, exampleLines, QWEN3_TOKENIZER } from '../src/testing/fixtures';
+import { bushyEpisode, jsonLines, longEpisode, makeEpisode, makeNode } from '../src/testing/generate';
+import { launchApp, tempFolder } from '../src/testing/processes';
+import { button, dropFiles, expect, fact, field, menu, tab, test, tokenAt, tokenPane, traceIdOf } from './support/test';
+
+const runOf = (...episodes) => tempFolder({ 'traces.jsonl': jsonLines(episodes) });
+
+function servedBy(model) {
+  const episode = exampleEpisode('linear_multi_turn');
+  for (const call of episode.traces[0].calls) call.model = model;
+  return episode;
+}
+
+async function choose(page, name, files) {
+  const [chooser] = await Promise.all([page.waitForEvent('filechooser'), button(page, name).click()]);
+  await chooser.setFiles(files);
+}
+
+test('a large table mounts few rows, sorts, and opens a rollout', async ({ page, own }) => {
+  const episodes = Array.from({ length: 5000 }, (_, i) => ({
+    id: `t${i}`,
+    nodes: [],
+    task: { idx: i >> 2 },
+    rewards: { score: i },
+  }));
+  const app = await own(launchApp([runOf(...episodes)]));
+  await page.goto(app.url);
+  await expect(page.getByText('5,000 rollouts · 1,250 groups')).toBeVisible();
+  await button(page, 'Reward').click();
+  await button(page, 'Reward').click();
+  await expect(page.getByRole('row').nth(2)).toContainText('4999.00');
+  expect(await page.getByRole('row').count()).toBeLessThan(80);
+  await page.getByRole('grid').evaluate((grid) => grid.scrollTo(0, grid.scrollHeight));
+  await expect(page.getByRole('row').last()).toContainText('rollout 4');
+  await page.getByRole('row').last().click();
+  await expect(page).toHaveURL(/\/trace\/t0\?.*sort=-reward/);
+});
+
+test('dropped files open in the browser, with what was skipped and what is inconsistent', async ({ page, example }) => {
+  const damaged = exampleEpisode('tool_calls');
+  damaged.traces[0].id = 'damaged';
+  damaged.traces[0].nodes[2].logprobs.pop();
+  damaged.traces[0].nodes[3].parent = 5;
+  await page.goto(`${example}/runs`);
+  await expect(page.getByRole('grid')).toBeVisible();
+  const posted = [];
+  page.on('request', (request) => request.method() !== 'GET' && posted.push(request.url()));
+  await dropFiles(page, { 'mine.jsonl': `not json\n${jsonLines([damaged])}${exampleLines()[0].slice(0, 99)}` });
+  await expect(page.getByText('2 records skipped.')).toBeVisible();
+  await expect(page.getByText('mine.jsonl, line 3: the last line is cut off')).toBeVisible();
+  await page.getByRole('link', { name: 'tool_calls' }).click();
+  await expect(page.getByText('has 75 entries for 76 sampled tokens')).toBeVisible();
+  await expect(page.getByText('parents form a cycle')).toBeVisible();
+  await expect(tokenPane(page)).toContainText('get_weather');
+  expect(posted).toEqual([]);
+  await page.reload();
+  await expect(page.getByRole('alert')).toContainText('drop them again');
+});
+
+test('a run folder can be picked in the page', async ({ page, example }) => {
+  await page.goto(`${example}/runs`);
+  await choose(page, 'Open folder', EXAMPLE_RUN);
+  await expect(menu(page, 'Run')).toHaveValue('dropped-1');
+  await expect(page.getByText('40 rollouts')).toBeVisible();
+});
+
+test('a dropped stream opens like a trace, with derived spans and its faults', async ({ page, example }) => {
+  const { body, request } = capture('vllm/chat-stream-reasoning');
+  await page.goto(`${example}/runs`);
+  await expect(page.getByRole('grid')).toBeVisible();
+  await dropFiles(page, { 'out.sse': body.toString(), 'out.request.json': JSON.stringify(request) });
+  await page.getByRole('link', { name: 'out', exact: true }).click();
+  await expect(page.locator('.span-heading').first()).toContainText(/user0–\d+derived/);
+  await expect(tokenPane(page)).toContainText('2 tokens not sent');
+  await tab(page, 'Wire').click();
+  await expect(page.getByRole('region', { name: 'Frames' })).toContainText('only 15 arrived');
+});
+
+test('with no tokenizer, ids stand beside the text; a wrong one is called out; the right one decodes', async ({
+  page,
+  own,
+}) => {
+  const app = await own(launchApp([runOf(servedBy('acme/adapter'))]));
+  await page.goto(`${app.url}/trace/${traceIdOf('linear_multi_turn')}`);
+  await expect(page.getByText('No tokenizer, so ids are shown')).toBeVisible();
+  await expect(tokenAt(page, 0)).toHaveText('#151644');
+  await expect(page.locator('.gloss').first()).toHaveText('You are a concise assistant.');
+
+  const wrong = JSON.stringify({ model: { vocab: { a: 0 } }, decoder: { type: 'ByteLevel' } });
+  await button(page, 'Choose').click();
+  await choose(page, 'Open tokenizer.json…', `${tempFolder({ 'other.json': wrong })}/other.json`);
+  await expect(page.getByText('does not match this trace')).toBeVisible();
+  await button(page, 'Choose').click();
+  await choose(page, 'Open tokenizer.json…', QWEN3_TOKENIZER);
+  await expect(tokenAt(page, 0)).toHaveText('<|im_start|>');
+  await expect(page.getByText('does not match this trace')).toBeHidden();
+});
+
+test('a tokenizer downloads from the hub with progress', async ({ page, own }) => {
+  const file = readFileSync(QWEN3_TOKENIZER);
+  let finish;
+  const download = (_request, response) => {
+    response.writeHead(200, { 'content-length': file.length }).write(file.subarray(0, 2e6));
+    finish = () => response.end(file.subarray(2e6));
+  };
+  const hub = await own(fakeUpstream({ '/acme/model/resolve/main/tokenizer.json': download }));
+  const app = await own(
+    launchApp([runOf(servedBy('acme/model'))], {
+      HF_ENDPOINT: hub.url,
+      HF_HUB_OFFLINE: '0',
+      HF_HUB_DOWNLOAD_TIMEOUT: '90',
+    }),
+  );
+  await page.goto(`${app.url}/trace/${traceIdOf('linear_multi_turn')}`);
+  await expect(page.getByText('2.0 MB of 11.4 MB')).toBeVisible();
+  finish();
+  await expect(tokenAt(page, 0)).toHaveText('<|im_start|>');
+});
+
+test('trace text stays text, and a remote image waits for a click', async ({ page, own }) => {
+  const images = await own(fakeUpstream());
+  const episode = exampleEpisode('eval_no_token_ids');
+  const text = `<img src=x onerror="throw 1"> **bold** ![a](${images.url}/markdown.png) [link](javascript:void(0))`;
+  episode.traces[0].nodes[1].message.content = [
+    { type: 'text', text },
+    { type: 'image_url', image_url: { url: `${images.url}/part.png` } },
+  ];
+  const app = await own(launchApp([runOf(episode)]));
+  await page.goto(`${app.url}/trace/${traceIdOf('eval_no_token_ids')}`);
+  await page.getByLabel('Markdown').check();
+  await expect(page.locator('.markdown strong')).toHaveText('bold');
+  await expect(page.locator('.markdown').filter({ hasText: 'bold' })).toContainText('<img src=x');
+  await expect(page.locator('.markdown a')).not.toHaveAttribute('href', /javascript/);
+  expect(images.requests).toEqual([]);
+  await button(page, 'Load image').last().click();
+  await expect.poll(() => images.requests.map(({ url }) => url)).toEqual(['/part.png']);
+  await field(page, 'Find').fill('togo');
+  await expect(page.locator('mark').first()).toHaveText('Togo');
+});
+
+test('runs of image tokens fold, and trainer values colour the tokens', async ({ page, own }) => {
+  const [user, reply] = [makeNode(undefined, 'user', 1500), makeNode(0, 'assistant', 20)];
+  user.token_ids.fill(151655, 3, 1499);
+  Object.assign(reply, {
+    trainer_logprobs: reply.logprobs.map((logprob) => logprob - 2),
+    entropies: reply.logprobs.map(() => 3),
+  });
+  const episode = makeEpisode('vision', [user, reply]);
+  episode.traces[0].mm_token_type_id_map = { 151655: 1 };
+  const app = await own(launchApp([runOf(episode)]));
+  await page.goto(`${app.url}/trace/vision?colour=mismatch`);
+  await expect(tokenAt(page, 3)).toHaveText('image × 1,496');
+  await expect(tokenAt(page, 1503)).toHaveClass(/negative-3/);
+  await expect(fact(page, 'Mismatch KL')).toHaveText('1.1353');
+  await menu(page, 'Colour by').selectOption('entropy');
+  await expect(tokenAt(page, 1503)).toHaveClass(/surprise-4/);
+});
+
+test('200 branches and 256k tokens stay small in the page, and any token can be reached', async ({ page, own }) => {
+  const long = longEpisode('long', 256_000);
+  const app = await own(launchApp([runOf(bushyEpisode('bushy', 200, 5), long)]));
+  await page.goto(`${app.url}/trace/bushy?branch=199`);
+  await expect(page.locator('.lane-label[aria-current="true"]')).toBeInViewport();
+  expect(await page.locator('.lane-label').count()).toBeLessThan(30);
+
+  await page.goto(`${app.url}/trace/long?node=101&offset=3000`);
+  await expect(fact(page, 'Id')).toHaveText(String(long.traces[0].nodes[101].token_ids[3000]));
+  await expect(tokenPane(page)).not.toContainText('#');
+  await expect(tokenAt(page, 203_500)).toBeInViewport();
+  await page.keyboard.press('End');
+  await expect(tokenAt(page, 255_999)).toBeInViewport();
+  await page.locator('.minimap').click({ position: { x: 20, y: 0 } });
+  await expect
+    .poll(async () => Number(await page.locator('[data-position]').first().getAttribute('data-position')))
+    .toBeLessThan(2000);
+  expect(await page.locator('.token').count()).toBeLessThan(3000);
+});

@@ -1,0 +1,71 @@
+import { readdirSync, writeFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { sendJson } from '../../testing/fake-upstream';
+import { projectPath } from '../../testing/fixtures';
+import { tempFolder } from '../../testing/processes';
+import { testUpstream } from '../../testing/servers';
+import { TokenizerFinder } from './finder';
+import { Hub } from './hub';
+
+const tokenizer = (size) => ({
+  model: { vocab: Object.fromEntries(Array.from({ length: size }, (_, id) => [`t${id}`, id])) },
+  decoder: { type: 'ByteLevel' },
+});
+const FILE = '/org/model/resolve/main/tokenizer.json';
+
+const find = (name, env, { cache = tempFolder(), ...options } = {}) =>
+  new TokenizerFinder(new Hub({ HF_HOME: tempFolder(), ...env }), cache, projectPath('dist/web')).find(name, {
+    mayBePath: true,
+    mayDownload: true,
+    ...options,
+  });
+
+test('reads a file or its folder', async () => {
+  const folder = tempFolder({ 'tokenizer.json': JSON.stringify(tokenizer(2)) });
+  expect((await find(folder)).vocabulary.size).toBe(2);
+  expect((await find(`${folder}/tokenizer.json`)).vocabulary.size).toBe(2);
+});
+
+test('prefers the snapshot that the Hugging Face cache calls main, and asks no hub', async () => {
+  const hub = await testUpstream();
+  const HF_HOME = tempFolder({
+    'hub/models--org--model/refs/main': 'new',
+    'hub/models--org--model/snapshots/aaa/tokenizer.json': JSON.stringify(tokenizer(2)),
+    'hub/models--org--model/snapshots/new/tokenizer.json': JSON.stringify(tokenizer(3)),
+  });
+  const found = await find('org/model', { HF_HOME, HF_ENDPOINT: hub.url });
+  expect([found.source, found.vocabulary.size, hub.requests]).toEqual(['Hugging Face cache', 3, []]);
+});
+
+test('downloads once with the token and progress, and again only if the cache is damaged', async () => {
+  const storage = await testUpstream({ '/blob': () => tokenizer(4) });
+  const hub = await testUpstream({
+    [FILE]: (_request, response) => void response.writeHead(302, { location: `${storage.url}/blob` }).end(),
+  });
+  const [cache, progress, env] = [tempFolder(), [], { HF_ENDPOINT: hub.url, HF_TOKEN: 'hub-token' }];
+  expect((await find('org/model', env, { cache, onProgress: (bytes) => progress.push(bytes) })).vocabulary.size).toBe(
+    4,
+  );
+  expect(progress.at(-1)).toBe(JSON.stringify(tokenizer(4)).length);
+  expect([hub.requests[0].headers.authorization, storage.requests[0].headers.authorization]).toEqual([
+    'Bearer hub-token',
+    undefined,
+  ]);
+  await find('org/model', env, { cache });
+  expect(hub.requests).toHaveLength(1);
+  writeFileSync(`${cache}/tokenizers/${readdirSync(`${cache}/tokenizers`)[0]}`, 'junk');
+  expect((await find('org/model', env, { cache })).vocabulary.size).toBe(4);
+  expect(hub.requests).toHaveLength(2);
+});
+
+test('says why nothing was found', async () => {
+  const hub = await testUpstream({ [FILE]: (_request, response) => sendJson(response, {}, 401) });
+  expect((await find('org/model', { HF_ENDPOINT: hub.url })).reasons[0]).toMatch(/gated.*HF_TOKEN is not set/);
+  expect((await find('org/model', { HF_HUB_OFFLINE: '1' })).reasons[0]).toContain('HF_HUB_OFFLINE');
+  expect((await find('/no/such/checkpoint')).reasons[0]).toContain('no such path');
+});
+
+test('falls back on the bundled vocabulary for Qwen3, and not for Qwen3.5', async () => {
+  expect((await find('Qwen/Qwen3-4B-Instruct-2507', { HF_HUB_OFFLINE: '1' })).vocabulary.size).toBe(151669);
+  expect((await find('Qwen/Qwen3.5-9B', { HF_HUB_OFFLINE: '1' })).vocabulary).toBeUndefined();
+});
