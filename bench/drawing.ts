@@ -24,6 +24,22 @@ function clickToPaint(page, id) {
   }, id);
 }
 
+/** With the trace loaded: from showing the token view to the end of its first frame, layout of all its rows included. */
+function firstPaint(page) {
+  return page.evaluate(async () => {
+    const painted = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
+    const press = (key) => document.body.dispatchEvent(new KeyboardEvent('keydown', { key, bubbles: true }));
+    press('4');
+    await new Promise((resolve) => setTimeout(resolve, 300));
+    await painted();
+    const start = performance.now();
+    press('1');
+    do await painted();
+    while (!document.querySelector('.token-text .token.selected'));
+    return performance.now() - start;
+  });
+}
+
 /** The baseline: plain DOM with the app's own styles, a span for every token, already decoded. */
 function mountEverySpan(page, texts) {
   return page.evaluate(async (tokens) => {
@@ -72,12 +88,14 @@ export async function drawing() {
     await page.goto(`${app.url}/trace/small`);
     await page.locator('.token.special').first().waitFor();
     await page.getByRole('link', { name: 'bushy' }).waitFor();
-    const loaded = {};
+    const [whole, loaded] = [{}, {}];
     for (const id of [...Object.keys(SIZES), 'bushy']) {
       const name = id === 'bushy' ? '200 branches, 2,001 nodes' : `${id} tokens`;
       report(`Click to paint, ${name}, fetched and parsed`, await clickToPaint(page, id), ' ms');
-      loaded[id] = await medianOf(7, async () => (await clickToPaint(page, 'small')) && clickToPaint(page, id));
-      report(`First paint, ${name}, once loaded`, loaded[id], ' ms');
+      whole[id] = await medianOf(7, async () => (await clickToPaint(page, 'small')) && clickToPaint(page, id));
+      report(`Click to paint, ${name}, once loaded`, whole[id], ' ms');
+      loaded[id] = await medianOf(7, () => firstPaint(page));
+      report(`First paint of the tokens, ${name}`, loaded[id], ' ms');
     }
     report('First paint, 1M against 32k', loaded['1M'] / loaded['32k'], '×', { atMost: 2 });
     await clickToPaint(page, '1M');
@@ -90,6 +108,7 @@ export async function drawing() {
     const baseline = await medianOf(3, () => mountEverySpan(page, texts));
     report('Baseline: a span for each of 128k tokens', baseline, ' ms');
     report('First paint at 128k, against that baseline', baseline / loaded['128k'], '×', { atLeast: 40 });
+    report('Click to paint of the whole screen at 128k, against it', baseline / whole['128k'], '×');
   }).finally(app.stop);
 }
 

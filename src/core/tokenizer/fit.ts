@@ -4,8 +4,8 @@ import { type Message, messageText } from '../trace/message';
 import type { Trace } from '../trace/trace';
 import type { Vocabulary } from './vocabulary';
 
-const NODES_CHECKED = 12;
-const TOKENS_CHECKED = 1500;
+const NODES_CHECKED = 8;
+const TOKENS_CHECKED = 500;
 const WORDS_PER_NODE = 12;
 const FEWEST_WORDS = 4;
 

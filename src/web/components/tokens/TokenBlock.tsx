@@ -68,6 +68,9 @@ export const TokenBlock = memo(Block, (before, { span, ...after }) => {
   );
 });
 
+/** The lead bytes of Arabic, Syriac and the Indic scripts. */
+const startsCursiveLetter = (byte: number) => byte >= 0xd8 && byte <= 0xe0;
+
 function drawGap({ offset, bytes }: Gap, { span, vocabulary }: TokenBlockProps): ReactNode {
   const spelled = bytes && concatBytes([bytes, tokenBytes(span.node, offset, vocabulary) ?? new Uint8Array()]);
   const title = spelled
@@ -93,6 +96,7 @@ function drawCluster({ from, to, bytes }: Cluster, medium: string | undefined, p
   if (bin === MISSING) className += ' no-value';
   if (medium || vocabulary?.isSpecial(tokenId ?? -1)) className += ' special';
   if (!bytes && !medium) className += ' bare-id';
+  if (bytes?.some(startsCursiveLetter)) className += ' joined';
   if (atFork) className += ' forked';
   if (matched?.has(start) || matched?.has(start + size - 1)) className += ' matched';
   if (start < selectedEnd && start + size > selectedStart)
@@ -123,5 +127,5 @@ function stripes(from: number, to: number, { span, scale }: TokenBlockProps): CS
     const fill = scale.bins[scale.binAt(span, from + step)]?.fill;
     return `${fill ? `var(--${fill})` : 'transparent'} ${(100 * step) / (to - from)}% ${(100 * (step + 1)) / (to - from)}%`;
   });
-  return { '--stripes': `linear-gradient(90deg, ${stops.join()})`, '--parts': to - from } as CSSProperties;
+  return { '--stripes': `linear-gradient(90deg, ${stops.join()})` } as CSSProperties;
 }

@@ -1,6 +1,6 @@
 import { useVirtualizer } from '@tanstack/react-virtual';
-import { type MouseEvent, useCallback, useEffect, useLayoutEffect, useMemo, useRef } from 'react';
-import { at, clamp, lastAtMost } from '../../../core/support/lists';
+import { type MouseEvent, useCallback, useEffect, useLayoutEffect, useMemo, useRef, useState } from 'react';
+import { at, clamp, lastAtMost, sum } from '../../../core/support/lists';
 import { tokenBytes } from '../../../core/tokenizer/clusters';
 import { textOf } from '../../../core/tokenizer/sequence-text';
 import { usePreferences } from '../../data/preferences';
@@ -12,14 +12,16 @@ import type { TraceViewProps } from '../trace/view-props';
 import { tokenLabel } from './Glyphs';
 import { Minimap } from './Minimap';
 import { draggedRange, elementAt, positionOnLine, positionUnder } from './pointer';
-import { layOutRows, rowStart } from './rows';
+import { layOutRows, rowStart, type TokenRow } from './rows';
 import { MessageGloss, SpanHeading } from './SpanHeading';
 import type { Scale } from './scales';
 import { TokenBlock } from './TokenBlock';
 
 const LINE_HEIGHT = 22;
-const TOKENS_PER_LINE = 12;
+const TOKENS_PER_LINE = 16;
 const HEADING_HEIGHT = 32;
+
+const estimateHeight = ({ from, to }: TokenRow) => (from ? 0 : HEADING_HEIGHT) + LINE_HEIGHT * Math.ceil((to - from) / TOKENS_PER_LINE);
 
 export function TokenList({
   trace,
@@ -41,15 +43,19 @@ export function TokenList({
     .join();
   const forkedAt = useMemo(() => new Set(forkKey ? forkKey.split(',').map(Number) : []), [forkKey]);
 
+  // Starting at the selected token spares a first draw of rows that would at once be scrolled away.
+  const [openingOffset] = useState(() => {
+    const row = Math.max(0, lastAtMost(starts, position ?? 0));
+    const top = sum(rows.slice(0, row), estimateHeight);
+    return top > innerHeight / 2 ? top - 4 * LINE_HEIGHT : 0;
+  });
   const virtualizer = useVirtualizer({
     count: rows.length,
     getScrollElement: () => scroller.current,
     getItemKey: useCallback((row: number) => `${at(rows, row).span.nodeId}:${at(rows, row).from}`, [rows]),
-    estimateSize: (row) => {
-      const { from, to } = at(rows, row);
-      return (from ? 0 : HEADING_HEIGHT) + LINE_HEIGHT * Math.ceil((to - from) / TOKENS_PER_LINE);
-    },
-    overscan: 1,
+    estimateSize: (row) => estimateHeight(at(rows, row)),
+    initialOffset: () => openingOffset,
+    overscan: 0,
     paddingEnd: 16,
     useFlushSync: false,
   });
@@ -81,9 +87,10 @@ export function TokenList({
   }, [position, branch, vocabulary, jump]);
 
   const followsTail = useRef(true);
+  const totalHeight = virtualizer.getTotalSize();
   useLayoutEffect(() => {
-    if (live && followsTail.current) scroller.current?.scrollTo({ top: scroller.current.scrollHeight });
-  });
+    if (live && followsTail.current) scroller.current?.scrollTo({ top: totalHeight });
+  }, [live, totalHeight]);
   const lastTop = useRef(0);
   const noteScroll = () => {
     const { scrollTop = 0, scrollHeight = 0, clientHeight = 0 } = scroller.current ?? {};
@@ -145,7 +152,7 @@ export function TokenList({
   const top = virtualizer.scrollOffset ?? 0;
   const visible = { start: positionAtHeight(top), end: positionAtHeight(top + (virtualizer.scrollRect?.height ?? 0)) };
   const topSpan = topRow && rows[topRow.index];
-  const headingOf = (span: (typeof rows)[number]['span']) => (
+  const headingOf = (span: TokenRow['span']) => (
     <SpanHeading trace={trace} span={span} branch={branch} fork={forks.find((fork) => fork.node === span.nodeId)} />
   );
 
@@ -167,7 +174,7 @@ export function TokenList({
         onMouseMove={(event) => useHover.setState({ position: positionUnder(event) })}
         onMouseLeave={() => useHover.setState({ position: undefined })}
       >
-        <div className="virtual-rows" style={{ height: virtualizer.getTotalSize() }}>
+        <div className="virtual-rows" style={{ height: totalHeight }}>
           {items.map(({ key, index, start }) => {
             const { span, from, to } = at(rows, index);
             const within = (value = 0) => clamp(value, span.start + from, span.start + to);

@@ -11,7 +11,7 @@ export interface TokenRow {
   to: number;
 }
 
-const SHORTEST_BLOCK = 128;
+const SHORTEST_BLOCK = 64;
 const LONGEST_BLOCK = 512;
 const NEWLINE = 0x0a;
 const SPACE = 0x20;

@@ -17,6 +17,10 @@ import type { Target } from './target';
 /** A longer reply is left where the reader is, rather than scrolled back to its first token. */
 const SHORT_REPLY = 200;
 
+/** Above this many frames a second nobody follows single tokens, so drawing less often keeps the page responsive. */
+const FASTER_THAN_READING = 300;
+const FAST_STREAM_PAUSE_MS = 100;
+
 function routeCaller({ name }: Target, signal: AbortSignal): CallRoute {
   return async (path, body) => {
     const init = {
@@ -80,9 +84,15 @@ function livePreview(base: Trace, reader: ExchangeReader, vocabulary: () => Voca
   let promptSource: unknown;
   let shownNode: number | undefined;
   let scheduled = false;
+  let drawnAt = 0;
+  let framesDrawn = 0;
+  let pause = 0;
 
   function draw(): void {
     scheduled = false;
+    const framesPerSecond = (1000 * (exchange.frames.length - framesDrawn)) / (performance.now() - drawnAt);
+    pause = framesPerSecond > FASTER_THAN_READING ? FAST_STREAM_PAUSE_MS : 0;
+    [drawnAt, framesDrawn] = [performance.now(), exchange.frames.length];
     if (useConversation.getState().trace !== base || !reader.isOpen) return;
     if (promptSource !== (reducer.promptIds ?? rendered)) {
       promptSource = reducer.promptIds ?? rendered;
@@ -111,8 +121,11 @@ function livePreview(base: Trace, reader: ExchangeReader, vocabulary: () => Voca
   }
 
   const schedule = () => {
-    if (!scheduled) requestAnimationFrame(draw);
+    if (scheduled) return;
     scheduled = true;
+    const wait = drawnAt + pause - performance.now();
+    if (wait > 0) setTimeout(() => requestAnimationFrame(draw), wait);
+    else requestAnimationFrame(draw);
   };
   draw();
   return {
