@@ -1,3 +1,6 @@
+import { readFileSync } from 'node:fs';
+import { projectPath } from '../../testing/fixtures';
+import { FAULT_RULES } from './faults';
 import { describe, expect, test } from 'vitest';
 import { chunk, faultsOf, namedSse, receive, sse } from '../../testing/captures';
 import { timingOf } from './timing';
@@ -189,4 +192,9 @@ test('speed leaves out the wait for the first token', () => {
     tokensPerSecond: 4,
     waits: [100, 900],
   });
+});
+
+test('the manual lists exactly the faults there are', () => {
+  const listed = [...readFileSync(projectPath('docs/stream-faults.md'), 'utf8').matchAll(/^\| `([\w-]+)`/gm)].map(([, rule]) => rule);
+  expect(listed.sort()).toEqual(FAULT_RULES.toSorted());
 });
