@@ -151,7 +151,7 @@ test('the graph draws shared prefixes once, and zooms, pans and selects', async 
   await expect.poll(async () => Math.round((await bar.boundingBox()).x - zoomed.x)).toBe(50);
   await button(page, 'Fit the whole trace').click();
 
-  await graph.locator('[data-fork]').click({ position: { x: 5, y: 2 } });
+  await graph.locator('[data-fork]').click();
   const fork = page.getByRole('region', { name: 'Forks' });
   await expect(fork).toContainText('first differs at token 63');
   await expect(fork).toContainText('71 tokens processed again');

@@ -36,7 +36,8 @@ function tap(url, replies) {
 }
 
 const isBusy = async (llama) => (await (await fetch(`${llama.url}/slots`)).json()).some((slot) => slot.is_processing);
-const ENDLESS = '{"ignore_eos": true}';
+// A flag, because its Messages route drops the request field of the same name.
+const launchEndless = () => launchLlama(['--ignore-eos']);
 
 test('the drawn tokens and logprobs are those on the wire', async ({ page, own, llama }) => {
   const replies = {};
@@ -97,10 +98,10 @@ for (const dialect of ['chat', 'messages']) {
     });
   }
 
-  test(`Stop frees the server's slot in ${dialect}`, async ({ page, own, llama }) => {
+  test(`Stop frees the server's slot in ${dialect}`, async ({ page, own }) => {
+    const llama = await own(launchEndless());
     await compose(page, own, llama.url, 'Count to twenty.', dialect);
     await field(page, 'max_tokens').fill('8000');
-    await field(page, 'Extra fields').fill(ENDLESS);
     await button(page, 'Send').click();
     await expect(fact(page, 'Speed')).toContainText('tokens/s');
     await button(page, 'Stop').click();
@@ -109,10 +110,9 @@ for (const dialect of ['chat', 'messages']) {
   });
 
   test(`a server killed mid-stream leaves its partial output, marked, in ${dialect}`, async ({ page, own }) => {
-    const doomed = await own(launchLlama());
+    const doomed = await own(launchEndless());
     await compose(page, own, doomed.url, 'Count to twenty.', dialect);
     await field(page, 'max_tokens').fill('8000');
-    await field(page, 'Extra fields').fill(ENDLESS);
     await button(page, 'Send').click();
     await expect(fact(page, 'Speed')).toContainText('tokens/s');
     await doomed.stop('SIGKILL');
