@@ -1,8 +1,9 @@
 import { cpus } from 'node:os';
 import { drawing, firstPage } from './drawing';
+import { proxy } from './proxy';
 import { streaming } from './streaming';
 
-const BENCHMARKS = { page: firstPage, drawing, streaming };
+const BENCHMARKS = { page: firstPage, drawing, streaming, proxy };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
 const unknown = chosen.find((name) => !(name in BENCHMARKS));

@@ -51,7 +51,8 @@ async function serve(paths: string[], options: ServeOptions): Promise<void> {
     allowedHosts: options.allowHost,
     warn,
   });
-  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => server.close().then(() => process.exit(0)));
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'])
+    process.once(signal, () => server.close().then(() => process.exit(0)));
 
   await print(`Tokenloupe is at ${server.link}`);
   for (const { name, url } of server.upstreams.list()) warn(`${server.origin}/proxy/${name}/v1 goes to ${url}`);

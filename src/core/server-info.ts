@@ -4,4 +4,6 @@ export interface ServerInfo {
   version: string;
   /** From `--tokenizer`; it overrides the names found in runs. */
   tokenizer?: string;
+  /** Set once an exchange could not be recorded. */
+  recordingProblem?: string;
 }

@@ -1,7 +1,6 @@
 import type { HttpBindings } from '@hono/node-server';
 import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
 import { Hono } from 'hono';
-import { bodyLimit } from 'hono/body-limit';
 import { HTTPException } from 'hono/http-exception';
 import { version } from '../../package.json';
 import { errorBody } from '../core/protocols/dialect';
@@ -9,10 +8,17 @@ import type { RunIndex } from '../core/runs/run-index';
 import type { ServerInfo } from '../core/server-info';
 import { ShapeError } from '../core/support/decode';
 import { type Access, refuseForeignCallers, requireToken } from './guards';
+import { Metrics } from './metrics';
 import { pageRoutes } from './page';
-import { proxy } from './proxy/proxy';
+import { ProxyServer } from './proxy/proxy';
+import { type Sessions, sessionRoutes } from './proxy/sessions';
+import { ProxyError } from './proxy/upstream-request';
+import { Library } from './recordings/library';
+import type { Recorder } from './recordings/recorder';
+import { liveRoute, recordingRoutes } from './recordings/routes';
 import { runRoutes } from './runs/routes';
 import type { TokenizerFinder } from './tokenizers/finder';
+import { upstreamVocabularies } from './tokenizers/for-upstreams';
 import { tokenizerRoutes } from './tokenizers/routes';
 import type { Upstreams } from './upstreams/registry';
 import { upstreamRoutes } from './upstreams/routes';
@@ -24,39 +30,75 @@ export interface AppParts {
   runs: RunIndex[];
   upstreams: Upstreams;
   finder: TokenizerFinder;
+  recorder: Recorder;
+  warn(message: string): void;
   /** From `--tokenizer`. */
   tokenizer?: string;
 }
 
-export function createApp({ access, webRoot, runs, upstreams, finder, tokenizer }: AppParts) {
-  const app = new Hono<{ Bindings: HttpBindings }>();
-  app.use(refuseForeignCallers(access));
-  if (access.token) app.use(requireToken(access.token));
-
-  app.all('/proxy/*', async (c) => {
-    await proxy(c.env.incoming, c.env.outgoing, new URL(c.req.url), { upstreams, accessToken: access.token });
-    return RESPONSE_ALREADY_SENT;
-  });
-
+export function createApp({ access, webRoot, runs, upstreams, finder, tokenizer, recorder, warn }: AppParts) {
   // Taken once, so that editing an upstream in the page cannot turn into reading a path.
   const launchTokenizers = upstreams.list().flatMap((each) => (each.addedBy === 'launch' ? each.tokenizer : []));
   const isGivenByUser = (name: string) =>
     name === tokenizer || launchTokenizers.includes(name) || runs.some((run) => run.namesModel(name));
 
-  app.use('/api/*', bodyLimit({ maxSize: 2 ** 20 }));
-  app.get('/api/health', (c) => c.json({ status: 'ok', version, tokenizer } satisfies ServerInfo));
+  const library = new Library(recorder);
+  const metrics = new Metrics();
+  const sessions: Sessions = new Map();
+  const vocabularyFor = upstreamVocabularies(finder, tokenizer, isGivenByUser);
+  const proxy = new ProxyServer({
+    upstreams,
+    recorder,
+    metrics,
+    sessions,
+    vocabularyFor,
+    warn,
+    accessToken: access.token,
+  });
+  let lastFailure: string | undefined;
+  recorder.on('failure', (message) => {
+    metrics.unrecorded.inc();
+    if (message !== lastFailure) warn(message);
+    lastFailure = message;
+  });
+
+  const app = new Hono<{ Bindings: HttpBindings }>();
+  app.use(refuseForeignCallers(access));
+  if (access.token) app.use(requireToken(access.token));
+
+  app.all('/proxy/*', async (c) => {
+    await proxy.handle(c.env.incoming, c.env.outgoing, new URL(c.req.url));
+    return RESPONSE_ALREADY_SENT;
+  });
+  app.get('/metrics', async (c) =>
+    c.text(await metrics.registry.metrics(), 200, { 'content-type': metrics.registry.contentType }),
+  );
+
+  app.get('/api/health', (c) =>
+    c.json({ status: 'ok', version, tokenizer, recordingProblem: recorder.problem } satisfies ServerInfo),
+  );
   app.route(
     '/api/runs',
-    runRoutes(() => runs),
+    runRoutes(async () => [...runs, ...(await library.runs())]),
   );
   app.route('/api/tokenizer', tokenizerRoutes(finder, isGivenByUser));
   app.route('/api/upstreams', upstreamRoutes(upstreams));
+  app.route('/api/recordings', recordingRoutes(library));
+  app.route('/api/live', liveRoute(recorder));
+  app.route('/api/sessions', sessionRoutes(sessions));
   app.route('/', pageRoutes(webRoot));
 
   app.notFound((c) => c.json(errorBody('chat', 404, `Nothing is served at ${c.req.path}.`), 404));
   app.onError((error, c) => {
-    const status = error instanceof HTTPException ? error.status : error instanceof ShapeError ? 400 : 500;
+    const status =
+      error instanceof HTTPException
+        ? error.status
+        : error instanceof ProxyError
+          ? 413
+          : error instanceof ShapeError
+            ? 400
+            : 500;
     return c.json(errorBody('chat', status, explainFileError(error)), status);
   });
-  return app;
+  return { app, proxy };
 }

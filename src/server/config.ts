@@ -2,18 +2,43 @@ import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import * as z from 'zod/mini';
-import { decode } from '../core/support/decode';
+import { SAMPLING_DEFAULT_FIELDS } from '../core/sampling/proxy-defaults';
+import { decode, jsonObject } from '../core/support/decode';
 import { parseJson } from '../core/support/json';
 import { ENGINE_IDS, upstreamNameSchema, upstreamUrlSchema } from '../core/upstreams/upstream';
 import { explainFileError, UsageError } from './usage-error';
 
 const described = <T extends z.ZodMiniType>(schema: T, description: string) => schema.check(z.meta({ description }));
 
+const samplingDefaultsSchema = z.union([z.string(), z.strictObject(SAMPLING_DEFAULT_FIELDS)], {
+  error: `a path, or an object of valid values for ${Object.keys(SAMPLING_DEFAULT_FIELDS).join(', ')}`,
+});
+
 const upstreamSchema = z.strictObject({
   url: described(upstreamUrlSchema, "The server's base URL. A trailing /v1 is accepted."),
   apiKeyEnv: z.optional(described(z.string(), 'The environment variable that holds its API key.')),
   tokenizer: z.optional(described(z.string(), 'A Hugging Face id, or a path relative to this file.')),
   engine: z.optional(described(z.enum(ENGINE_IDS), 'The kind of server, if it should not be recognised by asking it.')),
+  messages: z.optional(described(z.enum(['auto', 'native', 'bridge']), 'How /v1/messages is served. Default: auto.')),
+  capture: z.optional(
+    described(z.enum(['passive', 'tokens']), 'Whether to ask for ids and logprobs. Default: passive.'),
+  ),
+  samplingDefaults: z.optional(
+    described(
+      samplingDefaultsSchema,
+      'Values for fields a request leaves unset, or the path of a generation_config.json.',
+    ),
+  ),
+  chatTemplateKwargs: z.optional(described(jsonObject, "The lowest layer of each request's chat_template_kwargs.")),
+  retries: z.optional(
+    described(
+      z.int().check(z.gte(0), z.lte(10)),
+      'Further tries after a connection failure, 429, 502 or 503. Default: 0.',
+    ),
+  ),
+  retryDelayMs: z.optional(
+    described(z.int().check(z.gte(0)), 'The first wait between tries; it doubles each time. Default: 250.'),
+  ),
 });
 
 export const configSchema = z.strictObject({
@@ -46,6 +71,8 @@ export async function readConfig(named: string | undefined): Promise<Config> {
       decode(upstreamNameSchema, name, `upstreams.${name}`);
       const beside = upstream.tokenizer && resolve(dirname(path), upstream.tokenizer);
       if (beside && existsSync(beside)) upstream.tokenizer = beside;
+      if (typeof upstream.samplingDefaults === 'string')
+        upstream.samplingDefaults = resolve(dirname(path), upstream.samplingDefaults);
     }
     return config;
   });

@@ -197,5 +197,7 @@ describe('keys', () => {
     expect(await second.json('/api/upstreams')).toEqual([
       { name: 'gpu', url: upstream.url, engine: 'vllm', key: 'none', addedBy: 'page' },
     ]);
+    await second.send('DELETE', '/api/upstreams/gpu');
+    expect(await (await testServer({ dataDir })).json('/api/upstreams')).toEqual([]);
   });
 });

@@ -2,12 +2,14 @@ import { randomBytes } from 'node:crypto';
 import { createServer, type RequestListener, type Server } from 'node:http';
 import { type AddressInfo, isIP } from 'node:net';
 import { hostname } from 'node:os';
+import { join } from 'node:path';
 import { getRequestListener } from '@hono/node-server';
 import type { RunIndex } from '../core/runs/run-index';
 import { createApp } from './app';
 import { readConfig, type UpstreamConfig } from './config';
 import { chooseFolders } from './folders';
 import { type Access, isLoopback } from './guards';
+import { Recorder } from './recordings/recorder';
 import { openRuns } from './runs/open-runs';
 import { TokenizerFinder } from './tokenizers/finder';
 import { Hub } from './tokenizers/hub';
@@ -61,13 +63,25 @@ export async function assemble(options: ServerOptions) {
     token: isLoopback(host) ? undefined : env.TOKENLOUPE_TOKEN || randomBytes(24).toString('base64url'),
     allowedHosts: [...(isLoopback(host) ? [] : [host]), ...(options.allowedHosts ?? [])],
   };
-  const app = createApp({ access, webRoot, runs, upstreams, tokenizer, finder: createFinder(options) });
+  const recorder = new Recorder(join(chooseFolders(options.dataDir, env).data, 'recordings'));
+  const finder = createFinder(options);
+  const { app, proxy } = createApp({
+    access,
+    webRoot,
+    runs,
+    upstreams,
+    tokenizer,
+    finder,
+    recorder,
+    warn: options.warn,
+  });
   const listener: RequestListener = getRequestListener(app.fetch, { overrideGlobalObjects: false });
-  return { listener, access, runs, upstreams };
+  const flush = () => proxy.settled().then(() => recorder.close());
+  return { listener, access, runs, upstreams, flush };
 }
 
 export async function startServer(options: ServerOptions): Promise<RunningServer> {
-  const { listener, access, runs, upstreams } = await assemble(options);
+  const { listener, access, runs, upstreams, flush } = await assemble(options);
   const server = createServer({ keepAliveTimeout: 120_000 }, listener);
   await listen(server, options);
   const everywhere = options.host === '0.0.0.0' || options.host === '::';
@@ -81,7 +95,9 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     async close() {
       const closed = new Promise((resolve) => server.close(resolve));
       server.closeAllConnections();
+      // Calls in flight end as cancelled, and are recorded like any other.
       await closed;
+      await flush();
     },
   };
 }

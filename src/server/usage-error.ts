@@ -7,6 +7,7 @@ const FILE_CAUSES: Record<string, string> = {
   EACCES: 'permission denied',
   EISDIR: 'this is a folder, not a file',
   ENOSPC: 'the disk is full',
+  EFBIG: 'the file has reached the size limit',
   EDQUOT: 'the disk quota is used up',
   EROFS: 'the file system is read-only',
 };

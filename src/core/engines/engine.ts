@@ -22,6 +22,10 @@ export interface Engine {
   reasoningField: 'reasoning' | 'reasoning_content';
   /** Fields that get ids and logprobs for this Chat request. No one set suits every server. */
   tokenFields(request: JsonObject, alternatives: number): JsonObject;
+  /** prime-rl's server passes for this kind, so token capture tries its flags here. */
+  mayServeTrainingMetadata?: boolean;
+  /** Its own names for sampling fields. */
+  spellings?: Record<string, string>;
   /** What exact mode does here, and what it still cannot get. */
   exactMode: string;
   /** Fields that exact mode needs besides switching the stream off. */
@@ -40,6 +44,3 @@ export interface Engine {
 export function logprobFields(alternatives: number): JsonObject {
   return { logprobs: true, top_logprobs: alternatives || undefined };
 }
-
-export const pick = (request: JsonObject, ...keys: string[]) =>
-  Object.fromEntries(keys.map((key) => [key, request[key]]));

@@ -12,6 +12,7 @@ const generic: Engine = {
   id: 'generic',
   label: 'OpenAI-compatible',
   recognises: () => true,
+  mayServeTrainingMetadata: true,
   reasoningField: 'reasoning_content',
   tokenFields: (_request, alternatives) => logprobFields(alternatives),
   exactMode: 'Sends one non-streamed call, for every logprob. There is no standard way to ask for ids.',

@@ -13,6 +13,7 @@ export const llamaCpp: Engine = {
   label: 'llama.cpp',
   recognises: ({ ownedBy }) => ownedBy === 'llamacpp',
   reasoningField: 'reasoning_content',
+  spellings: { repetition_penalty: 'repeat_penalty' },
   tokenFields(request, alternatives) {
     // Ids come only on logprob entries. `logprobs` with tools on a stream is a 400, but its native twin is accepted.
     const listed = Math.max(1, alternatives);

@@ -1,9 +1,11 @@
+import { isRecording } from '../recordings/line';
 import { fromUtf8 } from '../support/bytes';
 import { ShapeError } from '../support/decode';
 import { describeValue, isObject, parseJson } from '../support/json';
 import { ellipsis, errorText } from '../support/words';
 import type { Vocabulary } from '../tokenizer/vocabulary';
 import type { ImportedRecord, Importer } from './importer';
+import { readRecording } from './recording';
 import { isSavedStream, readSavedStream } from './saved-stream';
 import { verifiersEpisode, verifiersTrace } from './verifiers/episode';
 
@@ -20,6 +22,7 @@ export function importRecord(
   fallbackId: string,
   vocabulary?: Vocabulary,
 ): ImportedRecord & { isWhole: boolean } {
+  if (isRecording(bytes)) return { ...readRecording(bytes, vocabulary), isWhole: true };
   if (isSavedStream(bytes)) return { ...readSavedStream(bytes, fallbackId, vocabulary), isWhole: true };
   const text = recordText(bytes);
   let record: unknown;

@@ -22,6 +22,34 @@ export interface Frame {
 
 export type Outcome = 'pending' | 'complete' | 'cancelled' | 'cut' | 'failed';
 
+/** How a response's body ended: in order, by a lost connection, or by the client's own doing. */
+export interface Ending {
+  how: 'closed' | 'broken' | 'cancelled';
+  at?: number;
+  cause?: string;
+}
+
+/** A field that the proxy set, or removed if there is no value, and the layer of settings that decided it. */
+export interface Addition {
+  field: string;
+  value?: unknown;
+  layer: string;
+}
+
+/** What the proxy did between the client and the upstream. */
+export interface ProxyReport {
+  upstream: string;
+  /** The upstream's configured tokenizer. */
+  tokenizer?: string;
+  /** From 1. */
+  attempt: number;
+  /** The client spoke Messages, and this is the Chat call that was made for it. */
+  bridged: boolean;
+  clientRequest?: JsonObject;
+  added: Addition[];
+  notes: string[];
+}
+
 /** One model call as it went over the wire, without credentials. Plain data, so it can cross to a worker. */
 export interface Exchange {
   dialect: Dialect;
@@ -44,6 +72,7 @@ export interface Exchange {
   /** Set when the reply broke a rule of the training-metadata contract, and so was not committed. */
   refusal?: { rule: number; reason: string };
   assembled?: JsonObject;
+  proxy?: ProxyReport;
 }
 
 const SECRET_HEADER = /authorization|cookie|secret|password|credential|(^|[-_])(api)?(key|token|auth)$/i;
@@ -54,7 +83,7 @@ export function withoutSecrets(headers: Iterable<Header>): Header[] {
 
 const MAX_BODY_BYTES = 256 * 2 ** 20;
 
-type Sent = Pick<Exchange, 'dialect' | 'url' | 'request' | 'startedAt'> & { requestHeaders?: Header[] };
+type Sent = Pick<Exchange, 'dialect' | 'url' | 'request' | 'startedAt' | 'proxy'> & { requestHeaders?: Header[] };
 
 /** Reads one response as it arrives. It never throws on bad input: that becomes a fault or an error. */
 export class ExchangeReader {
@@ -110,8 +139,7 @@ export class ExchangeReader {
     }
   }
 
-  /** `closed` is an orderly end of the body, `broken` a lost connection, and `cancelled` the client's own doing. */
-  end(how: 'closed' | 'broken' | 'cancelled', at?: number, cause?: string): void {
+  end(how: Ending['how'], at?: number, cause?: string): void {
     if (!this.isOpen) return;
     this.now = at;
     if (this.shape === 'events' && how !== 'cancelled') this.framer.finish();

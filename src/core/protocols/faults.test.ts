@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
-import { projectPath } from '../../testing/fixtures';
-import { FAULT_RULES } from './faults';
 import { describe, expect, test } from 'vitest';
 import { chunk, faultsOf, namedSse, receive, sse } from '../../testing/captures';
+import { projectPath } from '../../testing/fixtures';
+import { FAULT_RULES } from './faults';
 import { timingOf } from './timing';
 import { turnsOf } from './turns';
 
@@ -195,6 +195,8 @@ test('speed leaves out the wait for the first token', () => {
 });
 
 test('the manual lists exactly the faults there are', () => {
-  const listed = [...readFileSync(projectPath('docs/stream-faults.md'), 'utf8').matchAll(/^\| `([\w-]+)`/gm)].map(([, rule]) => rule);
+  const listed = [...readFileSync(projectPath('docs/stream-faults.md'), 'utf8').matchAll(/^\| `([\w-]+)`/gm)].map(
+    ([, rule]) => rule,
+  );
   expect(listed.sort()).toEqual(FAULT_RULES.toSorted());
 });

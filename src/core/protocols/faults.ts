@@ -65,11 +65,20 @@ export class FaultLog {
   }
 }
 
-export const END_OF_TURN =
-  /<\|(im_end|eot_id|eom_id|endoftext|end_of_text|end|return)\|>|<end_of_turn>|<｜end▁of▁sentence｜>/;
+export const END_OF_TURN_MARKERS = [
+  '<|im_end|>',
+  '<|eot_id|>',
+  '<|eom_id|>',
+  '<|endoftext|>',
+  '<|end_of_text|>',
+  '<|end|>',
+  '<|return|>',
+  '<end_of_turn>',
+  '<｜end▁of▁sentence｜>',
+];
 
 /** A marker in the middle of a reply may be the model writing about it; only one at the end has leaked. */
 export function checkForLeak(text: string, faults: FaultLog, frame: number): void {
-  const marker = new RegExp(`(${END_OF_TURN.source})\\s*$`).exec(text.slice(-64))?.[1];
+  const marker = END_OF_TURN_MARKERS.find((each) => text.trimEnd().endsWith(each));
   if (marker) faults.add('special-token-leak', `The end-of-turn marker ${marker} is in the reply's text.`, frame);
 }

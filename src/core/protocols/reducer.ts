@@ -12,6 +12,10 @@ export interface Choice {
   /** In Chat's words, whatever the dialect. */
   finishReason?: string;
   completion?: CompletionTokens;
+  /** The stop string or id that ended it, from servers that say. */
+  matchedStop?: string | number;
+  /** It used every token allowed inside a tool call, though its finish reason says otherwise. */
+  cutAtLimit?: boolean;
 }
 
 /** What a reply adds to a turn, beyond the request's own messages. */
@@ -34,8 +38,8 @@ export interface Reducer {
   /** Runs the checks that need the whole reply. `whole` is false if it was cut short or cancelled. */
   close(whole: boolean): void;
   choices(): Choice[];
-  /** Validates training metadata, and throws `TurnRefused` if it breaks a rule. */
-  answers(whole: boolean): Answer[];
+  /** Validates training metadata, and throws `TurnRefused` if it breaks a rule. `hopedFor` are flags a server may ignore. */
+  answers(whole: boolean, hopedFor: string[]): Answer[];
   /** The reply as a non-streamed call would have given it. */
   assembled(): JsonObject;
 }

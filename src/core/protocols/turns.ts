@@ -66,7 +66,7 @@ export function turnsOf({ exchange, reducer }: ExchangeReader): Turn[] {
   const whole = exchange.outcome === 'complete';
   try {
     const turns = reducer
-      .answers(whole)
+      .answers(whole, exchange.proxy?.added.map(({ field }) => field) ?? [])
       .filter(
         ({ message, completion }) =>
           whole || message.content || message.reasoning || message.toolCalls || completion?.ids.length,

@@ -7,6 +7,15 @@ export interface ByteSource {
   read(start: number, end: number): Promise<Uint8Array>;
 }
 
+export type ByteRange = [start: number, end: number];
+
+/** The lines at `ranges`, as if they stood together. */
+export async function readRanges(source: ByteSource, ranges: readonly ByteRange[]): Promise<Uint8Array> {
+  const parts: Uint8Array[] = [];
+  for (const range of [...ranges]) parts.push(Uint8Array.of(NEWLINE), await source.read(...range));
+  return concatBytes(parts.slice(1));
+}
+
 export const MAX_RECORD_BYTES = 256 * 2 ** 20;
 const CHUNK_BYTES = 2 ** 20;
 const NEWLINE = 0x0a;

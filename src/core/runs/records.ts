@@ -1,16 +1,18 @@
 import { importRecord } from '../formats';
 import type { ImportedRecord } from '../formats/importer';
 import { isSavedStream } from '../formats/saved-stream';
-import { commonPrefixLength } from '../support/bytes';
+import { isRecording, quotedTraceId } from '../recordings/line';
+import { commonPrefixLength, fromUtf8 } from '../support/bytes';
+import { tryParseJson } from '../support/json';
 import { byteSize, errorText } from '../support/words';
-import { type ByteSource, type Line, MAX_RECORD_BYTES, readLines } from './lines';
+import { type ByteRange, type ByteSource, type Line, MAX_RECORD_BYTES, readLines, readRanges } from './lines';
 
 /** One record of a file, read as far as it could be. */
 export interface FileRecord extends ImportedRecord {
   /** Absent when the file as a whole is at fault. */
   line?: number;
-  start: number;
-  end: number;
+  /** More than one where a trace's lines lie among others', as in a recording. */
+  ranges: ByteRange[];
 }
 
 const NOT_TEXT_WE_READ: [signature: number[], cause: string][] = [
@@ -25,7 +27,7 @@ export const fallbackTraceId = (line: number | undefined) => `line-${line ?? 1}`
 
 /** Streams through a file with one record in memory at a time. Faults are yielded, never thrown. */
 export async function* readRecords(source: ByteSource): AsyncGenerator<FileRecord> {
-  const wholeFile = { start: 0, end: source.size };
+  const wholeFile = { ranges: [[0, source.size]] satisfies ByteRange[] };
   try {
     const head = await source.read(0, Math.min(source.size, 64));
     const refusal = NOT_TEXT_WE_READ.find(([signature]) => commonPrefixLength(signature, head) === signature.length);
@@ -39,19 +41,32 @@ export async function* readRecords(source: ByteSource): AsyncGenerator<FileRecor
     } else if ((isSavedStream(head) || /^\s*\{\s*\n\s*"/.test(opening)) && source.size <= MAX_RECORD_BYTES) {
       yield { ...wholeFile, line: 1, ...importRecord(await source.read(0, source.size), fallbackTraceId(1)) };
     } else {
-      for await (const line of readLines(source)) {
-        yield { line: line.number, start: line.start, end: line.end, ...importLine(line) };
-      }
+      yield* readEachLine(source);
     }
   } catch (error) {
     yield { ...wholeFile, traces: [], skipped: [`reading failed: ${errorText(error)}`] };
   }
 }
 
+async function* readEachLine(source: ByteSource): AsyncGenerator<FileRecord> {
+  const recorded = new Map<string, { line: number; ranges: ByteRange[] }>();
+  for await (const line of readLines(source)) {
+    const range: ByteRange = [line.start, line.end];
+    const traceId = line.bytes && quotedTraceId(line.bytes);
+    const isTorn = traceId && line.bytes && !line.terminated && tryParseJson(fromUtf8(line.bytes)) === undefined;
+    if (!traceId || isTorn) yield { line: line.number, ranges: [range], ...importLine(line) };
+    else if (recorded.has(traceId)) recorded.get(traceId)?.ranges.push(range);
+    else recorded.set(traceId, { line: line.number, ranges: [range] });
+  }
+  for (const { line, ranges } of recorded.values()) {
+    yield { line, ranges, ...importRecord(await readRanges(source, ranges), fallbackTraceId(line)) };
+  }
+}
+
 function importLine({ bytes, number, start, end, terminated }: Line): ImportedRecord {
   if (!bytes) return { traces: [], skipped: [`the record is ${byteSize(end - start)}, over the limit of 256 MiB`] };
   const { isWhole, ...record } = importRecord(bytes, fallbackTraceId(number));
-  if (isWhole || terminated) return record;
+  if (terminated || (isWhole && !isRecording(bytes))) return record;
   const cause = `the last line is cut off after ${byteSize(bytes.length)}; its writer may have died or still be running`;
   return { traces: [], skipped: [cause] };
 }

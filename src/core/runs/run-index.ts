@@ -1,7 +1,7 @@
 import { sum } from '../support/lists';
 import { summarise } from '../trace/summary';
 import type { Trace } from '../trace/trace';
-import type { ByteSource } from './lines';
+import { type ByteRange, type ByteSource, readRanges } from './lines';
 import { type FileRecord, readRecords } from './records';
 import { arrangeRows } from './rows';
 import { readRunSettings } from './run-files';
@@ -12,12 +12,12 @@ export interface RunFiles {
   traces: ByteSource[];
   configs: ByteSource[];
   example?: RunInfo['example'];
+  recording?: RunInfo['recording'];
 }
 
 interface Location {
   source: ByteSource;
-  start: number;
-  end: number;
+  ranges: ByteRange[];
   line: number;
   slot: number;
 }
@@ -26,8 +26,9 @@ const SKIPPED_KEPT = 200;
 
 /** Holds a summary and a byte range for each trace, and no tokens. It answers while it is still reading. */
 export class RunIndex implements RunSource {
-  /** Settles when every file has been read. */
-  readonly done: Promise<void>;
+  private reading?: Promise<void>;
+  private revision = 0;
+  private readonly positions = new Map<string, number>();
   private readonly rollouts: RolloutRow[] = [];
   private readonly locations = new Map<string, Location>();
   private readonly groups = new Set<string | number>();
@@ -42,13 +43,39 @@ export class RunIndex implements RunSource {
 
   constructor(
     readonly id: string,
-    private readonly files: RunFiles,
+    readonly files: RunFiles,
   ) {
-    this.done = this.readAll();
+    this.indexed = files.recording?.live === true;
+    // Recordings pile up, so each waits until it is looked at.
+    if (!files.recording) void this.done;
   }
 
-  get isExample(): boolean {
-    return this.files.example !== undefined;
+  /** Settles when every file has been read. */
+  get done(): Promise<void> {
+    this.reading ??= this.readAll();
+    return this.reading;
+  }
+
+  has(traceId: string): boolean {
+    return this.positions.has(traceId);
+  }
+
+  /** Adds a trace's row, or brings it up to date. */
+  list(trace: Trace, id = trace.id): void {
+    const position = this.positions.get(id) ?? this.rollouts.length;
+    const summary = summarise(trace);
+    this.positions.set(id, position);
+    this.rollouts[position] = { ...summary, kind: 'rollout', id, order: position + 1 };
+    this.groups.add(summary.group ?? position);
+    this.revision++;
+  }
+
+  /** Adds a line to a trace that is still being written. */
+  locate(traceId: string, source: ByteSource, range: ByteRange, line: number): void {
+    const location = this.locations.get(traceId) ?? { source, ranges: [], line, slot: 0 };
+    location.ranges.push(range);
+    this.locations.set(traceId, location);
+    this.bytesRead = source.size;
   }
 
   /** Whether this run's own files give `name` as a model or tokenizer. */
@@ -61,12 +88,15 @@ export class RunIndex implements RunSource {
       id: this.id,
       name: this.files.name,
       example: this.files.example,
+      recording: this.files.recording,
+      revision: this.revision,
+      started: this.indexed || this.reading !== undefined,
       settings: this.settings,
       files: this.files.traces.length,
       rollouts: this.rollouts.length,
       groups: this.groups.size,
       bytesRead: this.bytesRead,
-      bytesTotal: sum(this.files.traces, (source) => source.size),
+      bytesTotal: sum(this.files.traces, (source) => source.size) || this.bytesRead,
       indexed: this.indexed,
       skippedCount: this.skippedCount,
       skipped: this.skipped,
@@ -88,16 +118,18 @@ export class RunIndex implements RunSource {
   }
 
   async record(traceId: string) {
+    void this.done;
     // A link can arrive before the index has reached its trace.
     while (!this.locations.has(traceId) && !this.indexed) await new Promise<void>((wake) => this.waiting.push(wake));
     const location = this.locations.get(traceId);
     if (!location) return null;
-    const { source, start, end, line, slot } = location;
-    return { bytes: await source.read(start, end), file: source.name, line, slot };
+    const { source, ranges, line, slot } = location;
+    return { bytes: await readRanges(source, ranges), file: source.name, line, slot };
   }
 
   private arrange(order: RowOrder): Row[] {
-    const key = JSON.stringify([order.column, order.descending, order.grouped, this.rollouts.length]);
+    void this.done;
+    const key = JSON.stringify([order.column, order.descending, order.grouped, this.revision]);
     if (this.arranged?.key !== key) this.arranged = { key, rows: arrangeRows(this.rollouts, order) };
     return this.arranged.rows;
   }
@@ -110,7 +142,7 @@ export class RunIndex implements RunSource {
       const readBefore = this.bytesRead;
       for await (const record of readRecords(source)) {
         this.add(source, record);
-        this.bytesRead = readBefore + record.end;
+        this.bytesRead = readBefore + (record.ranges[0]?.[1] ?? 0);
         this.wakeWaiting();
       }
       this.bytesRead = readBefore + source.size;
@@ -123,15 +155,14 @@ export class RunIndex implements RunSource {
     for (const wake of this.waiting.splice(0)) wake();
   }
 
-  private add(source: ByteSource, { traces, emptyEpisode, skipped, start, end, line }: FileRecord): void {
+  private add(source: ByteSource, { traces, emptyEpisode, skipped, ranges, line }: FileRecord): void {
     for (const cause of skipped) this.skip({ file: source.name, line, cause });
     (emptyEpisode ? [emptyEpisode] : traces).forEach((trace, slot) => {
-      const order = this.rollouts.length + 1;
-      const id = this.uniqueId(trace, order);
-      const summary = summarise(trace);
-      this.locations.set(id, { source, start, end, line: line ?? 1, slot });
-      this.rollouts.push({ ...summary, kind: 'rollout', id, order });
-      this.groups.add(summary.group ?? order);
+      const id = this.uniqueId(trace, this.rollouts.length + 1);
+      this.list(trace, id);
+      this.locations.set(id, { source, ranges, line: line ?? 1, slot });
+      // Any client of the proxy can put a name in a recording, so those never open a path.
+      if (this.files.recording) return;
       for (const name of [trace.rendererModel, trace.model]) if (name) this.models.add(name);
     });
   }

@@ -20,6 +20,12 @@ export interface RunInfo {
   name: string;
   /** Set on bundled examples: what the data is, and the trace to show first. */
   example?: { label: string; about: string; firstTrace: string };
+  /** Set on the proxy's recordings. A live one is being written by this server. */
+  recording?: { live: boolean };
+  /** Changes whenever a row does. */
+  revision: number;
+  /** False for a recording that nothing has looked at yet. */
+  started: boolean;
   settings: RunSettings;
   files: number;
   rollouts: number;
@@ -30,6 +36,16 @@ export interface RunInfo {
   skippedCount: number;
   /** The first few; `skippedCount` has them all. */
   skipped: Skipped[];
+}
+
+export interface RecordingInfo {
+  name: string;
+  /** Its id among the runs. */
+  run: string;
+  bytes: number;
+  /** Epoch seconds. */
+  modified: number;
+  live: boolean;
 }
 
 export const SORT_COLUMNS = [

@@ -36,6 +36,8 @@ export interface UpstreamInfo {
   /** Overrides recognition. */
   engine?: EngineId;
   tokenizer?: string;
+  /** Settings by which the proxy may change a request on its way. */
+  rewrites?: string[];
   key: 'none' | 'environment' | 'typed';
   addedBy: 'launch' | 'page';
 }

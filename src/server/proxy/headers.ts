@@ -16,10 +16,20 @@ function endToEnd(headers: IncomingHttpHeaders, alsoDropped: RegExp): OutgoingHt
   return Object.fromEntries(Object.entries(headers).filter(kept));
 }
 
-export function headersForUpstream(incoming: IncomingHttpHeaders, upstream: Upstream, accessToken?: string) {
+/** `asChat` is for calls made in Chat's dialect on a Messages client's behalf, whose key goes in another header. */
+export function headersForUpstream(
+  incoming: IncomingHttpHeaders,
+  upstream: Upstream,
+  accessToken?: string,
+  asChat = false,
+) {
   const headers = endToEnd(incoming, OURS);
   for (const name of ['authorization', 'x-api-key']) {
     if (upstream.apiKey || (accessToken && isToken(String(headers[name]), accessToken))) delete headers[name];
+  }
+  if (asChat) {
+    if (headers['x-api-key']) headers.authorization ??= `Bearer ${headers['x-api-key']}`;
+    for (const name of Object.keys(headers)) if (/^(x-api-key|anthropic-.*)$/.test(name)) delete headers[name];
   }
   if (upstream.apiKey) {
     headers.authorization = `Bearer ${upstream.apiKey}`;

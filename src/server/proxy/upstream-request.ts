@@ -9,6 +9,8 @@ export class ProxyError extends Error {
   constructor(
     readonly status: number,
     message: string,
+    /** The same request might succeed if it were sent again. */
+    readonly isTransient = false,
   ) {
     super(message);
   }
@@ -59,7 +61,11 @@ export function requestUpstream(
     });
     outgoing.on('error', (error) => {
       reject(
-        new ProxyError(502, `${label} could not be reached: ${CAUSES[errorCode(error) ?? ''] ?? errorText(error)}`),
+        new ProxyError(
+          502,
+          `${label} could not be reached: ${CAUSES[errorCode(error) ?? ''] ?? errorText(error)}`,
+          true,
+        ),
       );
     });
     outgoing.end(body);

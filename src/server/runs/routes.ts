@@ -1,7 +1,8 @@
 import { type Context, Hono } from 'hono';
 import { HTTPException } from 'hono/http-exception';
 import * as z from 'zod/mini';
-import { type RowOrder, type RunSource, SORT_COLUMNS } from '../../core/runs/run-source';
+import type { RunIndex } from '../../core/runs/run-index';
+import { type RowOrder, SORT_COLUMNS } from '../../core/runs/run-source';
 import { decode } from '../../core/support/decode';
 
 const orderSchema = z.object({
@@ -18,22 +19,22 @@ const pageSchema = z.object({
 const orderOf = (c: Context): RowOrder => decode(orderSchema, c.req.query());
 
 /** Runs are addressed by id and traces by their own ids, so no request can name a file. */
-export function runRoutes(openRuns: () => (RunSource & { id: string })[]) {
-  const runOf = (c: Context) => {
-    const run = openRuns().find(({ id }) => id === c.req.param('run'));
+export function runRoutes(openRuns: () => Promise<RunIndex[]>) {
+  const runOf = async (c: Context) => {
+    const run = (await openRuns()).find(({ id }) => id === c.req.param('run'));
     if (!run) throw new HTTPException(404, { message: `No run "${c.req.param('run')}" is open.` });
     return run;
   };
   return new Hono()
-    .get('/', async (c) => c.json(await Promise.all(openRuns().map((run) => run.info()))))
-    .get('/:run', async (c) => c.json(await runOf(c).info()))
+    .get('/', async (c) => c.json(await Promise.all((await openRuns()).map((run) => run.info()))))
+    .get('/:run', async (c) => c.json(await (await runOf(c)).info()))
     .get('/:run/rows', async (c) => {
       const { offset, limit } = decode(pageSchema, c.req.query());
-      return c.json(await runOf(c).rows(orderOf(c), offset, limit));
+      return c.json(await (await runOf(c)).rows(orderOf(c), offset, limit));
     })
-    .get('/:run/place', async (c) => c.json(await runOf(c).place(c.req.query('trace') ?? '', orderOf(c))))
+    .get('/:run/place', async (c) => c.json(await (await runOf(c)).place(c.req.query('trace') ?? '', orderOf(c))))
     .get('/:run/record', async (c) => {
-      const record = await runOf(c).record(c.req.query('trace') ?? '');
+      const record = await (await runOf(c)).record(c.req.query('trace') ?? '');
       if (!record) return c.body(null, 204);
       const { bytes, ...place } = record;
       return c.body(bytes as Uint8Array<ArrayBuffer>, 200, {

@@ -6,7 +6,7 @@ import { probe } from './probe';
 
 const captured = (name) => ({ '/v1/models': () => JSON.parse(capture(name).body) });
 const probed = async (routes, ownedBy) =>
-  probe({ name: 'gpu', url: (await testUpstream(routes, ownedBy)).url, addedBy: 'launch' });
+  probe({ name: 'gpu', url: (await testUpstream(routes, ownedBy)).url, addedBy: 'launch', learned: {} });
 
 test.each([
   ['vllm', captured('vllm/models')],

@@ -1,37 +1,58 @@
+import type { IncomingHttpHeaders } from 'node:http';
 import { readModels, recogniseEngine } from '../../core/engines';
 import type { CallRoute } from '../../core/engines/engine';
-import { type JsonObject, tryParseJson } from '../../core/support/json';
+import { restoreIntegers } from '../../core/support/big-integers';
+import { type JsonObject, tryParseJson, withoutUndefined } from '../../core/support/json';
 import { errorText } from '../../core/support/words';
-import type { UpstreamProbe } from '../../core/upstreams/upstream';
+import type { EngineId, UpstreamProbe } from '../../core/upstreams/upstream';
 import { headersForUpstream } from '../proxy/headers';
 import { readAll, requestUpstream } from '../proxy/upstream-request';
 import type { Upstream } from './registry';
 
 const PROBE_TIMEOUT_MS = 8000;
 
-async function callUpstream(upstream: Upstream, path: string, body: JsonObject | undefined, signal: AbortSignal) {
-  const headers = headersForUpstream(body ? { 'content-type': 'application/json' } : {}, upstream);
-  const request = { method: body ? 'POST' : 'GET', path, headers, body: Buffer.from(body ? JSON.stringify(body) : '') };
+/** A client's own key, for the calls made on its behalf to an upstream that has none configured. */
+interface Caller {
+  headers?: IncomingHttpHeaders;
+  accessToken?: string;
+}
+
+async function callUpstream(
+  upstream: Upstream,
+  path: string,
+  body: JsonObject | undefined,
+  signal: AbortSignal,
+  caller: Caller,
+) {
+  const { authorization, 'x-api-key': key } = caller.headers ?? {};
+  const given = withoutUndefined({ authorization, 'x-api-key': key, 'content-type': body && 'application/json' });
+  const headers = headersForUpstream(given as IncomingHttpHeaders, upstream, caller.accessToken, true);
+  const request = {
+    method: body ? 'POST' : 'GET',
+    path,
+    headers,
+    body: Buffer.from(body ? restoreIntegers(JSON.stringify(body)) : ''),
+  };
   const response = await requestUpstream(upstream, request, signal);
   const status = response.statusCode ?? 502;
   const json = tryParseJson((await readAll(response)).toString('utf8'));
   return { status, json: status === 200 ? json : undefined };
 }
 
-export function routeCaller(upstream: Upstream, signal: AbortSignal): CallRoute {
+export function routeCaller(upstream: Upstream, signal: AbortSignal, caller: Caller): CallRoute {
   return (path, body) =>
-    callUpstream(upstream, path, body, signal).then(
+    callUpstream(upstream, path, body, signal, caller).then(
       ({ json }) => json,
       () => undefined,
     );
 }
 
 /** Asks only routes that cost the server nothing. */
-export async function probe(upstream: Upstream): Promise<UpstreamProbe> {
+export async function probe(upstream: Upstream, caller: Caller = {}): Promise<UpstreamProbe> {
   const signal = AbortSignal.timeout(PROBE_TIMEOUT_MS);
   try {
-    const { status, json } = await callUpstream(upstream, '/v1/models', undefined, signal);
-    const engine = (await recogniseEngine(json, routeCaller(upstream, signal))).id;
+    const { status, json } = await callUpstream(upstream, '/v1/models', undefined, signal, caller);
+    const engine = (await recogniseEngine(json, routeCaller(upstream, signal, caller))).id;
     return {
       engine,
       models: readModels(json),
@@ -43,6 +64,16 @@ export async function probe(upstream: Upstream): Promise<UpstreamProbe> {
       : errorText(error);
     return { engine: 'generic', models: [], problem };
   }
+}
+
+/** Calls that arrive together share one probe. A server that could not be asked is asked again next time. */
+export function recogniseOnce(upstream: Upstream, caller: Caller): Promise<EngineId> {
+  const { learned } = upstream;
+  learned.engine ??= probe(upstream, caller).then(({ engine, problem }) => {
+    if (problem) learned.engine = undefined;
+    return engine;
+  });
+  return learned.engine;
 }
 
 function explainNoModels(status: number, { url, apiKey }: Upstream): string {

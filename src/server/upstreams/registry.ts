@@ -1,8 +1,16 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
+import { readSamplingDefaults } from '../../core/sampling/proxy-defaults';
 import { decode } from '../../core/support/decode';
-import { baseUrlOf, type UpstreamEdit, type UpstreamInfo, upstreamEditSchema } from '../../core/upstreams/upstream';
+import type { JsonObject } from '../../core/support/json';
+import {
+  baseUrlOf,
+  type EngineId,
+  type UpstreamEdit,
+  type UpstreamInfo,
+  upstreamEditSchema,
+} from '../../core/upstreams/upstream';
 import { readJsonFile, type UpstreamConfig } from '../config';
 import { replaceFile } from '../folders';
 import { UsageError } from '../usage-error';
@@ -10,10 +18,20 @@ import { UsageError } from '../usage-error';
 export interface Upstream extends UpstreamConfig {
   name: string;
   apiKey?: string;
+  /** `samplingDefaults`, read from its file if it named one. */
+  sampling?: JsonObject;
+  /** What asking the server has shown. It is forgotten when the upstream is edited. */
+  learned: { engine?: Promise<EngineId>; lacksMessages?: boolean; refusesTrainingFields?: boolean };
   addedBy: UpstreamInfo['addedBy'];
 }
 
 const savedSchema = z.object({ version: z.literal(1), upstreams: z.record(z.string(), upstreamEditSchema) });
+
+function rewritesOf({ sampling, chatTemplateKwargs, capture }: Partial<Upstream>): string[] | undefined {
+  const settings = { samplingDefaults: sampling, chatTemplateKwargs, capture: capture === 'tokens' };
+  const names = Object.entries(settings).flatMap(([name, value]) => (value ? name : []));
+  return names.length ? names : undefined;
+}
 
 /** The only servers the proxy may reach. Those added in the page are saved, without their keys. */
 export class Upstreams {
@@ -30,13 +48,26 @@ export class Upstreams {
       if (config.apiKeyEnv && !apiKey) {
         throw new UsageError(`Upstream "${name}" takes its key from ${config.apiKeyEnv}, which is not set.`);
       }
-      upstreams.byName.set(name, { ...config, name, url: baseUrlOf(config.url), apiKey, addedBy: 'launch' });
+      const { samplingDefaults: given } = config;
+      const sampling =
+        typeof given === 'string'
+          ? await readJsonFile(given, readSamplingDefaults)
+          : given && readSamplingDefaults(given);
+      upstreams.byName.set(name, {
+        ...config,
+        name,
+        url: baseUrlOf(config.url),
+        apiKey,
+        sampling,
+        addedBy: 'launch',
+        learned: {},
+      });
     }
     if (existsSync(upstreams.savedPath)) {
       upstreams.saved = (await readJsonFile(upstreams.savedPath, (json) => decode(savedSchema, json))).upstreams;
     }
     for (const [name, saved] of Object.entries(upstreams.saved)) {
-      if (!upstreams.byName.has(name)) upstreams.byName.set(name, { ...saved, name, addedBy: 'page' });
+      if (!upstreams.byName.has(name)) upstreams.byName.set(name, { ...saved, name, addedBy: 'page', learned: {} });
     }
     return upstreams;
   }
@@ -46,14 +77,17 @@ export class Upstreams {
   }
 
   list(): UpstreamInfo[] {
-    return [...this.byName.values()].map(({ name, url, engine, tokenizer, apiKey, apiKeyEnv, addedBy }) => ({
-      name,
-      url,
-      engine,
-      tokenizer,
-      key: apiKey ? (apiKeyEnv ? 'environment' : 'typed') : 'none',
-      addedBy,
-    }));
+    return [...this.byName.values()].map(
+      ({ name, url, engine, tokenizer, apiKey, apiKeyEnv, addedBy, ...settings }) => ({
+        name,
+        url,
+        engine,
+        tokenizer,
+        rewrites: rewritesOf(settings),
+        key: apiKey ? (apiKeyEnv ? 'environment' : 'typed') : 'none',
+        addedBy,
+      }),
+    );
   }
 
   /** Changes to an upstream from the command line or config last until exit; its own file is never rewritten. */
@@ -65,7 +99,7 @@ export class Upstreams {
     const key = keepsKey ? {} : { apiKey: apiKey?.trim() || undefined, apiKeyEnv: undefined };
     const addedBy = previous?.addedBy ?? 'page';
     if (addedBy === 'page') await this.save((saved) => ({ ...saved, [name]: { url, engine, tokenizer } }));
-    this.byName.set(name, { ...previous, name, url, engine, tokenizer, ...key, addedBy });
+    this.byName.set(name, { ...previous, name, url, engine, tokenizer, ...key, addedBy, learned: {} });
   }
 
   async remove(name: string): Promise<void> {

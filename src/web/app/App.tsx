@@ -3,10 +3,12 @@ import { useQuery } from '@tanstack/react-query';
 import { lazy, Suspense, useEffect, useState } from 'react';
 import type { RunInfo } from '../../core/runs/run-source';
 import { handleKey, useCommands } from '../components/commands/handlers';
+import { hasServer } from '../data/environment';
 import { addressOf, navigate, traceAddress, traceIdIn, usePath } from '../data/location';
 import { rowsQuery, runsQuery, useCurrentRun, useRowOrder } from '../data/runs';
 import { TracePage } from '../features/inspector/TracePage';
 import { FileDrop } from '../features/runs/FileDrop';
+import { Recordings } from '../features/runs/Recordings';
 import { RunsPage } from '../features/runs/RunsPage';
 import { Contained, Loading } from '../ui/feedback';
 import { chooseTheme } from '../ui/theme';
@@ -34,6 +36,7 @@ export function App() {
     <div className="column">
       <TopBar />
       <FileDrop />
+      {hasServer && <Recordings />}
       <main className="column">
         <Contained resetKey={path}>
           <Page path={path} />

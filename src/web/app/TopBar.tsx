@@ -8,6 +8,7 @@ import { Link } from '../components/Link';
 import { pageUrl } from '../data/environment';
 import { traceIdIn, useParam, usePath } from '../data/location';
 import { traceQuery, useCurrentRun } from '../data/runs';
+import { LiveLink } from '../features/runs/Recordings';
 import { Button, IconButton } from '../ui/controls';
 import { Menu } from '../ui/Menu';
 import { useTheme } from '../ui/theme';
@@ -62,6 +63,7 @@ export function TopBar() {
         ))}
       </nav>
       <span className="crumbs grow clip small muted">{crumbs.join('  ›  ')}</span>
+      <LiveLink />
       <Button icon={Search} className="muted" onClick={() => runCommand('palette')}>
         Commands <kbd>{keyLabel('palette')}</kbd>
       </Button>

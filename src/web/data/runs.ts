@@ -1,5 +1,6 @@
 import { keepPreviousData, queryOptions, skipToken, useQuery } from '@tanstack/react-query';
 import { transfer } from 'comlink';
+import { useEffect } from 'react';
 import { type RowOrder, type RunInfo, SORT_COLUMNS } from '../../core/runs/run-source';
 import type { Trace } from '../../core/trace/trace';
 import { addressOf, navigate, setParams, useParam } from './location';
@@ -12,14 +13,25 @@ import type { Tokenizer } from './tokenizers';
 export const runsQuery = queryOptions({
   queryKey: ['runs'],
   queryFn: listRuns,
-  refetchInterval: ({ state }) => (state.data?.some((run) => !run.indexed) ? 300 : false),
+  refetchInterval: ({ state }) => (state.data?.some((run) => run.started && !run.indexed) ? 300 : false),
 });
+
+const FILE_ORDER: RowOrder = { column: 'order', descending: false, grouped: true };
 
 /** The run that the URL names, or else the first. */
 export function useCurrentRun(): RunInfo | undefined {
   const id = useParam('run');
   const runs = useQuery(runsQuery).data;
-  return runs?.find((run) => run.id === id) ?? runs?.[0];
+  const run = runs?.find((each) => each.id === id) ?? runs?.[0];
+  const unread = run && !run.started ? run.id : undefined;
+  useEffect(() => {
+    // Asking for a row is what makes the server read a recording.
+    if (unread)
+      void sourceOf(unread)
+        .rows(FILE_ORDER, 0, 1)
+        .finally(() => queryClient.invalidateQueries(runsQuery));
+  }, [unread]);
+  return run;
 }
 
 export async function openFiles(files: NamedFile[]): Promise<void> {
@@ -42,10 +54,10 @@ export function setRowOrder({ column, descending, grouped }: RowOrder): void {
 
 export const PAGE_ROWS = 200;
 
-// The number of rollouts is part of each key, so that rows are fetched again as a run is read.
+// The revision is part of each key, so that rows are fetched again as a run is read.
 export const rowsQuery = (run: RunInfo, order: RowOrder, page: number) =>
   queryOptions({
-    queryKey: ['rows', run.id, run.rollouts, order, page],
+    queryKey: ['rows', run.id, run.revision, order, page],
     queryFn: () => sourceOf(run.id).rows(order, page * PAGE_ROWS, PAGE_ROWS),
     placeholderData: keepPreviousData,
     gcTime: 10_000,
@@ -53,14 +65,15 @@ export const rowsQuery = (run: RunInfo, order: RowOrder, page: number) =>
 
 export const placeQuery = (run: RunInfo, traceId: string, order: RowOrder) =>
   queryOptions({
-    queryKey: ['place', run.id, run.rollouts, order, traceId],
+    queryKey: ['place', run.id, run.revision, order, traceId],
     queryFn: () => sourceOf(run.id).place(traceId, order),
     gcTime: 10_000,
   });
 
 /** Looks in the named run, or in every open one, so that `/trace/<id>` alone is a working link. */
 async function findRecord(runId: string | undefined, traceId: string) {
-  const open = await queryClient.ensureQueryData(runsQuery);
+  // Fetched afresh, since the trace may be in a recording that began a moment ago.
+  const open = await queryClient.fetchQuery({ ...runsQuery, staleTime: 0 });
   const named = open.filter((run) => run.id === runId);
   for (const { id } of named.length ? named : open) {
     const record = await sourceOf(id).record(traceId);
@@ -87,14 +100,14 @@ export const traceQuery = (runId: string | undefined, traceId: string) =>
     placeholderData: keepPreviousData,
   });
 
-/** A saved stream has prompt ids but no spans. With a tokenizer they can be derived, so it is read a second time. */
+/** Streams and recordings have prompt ids but no spans. With a tokenizer those can be derived, so they are read again. */
 export function useWithDerivedSpans(runId: string, trace: Trace, { status, vocabulary }: Tokenizer): Trace {
   const lacksSpans = trace.nodes.some(
     ({ provenance }) => provenance?.promptIds === 'recorded' && provenance.spans === 'unknown',
   );
   const derive = async () => reader.loadTrace((await findRecord(runId, trace.id)).record, trace.id, vocabulary?.table);
   const queryFn = lacksSpans && vocabulary ? derive : skipToken;
-  return useQuery({ ...LARGE, queryKey: ['trace with spans', runId, trace.id, status], queryFn }).data ?? trace;
+  return useQuery({ ...LARGE, queryKey: ['trace', runId, trace.id, 'with spans', status], queryFn }).data ?? trace;
 }
 
 export const rawRecordQuery = (runId: string, traceId: string) =>

@@ -32,6 +32,7 @@ export class ChoiceState {
   finishReason?: string;
   /** The stop string or id that ended it, from servers that say. */
   matchedStop?: string | number;
+  cutAtLimit = false;
   content = '';
   reasoning = '';
   reasoningField: 'reasoning' | 'reasoning_content' = 'reasoning_content';

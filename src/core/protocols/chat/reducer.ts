@@ -137,13 +137,19 @@ export class ChatReducer implements Reducer {
       message: state.message(),
       finishReason: state.finishReason,
       completion: state.tokens.snapshot(),
+      matchedStop: state.matchedStop,
+      cutAtLimit: state.cutAtLimit,
     }));
   }
 
-  answers(whole: boolean): Answer[] {
+  answers(whole: boolean, hopedFor: string[]): Answer[] {
     const { streamed, promptIds, metadata } = this;
     // What was asked for cannot be held against a reply that never finished.
-    const request = whole ? this.request : {};
+    const request = whole ? { ...this.request } : {};
+    // A stock server ignores these flags. Only a response that shows it knows one is held to it.
+    const showsIds = promptIds !== undefined || this.ordered().some((state) => state.tokens.hasIdArray);
+    if (hopedFor.includes('return_training_metadata') && !metadata) request.return_training_metadata = false;
+    if (hopedFor.includes('return_token_ids') && !showsIds) request.return_token_ids = false;
     return this.ordered().map((state) => {
       const data = readTokenData({
         request,
@@ -286,6 +292,7 @@ export class ChatReducer implements Reducer {
         lastPiece?.[0] !== 0x3c &&
         lastPiece?.length !== 0
       ) {
+        state.cutAtLimit = true;
         const message = `The reply used all ${limit} tokens allowed, yet says "tool_calls". The call was probably cut and closed by the server.`;
         this.faults.add('finish-reason-mismatch', message, this.finishFrames.get(state));
       }

@@ -14,6 +14,7 @@ export const COMMANDS = {
   goToPlayground: { group: 'General', title: 'Go to Playground', key: 'P' },
   openFiles: { group: 'General', title: 'Open files', key: 'o' },
   openFolder: { group: 'General', title: 'Open a run folder', key: 'O' },
+  recordings: { group: 'General', title: 'Show recordings' },
   toggleNavigator: { group: 'General', title: 'Show or hide the left pane', key: '{' },
   toggleDetails: { group: 'General', title: 'Show or hide the details', key: '}' },
   lightTheme: { group: 'General', title: 'Theme: light' },

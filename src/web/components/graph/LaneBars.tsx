@@ -68,8 +68,8 @@ export function LaneBars({ trace, lane, selection, x, width, inTokens }: LaneBar
       })}
       {fork && forkX !== undefined && (
         <g className="fork-mark" data-fork={fork.node} transform={`translate(${forkX}, 0)`}>
-<rect x={-8} y={-2} width={16} height={13} />
-<path d="M-4.5 0h9L0 7z" />
+          <rect x={-8} y={-2} width={16} height={13} />
+          <path d="M-4.5 0h9L0 7z" />
           <title>{`${forkLabel(fork)}${fork.offset === null ? '' : ` at token ${integer(fork.offset)}`}`}</title>
         </g>
       )}

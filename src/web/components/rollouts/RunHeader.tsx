@@ -14,12 +14,13 @@ export function RunName({ run }: { run: RunInfo }) {
         <Select
           aria-label="Run"
           value={run.id}
-          options={runs.map(({ id, name }) => [id, name] as const)}
+          options={runs.map(({ id, name, recording }) => [id, recording ? `Recording ${name}` : name] as const)}
           onChange={(id) => navigate(addressOf('/runs', { run: id }))}
         />
       ) : (
         <strong className="clip">{run.name}</strong>
       )}
+      {run.recording?.live && <span className="tag">live</span>}
       {run.example && (
         <span className="tag" title={run.example.about}>
           {run.example.label}

@@ -1,5 +1,5 @@
 import { type CSSProperties, memo, type ReactNode } from 'react';
-import { concatBytes } from '../../../core/support/bytes';
+import { concatBytes, sameItems } from '../../../core/support/bytes';
 import { integer } from '../../../core/support/words';
 import { type Cluster, clustersOf, tokenBytes } from '../../../core/tokenizer/clusters';
 import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
@@ -55,12 +55,14 @@ function Block(props: TokenBlockProps) {
 }
 
 export const TokenBlock = memo(Block, (before, { span, ...after }) => {
-  // While a reply streams its node is replaced on every frame, but the tokens that have arrived do not change.
+  // While a reply streams its node is replaced on every frame, but most of its blocks hold the same tokens as before.
+  const [old, now, { from, to }] = [before.span.node, span.node, after];
   const sameTokens =
-    before.span.node === span.node ||
+    old === now ||
     (after.streaming &&
-      before.span.node.provenance?.promptIds === span.node.provenance?.promptIds &&
-      before.span.node.missing?.gaps.length === span.node.missing?.gaps.length);
+      old.missing?.gaps.length === now.missing?.gaps.length &&
+      Object.is(old.values.logprobs?.[to - 1], now.values.logprobs?.[to - 1]) &&
+      sameItems(old.tokenIds.subarray(from, to), now.tokenIds.subarray(from, to)));
   return (
     sameTokens &&
     before.span.start === span.start &&

@@ -21,7 +21,8 @@ const LINE_HEIGHT = 22;
 const TOKENS_PER_LINE = 16;
 const HEADING_HEIGHT = 32;
 
-const estimateHeight = ({ from, to }: TokenRow) => (from ? 0 : HEADING_HEIGHT) + LINE_HEIGHT * Math.ceil((to - from) / TOKENS_PER_LINE);
+const estimateHeight = ({ from, to }: TokenRow) =>
+  (from ? 0 : HEADING_HEIGHT) + LINE_HEIGHT * Math.ceil((to - from) / TOKENS_PER_LINE);
 
 export function TokenList({
   trace,
@@ -86,7 +87,8 @@ export function TokenList({
     return () => cancelAnimationFrame(frame);
   }, [position, branch, vocabulary, jump]);
 
-  const followsTail = useRef(true);
+  // A reader who is looking at a token keeps their place when a reply starts to arrive.
+  const followsTail = useRef(position === undefined);
   const totalHeight = virtualizer.getTotalSize();
   useLayoutEffect(() => {
     if (live && followsTail.current) scroller.current?.scrollTo({ top: totalHeight });
@@ -100,9 +102,9 @@ export function TokenList({
     lastTop.current = scrollTop;
   };
   useEffect(() => {
-    if (live) followsTail.current = true;
+    if (live && position === undefined) followsTail.current = true;
     return () => useHover.setState({ position: undefined });
-  }, [live]);
+  }, [live, position]);
 
   const moveTo = (target: number | undefined, from?: number) => {
     useHover.setState({ position: undefined });

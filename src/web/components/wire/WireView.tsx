@@ -1,5 +1,5 @@
 import { useMemo, useState } from 'react';
-import type { Exchange, Header } from '../../../core/protocols/exchange';
+import type { Header } from '../../../core/protocols/exchange';
 import { indentJson } from '../../../core/support/indent-json';
 import type { JsonObject } from '../../../core/support/json';
 import { at } from '../../../core/support/lists';
@@ -12,19 +12,21 @@ import { type Fact, Facts, Scrolling, Section } from '../../ui/layout';
 import { type Tab, Tabs } from '../../ui/Tabs';
 import { LatencyStrip, timingFacts, timingIn } from './CallTiming';
 import { Frames } from './Frames';
+import { ProxyChanges } from './ProxyChanges';
 import { RawBytes } from './RawBytes';
 
-type Part = 'frames' | 'headers' | 'request' | 'bytes' | 'assembled';
+type Part = 'frames' | 'headers' | 'request' | 'bytes' | 'assembled' | 'proxy';
 
 /** Follows the selected reply until another call is picked, and the newest call when one is added. */
 export default function WireView({ trace, selectedNode }: { trace: Trace; selectedNode?: number }) {
   const exchanges = [...new Set(trace.calls.flatMap((call) => call.exchange ?? []))];
   const context = `${selectedNode} ${exchanges.length}`;
-  const [picked, setPicked] = useState<{ context: string; exchange: Exchange }>();
+  const [picked, setPicked] = useState<{ context: string; position: number }>();
   const [part, setPart] = useState<Part>('frames');
   const ofSelection =
     selectedNode === undefined ? undefined : trace.calls.find((call) => call.node === selectedNode)?.exchange;
-  const exchange = picked?.context === context ? picked.exchange : (ofSelection ?? at(exchanges, exchanges.length - 1));
+  const exchange =
+    picked?.context === context ? at(exchanges, picked.position) : (ofSelection ?? at(exchanges, exchanges.length - 1));
   const position = exchanges.indexOf(exchange);
   const timing = timingIn(trace, exchange);
 
@@ -34,6 +36,7 @@ export default function WireView({ trace, selectedNode }: { trace: Trace; select
     { id: 'request', label: 'Request' },
     { id: 'bytes', label: 'Bytes' },
     { id: 'assembled', label: 'Assembled' },
+    ...(exchange.proxy ? [{ id: 'proxy' as const, label: 'Proxy', count: exchange.proxy.added.length }] : []),
   ];
   const picker = exchanges.length > 1 && (
     <Select
@@ -42,11 +45,16 @@ export default function WireView({ trace, selectedNode }: { trace: Trace; select
       options={exchanges.map(
         (each, number) => [String(number), `Call ${number + 1}: ${each.refusal ? 'refused' : each.outcome}`] as const,
       )}
-      onChange={(number) => setPicked({ context, exchange: at(exchanges, Number(number)) })}
+      onChange={(number) => setPicked({ context, position: Number(number) })}
     />
   );
   return (
     <Tabs label="Parts of the call" quiet tabs={tabs} value={part} onChange={setPart} aside={picker}>
+      {exchange.proxy?.notes.map((note) => (
+        <Notice key={note} tone="warning">
+          {note}
+        </Notice>
+      ))}
       {exchange.refusal && (
         <Notice tone="error">
           <strong>Refused by rule {exchange.refusal.rule}, so the graph was not changed.</strong>{' '}
@@ -78,6 +86,7 @@ export default function WireView({ trace, selectedNode }: { trace: Trace; select
           absent="Save the request beside the stream, as NAME.request.json, to see it here."
         />
       )}
+      {part === 'proxy' && exchange.proxy && <ProxyChanges report={exchange.proxy} />}
       {part === 'bytes' && <RawBytes key={position} exchange={exchange} />}
       {part === 'assembled' && (
         <Json

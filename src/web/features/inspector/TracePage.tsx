@@ -94,6 +94,7 @@ function OpenTrace({ run, runId, trace, file, line }: OpenTraceProps) {
       trace={useWithDerivedSpans(runId, trace, tokenizer)}
       tokenizer={tokenizer}
       notices={notices}
+      live={trace.calls.some((call) => call.exchange?.outcome === 'pending')}
       summary={<RolloutSummary trace={trace} source={`${file}, line ${line}`} />}
       raw={trace.calls.some((call) => call.exchange) ? undefined : <RawRecord runId={runId} traceId={trace.id} />}
     />

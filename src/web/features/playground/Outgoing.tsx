@@ -25,6 +25,11 @@ export function Outgoing({ target: { upstream, path, headers, body } }: { target
       </div>
       <Scrolling label="Outgoing request" className="padded outgoing">
         <p className="mono muted">POST {upstream ? url : path}</p>
+        {upstream?.rewrites && (
+          <p className="small tone-warning">
+            The proxy then applies this server's {upstream.rewrites.join(' and ')}; its recording shows the result.
+          </p>
+        )}
         <pre>{ellipsis(JSON.stringify(body, null, 2), 200_000)}</pre>
       </Scrolling>
     </>

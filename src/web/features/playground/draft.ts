@@ -1,6 +1,7 @@
 import { create } from 'zustand';
 import type { Capture } from '../../../core/engines/capture';
 import type { Dialect } from '../../../core/protocols/dialect';
+import { findBigInteger } from '../../../core/support/big-integers';
 import { isObject, type JsonObject, type JsonPath, parseJson, setIn } from '../../../core/support/json';
 import { errorText } from '../../../core/support/words';
 
@@ -58,8 +59,7 @@ export function markField(name: string, problem: string | undefined): void {
 /** Refuses whole numbers that JavaScript would round, since a seed that is off by one samples something else. */
 export function parseExactly(text: string): unknown {
   const value = parseJson(text);
-  const digits = text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"/g, '').match(/(?<![\d.])\d{16,}(?![\d.eE])/g) ?? [];
-  const rounded = digits.find((number) => !Number.isSafeInteger(Number(number)));
+  const rounded = findBigInteger(text);
   if (rounded) throw new Error(`${rounded} is too large to send exactly; the largest is ${Number.MAX_SAFE_INTEGER}`);
   return value;
 }

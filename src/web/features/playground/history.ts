@@ -1,6 +1,6 @@
 import { createStore, del, get, set, values } from 'idb-keyval';
 import { create } from 'zustand';
-import { type Exchange, ExchangeReader } from '../../../core/protocols/exchange';
+import { type Ending, type Exchange, ExchangeReader } from '../../../core/protocols/exchange';
 import { commitExchange, turnsOf } from '../../../core/protocols/turns';
 import { errorText } from '../../../core/support/words';
 import { emptyTrace, type Trace } from '../../../core/trace/trace';
@@ -15,7 +15,7 @@ export interface SavedCall
   > {
   /** When each chunk arrived, in milliseconds. */
   times: number[];
-  end: { how: 'closed' | 'broken' | 'cancelled'; at: number; cause?: string };
+  end: Ending;
   /** What other routes of the server added to each choice. */
   filledIn: Pick<Turn, 'prompt' | 'completion'>[];
 }

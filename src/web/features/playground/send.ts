@@ -47,7 +47,8 @@ async function receive(
   try {
     const response = await fetchUpstream(target.name, target.path, {
       method: 'POST',
-      headers: target.headers,
+      // The proxy records a conversation's calls as one trace.
+      headers: [...target.headers, ['x-tokenloupe-session', `playground-${useConversation.getState().trace.id}`]],
       body: JSON.stringify(target.body),
       signal,
     });

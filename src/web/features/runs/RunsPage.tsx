@@ -1,11 +1,12 @@
 import { useQuery } from '@tanstack/react-query';
-import { FileUp, FolderOpen } from 'lucide-react';
+import { FileUp, FolderOpen, Radio } from 'lucide-react';
 import { describeSkipped, type RunInfo, SORT_COLUMNS } from '../../../core/runs/run-source';
 import { byteSize, count, integer } from '../../../core/support/words';
 import { runCommand } from '../../components/commands/handlers';
 import { tooltipOf } from '../../components/commands/table';
 import { RolloutTable } from '../../components/rollouts/RolloutTable';
 import { IndexProgress, RunName } from '../../components/rollouts/RunHeader';
+import { hasServer } from '../../data/environment';
 import { runsQuery, setRowOrder, useCurrentRun, useRowOrder } from '../../data/runs';
 import { CopyButton } from '../../ui/clipboard';
 import { Button, Checkbox } from '../../ui/controls';
@@ -33,6 +34,11 @@ export function RunsPage() {
         <Checkbox checked={order.grouped} onChange={(grouped) => setRowOrder({ ...order, grouped })}>
           By group
         </Checkbox>
+        {hasServer && (
+          <Button icon={Radio} onClick={() => runCommand('recordings')}>
+            Recordings
+          </Button>
+        )}
         <Button icon={FileUp} title={tooltipOf('openFiles')} onClick={() => runCommand('openFiles')}>
           Open files
         </Button>

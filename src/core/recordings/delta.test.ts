@@ -1,0 +1,40 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { applyDelta, deltaOf } from './delta';
+import { joinEchoes, splitEchoes } from './line';
+
+test('any chain of edited texts comes back exactly, and no character is cut in half', () => {
+  const text = fc.string({
+    unit: fc.constantFrom('a', 'b', 'é', '🦩', '🦪', 'a'.repeat(30)),
+    maxLength: 120,
+    size: 'max',
+  });
+  const property = fc.property(
+    text,
+    fc.array(fc.record({ at: fc.nat(), remove: fc.nat(60), insert: text })),
+    (first, edits) => {
+      let [current, pieces] = [first, [first]];
+      for (const { at, remove, insert } of edits) {
+        const next = [...current].toSpliced(at % (current.length + 1), remove, insert).join('');
+        const delta = deltaOf(next, current);
+        [current, pieces] = [next, applyDelta(delta, pieces)];
+        expect(pieces.join('')).toBe(next);
+        expect(pieces.filter((piece) => /\p{Cs}/u.test(piece))).toEqual([]);
+      }
+    },
+  );
+  fc.assert(property, { seed: 13, numRuns: 300 });
+});
+
+test('a delta cannot read past its base, or expand without limit', () => {
+  expect(() => applyDelta([[2, 5]], ['abc'])).toThrow('beyond the end');
+  expect(() => applyDelta(Array(300).fill([0, 2 ** 20]), ['x'.repeat(2 ** 20)])).toThrow('256 MiB');
+});
+
+test('echoes of the prompt are taken out and put back', () => {
+  const body =
+    '{"prompt_token_ids": [1,2],"a":[3],"m":{"message_spans":[[0,1],null],"is_content":[true]},"routed_experts":"AA=="}';
+  const { response, echo } = splitEchoes(body);
+  expect(response.filter((part) => typeof part === 'string').join('')).toBe('{,"a":[3],"m":{,},}');
+  expect(joinEchoes(response, echo)).toBe(body);
+});

@@ -1,0 +1,78 @@
+import { lastAtMost } from '../support/lists';
+
+/** A text as literal strings and `[start, length]` copies from an earlier text, counted in UTF-16 code units. */
+export type Delta = (string | [start: number, length: number])[];
+
+const BLOCK = 48;
+const MULTIPLIER = 31;
+const OLDEST_WEIGHT = Array.from({ length: BLOCK }).reduce<number>((weight) => Math.imul(weight, MULTIPLIER), 1);
+
+function hashAt(text: string, start: number): number {
+  let hash = 0;
+  for (let i = start; i < start + BLOCK; i++) hash = (Math.imul(hash, MULTIPLIER) + text.charCodeAt(i)) | 0;
+  return hash;
+}
+
+const isLowSurrogate = (text: string, position: number) => (text.charCodeAt(position) & 0xfc00) === 0xdc00;
+
+/** Finds the runs that `text` shares with `base`, wherever they have moved to, with a rolling hash. */
+export function deltaOf(text: string, base: string): Delta {
+  const blocks = new Map<number, number>();
+  // Backwards, so that in repetitive text the earliest block wins and its run is the longest.
+  for (let start = base.length - (base.length % BLOCK) - BLOCK; start >= 0; start -= BLOCK)
+    blocks.set(hashAt(base, start), start);
+  const delta: Delta = [];
+  let written = 0;
+  let hash = hashAt(text, 0);
+  for (let position = 0; blocks.size && position + BLOCK <= text.length; ) {
+    const found = blocks.get(hash);
+    let [start, end] = [position, position];
+    const shift = (found ?? 0) - position;
+    if (found !== undefined) {
+      while (end < text.length && text.charCodeAt(end) === base.charCodeAt(end + shift)) end++;
+      while (start > written && text.charCodeAt(start - 1) === base.charCodeAt(start - 1 + shift)) start--;
+      // Other languages' JSON readers cannot hold half a character.
+      if (isLowSurrogate(text, start)) start++;
+      if (isLowSurrogate(text, end)) end--;
+    }
+    if (end - position >= BLOCK - 1) {
+      if (start > written) delta.push(text.slice(written, start));
+      delta.push([start + shift, end - start]);
+      position = written = end;
+      hash = hashAt(text, position);
+    } else {
+      hash =
+        (Math.imul(hash, MULTIPLIER) +
+          text.charCodeAt(position + BLOCK) -
+          Math.imul(text.charCodeAt(position), OLDEST_WEIGHT)) |
+        0;
+      position++;
+    }
+  }
+  return written < text.length ? [...delta, text.slice(written)] : delta;
+}
+
+const LONGEST_TEXT = 256 * 2 ** 20;
+
+/** Texts are kept as lists of pieces, so that a long chain of them shares its memory as it does its disk. */
+export function applyDelta(delta: Delta, base: readonly string[]): string[] {
+  const starts = [0];
+  for (const piece of base) starts.push((starts.at(-1) ?? 0) + piece.length);
+  const pieces: string[] = [];
+  let length = 0;
+  for (const part of delta) {
+    length += typeof part === 'string' ? part.length : part[1];
+    if (length > LONGEST_TEXT) throw new RangeError('it expands to over the limit of 256 MiB');
+    if (typeof part === 'string') {
+      pieces.push(part);
+      continue;
+    }
+    const [start, end] = [part[0], part[0] + part[1]];
+    if (end > (starts.at(-1) ?? 0)) throw new RangeError('it copies from beyond the end of an earlier text');
+    for (let piece = lastAtMost(starts, start); (starts[piece] ?? end) < end; piece++) {
+      const offset = starts[piece] ?? 0;
+      pieces.push(base[piece]?.slice(Math.max(0, start - offset), end - offset) ?? '');
+    }
+  }
+  return pieces;
+}

@@ -1,0 +1,90 @@
+import * as z from 'zod/mini';
+import { fromUtf8 } from '../support/bytes';
+
+export const RECORDING_VERSION = 1;
+
+const size = z.int().check(z.gte(0));
+const delta = z.array(z.union([z.string(), z.tuple([size, size])], { error: 'a string or [start, length]' }));
+const headers = z.array(z.tuple([z.string(), z.string()]));
+
+const place = { tokenloupe: z.literal(RECORDING_VERSION), trace: z.string(), call: size };
+
+/** The texts that repeat from call to call, each stored as a delta against the same text of the base call. */
+export const SHARED_TEXTS = ['request', 'clientRequest', 'echo', 'filledIn'] as const;
+export type SharedText = (typeof SHARED_TEXTS)[number];
+
+const exchangeLine = z.object({
+  ...place,
+  type: z.literal('exchange'),
+  base: z.optional(size),
+  dialect: z.enum(['chat', 'messages']),
+  url: z.optional(z.string()),
+  startedAt: z.optional(z.number()),
+  status: z.optional(z.int()),
+  requestHeaders: headers,
+  responseHeaders: headers,
+  request: z.optional(delta),
+  clientRequest: z.optional(delta),
+  echo: z.optional(delta),
+  filledIn: z.optional(delta),
+  response: z.array(z.union([z.string(), size], { error: 'a string or a length' })),
+  times: z.array(z.number()),
+  /** Absent only in a call that is still in flight, which is sent to the page but never written. */
+  end: z.optional(
+    z.object({
+      how: z.enum(['closed', 'broken', 'cancelled']),
+      at: z.optional(z.number()),
+      cause: z.optional(z.string()),
+    }),
+  ),
+  proxy: z.object({
+    upstream: z.string(),
+    tokenizer: z.optional(z.string()),
+    attempt: size,
+    bridged: z.boolean(),
+    added: z.array(z.object({ field: z.string(), value: z.optional(z.unknown()), layer: z.string() })),
+    notes: z.array(z.string()),
+  }),
+});
+
+const tailLine = z.object({ ...place, type: z.literal('tail'), text: z.string() });
+
+export const lineSchema = z.discriminatedUnion('type', [exchangeLine, tailLine], { error: '"exchange" or "tail"' });
+
+export type ExchangeLine = z.infer<typeof exchangeLine>;
+export type RecordingLine = z.infer<typeof lineSchema>;
+
+const OPENING = /^\ufeff?\{\s*"tokenloupe":\s*\d+\s*,(?:\s*"trace":\s*("(?:[^"\\]|\\.)*"))?/;
+
+export const isRecording = (bytes: Uint8Array) => OPENING.test(fromUtf8(bytes.subarray(0, 64)));
+
+/** The trace id as written, quotes included. Lines open with it, so that they can be grouped without being parsed. */
+export const quotedTraceId = (bytes: Uint8Array) => OPENING.exec(fromUtf8(bytes.subarray(0, 2048)))?.[1];
+
+// Fields that repeat the whole prompt in every response.
+const ECHOES =
+  /"(?:prompt_token_ids|input_ids|is_content)":\s*\[[^[\]]*\]|"message_spans":\s*\[[\d\s,[\]nul]*\]|"routed_experts":\s*(?:"[^"]*"|\{[^{}]*\})/g;
+
+/** Takes the echoes of the prompt out of a response, leaving the length of each in its place. */
+export function splitEchoes(body: string): { response: ExchangeLine['response']; echo: string } {
+  const response: ExchangeLine['response'] = [];
+  let echo = '';
+  let position = 0;
+  for (const { 0: found, index } of body.matchAll(ECHOES)) {
+    response.push(body.slice(position, index), found.length);
+    echo += found;
+    position = index + found.length;
+  }
+  return { response: [...response, body.slice(position)], echo };
+}
+
+export function joinEchoes(response: ExchangeLine['response'], echo: string): string {
+  let position = 0;
+  return response
+    .map((part) => {
+      if (typeof part === 'string') return part;
+      position += part;
+      return echo.slice(position - part, position);
+    })
+    .join('');
+}

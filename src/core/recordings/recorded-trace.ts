@@ -1,0 +1,224 @@
+import { completePrompt } from '../engines/capture';
+import { type Ending, type Exchange, ExchangeReader } from '../protocols/exchange';
+import { commitExchange, readConversationOrNothing, turnsOf } from '../protocols/turns';
+import { concatBytes, fromUtf8, toUtf8 } from '../support/bytes';
+import { isObject, tryParseJson } from '../support/json';
+import { sum } from '../support/lists';
+import { ellipsis } from '../support/words';
+import type { Vocabulary } from '../tokenizer/vocabulary';
+import { pathTo } from '../trace/graph';
+import { messageText } from '../trace/message';
+import { emptyTrace, type Trace } from '../trace/trace';
+import type { Turn } from '../trace/turn';
+import { applyDelta, deltaOf } from './delta';
+import { withFilledIn, writeFilledIn } from './filled-in';
+import {
+  type ExchangeLine,
+  joinEchoes,
+  RECORDING_VERSION,
+  type RecordingLine,
+  SHARED_TEXTS,
+  type SharedText,
+  splitEchoes,
+} from './line';
+
+/** A call as the proxy saw it. */
+export interface ProxiedCall {
+  exchange: Exchange & Required<Pick<Exchange, 'proxy'>>;
+  /** The bodies exactly as sent: to the upstream, and by the client where the bridge rewrote it. */
+  request: string;
+  clientRequest?: string;
+  turns: Turn[];
+  end?: Ending;
+  /** Removes keys that an upstream may quote back. */
+  redact(text: string): string;
+}
+
+type Texts = Record<SharedText, string[]>;
+
+const asObject = (text: string) => [tryParseJson(text)].find(isObject);
+
+/** A call as a line that needs no other, until `shareWith` turns its texts into deltas. */
+export function lineOf(
+  trace: string,
+  call: number,
+  { exchange, turns, end, redact, ...bodies }: ProxiedCall,
+  shareWith?: { call: number; texts: Texts },
+): ExchangeLine {
+  const { dialect, url, startedAt, status, requestHeaders, responseHeaders, frames, chunks, proxy } = exchange;
+  const { response, echo } = splitEchoes(redact(fromUtf8(concatBytes(chunks))));
+  const texts = {
+    request: redact(bodies.request),
+    clientRequest: redact(bodies.clientRequest ?? ''),
+    echo,
+    filledIn: writeFilledIn(turns),
+  };
+  const deltas = SHARED_TEXTS.filter((name) => texts[name]).map((name) => [
+    name,
+    deltaOf(texts[name], shareWith?.texts[name].join('') ?? ''),
+  ]);
+  const times = frames.map(({ at = 0 }) => Math.round(at * 10) / 10);
+  return {
+    tokenloupe: RECORDING_VERSION,
+    trace,
+    type: 'exchange',
+    call,
+    base: shareWith?.call,
+    ...{ dialect, url, startedAt, status, end, proxy, requestHeaders, responseHeaders },
+    ...Object.fromEntries(deltas),
+    response,
+    times,
+  };
+}
+
+/** One trace of a recording, built call by call: from lines when reading, and into lines when writing. */
+export class RecordedTrace {
+  trace: Trace;
+  /** Roughly the bytes it keeps alive. */
+  weight = 0;
+  nextCall = 0;
+  private readonly texts = new Map<number, Texts>();
+  private readonly exchanges = new Map<number, Exchange>();
+  /** By node, the latest call whose path ran through it. */
+  private readonly lastCallThrough: number[] = [];
+
+  /** With `graphOnly`, it keeps what the next call needs and drops what only a reader would. */
+  constructor(
+    id: string,
+    private readonly options: { graphOnly?: boolean; vocabulary?: Vocabulary } = {},
+  ) {
+    this.trace = emptyTrace(id);
+  }
+
+  /** Throws, changing nothing, if the line is damaged or depends on one that was. */
+  read(line: RecordingLine): void {
+    if (line.type === 'tail') {
+      const exchange = this.exchanges.get(line.call);
+      const frame = (exchange?.frames.push({ raw: line.text, output: 0 }) ?? 1) - 1;
+      exchange?.chunks.push(toUtf8(line.text));
+      exchange?.faults.push({
+        rule: 'data-after-end',
+        severity: 'warning',
+        frame,
+        occurrences: 1,
+        message: 'Data came after the end of the reply.',
+      });
+      return;
+    }
+    const texts = this.textsOf(line);
+    const { dialect, url, startedAt, status, requestHeaders, responseHeaders, end } = line;
+    const proxy = { ...line.proxy, clientRequest: asObject(texts.clientRequest.join('')) };
+    const reader = new ExchangeReader({
+      dialect,
+      url,
+      startedAt,
+      requestHeaders,
+      proxy,
+      request: asObject(texts.request.join('')),
+    });
+    if (status) reader.head(status, responseHeaders);
+    reader.push(toUtf8(joinEchoes(line.response, texts.echo.join(''))));
+    if (end) reader.end(end.how, end.at, end.cause);
+    const { exchange } = reader;
+    for (const [position, frame] of exchange.frames.entries()) frame.at = line.times[position];
+
+    const turns = withFilledIn(turnsOf(reader), texts.filledIn.join('')).map((turn) => ({
+      ...turn,
+      prompt: completePrompt(turn.messages, turn.prompt, undefined, this.options.vocabulary),
+    }));
+    const awaited: Turn[] =
+      end || turns.length
+        ? []
+        : [
+            {
+              ...readConversationOrNothing(dialect, exchange.request),
+              reply: { role: 'assistant', content: '' },
+              call: { exchange },
+            },
+          ];
+    this.accept(line, texts, exchange, this.commit(exchange, [...turns, ...awaited]));
+  }
+
+  /** The call's line. It joins the trace only on `accept`, since later lines may copy only from lines that are on disk. */
+  write(call: ProxiedCall): { json: string; accept(): void } {
+    const committed = this.commit(call.exchange, call.turns);
+    const path = committed.replies[0] === undefined ? [] : pathTo(committed.trace, committed.replies[0]);
+    // The call that last went down the same branch has most in common, however many others ran in between.
+    const base =
+      path.map((node) => this.lastCallThrough[node]).findLast((earlier) => earlier !== undefined) ?? this.nextCall - 1;
+    const texts = this.texts.get(base);
+    const line = lineOf(this.trace.id, this.nextCall, call, texts && { call: base, texts });
+    // A slice keeps its whole source string alive, so the pieces that stay are copied out of the bodies.
+    const copied = { ...line, ...structuredClone(Object.fromEntries(SHARED_TEXTS.map((name) => [name, line[name]]))) };
+    return {
+      json: JSON.stringify(line),
+      accept: () => this.accept(line, this.textsOf(copied), call.exchange, committed),
+    };
+  }
+
+  private textsOf(line: ExchangeLine): Texts {
+    const base = line.base === undefined ? undefined : this.texts.get(line.base);
+    if (line.base !== undefined && !base)
+      throw new RangeError(`it builds on call ${line.base}, which is missing or damaged`);
+    return Object.fromEntries(
+      SHARED_TEXTS.map((name) => [name, applyDelta(line[name] ?? [], base?.[name] ?? [])]),
+    ) as Texts;
+  }
+
+  private commit(exchange: Exchange, turns: Turn[]) {
+    if (!this.options.graphOnly) return commitExchange(this.trace, exchange, turns);
+    const bare = turns.map((turn) => ({
+      ...turn,
+      routing: undefined,
+      prompt: turn.prompt && { ...turn.prompt, pieces: undefined },
+      completion: turn.completion && { ids: turn.completion.ids, logprobs: turn.completion.logprobs },
+    }));
+    const { trace, replies } = commitExchange(this.trace, exchange, bare);
+    return {
+      replies,
+      trace: {
+        ...trace,
+        calls: trace.calls.map((call) =>
+          call.exchange ? { ...call, exchange: undefined, sampling: undefined } : call,
+        ),
+      },
+    };
+  }
+
+  private accept(
+    line: ExchangeLine,
+    texts: Texts,
+    exchange: Exchange,
+    { trace, replies }: { trace: Trace; replies: number[] },
+  ): void {
+    const addedTokens = sum(trace.nodes.slice(this.trace.nodes.length), (node) => node.tokenIds.length);
+    const addedText = sum(
+      SHARED_TEXTS.flatMap((name) => line[name] ?? []),
+      (part) => (typeof part === 'string' ? part.length : 0),
+    );
+    this.weight += 4096 + 16 * addedTokens + 6 * addedText;
+    this.nextCall = line.call + 1;
+    this.texts.set(line.call, texts);
+    if (!this.options.graphOnly) this.exchanges.set(line.call, exchange);
+    for (const reply of replies) for (const node of pathTo(trace, reply)) this.lastCallThrough[node] = line.call;
+
+    const error = trace.calls.at(-1)?.error;
+    const failed = error !== undefined && exchange.outcome !== 'cancelled';
+    const episode = { env: line.proxy.upstream, task: this.trace.episode.task ?? taskOf(exchange), errors: [] };
+    this.trace = {
+      ...trace,
+      episode,
+      rendererModel: line.proxy.tokenizer,
+      ok: !failed,
+      errors: failed ? [error] : [],
+      stopCondition: exchange.outcome === 'pending' ? 'streaming' : exchange.outcome,
+    };
+  }
+}
+
+/** A recording has no task names, so a trace goes by the start of the question that opened it. */
+export function taskOf({ dialect, request }: Exchange): string | undefined {
+  const question = readConversationOrNothing(dialect, request).messages.findLast(({ role }) => role === 'user');
+  // Joined anew, or the short label would keep the whole message alive.
+  return question && ([...ellipsis(messageText(question).trim(), 60).replace(/\s+/g, ' ')].join('') || undefined);
+}

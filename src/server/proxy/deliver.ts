@@ -1,0 +1,139 @@
+import { randomBytes } from 'node:crypto';
+import { completeTurns } from '../../core/engines/capture';
+import type { Engine } from '../../core/engines/engine';
+import { BridgedReply, errorEvent, PING, replacedArguments } from '../../core/protocols/bridge/reply';
+import { asRequested, writeChatStream } from '../../core/protocols/chat/serialise';
+import { turnsOf } from '../../core/protocols/turns';
+import { concatBytes } from '../../core/support/bytes';
+import { dig } from '../../core/support/json';
+import type { Vocabulary } from '../../core/tokenizer/vocabulary';
+import type { Turn } from '../../core/trace/turn';
+import { routeCaller } from '../upstreams/probe';
+import type { Attempt, AttemptContext } from './attempt';
+import { headersForClient } from './headers';
+
+/** Each way of answering gives whether the client got a whole reply, and saves the attempt before the client sees its end. */
+type Deliver = (attempt: Attempt, context: DeliveryContext) => Promise<boolean>;
+
+export interface DeliveryContext extends AttemptContext {
+  engine(): Promise<Engine>;
+  vocabulary(): Promise<Vocabulary | undefined>;
+}
+
+const PING_INTERVAL_MS = 10_000;
+
+/** Passes the upstream's bytes on as they come. */
+export const relay: Deliver = async (attempt, { client }) => {
+  const { statusCode = 502, headers = {} } = attempt.response ?? {};
+  client.head(statusCode, headersForClient(headers));
+  let remaining = Number(headers['content-length'] ?? Infinity);
+  const closed = await attempt.read((chunk) => {
+    remaining -= chunk.length;
+    return attempt.replyEnded || remaining <= 0 ? attempt.save().then(() => client.write(chunk)) : client.write(chunk);
+  });
+  await attempt.save();
+  if (closed || attempt.replyEnded) client.end();
+  else client.cut();
+  return attempt.reader.exchange.outcome === 'complete';
+};
+
+/** Answers for a response that has been read whole and is not a usable reply. */
+export async function deliverFailure(attempt: Attempt, { client }: DeliveryContext): Promise<false> {
+  await attempt.save();
+  const { status = 502, error, refusal, chunks } = attempt.reader.exchange;
+  const { 'retry-after': retryAfter } = attempt.response?.headers ?? {};
+  if (status >= 400 && attempt.response?.complete && !attempt.plan.bridged) {
+    client.head(status, headersForClient(attempt.response.headers));
+    client.end(concatBytes(chunks));
+  } else {
+    const message = refusal
+      ? `The upstream's token data is invalid. Rule ${refusal.rule}: ${refusal.reason}`
+      : (error?.message ?? 'The upstream sent no reply.');
+    client.fail(status >= 400 ? status : 502, message, retryAfter ? { 'retry-after': retryAfter } : {});
+  }
+  return false;
+}
+
+const newReply = ({ asked }: DeliveryContext) => new BridgedReply(randomBytes(12).toString('hex'), asked.json ?? {});
+
+function noteReplacedArguments({ reader }: Attempt): void {
+  reader.exchange.proxy?.notes.push(...replacedArguments(reader.reducer.choices()[0]));
+}
+
+/** Translates a Chat stream as it comes. The closing events wait until the upstream has closed, or has stalled. */
+export const bridgeStream: Deliver = async (attempt, context) => {
+  const { client } = context;
+  const { reducer, exchange } = attempt.reader;
+  const reply = newReply(context);
+  const pings = setInterval(() => client.hasHead && client.write(PING), PING_INTERVAL_MS);
+  await attempt
+    .read(() => {
+      // The status is held until there is a reply, so that a failure in the first frame can still be an HTTP error.
+      const [choice] = reducer.choices();
+      if (!choice) return undefined;
+      client.startStream();
+      return client.write(reply.advance(choice, reducer.usage));
+    })
+    .finally(() => clearInterval(pings));
+  const [choice] = reducer.choices();
+  const isWhole = choice !== undefined && reducer.terminated && exchange.outcome === 'complete';
+  if (!isWhole && !client.hasHead) return deliverFailure(attempt, context);
+  if (isWhole) noteReplacedArguments(attempt);
+  await attempt.save();
+  client.startStream();
+  client.end(
+    isWhole
+      ? reply.finish(choice, reducer.usage)
+      : errorEvent(
+          502,
+          exchange.error?.message ?? "The upstream's stream ended without [DONE], so the reply may be incomplete.",
+        ),
+  );
+  return isWhole;
+};
+
+async function withTokens(
+  attempt: Attempt,
+  turns: Turn[],
+  context: DeliveryContext,
+  vocabulary: Vocabulary | undefined,
+): Promise<Turn[]> {
+  const engine = await context.engine();
+  const call = routeCaller(context.upstream, context.client.left, {
+    headers: context.client.incoming.headers,
+    accessToken: context.accessToken,
+  });
+  const request = attempt.plan.json ?? {};
+  const rendered = turns[0]?.prompt?.spans ? undefined : await engine.renderPrompt?.(call, request);
+  return completeTurns(turns, { engine, call, request, exact: true, rendered, vocabulary });
+}
+
+/** Reads and validates the whole reply first, then writes it in the dialect and form that the client asked for. */
+export const rewrite: Deliver = async (attempt, context) => {
+  const { client, asked } = context;
+  const { reducer, exchange } = attempt.reader;
+  await attempt.read(() => undefined);
+  const received = turnsOf(attempt.reader);
+  const [choice] = reducer.choices();
+  if (exchange.outcome !== 'complete' || exchange.refusal || !choice) return deliverFailure(attempt, context);
+
+  const vocabulary = attempt.plan.captures ? await context.vocabulary() : undefined;
+  const turns = attempt.plan.captures ? await withTokens(attempt, received, context, vocabulary) : received;
+  if (attempt.plan.bridged) noteReplacedArguments(attempt);
+  await attempt.save(turns);
+
+  const request = asked.json ?? {};
+  const usage = turns[0]?.call.usage;
+  const response = attempt.plan.bridged
+    ? undefined
+    : asRequested(exchange.assembled ?? {}, request, received, vocabulary);
+  if (request.stream === true) {
+    client.startStream();
+    client.end(
+      response
+        ? writeChatStream(response, dig(request, 'stream_options', 'include_usage') === true)
+        : newReply(context).finish(choice, usage),
+    );
+  } else client.json(200, response ? JSON.stringify(response) : newReply(context).whole(choice, usage));
+  return true;
+};

@@ -1,0 +1,93 @@
+import { existsSync } from 'node:fs';
+import { readdir, rename, rm, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { HTTPException } from 'hono/http-exception';
+import { RunIndex } from '../../core/runs/run-index';
+import type { RecordingInfo } from '../../core/runs/run-source';
+import { fileSource } from '../runs/find-files';
+import { type Recorder, recordingRunId } from './recorder';
+
+const EXTENSION = '.jsonl';
+
+/** The recordings in the data folder. Each is a run, indexed only once it is looked at. */
+export class Library {
+  private readonly earlier = new Map<string, { bytes: number; run: RunIndex }>();
+
+  constructor(private readonly recorder: Recorder) {}
+
+  /** Newest first. */
+  async list(): Promise<RecordingInfo[]> {
+    const files = (await readdir(this.recorder.folder).catch(() => [])).filter((file) => file.endsWith(EXTENSION));
+    const found = await Promise.all(
+      files.map(async (file): Promise<RecordingInfo[]> => {
+        const entry = await stat(join(this.recorder.folder, file)).catch(() => undefined);
+        const name = file.slice(0, -EXTENSION.length);
+        const live = this.liveRunNamed(name);
+        return entry?.isFile()
+          ? [
+              {
+                name,
+                run: live?.id ?? recordingRunId(name),
+                bytes: entry.size,
+                modified: entry.mtimeMs / 1000,
+                live: live !== undefined,
+              },
+            ]
+          : [];
+      }),
+    );
+    return found.flat().sort((a, b) => b.modified - a.modified);
+  }
+
+  async runs(): Promise<RunIndex[]> {
+    const listed = (await this.list()).filter(({ live }) => !live);
+    for (const name of this.earlier.keys()) if (!listed.some((each) => each.name === name)) this.earlier.delete(name);
+    for (const { name, run, bytes } of listed) {
+      // Another process may still be writing it.
+      if (this.earlier.get(name)?.bytes === bytes) continue;
+      const source = await fileSource(this.pathOf(name)).catch(() => undefined);
+      if (source)
+        this.earlier.set(name, {
+          bytes,
+          run: new RunIndex(run, { name, traces: [source], configs: [], recording: { live: false } }),
+        });
+    }
+    return [
+      ...(this.recorder.run ? [this.recorder.run] : []),
+      ...listed.flatMap(({ name }) => this.earlier.get(name)?.run ?? []),
+    ];
+  }
+
+  async rename(name: string, newName: string): Promise<void> {
+    await this.require(name);
+    await this.recorder.exclusively(async () => {
+      if (name !== newName && existsSync(this.pathOf(newName)))
+        throw new HTTPException(409, { message: `There is already a recording named "${newName}".` });
+      await rename(this.pathOf(name), this.pathOf(newName));
+      const live = this.liveRunNamed(name);
+      if (live?.file) [live.files.name, live.file.name] = [newName, this.pathOf(newName)];
+    });
+    this.recorder.emit('change');
+  }
+
+  async remove(name: string): Promise<void> {
+    await this.require(name);
+    if (this.liveRunNamed(name)) await this.recorder.close();
+    await rm(this.pathOf(name));
+    this.recorder.emit('change');
+  }
+
+  private liveRunNamed(name: string) {
+    return this.recorder.run?.files.name === name ? this.recorder.run : undefined;
+  }
+
+  /** Only a listed name is ever turned into a path. */
+  private async require(name: string): Promise<void> {
+    if (!(await this.list()).some((each) => each.name === name))
+      throw new HTTPException(404, { message: `No recording is named "${name}".` });
+  }
+
+  private pathOf(name: string): string {
+    return join(this.recorder.folder, name + EXTENSION);
+  }
+}

@@ -1,0 +1,174 @@
+import { EventEmitter } from 'node:events';
+import { LRUCache } from 'lru-cache';
+import { readRecordedLines } from '../../core/formats/recording';
+import { readConversationOrNothing } from '../../core/protocols/turns';
+import { RECORDING_VERSION, type RecordingLine } from '../../core/recordings/line';
+import { lineOf, type ProxiedCall, RecordedTrace, taskOf } from '../../core/recordings/recorded-trace';
+import { RunIndex } from '../../core/runs/run-index';
+import { concatBytes, toUtf8 } from '../../core/support/bytes';
+import { count } from '../../core/support/words';
+import { emptyTrace } from '../../core/trace/trace';
+import { explainFileError } from '../usage-error';
+import { RecordingFile } from './recording-file';
+import { TraceJoiner } from './trace-joiner';
+
+/** A call that has begun. Until it is saved, the page sees it as it stands. */
+export interface OpenCall {
+  /** Forgets a try that only showed how the upstream must be asked. */
+  withdraw(): void;
+  /** Says that more of the reply has arrived. */
+  progress(): void;
+  /** Resolves when the call is on disk, or is known not to be. It never rejects: forwarding must go on. */
+  save(): Promise<void>;
+  /** Keeps what an upstream sent after its terminator. */
+  saveTail(text: string): Promise<void>;
+}
+
+/** The recording of this launch, as a run that also shows its calls in flight. */
+export class LiveRun extends RunIndex {
+  file?: RecordingFile;
+  readonly inFlight = new Map<ProxiedCall, string>();
+
+  constructor(name: string) {
+    super(recordingRunId(name), { name, traces: [], configs: [], recording: { live: true } });
+  }
+
+  savedRecord(traceId: string) {
+    return super.record(traceId);
+  }
+
+  override async record(traceId: string) {
+    // Both are taken in one tick, so a call that is saved meanwhile is neither missed nor shown twice.
+    const open = [...this.inFlight].filter(([, id]) => id === traceId).map(([call]) => call);
+    const lines = open.map((call, position) =>
+      JSON.stringify(lineOf(traceId, Number.MAX_SAFE_INTEGER - 1 - position, { ...call, end: undefined })),
+    );
+    const saved = await super.record(traceId);
+    if (!lines.length) return saved;
+    const bytes = concatBytes([saved?.bytes ?? new Uint8Array(), toUtf8(`${saved ? '\n' : ''}${lines.join('\n')}`)]);
+    return { file: this.files.name, line: 1, slot: 0, ...saved, bytes };
+  }
+}
+
+export const recordingRunId = (name: string) => `recording-${name}`;
+
+/** Appends every exchange to this launch's recording. Emits `change` with a trace id, and `failure` with a message. */
+export class Recorder extends EventEmitter<{ change: [traceId?: string]; failure: [message: string] }> {
+  run?: LiveRun;
+  problem?: string;
+  private lost = 0;
+  private readonly joiner = new TraceJoiner();
+  /** Graphs of recent traces. Any other is read back from the file when its next call ends. */
+  private readonly recent = new LRUCache<string, RecordedTrace>({
+    max: 2048,
+    maxSize: 256 * 2 ** 20,
+    sizeCalculation: (trace) => trace.weight + 1,
+  });
+  private queue: Promise<unknown> = Promise.resolve();
+
+  constructor(readonly folder: string) {
+    super();
+    this.setMaxListeners(0);
+  }
+
+  /** The trace is chosen at the start, so that concurrent calls agree on it whichever ends first. */
+  traceFor(
+    session: string | undefined,
+    { dialect, request }: Pick<ProxiedCall['exchange'], 'dialect' | 'request'>,
+  ): string {
+    return session ?? this.joiner.traceFor(readConversationOrNothing(dialect, request).messages);
+  }
+
+  begin(traceId: string, call: ProxiedCall): OpenCall {
+    const started = this.currentRun();
+    started.inFlight.set(call, traceId);
+    if (!started.has(traceId))
+      started.list({
+        ...emptyTrace(traceId),
+        episode: { task: taskOf(call.exchange), errors: [] },
+        stopCondition: 'streaming',
+      });
+    this.emit('change', traceId);
+    let saved: { run: LiveRun; call: number } | undefined;
+    const append = async (run: LiveRun, json: string) => {
+      run.file ??= await RecordingFile.create(this.folder, run.files.name);
+      return { file: run.file, range: await run.file.append(json) };
+    };
+    return {
+      withdraw: () => void started.inFlight.delete(call),
+      progress: () => this.emit('change', traceId),
+      save: () =>
+        this.write(traceId, async () => {
+          const run = this.currentRun();
+          const recorded = await this.recorded(run, traceId);
+          const { json, accept } = recorded.write(call);
+          const { file, range } = await append(run, json);
+          saved = { run, call: recorded.nextCall };
+          accept();
+          started.inFlight.delete(call);
+          // Deleted first, because the cache weighs a value only when it is new.
+          this.recent.delete(traceId);
+          this.recent.set(traceId, recorded);
+          run.list(recorded.trace);
+          run.locate(traceId, file, range, file.lines);
+        }).finally(() => started.inFlight.delete(call)),
+      saveTail: (text) =>
+        this.write(traceId, async () => {
+          if (!saved || saved.run !== this.run) return;
+          const line: RecordingLine = {
+            tokenloupe: RECORDING_VERSION,
+            trace: traceId,
+            type: 'tail',
+            call: saved.call,
+            text: call.redact(text),
+          };
+          const { file, range } = await append(saved.run, JSON.stringify(line));
+          saved.run.locate(traceId, file, range, file.lines);
+        }),
+    };
+  }
+
+  /** Runs `work` between two writes. */
+  exclusively<T>(work: () => Promise<T>): Promise<T> {
+    const result = this.queue.then(work);
+    this.queue = result.catch(() => undefined);
+    return result;
+  }
+
+  /** Flushes and closes the recording. A later call starts a new one. */
+  close(): Promise<void> {
+    return this.exclusively(async () => {
+      const file = this.run?.file;
+      this.run = undefined;
+      this.recent.clear();
+      await file?.close();
+    });
+  }
+
+  private currentRun(): LiveRun {
+    this.run ??= new LiveRun(RecordingFile.newName());
+    return this.run;
+  }
+
+  private async recorded(run: LiveRun, traceId: string): Promise<RecordedTrace> {
+    const cached = this.recent.get(traceId);
+    const saved = cached ? undefined : await run.savedRecord(traceId);
+    return (
+      cached ??
+      (saved && readRecordedLines(saved.bytes, { graphOnly: true }).recorded) ??
+      new RecordedTrace(traceId, { graphOnly: true })
+    );
+  }
+
+  private async write(traceId: string, work: () => Promise<void>): Promise<void> {
+    try {
+      await this.exclusively(work);
+      if (this.lost) this.problem = `Recording works again, but ${count(this.lost, 'exchange')} could not be written.`;
+    } catch (error) {
+      const cause = `Recording to ${this.folder} failed: ${explainFileError(error)}. Calls are still forwarded.`;
+      this.problem = `${cause} ${count(++this.lost, 'exchange')} not recorded.`;
+      this.emit('failure', cause);
+    }
+    this.emit('change', traceId);
+  }
+}

@@ -1,0 +1,54 @@
+import { Hono } from 'hono';
+import { streamSSE } from 'hono/streaming';
+import * as z from 'zod/mini';
+import type { LiveUpdate } from '../../core/live';
+import { requestJson } from '../request-json';
+import type { Library } from './library';
+import type { Recorder } from './recorder';
+
+const renameSchema = z.strictObject({
+  name: z
+    .string()
+    .check(
+      z.regex(/^[\p{L}\p{N}][\p{L}\p{N} ._-]{0,59}$/u, { error: 'up to 60 letters, digits, spaces, ".", "_" and "-"' }),
+    ),
+});
+
+export function recordingRoutes(library: Library) {
+  return new Hono()
+    .get('/', async (c) => c.json(await library.list()))
+    .patch('/:name', async (c) => {
+      await library.rename(c.req.param('name'), (await requestJson(c, renameSchema)).name);
+      return c.json(await library.list());
+    })
+    .delete('/:name', async (c) => {
+      await library.remove(c.req.param('name'));
+      return c.json(await library.list());
+    });
+}
+
+const UPDATE_INTERVAL_MS = 250;
+
+/** Says what changed, not what it now is: the page fetches only what it shows, however many calls are in flight. */
+export function liveRoute(recorder: Recorder) {
+  return new Hono().get('/', (c) =>
+    streamSSE(c, async (stream) => {
+      const changed = new Set<string | undefined>([undefined]);
+      const note = (traceId?: string) => changed.add(traceId);
+      recorder.on('change', note);
+      while (!stream.aborted) {
+        if (changed.size) {
+          const update: LiveUpdate = {
+            changed: [...changed].filter((id) => id !== undefined),
+            inFlight: recorder.run?.inFlight.size ?? 0,
+            problem: recorder.problem,
+          };
+          changed.clear();
+          await stream.writeSSE({ data: JSON.stringify(update) });
+        }
+        await stream.sleep(UPDATE_INTERVAL_MS);
+      }
+      recorder.off('change', note);
+    }),
+  );
+}

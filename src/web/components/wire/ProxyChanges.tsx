@@ -1,0 +1,58 @@
+import type { ProxyReport } from '../../../core/protocols/exchange';
+import { ellipsis } from '../../../core/support/words';
+import { Facts, Scrolling, Section } from '../../ui/layout';
+import { Opaque } from '../trace/MessageBody';
+
+const LAYERS: Record<string, string> = {
+  samplingDefaults: 'samplingDefaults in the config',
+  agent_config: 'chatTemplateKwargs in the config',
+  session: "the session's settings",
+  request_nested: "the request's extra_body",
+  request_flat: 'the request, where it was null',
+  capture: 'token capture',
+};
+
+export function ProxyChanges({
+  report: { upstream, attempt, bridged, added, clientRequest },
+}: {
+  report: ProxyReport;
+}) {
+  return (
+    <Scrolling label="What the proxy did">
+      <Section title="Route">
+        <Facts
+          facts={[
+            ['Upstream', upstream],
+            ['Attempt', attempt],
+            ['Dialect', bridged ? 'bridged from Messages to Chat Completions' : 'as the client sent it'],
+          ]}
+        />
+        {clientRequest && <Opaque label="The client's own request" value={clientRequest} />}
+      </Section>
+      <Section title="Fields set by the proxy">
+        {added.length ? (
+          <table className="table">
+            <thead>
+              <tr>
+                <th>Field</th>
+                <th>Value</th>
+                <th>From</th>
+              </tr>
+            </thead>
+            <tbody>
+              {added.map(({ field, value, layer }) => (
+                <tr key={`${field} ${layer}`}>
+                  <td className="mono">{field}</td>
+                  <td className="mono">{value === undefined ? 'removed' : ellipsis(JSON.stringify(value), 80)}</td>
+                  <td>{LAYERS[layer] ?? layer}</td>
+                </tr>
+              ))}
+            </tbody>
+          </table>
+        ) : (
+          <p className="small muted">None.</p>
+        )}
+      </Section>
+    </Scrolling>
+  );
+}

@@ -1,0 +1,43 @@
+import { useQuery } from '@tanstack/react-query';
+import { Radio } from 'lucide-react';
+import { lazy, Suspense, useEffect, useState } from 'react';
+import { count, integer } from '../../../core/support/words';
+import { useCommands } from '../../components/commands/handlers';
+import { Link } from '../../components/Link';
+import { followLive, useLive } from '../../data/live';
+import { addressOf } from '../../data/location';
+import { runsQuery } from '../../data/runs';
+import { Notice } from '../../ui/feedback';
+
+const RecordingsDialog = lazy(() => import('./RecordingsDialog'));
+
+/** Keeps the page in step with the proxy, says when recording fails, and offers the list of recordings. */
+export function Recordings() {
+  const problem = useLive((live) => live.problem);
+  const [open, setOpen] = useState(false);
+  useEffect(followLive, []);
+  useCommands({ recordings: () => setOpen(true) });
+  return (
+    <>
+      {problem && <Notice tone="error">{problem}</Notice>}
+      <Suspense>{open && <RecordingsDialog onClose={() => setOpen(false)} />}</Suspense>
+    </>
+  );
+}
+
+/** Appears with the first proxied call, and leads to its recording. */
+export function LiveLink() {
+  const inFlight = useLive((live) => live.inFlight);
+  const run = useQuery(runsQuery).data?.find(({ recording }) => recording?.live);
+  if (!run) return null;
+  return (
+    <Link
+      className="row small live-link"
+      to={addressOf('/runs', { run: run.id, sort: '-order' })}
+      title="Open the live recording"
+    >
+      <Radio aria-hidden />
+      {count(run.rollouts, 'trace')} recorded{inFlight > 0 && `, ${integer(inFlight)} in flight`}
+    </Link>
+  );
+}

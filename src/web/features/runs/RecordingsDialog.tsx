@@ -1,0 +1,122 @@
+import './recordings.css';
+import { useMutation, useQuery } from '@tanstack/react-query';
+import { Pencil, Trash2 } from 'lucide-react';
+import { type FormEvent, useState } from 'react';
+import type { RecordingInfo } from '../../../core/runs/run-source';
+import { byteSize } from '../../../core/support/words';
+import { pageUrl } from '../../data/environment';
+import { changeRecording, recordingsQuery } from '../../data/live';
+import { addressOf, navigate } from '../../data/location';
+import { upstreamsQuery } from '../../data/upstreams';
+import { CopyButton } from '../../ui/clipboard';
+import { Button, IconButton, LinkButton, TextInput } from '../../ui/controls';
+import { Dialog } from '../../ui/Dialog';
+import { type Fact, Facts } from '../../ui/layout';
+
+const when = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'short' });
+
+function baseUrl(label: string, url: string): Fact {
+  const value = (
+    <span className="row">
+      <code>{url}</code>
+      <CopyButton label={`Copy the base URL for ${label}`} text={() => url} />
+    </span>
+  );
+  return [label, value];
+}
+
+export default function RecordingsDialog({ onClose }: { onClose(): void }) {
+  const { data: recordings, error } = useQuery(recordingsQuery);
+  const upstreams = useQuery(upstreamsQuery).data ?? [];
+  return (
+    <Dialog title="Recordings" width={680} onClose={onClose}>
+      {upstreams.length ? (
+        <>
+          <p>Give a client one of these base URLs, and its calls are recorded.</p>
+          <div className="base-urls">
+            <Facts
+              facts={upstreams.flatMap(({ name }) => [
+                baseUrl(`${name}, OpenAI`, pageUrl(`proxy/${name}/v1`)),
+                baseUrl(`${name}, Anthropic`, pageUrl(`proxy/${name}`)),
+              ])}
+            />
+          </div>
+        </>
+      ) : (
+        <p>
+          To record a client, first add a server: in the playground, or with <code>--upstream URL</code>.
+        </p>
+      )}
+      {error && <p className="tone-error">{error.message}</p>}
+      {recordings?.length === 0 && <p className="muted">Nothing has been recorded yet.</p>}
+      <ul aria-label="Recordings">
+        {recordings?.map((recording) => (
+          <Entry key={recording.name} recording={recording} onClose={onClose} />
+        ))}
+      </ul>
+    </Dialog>
+  );
+}
+
+function Entry({
+  recording: { name, run, bytes, modified, live },
+  onClose,
+}: {
+  recording: RecordingInfo;
+  onClose(): void;
+}) {
+  const [newName, setNewName] = useState<string>();
+  const [confirming, setConfirming] = useState(false);
+  const change = useMutation({
+    mutationFn: (to: string | undefined) => changeRecording(name, to),
+    onSuccess: () => setNewName(undefined),
+  });
+  const rename = (event: FormEvent) => {
+    event.preventDefault();
+    change.mutate(newName?.trim());
+  };
+  const open = () => {
+    navigate(addressOf('/runs', { run }));
+    onClose();
+  };
+  return (
+    <li className="recording small">
+      {newName !== undefined ? (
+        <form className="row" onSubmit={rename}>
+          <TextInput className="grow" aria-label="New name" autoFocus value={newName} onChange={setNewName} />
+          <Button type="submit" look="primary">
+            Rename
+          </Button>
+          <Button onClick={() => setNewName(undefined)}>Cancel</Button>
+        </form>
+      ) : confirming ? (
+        <div className="row">
+          <span className="grow clip">Delete {name} from disk? This cannot be undone.</span>
+          <Button className="tone-error" onClick={() => change.mutate(undefined)}>
+            Delete
+          </Button>
+          <Button autoFocus onClick={() => setConfirming(false)}>
+            Cancel
+          </Button>
+        </div>
+      ) : (
+        <div className="row">
+          <LinkButton className="clip" onClick={open}>
+            {name}
+          </LinkButton>
+          {live && <span className="tag">live</span>}
+          <span className="grow number muted">
+            {byteSize(bytes)} · {when.format(modified * 1000)}
+          </span>
+          <IconButton icon={Pencil} label={`Rename ${name}`} onClick={() => setNewName(name)} />
+          <IconButton icon={Trash2} label={`Delete ${name}`} onClick={() => setConfirming(true)} />
+        </div>
+      )}
+      {change.error && (
+        <p className="tone-error" role="alert">
+          {change.error.message}
+        </p>
+      )}
+    </li>
+  );
+}
