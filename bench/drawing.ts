@@ -119,9 +119,9 @@ export async function firstPage() {
     page.context().on('request', (request) => urls.add(request.url()));
     await page.goto(app.url);
     await page.locator('.token.special').first().waitFor();
-    await page.waitForLoadState('networkidle');
+    await page.waitForTimeout(1000);
     const sizes = { page: 0, data: 0 };
-    for (const url of urls) {
+    for (const url of [...urls].filter((each) => !each.endsWith('/api/live'))) {
       const body = Buffer.from(await (await fetch(url)).arrayBuffer());
       sizes[/\/(api|vocabularies)\//.test(url) ? 'data' : 'page'] +=
         Math.min(body.length, gzipSync(body).length) / 1000;

@@ -23,7 +23,8 @@ export const asArray = (value: unknown): unknown[] => (Array.isArray(value) ? va
 /** `JSON.parse` with the nesting limit, so that no later recursive walk can overflow the stack. */
 export function parseJson(text: string): unknown {
   const value: unknown = JSON.parse(text);
-  if (nestsDeeperThan(value, MAX_JSON_DEPTH)) {
+  // Each level takes two characters, so most stream frames are too short to need the walk.
+  if (text.length > 2 * MAX_JSON_DEPTH && nestsDeeperThan(value, MAX_JSON_DEPTH)) {
     throw new RangeError(`JSON is nested more than ${MAX_JSON_DEPTH} levels deep`);
   }
   return value;

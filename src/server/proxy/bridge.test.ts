@@ -124,7 +124,12 @@ describe('the end of the stream', () => {
   async function held() {
     let stream;
     const proxy = await proxied(
-      { [CHAT]: (_request, response) => void (stream = startStream(response)).write(replying({ content: 'Hi' })) },
+      {
+        [CHAT]: (_request, response) => {
+          stream = startStream(response);
+          stream.write(replying({ content: 'Hi' }));
+        },
+      },
       BRIDGE,
     );
     const body = reading(await proxy.ask(MESSAGES, STREAM));

@@ -1,29 +1,11 @@
-import * as z from 'zod/mini';
 import { commonPrefixLength, concatBytes, fromUtf8 } from '../../support/bytes';
-import { maybe } from '../../support/decode';
 import { asString, dig, type JsonObject, tryParseJson } from '../../support/json';
 import { ellipsis } from '../../support/words';
 import type { Message, ToolCall } from '../../trace/message';
 import { checkForLeak, type FaultLog } from '../faults';
+import type { Delta, Fragment } from './chunk';
 import { type Spoken, TokenLog } from './token-log';
 import type { TrainingArrays } from './training-metadata';
-
-const fragmentSchema = z.object({
-  index: maybe(z.int()),
-  id: maybe(z.string()),
-  function: maybe(z.object({ name: maybe(z.string()), arguments: z.optional(z.unknown()) })),
-});
-
-export const deltaSchema = z.object({
-  role: maybe(z.string()),
-  content: maybe(z.string()),
-  refusal: maybe(z.string()),
-  reasoning: maybe(z.string()),
-  reasoning_content: maybe(z.string()),
-  reasoning_details: maybe(z.array(z.unknown())),
-  tool_calls: maybe(z.array(fragmentSchema)),
-});
-type Delta = z.infer<typeof deltaSchema>;
 
 /** One choice of a Chat reply as it accumulates. */
 export class ChoiceState {
@@ -53,7 +35,7 @@ export class ChoiceState {
   /** Returns the last piece of output in the delta, if it had any. `whole` is for a non-streamed message. */
   add(delta: Delta, whole: boolean): Spoken | undefined {
     let spoken: Spoken | undefined;
-    this.role ??= delta.role;
+    this.role ||= delta.role;
     this.refusal += delta.refusal ?? '';
     const detailed = delta.reasoning_details?.map((detail) => asString(dig(detail, 'text') ?? dig(detail, 'summary')));
     const reasoning = delta.reasoning || delta.reasoning_content || detailed?.join('');
@@ -130,7 +112,7 @@ export class ChoiceState {
     );
   }
 
-  private addFragment({ index: given, id, function: part }: z.infer<typeof fragmentSchema>): Spoken {
+  private addFragment({ index: given, id, function: part }: Fragment): Spoken {
     const index = given ?? this.guessIndex(id, part?.name);
     const call = this.calls.get(index) ?? { id: '', name: '', arguments: '', frame: 0 };
     this.calls.set(index, call);

@@ -1,5 +1,4 @@
-import * as z from 'zod/mini';
-import { decode, decodeTokenIds, joinPath, maybe, ShapeError } from '../../support/decode';
+import { decodeTokenIds, joinPath, ShapeError } from '../../support/decode';
 import { asArray, asNumber, asString, dig, type JsonObject } from '../../support/json';
 import { sum } from '../../support/lists';
 import { count } from '../../support/words';
@@ -7,42 +6,13 @@ import type { TraceError, Usage } from '../../trace/trace';
 import type { FaultLog } from '../faults';
 import { type Answer, type Choice, type Reducer, readError } from '../reducer';
 import type { SseEvent } from '../sse';
-import { ChoiceState, deltaSchema } from './choice-state';
+import { ChoiceState } from './choice-state';
+import { type ChunkChoice, readChunk } from './chunk';
 import { checkEntries } from './entry-checks';
 import { readLogprobEntries } from './logprob-entries';
 import { writeChatMessage } from './message';
 import { describeShortfall } from './token-log';
 import { readTokenData } from './training-metadata';
-
-const anything = z.optional(z.unknown());
-
-const choiceSchema = z.object({
-  index: maybe(z.int().check(z.gte(0))),
-  delta: maybe(deltaSchema),
-  message: maybe(deltaSchema),
-  finish_reason: maybe(z.string()),
-  stop_reason: anything,
-  matched_stop: anything,
-  logprobs: anything,
-  token_ids: anything,
-  response_token_ids: anything,
-  prompt_token_ids: anything,
-  completion_logprobs: anything,
-  sampling_mask: anything,
-  routed_experts: anything,
-});
-
-const chunkSchema = z.object({
-  id: maybe(z.string()),
-  model: maybe(z.string()),
-  created: anything,
-  choices: maybe(z.array(choiceSchema)),
-  usage: anything,
-  prompt_token_ids: anything,
-  training_metadata: anything,
-  sglext: anything,
-  timings: anything,
-});
 
 function readUsage(wire: unknown): Usage {
   return {
@@ -96,14 +66,14 @@ export class ChatReducer implements Reducer {
     }
     if (json === undefined) this.terminated = true;
     if (json === undefined || this.readFailure(json)) return 0;
-    return this.readChunk(event.name === 'sglext_ids' && !dig(json, 'sglext') ? { sglext: json } : json);
+    return this.addChunk(event.name === 'sglext_ids' && !dig(json, 'sglext') ? { sglext: json } : json);
   }
 
   body(json: unknown): void {
     if (this.readFailure(json)) return;
     if (!asArray(dig(json, 'choices')).length)
       throw ShapeError.expected('choices', 'at least one choice', dig(json, 'choices'));
-    this.readChunk(json);
+    this.addChunk(json);
     this.wholeBody = json as JsonObject;
     this.terminated = true;
   }
@@ -195,8 +165,8 @@ export class ChatReducer implements Reducer {
     return error !== undefined;
   }
 
-  private readChunk(json: unknown): number {
-    const chunk = decode(chunkSchema, json);
+  private addChunk(json: unknown): number {
+    const chunk = readChunk(json);
     if (chunk.id && this.id && chunk.id !== this.id)
       this.faults.add('id-changed', `The id changed from ${this.id} to ${chunk.id}.`);
     this.id ||= chunk.id;
@@ -218,7 +188,7 @@ export class ChatReducer implements Reducer {
     return output;
   }
 
-  private readChoice(wire: z.infer<typeof choiceSchema>, position: number): number {
+  private readChoice(wire: ChunkChoice, position: number): number {
     const path = joinPath('choices', position);
     const ids = idsIn(wire.token_ids ?? wire.response_token_ids, `${path}.token_ids`);
     const entries = readLogprobEntries(dig(wire.logprobs, 'content'), `${path}.logprobs.content`);
