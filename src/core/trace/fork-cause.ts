@@ -30,11 +30,16 @@ const certainly = (cause: ForkCause): Diagnosis => ({ cause, certain: true });
 const likely = (cause: ForkCause): Diagnosis => ({ cause, certain: false });
 const UNEXPLAINED = likely('unknown');
 
+/** Such a node became a root only so that its trace could open. */
+export const hasBrokenParent = (trace: Trace, node: number) =>
+  trace.problems.some((problem) => problem.node === node && problem.path.endsWith('.parent'));
+
 export function diagnoseFork(trace: Trace, site: ForkSite, vocabulary?: Vocabulary): Diagnosis {
   const added = at(trace.nodes, site.node);
   const earlier = at(trace.nodes, site.sibling);
   const links = at(trace.nodes, site.lastNode).links?.map((link) => link.type) ?? [];
 
+  if (hasBrokenParent(trace, site.node)) return UNEXPLAINED;
   if (added.sampled) return diagnoseSecondReply(trace, site);
   if (sameMessage(added.message, earlier.message)) {
     if (added.parent === null && added.message.role !== 'assistant') return diagnoseEqualRoots(trace, added, earlier);
@@ -119,8 +124,14 @@ function diagnoseRenderedAgain(trace: Trace, site: ForkSite, vocabulary?: Vocabu
     inGenerationPrompt: original.sampled && start < promptEnd,
     share: 1 - before.length / (countSampled(original) || original.tokenIds.length),
   };
-  // A reply with gaps cannot match any later prompt, and that hides whatever else changed.
-  if (original.missing) return change.inGenerationPrompt ? likely('reasoning_dropped') : UNEXPLAINED;
+  // A reply with gaps cannot match any later prompt, and that hides most other changes.
+  if (original.missing) {
+    // Rendered whole, the copy would be the longer, since it has the tokens that were not sent.
+    const copyLength = at(trace.nodes, site.node).tokenIds.length;
+    const lostReasoning =
+      reasoningOf(original.message) !== '' && copyLength > 0 && copyLength <= original.tokenIds.length;
+    return change.inGenerationPrompt || lostReasoning ? likely('reasoning_dropped') : UNEXPLAINED;
+  }
   const decodable = vocabulary && before.every((id) => vocabulary.has(id));
   return decodable ? diagnoseByText(change, vocabulary) : diagnoseByShape(change);
 }

@@ -1,6 +1,6 @@
 import { at } from '../support/lists';
 import { count, integer } from '../support/words';
-import type { ForkCause } from './fork-cause';
+import { type ForkCause, hasBrokenParent } from './fork-cause';
 import { type Fork, tokensProcessedAgain } from './forks';
 import type { Trace } from './trace';
 
@@ -60,6 +60,7 @@ const hidesBehindGaps = (trace: Trace, fork: Fork) =>
 export const forkLabel = (fork: Fork) => WORDS[fork.cause].label;
 
 export function explainFork(trace: Trace, fork: Fork): string {
+  if (hasBrokenParent(trace, fork.node)) return "This node's parent is invalid in the file, so it is drawn as a root.";
   if (!hidesBehindGaps(trace, fork)) return WORDS[fork.cause].explanation;
   return 'The server left tokens out of the earlier reply, so that record cannot match this prompt.';
 }

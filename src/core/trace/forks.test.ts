@@ -63,3 +63,20 @@ describe('training', () => {
     expect(trained(episode)).toEqual([first, second]);
   });
 });
+
+test('a root made by cutting a bad parent is not called a sub-agent', () => {
+  const episode = exampleEpisode('tool_calls');
+  episode.traces[0].nodes[3].parent = 5;
+  expect(causes(read(episode).traces[0])).toEqual(['unknown']);
+});
+
+test('dropped reasoning is still seen in a reply with gaps, and nothing else is claimed of one', () => {
+  const withGaps = (name, node) => {
+    const trace = exampleTrace(name);
+    return { ...trace, nodes: trace.nodes.with(node, { ...trace.nodes[node], missing: { count: 1, gaps: [] } }) };
+  };
+  expect([causes(withGaps('reasoning_dropped', 2))[0], causes(withGaps('bpe_drift', 4))[0]]).toEqual([
+    'reasoning_dropped',
+    'unknown',
+  ]);
+});

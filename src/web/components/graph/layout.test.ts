@@ -25,6 +25,9 @@ test('without tokens the axis counts messages', () => {
 
 test('a long run of slivers merges, and separates again when zoomed', () => {
   const bars = Array.from({ length: 2000 }, (_, node) => ({ node, start: node * 10, end: node * 10 + 10 }));
-  expect(shapesOf(bars, 0, 20_000, 50, () => true)).toMatchObject([{ start: 0, end: 20_000, messages: 2000 }]);
+  expect(shapesOf(bars, 0, 20_000, 50, () => true).map((shape) => shape.messages)).toEqual([
+    ...Array(12).fill(160),
+    80,
+  ]);
   expect(shapesOf(bars, 105, 195, 1, () => true)).toHaveLength(10);
 });

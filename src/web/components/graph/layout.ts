@@ -63,6 +63,9 @@ export interface Shape extends Bar {
   messages: number;
 }
 
+/** In multiples of the narrowest bar: room for a label, while a long branch still shows where its messages are dense. */
+const WIDEST_MERGE = 32;
+
 /** The bars within [from, to], with neighbours narrower than `narrowest` merged. `kindOf` keeps unlike bars apart. */
 export function shapesOf(
   bars: Bar[],
@@ -77,7 +80,13 @@ export function shapesOf(
   bars.forEach((bar, step) => {
     if (bar.end < from || bar.start > to) return;
     const last = shapes.at(-1);
-    if (last && merging && isNarrow(bar) && kindOf(bar.node) === kindOf(last.node)) {
+    if (
+      last &&
+      merging &&
+      isNarrow(bar) &&
+      last.end - last.start < WIDEST_MERGE * narrowest &&
+      kindOf(bar.node) === kindOf(last.node)
+    ) {
       Object.assign(last, { end: bar.end, lastNode: bar.node, messages: last.messages + 1 });
       return;
     }
