@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
-import { version } from '../../package.json';
+import { version } from '../../package.json' with { type: 'json' };
 import { errorCode, UsageError } from '../server/usage-error';
 import { addServe } from './serve';
 import { addShow } from './show';

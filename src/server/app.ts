@@ -2,7 +2,7 @@ import type { HttpBindings } from '@hono/node-server';
 import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
 import { Hono } from 'hono';
 import { HTTPException } from 'hono/http-exception';
-import { version } from '../../package.json';
+import { version } from '../../package.json' with { type: 'json' };
 import { errorBody } from '../core/protocols/dialect';
 import type { RunIndex } from '../core/runs/run-index';
 import type { ServerInfo } from '../core/server-info';

@@ -1,3 +1,5 @@
+import { FIELDS, NEUTRAL } from '../sampling/fields';
+import { everywhere } from '../sampling/rules';
 import { dig } from '../support/json';
 import type { Engine } from './engine';
 
@@ -9,4 +11,14 @@ export const areal: Engine = {
   reasoningField: 'reasoning_content',
   tokenFields: () => ({}),
   exactMode: 'AReaL gives ids and logprobs only by exporting a rollout, which deletes it, so none are asked for.',
+
+  sampling: {
+    routes: ['chat', 'messages'],
+    layers: [{ source: 'builtin', from: NEUTRAL, reads: everywhere(FIELDS) }],
+    drops: ['top_k', 'min_p', 'repetition_penalty'],
+    zeroIsUnset: ['top_p'],
+    lengthWithoutLimit: 512,
+    readsNestedKwargs: true,
+    topKOff: -1,
+  },
 };

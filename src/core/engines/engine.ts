@@ -1,3 +1,4 @@
+import type { Report, SamplingRules } from '../sampling/rules';
 import type { JsonObject } from '../support/json';
 import type { CompletionTokens, PromptTokens } from '../trace/turn';
 import type { EngineId } from '../upstreams/upstream';
@@ -26,6 +27,9 @@ export interface Engine {
   mayServeTrainingMetadata?: boolean;
   /** Its own names for sampling fields. */
   spellings?: Record<string, string>;
+  sampling: SamplingRules;
+  /** Asks the routes that tell of its sampling defaults. `request` is a Chat body, or absent for another dialect. */
+  reportSampling?(call: CallRoute, model: string | undefined, request?: JsonObject): Promise<Report | undefined>;
   /** What exact mode does here, and what it still cannot get. */
   exactMode: string;
   /** Fields that exact mode needs besides switching the stream off. */

@@ -1,8 +1,11 @@
-import { asArray, asString, dig } from '../support/json';
+import { FIELDS } from '../sampling/fields';
+import { everywhere } from '../sampling/rules';
+import { asArray, asNumber, asString, dig } from '../support/json';
 import type { EngineId, ServedModel } from '../upstreams/upstream';
 import { areal } from './areal';
 import { type CallRoute, type Engine, logprobFields } from './engine';
 import { llamaCpp } from './llama-cpp';
+import { ollama } from './ollama';
 import { sglang } from './sglang';
 import { smg } from './smg';
 import { tensorRtLlm } from './tensorrt-llm';
@@ -15,18 +18,20 @@ const generic: Engine = {
   mayServeTrainingMetadata: true,
   reasoningField: 'reasoning_content',
   tokenFields: (_request, alternatives) => logprobFields(alternatives),
+  sampling: { layers: [{ source: 'server', from: 'hidden', reads: everywhere(FIELDS) }], topKOff: -1 },
   exactMode: 'Sends one non-streamed call, for every logprob. There is no standard way to ask for ids.',
 };
 
 /** In the order they are tried. A gateway comes first, because it can pass for its workers. */
-export const ENGINES: Engine[] = [smg, vllm, sglang, tensorRtLlm, llamaCpp, areal, generic];
+export const ENGINES: Engine[] = [smg, vllm, sglang, tensorRtLlm, llamaCpp, areal, ollama, generic];
 
 export const engineOf = (id: EngineId | undefined) => ENGINES.find((engine) => engine.id === id) ?? generic;
 
 export function readModels(list: unknown): ServedModel[] {
   return asArray(dig(list, 'data')).flatMap((model) => {
     const id = asString(dig(model, 'id'));
-    return id ? [{ id, root: asString(dig(model, 'root')) }] : [];
+    const contextLength = asNumber(dig(model, 'max_model_len') ?? dig(model, 'meta', 'n_ctx'));
+    return id ? [{ id, root: asString(dig(model, 'root')), contextLength }] : [];
   });
 }
 

@@ -1,12 +1,24 @@
 import { readLogprobEntries } from '../protocols/chat/logprob-entries';
+import { FIELDS, NEUTRAL, THE_FIVE } from '../sampling/fields';
+import { everywhere, valuesIn } from '../sampling/rules';
+import { STAGES } from '../sampling/sampler';
 import { toUtf8 } from '../support/bytes';
-import { asArray, asNumber, asString, dig, type JsonObject } from '../support/json';
+import { asArray, asNumber, asString, dig, isObject, type JsonObject } from '../support/json';
 import type { CompletionTokens } from '../trace/turn';
 import { type CallRoute, type Engine, logprobFields } from './engine';
 
 /** How far down the ranking a left-out token is looked for. */
 const CANDIDATES = 200;
 const MOST_TOKENS_SCORED = 256;
+
+const OTHER_SAMPLERS_OFF = {
+  mirostat: 0,
+  typical_p: 1,
+  xtc_probability: 0,
+  dry_multiplier: 0,
+  dynatemp_range: 0,
+  top_n_sigma: -1,
+};
 
 export const llamaCpp: Engine = {
   id: 'llama.cpp',
@@ -68,6 +80,43 @@ export const llamaCpp: Engine = {
       whole.alternatives[place] = scored.alternatives?.slice(0, asNumber(request.top_logprobs) ?? 1);
     }
     return { ...whole, recovered: unknown };
+  },
+
+  sampling: {
+    layers: [
+      { source: 'server_flag', from: 'flags', reads: everywhere(FIELDS) },
+      { source: 'model_config', from: 'model', reads: everywhere(THE_FIVE) },
+      {
+        source: 'builtin',
+        from: { ...NEUTRAL, temperature: 0.8, top_k: 40, top_p: 0.95, min_p: 0.05 },
+        reads: everywhere(FIELDS),
+      },
+    ],
+    ignoresWrongTypes: true,
+    topKOff: 0,
+    order: ['top_k', 'top_p', 'min_p', 'temperature'],
+    processedLogprobFields: { post_sampling_probs: true },
+  },
+
+  async reportSampling(call, model) {
+    const settings = dig(
+      await call(`/props${model ? `?model=${encodeURIComponent(model)}` : ''}`),
+      'default_generation_settings',
+    );
+    const params = dig(settings, 'params');
+    if (!isObject(params)) return undefined;
+    // /props hides the length set by -n. A generation shows it, and this grammar ends one at its first token.
+    const used = await call('/completion', { model, prompt: '.', grammar: 'root ::= ""' });
+    const length = asNumber(dig(used, 'generation_settings', 'n_predict')) ?? -1;
+    const order = asArray(params.samplers).flatMap((name) => STAGES.find((stage) => stage === name) ?? []);
+    const others = Object.entries(OTHER_SAMPLERS_OFF).filter(([name, off]) => (params[name] ?? off) !== off);
+    return {
+      route: '/props',
+      values: { ...valuesIn(params), max_tokens: length > 0 ? length : undefined },
+      launch: { max_model_len: asNumber(dig(settings, 'n_ctx')) },
+      order: Array.isArray(params.samplers) ? order : undefined,
+      note: others.length ? `Other samplers are on too: ${others.map(([name]) => name).join(', ')}.` : undefined,
+    };
   },
 };
 

@@ -1,5 +1,12 @@
+import * as z from 'zod/mini';
+import { FIELDS, NEUTRAL, THE_FIVE } from '../sampling/fields';
+import { launchSchema } from '../sampling/launch';
+import { everywhere, OPENAI_RANGES, on } from '../sampling/rules';
+import { asString, dig, tryParseJson } from '../support/json';
 import { type Engine, logprobFields } from './engine';
 import { renderWithTokenize } from './tokenize-route';
+
+const NUMBERS_ONLY = FIELDS.filter((field) => field !== 'max_tokens');
 
 export const sglang: Engine = {
   id: 'sglang',
@@ -15,4 +22,42 @@ export const sglang: Engine = {
       : { return_token_ids: true }),
   }),
   exactMode: 'Sends one non-streamed call with return_token_ids, which has every id and logprob.',
+
+  sampling: {
+    layers: [
+      { source: 'server_preferred', from: 'preferred_sampling_params', reads: on(['generate'], FIELDS) },
+      {
+        source: 'model_config',
+        from: 'model',
+        reads: on(['chat', 'messages'], THE_FIVE),
+        when: { sampling_defaults: ['model'] },
+      },
+      { source: 'builtin', from: { max_tokens: 16 }, reads: on(['completions'], ['max_tokens']) },
+      { source: 'builtin', from: { max_tokens: 128 }, reads: on(['generate'], ['max_tokens']) },
+      { source: 'builtin', from: { ...NEUTRAL, top_k: -1 }, reads: everywhere(FIELDS) },
+    ],
+    switches: { sampling_defaults: ['model', 'openai'] },
+    ranges: {
+      ...OPENAI_RANGES,
+      temperature: { min: 0 },
+      top_k: { min: -1, not: 0 },
+      repetition_penalty: { above: 0, max: 2 },
+    },
+    refusesNull: on(['completions'], NUMBERS_ONLY),
+    topKOff: -1,
+    // It cuts by top_k and top_p together, both over the whole distribution, which this order reproduces.
+    order: ['temperature', 'top_p', 'top_k', 'min_p'],
+  },
+
+  async reportSampling(call) {
+    const info = (await call('/server_info')) ?? (await call('/get_server_info'));
+    if (info === undefined) return undefined;
+    const preferred = dig(info, 'preferred_sampling_params');
+    const launch = z.safeParse(launchSchema, {
+      sampling_defaults: dig(info, 'sampling_defaults'),
+      preferred_sampling_params: typeof preferred === 'string' ? tryParseJson(preferred) : preferred,
+      max_model_len: dig(info, 'context_length'),
+    }).data;
+    return { route: '/server_info', values: {}, launch, model: asString(dig(info, 'model_path')) };
+  },
 };

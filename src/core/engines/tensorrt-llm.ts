@@ -1,3 +1,5 @@
+import { FIELDS, NEUTRAL, THE_FIVE } from '../sampling/fields';
+import { everywhere, on } from '../sampling/rules';
 import { type Engine, logprobFields } from './engine';
 
 export const tensorRtLlm: Engine = {
@@ -9,4 +11,17 @@ export const tensorRtLlm: Engine = {
   tokenFields: (_request, alternatives) => logprobFields(alternatives),
   exactMode:
     'Sends one non-streamed call, for every logprob. Its Chat route has no ids, and no route renders a prompt.',
+
+  sampling: {
+    routes: ['chat', 'messages', 'completions'],
+    layers: [
+      { source: 'model_config', from: 'model', reads: everywhere(THE_FIVE), when: { generation_config: ['auto'] } },
+      { source: 'builtin', from: NEUTRAL, reads: everywhere(FIELDS) },
+    ],
+    switches: { generation_config: ['trtllm', 'auto'] },
+    ranges: { temperature: { min: 0 }, top_p: { min: 0, max: 1 }, top_k: { min: 0 }, min_p: { min: 0, max: 1 } },
+    refusesNull: on(['chat', 'completions'], ['top_k', 'min_p', 'repetition_penalty']),
+    topKOff: 0,
+    order: ['temperature', 'min_p', 'top_k', 'top_p'],
+  },
 };

@@ -6,6 +6,9 @@ export const FIELDS = [...THE_FIVE, 'presence_penalty', 'frequency_penalty', 'ma
 export type SamplingField = (typeof FIELDS)[number];
 export type Values = Partial<Record<SamplingField, number>>;
 
+/** The Messages dialect has no others. */
+export const MESSAGES_FIELDS: readonly string[] = ['temperature', 'top_p', 'top_k', 'max_tokens'];
+
 /** Values that leave the model's distribution as it is. */
 export const NEUTRAL = {
   temperature: 1,

@@ -2,29 +2,18 @@ import * as z from 'zod/mini';
 import type { Dialect } from '../protocols/dialect';
 import type { Addition } from '../protocols/exchange';
 import { decode, jsonObject, maybe } from '../support/decode';
-import { canonicalJson, dig, isObject, type JsonObject, setIn, withoutUndefined } from '../support/json';
+import { canonicalJson, dig, isObject, type JsonObject, setIn } from '../support/json';
+import { MESSAGES_FIELDS, OTHER_NAMES, type SamplingField } from './fields';
+import { SAMPLING_FILE_FIELDS } from './launch';
 import { mergeTemplateKwargs } from './template-kwargs';
 
-const between = (low: number, high = Infinity) =>
-  maybe(z.number().check(z.gte(low), ...(high < Infinity ? [z.lte(high)] : [])));
-
-export const SAMPLING_DEFAULT_FIELDS = {
-  temperature: between(0),
-  top_p: between(0, 1),
-  top_k: maybe(z.int().check(z.gte(-1))),
-  min_p: between(0, 1),
-  repetition_penalty: between(0),
-  presence_penalty: maybe(z.number()),
-  frequency_penalty: maybe(z.number()),
-  seed: maybe(z.int()),
-  max_tokens: maybe(z.int().check(z.gte(1))),
-  max_new_tokens: maybe(z.int().check(z.gte(1))),
-};
+export const SAMPLING_DEFAULT_FIELDS = { ...SAMPLING_FILE_FIELDS, seed: z.nullish(z.int()) };
 
 /** Reads inline defaults or a `generation_config.json`, whose other keys are not request fields. */
 export function readSamplingDefaults(value: unknown): JsonObject {
   const { max_new_tokens, ...fields } = decode(z.object(SAMPLING_DEFAULT_FIELDS), value);
-  return withoutUndefined({ ...fields, max_tokens: fields.max_tokens ?? max_new_tokens });
+  const named = Object.entries({ ...fields, max_tokens: fields.max_tokens ?? max_new_tokens });
+  return Object.fromEntries(named.filter(([, given]) => typeof given === 'number'));
 }
 
 export interface ProxyDefaults {
@@ -35,12 +24,6 @@ export interface ProxyDefaults {
   spellings?: Record<string, string>;
 }
 
-const SAME_SETTING: Record<string, string[]> = {
-  max_tokens: ['max_completion_tokens'],
-  repetition_penalty: ['repeat_penalty'],
-};
-const MESSAGES_FIELDS = ['temperature', 'top_p', 'top_k', 'max_tokens'];
-
 /** Returns `request` itself when there is nothing to add, so that its bytes can pass unchanged. It is never mutated. */
 export function applyDefaults(
   request: JsonObject,
@@ -50,7 +33,7 @@ export function applyDefaults(
   const added: Addition[] = [];
   let body = request;
   for (const [name, value] of Object.entries(defaults.sampling ?? {})) {
-    const isSet = [name, ...(SAME_SETTING[name] ?? [])].some((key) => dig(request, key) !== undefined);
+    const isSet = [name, ...(OTHER_NAMES[name as SamplingField] ?? [])].some((key) => dig(request, key) !== undefined);
     if (isSet || (dialect === 'messages' && !MESSAGES_FIELDS.includes(name))) continue;
     const field = defaults.spellings?.[name] ?? name;
     body = { ...body, [field]: value };

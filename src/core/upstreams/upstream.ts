@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 
-export const ENGINE_IDS = ['vllm', 'sglang', 'tensorrt-llm', 'llama.cpp', 'smg', 'areal', 'generic'] as const;
+export const ENGINE_IDS = ['vllm', 'sglang', 'tensorrt-llm', 'llama.cpp', 'smg', 'areal', 'ollama', 'generic'] as const;
 export type EngineId = (typeof ENGINE_IDS)[number];
 
 export const upstreamNameSchema = z
@@ -46,6 +46,7 @@ export interface ServedModel {
   id: string;
   /** The weights behind an alias, where the server says. */
   root?: string;
+  contextLength?: number;
 }
 
 /** What asking an upstream about itself showed. */

@@ -1,0 +1,37 @@
+import { FIELDS } from '../sampling/fields';
+import { everywhere, on, valuesIn } from '../sampling/rules';
+import { asString, dig } from '../support/json';
+import { type Engine, logprobFields } from './engine';
+
+export const ollama: Engine = {
+  id: 'ollama',
+  label: 'Ollama',
+  // It lists a model's namespace as its owner.
+  recognises: ({ ownedBy }) => ownedBy === 'library',
+  reasoningField: 'reasoning',
+  tokenFields: (_request, alternatives) => logprobFields(alternatives),
+  exactMode: 'Sends one non-streamed call, for every logprob. It has no way to give ids.',
+
+  sampling: {
+    routes: ['chat', 'completions'],
+    layers: [
+      { source: 'builtin', from: { temperature: 1, top_p: 1 }, reads: on(['chat', 'completions'], FIELDS) },
+      { source: 'model_config', from: 'model', reads: everywhere(FIELDS) },
+      {
+        source: 'builtin',
+        from: { top_k: 40, min_p: 0, presence_penalty: 0, frequency_penalty: 0 },
+        reads: everywhere(FIELDS),
+      },
+    ],
+    drops: ['top_k', 'min_p', 'repetition_penalty'],
+    topKOff: 0,
+  },
+
+  async reportSampling(call, model) {
+    const shown = await call('/api/show', { model });
+    if (shown === undefined) return undefined;
+    const lines = (asString(dig(shown, 'parameters')) ?? '').matchAll(/^(\w+)\s+(-?[\d.]+)\s*$/gm);
+    const parameters = Object.fromEntries(Array.from(lines, ([, name, value]) => [name, Number(value)]));
+    return { route: '/api/show', values: {}, modelFile: valuesIn(parameters) };
+  },
+};

@@ -1,0 +1,116 @@
+import type { JsonObject } from '../support/json';
+import type { EngineId } from '../upstreams/upstream';
+import { FIELDS, OTHER_NAMES, type SamplingField, type Values, withoutFloatNoise } from './fields';
+import { type Launch, type LaunchFile, type LaunchSwitch, ROUTES, type Route, type SamplingFile } from './launch';
+import type { Stage } from './sampler';
+
+/** The layer that gave a value. `server` is one of the server's own, where nothing shows which. */
+export const SOURCES = [
+  'request',
+  'proxy_default',
+  'server_override',
+  'server_config_path',
+  'server_flag',
+  'server_preferred',
+  'model_config',
+  'builtin',
+  'context_limit',
+  'server',
+] as const;
+export type Source = (typeof SOURCES)[number];
+
+export type FieldsByRoute = Partial<Record<Route, readonly SamplingField[]>>;
+
+export const on = (routes: readonly Route[], fields: readonly SamplingField[]): FieldsByRoute =>
+  Object.fromEntries(routes.map((route) => [route, fields]));
+export const everywhere = (fields: readonly SamplingField[]) => on(ROUTES, fields);
+
+export interface LayerRule {
+  source: Source;
+  /** A launch setting, the model's file, something we cannot see, or fixed values. */
+  from: LaunchFile | 'model' | 'hidden' | Values;
+  reads: FieldsByRoute;
+  /** It counts only while each of these switches has one of the listed values. */
+  when?: Partial<Record<LaunchSwitch, readonly unknown[]>>;
+  /** A null here removes the value of the files below. */
+  nullErases?: boolean;
+  /** Its length also cuts a longer one that the request asks for. */
+  capsLength?: boolean;
+}
+
+export interface Range {
+  min?: number;
+  above?: number;
+  max?: number;
+  not?: number;
+}
+
+export const OPENAI_RANGES = {
+  temperature: { min: 0, max: 2 },
+  top_p: { above: 0, max: 1 },
+  min_p: { min: 0, max: 1 },
+  repetition_penalty: { above: 0 },
+  presence_penalty: { min: -2, max: 2 },
+  frequency_penalty: { min: -2, max: 2 },
+  max_tokens: { min: 1 },
+} satisfies SamplingRules['ranges'];
+
+/** How one kind of server gives a value to each field. The resolver is driven by this alone. */
+export interface SamplingRules {
+  /** All of them, unless listed. */
+  routes?: readonly Route[];
+  /** Highest first. The request is above them all. */
+  layers: LayerRule[];
+  /** The values that each launch switch can take, the default first. */
+  switches?: Partial<Record<LaunchSwitch, readonly (string | boolean)[]>>;
+  /** A request outside these is a 400. */
+  ranges?: Partial<Record<SamplingField, Range>>;
+  refusesNull?: FieldsByRoute;
+  refusesLengthPastContext?: boolean;
+  ignoresWrongTypes?: boolean;
+  /** Ignored even when sent. */
+  drops?: readonly SamplingField[];
+  zeroIsUnset?: readonly SamplingField[];
+  /** The length where neither the request nor a context limit gives one. */
+  lengthWithoutLimit?: number;
+  /** It takes template kwargs from a literal `extra_body` too. */
+  readsNestedKwargs?: boolean;
+  topKOff: 0 | -1;
+  /** Absent where it is a backend's, or not known. */
+  order?: readonly Stage[];
+  /** Request fields that switch its logprobs to those after the sampler. */
+  processedLogprobFields?: JsonObject;
+}
+
+/** What a live server says of its own defaults. */
+export interface Report {
+  route: string;
+  values: Values;
+  /** The values are those of the request it was shown, not defaults. */
+  forRequest?: boolean;
+  launch?: Launch;
+  modelFile?: SamplingFile;
+  /** The weights it serves. */
+  model?: string;
+  order?: Stage[];
+  /** Another kind's rules apply, as behind a gateway that only relays. */
+  follows?: EngineId;
+  note?: string;
+}
+
+/** What a file or report says of a field, under any of its names. Null is kept apart from absent. */
+export function givenIn(file: JsonObject, field: SamplingField): number | null | undefined {
+  const given = [field, ...(OTHER_NAMES[field] ?? [])].map((name) => file[name]);
+  const value = given.find((each) => typeof each === 'number');
+  return value ?? (given.includes(null) ? null : undefined);
+}
+
+export function valuesIn(file: JsonObject, fields: readonly SamplingField[] = FIELDS): Values {
+  return Object.fromEntries(
+    fields.flatMap((field) => {
+      const value = givenIn(file, field);
+      // A negative length is how llama.cpp and Ollama write "none".
+      return value == null || (field === 'max_tokens' && value < 0) ? [] : [[field, withoutFloatNoise(value)]];
+    }),
+  );
+}
