@@ -30,6 +30,8 @@ export interface ProbeResult {
   /** What the logprobs of an ordinary request to this server mean. */
   logprobs: (typeof LOGPROB_KINDS)[number];
   fields: Record<Stage, Estimate>;
+  /** Whether the default temperature is 0 or too low to tell from it. Absent when that could not be seen. */
+  greedy?: boolean;
   spent: ProbeCost;
 }
 

@@ -1,0 +1,4 @@
+export type { ProbeOptions } from './client';
+export { probeSampling } from './probe';
+export type * from './result';
+export { probeBudget } from './steps';
