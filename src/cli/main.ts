@@ -1,7 +1,8 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
-import { version } from '../../package.json' with { type: 'json' };
+import manifest from '../../package.json' with { type: 'json' };
 import { errorCode, UsageError } from '../server/usage-error';
+import { addDefaults } from './defaults';
 import { addServe } from './serve';
 import { addShow } from './show';
 import { warn } from './terminal';
@@ -13,11 +14,12 @@ process.stdout.on('error', (error) => process.exit(errorCode(error) === 'EPIPE' 
 
 const program = new Command('tokenloupe')
   .description('Debug LLM rollouts token by token. With no command, serves the app.')
-  .version(version)
+  .version(manifest.version)
   .enablePositionalOptions()
   .exitOverride();
 addServe(program);
 addShow(program);
+addDefaults(program);
 
 program.parseAsync().catch((error: unknown) => {
   if (error instanceof CommanderError) process.exit(error.exitCode === 0 ? 0 : BAD_USAGE);

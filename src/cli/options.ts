@@ -5,8 +5,10 @@ import { byteSize, errorText } from '../core/support/words';
 import type { Vocabulary } from '../core/tokenizer/vocabulary';
 import { upstreamNameSchema, upstreamUrlSchema } from '../core/upstreams/upstream';
 import type { UpstreamConfig } from '../server/config';
-import { createFinder, type Workspace } from '../server/start';
+import { createFinder, openUpstreams, type Workspace } from '../server/start';
+import type { Upstream } from '../server/upstreams/registry';
 import { UsageError } from '../server/usage-error';
+import { showProgress } from './terminal';
 
 export interface CommonOptions {
   tokenizer?: string;
@@ -26,6 +28,34 @@ export function workspaceOf({ dataDir }: CommonOptions): Workspace {
 }
 
 export const collect = (value: string, earlier: string[] = []) => [...earlier, value];
+
+export interface UpstreamOptions extends CommonOptions {
+  upstream?: string[];
+  apiKeyEnv?: string[];
+}
+
+export function withUpstreamOptions(command: Command): Command {
+  return command
+    .option('--upstream <[name=]url>', 'an inference server to send requests to (repeatable)', collect)
+    .option('--api-key-env <[name=]var>', "environment variable holding an upstream's key (repeatable)", collect);
+}
+
+/** The upstreams that the flags give, by URL or by a name in the config. With no flag, all of the config's. */
+export async function chooseUpstreams(options: UpstreamOptions): Promise<Upstream[]> {
+  const isName = (text: string) => /^[A-Za-z][\w-]*$/.test(text);
+  const given = options.upstream ?? [];
+  const flagged = parseUpstreams(
+    given.filter((text) => !isName(text)),
+    options.apiKeyEnv,
+  );
+  const all = await openUpstreams({ ...workspaceOf(options), config: options.config, upstreams: flagged });
+  const configured = all.list().flatMap(({ name, addedBy }) => (addedBy === 'launch' ? name : []));
+  return (given.length ? [...given.filter(isName), ...Object.keys(flagged)] : configured).map((name) => {
+    const upstream = all.get(name);
+    if (!upstream) throw new UsageError(`--upstream ${name}: not a URL, and no upstream in the config has that name.`);
+    return upstream;
+  });
+}
 
 export function parsePort(text: string): number {
   if (!/^\d+$/.test(text) || Number(text) > 65535) throw new InvalidArgumentError('Give a number from 0 to 65535.');
@@ -64,14 +94,10 @@ export function parseUpstreams(urls: string[] = [], keys: string[] = []): Record
 
 /** A tokenizer that the user asked for by name must exist. */
 export async function loadNamedTokenizer(name: string, workspace: Workspace): Promise<Vocabulary> {
-  const onProgress = (received: number, total: number | undefined) => {
-    if (!process.stderr.isTTY) return;
-    process.stderr.write(
-      `\rDownloading the tokenizer: ${byteSize(received)}${total ? ` of ${byteSize(total)}` : ''}\x1b[K`,
-    );
-  };
+  const onProgress = (received: number, total: number | undefined) =>
+    showProgress(`Downloading the tokenizer: ${byteSize(received)}${total ? ` of ${byteSize(total)}` : ''}`);
   const found = await createFinder(workspace).find(name, { mayBePath: true, mayDownload: true, onProgress });
-  if (process.stderr.isTTY) process.stderr.write('\r\x1b[K');
+  showProgress('');
   if ('reasons' in found) throw new UsageError(`--tokenizer ${name}: ${found.reasons.join('; ')}`);
   return found.vocabulary;
 }

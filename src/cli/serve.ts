@@ -6,35 +6,33 @@ import { count } from '../core/support/words';
 import { startServer } from '../server/start';
 import { UsageError } from '../server/usage-error';
 import {
-  type CommonOptions,
   collect,
   loadNamedTokenizer,
   parsePort,
   parseUpstreams,
+  type UpstreamOptions,
   withCommonOptions,
+  withUpstreamOptions,
   workspaceOf,
 } from './options';
 import { print, warn } from './terminal';
 
-interface ServeOptions extends CommonOptions {
+interface ServeOptions extends UpstreamOptions {
   port: number;
   host: string;
   open: boolean;
-  upstream?: string[];
-  apiKeyEnv?: string[];
   allowHost?: string[];
 }
 
 const SKIPPED_PRINTED = 5;
 
 export function addServe(program: Command): void {
-  withCommonOptions(program)
+  withUpstreamOptions(withCommonOptions(program))
     .argument('[path...]', 'trace files or run folders to open (default: the examples)')
     .option('--port <port>', 'port to listen on; 0 picks a free one', parsePort, 7450)
     .option('--host <host>', 'address to listen on; beyond loopback an access token is required', '127.0.0.1')
     .option('--no-open', 'do not open a browser')
-    .option('--upstream <[name=]url>', 'an inference server to send requests to (repeatable)', collect)
-    .option('--api-key-env <[name=]var>', "environment variable holding an upstream's key (repeatable)", collect)
+
     .option('--allow-host <name>', 'another name this server may be reached by (repeatable)', collect)
     .action(serve);
 }

@@ -21,3 +21,18 @@ export function printJson(value: unknown): Promise<void> {
   const escaped = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
   return write(JSON.stringify(value).replace(UNSAFE, escaped));
 }
+
+/** Rewrites one line of a terminal, and is silent anywhere else. An empty text clears it. */
+export function showProgress(text: string): void {
+  if (process.stderr.isTTY) process.stderr.write(`\r${printable(text)}\x1b[K`);
+}
+
+export function columns(rows: string[][]): string[] {
+  const widthOf = (column: number) => Math.max(...rows.map((row) => row[column]?.length ?? 0));
+  return rows.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(widthOf(column)))
+      .join('  ')
+      .trimEnd(),
+  );
+}

@@ -1,17 +1,21 @@
+import { join } from 'node:path';
 import type { HttpBindings } from '@hono/node-server';
 import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
 import { Hono } from 'hono';
 import { HTTPException } from 'hono/http-exception';
-import { version } from '../../package.json' with { type: 'json' };
+import type { ContentfulStatusCode } from 'hono/utils/http-status';
+import manifest from '../../package.json' with { type: 'json' };
 import { errorBody } from '../core/protocols/dialect';
 import type { RunIndex } from '../core/runs/run-index';
 import type { ServerInfo } from '../core/server-info';
 import { ShapeError } from '../core/support/decode';
+import { comparisonRoutes } from './comparisons';
 import { type Access, refuseForeignCallers, requireToken } from './guards';
 import { Metrics } from './metrics';
 import { pageRoutes } from './page';
 import { ProxyServer } from './proxy/proxy';
 import { type Sessions, sessionRoutes } from './proxy/sessions';
+import { togetherRoute } from './proxy/together';
 import { ProxyError } from './proxy/upstream-request';
 import { Library } from './recordings/library';
 import type { Recorder } from './recordings/recorder';
@@ -19,10 +23,12 @@ import { liveRoute, recordingRoutes } from './recordings/routes';
 import { runRoutes } from './runs/routes';
 import type { TokenizerFinder } from './tokenizers/finder';
 import { upstreamVocabularies } from './tokenizers/for-upstreams';
+import type { Hub } from './tokenizers/hub';
+import { fetchModelFile } from './tokenizers/model-file';
 import { tokenizerRoutes } from './tokenizers/routes';
 import type { Upstreams } from './upstreams/registry';
 import { upstreamRoutes } from './upstreams/routes';
-import { explainFileError } from './usage-error';
+import { explainFileError, UsageError } from './usage-error';
 
 export interface AppParts {
   access: Access;
@@ -31,12 +37,25 @@ export interface AppParts {
   upstreams: Upstreams;
   finder: TokenizerFinder;
   recorder: Recorder;
+  hub: Hub;
+  dataFolder: string;
   warn(message: string): void;
   /** From `--tokenizer`. */
   tokenizer?: string;
 }
 
-export function createApp({ access, webRoot, runs, upstreams, finder, tokenizer, recorder, warn }: AppParts) {
+export function createApp({
+  access,
+  webRoot,
+  runs,
+  upstreams,
+  finder,
+  tokenizer,
+  recorder,
+  hub,
+  dataFolder,
+  warn,
+}: AppParts) {
   // Taken once, so that editing an upstream in the page cannot turn into reading a path.
   const launchTokenizers = upstreams.list().flatMap((each) => (each.addedBy === 'launch' ? each.tokenizer : []));
   const isGivenByUser = (name: string) =>
@@ -75,7 +94,12 @@ export function createApp({ access, webRoot, runs, upstreams, finder, tokenizer,
   );
 
   app.get('/api/health', (c) =>
-    c.json({ status: 'ok', version, tokenizer, recordingProblem: recorder.problem } satisfies ServerInfo),
+    c.json({
+      status: 'ok',
+      version: manifest.version,
+      tokenizer,
+      recordingProblem: recorder.problem,
+    } satisfies ServerInfo),
   );
   app.route(
     '/api/runs',
@@ -86,18 +110,19 @@ export function createApp({ access, webRoot, runs, upstreams, finder, tokenizer,
   app.route('/api/recordings', recordingRoutes(library));
   app.route('/api/live', liveRoute(recorder));
   app.route('/api/sessions', sessionRoutes(sessions));
+  app.route('/api/together', togetherRoute(access.token));
+  app.route('/api/comparisons', comparisonRoutes(join(dataFolder, 'comparisons')));
+  app.get('/api/model-file', async (c) => c.json(await fetchModelFile(hub, c.req.query('name') ?? '')));
   app.route('/', pageRoutes(webRoot));
 
   app.notFound((c) => c.json(errorBody('chat', 404, `Nothing is served at ${c.req.path}.`), 404));
   app.onError((error, c) => {
     const status =
-      error instanceof HTTPException
-        ? error.status
-        : error instanceof ProxyError
-          ? 413
-          : error instanceof ShapeError
-            ? 400
-            : 500;
+      error instanceof HTTPException || error instanceof ProxyError
+        ? (error.status as ContentfulStatusCode)
+        : error instanceof ShapeError || error instanceof UsageError
+          ? 400
+          : 500;
     return c.json(errorBody('chat', status, explainFileError(error)), status);
   });
   return { app, proxy };

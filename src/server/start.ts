@@ -46,14 +46,23 @@ export function createFinder({ dataDir, env, webRoot }: Workspace): TokenizerFin
   return new TokenizerFinder(new Hub(env), chooseFolders(dataDir, env).cache, webRoot);
 }
 
+/** Those of the config, with the flags' laid over them, and those saved from the page. */
+export async function openUpstreams({
+  config,
+  upstreams,
+  dataDir,
+  env,
+}: Workspace & Pick<ServerOptions, 'config' | 'upstreams'>) {
+  const launched = { ...(await readConfig(config)).upstreams };
+  for (const [name, flagged] of Object.entries(upstreams ?? {})) launched[name] = { ...launched[name], ...flagged };
+  return Upstreams.open(launched, chooseFolders(dataDir, env).data, env);
+}
+
 /** Everything but the socket, so that the development server can mount it too. */
 export async function assemble(options: ServerOptions) {
   const { host, env, webRoot, tokenizer } = options;
-  const config = await readConfig(options.config);
-  const launched = { ...config.upstreams };
-  for (const [name, flagged] of Object.entries(options.upstreams ?? {}))
-    launched[name] = { ...launched[name], ...flagged };
-  const upstreams = await Upstreams.open(launched, chooseFolders(options.dataDir, env).data, env);
+  const dataFolder = chooseFolders(options.dataDir, env).data;
+  const upstreams = await openUpstreams(options);
 
   const { runs, failures } = await openRuns(options.paths, webRoot);
   if (!runs.length) throw new UsageError(failures.map((failure) => failure.message).join('\n'));
@@ -63,7 +72,7 @@ export async function assemble(options: ServerOptions) {
     token: isLoopback(host) ? undefined : env.TOKENLOUPE_TOKEN || randomBytes(24).toString('base64url'),
     allowedHosts: [...(isLoopback(host) ? [] : [host]), ...(options.allowedHosts ?? [])],
   };
-  const recorder = new Recorder(join(chooseFolders(options.dataDir, env).data, 'recordings'));
+  const recorder = new Recorder(join(dataFolder, 'recordings'));
   const finder = createFinder(options);
   const { app, proxy } = createApp({
     access,
@@ -73,6 +82,8 @@ export async function assemble(options: ServerOptions) {
     tokenizer,
     finder,
     recorder,
+    hub: new Hub(env),
+    dataFolder,
     warn: options.warn,
   });
   const listener: RequestListener = getRequestListener(app.fetch, { overrideGlobalObjects: false });

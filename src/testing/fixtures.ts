@@ -22,6 +22,9 @@ export const exampleEpisode = (name) =>
 export const read = (record) => importRecord(Buffer.from(JSON.stringify(record)), 'line-1');
 export const exampleTrace = (name) => read(exampleEpisode(name)).traces[0];
 
+export const samplingVectors = () =>
+  JSON.parse(readFileSync(projectPath('src/testing/fixtures/sampling-vectors.json'), 'utf8')).cases;
+
 export const graphScenarios = () =>
   JSON.parse(readFileSync(projectPath('src/testing/fixtures/graph-vectors.json'), 'utf8')).scenarios;
 

@@ -93,6 +93,7 @@ export const llamaCpp: Engine = {
       },
     ],
     ignoresWrongTypes: true,
+    lengthNames: ['n_predict'],
     topKOff: 0,
     order: ['top_k', 'top_p', 'min_p', 'temperature'],
     processedLogprobFields: { post_sampling_probs: true },

@@ -43,6 +43,8 @@ export const smg: Engine = {
     switches: { backend: ['vllm', 'sglang', 'trtllm'], applies_backend_defaults: [true, false] },
     ranges: { ...OPENAI_RANGES, top_k: { min: -1, not: 0 } },
     topKOff: -1,
+    // That route takes an unsigned number, so this stands in: it is larger than any vocabulary.
+    topKOffInMessages: 2 ** 30,
   },
 
   async reportSampling(call, model) {
@@ -52,7 +54,7 @@ export const smg: Engine = {
     const named = all.filter((each) => dig(each, 'model_id') === model);
     const workers = (named.length ? named : all).map((worker) => ({
       runtime: asString(dig(worker, 'runtime_type')),
-      overHttp: /^https?:/.test(asString(dig(worker, 'url')) ?? ''),
+      overHttp: dig(worker, 'connection_mode') === 'http',
       defaults: tryParseJson(asString(dig(worker, 'labels', 'default_sampling_params_json')) ?? ''),
     }));
     const [first] = workers;
@@ -68,7 +70,7 @@ export const smg: Engine = {
     if (first.overHttp)
       return {
         ...unread,
-        follows: 'generic',
+        follows: first.runtime === 'vllm' || first.runtime === 'sglang' ? first.runtime : 'generic',
         note: 'It relays to its workers over HTTP, so their own defaults apply.',
       };
     const backend = (['vllm', 'sglang', 'trtllm'] as const).find((name) => name === first.runtime);

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { toByteString } from '../support/bytes';
+import { fromByteString, toByteString } from '../support/bytes';
 import { decode, decodeNumbers, decodeTokenIds } from '../support/decode';
 import { parseJson } from '../support/json';
 import type { Turn } from '../trace/turn';
@@ -24,7 +24,7 @@ const schema = z.object({
 const writePieces = (all: readonly (Uint8Array | undefined)[] | undefined) =>
   all?.map((piece) => piece && toByteString(piece));
 const readPieces = (all: (string | null)[] | undefined) =>
-  all?.map((piece) => (piece === null ? undefined : Uint8Array.from(piece, (byte) => byte.charCodeAt(0))));
+  all?.map((piece) => (piece === null ? undefined : fromByteString(piece)));
 
 /** What the server's other routes added to a call, which its response alone cannot give again. Empty if nothing. */
 export function writeFilledIn([turn]: Turn[]): string {

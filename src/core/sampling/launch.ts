@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
-import { maybe } from '../support/decode';
+import { decode } from '../support/decode';
+import { parseJson } from '../support/json';
 
 export const ROUTES = ['chat', 'messages', 'completions', 'generate'] as const;
 /** `generate` is the server's own token-in route. */
@@ -35,15 +36,23 @@ export type LaunchFile = (typeof LAUNCH_FILES)[number];
 
 /** How a server was started. A missing key means the launch default. */
 export const launchSchema = z.strictObject({
-  generation_config: maybe(z.enum(['auto', 'vllm', 'trtllm', 'path'])),
-  sampling_defaults: maybe(z.enum(['model', 'openai'])),
-  backend: maybe(z.enum(['vllm', 'sglang', 'trtllm'])),
-  applies_backend_defaults: maybe(z.boolean()),
-  max_model_len: maybe(z.int().check(z.gte(1))),
-  override_generation_config: maybe(samplingFileSchema),
-  path_generation_config: maybe(samplingFileSchema),
-  preferred_sampling_params: maybe(samplingFileSchema),
-  flags: maybe(samplingFileSchema),
+  generation_config: z.optional(z.enum(['auto', 'vllm', 'trtllm', 'path'])),
+  sampling_defaults: z.optional(z.enum(['model', 'openai'])),
+  backend: z.optional(z.enum(['vllm', 'sglang', 'trtllm'])),
+  applies_backend_defaults: z.optional(z.boolean()),
+  max_model_len: z.optional(z.int().check(z.gte(1))),
+  override_generation_config: z.optional(samplingFileSchema),
+  path_generation_config: z.optional(samplingFileSchema),
+  preferred_sampling_params: z.optional(samplingFileSchema),
+  flags: z.optional(samplingFileSchema),
 });
 export type Launch = z.infer<typeof launchSchema>;
 export type LaunchSwitch = 'generation_config' | 'sampling_defaults' | 'backend' | 'applies_backend_defaults';
+
+export function readSamplingFile(text: string): SamplingFile {
+  try {
+    return decode(samplingFileSchema, parseJson(text.replace(/^\ufeff/, '')));
+  } catch (error) {
+    throw error instanceof SyntaxError ? new Error(`not valid JSON: ${error.message}`) : error;
+  }
+}

@@ -68,6 +68,8 @@ export interface SamplingRules {
   refusesNull?: FieldsByRoute;
   refusesLengthPastContext?: boolean;
   ignoresWrongTypes?: boolean;
+  /** Its own request keys for the length, which beat the usual ones. */
+  lengthNames?: string[];
   /** Ignored even when sent. */
   drops?: readonly SamplingField[];
   zeroIsUnset?: readonly SamplingField[];
@@ -76,6 +78,8 @@ export interface SamplingRules {
   /** It takes template kwargs from a literal `extra_body` too. */
   readsNestedKwargs?: boolean;
   topKOff: 0 | -1;
+  /** Where its Messages route cannot take `topKOff`. */
+  topKOffInMessages?: number;
   /** Absent where it is a backend's, or not known. */
   order?: readonly Stage[];
   /** Request fields that switch its logprobs to those after the sampler. */

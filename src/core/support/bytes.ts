@@ -39,3 +39,9 @@ export function toByteString(bytes: Uint8Array): string {
   }
   return parts.join('');
 }
+
+export function fromByteString(text: string): Uint8Array {
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  return bytes;
+}

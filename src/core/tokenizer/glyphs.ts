@@ -39,9 +39,9 @@ function markFor(text: string): Glyph[] {
   return text === '\n' ? [glyph, { kind: 'break', text: '\n' }] : [glyph];
 }
 
-/** A token on one line with every space visible, for labels and lists. */
-export function inlineLabel(bytes: Uint8Array): string {
-  return glyphsOf(bytes, true)
+/** Tokens on one line, for labels and lists. */
+export function inlineLabel(bytes: Uint8Array, markSpaces = true): string {
+  return glyphsOf(bytes, markSpaces)
     .map((glyph) => (glyph.kind === 'break' ? '' : glyph.text))
     .join('');
 }

@@ -4,7 +4,7 @@ import { childrenOf } from './graph';
 import { sameMessage, sameTools } from './message';
 import { type Routing, spreadOverSampled, type TraceNode } from './node';
 import type { ModelCall, Trace } from './trace';
-import { type PromptTokens, type Turn, validateTurn } from './turn';
+import { type CompletionTokens, type PromptTokens, type Turn, validateTurn } from './turn';
 
 export interface Commit {
   trace: Trace;
@@ -125,7 +125,10 @@ function promptColumns(prompt: PromptTokens | undefined, start: number, end: num
 }
 
 /** The rest of the prompt, which is the generation prompt, and then the completion. */
-function assistantNode({ prompt, completion, reply }: Turn, start: number): TraceNode {
+function assistantNode(
+  { prompt, completion, reply }: Pick<Turn, 'prompt' | 'completion' | 'reply'>,
+  start: number,
+): TraceNode {
   const lead = promptColumns(prompt, start, prompt?.ids.length ?? start);
   const leadLength = lead.tokenIds.length;
   const tokenIds = new Int32Array(leadLength + (completion?.ids.length ?? 0));
@@ -149,6 +152,17 @@ function assistantNode({ prompt, completion, reply }: Turn, start: number): Trac
     missing: missing && { ...missing, gaps: missing.gaps.map((gap) => ({ ...gap, offset: gap.offset + leadLength })) },
   };
 }
+
+/** A reply with no prompt before it, for views that show replies side by side. */
+export const replyNode = (completion: CompletionTokens) =>
+  assistantNode({ completion, reply: { role: 'assistant', content: '' } }, 0);
+
+/** A whole prompt as one node, for the same views. */
+export const promptNode = ({ ids, pieces }: CompletionTokens): TraceNode => ({
+  ...promptColumns({ ids }, 0, ids.length),
+  pieces,
+  message: { role: 'prompt', content: '' },
+});
 
 function routingFor({ routing }: Turn, start: number, end: number): Routing | undefined {
   if (!routing || start < routing.start || start === end || !routing.experts.length) return undefined;

@@ -55,4 +55,6 @@ export interface UpstreamProbe {
   models: ServedModel[];
   /** Why it cannot be used as it stands. */
   problem?: string;
+  /** It did not answer, or refused the key, so no other route is worth asking. */
+  unreachable?: boolean;
 }

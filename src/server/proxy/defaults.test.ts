@@ -1,8 +1,7 @@
-import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { applyDefaults } from '../../core/sampling/proxy-defaults';
 import { mergeTemplateKwargs } from '../../core/sampling/template-kwargs';
-import { projectPath } from '../../testing/fixtures';
+import { samplingVectors } from '../../testing/fixtures';
 import { tempFolder } from '../../testing/processes';
 import { ASK, CHAT, completion, MESSAGES, proxied, user } from '../../testing/proxy';
 import { testServer, testUpstream } from '../../testing/servers';
@@ -66,7 +65,7 @@ describe('samplingDefaults', () => {
   });
 });
 
-const vectors = JSON.parse(readFileSync(projectPath('src/testing/fixtures/template-kwargs-vectors.json'), 'utf8'));
+const vectors = samplingVectors().filter(({ kind }) => kind === 'template_kwargs');
 
 describe.each(vectors)('template kwargs: $name', ({ inputs, expected }) => {
   const request = {

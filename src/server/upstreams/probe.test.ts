@@ -16,7 +16,8 @@ test.each([
   ['smg', {}, 'self_hosted'],
   ['smg', { '/workers': () => ({ workers: [] }) }, 'sglang'],
   ['areal', { '/v1/models': undefined, '/health': () => ({ status: 'ok', initialized: true }) }],
-  ['generic', {}, 'library'],
+  ['ollama', {}, 'library'],
+  ['generic', {}, 'system'],
 ])('recognises %s', async (engine, routes, ownedBy = undefined) => {
   expect(await probed(routes, ownedBy)).toMatchObject({ engine, problem: undefined });
 });

@@ -17,12 +17,13 @@ interface Caller {
   accessToken?: string;
 }
 
-async function callUpstream(
+/** `answer` is the body whatever the status, and `json` only that of a success. */
+export async function callUpstream(
   upstream: Upstream,
   path: string,
   body: JsonObject | undefined,
   signal: AbortSignal,
-  caller: Caller,
+  caller: Caller = {},
 ) {
   const { authorization, 'x-api-key': key } = caller.headers ?? {};
   const given = withoutUndefined({ authorization, 'x-api-key': key, 'content-type': body && 'application/json' });
@@ -35,11 +36,12 @@ async function callUpstream(
   };
   const response = await requestUpstream(upstream, request, signal);
   const status = response.statusCode ?? 502;
-  const json = tryParseJson((await readAll(response)).toString('utf8'));
-  return { status, json: status === 200 ? json : undefined };
+  const text = (await readAll(response)).toString('utf8');
+  const answer = tryParseJson(text);
+  return { status, text, answer, json: status === 200 ? answer : undefined };
 }
 
-export function routeCaller(upstream: Upstream, signal: AbortSignal, caller: Caller): CallRoute {
+export function routeCaller(upstream: Upstream, signal: AbortSignal, caller: Caller = {}): CallRoute {
   return (path, body) =>
     callUpstream(upstream, path, body, signal, caller).then(
       ({ json }) => json,
@@ -56,13 +58,14 @@ export async function probe(upstream: Upstream, caller: Caller = {}): Promise<Up
     return {
       engine,
       models: readModels(json),
+      unreachable: status === 401 || status === 403 || undefined,
       problem: json || engine === 'areal' ? undefined : explainNoModels(status, upstream),
     };
   } catch (error) {
     const problem = signal.aborted
       ? `${upstream.url} did not answer within ${PROBE_TIMEOUT_MS / 1000} seconds.`
       : errorText(error);
-    return { engine: 'generic', models: [], problem };
+    return { engine: 'generic', models: [], problem, unreachable: true };
   }
 }
 

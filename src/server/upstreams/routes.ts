@@ -1,18 +1,34 @@
-import { Hono } from 'hono';
+import { type Context, Hono } from 'hono';
 import { HTTPException } from 'hono/http-exception';
+import * as z from 'zod/mini';
+import { answerSchema, questionSchema } from '../../core/compare/comparison';
+import type { ProbeProgress, ProbeResult } from '../../core/sampling/probe/result';
 import { decode } from '../../core/support/decode';
 import { upstreamEditSchema, upstreamNameSchema } from '../../core/upstreams/upstream';
+import { streamLines } from '../json-lines';
 import { requestJson } from '../request-json';
 import { probe } from './probe';
 import type { Upstreams } from './registry';
+import { askSampling, measureSampling } from './sampling';
 
 export function upstreamRoutes(upstreams: Upstreams) {
+  const named = (c: Context) => {
+    const upstream = upstreams.get(c.req.param('name') ?? '');
+    if (!upstream) throw new HTTPException(404, { message: `No upstream is named "${c.req.param('name')}".` });
+    return upstream;
+  };
   return new Hono()
     .get('/', (c) => c.json(upstreams.list()))
-    .get('/:name/probe', async (c) => {
-      const upstream = upstreams.get(c.req.param('name'));
-      if (!upstream) throw new HTTPException(404, { message: `No upstream is named "${c.req.param('name')}".` });
-      return c.json(await probe(upstream));
+    .get('/:name/probe', async (c) => c.json(await probe(named(c))))
+    .post('/:name/sampling', async (c) => {
+      const answer = await askSampling(named(c), await requestJson(c, questionSchema), c.req.raw.signal);
+      return c.json(z.encode(answerSchema, answer));
+    })
+    .post('/:name/measure', async (c) => {
+      const [upstream, question] = [named(c), await requestJson(c, questionSchema)];
+      return streamLines<ProbeProgress | ProbeResult>(c, async (write, signal) =>
+        write(await measureSampling(upstream, question, signal, write)),
+      );
     })
     .put('/:name', async (c) => {
       const name = decode(upstreamNameSchema, c.req.param('name'), 'name');

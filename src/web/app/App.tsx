@@ -15,6 +15,7 @@ import { chooseTheme } from '../ui/theme';
 import { TopBar } from './TopBar';
 
 const PlaygroundPage = lazy(() => import('../features/playground/PlaygroundPage'));
+const ComparePage = lazy(() => import('../features/compare/ComparePage'));
 const CommandDialog = lazy(() => import('./CommandDialogs'));
 
 export function App() {
@@ -53,6 +54,7 @@ function Page({ path }: { path: string }) {
   const traceId = traceIdIn(path);
   if (traceId) return <TracePage traceId={traceId} />;
   if (path === '/playground') return <PlaygroundPage />;
+  if (path === '/compare') return <ComparePage />;
   if (path === '/runs' || failed) return <RunsPage />;
   return run ? <Landing run={run} wantsTrace={path.startsWith('/trace')} /> : <Loading>Opening…</Loading>;
 }

@@ -6,6 +6,7 @@ export const PLACES = [
   { label: 'Runs', path: '/runs', command: 'goToRuns' },
   { label: 'Trace', path: '/trace/', command: 'goToTrace' },
   { label: 'Playground', path: '/playground', command: 'goToPlayground' },
+  { label: 'Compare', path: '/compare', command: 'goToCompare' },
 ] as const;
 
 type PlacePath = (typeof PLACES)[number]['path'];
@@ -18,6 +19,7 @@ export function usePlaceAddresses(): Record<PlacePath, string> {
     '/runs': '/runs',
     '/trace/': '/trace/',
     '/playground': '/playground',
+    '/compare': '/compare',
   }).current;
   const here = PLACES.find((place) => path.startsWith(place.path))?.path;
   if (here === '/trace/' || here === '/runs') {

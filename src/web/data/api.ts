@@ -21,3 +21,20 @@ export async function sendJson<T>(method: string, path: string, body?: unknown):
     await request(path, { method, headers: { 'content-type': 'application/json' }, body: JSON.stringify(body) })
   ).json();
 }
+
+/** Posts `body`, and gives the answer's lines as they come. */
+export async function* postForLines<Line>(path: string, body: unknown, signal: AbortSignal): AsyncGenerator<Line> {
+  const init = { method: 'POST', headers: { 'content-type': 'application/json' }, body: JSON.stringify(body), signal };
+  const reader = (await request(path, init)).body?.pipeThrough(new TextDecoderStream()).getReader();
+  let partial = '';
+  for (let read = await reader?.read(); read && !read.done; read = await reader?.read()) {
+    const lines = read.value.split('\n');
+    lines[0] = partial + lines[0];
+    partial = lines.pop() ?? '';
+    for (const line of lines.map((text) => JSON.parse(text))) {
+      const failure = asString(dig(line, 'error', 'message'));
+      if (failure !== undefined) throw new Error(failure);
+      yield line;
+    }
+  }
+}

@@ -24,7 +24,8 @@ export const runCommand = (id: CommandId) => void handlerOf(id)?.();
 
 const TYPING = 'input:not([type=checkbox]), textarea, select, .monaco-editor';
 const MODAL = '[role=dialog], [role=menu]';
-const OWNS_ARROWS = '[role=tablist], [role=separator], [role=grid], .scroll:not(.token-scroller), .code-block';
+const OWNS_ARROWS =
+  '[role=tablist], [role=separator], [role=grid], .scroll:not(.token-scroller, .comparison), .code-block';
 
 export function handleKey(event: KeyboardEvent): void {
   const within = (selector: string) => event.target instanceof Element && event.target.closest(selector) !== null;

@@ -1,6 +1,6 @@
 export interface Command {
   title: string;
-  group: 'General' | 'Rollouts' | 'Views' | 'Tokens' | 'Graph' | 'Playground';
+  group: 'General' | 'Rollouts' | 'Views' | 'Tokens' | 'Graph' | 'Requests' | 'Compare';
   /** A `KeyboardEvent.key`, with `Mod+` for Ctrl or ⌘, and `Shift+` before keys that are not characters. */
   key?: string;
 }
@@ -12,6 +12,7 @@ export const COMMANDS = {
   goToRuns: { group: 'General', title: 'Go to Runs', key: 'R' },
   goToTrace: { group: 'General', title: 'Go to Trace', key: 'T' },
   goToPlayground: { group: 'General', title: 'Go to Playground', key: 'P' },
+  goToCompare: { group: 'General', title: 'Go to Compare', key: 'C' },
   openFiles: { group: 'General', title: 'Open files', key: 'o' },
   openFolder: { group: 'General', title: 'Open a run folder', key: 'O' },
   recordings: { group: 'General', title: 'Show recordings' },
@@ -60,10 +61,14 @@ export const COMMANDS = {
   panLeft: { group: 'Graph', title: 'Pan left', key: '<' },
   panRight: { group: 'Graph', title: 'Pan right', key: '>' },
 
-  send: { group: 'Playground', title: 'Send', key: 'Mod+Enter' },
-  stop: { group: 'Playground', title: 'Stop', key: 'Mod+.' },
-  newConversation: { group: 'Playground', title: 'New conversation' },
-  editUpstreams: { group: 'Playground', title: 'Add or edit servers' },
+  send: { group: 'Requests', title: 'Send', key: 'Mod+Enter' },
+  stop: { group: 'Requests', title: 'Stop', key: 'Mod+.' },
+  newConversation: { group: 'Requests', title: 'New conversation' },
+  editUpstreams: { group: 'Requests', title: 'Add or edit servers' },
+
+  addColumn: { group: 'Compare', title: 'Add a column' },
+  saveComparison: { group: 'Compare', title: 'Save the comparison', key: 'Mod+s' },
+  openComparison: { group: 'Compare', title: 'Open a comparison' },
 } as const satisfies Record<string, Command>;
 
 export type CommandId = keyof typeof COMMANDS;

@@ -1,8 +1,11 @@
+import { lazy, Suspense, useState } from 'react';
 import { fromUtf8, toUtf8 } from '../../../core/support/bytes';
+import type { JsonObject } from '../../../core/support/json';
 import { sum } from '../../../core/support/lists';
 import { ABSENT, count, decimal, integer } from '../../../core/support/words';
 import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
 import { type Alternative, isSampledAt, NO_LOGPROB, sampledRanks, type TraceNode } from '../../../core/trace/node';
+import { LinkButton } from '../../ui/controls';
 import { Section } from '../../ui/layout';
 import { bytesLabel } from '../tokens/Glyphs';
 
@@ -12,7 +15,11 @@ interface Props {
   vocabulary: Vocabulary | undefined;
 }
 
-export function Alternatives({ node, offset, vocabulary }: Props) {
+const SamplerDialog = lazy(() => import('../sampler/SamplerDialog'));
+
+/** `sampling` is what the call was made with, where the sampler view starts. */
+export function Alternatives({ node, offset, vocabulary, sampling }: Props & { sampling?: JsonObject }) {
+  const [pinned, setPinned] = useState<Pick<Props, 'node' | 'offset'>>();
   const alternatives = node.alternatives?.[offset];
   if (!alternatives) return null;
   const ownText = fromUtf8(node.pieces?.[offset] ?? new Uint8Array());
@@ -43,6 +50,16 @@ export function Alternatives({ node, offset, vocabulary }: Props) {
           })}
         </tbody>
       </table>
+      {alternatives.length > 1 && (
+        <LinkButton className="small" onClick={() => setPinned({ node, offset })}>
+          Try other sampler settings
+        </LinkButton>
+      )}
+      {pinned && (
+        <Suspense>
+          <SamplerDialog {...pinned} vocabulary={vocabulary} sampling={sampling} onClose={() => setPinned(undefined)} />
+        </Suspense>
+      )}
       {!alternatives.some(isSampled) && <p className="small muted">The sampled token is not among these.</p>}
     </Section>
   );

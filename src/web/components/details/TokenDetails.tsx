@@ -1,3 +1,4 @@
+import { callOf } from '../../../core/trace/trace';
 import './details.css';
 import { fromUtf8, hex } from '../../../core/support/bytes';
 import { ABSENT, count, decimal, integer, signed } from '../../../core/support/words';
@@ -102,7 +103,7 @@ export function TokenDetails({ trace, selection, vocabulary }: TraceViewProps) {
         />
       </Section>
       {range && range.end - range.start > 1 && <RangeDetails sequence={sequence} range={range} />}
-      <Alternatives {...{ node, offset, vocabulary }} />
+      <Alternatives {...{ node, offset, vocabulary }} sampling={callOf(trace, nodeId)?.sampling} />
       <Survivors {...{ node, offset, vocabulary }} />
       {node.routing && <ExpertGrid routing={node.routing} offset={offset} />}
     </>

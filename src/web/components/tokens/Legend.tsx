@@ -1,7 +1,7 @@
 import type { Scale } from './scales';
 
 /** Built from the scale and the classes that paint the tokens, so the two cannot drift apart. */
-export function Legend({ scale }: { scale: Scale }) {
+export function Legend({ scale, withoutMasks }: { scale: Scale; withoutMasks?: boolean }) {
   return (
     <figure className="legend" aria-label={`Legend for ${scale.label}`}>
       <span className="legend-bins">
@@ -13,11 +13,15 @@ export function Legend({ scale }: { scale: Scale }) {
       </span>
       {scale.unit && <span className="muted">{scale.unit}</span>}
       <span className="legend-marks">
-        <span className="token trained">trained</span>
-        <span className="token elsewhere" title="Shared with an earlier branch, and trained only there">
-          earlier
-        </span>
-        <span className="token masked">masked</span>
+        {!withoutMasks && (
+          <>
+            <span className="token trained">trained</span>
+            <span className="token elsewhere" title="Shared with an earlier branch, and trained only there">
+              earlier
+            </span>
+            <span className="token masked">masked</span>
+          </>
+        )}
         <span className="token no-value">no value</span>
       </span>
     </figure>

@@ -3,6 +3,9 @@ import { useMemo, useState } from 'react';
 import { CommandButton } from '../../components/commands/CommandButton';
 import { useCommands } from '../../components/commands/handlers';
 import { tooltipOf } from '../../components/commands/table';
+import { MessageEditor } from '../../components/request/MessageEditor';
+import { useFieldProblem } from '../../components/request/ParsedField';
+import { UpstreamsDialog } from '../../components/request/UpstreamsDialog';
 import { Button, Checkbox, IconButton } from '../../ui/controls';
 import { Notice } from '../../ui/feedback';
 import { JsonEditor } from '../../ui/JsonEditor';
@@ -13,18 +16,16 @@ import { startConversation, useConversation } from './conversation';
 import { changeDraft, problemInTyped, setField, typeBody, useDraft } from './draft';
 import { HistoryList } from './HistoryList';
 import { useHistory } from './history';
-import { MessageEditor } from './MessageEditor';
 import { Outgoing, PasteCurlDialog } from './Outgoing';
 import { REQUEST_SCHEMAS } from './request-fields';
 import { ServerPicker } from './ServerPicker';
 import { CaptureSettings, SamplingSettings, ToolSettings } from './Settings';
 import type { Target } from './target';
-import { UpstreamsDialog } from './UpstreamsDialog';
 
 type Pane = 'form' | 'json' | 'outgoing' | 'history';
 
 export function Composer({ target, onSend }: { target: Target; onSend(): void }) {
-  const { draft, typed, invalid, notice } = useDraft();
+  const { draft, typed, notice } = useDraft();
   const stop = useConversation((state) => state.inFlight?.stop);
   const history = useHistory();
   const [pane, setPane] = useState<Pane>('form');
@@ -32,8 +33,8 @@ export function Composer({ target, onSend }: { target: Target; onSend(): void })
   const [pasting, setPasting] = useState(false);
 
   const typedProblem = useMemo(() => problemInTyped(typed), [typed]);
-  const [field, fieldProblem] = Object.entries(invalid)[0] ?? [];
-  const problem = typedProblem ? `JSON: ${typedProblem}` : field && `${field}: ${fieldProblem}`;
+  const fieldProblem = useFieldProblem();
+  const problem = typedProblem ? `JSON: ${typedProblem}` : fieldProblem;
   const canSend = !problem && !target.pending && !stop;
   useCommands({
     send: canSend && onSend,
@@ -63,7 +64,7 @@ export function Composer({ target, onSend }: { target: Target; onSend(): void })
           <Scrolling label="Request form" className="request-form">
             <ServerPicker target={target} />
             <Section title="Messages">
-              <MessageEditor />
+              <MessageEditor body={draft.body} dialect={draft.dialect} setField={setField} />
             </Section>
             {target.upstream && <CaptureSettings target={target} />}
             <SamplingSettings />
@@ -115,7 +116,13 @@ export function Composer({ target, onSend }: { target: Target; onSend(): void })
           <ContinueButtons target={target} />
         </div>
       </div>
-      {editing && <UpstreamsDialog start={editing} onClose={() => setEditing(undefined)} />}
+      {editing && (
+        <UpstreamsDialog
+          start={editing}
+          onSaved={(upstream) => changeDraft({ upstream })}
+          onClose={() => setEditing(undefined)}
+        />
+      )}
       {pasting && <PasteCurlDialog onClose={() => setPasting(false)} onUnknownServer={(url) => setEditing({ url })} />}
     </>
   );

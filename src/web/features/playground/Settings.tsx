@@ -1,18 +1,12 @@
 import { readTool } from '../../../core/protocols/chat/message';
-import { thinkingField } from '../../../core/protocols/convert';
-import type { Dialect } from '../../../core/protocols/dialect';
-import { asArray, canonicalJson, dig, isObject, type JsonObject, withoutUndefined } from '../../../core/support/json';
+import { asArray, canonicalJson, type JsonObject } from '../../../core/support/json';
+import { aList, aNumber, anObject, aWholeNumber, ParsedField } from '../../components/request/ParsedField';
+import { ThinkingField } from '../../components/request/ThinkingField';
 import { Checkbox, Field, LinkButton, Select } from '../../ui/controls';
 import { Section } from '../../ui/layout';
 import { changeCapture, changeDraft, setField, useDraft } from './draft';
-import { expecting, ParsedField } from './ParsedField';
 import { hasControl, numberFieldsOf, stopFieldOf } from './request-fields';
 import type { Target } from './target';
-
-const aNumber = expecting((value) => typeof value === 'number', 'a number');
-const aWholeNumber = expecting(Number.isInteger, 'a whole number');
-const anObject = expecting(isObject, 'a JSON object');
-const aList = expecting(Array.isArray, 'a JSON array');
 
 export function SamplingSettings() {
   const { body, dialect } = useDraft((state) => state.draft);
@@ -37,7 +31,7 @@ export function SamplingSettings() {
             />
           ))}
         </div>
-        <Thinking body={body} dialect={dialect} />
+        <ThinkingField {...{ body, dialect, setField }} />
         <ParsedField
           multiline
           label={stop}
@@ -62,33 +56,6 @@ export function SamplingSettings() {
         />
       </div>
     </Section>
-  );
-}
-
-function Thinking({ body, dialect }: { body: JsonObject; dialect: Dialect }) {
-  const type = dig(body, 'thinking', 'type');
-  const kwargs = isObject(body.chat_template_kwargs) ? body.chat_template_kwargs : {};
-  const current = dialect === 'chat' ? (kwargs.enable_thinking ?? kwargs.thinking) : type && type !== 'disabled';
-  const change = (choice: string) => {
-    const on = choice === 'unset' ? undefined : choice === 'on';
-    // Templates differ on the switch's name, and ignore the one they do not use.
-    const switched = withoutUndefined({ ...kwargs, enable_thinking: on, thinking: on });
-    const usesKwargs = dialect === 'chat' || 'enable_thinking' in kwargs || 'thinking' in kwargs;
-    if (usesKwargs) setField(['chat_template_kwargs'], Object.keys(switched).length ? switched : undefined);
-    if (dialect === 'messages') setField(['thinking'], on === undefined ? undefined : thinkingField(on));
-  };
-  return (
-    <Field label="Thinking">
-      <Select
-        value={current === undefined ? 'unset' : current ? 'on' : 'off'}
-        options={[
-          ['unset', 'unset'],
-          ['on', 'on'],
-          ['off', 'off'],
-        ]}
-        onChange={change}
-      />
-    </Field>
   );
 }
 

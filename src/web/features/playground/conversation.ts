@@ -1,4 +1,5 @@
 import { create } from 'zustand';
+import { newId } from '../../../core/support/ids';
 import { branchThrough } from '../../../core/trace/graph';
 import { emptyTrace, type Trace } from '../../../core/trace/trace';
 import { deselect, selectAddress, startOfReply } from '../../components/trace/selection';
@@ -15,8 +16,6 @@ interface ConversationState {
   /** The call shown as current: the last one sent, or one picked in the history. */
   current?: { entry: HistoryEntry; replies: number[] };
 }
-
-export const newId = () => `${Date.now().toString(36)}-${Math.random().toString(36).slice(2, 8)}`;
 
 export const useConversation = create<ConversationState>(() => ({ trace: emptyTrace(newId()) }));
 

@@ -1,8 +1,8 @@
 import { create } from 'zustand';
 import type { Capture } from '../../../core/engines/capture';
 import type { Dialect } from '../../../core/protocols/dialect';
-import { findBigInteger } from '../../../core/support/big-integers';
-import { isObject, type JsonObject, type JsonPath, parseJson, setIn } from '../../../core/support/json';
+import { parseExactly } from '../../../core/support/big-integers';
+import { isObject, type JsonObject, type JsonPath, setIn } from '../../../core/support/json';
 import { errorText } from '../../../core/support/words';
 
 /** The request being written. The form and the JSON editor both edit `body`, so fields they do not know survive. */
@@ -18,8 +18,7 @@ interface DraftState {
   draft: Draft;
   /** The JSON editor's text as typed, kept until the form changes the body. It may be invalid. */
   typed?: string;
-  /** Fields whose text cannot be read. While there is one, `body` is out of date and is not sent. */
-  invalid: Record<string, string>;
+
   /** Explains a change that was made for the user, with the draft as it was before. */
   notice?: { text: string; before?: Draft };
 }
@@ -32,7 +31,7 @@ export const blankDraft = (): Draft => ({
   capture: { mode: 'tokens', alternatives: 5, trainingMetadata: false, seed: newSeed() },
 });
 
-export const useDraft = create<DraftState>(() => ({ draft: blankDraft(), invalid: {} }));
+export const useDraft = create<DraftState>(() => ({ draft: blankDraft() }));
 
 export function changeDraft(change: Partial<Draft>, notice?: string): void {
   useDraft.setState(({ draft, typed, notice: shown }) => ({
@@ -49,20 +48,6 @@ export const changeCapture = (change: Partial<Capture>) =>
 /** Undefined removes the field, which is how a sampling value becomes unset. */
 export const setField = (path: JsonPath, value: unknown) =>
   changeDraft({ body: setIn(useDraft.getState().draft.body, path, value) });
-
-export function markField(name: string, problem: string | undefined): void {
-  useDraft.setState(({ invalid: { [name]: _earlier, ...others } }) => ({
-    invalid: problem ? { ...others, [name]: problem } : others,
-  }));
-}
-
-/** Refuses whole numbers that JavaScript would round, since a seed that is off by one samples something else. */
-export function parseExactly(text: string): unknown {
-  const value = parseJson(text);
-  const rounded = findBigInteger(text);
-  if (rounded) throw new Error(`${rounded} is too large to send exactly; the largest is ${Number.MAX_SAFE_INTEGER}`);
-  return value;
-}
 
 export function parseBody(text: string): JsonObject {
   const body = parseExactly(text);

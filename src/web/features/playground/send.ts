@@ -2,6 +2,7 @@ import { completePrompt, completeTurns, type RenderedPrompt } from '../../../cor
 import type { CallRoute } from '../../../core/engines/engine';
 import { ExchangeReader } from '../../../core/protocols/exchange';
 import { commitExchange, readConversationOrNothing, turnsOf } from '../../../core/protocols/turns';
+import { newId } from '../../../core/support/ids';
 import { ellipsis, errorText } from '../../../core/support/words';
 import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
 import { type Message, messageText } from '../../../core/trace/message';
@@ -9,7 +10,7 @@ import type { Trace } from '../../../core/trace/trace';
 import type { PromptTokens, Turn } from '../../../core/trace/turn';
 import { currentPlace } from '../../data/location';
 import { fetchUpstream } from '../../data/upstreams';
-import { newId, showBranchOf, showReply, useConversation } from './conversation';
+import { showBranchOf, showReply, useConversation } from './conversation';
 import { changeCapture, newSeed, useDraft } from './draft';
 import { type HistoryEntry, remember, type SavedCall } from './history';
 import type { Target } from './target';

@@ -8,15 +8,15 @@ import { hasServer } from '../../data/environment';
 import { probeQuery, saveUpstream, upstreamsQuery } from '../../data/upstreams';
 import { Button, Field, Select, TextInput } from '../../ui/controls';
 import { Dialog } from '../../ui/Dialog';
-import { changeDraft } from './draft';
 
 interface Props {
   /** The upstream to show first, or the URL of one to add. */
   start: { name?: string; url?: string };
+  onSaved?(name: string): void;
   onClose(): void;
 }
 
-export function UpstreamsDialog({ start, onClose }: Props) {
+export function UpstreamsDialog({ start, onSaved, onClose }: Props) {
   const upstreams = useQuery(upstreamsQuery).data ?? [];
   const [name, setName] = useState(start.name);
   const upstream = upstreams.find((each) => each.name === name);
@@ -47,7 +47,10 @@ export function UpstreamsDialog({ start, onClose }: Props) {
         upstream={upstream}
         url={start.url}
         taken={upstreams.map((each) => each.name)}
-        onSaved={setName}
+        onSaved={(saved) => {
+          setName(saved);
+          if (saved) onSaved?.(saved);
+        }}
       />
     </Dialog>
   );
@@ -90,7 +93,6 @@ function UpstreamForm({
       };
       await saveUpstream(name, remove ? undefined : edit);
       if (remove) return;
-      changeDraft({ upstream: name });
       onSaved(name);
     },
   });

@@ -1,7 +1,9 @@
 import { useEffect, useState } from 'react';
+import { create } from 'zustand';
+import { parseExactly } from '../../../core/support/big-integers';
+import { isObject } from '../../../core/support/json';
 import { errorText } from '../../../core/support/words';
 import { Field, TextArea, TextInput } from '../../ui/controls';
-import { markField, parseExactly } from './draft';
 
 interface ParsedFieldProps {
   label: string;
@@ -14,6 +16,17 @@ interface ParsedFieldProps {
   title?: string;
   multiline?: boolean;
 }
+
+const useUnreadable = create<{ problems: Record<string, string> }>(() => ({ problems: {} }));
+
+function markField(name: string, problem: string | undefined): void {
+  useUnreadable.setState(({ problems: { [name]: _earlier, ...others } }) => ({
+    problems: problem ? { ...others, [name]: `${name}: ${problem}` } : others,
+  }));
+}
+
+/** Names a field on screen whose text cannot be read. While there is one, the request is out of date and must not be sent. */
+export const useFieldProblem = () => useUnreadable(({ problems }) => Object.values(problems)[0]);
 
 const write = (value: unknown) => {
   const short = JSON.stringify(value) ?? '';
@@ -71,8 +84,13 @@ export function ParsedField({
   );
 }
 
-export function expecting(test: (value: unknown) => boolean, what: string) {
+function expecting(test: (value: unknown) => boolean, what: string) {
   return (value: unknown) => {
     if (!test(value)) throw new Error(`expected ${what}`);
   };
 }
+
+export const aNumber = expecting((value) => typeof value === 'number', 'a number');
+export const aWholeNumber = expecting(Number.isInteger, 'a whole number');
+export const anObject = expecting(isObject, 'a JSON object');
+export const aList = expecting(Array.isArray, 'a JSON array');

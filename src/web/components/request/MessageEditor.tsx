@@ -1,13 +1,15 @@
 import { ImagePlus, Plus, Trash2, X } from 'lucide-react';
+import { use } from 'react';
 import type { Dialect } from '../../../core/protocols/dialect';
 import { writeImageBlock } from '../../../core/protocols/messages/message';
-import { asArray, asString, dig, isObject, type JsonObject, type JsonPath } from '../../../core/support/json';
-import { Opaque } from '../../components/trace/MessageBody';
-import { MessageImage } from '../../components/trace/MessageImage';
+import { asArray, asString, dig, type JsonObject, type JsonPath } from '../../../core/support/json';
 import { Button, Field, IconButton, Select, TextArea, TextInput } from '../../ui/controls';
 import { pickFiles } from '../../ui/files';
-import { setField, useDraft } from './draft';
-import { expecting, ParsedField } from './ParsedField';
+import { Opaque } from '../trace/MessageBody';
+import { MessageImage } from '../trace/MessageImage';
+import { type SetField, SetFieldContext } from './editing';
+import './request.css';
+import { anObject, ParsedField } from './ParsedField';
 
 const ROLES: Record<Dialect, string[]> = {
   chat: ['system', 'user', 'assistant', 'tool'],
@@ -15,8 +17,7 @@ const ROLES: Record<Dialect, string[]> = {
 };
 
 /** Edits the request's own JSON in place, so whatever else a message holds is kept. */
-export function MessageEditor() {
-  const { body, dialect } = useDraft((state) => state.draft);
+export function MessageEditor({ body, dialect, setField }: { body: JsonObject; dialect: Dialect; setField: SetField }) {
   const messages = asArray(body.messages);
   const hasSystem = dialect === 'chat' ? dig(messages, 0, 'role') === 'system' : body.system !== undefined;
   const addSystem = () =>
@@ -25,34 +26,36 @@ export function MessageEditor() {
       : setField(['system'], '');
   const nextRole = dig(messages.at(-1), 'role') === 'user' ? 'assistant' : 'user';
   return (
-    <div className="stack">
-      {dialect === 'messages' && hasSystem && (
-        <div className="stack draft-message">
-          <div className="row">
-            <strong className="grow small">system</strong>
-            <IconButton
-              icon={Trash2}
-              label="Remove the system prompt"
-              onClick={() => setField(['system'], undefined)}
-            />
+    <SetFieldContext value={setField}>
+      <div className="stack">
+        {dialect === 'messages' && hasSystem && (
+          <div className="stack draft-message">
+            <div className="row">
+              <strong className="grow small">system</strong>
+              <IconButton
+                icon={Trash2}
+                label="Remove the system prompt"
+                onClick={() => setField(['system'], undefined)}
+              />
+            </div>
+            <Content body={body} path={['system']} label="System prompt" />
           </div>
-          <Content body={body} path={['system']} label="System prompt" />
-        </div>
-      )}
-      {messages.map((message, position) => (
-        <DraftMessage key={position} {...{ body, dialect, position }} role={asString(dig(message, 'role')) ?? ''} />
-      ))}
-      <div className="row">
-        <Button icon={Plus} onClick={() => setField(['messages', messages.length], { role: nextRole, content: '' })}>
-          Message
-        </Button>
-        {!hasSystem && (
-          <Button icon={Plus} onClick={addSystem}>
-            System prompt
-          </Button>
         )}
+        {messages.map((message, position) => (
+          <DraftMessage key={position} {...{ body, dialect, position }} role={asString(dig(message, 'role')) ?? ''} />
+        ))}
+        <div className="row">
+          <Button icon={Plus} onClick={() => setField(['messages', messages.length], { role: nextRole, content: '' })}>
+            Message
+          </Button>
+          {!hasSystem && (
+            <Button icon={Plus} onClick={addSystem}>
+              System prompt
+            </Button>
+          )}
+        </div>
       </div>
-    </div>
+    </SetFieldContext>
   );
 }
 
@@ -65,9 +68,9 @@ function asDataUrl(file: File): Promise<string> {
   });
 }
 
-async function attachImages(dialect: Dialect, path: JsonPath): Promise<void> {
+async function attachImages(dialect: Dialect, body: JsonObject, path: JsonPath, setField: SetField): Promise<void> {
   const urls = await Promise.all((await pickFiles({ accept: 'image/*', multiple: true })).map(asDataUrl));
-  const content = dig(useDraft.getState().draft.body, ...path);
+  const content = dig(body, ...path);
   const parts = typeof content === 'string' ? [{ type: 'text', text: content }] : asArray(content);
   const images = urls.map((url) =>
     dialect === 'chat' ? { type: 'image_url', image_url: { url } } : writeImageBlock(url),
@@ -86,6 +89,7 @@ function DraftMessage({
   position: number;
   role: string;
 }) {
+  const setField = use(SetFieldContext);
   const path = ['messages', position];
   const label = `Message ${position + 1}`;
   const reasoningKey = ['reasoning_content', 'reasoning'].find((key) => typeof dig(body, ...path, key) === 'string');
@@ -115,7 +119,7 @@ function DraftMessage({
           <IconButton
             icon={ImagePlus}
             label={`Attach an image to message ${position + 1}`}
-            onClick={() => attachImages(dialect, [...path, 'content'])}
+            onClick={() => attachImages(dialect, body, [...path, 'content'], setField)}
           />
         )}
         <IconButton icon={Trash2} label={`Remove message ${position + 1}`} onClick={() => setField(path, undefined)} />
@@ -155,6 +159,7 @@ interface EditorProps {
 }
 
 function Text({ body, path, label, placeholder, line, mono }: EditorProps & { line?: boolean; mono?: boolean }) {
+  const setField = use(SetFieldContext);
   const shared = {
     'aria-label': label,
     placeholder,
@@ -169,6 +174,7 @@ function Text({ body, path, label, placeholder, line, mono }: EditorProps & { li
 }
 
 function Removable({ path, name, children }: { path: JsonPath; name: string; children: React.ReactNode }) {
+  const setField = use(SetFieldContext);
   return (
     <div className="draft-part">
       <span className="small muted clip">{name}</span>
@@ -188,6 +194,7 @@ function Content(props: EditorProps) {
 }
 
 function Part({ body, path, label }: EditorProps) {
+  const setField = use(SetFieldContext);
   const part = dig(body, ...path);
   const type = asString(dig(part, 'type')) ?? 'unknown';
   const inner = (key: string) => ({ body, path: [...path, key], label });
@@ -198,7 +205,7 @@ function Part({ body, path, label }: EditorProps) {
         multiline
         label={`call ${dig(part, 'name')} (${label.toLowerCase()})`}
         value={dig(part, 'input')}
-        check={expecting(isObject, 'an object')}
+        check={anObject}
         onChange={(input) => setField([...path, 'input'], input ?? {})}
       />
     );

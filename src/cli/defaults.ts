@@ -1,0 +1,169 @@
+import { existsSync, statSync } from 'node:fs';
+import { join } from 'node:path';
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { Question } from '../core/compare/comparison';
+import { engineOf } from '../core/engines';
+import type { Dialect } from '../core/protocols/dialect';
+import { type Effective, sourceName, withProbe, writeResolved, writeSource } from '../core/sampling/effective';
+import { FIELDS, writeValue } from '../core/sampling/fields';
+import { samplingFileSchema } from '../core/sampling/launch';
+import { predict } from '../core/sampling/prediction';
+import { probeBudget } from '../core/sampling/probe';
+import type { ProbeResult } from '../core/sampling/probe/result';
+import { decode } from '../core/support/decode';
+import { isObject, type JsonObject, tryParseJson } from '../core/support/json';
+import { count, errorText } from '../core/support/words';
+import { readJsonFile } from '../server/config';
+import { Hub } from '../server/tokenizers/hub';
+import { fetchModelFile } from '../server/tokenizers/model-file';
+import type { Upstream } from '../server/upstreams/registry';
+import { askSampling, measureSampling } from '../server/upstreams/sampling';
+import { UsageError } from '../server/usage-error';
+import { chooseUpstreams, type UpstreamOptions, withCommonOptions, withUpstreamOptions } from './options';
+import { columns, print, printJson, showProgress, warn } from './terminal';
+
+interface DefaultsOptions extends UpstreamOptions {
+  predict?: string;
+  probe?: boolean;
+  model?: string;
+  dialect: Dialect;
+  request?: JsonObject;
+  generationConfig?: string;
+  json?: boolean;
+}
+
+function parseRequest(text: string): JsonObject {
+  const request = tryParseJson(text);
+  if (!isObject(request)) throw new InvalidArgumentError('Give a JSON object, such as \'{"temperature": 0}\'.');
+  return request;
+}
+
+export function addDefaults(program: Command): void {
+  withUpstreamOptions(withCommonOptions(program.command('defaults')))
+    .description('show the sampling values that servers really use')
+    .argument('[upstream...]', 'more upstreams, as for --upstream')
+    .addOption(
+      new Option('--predict <file>', 'predict from a JSON file, with no server').conflicts([
+        'upstream',
+        'probe',
+        'request',
+      ]),
+    )
+    .option('--probe', 'measure the values by sending requests')
+    .option('--model <name>', 'the model to ask about (default: the first listed)')
+    .addOption(
+      new Option('--dialect <dialect>', 'the route to ask about').choices(['chat', 'messages']).default('chat'),
+    )
+    .option('--request <json>', 'fields to send, in place of an empty request', parseRequest)
+    .option(
+      '--generation-config <path|hub-id>',
+      "the model's generation_config.json, for servers that do not report it",
+    )
+    .option('--json', 'print one JSON object per upstream')
+    .action((more: string[], _own: unknown, command: Command) => {
+      const options: DefaultsOptions = command.optsWithGlobals();
+      return defaults({ ...options, upstream: [...(options.upstream ?? []), ...more] });
+    });
+}
+
+async function defaults(options: DefaultsOptions): Promise<void> {
+  const show = (name: string, effective: Effective, probe?: ProbeResult) =>
+    options.json ? printJson(describe(name, effective, probe)) : print(describeInWords(name, effective, probe));
+  if (options.predict) {
+    const { server, effective } = await readJsonFile(options.predict, predict);
+    return show(server, effective);
+  }
+
+  const upstreams = await chooseUpstreams(options);
+  if (!upstreams.length) throw new UsageError('Give --upstream URL, a config with upstreams, or --predict FILE.');
+  const question: Question = {
+    dialect: options.dialect,
+    request: { model: options.model, messages: [{ role: 'user', content: 'Hello' }], ...options.request },
+    modelFile: options.generationConfig ? await loadModelFile(options.generationConfig) : undefined,
+  };
+  let answered = 0;
+  for (const upstream of upstreams) {
+    try {
+      const { effective } = await askSampling(upstream, question);
+      const probe = options.probe ? await measure(upstream, question, effective) : undefined;
+      await show(upstream.name, withProbe(effective, probe), probe);
+      answered++;
+    } catch (error) {
+      warn(`${upstream.name}: ${errorText(error)}`);
+    }
+  }
+  if (!answered) throw new UsageError('No upstream answered.');
+}
+
+function loadModelFile(name: string) {
+  if (!existsSync(name) && !name.endsWith('.json')) return fetchModelFile(new Hub(process.env), name);
+  const path = statSync(name, { throwIfNoEntry: false })?.isDirectory() ? join(name, 'generation_config.json') : name;
+  return readJsonFile(path, (json) => decode(samplingFileSchema, json));
+}
+
+function measure(upstream: Upstream, question: Question, { engine, route }: Effective): Promise<ProbeResult> {
+  const { requests, tokens } = probeBudget(engine, route === 'messages' ? route : 'chat');
+  warn(`${upstream.name}: probing with at most ${count(requests, 'request')} and ${count(tokens, 'generated token')}.`);
+  return measureSampling(upstream, question, new AbortController().signal, (progress) =>
+    showProgress(`${progress.step}: ${count(progress.requests, 'request')}`),
+  ).finally(() => showProgress(''));
+}
+
+/** The `--json` line. Its keys are a public contract: add, never rename. */
+function describe(
+  upstream: string,
+  { engine, fields, templateKwargs, rejected, order, notes }: Effective,
+  probe?: ProbeResult,
+) {
+  const described = FIELDS.map((name) => {
+    const { value = null, source, evidence, sourceIsGuess, low, high, note } = fields[name];
+    return [name, { value, source, evidence, sourceIsGuess, low, high, note }];
+  });
+  return {
+    upstream,
+    fields: Object.fromEntries(described),
+    templateKwargs,
+    rejected: rejected?.field ?? null,
+    reason: rejected?.reason,
+    ...{ engine, order, notes, probe },
+  };
+}
+
+function describeInWords(
+  name: string,
+  { engine, route, fields, templateKwargs, rejected, order, notes }: Effective,
+  probe?: ProbeResult,
+) {
+  const rows = FIELDS.map((field) => {
+    const { evidence, beaten, note } = fields[field];
+    const over = beaten
+      .filter(({ value }) => value !== undefined)
+      .map(
+        (each) =>
+          `${sourceName(each.source)} ${writeValue(field, each.value)}${each.ignored ? ` (${each.ignored})` : ''}`,
+      );
+    const remarks = [
+      over.length > 0 && `over ${over.join(', ')}`,
+      (evidence === 'unknown' || note?.startsWith('The probe')) && note,
+    ];
+    const known = evidence === 'unknown' ? ['', ''] : [writeSource(fields[field]), evidence];
+    return ['', field, writeResolved(field, fields[field]), ...known, remarks.filter(Boolean).join('. ')];
+  });
+  const kwargs = Object.entries(templateKwargs).map(([key, { value, source }]) => [
+    '',
+    key,
+    JSON.stringify(value),
+    sourceName(source),
+  ]);
+  const remarks = [
+    rejected && `Refused with HTTP 400: ${rejected.reason}`,
+    order && `Sampler order: ${order.join(', ')}.`,
+    probe && `Logprobs are ${probe.logprobs}.`,
+    ...notes,
+  ];
+  return [
+    `${name}: ${engineOf(engine).label}, ${route}`,
+    ...columns([...rows, ...kwargs]),
+    ...remarks.filter(Boolean).map((each) => `  ${each}`),
+  ].join('\n');
+}

@@ -1,0 +1,74 @@
+import type { Answer, Question } from '../../core/compare/comparison';
+import { engineOf } from '../../core/engines';
+import { DIALECT_PATHS } from '../../core/protocols/dialect';
+import { probeSampling } from '../../core/sampling/probe';
+import type { ProbeProgress, ProbeResult } from '../../core/sampling/probe/result';
+import { resolveSampling } from '../../core/sampling/resolve';
+import { asString, withoutUndefined } from '../../core/support/json';
+import { isMissingRoute, usesBridge } from '../proxy/model-call';
+import { planCall, readAsked } from '../proxy/plan';
+import { ProxyError } from '../proxy/upstream-request';
+import { callUpstream, probe, routeCaller } from './probe';
+import type { Upstream } from './registry';
+
+const REPORT_TIMEOUT_MS = 20_000;
+
+/** The call that the proxy would really make for a request: bridged if need be, and with its defaults. */
+async function planned(upstream: Upstream, { dialect, request }: Question, signal: AbortSignal) {
+  const seen = await probe(upstream);
+  if (seen.unreachable) throw new ProxyError(502, seen.problem ?? '');
+  const engine = engineOf(upstream.engine ?? seen.engine);
+  if (dialect === 'messages' && (upstream.messages ?? 'auto') === 'auto') {
+    const { status, text } = await callUpstream(upstream, DIALECT_PATHS.messages, {}, signal);
+    upstream.learned.lacksMessages = isMissingRoute(status, text);
+  }
+  const model = asString(request.model) ?? seen.models[0]?.id;
+  const path = (dialect === 'chat' && engine.chatPath) || DIALECT_PATHS[dialect];
+  const plan = await planCall(readAsked(dialect, path, Buffer.from(JSON.stringify({ ...request, model }))), {
+    upstream: { ...upstream, capture: undefined },
+    engine: async () => engine,
+    bridged: dialect === 'messages' && usesBridge(upstream),
+    triesTrainingFields: false,
+  });
+  return { engine, plan, body: plan.json ?? {}, model, served: seen.models.find(({ id }) => id === model) };
+}
+
+/** How an upstream would sample a request, from what it reports and its engine's rules. */
+export async function askSampling(upstream: Upstream, question: Question, cancelled?: AbortSignal): Promise<Answer> {
+  const signal = AbortSignal.any([AbortSignal.timeout(REPORT_TIMEOUT_MS), ...(cancelled ? [cancelled] : [])]);
+  const { engine, plan, body, model, served } = await planned(upstream, question, signal);
+  const call = routeCaller(upstream, signal);
+  const chat = plan.dialect === 'chat' ? body : undefined;
+  const [report, prompt] = await Promise.all([
+    engine.reportSampling?.(call, model, chat),
+    chat && engine.renderPrompt?.(call, chat),
+  ]);
+  const effective = resolveSampling({
+    engine,
+    route: plan.dialect,
+    request: body,
+    added: plan.added.map(({ field }) => field),
+    launch: { ...question.launch, ...withoutUndefined({ max_model_len: served?.contextLength }) },
+    modelFile: question.modelFile,
+    promptTokens: prompt?.ids.length,
+    report,
+  });
+  if (plan.bridged) effective.notes.push('The proxy bridges Messages to Chat here.');
+  return { effective, prompt, model, weights: report?.model ?? served?.root ?? model };
+}
+
+/** Measures the server's own defaults, so it goes past the proxy's, and is not recorded. */
+export async function measureSampling(
+  upstream: Upstream,
+  question: Question,
+  signal: AbortSignal,
+  onProgress: (progress: ProbeProgress) => void,
+): Promise<ProbeResult> {
+  const { engine, plan, body, model } = await planned(upstream, question, signal);
+  const base = withoutUndefined({ model, chat_template_kwargs: body.chat_template_kwargs });
+  const send = async (request: typeof body) => {
+    const { status, answer } = await callUpstream(upstream, plan.path, request, signal);
+    return { status, json: answer };
+  };
+  return probeSampling({ engine: engine.id, dialect: plan.dialect, base, send }, { signal, onProgress });
+}

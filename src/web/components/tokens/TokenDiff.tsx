@@ -1,0 +1,66 @@
+import { Fragment, useMemo } from 'react';
+import { diffSequences, type Hunk } from '../../../core/compare/token-diff';
+import { count, integer } from '../../../core/support/words';
+import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
+import type { TraceNode } from '../../../core/trace/node';
+import { TokenStretch } from './TokenStretch';
+import './token-diff.css';
+
+export interface DiffSide {
+  label: string;
+  node: TraceNode;
+  /** One for each token, equal where the tokens are. */
+  keys: ArrayLike<number | string>;
+  vocabulary: Vocabulary | undefined;
+}
+
+const CONTEXT = 12;
+const MOST_PLACES = 20;
+
+/** Changes that lie close together, as one place with some context either side. */
+function placesIn(hunks: Hunk[]): Hunk[][] {
+  const places: Hunk[][] = [];
+  for (const hunk of hunks.filter(({ same }) => !same)) {
+    const last = places.at(-1);
+    if (last && hunk.left[0] - (last.at(-1)?.left[1] ?? 0) <= 2 * CONTEXT) last.push(hunk);
+    else places.push([hunk]);
+  }
+  return places;
+}
+
+/** The places where two runs of tokens differ, side by side, with what lies between them folded. */
+export function TokenDiff({ left, right }: { left: DiffSide; right: DiffSide }) {
+  const places = useMemo(() => placesIn(diffSequences(left.keys, right.keys)), [left.keys, right.keys]);
+  return (
+    <div className="token-diff">
+      {places.slice(0, MOST_PLACES).map((hunks, place) => (
+        <Fragment key={place}>
+          {(['left', 'right'] as const).map((side) => {
+            const { node, label, vocabulary } = side === 'left' ? left : right;
+            const [start = 0, end = 0] = [hunks[0]?.[side][0], hunks.at(-1)?.[side][1]];
+            const marked = new Set(
+              hunks.flatMap(({ [side]: [from, to] }) => Array.from({ length: to - from }, (_, step) => from + step)),
+            );
+            return (
+              <div key={side}>
+                <p className="small muted">
+                  {label}, at token {integer(start)}:{' '}
+                  {marked.size ? `${count(marked.size, 'token')} of its own` : 'nothing of its own'}
+                </p>
+                <TokenStretch
+                  {...{ node, vocabulary, marked }}
+                  from={Math.max(0, start - CONTEXT)}
+                  to={Math.min(node.tokenIds.length, end + CONTEXT)}
+                  limit={300}
+                />
+              </div>
+            );
+          })}
+        </Fragment>
+      ))}
+      {places.length > MOST_PLACES && (
+        <p className="small muted">and {count(places.length - MOST_PLACES, 'more place')}</p>
+      )}
+    </div>
+  );
+}

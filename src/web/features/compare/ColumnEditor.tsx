@@ -1,0 +1,167 @@
+import { useQuery } from '@tanstack/react-query';
+import { Settings2 } from 'lucide-react';
+import { useId } from 'react';
+import { FEWEST_COLUMNS, type Setup } from '../../../core/compare/comparison';
+import { ENGINES, engineOf } from '../../../core/engines';
+import { FIELDS } from '../../../core/sampling/fields';
+import type { Route } from '../../../core/sampling/launch';
+import { routesOf } from '../../../core/sampling/prediction';
+import { spellingOf, whyDropped } from '../../../core/sampling/request-values';
+import { asString, type JsonObject } from '../../../core/support/json';
+import { CommandButton } from '../../components/commands/CommandButton';
+import { aNumber, anObject, aWholeNumber, ParsedField } from '../../components/request/ParsedField';
+import { ThinkingField } from '../../components/request/ThinkingField';
+import { probeQuery, upstreamsQuery } from '../../data/upstreams';
+import { Field, LinkButton, Select, TextInput } from '../../ui/controls';
+import { Section } from '../../ui/layout';
+import type { ColumnView } from './columns';
+import { changeColumn, fieldSetterOf, removeColumn } from './edits';
+import { LaunchEditor } from './LaunchEditor';
+
+/** No upstream's name can start with this. */
+const PREDICT = ':';
+
+export const ROUTE_LABELS: Record<Route, string> = {
+  chat: 'Chat',
+  messages: 'Messages',
+  completions: 'Completions',
+  generate: 'Token-in',
+};
+
+export function chooseServer({ column }: ColumnView, choice: string): void {
+  const engine = ENGINES.find(({ id }) => PREDICT + id === choice);
+  const routes = engine ? routesOf(engine) : ['chat', 'messages'];
+  // Model names and launch settings belong to a server.
+  changeColumn(column.id, ({ fields: { model: _model, ...fields }, route }) => ({
+    upstream: engine ? undefined : choice,
+    engine: engine?.id ?? column.engine,
+    route: routes.includes(route) ? route : 'chat',
+    fields,
+    launch: {},
+    usesModelFile: engine !== undefined,
+  }));
+}
+
+export function ColumnEditor({ view, setup }: { view: ColumnView; setup: Setup }) {
+  const { column, letter, name } = view;
+  const remove = setup.columns.length > FEWEST_COLUMNS && (
+    <LinkButton className="small" onClick={() => removeColumn(column.id)}>
+      Remove
+    </LinkButton>
+  );
+  return (
+    <Section title={`Column ${letter}`} aside={remove}>
+      {column.recorded ? (
+        <p className="small muted">{name}: a recorded call. It is shown as it was, and is not sent again.</p>
+      ) : (
+        <div className="stack">
+          <ServerFields view={view} />
+          <RequestFields view={view} />
+          <LaunchEditor view={view} setup={setup} />
+        </div>
+      )}
+    </Section>
+  );
+}
+
+function ServerFields({ view }: { view: ColumnView }) {
+  const { id, upstream, engine, route, fields } = view.column;
+  const names = (useQuery(upstreamsQuery).data ?? []).map(({ name }) => name);
+  const models = useQuery(probeQuery(upstream)).data?.models ?? [];
+  const modelList = useId();
+  const servers = [
+    ...[...new Set([...names, ...(upstream ? [upstream] : [])])].map((name) => [name, name] as const),
+    ...ENGINES.filter((each) => each.id !== 'generic' || (each.id === engine && !upstream)).map(
+      (each) => [PREDICT + each.id, `Predict ${each.label}`] as const,
+    ),
+  ];
+  const routes: readonly Route[] = upstream ? ['chat', 'messages'] : routesOf(engineOf(engine));
+  return (
+    <>
+      <div className="field-grid server-and-route">
+        <div className="row server-field">
+          <Field label="Server" className="grow">
+            <Select
+              value={upstream ?? PREDICT + engine}
+              options={servers}
+              onChange={(choice) => chooseServer(view, choice)}
+            />
+          </Field>
+          <CommandButton id="editUpstreams" icon={Settings2} />
+        </div>
+        <Field label={upstream ? 'Dialect' : 'Route'}>
+          <Select
+            value={route}
+            options={routes.map((each) => [each, ROUTE_LABELS[each]] as const)}
+            onChange={(next) => changeColumn(id, () => ({ route: next }))}
+          />
+        </Field>
+      </div>
+      {upstream && (
+        <Field label="Model">
+          <TextInput
+            list={modelList}
+            value={asString(fields.model) ?? ''}
+            placeholder={models[0]?.id ?? 'unset'}
+            onChange={(model) => fieldSetterOf(id)(['model'], model || undefined)}
+          />
+          <datalist id={modelList}>
+            {models.map((model) => (
+              <option key={model.id} value={model.id} />
+            ))}
+          </datalist>
+        </Field>
+      )}
+    </>
+  );
+}
+
+function RequestFields({ view: { column, engine } }: { view: ColumnView }) {
+  const { id, fields, route } = column;
+  const setField = fieldSetterOf(id);
+  const offered = FIELDS.filter((field) => !whyDropped(engine, route, field)).map((field) => spellingOf(engine, field));
+  const numbers = route === 'messages' ? offered : [...offered, 'seed'];
+  const hasControl = ([name]: [string, unknown]) => [...numbers, 'model', 'chat_template_kwargs'].includes(name);
+  const extras = Object.entries(fields).filter((entry) => !hasControl(entry));
+  const setExtras = (value: unknown) =>
+    changeColumn(id, () => ({
+      fields: {
+        ...Object.fromEntries(Object.entries(fields).filter(hasControl)),
+        ...(value as JsonObject | undefined),
+      },
+    }));
+  return (
+    <>
+      <div className="field-grid">
+        {numbers.map((name) => (
+          <ParsedField
+            key={name}
+            label={name}
+            title={name === 'seed' ? 'Each sample takes the next seed.' : name}
+            value={fields[name]}
+            check={/top_k|max_tokens|seed/.test(name) ? aWholeNumber : aNumber}
+            onChange={(value) => setField([name], value)}
+          />
+        ))}
+      </div>
+      <div className="field-grid thinking-and-kwargs">
+        <ThinkingField body={fields} dialect="chat" setField={setField} />
+        <ParsedField
+          multiline
+          label="chat_template_kwargs"
+          value={fields.chat_template_kwargs}
+          check={anObject}
+          onChange={(value) => setField(['chat_template_kwargs'], value)}
+        />
+      </div>
+      <ParsedField
+        multiline
+        label="Extra fields"
+        placeholder="none"
+        value={extras.length ? Object.fromEntries(extras) : undefined}
+        check={anObject}
+        onChange={setExtras}
+      />
+    </>
+  );
+}

@@ -1,0 +1,101 @@
+import { useQuery } from '@tanstack/react-query';
+import { use, useEffect } from 'react';
+import { setupSchema } from '../../../core/compare/comparison';
+import { decode } from '../../../core/support/decode';
+import { parseJson } from '../../../core/support/json';
+import { WithNavigator } from '../../components/Panes';
+import {
+  blankComparison,
+  comparisonOf,
+  comparisonRestored,
+  fetchComparison,
+  showComparison,
+  useComparison,
+} from '../../data/comparison';
+import { setParams, useIntegerParam, useParam } from '../../data/location';
+import { upstreamsQuery } from '../../data/upstreams';
+import { Button } from '../../ui/controls';
+import { Contained, Notice } from '../../ui/feedback';
+import { Scrolling } from '../../ui/layout';
+import { CompareBar } from './CompareBar';
+import { type ColumnView, useColumnViews } from './columns';
+import { Outputs } from './Outputs';
+import { Plots } from './Plots';
+import { Prompts } from './Prompts';
+import { SampleTree } from './SampleTree';
+import { SetupPane } from './SetupPane';
+import { ValuesTable } from './ValuesTable';
+import './compare.css';
+
+/** Opens what a link names, and keeps the address on the saved comparison that is shown. */
+function useLinkedComparison(): Error | null {
+  const [id, setup] = [useParam('id'), useParam('setup')];
+  const shownId = useComparison(({ saved }) => saved?.id);
+  const wanted = setup !== undefined || (id !== undefined && id !== shownId);
+  const { error } = useQuery({
+    queryKey: ['linked comparison', id, setup],
+    enabled: wanted,
+    gcTime: 0,
+    staleTime: 0,
+    queryFn: async () => {
+      showComparison(id ? await fetchComparison(id) : comparisonOf(decode(setupSchema, parseJson(setup ?? ''))), id);
+      setParams({ setup: undefined }, 'replace');
+      return null;
+    },
+  });
+  useEffect(() => {
+    if (!id && !setup && shownId) setParams({ id: shownId }, 'replace');
+  }, [id, setup, shownId]);
+  return wanted ? error : null;
+}
+
+export default function ComparePage() {
+  use(comparisonRestored);
+  const { comparison, replaced } = useComparison();
+  const views = useColumnViews(comparison);
+  const linkError = useLinkedComparison();
+  // With no column chosen the conversation is edited, unless no column would be sent it.
+  const [wanted, showsConversation] = [useIntegerParam('column'), useParam('column') === 'none'];
+  const opening = showsConversation || views.some(({ column }) => column.upstream) ? undefined : 0;
+  const selected = wanted === undefined ? opening : Math.min(wanted, views.length - 1);
+  const undo = () => {
+    useComparison.setState({ ...replaced, replaced: undefined });
+    setParams({ id: replaced?.saved?.id }, 'replace');
+  };
+  const sampled = views.filter(({ samples }) => samples.length);
+  return (
+    <WithNavigator width={340} navigator={<SetupPane setup={comparison.setup} views={views} selected={selected} />}>
+      <CompareBar views={views} />
+      {linkError && <Notice tone="error">The link could not be opened: {linkError.message}</Notice>}
+      {replaced && (
+        <Notice tone="info" actions={<Button onClick={undo}>Undo</Button>}>
+          This replaced “{replaced.comparison.setup.title}”, which had unsaved changes.
+        </Notice>
+      )}
+      <Scrolling label="Comparison" className="comparison">
+        <OnlyPredicted views={views} />
+        <ValuesTable views={views} selected={selected} />
+        <Contained>
+          {sampled.length > 0 && <Outputs views={sampled} />}
+          <Prompts views={views} />
+          {sampled.length > 0 && <Plots views={sampled} />}
+          {sampled.length > 0 && <SampleTree views={sampled} />}
+        </Contained>
+      </Scrolling>
+    </WithNavigator>
+  );
+}
+
+function OnlyPredicted({ views }: { views: ColumnView[] }) {
+  const names = useQuery(upstreamsQuery).data?.map(({ name }) => name) ?? [];
+  if (views.some(({ column }) => column.upstream)) return null;
+  const start = () => {
+    showComparison(blankComparison(names));
+    setParams({ id: undefined }, 'replace');
+  };
+  return (
+    <Notice tone="info" actions={names.length > 0 && <Button onClick={start}>Compare my servers</Button>}>
+      No server is asked: these values are predicted from each engine's rules. Give a column a server to draw samples.
+    </Notice>
+  );
+}

@@ -1,0 +1,145 @@
+import { useQuery } from '@tanstack/react-query';
+import { create } from 'zustand';
+import { sharedLength } from '../../../core/compare/samples';
+import { knownValues } from '../../../core/sampling/pin';
+import { at, clamp, memoised } from '../../../core/support/lists';
+import { count, decimal, integer } from '../../../core/support/words';
+import { clusterStart } from '../../../core/tokenizer/clusters';
+import { replyNode } from '../../../core/trace/commit';
+import { UNKNOWN_ID, valueAt } from '../../../core/trace/node';
+import { useCommands } from '../../components/commands/handlers';
+import { Alternatives } from '../../components/details/Candidates';
+import { tokenLabel } from '../../components/tokens/Glyphs';
+import { Legend } from '../../components/tokens/Legend';
+import { LOGPROB } from '../../components/tokens/scales';
+import { TokenStretch } from '../../components/tokens/TokenStretch';
+import { useTokenizer } from '../../data/tokenizers';
+import { upstreamsQuery } from '../../data/upstreams';
+import { Select } from '../../ui/controls';
+import { Section } from '../../ui/layout';
+import type { ColumnView } from './columns';
+import { ColumnName } from './ValuesTable';
+
+/** The sample that each column shows, and the position that is selected in all of them. */
+const useShown = create<{ samples: Record<string, number>; offset?: number }>(() => ({ samples: {} }));
+
+export const showSample = (columnId: string, sample: number) =>
+  useShown.setState(({ samples }) => ({ samples: { ...samples, [columnId]: sample } }));
+
+const nodeOf = memoised(replyNode);
+
+export function useVocabularyOf({ column, answer }: ColumnView) {
+  const configured = useQuery(upstreamsQuery).data?.find(({ name }) => name === column.upstream)?.tokenizer;
+  return useTokenizer(configured ?? answer?.weights).vocabulary;
+}
+
+export function Outputs({ views }: { views: ColumnView[] }) {
+  const { samples: chosen, offset } = useShown();
+  const shown = views.map(({ column, samples }) => Math.min(chosen[column.id] ?? 0, samples.length - 1));
+  const runs = views
+    .flatMap(({ samples }, column) => at(samples, at(shown, column)).tokens ?? [])
+    .filter(({ ids }) => ids.length);
+  const shared = runs.length > 1 ? sharedLength(runs) : 0;
+  const longest = Math.max(0, ...runs.map(({ ids }) => ids.length));
+  const step = (by: number) =>
+    useShown.setState({ offset: clamp(offset === undefined ? shared : offset + by, 0, longest - 1) });
+  useCommands({
+    nextToken: longest > 0 && (() => step(1)),
+    previousToken: longest > 0 && (() => step(-1)),
+    deselect: () => useShown.setState({ offset: undefined }),
+  });
+  const verdict =
+    shared === longest ? `the same ${count(shared, 'token')}` : `first differ at token ${integer(shared)}`;
+  return (
+    <Section title="Outputs" aside={runs.length > 1 && <span className="small muted">{verdict}</span>}>
+      <div className="outputs" style={{ gridTemplateColumns: `repeat(${views.length}, minmax(200px, 1fr))` }}>
+        {views.map((view, column) => (
+          <Output key={view.column.id} view={view} number={at(shown, column)} shared={shared} offset={offset} />
+        ))}
+      </div>
+      {longest > 0 && <Legend scale={LOGPROB} withoutMasks />}
+    </Section>
+  );
+}
+
+const STATE_WORDS = { waiting: 'waiting', streaming: 'streaming', done: '', failed: 'failed', stopped: 'stopped' };
+
+function Output({
+  view,
+  number,
+  shared,
+  offset,
+}: {
+  view: ColumnView;
+  number: number;
+  shared: number;
+  offset: number | undefined;
+}) {
+  const { column, letter, samples, outdated, effective } = view;
+  const vocabulary = useVocabularyOf(view);
+  const { tokens, text, error, state, length, finishReason } = at(samples, number);
+  const node = tokens?.ids.length ? nodeOf(tokens) : undefined;
+  const end = node?.tokenIds.length ?? 0;
+  const cut = node && shared < end ? clusterStart(node, shared, vocabulary) : end;
+  const stretch = { vocabulary, selected: offset, onSelect: (picked: number) => useShown.setState({ offset: picked }) };
+  const failures = samples.filter((sample) => sample.state === 'failed').length;
+  const facts = [
+    STATE_WORDS[state] || finishReason,
+    length !== undefined && count(length, 'token'),
+    tokens?.missing?.count && `${integer(tokens.missing.count)} not sent`,
+    !node && text && 'no token ids',
+    failures > 0 && samples.length > 1 && `${failures} of ${samples.length} failed`,
+  ];
+  return (
+    <article aria-label={`Output of ${letter}`}>
+      <header>
+        <div className="row">
+          <ColumnName view={view} />
+          <span className="grow" />
+          {samples.length > 1 && (
+            <Select
+              aria-label={`Sample shown for ${letter}`}
+              value={String(number)}
+              options={samples.map(
+                (sample, each) =>
+                  [String(each), `#${each + 1} ${sample.state === 'failed' ? 'failed' : ''}`.trim()] as const,
+              )}
+              onChange={(each) => showSample(column.id, Number(each))}
+            />
+          )}
+        </div>
+        <p className="small muted">{facts.filter(Boolean).join(' · ')}</p>
+        {outdated && <p className="small tone-warning">The request has changed since this was drawn.</p>}
+      </header>
+      <div className="shared-part">
+        {node && cut > 0 && <TokenStretch {...stretch} node={node} from={0} to={cut} limit={120} endMatters />}
+      </div>
+      <div className="own-part" data-after-shared={cut > 0 && cut < end}>
+        {node ? (
+          cut < end && <TokenStretch {...stretch} node={node} from={cut} to={end} limit={400} />
+        ) : (
+          <pre>{text}</pre>
+        )}
+        {error && (
+          <p className="small tone-error error-lines" role="alert">
+            {error}
+          </p>
+        )}
+      </div>
+      <div className="picked">
+        {node && offset !== undefined && offset < end && (
+          <>
+            <p className="row small">
+              <bdi className="mono clip">{tokenLabel(node, offset, vocabulary)}</bdi>
+              <span className="grow muted clip">
+                {node.tokenIds[offset] !== UNKNOWN_ID && `#${node.tokenIds[offset]} `}at {integer(offset)}
+              </span>
+              <strong className="number">{decimal(valueAt(node, 'logprobs', offset))}</strong>
+            </p>
+            <Alternatives {...{ node, offset, vocabulary }} sampling={effective && knownValues(effective)} />
+          </>
+        )}
+      </div>
+    </article>
+  );
+}

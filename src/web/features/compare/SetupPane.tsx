@@ -1,0 +1,121 @@
+import { Plus, Square } from 'lucide-react';
+import { useState } from 'react';
+import { MOST_COLUMNS, MOST_SAMPLES, type Setup } from '../../../core/compare/comparison';
+import { newId } from '../../../core/support/ids';
+import { at, sum } from '../../../core/support/lists';
+import { CommandButton } from '../../components/commands/CommandButton';
+import { useCommands } from '../../components/commands/handlers';
+import { tooltipOf } from '../../components/commands/table';
+import { MessageEditor } from '../../components/request/MessageEditor';
+import { aList, ParsedField, useFieldProblem } from '../../components/request/ParsedField';
+import { UpstreamsDialog } from '../../components/request/UpstreamsDialog';
+import { setParams } from '../../data/location';
+import { queryClient } from '../../data/query-client';
+import { Button, Select } from '../../ui/controls';
+import { Notice } from '../../ui/feedback';
+import { Scrolling, Section } from '../../ui/layout';
+import { Tabs } from '../../ui/Tabs';
+import { ColumnEditor, chooseServer } from './ColumnEditor';
+import type { ColumnView } from './columns';
+import { changeSetup, setInConversation } from './edits';
+import { ModelFileSection } from './ModelFileSection';
+import { runAll, useRun } from './run';
+
+const SAMPLE_COUNTS = [1, 2, 4, 8, 16, 32, MOST_SAMPLES];
+
+export function SetupPane({ setup, views, selected }: { setup: Setup; views: ColumnView[]; selected?: number }) {
+  const { stop } = useRun();
+  const problem = useFieldProblem();
+  const [editingServers, setEditingServers] = useState(false);
+  const view = at(views, selected ?? views.length - 1);
+  const live = views.filter(({ column }) => column.upstream);
+  const canRun = live.length > 0 && !stop && !problem;
+  const canAdd = views.length < MOST_COLUMNS;
+  const addColumn = () => {
+    changeSetup({ columns: [...setup.columns, { ...view.column, id: newId(), recorded: undefined }] });
+    setParams({ column: views.length }, 'replace');
+  };
+  useCommands({
+    send: canRun && runAll,
+    stop,
+    addColumn: canAdd && addColumn,
+    editUpstreams: () => setEditingServers(true),
+  });
+
+  const count = (...states: string[]) =>
+    sum(live, ({ samples }) => samples.filter(({ state }) => !states.includes(state)).length);
+  const onSaved = (name: string) => {
+    void queryClient.resetQueries({ queryKey: ['sampling', name] });
+    if (selected !== undefined && !view.column.recorded && name !== view.column.upstream) chooseServer(view, name);
+  };
+  return (
+    <>
+      <Tabs
+        label="Columns"
+        tabs={[
+          { id: 'none', label: 'Prompt' },
+          ...views.map(({ letter, name }, position) => ({ id: String(position), label: letter, title: name })),
+        ]}
+        value={String(selected ?? 'none')}
+        onChange={(column) => setParams({ column }, 'replace')}
+        aside={<CommandButton id="addColumn" icon={Plus} disabled={!canAdd} />}
+      >
+        <Scrolling label="Set-up">
+          {selected !== undefined ? (
+            <>
+              <ColumnEditor key={view.column.id} view={view} setup={setup} />{' '}
+              <ModelFileSection setup={setup} view={view} />
+            </>
+          ) : (
+            <Section title="Conversation" aside={<span className="small muted">for every column</span>}>
+              <div className="stack">
+                <MessageEditor body={setup.conversation} dialect="chat" setField={setInConversation} />
+                <ParsedField
+                  multiline
+                  label="tools"
+                  value={setup.conversation.tools}
+                  check={aList}
+                  onChange={(tools) => setInConversation(['tools'], tools)}
+                />
+              </div>
+            </Section>
+          )}
+        </Scrolling>
+      </Tabs>
+      <div className="send-bar">
+        {problem && <Notice tone="error">{problem}</Notice>}
+        <div className="row padded">
+          {stop ? (
+            <Button icon={Square} title={tooltipOf('stop')} onClick={stop}>
+              Stop
+            </Button>
+          ) : (
+            <Button look="primary" title={tooltipOf('send')} disabled={!canRun} onClick={runAll}>
+              Run all
+            </Button>
+          )}
+          <Select
+            aria-label="Samples for each column"
+            value={String(setup.samples)}
+            options={[...new Set([...SAMPLE_COUNTS, setup.samples])].map(
+              (each) => [String(each), `${each} each`] as const,
+            )}
+            onChange={(samples) => changeSetup({ samples: Number(samples) })}
+          />
+          <span className="small muted clip" role="status">
+            {stop
+              ? `${count('waiting', 'streaming')} of ${count()} finished`
+              : !live.length && 'No column has a server.'}
+          </span>
+        </div>
+      </div>
+      {editingServers && (
+        <UpstreamsDialog
+          start={{ name: view.column.upstream }}
+          onSaved={onSaved}
+          onClose={() => setEditingServers(false)}
+        />
+      )}
+    </>
+  );
+}
