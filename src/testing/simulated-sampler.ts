@@ -1,8 +1,9 @@
 // A server whose sampler is known. The arithmetic is deliberately not shared with src/core/sampling/sampler.ts,
 // so that a mistake there cannot hide the same mistake in the probe.
 
-const VOCABULARY = 160;
-const CONTEXTS = 96;
+const VOCABULARY = 120;
+const TEXTS = Array.from({ length: VOCABULARY }, (_, id) => ` w${id}`);
+const CONTEXTS = 64;
 const NEUTRAL = { temperature: 1, top_k: 0, top_p: 1, min_p: 0, repetition_penalty: 1, presence_penalty: 0 };
 
 export const ORDERS = {
@@ -29,6 +30,9 @@ function normalised(tokens) {
   const total = tokens.reduce((sum, { logit }) => sum + Math.exp(logit - tokens[0].logit), 0);
   return tokens.map(({ id, logit }) => ({ id, logit, chance: Math.exp(logit - tokens[0].logit) / total }));
 }
+
+const ranked = (tokens) => normalised(tokens.toSorted((a, b) => b.logit - a.logit));
+const isPenalised = (settings) => settings.repetition_penalty !== 1 || settings.presence_penalty !== 0;
 
 const STAGES = {
   temperature: (tokens, value) => tokens.map(({ id, logit }) => ({ id, logit: logit / value })),
@@ -78,6 +82,7 @@ export function simulatedSampler({
   jitter = 0,
 } = {}) {
   const bodies = [];
+  const models = [];
   const known = new Map();
 
   function modelAt(context, request) {
@@ -86,7 +91,7 @@ export function simulatedSampler({
     const steepness = 1.2 + 1.6 * uniform(seed, context, 3);
     const firstId = mix(seed, context, 4) % VOCABULARY;
     return Array.from({ length: VOCABULARY }, (_, place) => {
-      const exact = 12 + (place ? 0 : lead) - steepness * Math.log(place + 0.5 + uniform(seed, context, place, 5));
+      const exact = 12 + (place ? 0 : lead) - steepness * Math.log(place + 0.5 + 2 * uniform(seed, context, place, 5));
       const logit = exact + jitter * (2 * uniform(seed, request, context, place) - 1);
       return {
         id: (firstId + place) % VOCABULARY,
@@ -96,31 +101,28 @@ export function simulatedSampler({
   }
 
   function distributionAt(context, request, settings, used) {
-    const ranked = (tokens) => normalised(tokens.toSorted((a, b) => b.logit - a.logit));
-    const model = modelAt(context, request);
+    if (jitter || !models[context]) models[context] = ranked(modelAt(context, request));
+    const model = models[context];
     const penalty = (logit) => logit / settings.repetition_penalty - settings.presence_penalty;
-    const penalised = ranked(model.map(({ id, logit }) => ({ id, logit: used.has(id) ? penalty(logit) : logit })));
+    const penalised = isPenalised(settings)
+      ? ranked(model.map(({ id, logit }) => ({ id, logit: used.includes(id) ? penalty(logit) : logit })))
+      : model;
     const greedy = settings.temperature === 0;
-    const apply = (tokens, stage) => normalised(STAGES[stage](tokens, settings[stage]));
+    const apply = (tokens, stage) =>
+      settings[stage] === NEUTRAL[stage] ? tokens : normalised(STAGES[stage](tokens, settings[stage]));
     const final = greedy ? normalised(penalised.slice(0, 1)) : order.reduce(apply, penalised);
     // Neither vLLM nor SGLang scales or cuts what it shows for a greedy request.
     const shown =
-      logprobs === 'raw'
-        ? ranked(model)
-        : greedy
-          ? penalised
-          : logprobs === 'scaled'
-            ? apply(penalised, 'temperature')
-            : final;
+      logprobs === 'raw' ? model : greedy ? penalised : logprobs === 'scaled' ? apply(penalised, 'temperature') : final;
     const entries = shown.map(({ id, logit, chance }) => ({
-      token: ` w${id}`,
+      token: TEXTS[id],
       logprob: Math.max(-9999, Math.fround(logits ? logit : Math.log(chance))),
     }));
     return { final, entries };
   }
 
   function entryFor(id, entries, length) {
-    const own = entries.find(({ token }) => token === ` w${id}`);
+    const own = entries.find(({ token }) => token === TEXTS[id]);
     if (!sampledFirst) return { ...own, top_logprobs: entries.slice(0, length) };
     const listed = [own, ...entries.slice(0, length).filter((entry) => entry !== own)].slice(0, length);
     while (listed.length < length) listed.push({ token: ` pad${listed.length}`, logprob: -9999 });
@@ -135,7 +137,7 @@ export function simulatedSampler({
       if (!isUnset) settings[field] = body[field];
     }
     const stream = body.seed === undefined || ignores.includes('seed') ? mix(request, 7) : body.seed;
-    const repeatable = !jitter && settings.repetition_penalty === 1 && settings.presence_penalty === 0;
+    const repeatable = !jitter && !isPenalised(settings);
     const settingsKey = JSON.stringify(settings);
     if (!known.has(settingsKey)) known.set(settingsKey, []);
     const cache = known.get(settingsKey);
@@ -145,7 +147,7 @@ export function simulatedSampler({
     let history = mix(...Array.from(JSON.stringify(body.messages), (character) => character.charCodeAt(0)));
     for (let position = 0; position < (body.max_completion_tokens ?? body.max_tokens ?? 16); position++) {
       const context = position < opening ? CONTEXTS + position : history % CONTEXTS;
-      if (!repeatable || !cache[context]) cache[context] = distributionAt(context, request, settings, new Set(ids));
+      if (!repeatable || !cache[context]) cache[context] = distributionAt(context, request, settings, ids);
       const { final, entries } = cache[context];
       let rest = uniform(seed, stream, position, 6);
       const { id } =
@@ -157,7 +159,7 @@ export function simulatedSampler({
       history = mix(history, id);
       if (body.logprobs && logprobs !== 'absent') content.push(entryFor(id, entries, body.top_logprobs ?? 0));
     }
-    return { text: ids.map((id) => ` w${id}`).join(''), length: ids.length, content };
+    return { text: ids.map((id) => TEXTS[id]).join(''), length: ids.length, content };
   }
 
   const refusal = (message) => ({ status: 400, json: { error: { message, type: 'invalid_request_error' } } });
@@ -198,4 +200,24 @@ export function simulatedSampler({
   }
 
   return { send, bodies };
+}
+
+/** Settings that run through every mix of common values as `seed` counts up. A top_k of 0 is off. */
+export function variedDefaults(seed) {
+  const pick = (...values) => values[seed % values.length];
+  return {
+    temperature: pick(0.3, 0.6, 0.7, 0.8, 1, 1.2, 1.5),
+    top_k: pick(0, 5, 10, 20, 40),
+    top_p: pick(1, 0.8, 0.9, 0.95),
+    min_p: pick(0, 0.05, 0.1),
+  };
+}
+
+/** The fields whose true value lies outside the interval that a probe gave. */
+export function missedFields({ fields }, truth) {
+  return Object.keys(fields).filter((field) => {
+    const value = field === 'top_k' && truth.top_k <= 0 ? Infinity : truth[field];
+    const { low = -Infinity, high = Infinity } = fields[field];
+    return !(low <= value && value <= high);
+  });
 }

@@ -5,7 +5,7 @@ import type { ProbeClient } from './client';
 import { largest, RISK } from './estimate';
 import { TIGHTEST } from './logprob-kind';
 import { type Draw, gapOf, lastListed, tookTheBest } from './reply';
-import { CONTROL, OBEDIENCE } from './steps';
+import { CONTROL, HOT_CONTROL, OBEDIENCE } from './steps';
 
 /** High enough to reach far down a ranking, and the most that vLLM and SMG accept. */
 export const HOT = 2;
@@ -27,12 +27,7 @@ export interface Bench {
 }
 
 export async function prepareBench(client: ProbeClient, kind: Bench['kind'], fields: JsonObject): Promise<Bench> {
-  const hotControl = await client.collect(
-    CONTROL,
-    { ...fields, temperature: HOT },
-    (draws) => draws.length >= 64,
-    CONTROL.requests / 2 - 1,
-  );
+  const hotControl = await client.collect(HOT_CONTROL, { ...fields, temperature: HOT }, (draws) => draws.length >= 64);
   const control = await client.collect(CONTROL, fields, (draws) => kind === 'processed' && draws.length >= 64);
   const bench: Bench = { client, kind, fields, control, hotControl, obeyed: new Set() };
   for (const stage of STAGES) if (stage in fields && (await obeys(bench, stage))) bench.obeyed.add(stage);

@@ -1,10 +1,13 @@
 import { readError } from '../../protocols/reducer';
 import { type JsonObject, withoutUndefined } from '../../support/json';
+import { clamp } from '../../support/lists';
 import { ellipsis } from '../../support/words';
 import { promptOf } from './prompts';
 import { type Draw, type Reply, readReply } from './reply';
 import type { ProbeCost, ProbeProgress, ProbeTarget } from './result';
 import type { Step } from './steps';
+
+const SHORTEST_REPLY = 4;
 
 export interface ProbeOptions {
   signal?: AbortSignal;
@@ -54,7 +57,7 @@ export class ProbeClient {
     const { status, json } = await unlessAborted(() => this.target.send(body), signal);
     const error = readError(json);
     if (status >= 300 || error) {
-      this.refusal = `HTTP ${status}${error ? `: ${ellipsis(error.message, 300)}` : ''}`;
+      this.refusal = `HTTP ${status}${error ? `: ${ellipsis(error.message.replace(/\s+/g, ' '), 300)}` : ''}`;
       return undefined;
     }
     const reply = readReply(json);
@@ -62,7 +65,7 @@ export class ProbeClient {
     return reply;
   }
 
-  /** Gathers draws until there are enough. A failed request is passed over: llama.cpp fails on invalid UTF-8. */
+  /** Gathers draws until there are enough, passing over requests that fail. */
   async collect(
     step: Step,
     fields: JsonObject,
@@ -70,8 +73,12 @@ export class ProbeClient {
     mostRequests = step.requests,
   ): Promise<Draw[]> {
     const draws: Draw[] = [];
+    let length = step.replyLength;
     for (let sent = 0; sent < mostRequests && this.left(step) > 0; sent++) {
-      draws.push(...((await this.ask(step, fields))?.draws ?? []));
+      const reply = await this.ask(step, { ...fields, [this.lengthField]: length });
+      // llama.cpp answers 500 when a reply is not valid UTF-8, which a shorter one is more likely to be.
+      length = clamp(reply ? length * 2 : length >> 1, SHORTEST_REPLY, step.replyLength);
+      draws.push(...(reply?.draws ?? []));
       if (draws.length && enough(draws)) break;
     }
     return draws;

@@ -23,7 +23,7 @@ export async function findLogprobKind(
   while (!ratios.length && client.left(step) > 2) {
     const turn = client.nextTurn();
     const reference = await client.ask(step, fields, turn);
-    if (reference && !reference.draws.length && reference.text) return 'absent';
+    if (reference && !reference.hasLogprobs && reference.text) return 'absent';
     if (!reference || !('temperature' in fields)) continue;
     const cooler = await client.ask(step, { ...fields, temperature: LOWER_TEMPERATURE }, turn);
     ratios = temperatureRatios(pairUp(reference, cooler));

@@ -7,14 +7,14 @@ import type { ProbeTarget } from './result';
 import { NEGOTIATE } from './steps';
 
 /** Longer lists show a larger top_k. Many servers stop at 20, and some at 5. */
-const LIST_LENGTHS = [100, 20, 5];
+const LIST_LENGTHS = [100, 20, 5, 0];
 
 /** What this server lets a request say. */
 export interface Terms {
   /** Every sampling field that it accepts, at its neutral value. */
   neutral: JsonObject;
-  /** How many alternatives may be asked for; 0 if logprobs are refused. */
-  listLength: number;
+  /** How many alternatives may be asked for. Absent if logprobs are refused. */
+  listLength?: number;
 }
 
 export async function negotiate(client: ProbeClient, { engine, dialect }: ProbeTarget): Promise<Terms> {
@@ -24,11 +24,10 @@ export async function negotiate(client: ProbeClient, { engine, dialect }: ProbeT
     if (dialect === 'chat' && refusal.includes('max_completion_tokens')) client.lengthField = 'max_completion_tokens';
     if (!(await accepts({}))) throw new Error(`The server refused a request with no sampling fields (${refusal}).`);
   }
-  if (dialect === 'messages')
-    return { neutral: (await accepts({ temperature: 1 })) ? { temperature: 1 } : {}, listLength: 0 };
+  if (dialect === 'messages') return { neutral: (await accepts({ temperature: 1 })) ? { temperature: 1 } : {} };
 
-  let listLength = 0;
-  for (const length of LIST_LENGTHS) if (!listLength && (await accepts(logprobFields(length)))) listLength = length;
+  let listLength: number | undefined;
+  for (const length of LIST_LENGTHS) listLength ??= (await accepts(logprobFields(length))) ? length : undefined;
   client.seeded = await accepts({ seed: 1 });
 
   const { sampling, spellings } = engineOf(engine);

@@ -19,13 +19,14 @@ import { checkGreedy, temperatureFromDraws, temperatureFromGaps } from './temper
 type Findings = Pick<ProbeResult, 'fields' | 'greedy'>;
 
 const ENOUGH_PAIRS = 32;
+const NEARLY_GREEDY = 0.2;
 
 /** Measures what a server uses for the sampling fields that a request leaves unset, from its replies alone. */
 export async function probeSampling(target: ProbeTarget, options: ProbeOptions = {}): Promise<ProbeResult> {
   const client = new ProbeClient(target, options);
   const { neutral, listLength } = await negotiate(client, target);
-  const ordinary = { ...neutral, ...logprobFields(listLength) };
-  const logprobs = listLength ? await findLogprobKind(client, KIND, ordinary) : 'absent';
+  const ordinary = { ...neutral, ...logprobFields(listLength ?? 0) };
+  const logprobs = listLength === undefined ? 'absent' : await findLogprobKind(client, KIND, ordinary);
   const finish = (findings: Findings, kind = logprobs) => ({ logprobs: kind, ...findings, spent: client.spent });
   const fromText = async (reason: string, kind = logprobs) => finish(await measureText(client, neutral, reason), kind);
   if (logprobs === 'absent') return fromText('this route gives no logprobs');
@@ -76,7 +77,7 @@ async function measure(bench: Bench, ordinary: JsonObject): Promise<Findings> {
     top_p: showsCuts ? topPFromLists(bench, pairs.top_p) : await filterFromDraws(bench, 'top_p'),
     min_p: showsCuts ? minPFromLists(bench, pairs.min_p) : await filterFromDraws(bench, 'min_p'),
   };
-  if (temperature === check.ceiling) return { fields, greedy: true };
+  if (temperature.low === 0 && (temperature.high ?? Infinity) <= NEARLY_GREEDY) return { fields, greedy: true };
   return check.departed || temperature.value ? { fields, greedy: false } : { fields };
 }
 

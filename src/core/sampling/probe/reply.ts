@@ -14,6 +14,7 @@ export interface Draw {
 
 export interface Reply {
   text: string;
+  hasLogprobs: boolean;
   draws: Draw[];
   /** False when tokens were generated that have no draw, so a position in `draws` is not one in the reply. */
   whole: boolean;
@@ -34,7 +35,8 @@ export function readReply(json: unknown): Reply {
     return listed.length && isReal(logprob) ? [{ key: keyOf({ tokenId, text: label }), logprob, listed }] : [];
   });
   const tokens = asNumber(dig(json, 'usage', 'completion_tokens') ?? dig(json, 'usage', 'output_tokens'));
-  return { text: textOf(json), draws, whole: draws.length >= (tokens ?? entries.length), tokens };
+  const whole = draws.length >= (tokens ?? entries.length);
+  return { text: textOf(json), hasLogprobs: entries.length > 0, draws, whole, tokens };
 }
 
 function textOf(json: unknown): string {

@@ -15,15 +15,16 @@ const step = (label: string, requests: number, replyLength: number): Step => ({ 
 
 export const NEGOTIATE = step('Finding the fields that the server accepts', 18, 1);
 export const REPEAT = step('Comparing repeated replies', 16, 24);
-export const KIND = step('Finding what the logprobs mean', 7, 8);
+export const KIND = step('Finding what the logprobs mean', 9, 8);
 export const SWITCHED_KIND = step('Trying logprobs from after the sampler', 7, 8);
-export const CONTROL = step('Sampling with neutral settings', 8, 48);
+export const HOT_CONTROL = step('Sampling with neutral settings', 8, 16);
+export const CONTROL = step('Sampling with neutral settings', 8, 32);
 export const OBEDIENCE = step('Checking that the server obeys each field', 15, 32);
 export const GREEDY = step('Checking for greedy decoding', 6, 48);
 export const TEMPERATURE = step('Measuring temperature', 48, 48);
-export const TOP_K = step('Measuring top_k', 8, 48);
-export const TOP_P = step('Measuring top_p', 8, 48);
-export const MIN_P = step('Measuring min_p', 8, 48);
+export const TOP_K = step('Measuring top_k', 12, 24);
+export const TOP_P = step('Measuring top_p', 10, 40);
+export const MIN_P = step('Measuring min_p', 10, 40);
 export const PAIRS = step('Comparing logprobs with a field set and unset', 48, 16);
 
 const costOf = (steps: Step[]): ProbeCost => ({
@@ -35,7 +36,7 @@ const costOf = (steps: Step[]): ProbeCost => ({
 export function probeBudget(engine: EngineId, dialect: Dialect): ProbeCost {
   if (dialect === 'messages') return costOf([NEGOTIATE, REPEAT]);
   const switched = engineOf(engine).sampling.processedLogprobFields ? [SWITCHED_KIND] : [];
-  const shared = [NEGOTIATE, KIND, ...switched, CONTROL, OBEDIENCE, GREEDY, TOP_K, TOP_P, MIN_P];
+  const shared = [NEGOTIATE, KIND, ...switched, HOT_CONTROL, CONTROL, OBEDIENCE, GREEDY, TOP_K, TOP_P, MIN_P];
   const costs = [TEMPERATURE, PAIRS, REPEAT].map((last) => costOf([...shared, last]));
   return {
     requests: Math.max(...costs.map(({ requests }) => requests)),

@@ -12,6 +12,8 @@ import { type Fit, fitTemperature } from './temperature-fit';
 /** Standard errors on each side of a 99.7% interval. */
 const SIGMAS = 3;
 const WANTED_ERROR = 0.015;
+/** With a larger standard error, a single figure could well be out by 0.1. */
+const MOST_ERROR_FOR_A_VALUE = 0.035;
 const CANDIDATES = 20;
 /** Ceilings tried for a temperature that never left the best token. */
 const CEILINGS = [0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.5];
@@ -32,7 +34,7 @@ export async function checkGreedy(bench: Bench, fields: JsonObject): Promise<Gre
   );
   if (!draws.every(tookTheBest)) return { departed: true };
   const high = CEILINGS.find((ceiling) => logChanceOfOnlyTheBest(bench, draws, ceiling) < Math.log(RISK));
-  const method = `Greedy, or too close to tell: the best token was taken all ${count(draws.length, 'time')}.`;
+  const method = `Greedy, or too low to tell: the best token was taken all ${count(draws.length, 'time')}.`;
   return { departed: false, ceiling: high === undefined ? undefined : { low: 0, high, method } };
 }
 
@@ -74,8 +76,9 @@ export async function temperatureFromDraws(bench: Bench, { departed, ceiling }: 
     fit = fitTemperature(draws, mayBeCut);
   }
   if (!fit) return cannotTell('it is above 0, but too few tokens other than the best were sampled');
-  const { temperature: value, spread, choices } = fit;
+  const { temperature, spread, choices } = fit;
   const factor = Math.exp(SIGMAS * spread);
   const method = `The likeliest temperature for ${count(choices, 'sampled token')}, with a 99.7% interval.`;
-  return estimate({ low: value / factor, high: value * factor, value, method }, 3);
+  const value = temperature * spread <= MOST_ERROR_FOR_A_VALUE ? temperature : undefined;
+  return estimate({ low: temperature / factor, high: temperature * factor, value, method }, 3);
 }
