@@ -1,6 +1,6 @@
 import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, Option } from 'commander';
 import type { Question } from '../core/compare/comparison';
 import { engineOf } from '../core/engines';
 import type { Dialect } from '../core/protocols/dialect';
@@ -11,7 +11,7 @@ import { predict } from '../core/sampling/prediction';
 import { probeBudget } from '../core/sampling/probe';
 import type { ProbeResult } from '../core/sampling/probe/result';
 import { decode } from '../core/support/decode';
-import { isObject, type JsonObject, tryParseJson } from '../core/support/json';
+import type { JsonObject } from '../core/support/json';
 import { count, errorText } from '../core/support/words';
 import { readJsonFile } from '../server/config';
 import { Hub } from '../server/tokenizers/hub';
@@ -19,7 +19,7 @@ import { fetchModelFile } from '../server/tokenizers/model-file';
 import type { Upstream } from '../server/upstreams/registry';
 import { askSampling, measureSampling } from '../server/upstreams/sampling';
 import { UsageError } from '../server/usage-error';
-import { chooseUpstreams, type UpstreamOptions, withCommonOptions, withUpstreamOptions } from './options';
+import { chooseUpstreams, parseObject, type UpstreamOptions, withCommonOptions, withUpstreamOptions } from './options';
 import { columns, print, printJson, showProgress, warn } from './terminal';
 
 interface DefaultsOptions extends UpstreamOptions {
@@ -30,12 +30,6 @@ interface DefaultsOptions extends UpstreamOptions {
   request?: JsonObject;
   generationConfig?: string;
   json?: boolean;
-}
-
-function parseRequest(text: string): JsonObject {
-  const request = tryParseJson(text);
-  if (!isObject(request)) throw new InvalidArgumentError('Give a JSON object, such as \'{"temperature": 0}\'.');
-  return request;
 }
 
 export function addDefaults(program: Command): void {
@@ -54,7 +48,7 @@ export function addDefaults(program: Command): void {
     .addOption(
       new Option('--dialect <dialect>', 'the route to ask about').choices(['chat', 'messages']).default('chat'),
     )
-    .option('--request <json>', 'fields to send, in place of an empty request', parseRequest)
+    .option('--request <json>', 'fields to send, in place of an empty request', parseObject)
     .option(
       '--generation-config <path|hub-id>',
       "the model's generation_config.json, for servers that do not report it",

@@ -3,6 +3,7 @@ import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { errorCode, UsageError } from '../server/usage-error';
 import { addDefaults } from './defaults';
+import { addReplay } from './replay';
 import { addServe } from './serve';
 import { addShow } from './show';
 import { warn } from './terminal';
@@ -20,6 +21,7 @@ const program = new Command('tokenloupe')
 addServe(program);
 addShow(program);
 addDefaults(program);
+addReplay(program);
 
 program.parseAsync().catch((error: unknown) => {
   if (error instanceof CommanderError) process.exit(error.exitCode === 0 ? 0 : BAD_USAGE);

@@ -1,6 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import { type Command, InvalidArgumentError } from 'commander';
 import { decode } from '../core/support/decode';
+import { isObject, type JsonObject, tryParseJson } from '../core/support/json';
 import { byteSize, errorText } from '../core/support/words';
 import type { Vocabulary } from '../core/tokenizer/vocabulary';
 import { upstreamNameSchema, upstreamUrlSchema } from '../core/upstreams/upstream';
@@ -57,9 +58,16 @@ export async function chooseUpstreams(options: UpstreamOptions): Promise<Upstrea
   });
 }
 
-export function parsePort(text: string): number {
-  if (!/^\d+$/.test(text) || Number(text) > 65535) throw new InvalidArgumentError('Give a number from 0 to 65535.');
+export const numberFrom = (low: number, high: number) => (text: string) => {
+  if (!/^\d+$/.test(text) || Number(text) < low || Number(text) > high)
+    throw new InvalidArgumentError(`Give a number from ${low} to ${high}.`);
   return Number(text);
+};
+
+export function parseObject(text: string): JsonObject {
+  const value = tryParseJson(text);
+  if (!isObject(value)) throw new InvalidArgumentError('Give a JSON object, such as \'{"temperature": 0}\'.');
+  return value;
 }
 
 function splitName(text: string): { name?: string; value: string } {

@@ -8,7 +8,7 @@ import { UsageError } from '../server/usage-error';
 import {
   collect,
   loadNamedTokenizer,
-  parsePort,
+  numberFrom,
   parseUpstreams,
   type UpstreamOptions,
   withCommonOptions,
@@ -29,7 +29,7 @@ const SKIPPED_PRINTED = 5;
 export function addServe(program: Command): void {
   withUpstreamOptions(withCommonOptions(program))
     .argument('[path...]', 'trace files or run folders to open (default: the examples)')
-    .option('--port <port>', 'port to listen on; 0 picks a free one', parsePort, 7450)
+    .option('--port <port>', 'port to listen on; 0 picks a free one', numberFrom(0, 65535), 7450)
     .option('--host <host>', 'address to listen on; beyond loopback an access token is required', '127.0.0.1')
     .option('--no-open', 'do not open a browser')
 

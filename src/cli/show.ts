@@ -1,20 +1,18 @@
 import type { Command } from 'commander';
 import { readRecords } from '../core/runs/records';
 import { readRunSettings } from '../core/runs/run-files';
-import { describeSkipped, type RunSettings } from '../core/runs/run-source';
+import { describeSkipped } from '../core/runs/run-source';
 import { count, decimal, ellipsis, integer } from '../core/support/words';
-import { findMismatch } from '../core/tokenizer/fit';
-import { tokenizerNameOf } from '../core/tokenizer/status';
 import type { Vocabulary } from '../core/tokenizer/vocabulary';
 import { forkLabel } from '../core/trace/fork-words';
 import { countForks, findForks } from '../core/trace/forks';
 import { describeTrace } from '../core/trace/summary';
 import type { Trace } from '../core/trace/trace';
 import { findRunFiles } from '../server/runs/find-files';
-import { createFinder } from '../server/start';
 import { UsageError } from '../server/usage-error';
-import { type CommonOptions, loadNamedTokenizer, withCommonOptions, workspaceOf } from './options';
+import { type CommonOptions, withCommonOptions } from './options';
 import { print, printJson, warn } from './terminal';
+import { vocabularies } from './vocabularies';
 
 interface ShowOptions extends CommonOptions {
   json?: boolean;
@@ -44,7 +42,7 @@ async function show(path: string, options: ShowOptions): Promise<void> {
       }
       for (const trace of traces) {
         for (const problem of trace.problems) report(`${problem.path}: ${problem.message}`);
-        const vocabulary = await vocabularyFor(trace);
+        const vocabulary = countForks(trace) || options.tokenizer ? await vocabularyFor(trace) : undefined;
         await (options.json ? printJson(describeTrace(trace, vocabulary)) : print(describeInWords(trace, vocabulary)));
       }
       readable += emptyEpisode ? 1 : traces.length;
@@ -53,25 +51,6 @@ async function show(path: string, options: ShowOptions): Promise<void> {
   }
   if (!readable) throw new UsageError(`${path}: nothing readable was found.`);
   if (skippedCount) warn(`${count(skippedCount, 'record')} skipped; the other ${integer(readable)} loaded.`);
-}
-
-/** A tokenizer only sharpens fork causes here, so one that was not asked for is never downloaded. */
-async function vocabularies(options: ShowOptions, settings: RunSettings) {
-  const workspace = workspaceOf(options);
-  const chosen = options.tokenizer ? await loadNamedTokenizer(options.tokenizer, workspace) : undefined;
-  const finder = createFinder(workspace);
-  const byName = new Map<string, Vocabulary | undefined>();
-  return async (trace: Trace): Promise<Vocabulary | undefined> => {
-    const name = tokenizerNameOf(trace, settings);
-    if (!chosen && name && countForks(trace) && !byName.has(name)) {
-      const found = await finder.find(name, { mayBePath: true, mayDownload: false });
-      byName.set(name, 'vocabulary' in found ? found.vocabulary : undefined);
-    }
-    const vocabulary = chosen ?? byName.get(name ?? '');
-    const mismatch = vocabulary && findMismatch(trace, vocabulary);
-    if (mismatch && chosen) warn(`Trace ${trace.id}: the tokenizer does not match (${mismatch}), so it is not used.`);
-    return mismatch ? undefined : vocabulary;
-  };
 }
 
 function describeInWords(trace: Trace, vocabulary: Vocabulary | undefined): string {

@@ -20,6 +20,7 @@ import { ProxyError } from './proxy/upstream-request';
 import { Library } from './recordings/library';
 import type { Recorder } from './recordings/recorder';
 import { liveRoute, recordingRoutes } from './recordings/routes';
+import { replayRoute } from './replay/route';
 import { runRoutes } from './runs/routes';
 import type { TokenizerFinder } from './tokenizers/finder';
 import { upstreamVocabularies } from './tokenizers/for-upstreams';
@@ -101,10 +102,9 @@ export function createApp({
       recordingProblem: recorder.problem,
     } satisfies ServerInfo),
   );
-  app.route(
-    '/api/runs',
-    runRoutes(async () => [...runs, ...(await library.runs())]),
-  );
+  const allRuns = async () => [...runs, ...(await library.runs())];
+  app.route('/api/runs', runRoutes(allRuns));
+  app.route('/api/replay', replayRoute({ upstreams, recorder, allRuns, vocabularyFor }));
   app.route('/api/tokenizer', tokenizerRoutes(finder, isGivenByUser));
   app.route('/api/upstreams', upstreamRoutes(upstreams));
   app.route('/api/recordings', recordingRoutes(library));

@@ -32,7 +32,7 @@ export const modelCalls = () =>
         .filter((file) => file.endsWith('.meta.json'))
         .map((file) => capture(`${server}/${file.replace('.meta.json', '')}`)),
     )
-    .filter(({ route }) => route !== '/v1/models');
+    .filter(({ route }) => route === '/v1/messages' || route.endsWith('/chat/completions'));
 
 /** Runs a response through the reader, cut at the given byte offsets. */
 export function receive({ dialect = 'chat', request = {}, status = 200, body, cuts = [], end = 'closed' }) {

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { findLlamaServer } from '../../scripts/programs.js';
 import { freePort } from './fake-upstream';
 import { projectPath, sharedPath } from './fixtures';
@@ -35,6 +36,12 @@ export function isolatedEnv(extra = {}) {
   };
 }
 
+export const jsonLinesIn = (output) =>
+  output
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
+
 export function runCli(args, env = {}) {
   const result = spawnSync(process.execPath, [CLI, ...args], {
     env: isolatedEnv(env),
@@ -45,12 +52,15 @@ export function runCli(args, env = {}) {
   });
   return {
     ...result,
-    json: () =>
-      result.stdout
-        .trim()
-        .split('\n')
-        .map((line) => JSON.parse(line)),
+    json: () => jsonLinesIn(result.stdout),
   };
+}
+
+/** For commands that talk to a server in the test's own process, which `runCli` would block. */
+export async function runCliAsync(args, env = {}) {
+  const child = spawn(process.execPath, [CLI, ...args], { env: isolatedEnv(env), cwd: scratch });
+  const [stdout, stderr, [status]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, 'close')]);
+  return { stdout, stderr, status, json: () => jsonLinesIn(stdout) };
 }
 
 function stopper(child) {

@@ -38,3 +38,49 @@ export function diffSequences<Key>(left: ArrayLike<Key>, right: ArrayLike<Key>):
   extend(true, tail, tail);
   return hunks;
 }
+
+/** A digit or a space is found in any text, so a match this short between two changes is chance. */
+const SHORTEST_MATCH = 3;
+
+/** The stretches of tokens that differ, as a reader would mark them. */
+export function changesBetween<Key>(left: ArrayLike<Key>, right: ArrayLike<Key>): Hunk[] {
+  const changes: Hunk[] = [];
+  for (const hunk of diffSequences(left, right).filter(({ same }) => !same)) {
+    const last = changes.at(-1);
+    if (last && hunk.left[0] - last.left[1] < SHORTEST_MATCH)
+      [last.left[1], last.right[1]] = [hunk.left[1], hunk.right[1]];
+    else changes.push(hunk);
+  }
+  return changes.flatMap((change) => aroundLongestMatch(left, right, change));
+}
+
+const LARGEST_SEARCH = 1_000_000;
+
+/** The fewest edits can spend a real match on scattered tokens. This finds it again inside a merged change. */
+function aroundLongestMatch<Key>(left: ArrayLike<Key>, right: ArrayLike<Key>, change: Hunk): Hunk[] {
+  const {
+    left: [from, to],
+    right: [otherFrom, otherTo],
+  } = change;
+  if (from === to && otherFrom === otherTo) return [];
+  if ((to - from) * (otherTo - otherFrom) > LARGEST_SEARCH) return [change];
+  const runs = new Int32Array(otherTo - otherFrom + 1);
+  let best = { length: 0, end: 0, otherEnd: 0 };
+  for (let own = from; own < to; own++) {
+    for (let step = otherTo - otherFrom; step > 0; step--) {
+      const length = left[own] === right[otherFrom + step - 1] ? (runs[step - 1] ?? 0) + 1 : 0;
+      runs[step] = length;
+      if (length > best.length) best = { length, end: own + 1, otherEnd: otherFrom + step };
+    }
+  }
+  const { length, end, otherEnd } = best;
+  if (length < SHORTEST_MATCH) return [change];
+  const parts: Hunk[] = [
+    { same: false, left: [from, end - length], right: [otherFrom, otherEnd - length] },
+    { same: false, left: [end, to], right: [otherEnd, otherTo] },
+  ];
+  return parts.flatMap((part) => aroundLongestMatch(left, right, part));
+}
+
+export const changedOffsets = (hunks: Hunk[], side: 'left' | 'right') =>
+  new Set(hunks.flatMap(({ [side]: [from, to] }) => Array.from({ length: to - from }, (_, step) => from + step)));

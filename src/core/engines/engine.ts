@@ -2,6 +2,7 @@ import type { Report, SamplingRules } from '../sampling/rules';
 import type { JsonObject } from '../support/json';
 import type { CompletionTokens, PromptTokens } from '../trace/turn';
 import type { EngineId } from '../upstreams/upstream';
+import type { TokenRoutes } from './token-routes/routes';
 
 /** Calls a route of one upstream: a POST if there is a body, else a GET. Gives undefined on any failure. */
 export type CallRoute = (path: string, body?: JsonObject) => Promise<unknown>;
@@ -30,6 +31,7 @@ export interface Engine {
   sampling: SamplingRules;
   /** Asks the routes that tell of its sampling defaults. `request` is a Chat body, or absent for another dialect. */
   reportSampling?(call: CallRoute, model: string | undefined, request?: JsonObject): Promise<Report | undefined>;
+  tokenRoutes?: TokenRoutes;
   /** What exact mode does here, and what it still cannot get. */
   exactMode: string;
   /** Fields that exact mode needs besides switching the stream off. */

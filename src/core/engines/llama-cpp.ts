@@ -1,14 +1,12 @@
-import { readLogprobEntries } from '../protocols/chat/logprob-entries';
 import { FIELDS, NEUTRAL, THE_FIVE } from '../sampling/fields';
 import { everywhere, valuesIn } from '../sampling/rules';
 import { STAGES } from '../sampling/sampler';
 import { toUtf8 } from '../support/bytes';
-import { asArray, asNumber, asString, dig, isObject, type JsonObject } from '../support/json';
+import { asArray, asNumber, asString, dig, isObject } from '../support/json';
 import type { CompletionTokens } from '../trace/turn';
-import { type CallRoute, type Engine, logprobFields } from './engine';
+import { type Engine, logprobFields } from './engine';
+import { llamaRoutes, scoreOne } from './token-routes/llama-completion';
 
-/** How far down the ranking a left-out token is looked for. */
-const CANDIDATES = 200;
 const MOST_TOKENS_SCORED = 256;
 
 const OTHER_SAMPLERS_OFF = {
@@ -24,6 +22,7 @@ export const llamaCpp: Engine = {
   id: 'llama.cpp',
   label: 'llama.cpp',
   recognises: ({ ownedBy }) => ownedBy === 'llamacpp',
+  tokenRoutes: llamaRoutes,
   reasoningField: 'reasoning_content',
   spellings: { repetition_penalty: 'repeat_penalty' },
   tokenFields(request, alternatives) {
@@ -74,10 +73,18 @@ export const llamaCpp: Engine = {
     });
     const unknown = [...ids.keys()].filter((place) => !known.has(place));
     for (const place of request.post_sampling_probs ? [] : unknown.slice(0, MOST_TOKENS_SCORED)) {
-      const scored = await scoreNext(call, request, [...prompt, ...ids.subarray(0, place)], ids[place] ?? -1);
+      const scored = await scoreOne(
+        {
+          post: call,
+          model: asString(request.model),
+          ids: [...prompt, ...ids],
+          alternatives: asNumber(request.top_logprobs) ?? 1,
+        },
+        prompt.length + place,
+      );
       whole.logprobs[place] = scored.logprob;
       whole.pieces[place] = scored.bytes;
-      whole.alternatives[place] = scored.alternatives?.slice(0, asNumber(request.top_logprobs) ?? 1);
+      whole.alternatives[place] = scored.alternatives;
     }
     return { ...whole, recovered: unknown };
   },
@@ -136,24 +143,4 @@ function placesIn(ids: Int32Array, { ids: received, missing }: CompletionTokens)
     places.push(place);
   }
   return places;
-}
-
-async function scoreNext(call: CallRoute, request: JsonObject, prefix: number[], tokenId: number) {
-  // No entry is sent for a token that is part of a character, so force a whole one. Logprobs are taken before the bias.
-  const forced = { logit_bias: [['a', 1000]], temperature: 0 };
-  const reply = await call('/completion', {
-    model: request.model,
-    prompt: prefix,
-    n_predict: 1,
-    n_probs: CANDIDATES,
-    ...forced,
-  });
-  const listed = asArray(dig(reply, 'completion_probabilities', 0, 'top_logprobs'));
-  const [own] = readLogprobEntries(
-    listed
-      .filter((entry) => dig(entry, 'id') === tokenId)
-      .map((entry) => ({ ...(entry as JsonObject), top_logprobs: listed })),
-    '',
-  );
-  return own ?? { logprob: Number.NaN, bytes: undefined, alternatives: undefined };
 }

@@ -4,6 +4,7 @@ import { launchSchema } from '../sampling/launch';
 import { everywhere, OPENAI_RANGES, on } from '../sampling/rules';
 import { asString, dig, tryParseJson } from '../support/json';
 import { type Engine, logprobFields } from './engine';
+import { generateRoutes } from './token-routes/generate';
 import { renderWithTokenize } from './tokenize-route';
 
 const NUMBERS_ONLY = FIELDS.filter((field) => field !== 'max_tokens');
@@ -13,6 +14,7 @@ export const sglang: Engine = {
   label: 'SGLang',
   recognises: ({ ownedBy }) => ownedBy === 'sglang' || ownedBy === 'nvidia',
   renderPrompt: renderWithTokenize,
+  tokenRoutes: generateRoutes('/tokenize'),
   reasoningField: 'reasoning_content',
   // `return_token_ids` is a 400 on a stream. The `sglext` flags work on both, and releases without them ignore them.
   tokenFields: (request, alternatives) => ({
@@ -45,6 +47,7 @@ export const sglang: Engine = {
     },
     refusesNull: on(['completions'], NUMBERS_ONLY),
     topKOff: -1,
+    scalesLogprobs: true,
     // It cuts by top_k and top_p together, both over the whole distribution, which this order reproduces.
     order: ['temperature', 'top_p', 'top_k', 'min_p'],
   },

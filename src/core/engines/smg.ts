@@ -2,6 +2,7 @@ import { FIELDS, NEUTRAL, THE_FIVE } from '../sampling/fields';
 import { everywhere, type LayerRule, OPENAI_RANGES, on, valuesIn } from '../sampling/rules';
 import { asArray, asString, canonicalJson, dig, isObject, tryParseJson } from '../support/json';
 import { type Engine, logprobFields } from './engine';
+import { generateRoutes } from './token-routes/generate';
 
 /** The gateway fills in what a worker reported when it joined. */
 const fromWorker = (...backend: string[]): Pick<LayerRule, 'reads' | 'when'> => ({
@@ -14,6 +15,7 @@ export const smg: Engine = {
   label: 'SMG',
   // In HTTP mode it relays a worker's model list, so only its own routes give it away.
   recognises: async ({ ownedBy, call }) => ownedBy === 'self_hosted' || (await call('/workers')) !== undefined,
+  tokenRoutes: generateRoutes('/v1/tokenize'),
   reasoningField: 'reasoning_content',
   tokenFields: (_request, alternatives) => logprobFields(Math.min(alternatives, 20)),
   exactMode:

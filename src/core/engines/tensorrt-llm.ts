@@ -1,11 +1,13 @@
 import { FIELDS, NEUTRAL, THE_FIVE } from '../sampling/fields';
 import { everywhere, on } from '../sampling/rules';
 import { type Engine, logprobFields } from './engine';
+import { tensorRtLlmRoutes } from './token-routes/completions';
 
 export const tensorRtLlm: Engine = {
   id: 'tensorrt-llm',
   label: 'TensorRT-LLM',
   recognises: ({ ownedBy }) => ownedBy === 'tensorrt_llm',
+  tokenRoutes: tensorRtLlmRoutes,
   reasoningField: 'reasoning_content',
   // Any field it does not know is a 400.
   tokenFields: (_request, alternatives) => logprobFields(alternatives),

@@ -2,6 +2,7 @@ import { FIELDS, NEUTRAL, THE_FIVE } from '../sampling/fields';
 import { everywhere, type LayerRule, OPENAI_RANGES, on, valuesIn } from '../sampling/rules';
 import { dig, isObject } from '../support/json';
 import { type Engine, logprobFields } from './engine';
+import { vllmRoutes } from './token-routes/completions';
 import { renderWithTokenize } from './tokenize-route';
 
 const FROM_CONFIG: LayerRule['reads'] = { ...everywhere([...THE_FIVE, 'max_tokens']), generate: ['max_tokens'] };
@@ -10,6 +11,7 @@ export const vllm: Engine = {
   id: 'vllm',
   label: 'vLLM',
   recognises: ({ ownedBy }) => ownedBy === 'vllm',
+  tokenRoutes: vllmRoutes,
   reasoningField: 'reasoning',
   mayServeTrainingMetadata: true,
   tokenFields: (_request, alternatives) => ({ ...logprobFields(alternatives), return_token_ids: true }),

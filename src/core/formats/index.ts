@@ -1,11 +1,13 @@
 import { isRecording } from '../recordings/line';
+import { isReplay } from '../recordings/replay-line';
+import type { Origin } from '../replay/result';
 import { fromUtf8 } from '../support/bytes';
 import { ShapeError } from '../support/decode';
 import { describeValue, isObject, parseJson } from '../support/json';
 import { ellipsis, errorText } from '../support/words';
 import type { Vocabulary } from '../tokenizer/vocabulary';
 import type { ImportedRecord, Importer } from './importer';
-import { readRecording } from './recording';
+import { readRecording, readReplay } from './recording';
 import { isSavedStream, readSavedStream } from './saved-stream';
 import { verifiersEpisode, verifiersTrace } from './verifiers/episode';
 
@@ -13,6 +15,8 @@ import { verifiersEpisode, verifiersTrace } from './verifiers/episode';
 const IMPORTERS: Importer[] = [verifiersEpisode, verifiersTrace];
 
 const unreadable = (cause: string): ImportedRecord => ({ traces: [], skipped: [cause] });
+
+export const fallbackTraceId = (line: number | undefined) => `line-${line ?? 1}`;
 
 export const recordText = (bytes: Uint8Array) => fromUtf8(bytes).replace(/^\ufeff/, '');
 
@@ -22,6 +26,14 @@ export function importRecord(
   fallbackId: string,
   vocabulary?: Vocabulary,
 ): ImportedRecord & { isWhole: boolean } {
+  if (isReplay(bytes)) {
+    const loadSource = (record: Uint8Array, { line, slot }: Origin) => {
+      const { traces, skipped } = importRecord(record, fallbackTraceId(line), vocabulary);
+      if (!traces[slot]) throw new Error(`its source cannot be read: ${skipped[0]}`);
+      return traces[slot];
+    };
+    return { ...readReplay(bytes, loadSource, vocabulary), isWhole: true };
+  }
   if (isRecording(bytes)) return { ...readRecording(bytes, vocabulary), isWhole: true };
   if (isSavedStream(bytes)) return { ...readSavedStream(bytes, fallbackId, vocabulary), isWhole: true };
   const text = recordText(bytes);

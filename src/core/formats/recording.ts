@@ -1,15 +1,18 @@
 import { lineSchema, RECORDING_VERSION } from '../recordings/line';
 import { RecordedTrace } from '../recordings/recorded-trace';
-import { fromUtf8 } from '../support/bytes';
+import { replayLineSchema } from '../recordings/replay-line';
+import { applyResult, startReplay } from '../replay/apply';
+import type { Origin } from '../replay/result';
+import { fromUtf8, toUtf8 } from '../support/bytes';
 import { decode } from '../support/decode';
 import { asNumber, asString, dig, parseJson } from '../support/json';
 import { errorText } from '../support/words';
 import type { Vocabulary } from '../tokenizer/vocabulary';
+import type { Trace } from '../trace/trace';
 import type { ImportedRecord } from './importer';
 
 /** Reads the lines of one trace of a recording. A call that cannot be read is left out, with its cause. */
-export function readRecordedLines(bytes: Uint8Array, options: { graphOnly?: boolean; vocabulary?: Vocabulary }) {
-  let recorded: RecordedTrace | undefined;
+function readEachLine(bytes: Uint8Array, read: (json: unknown) => void): string[] {
   const skipped: string[] = [];
   let position = 0;
   for (let start = 0, end = 0; start < bytes.length; start = end + 1, position++) {
@@ -20,13 +23,37 @@ export function readRecordedLines(bytes: Uint8Array, options: { graphOnly?: bool
       const version = asNumber(dig(json, 'tokenloupe')) ?? 0;
       if (version > RECORDING_VERSION)
         throw new Error(`it is in format ${version}, from a newer Tokenloupe; upgrade to read it`);
-      recorded ??= new RecordedTrace(asString(dig(json, 'trace')) ?? '', options);
-      recorded.read(decode(lineSchema, json));
+      read(json);
     } catch (error) {
       skipped.push(`this trace's line ${position + 1} is left out: ${errorText(error)}`);
     }
   }
+  return skipped;
+}
+
+export function readRecordedLines(bytes: Uint8Array, options: { graphOnly?: boolean; vocabulary?: Vocabulary }) {
+  let recorded: RecordedTrace | undefined;
+  const skipped = readEachLine(bytes, (json) => {
+    recorded ??= new RecordedTrace(asString(dig(json, 'trace')) ?? '', options);
+    recorded.read(decode(lineSchema, json));
+  });
   return { recorded, skipped };
+}
+
+/** A replay's trace is the record of its source, which `loadSource` reads, with each result laid over it. */
+export function readReplay(
+  bytes: Uint8Array,
+  loadSource: (record: Uint8Array, origin: Origin) => Trace,
+  vocabulary?: Vocabulary,
+): ImportedRecord {
+  let trace: Trace | undefined;
+  const skipped = readEachLine(bytes, (json) => {
+    const line = decode(replayLineSchema, json);
+    if (line.type === 'source')
+      trace = startReplay(line.trace, loadSource(toUtf8(line.record), line.origin), line.origin);
+    else if (trace) trace = applyResult(trace, line.result, vocabulary);
+  });
+  return { traces: trace ? [trace] : [], skipped };
 }
 
 export function readRecording(bytes: Uint8Array, vocabulary?: Vocabulary): ImportedRecord {

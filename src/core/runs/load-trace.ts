@@ -1,7 +1,6 @@
-import { importRecord } from '../formats';
+import { fallbackTraceId, importRecord } from '../formats';
 import type { Vocabulary } from '../tokenizer/vocabulary';
 import type { Trace } from '../trace/trace';
-import { fallbackTraceId } from './records';
 import type { TraceRecord } from './run-source';
 
 /** Parses the record that an index pointed at, and checks that it still is that trace. */

@@ -1,4 +1,4 @@
-import { importRecord } from '../formats';
+import { fallbackTraceId, importRecord } from '../formats';
 import type { ImportedRecord } from '../formats/importer';
 import { isSavedStream } from '../formats/saved-stream';
 import { isRecording, quotedTraceId } from '../recordings/line';
@@ -22,8 +22,6 @@ const NOT_TEXT_WE_READ: [signature: number[], cause: string][] = [
   [[0xff, 0xfe], 'this file is UTF-16; save it as UTF-8'],
   [[0xfe, 0xff], 'this file is UTF-16; save it as UTF-8'],
 ];
-
-export const fallbackTraceId = (line: number | undefined) => `line-${line ?? 1}`;
 
 /** Streams through a file with one record in memory at a time. Faults are yielded, never thrown. */
 export async function* readRecords(source: ByteSource): AsyncGenerator<FileRecord> {

@@ -1,6 +1,7 @@
 import { sum } from '../support/lists';
 import { summarise } from '../trace/summary';
 import type { Trace } from '../trace/trace';
+import { compileFilter } from './filter';
 import { type ByteRange, type ByteSource, readRanges } from './lines';
 import { type FileRecord, readRecords } from './records';
 import { arrangeRows } from './rows';
@@ -127,10 +128,26 @@ export class RunIndex implements RunSource {
     return { bytes: await readRanges(source, ranges), file: source.name, line, slot };
   }
 
+  async matching(filter: string): Promise<string[]> {
+    await this.done;
+    return this.filtered(filter).map(({ id }) => id);
+  }
+
+  private filtered(filter = ''): RolloutRow[] {
+    const names = Object.keys(this.rollouts[0] ?? {});
+    return this.rollouts.filter(
+      compileFilter(
+        filter,
+        (name) => (names.includes(name) ? (row: RolloutRow) => row[name as keyof RolloutRow] : undefined),
+        names,
+      ),
+    );
+  }
+
   private arrange(order: RowOrder): Row[] {
     void this.done;
-    const key = JSON.stringify([order.column, order.descending, order.grouped, this.revision]);
-    if (this.arranged?.key !== key) this.arranged = { key, rows: arrangeRows(this.rollouts, order) };
+    const key = JSON.stringify([order.column, order.descending, order.grouped, order.filter, this.revision]);
+    if (this.arranged?.key !== key) this.arranged = { key, rows: arrangeRows(this.filtered(order.filter), order) };
     return this.arranged.rows;
   }
 

@@ -67,6 +67,8 @@ export interface RowOrder {
   column: SortColumn;
   descending: boolean;
   grouped: boolean;
+  /** In the language of `filter.ts`; empty for every row. */
+  filter: string;
 }
 
 export interface RolloutRow extends TraceSummary {
@@ -114,6 +116,8 @@ export interface RunSource {
   info(): Promise<RunInfo>;
   rows(order: RowOrder, offset: number, limit: number): Promise<RowPage>;
   place(traceId: string, order: RowOrder): Promise<RowPlace | null>;
+  /** The ids of the rollouts that match, in the files' order. */
+  matching(filter: string): Promise<string[]>;
   /** Null if the run has no such trace. */
   record(traceId: string): Promise<TraceRecord | null>;
 }

@@ -82,6 +82,8 @@ export interface SamplingRules {
   topKOffInMessages?: number;
   /** Absent where it is a backend's, or not known. */
   order?: readonly Stage[];
+  /** Its logprobs are taken after temperature, unless it was launched otherwise. */
+  scalesLogprobs?: boolean;
   /** Request fields that switch its logprobs to those after the sampler. */
   processedLogprobFields?: JsonObject;
 }

@@ -57,9 +57,21 @@ const WORDS: Record<ForkCause, { label: string; explanation: string }> = {
 const hidesBehindGaps = (trace: Trace, fork: Fork) =>
   fork.cause === 'unknown' && at(trace.nodes, fork.sibling).missing !== undefined;
 
-export const forkLabel = (fork: Fork) => WORDS[fork.cause].label;
+const REPLAYED = {
+  resend: {
+    label: 're-sent',
+    explanation: 'The call was sent again, and the server rendered or sampled something else.',
+  },
+  branch: {
+    label: 'branched here',
+    explanation: 'A replay continued from the recorded ids with another token in this place.',
+  },
+};
+
+export const forkLabel = (fork: Fork) => (fork.replayed ? REPLAYED[fork.replayed] : WORDS[fork.cause]).label;
 
 export function explainFork(trace: Trace, fork: Fork): string {
+  if (fork.replayed) return REPLAYED[fork.replayed].explanation;
   if (hasBrokenParent(trace, fork.node)) return "This node's parent is invalid in the file, so it is drawn as a root.";
   if (!hidesBehindGaps(trace, fork)) return WORDS[fork.cause].explanation;
   return 'The server left tokens out of the earlier reply, so that record cannot match this prompt.';

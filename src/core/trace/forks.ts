@@ -4,6 +4,7 @@ import type { Vocabulary } from '../tokenizer/vocabulary';
 import { diagnoseFork, type ForkCause } from './fork-cause';
 import { branchThrough, childrenOf, graphOf } from './graph';
 import { sameMessage } from './message';
+import type { TraceNode } from './node';
 import { Sequence } from './sequence';
 import type { Trace } from './trace';
 
@@ -27,6 +28,8 @@ export interface Fork extends ForkSite {
   cause: ForkCause;
   /** False when the cause is the best reading of the evidence rather than shown by it. */
   certain: boolean;
+  /** Set where a replay made the fork, whatever it looks like. */
+  replayed?: TraceNode['replayed'];
   branch: number;
   otherBranch: number;
   /** Tokens of earlier messages that the turn stored a second time. */
@@ -35,12 +38,13 @@ export interface Fork extends ForkSite {
 
 /** Needs nothing but the trace. A vocabulary turns some likely causes into certain ones. */
 export function findForks(trace: Trace, vocabulary?: Vocabulary): Fork[] {
-  return trace.nodes.flatMap(({ parent }, node) => {
+  return trace.nodes.flatMap(({ parent, replayed }, node) => {
     if (childrenOf(trace, parent)[0] === node) return [];
     const site = locateFork(trace, node);
     return {
       ...site,
       ...diagnoseFork(trace, site, vocabulary),
+      replayed,
       branch: branchThrough(trace, node),
       otherBranch: branchThrough(trace, site.closestNode),
       copiedTokens: countCopiedTokens(trace, site),

@@ -8,7 +8,8 @@ export const UNKNOWN_ID = -1;
 export const NO_LOGPROB = -9999;
 
 export const VALUE_COLUMNS = ['logprobs', 'advantages', 'referenceLogprobs', 'trainerLogprobs', 'entropies'] as const;
-export type ValueColumn = (typeof VALUE_COLUMNS)[number];
+/** Trainers write the others. `scoredLogprobs` comes from a replay, and covers prompt tokens too. */
+export type ValueColumn = (typeof VALUE_COLUMNS)[number] | 'scoredLogprobs';
 
 /** *Derived* values were worked out by us rather than reported with the model call. */
 export type Provenance = 'recorded' | 'derived';
@@ -60,6 +61,8 @@ export interface TraceNode {
   /** Token bytes as a server reported them, for when there is no tokenizer. */
   pieces?: readonly (Uint8Array | undefined)[];
   alternatives?: readonly (Alternative[] | undefined)[];
+  /** They were filled in by a replay's score, so they are another server's. */
+  alternativesAreScored?: boolean;
   samplingMask?: SamplingMask;
   routing?: Routing;
   /** Tokens that usage counted and the server never sent, with the places they are likely missing from. */
@@ -68,6 +71,8 @@ export interface TraceNode {
   recovered?: number[];
   /** Of the prompt ids in this node, and of the cut between this node and its neighbours. Recorded unless set. */
   provenance?: { promptIds?: Provenance | 'unknown'; spans?: Provenance | 'unknown' };
+  /** Set on what a replay added to a copy of the trace. */
+  replayed?: 'resend' | 'branch';
   /** On a root: the tool list rendered into this prompt. */
   tools?: Tool[];
   /** Causal links declared by the agent. They imply no shared tokens. */

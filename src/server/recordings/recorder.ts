@@ -7,7 +7,7 @@ import { lineOf, type ProxiedCall, RecordedTrace, taskOf } from '../../core/reco
 import { RunIndex } from '../../core/runs/run-index';
 import { concatBytes, toUtf8 } from '../../core/support/bytes';
 import { count } from '../../core/support/words';
-import { emptyTrace } from '../../core/trace/trace';
+import { emptyTrace, type Trace } from '../../core/trace/trace';
 import { explainFileError } from '../usage-error';
 import { RecordingFile } from './recording-file';
 import { TraceJoiner } from './trace-joiner';
@@ -90,10 +90,7 @@ export class Recorder extends EventEmitter<{ change: [traceId?: string]; failure
       });
     this.emit('change', traceId);
     let saved: { run: LiveRun; call: number } | undefined;
-    const append = async (run: LiveRun, json: string) => {
-      run.file ??= await RecordingFile.create(this.folder, run.files.name);
-      return { file: run.file, range: await run.file.append(json) };
-    };
+
     return {
       withdraw: () => void started.inFlight.delete(call),
       progress: () => this.emit('change', traceId),
@@ -102,7 +99,7 @@ export class Recorder extends EventEmitter<{ change: [traceId?: string]; failure
           const run = this.currentRun();
           const recorded = await this.recorded(run, traceId);
           const { json, accept } = recorded.write(call);
-          const { file, range } = await append(run, json);
+          const { file, range } = await this.append(run, json);
           saved = { run, call: recorded.nextCall };
           accept();
           started.inFlight.delete(call);
@@ -122,10 +119,23 @@ export class Recorder extends EventEmitter<{ change: [traceId?: string]; failure
             call: saved.call,
             text: call.redact(text),
           };
-          const { file, range } = await append(saved.run, JSON.stringify(line));
+          const { file, range } = await this.append(saved.run, JSON.stringify(line));
           saved.run.locate(traceId, file, range, file.lines);
         }),
     };
+  }
+
+  /** Appends a line of a replay, and lists `trace` as it then stands. Unlike a proxied call, it rejects if that fails. */
+  async saveReplay(trace: Trace, json: string): Promise<string> {
+    const id = await this.exclusively(async () => {
+      const run = this.currentRun();
+      const { file, range } = await this.append(run, json);
+      run.list(trace);
+      run.locate(trace.id, file, range, file.lines);
+      return run.id;
+    });
+    this.emit('change', trace.id);
+    return id;
   }
 
   /** Runs `work` between two writes. */
@@ -143,6 +153,11 @@ export class Recorder extends EventEmitter<{ change: [traceId?: string]; failure
       this.recent.clear();
       await file?.close();
     });
+  }
+
+  private async append(run: LiveRun, json: string) {
+    run.file ??= await RecordingFile.create(this.folder, run.files.name);
+    return { file: run.file, range: await run.file.append(json) };
   }
 
   private currentRun(): LiveRun {

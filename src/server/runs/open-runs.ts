@@ -4,7 +4,7 @@ import { RunIndex } from '../../core/runs/run-index';
 import { findExampleFiles, findRunFiles } from './find-files';
 
 /** The same path gives the same id in every launch, so links keep working. */
-const runId = (path: string) => createHash('sha256').update(path).digest('hex').slice(0, 8);
+export const runId = (path: string) => createHash('sha256').update(path).digest('hex').slice(0, 8);
 
 /** Starts indexing each path, or the examples if there is none. A path that cannot be opened is left out. */
 export async function openRuns(paths: string[], webRoot: string): Promise<{ runs: RunIndex[]; failures: Error[] }> {

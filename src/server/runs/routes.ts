@@ -8,6 +8,7 @@ import { decode } from '../../core/support/decode';
 const orderSchema = z.object({
   column: z._default(z.enum(SORT_COLUMNS), 'order'),
   descending: z._default(z.stringbool(), false),
+  filter: z._default(z.string(), ''),
   grouped: z._default(z.stringbool(), true),
 });
 
@@ -33,6 +34,7 @@ export function runRoutes(openRuns: () => Promise<RunIndex[]>) {
       return c.json(await (await runOf(c)).rows(orderOf(c), offset, limit));
     })
     .get('/:run/place', async (c) => c.json(await (await runOf(c)).place(c.req.query('trace') ?? '', orderOf(c))))
+    .get('/:run/matching', async (c) => c.json(await (await runOf(c)).matching(orderOf(c).filter)))
     .get('/:run/record', async (c) => {
       const record = await (await runOf(c)).record(c.req.query('trace') ?? '');
       if (!record) return c.body(null, 204);

@@ -10,7 +10,7 @@ export function upstreamVocabularies(
   isGivenByUser: (name: string) => boolean,
 ) {
   const found = new LRUCache<string, Promise<Vocabulary | undefined>>({ max: 16 });
-  return async (upstream: Upstream, model: string | undefined) => {
+  return async (upstream: Pick<Upstream, 'tokenizer'>, model: string | undefined) => {
     const configured = fromFlag ?? upstream.tokenizer;
     const name = configured ?? model;
     if (!name) return undefined;

@@ -23,10 +23,10 @@ export function usePlaceAddresses(): Record<PlacePath, string> {
   }).current;
   const here = PLACES.find((place) => path.startsWith(place.path))?.path;
   if (here === '/trace/' || here === '/runs') {
-    const [run, sort, flat] = ['run', 'sort', 'flat'].map((name) => params.get(name) ?? undefined);
-    last['/runs'] = addressOf('/runs', { run, sort, flat });
+    const [run, sort, flat, filter] = ['run', 'sort', 'flat', 'filter'].map((name) => params.get(name) ?? undefined);
+    last['/runs'] = addressOf('/runs', { run, sort, flat, filter });
     const lastRun = new URLSearchParams(last['/trace/'].split('?')[1]).get('run') ?? undefined;
-    if (run && run !== lastRun) last['/trace/'] = addressOf('/trace/', { run, sort, flat });
+    if (run && run !== lastRun) last['/trace/'] = addressOf('/trace/', { run, sort, flat, filter });
   }
   if (here) last[here] = address;
   useCommands(Object.fromEntries(PLACES.map((place) => [place.command, () => navigate(last[place.path])])));

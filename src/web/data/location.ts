@@ -87,7 +87,10 @@ export function useIntegerParam(name: string): number | undefined {
 /** How the user is looking carries over from one rollout to the next; what was selected does not. */
 export function carriedParams(): ParamChanges {
   return Object.fromEntries(
-    ['run', 'sort', 'flat', 'view', 'colour', 'find'].map((name) => [name, place.params.get(name) ?? undefined]),
+    ['run', 'sort', 'flat', 'filter', 'view', 'colour', 'find'].map((name) => [
+      name,
+      place.params.get(name) ?? undefined,
+    ]),
   );
 }
 

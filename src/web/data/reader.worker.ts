@@ -50,6 +50,7 @@ const reader = {
   info: (id: string) => runOf(id).info(),
   rows: (id: string, order: RowOrder, offset: number, limit: number) => runOf(id).rows(order, offset, limit),
   place: (id: string, traceId: string, order: RowOrder) => runOf(id).place(traceId, order),
+  matching: (id: string, filter: string) => runOf(id).matching(filter),
   record: (id: string, traceId: string) => runOf(id).record(traceId),
   loadTrace: (record: TraceRecord, traceId: string, table?: Uint8Array) =>
     loadTrace(record, traceId, table && new Vocabulary(table)),

@@ -11,6 +11,7 @@ function serverRun(id: string): RunSource {
     info: () => getJson(base),
     rows: (order, offset, limit) => getJson(`${base}/rows`, { ...order, offset, limit }),
     place: (trace, order) => getJson(`${base}/place`, { ...order, trace }),
+    matching: (filter) => getJson(`${base}/matching`, { filter }),
     async record(trace) {
       const response = await request(`${base}/record?${new URLSearchParams({ trace })}`);
       const place = response.headers.get('x-record-place');
@@ -26,6 +27,7 @@ function workerRun(id: string): RunSource {
     info: () => reader.info(id),
     rows: (order, offset, limit) => reader.rows(id, order, offset, limit),
     place: (trace, order) => reader.place(id, trace, order),
+    matching: (filter) => reader.matching(id, filter),
     record: (trace) => reader.record(id, trace),
   };
 }
@@ -33,7 +35,8 @@ function workerRun(id: string): RunSource {
 const workerRuns = new Set<string>();
 const DROPPED = 'dropped-';
 
-export const sourceOf = (id: string) => (workerRuns.has(id) || id.startsWith(DROPPED) ? workerRun(id) : serverRun(id));
+export const isInWorker = (id: string) => workerRuns.has(id) || id.startsWith(DROPPED);
+export const sourceOf = (id: string) => (isInWorker(id) ? workerRun(id) : serverRun(id));
 
 /** Returns the new run's id. The files are read where they lie and never leave the browser. */
 export async function openInWorker(files: NamedFile[]): Promise<string> {

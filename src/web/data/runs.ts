@@ -16,7 +16,7 @@ export const runsQuery = queryOptions({
   refetchInterval: ({ state }) => (state.data?.some((run) => run.started && !run.indexed) ? 300 : false),
 });
 
-const FILE_ORDER: RowOrder = { column: 'order', descending: false, grouped: true };
+export const FILE_ORDER: RowOrder = { column: 'order', descending: false, grouped: true, filter: '' };
 
 /** The run that the URL names, or else the first. */
 export function useCurrentRun(): RunInfo | undefined {
@@ -44,7 +44,12 @@ export async function openFiles(files: NamedFile[]): Promise<void> {
 export function useRowOrder(): RowOrder {
   const sort = useParam('sort') ?? '';
   const column = SORT_COLUMNS.find((known) => known === sort.replace(/^-/, '')) ?? 'order';
-  return { column, descending: sort.startsWith('-'), grouped: useParam('flat') === undefined };
+  return {
+    column,
+    descending: sort.startsWith('-'),
+    grouped: useParam('flat') === undefined,
+    filter: useParam('filter') ?? '',
+  };
 }
 
 export function setRowOrder({ column, descending, grouped }: RowOrder): void {

@@ -24,7 +24,7 @@ export function LinkButton({ className, ...rest }: ComponentProps<'button'>) {
 type SelectProps<T> = Omit<ComponentProps<'select'>, 'value' | 'onChange'> & {
   value: T;
   options: readonly (readonly [value: T, label: string])[];
-  onChange(value: T): void;
+  onChange(value: NoInfer<T>): void;
 };
 
 export function Select<T extends string>({ options, onChange, className, ...rest }: SelectProps<T>) {
@@ -76,6 +76,15 @@ export function Checkbox({
   return (
     <label className="check" title={title}>
       <input type="checkbox" onChange={(event) => onChange(event.target.checked)} {...rest} />
+      {children}
+    </label>
+  );
+}
+
+export function Radio({ children, ...rest }: ComponentProps<'input'>) {
+  return (
+    <label className="check">
+      <input type="radio" {...rest} />
       {children}
     </label>
   );

@@ -11,10 +11,10 @@ import {
 } from '../../support/decode';
 import { asNumber, type JsonObject } from '../../support/json';
 import { count } from '../../support/words';
-import { countFlags, spreadOverSampled, type TraceNode, VALUE_COLUMNS, type ValueColumn } from '../../trace/node';
+import { countFlags, spreadOverSampled, type TraceNode, VALUE_COLUMNS } from '../../trace/node';
 import type { Problems } from './problems';
 
-const COLUMN_KEYS: Record<ValueColumn, string> = {
+export const COLUMN_KEYS: Record<(typeof VALUE_COLUMNS)[number], string> = {
   logprobs: 'logprobs',
   advantages: 'advantages',
   referenceLogprobs: 'reference_logprobs',

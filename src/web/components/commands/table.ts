@@ -1,6 +1,6 @@
 export interface Command {
   title: string;
-  group: 'General' | 'Rollouts' | 'Views' | 'Tokens' | 'Graph' | 'Requests' | 'Compare';
+  group: 'General' | 'Rollouts' | 'Views' | 'Tokens' | 'Graph' | 'Replay' | 'Requests' | 'Compare';
   /** A `KeyboardEvent.key`, with `Mod+` for Ctrl or ⌘, and `Shift+` before keys that are not characters. */
   key?: string;
 }
@@ -31,6 +31,8 @@ export const COMMANDS = {
   'view:calls': { group: 'Views', title: 'Show calls', key: '4' },
   'view:raw': { group: 'Views', title: 'Show raw JSON', key: '5' },
   'view:wire': { group: 'Views', title: 'Show the wire', key: '6' },
+  'view:diff': { group: 'Views', title: 'Show a diff', key: '7' },
+  'view:replay': { group: 'Views', title: 'Show replay results', key: '8' },
   toggleMarkdown: { group: 'Views', title: 'Render Markdown in messages', key: 'm' },
 
   nextToken: { group: 'Tokens', title: 'Next token', key: 'ArrowRight' },
@@ -60,6 +62,17 @@ export const COMMANDS = {
   zoomToFit: { group: 'Graph', title: 'Fit the whole trace', key: '0' },
   panLeft: { group: 'Graph', title: 'Pan left', key: '<' },
   panRight: { group: 'Graph', title: 'Pan right', key: '>' },
+
+  branchHere: { group: 'Replay', title: 'Branch at this token', key: 'b' },
+  resend: { group: 'Replay', title: 'Re-send to a server', key: 'r' },
+  score: { group: 'Replay', title: 'Score under a server', key: 's' },
+  openInPlayground: { group: 'Replay', title: 'Open in playground' },
+  sendToCompare: { group: 'Replay', title: 'Send to Compare' },
+  play: { group: 'Replay', title: 'Play back, or pause', key: 'p' },
+  stepToken: { group: 'Replay', title: 'Step a token on', key: 'l' },
+  stepTokenBack: { group: 'Replay', title: 'Step a token back', key: 'h' },
+  stepTurn: { group: 'Replay', title: 'Step a turn on', key: 'L' },
+  stepTurnBack: { group: 'Replay', title: 'Step a turn back', key: 'H' },
 
   send: { group: 'Requests', title: 'Send', key: 'Mod+Enter' },
   stop: { group: 'Requests', title: 'Stop', key: 'Mod+.' },

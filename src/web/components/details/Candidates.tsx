@@ -30,7 +30,7 @@ export function Alternatives({ node, offset, vocabulary, sampling }: Props & { s
   const probabilityOf = ({ logprob }: Alternative) => (logprob > NO_LOGPROB ? Math.min(1, Math.exp(logprob)) : 0);
   return (
     <Section
-      title="Alternatives"
+      title={node.alternativesAreScored ? 'Scored alternatives' : 'Alternatives'}
       aside={<span className="small muted">{decimal(100 * sum(alternatives, probabilityOf), 1)}% of the mass</span>}
     >
       <table className="alternatives" aria-label="Alternatives">

@@ -119,13 +119,16 @@ function valueFacts(node: TraceNode, offset: number): Fact[] {
     sampled && node.values[name] && shown(valueAt(node, name, offset), write);
   const logprob = valueAt(node, 'logprobs', offset);
   const written = node.values.logprobs?.[offset] ?? 0;
-  const [trainerRatio, referenceRatio] = [
+  const [scoreRatio, trainerRatio, referenceRatio] = [
+    logRatioAt(node, 'scoredLogprobs', offset),
     logRatioAt(node, 'trainerLogprobs', offset),
     logRatioAt(node, 'referenceLogprobs', offset),
   ];
   return [
     ['Logprob', sampled && (written <= NO_LOGPROB ? `no value (written as ${written})` : shown(logprob))],
     ['Probability', logprob !== undefined && shown(Math.exp(logprob))],
+    ['Scored logprob', node.values.scoredLogprobs && shown(valueAt(node, 'scoredLogprobs', offset))],
+    ['Scored − recorded', scoreRatio !== undefined && shown(scoreRatio, signed)],
     ['Advantage', column('advantages', signed)],
     ['Entropy', column('entropies')],
     ['Trainer logprob', column('trainerLogprobs')],

@@ -1,5 +1,5 @@
 import { Fragment, useMemo } from 'react';
-import { diffSequences, type Hunk } from '../../../core/compare/token-diff';
+import { changedOffsets, changesBetween, type Hunk } from '../../../core/compare/token-diff';
 import { count, integer } from '../../../core/support/words';
 import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
 import type { TraceNode } from '../../../core/trace/node';
@@ -20,7 +20,7 @@ const MOST_PLACES = 20;
 /** Changes that lie close together, as one place with some context either side. */
 function placesIn(hunks: Hunk[]): Hunk[][] {
   const places: Hunk[][] = [];
-  for (const hunk of hunks.filter(({ same }) => !same)) {
+  for (const hunk of hunks) {
     const last = places.at(-1);
     if (last && hunk.left[0] - (last.at(-1)?.left[1] ?? 0) <= 2 * CONTEXT) last.push(hunk);
     else places.push([hunk]);
@@ -30,7 +30,7 @@ function placesIn(hunks: Hunk[]): Hunk[][] {
 
 /** The places where two runs of tokens differ, side by side, with what lies between them folded. */
 export function TokenDiff({ left, right }: { left: DiffSide; right: DiffSide }) {
-  const places = useMemo(() => placesIn(diffSequences(left.keys, right.keys)), [left.keys, right.keys]);
+  const places = useMemo(() => placesIn(changesBetween(left.keys, right.keys)), [left.keys, right.keys]);
   return (
     <div className="token-diff">
       {places.slice(0, MOST_PLACES).map((hunks, place) => (
@@ -38,9 +38,7 @@ export function TokenDiff({ left, right }: { left: DiffSide; right: DiffSide }) 
           {(['left', 'right'] as const).map((side) => {
             const { node, label, vocabulary } = side === 'left' ? left : right;
             const [start = 0, end = 0] = [hunks[0]?.[side][0], hunks.at(-1)?.[side][1]];
-            const marked = new Set(
-              hunks.flatMap(({ [side]: [from, to] }) => Array.from({ length: to - from }, (_, step) => from + step)),
-            );
+            const marked = changedOffsets(hunks, side);
             return (
               <div key={side}>
                 <p className="small muted">

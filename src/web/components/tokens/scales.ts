@@ -128,6 +128,23 @@ const REFERENCE = diverging(
   ratio('referenceLogprobs'),
 );
 
+const SCORE = diverging(
+  'score',
+  'Score difference',
+  'scored − recorded, nats',
+  [0.01, 0.1, 1],
+  ratio('scoredLogprobs'),
+);
+const SCORED: Scale = {
+  ...LOGPROB,
+  id: 'scored',
+  label: 'Scored logprob',
+  binAt: ofSampled(column('scoredLogprobs'), (logprob) => edgesPassed(-logprob, SURPRISE_EDGES)),
+};
+
+/** For views in which something else is marked. */
+export const PLAIN: Scale = { id: 'plain', label: 'None', bins: [], binAt: () => NOT_APPLICABLE };
+
 const SURVIVORS: Scale = {
   id: 'survivors',
   label: 'Surviving set',
@@ -183,6 +200,8 @@ export function scalesFor(trace: Trace, branch: number): Scale[] {
     ...having((node) => node.values.entropies, ENTROPY),
     ...having((node) => node.values.trainerLogprobs, MISMATCH),
     ...having((node) => node.values.referenceLogprobs, REFERENCE),
+    ...having((node) => node.values.scoredLogprobs && node.values.logprobs, SCORE),
+    ...having((node) => node.values.scoredLogprobs, SCORED),
     ...having((node) => node.samplingMask, SURVIVORS),
     ...[...streams].map(lossWeight),
   ];

@@ -27,7 +27,11 @@ const ForksView = lazy(() => import('./ForksView'));
 const MessagesView = lazy(() => import('./MessagesView'));
 const WireView = lazy(() => import('../wire/WireView'));
 
-type ViewId = 'tokens' | 'messages' | 'forks' | 'calls' | 'raw' | 'wire';
+type ViewId = 'tokens' | 'messages' | 'forks' | 'calls' | 'raw' | 'wire' | 'diff' | 'replay';
+
+export interface ExtraView extends Tab<ViewId> {
+  draw(view: TraceViewProps): ReactNode;
+}
 
 interface Props {
   trace: Trace;
@@ -39,6 +43,13 @@ interface Props {
   /** Shown below the selected token's details. */
   summary: ReactNode;
   live?: boolean;
+  /** What `trace` is growing into, so that the graph's axis can hold still. */
+  whole?: Trace;
+  extraViews?: ExtraView[];
+  /** Shown above the details. */
+  actions?(view: TraceViewProps): ReactNode;
+  /** Shown at the end of the tabs. */
+  tools?: ReactNode;
 }
 
 /** One trace from any source: the graph, the views of the chosen branch, and the details. */
@@ -66,12 +77,18 @@ function WithNodes(props: Props) {
     const found = vocabulary && findMismatch(trace, vocabulary);
     return { mismatch: found, forks: findForks(trace, found ? undefined : vocabulary) };
   }, [settled, vocabulary]);
-  const layout = useMemo(() => layOutGraph(trace, forks), [trace, forks]);
+  const { whole } = props;
+  const fullSize = useMemo(() => whole && layOutGraph(whole, []), [whole]);
+  const layout = useMemo(
+    () => ({ ...layOutGraph(trace, forks), ...(fullSize && { extent: fullSize.extent }) }),
+    [trace, forks, fullSize],
+  );
   const view: TraceViewProps = { trace, selection, forks, vocabulary, live };
   useTraceNavigation(view, layout);
 
   const graphPanel = usePanelRef();
-  const graphHeight = AXIS_HEIGHT + LANE_HEIGHT * Math.min(layout.lanes.length, Math.floor(innerHeight / 90) + 0.5);
+  const graphHeight =
+    AXIS_HEIGHT + LANE_HEIGHT * Math.min((fullSize ?? layout).lanes.length, Math.floor(innerHeight / 90) + 0.5);
   useEffect(() => {
     // The group takes its first size from `defaultSize`, and is not ready for a resize until it has.
     const frame = requestAnimationFrame(() => graphPanel.current?.resize(graphHeight));
@@ -79,10 +96,13 @@ function WithNodes(props: Props) {
   }, [graphPanel, graphHeight]);
 
   const details = (
-    <Scrolling label="Details">
-      <TokenDetails {...view} />
-      {summary}
-    </Scrolling>
+    <>
+      {props.actions?.(view)}
+      <Scrolling label="Details">
+        {' '}
+        <TokenDetails {...view} /> {summary}{' '}
+      </Scrolling>
+    </>
   );
   return (
     <Group orientation="vertical">
@@ -118,6 +138,8 @@ function Views({
   trace,
   tokenizer,
   raw,
+  extraViews = [],
+  tools,
   view,
   mismatch,
   fallback,
@@ -130,6 +152,7 @@ function Views({
     { id: 'calls', label: 'Calls', count: trace.calls.length },
     raw !== undefined && { id: 'raw', label: 'Raw' },
     hasWire && { id: 'wire', label: 'Wire' },
+    ...(view ? extraViews : []),
   ];
   const tabs = all.filter((tab) => tab !== false).map((tab) => ({ ...tab, title: tooltipOf(`view:${tab.id}`) }));
   const wanted = useParam('view');
@@ -144,7 +167,12 @@ function Views({
       tabs={tabs}
       value={current}
       onChange={show}
-      aside={decodes && <TokenizerButton tokenizer={tokenizer} />}
+      aside={
+        <>
+          {decodes && <TokenizerButton tokenizer={tokenizer} />}
+          {tools}
+        </>
+      }
     >
       {decodes && (current === 'tokens' || current === 'forks') && (
         <TokenizerNotice {...{ trace, tokenizer, mismatch }} />
@@ -157,6 +185,7 @@ function Views({
       {current === 'forks' && view && <ForksView key={trace.id} {...view} />}
       {current === 'calls' && <CallsView key={trace.id} trace={trace} selectedNode={view?.selection.span?.nodeId} />}
       {current === 'raw' && raw}
+      {view && extraViews.find(({ id }) => id === current)?.draw(view)}
       {current === 'wire' && <WireView trace={trace} selectedNode={view?.selection.span?.nodeId} />}
     </Tabs>
   );

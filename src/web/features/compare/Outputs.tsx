@@ -17,8 +17,8 @@ import { useTokenizer } from '../../data/tokenizers';
 import { upstreamsQuery } from '../../data/upstreams';
 import { Select } from '../../ui/controls';
 import { Section } from '../../ui/layout';
+import { ColumnName } from './ColumnName';
 import type { ColumnView } from './columns';
-import { ColumnName } from './ValuesTable';
 
 /** The sample that each column shows, and the position that is selected in all of them. */
 const useShown = create<{ samples: Record<string, number>; offset?: number }>(() => ({ samples: {} }));

@@ -5,9 +5,9 @@ import { CopyButton } from '../../ui/clipboard';
 import { Button } from '../../ui/controls';
 import { Dialog } from '../../ui/Dialog';
 import { CodeBlock } from '../../ui/layout';
+import { ColumnName } from './ColumnName';
 import type { ColumnView } from './columns';
 import { changeColumn } from './edits';
-import { ColumnName } from './ValuesTable';
 
 const REPLACED = new Set([...FIELDS, ...Object.values(OTHER_NAMES).flat(), 'chat_template_kwargs']);
 

@@ -16,18 +16,10 @@ import { queryClient } from '../../data/query-client';
 import { Button, LinkButton } from '../../ui/controls';
 import { Section } from '../../ui/layout';
 import { ROUTE_LABELS } from './ColumnEditor';
+import { ColumnName } from './ColumnName';
 import type { ColumnView } from './columns';
 import { PinDialog } from './PinDialog';
 import { ProbeDialog } from './ProbeDialog';
-
-export const ColumnName = ({ view: { letter, name } }: { view: ColumnView }) => (
-  <span className="row column-name">
-    <b>{letter}</b>
-    <span className="clip" title={name}>
-      {name}
-    </span>
-  </span>
-);
 
 export function ValuesTable({ views, selected }: { views: ColumnView[]; selected?: number }) {
   const [dialog, setDialog] = useState<{ kind: 'pin' | 'probe'; id: string }>();

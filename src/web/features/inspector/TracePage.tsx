@@ -1,15 +1,21 @@
 import { useQuery } from '@tanstack/react-query';
-import { useEffect } from 'react';
+import { Play } from 'lucide-react';
+import { lazy, useEffect, useState } from 'react';
+import type { Replays } from '../../../core/replay/result';
+import { EXAMPLES } from '../../../core/runs/examples';
 import type { RunInfo } from '../../../core/runs/run-source';
 import { count, integer } from '../../../core/support/words';
 import { tokenizerNameOf } from '../../../core/tokenizer/status';
 import { hasTokens, type Trace } from '../../../core/trace/trace';
+import { CommandButton } from '../../components/commands/CommandButton';
+import { useCommands } from '../../components/commands/handlers';
 import { Link } from '../../components/Link';
 import { WithNavigator } from '../../components/Panes';
+import { ReplayActions } from '../../components/replay/ReplayActions';
 import { RolloutTable } from '../../components/rollouts/RolloutTable';
 import { IndexProgress, RunName } from '../../components/rollouts/RunHeader';
 import { selectAddress } from '../../components/trace/selection';
-import { TraceView } from '../../components/trace/TraceView';
+import { type ExtraView, TraceView } from '../../components/trace/TraceView';
 import { addressOf, setParams, useParam } from '../../data/location';
 import { rawRecordQuery, traceQuery, useCurrentRun, useWithDerivedSpans } from '../../data/runs';
 import { useTokenizer } from '../../data/tokenizers';
@@ -17,6 +23,10 @@ import { LinkButton } from '../../ui/controls';
 import { Contained, ErrorState, Loading, Notice } from '../../ui/feedback';
 import { JsonEditor } from '../../ui/JsonEditor';
 import { RolloutSummary } from './RolloutSummary';
+
+const DiffView = lazy(() => import('../../components/replay/DiffView'));
+const Playback = lazy(() => import('../../components/replay/Playback'));
+const ResultsView = lazy(() => import('../../components/replay/ResultsView'));
 
 export function TracePage({ traceId }: { traceId: string }) {
   const runId = useParam('run');
@@ -73,11 +83,16 @@ interface OpenTraceProps {
   line: number;
 }
 
-function OpenTrace({ run, runId, trace, file, line }: OpenTraceProps) {
+function OpenTrace({ run, runId, trace: stored, file, line }: OpenTraceProps) {
+  const tokenizerName = hasTokens(stored) ? tokenizerNameOf(stored, run.settings) : undefined;
   const tokenizer = useTokenizer(
-    hasTokens(trace) ? tokenizerNameOf(trace, run.settings) : undefined,
-    run.example !== undefined,
+    tokenizerName,
+    run.example !== undefined || EXAMPLES.some(({ id }) => id === stored.replays?.origin.run),
   );
+  const trace = useWithDerivedSpans(runId, stored, tokenizer);
+  const [played, setPlayed] = useState<string>();
+  const canPlay = played !== trace.id && trace.nodes.some((node) => node.sampled);
+  useCommands({ play: canPlay && (() => setPlayed(trace.id)) });
   const failure = trace.ok ? undefined : (trace.errors.at(-1) ?? trace.episode.errors.at(-1));
   const notices = (
     <>
@@ -86,18 +101,52 @@ function OpenTrace({ run, runId, trace, file, line }: OpenTraceProps) {
           <strong>This rollout failed.</strong> {failure.type}: {failure.message}
         </Notice>
       )}
+      {trace.replays && <ReplayOrigin replays={trace.replays} />}
       {trace.problems.length > 0 && <Problems trace={trace} />}
     </>
   );
+  const summary = <RolloutSummary trace={trace} source={`${file}, line ${line}`} />;
+  if (played === trace.id) {
+    return (
+      <Playback key={trace.id} trace={trace} onClose={() => setPlayed(undefined)}>
+        {(shown) => <TraceView live whole={trace} trace={shown} tokenizer={tokenizer} summary={summary} />}
+      </Playback>
+    );
+  }
+  const extraViews: ExtraView[] = [{ id: 'diff', label: 'Diff', draw: (view) => <DiffView view={view} run={run} /> }];
+  if (trace.replays) extraViews.push({ id: 'replay', label: 'Replay', draw: (view) => <ResultsView {...view} /> });
   return (
     <TraceView
-      trace={useWithDerivedSpans(runId, trace, tokenizer)}
+      trace={trace}
+      extraViews={extraViews}
+      actions={(view) => <ReplayActions view={view} run={runId} tokenizerName={tokenizerName} />}
+      tools={canPlay && <CommandButton id="play" icon={Play} />}
       tokenizer={tokenizer}
       notices={notices}
       live={trace.calls.some((call) => call.exchange?.outcome === 'pending')}
-      summary={<RolloutSummary trace={trace} source={`${file}, line ${line}`} />}
-      raw={trace.calls.some((call) => call.exchange) ? undefined : <RawRecord runId={runId} traceId={trace.id} />}
+      summary={summary}
+      raw={
+        trace.replays || trace.calls.some((call) => call.exchange) ? undefined : (
+          <RawRecord runId={runId} traceId={trace.id} />
+        )
+      }
     />
+  );
+}
+
+function ReplayOrigin({ replays: { origin, results } }: { replays: Replays }) {
+  const servers = new Set(results.map(({ upstream, model }) => (model ? `${upstream} (${model})` : upstream)));
+  const failed = results.filter(({ error }) => error).length;
+  return (
+    <Notice tone={failed ? 'warning' : 'info'}>
+      {' '}
+      A copy of{' '}
+      <Link to={addressOf(`/trace/${encodeURIComponent(origin.trace)}`, { run: origin.run })}>its source</Link>, with
+      results from {[...servers].join(', ')}.{' '}
+      {failed > 0 && (
+        <LinkButton onClick={() => setParams({ view: 'replay' })}>{count(failed, 'call')} failed.</LinkButton>
+      )}
+    </Notice>
   );
 }
 

@@ -7,16 +7,18 @@ import { runCommand } from '../../components/commands/handlers';
 import { keyLabel } from '../../components/commands/table';
 import { WithNavigator } from '../../components/Panes';
 import { TraceView } from '../../components/trace/TraceView';
+import { useHandedRequest } from '../../data/hand-over';
 import { useIntegerParam } from '../../data/location';
 import { recordedQuery } from '../../data/recorded';
 import { type Tokenizer, useTokenizer } from '../../data/tokenizers';
+import { RECORDED } from '../../data/upstreams';
 import { Button } from '../../ui/controls';
 import { EmptyState } from '../../ui/feedback';
 import { useLatest } from '../../ui/hooks';
 import { CallNotice, CallSummary } from './CallReport';
 import { Composer } from './Composer';
-import { isRecorded, restored, useConversation } from './conversation';
-import { useDraft } from './draft';
+import { isRecorded, restored, startConversation, useConversation } from './conversation';
+import { changeDraft, useDraft } from './draft';
 import { loadPreset } from './ServerPicker';
 import { send } from './send';
 import { type Target, useTarget } from './target';
@@ -35,6 +37,7 @@ export default function PlaygroundPage() {
     recorded,
   );
   const latest = useLatest(tokenizer);
+  useHandedOver();
   useFirstPreset(target);
   return (
     <WithNavigator
@@ -44,6 +47,17 @@ export default function PlaygroundPage() {
       <Result target={target} tokenizer={tokenizer} />
     </WithNavigator>
   );
+}
+
+function useHandedOver(): void {
+  const handed = useHandedRequest((state) => state.handed);
+  useEffect(() => {
+    if (!handed) return;
+    const { from, upstream = useDraft.getState().draft.upstream, ...request } = handed;
+    useHandedRequest.setState({ handed: undefined });
+    startConversation(true);
+    changeDraft({ ...request, upstream: upstream === RECORDED ? undefined : upstream }, `Loaded the call of ${from}.`);
+  }, [handed]);
 }
 
 /** With no server and nothing typed, there is a request ready to send. */

@@ -1,5 +1,6 @@
 import { useQuery } from '@tanstack/react-query';
-import { FileUp, FolderOpen, Radio } from 'lucide-react';
+import { FileUp, FolderOpen, Radio, Send } from 'lucide-react';
+import { lazy, Suspense, useState } from 'react';
 import { describeSkipped, type RunInfo, SORT_COLUMNS } from '../../../core/runs/run-source';
 import { byteSize, count, integer } from '../../../core/support/words';
 import { runCommand } from '../../components/commands/handlers';
@@ -12,10 +13,13 @@ import { CopyButton } from '../../ui/clipboard';
 import { Button, Checkbox } from '../../ui/controls';
 import { EmptyState, ErrorState, Loading, Notice } from '../../ui/feedback';
 
+const BatchReplayDialog = lazy(() => import('../../components/replay/BatchReplayDialog'));
+
 export function RunsPage() {
   const runs = useQuery(runsQuery);
   const run = useCurrentRun();
   const order = useRowOrder();
+  const [replaying, setReplaying] = useState(false);
   if (!run)
     return runs.error ? (
       <ErrorState title="The runs could not be listed" error={runs.error} onRetry={runs.refetch} />
@@ -34,6 +38,19 @@ export function RunsPage() {
         <Checkbox checked={order.grouped} onChange={(grouped) => setRowOrder({ ...order, grouped })}>
           By group
         </Checkbox>
+        <Button icon={Send} disabled={!run.rollouts} onClick={() => setReplaying(true)}>
+          Replay
+        </Button>
+        <Suspense>
+          {replaying && (
+            <BatchReplayDialog
+              run={run.id}
+              filter={order.filter}
+              what={order.filter ? `the rollouts with ${order.filter}` : `all ${count(run.rollouts, 'rollout')}`}
+              onClose={() => setReplaying(false)}
+            />
+          )}
+        </Suspense>
         {hasServer && (
           <Button icon={Radio} onClick={() => runCommand('recordings')}>
             Recordings

@@ -1,0 +1,145 @@
+import { setMaxListeners } from 'node:events';
+import { join, resolve } from 'node:path';
+import { type Command, Option } from 'commander';
+import { type CallVerdict, MOST_AT_ONCE, type ReplayOptions } from '../core/replay/job';
+import { describeSameness } from '../core/replay/verdict';
+import { loadTrace } from '../core/runs/load-trace';
+import { RunIndex } from '../core/runs/run-index';
+import { describeSkipped } from '../core/runs/run-source';
+import { count, decimal, errorText, integer } from '../core/support/words';
+import { tokenizerNameOf } from '../core/tokenizer/status';
+import { chooseFolders } from '../server/folders';
+import { ProxyError } from '../server/proxy/upstream-request';
+import { Recorder } from '../server/recordings/recorder';
+import { runBatch, type Source } from '../server/replay/batch';
+import { findRunFiles } from '../server/runs/find-files';
+import { runId } from '../server/runs/open-runs';
+import { UsageError } from '../server/usage-error';
+import {
+  chooseUpstreams,
+  collect,
+  numberFrom,
+  parseObject,
+  type UpstreamOptions,
+  withCommonOptions,
+  withUpstreamOptions,
+} from './options';
+import { print, printJson, showProgress, warn } from './terminal';
+import { vocabularies } from './vocabularies';
+
+interface Options extends UpstreamOptions, ReplayOptions {
+  trace?: string[];
+  filter?: string;
+  concurrency: number;
+  json?: boolean;
+}
+
+export function addReplay(program: Command): void {
+  withUpstreamOptions(withCommonOptions(program.command('replay')))
+    .description('send recorded calls to a server again, or score their tokens')
+    .argument('<path>', 'a trace file or run folder')
+    .addOption(new Option('--mode <mode>', 'what to do with each call').choices(['resend', 'score']).default('resend'))
+    .option('--trace <id>', 'only this trace (repeatable)', collect)
+    .option('--filter <terms>', 'only the rollouts that match, as in "reward<0.5 step:10..20"')
+    .option('--model <name>', 'the model to ask for (default: the first listed)')
+    .addOption(
+      new Option('--send <what>', 'ids where the vocabulary is shown to fit, or always one of the two')
+        .choices(['auto', 'ids', 'messages'])
+        .default('auto'),
+    )
+    .option('--sampling <json>', 'fields to change in every call; null unsets one', parseObject)
+    .option('--concurrency <n>', 'calls at a time', numberFrom(1, MOST_AT_ONCE), 4)
+    .option('--json', 'print one JSON object per call')
+    .action((path: string, _own: unknown, command: Command) => replay(path, command.optsWithGlobals()));
+}
+
+async function* sourcesOf(run: RunIndex, ids: string[], options: Options): AsyncGenerator<Source> {
+  const { settings } = await run.info();
+  const vocabularyFor = await vocabularies(options, settings);
+  for (const id of ids) {
+    try {
+      const record = await run.record(id);
+      if (!record) throw new Error('The trace is gone.');
+      const trace = loadTrace(record, id);
+      yield {
+        run: run.id,
+        trace,
+        record,
+        tokenizer: tokenizerNameOf(trace, settings),
+        vocabulary: await vocabularyFor(trace),
+      };
+    } catch (error) {
+      yield { id, error: errorText(error) };
+    }
+  }
+}
+
+async function replay(path: string, options: Options): Promise<void> {
+  const [upstream, ...others] = await chooseUpstreams(options);
+  if (!upstream || others.length) throw new UsageError('Give one --upstream URL to replay to.');
+  const run = new RunIndex(runId(resolve(path)), await findRunFiles(path));
+  await run.done;
+  for (const skipped of (await run.info()).skipped) warn(describeSkipped(skipped));
+  const absent = options.trace?.find((id) => !run.has(id));
+  if (absent) throw new UsageError(`${path} has no trace "${absent}".`);
+  const ids = options.trace ?? (await run.matching(options.filter ?? ''));
+  if (!ids.length)
+    throw new UsageError(
+      `${path}: ${options.filter ? 'no rollout matches the filter' : 'nothing readable was found'}.`,
+    );
+
+  const recorder = new Recorder(join(chooseFolders(options.dataDir, process.env).data, 'recordings'));
+  const stopping = new AbortController();
+  setMaxListeners(0, stopping.signal);
+  process.once('SIGINT', () => stopping.abort());
+  const tally = { calls: 0, failed: 0 };
+  await runBatch({
+    ...{ upstream, options, recorder, concurrency: options.concurrency, signal: stopping.signal },
+    sources: sourcesOf(run, ids, options),
+    async onProgress({ verdict, tracesDone, requests }) {
+      if (verdict) {
+        tally.calls++;
+        tally.failed += Number(verdict.error !== null);
+        showProgress('');
+        await (options.json ? printJson(verdict) : print(describeInWords(verdict)));
+      }
+      showProgress(`${integer(tracesDone)} of ${count(ids.length, 'trace')}, ${count(requests, 'request')}`);
+    },
+  }).catch((error: unknown) => {
+    if (!stopping.signal.aborted) throw error instanceof ProxyError ? new UsageError(error.message) : error;
+  });
+  showProgress('');
+  const saved = recorder.run?.file?.name;
+  await recorder.close();
+  warn(
+    `${stopping.signal.aborted ? 'Stopped after ' : ''}${count(tally.calls, 'call')}, ${integer(tally.failed)} failed.${saved ? ` The results are in ${saved}` : ''}`,
+  );
+  if (tally.failed === tally.calls) throw new UsageError('No call could be replayed.');
+}
+
+function describeInWords({
+  trace,
+  node,
+  same,
+  firstDifference,
+  meanAbsLogprobDelta,
+  meanRatio,
+  mismatchKl,
+  promptDifference,
+  sent,
+  error,
+  notes,
+}: CallVerdict): string {
+  const facts = [
+    error,
+    describeSameness({ same, firstDifference }),
+    meanAbsLogprobDelta !== null && `mean |Δ logprob| ${decimal(meanAbsLogprobDelta)}`,
+    same === null && meanRatio !== null && `ratio ${decimal(meanRatio)}, KL ${decimal(mismatchKl)}`,
+    promptDifference !== null && `the server renders the prompt differently from token ${integer(promptDifference)}`,
+    sent && `sent as ${sent}`,
+  ];
+  return [
+    `${trace}${node === null ? '' : ` node ${node}`}: ${facts.filter(Boolean).join(', ')}`,
+    ...notes.map((note) => `  ${note}`),
+  ].join('\n');
+}

@@ -1,0 +1,27 @@
+import type { RunSettings } from '../core/runs/run-source';
+import { findMismatch } from '../core/tokenizer/fit';
+import { tokenizerNameOf } from '../core/tokenizer/status';
+import type { Vocabulary } from '../core/tokenizer/vocabulary';
+import type { Trace } from '../core/trace/trace';
+import { createFinder } from '../server/start';
+import { type CommonOptions, loadNamedTokenizer, workspaceOf } from './options';
+import { warn } from './terminal';
+
+/** A tokenizer only sharpens what the commands say, so one that was not asked for is never downloaded. */
+export async function vocabularies(options: CommonOptions, settings: RunSettings) {
+  const workspace = workspaceOf(options);
+  const chosen = options.tokenizer ? await loadNamedTokenizer(options.tokenizer, workspace) : undefined;
+  const finder = createFinder(workspace);
+  const byName = new Map<string, Vocabulary | undefined>();
+  return async (trace: Trace): Promise<Vocabulary | undefined> => {
+    const name = tokenizerNameOf(trace, settings);
+    if (!chosen && name && !byName.has(name)) {
+      const found = await finder.find(name, { mayBePath: true, mayDownload: false });
+      byName.set(name, 'vocabulary' in found ? found.vocabulary : undefined);
+    }
+    const vocabulary = chosen ?? byName.get(name ?? '');
+    const mismatch = vocabulary && findMismatch(trace, vocabulary);
+    if (mismatch && chosen) warn(`Trace ${trace.id}: the tokenizer does not match (${mismatch}), so it is not used.`);
+    return mismatch ? undefined : vocabulary;
+  };
+}

@@ -1,0 +1,23 @@
+import * as z from 'zod/mini';
+import { originSchema, replayResultSchema } from '../replay/result';
+import { fromUtf8 } from '../support/bytes';
+import { RECORDING_VERSION } from './line';
+
+const place = { tokenloupe: z.literal(RECORDING_VERSION), trace: z.string() };
+
+export const replayLineSchema = z.discriminatedUnion(
+  'type',
+  [
+    z.object({ ...place, type: z.literal('source'), origin: originSchema, record: z.string() }),
+    z.object({ ...place, type: z.literal('result'), result: replayResultSchema }),
+  ],
+  { error: '"source" or "result"' },
+);
+
+export const writeReplayLine = (line: z.infer<typeof replayLineSchema>) =>
+  JSON.stringify(z.encode(replayLineSchema, line));
+
+export const isReplay = (bytes: Uint8Array) =>
+  /^\ufeff?\{\s*"tokenloupe":\s*\d+\s*,\s*"trace":\s*"[^"]*"\s*,\s*"type":\s*"source"/.test(
+    fromUtf8(bytes.subarray(0, 256)),
+  );

@@ -1,0 +1,47 @@
+import * as z from 'zod/mini';
+import { jsonObject } from '../support/decode';
+import { tokensCodec } from '../trace/tokens-json';
+
+const size = z.int().check(z.gte(0));
+
+/** What one replayed call gave. It is stored as it is, so its keys are part of the recording format. */
+export const replayResultSchema = z.object({
+  mode: z.enum(['resend', 'score', 'branch']),
+  /** The source's node that was sent again, scored or branched from. */
+  node: size,
+  upstream: z.string(),
+  model: z.optional(z.string()),
+  sent: z.optional(z.enum(['ids', 'messages'])),
+  sampling: z.optional(jsonObject),
+  /** The offset in `node` of the first scored token, or of the token that a branch replaces. */
+  offset: z.optional(size),
+  /** What a branch put there. */
+  chosen: z.optional(tokensCodec),
+  tokens: z.optional(tokensCodec),
+  text: z.optional(z.string()),
+  finishReason: z.optional(z.string()),
+  /** The prompt as the server renders it, kept only where that is not the recorded one. */
+  prompt: z.optional(tokensCodec),
+  start: z.number(),
+  end: z.number(),
+  notes: z.array(z.string()),
+  error: z.optional(z.string()),
+});
+export type ReplayResult = z.infer<typeof replayResultSchema>;
+
+export const originSchema = z.object({
+  run: z.string(),
+  trace: z.string(),
+  file: z.string(),
+  line: size,
+  slot: size,
+  tokenizer: z.optional(z.string()),
+});
+export type Origin = z.infer<typeof originSchema>;
+
+/** On a trace that is a copy of another with results laid over it. */
+export interface Replays {
+  origin: Origin;
+  /** `added` is the node that a result made, if it differed from what was there. */
+  results: (ReplayResult & { added?: number })[];
+}

@@ -1,0 +1,113 @@
+import type { Score } from '../engines/token-routes/routes';
+import { at, groupBy } from '../support/lists';
+import { integer } from '../support/words';
+import { branchThrough, endOf, graphOf, pathTo } from '../trace/graph';
+import { Sequence } from '../trace/sequence';
+import type { Trace } from '../trace/trace';
+import type { ReplayOptions } from './job';
+import { exactLength, idsBefore, repliesOf, replyStart } from './recorded-call';
+import { ALTERNATIVES, roomAfter } from './server';
+import { contextOf, type Outcome, type Replay, type Task, whyNoIds } from './tasks';
+
+/** The offsets [from, to) of one node. */
+export interface Stretch {
+  node: number;
+  from: number;
+  to: number;
+}
+
+/** The tokens to score. Prompt tokens come free where one request scores a whole sequence; elsewhere only a range has them. */
+export function stretchesToScore(
+  trace: Trace,
+  { nodes, range }: Pick<ReplayOptions, 'nodes' | 'range'>,
+  oneByOne: boolean,
+): Stretch[] {
+  if (range && trace.nodes[range.node]) {
+    return Array.from(new Sequence(trace, range.node).slices(range.start, range.end), ({ span, from, to }) => ({
+      node: span.nodeId,
+      from,
+      to,
+    }));
+  }
+  const replies = repliesOf(trace).filter((node) => nodes?.includes(node) ?? true);
+  const withPrompt = new Set(
+    oneByOne ? [] : replies.filter((reply) => idsBefore(trace, reply, 0)).flatMap((reply) => pathTo(trace, reply)),
+  );
+  return trace.nodes.flatMap((own, node) => {
+    if (withPrompt.has(node) && (own.tokenIds.length || replies.includes(node)))
+      return { node, from: 0, to: own.tokenIds.length };
+    return replies.includes(node) ? { node, from: replyStart(own), to: own.tokenIds.length } : [];
+  });
+}
+
+function outcomeOf({ trace }: Replay, { node, from, to }: Stretch, scores: Score[], notes: string[]): Outcome {
+  const left = to - from - scores.length;
+  const tokens = {
+    ids: at(trace.nodes, node).tokenIds.slice(from, from + scores.length),
+    logprobs: Float64Array.from(scores, ({ logprob }) => logprob),
+    alternatives: scores.map(({ alternatives }) => alternatives),
+    pieces: scores.map(({ bytes }) => bytes),
+  };
+  return {
+    node,
+    offset: from,
+    sent: 'ids',
+    tokens,
+    notes: left
+      ? [...notes, `The last ${integer(left)} were not scored, because the server had left tokens out before them.`]
+      : notes,
+  };
+}
+
+/** Scores stretches that lie on one path, in order, with the one sequence that ends at the last. */
+async function scoreTogether(replay: Replay, stretches: Stretch[]): Promise<Outcome[]> {
+  const { server, trace } = replay;
+  const last = at(stretches, stretches.length - 1);
+  const end = Math.min(last.to, exactLength(at(trace.nodes, last.node)));
+  if (end <= last.from)
+    throw new Error(
+      'No exact ids were recorded here, so there is nothing to score. Re-send the call instead, which sends its messages.',
+    );
+  const obstacle = server.engine.tokenRoutes?.score
+    ? await whyNoIds(replay)
+    : `${server.engine.label} has no route that scores given tokens`;
+  if (obstacle)
+    throw new Error(
+      `It cannot be scored: ${obstacle}. Re-send the call instead, which compares logprobs for as long as the replies agree.`,
+    );
+
+  const { ids, notes } = await contextOf(replay, last.node, end);
+  roomAfter(server, ids.length);
+  // Counted back from the end, since a prompt that the server rendered is not in the graph.
+  const { starts } = graphOf(trace);
+  const positionOf = (node: number, offset: number) =>
+    ids.length - (at(starts, last.node) + end) + at(starts, node) + offset;
+  const start = positionOf(at(stretches, 0).node, at(stretches, 0).from);
+  const scores =
+    (await server.engine.tokenRoutes?.score?.({ ...server, ids, alternatives: ALTERNATIVES }, start)) ?? [];
+  return stretches.map((stretch) =>
+    outcomeOf(
+      replay,
+      stretch,
+      scores.slice(positionOf(stretch.node, stretch.from) - start, positionOf(stretch.node, stretch.to) - start),
+      notes,
+    ),
+  );
+}
+
+export function scoreTasks(replay: Replay): Task[] {
+  const { server, trace, options } = replay;
+  const oneByOne = server.engine.tokenRoutes?.scoresOneByOne === true;
+  const fitsOneRequest = ({ node, to }: Stretch) =>
+    !oneByOne &&
+    to > 0 &&
+    idsBefore(trace, node, to) !== undefined &&
+    endOf(trace, node) < (server.contextLength ?? Infinity);
+  const groups = groupBy(stretchesToScore(trace, options, oneByOne), (stretch) =>
+    fitsOneRequest(stretch) ? branchThrough(trace, stretch.node) : stretch,
+  );
+  return [...groups.values()].map((stretches) => ({
+    nodes: stretches.map(({ node }) => node),
+    run: () => scoreTogether(replay, stretches),
+  }));
+}

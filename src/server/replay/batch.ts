@@ -1,0 +1,171 @@
+import { randomBytes } from 'node:crypto';
+import { RECORDING_VERSION } from '../../core/recordings/line';
+import { writeReplayLine } from '../../core/recordings/replay-line';
+import { applyResult, startReplay } from '../../core/replay/apply';
+import { branchTasks } from '../../core/replay/branch';
+import type { CallVerdict, ReplayOptions, ReplayProgress } from '../../core/replay/job';
+import { resendTasks } from '../../core/replay/resend';
+import type { ReplayResult } from '../../core/replay/result';
+import { scoreTasks } from '../../core/replay/score';
+import type { Outcome, Replay, Task } from '../../core/replay/tasks';
+import { temperatureWarning, verdictOf } from '../../core/replay/verdict';
+import { checkVocabulary, type VocabularyFit } from '../../core/replay/vocabulary-check';
+import type { TraceRecord } from '../../core/runs/run-source';
+import { fromUtf8 } from '../../core/support/bytes';
+import { forEachLimited } from '../../core/support/concurrency';
+import { errorText } from '../../core/support/words';
+import type { Vocabulary } from '../../core/tokenizer/vocabulary';
+import type { Trace } from '../../core/trace/trace';
+import type { Recorder } from '../recordings/recorder';
+import type { Upstream } from '../upstreams/registry';
+import { explainFileError, UsageError } from '../usage-error';
+import { connect } from './connect';
+
+export type Source =
+  | { run: string; trace: Trace; record: TraceRecord; tokenizer?: string; vocabulary?: Vocabulary }
+  | { id: string; error: string };
+
+export interface Batch {
+  upstream: Upstream;
+  options: ReplayOptions;
+  concurrency: number;
+  /** Read only as they are reached, so that a batch holds few traces at a time. */
+  sources: AsyncIterable<Source>;
+  recorder: Recorder;
+  signal: AbortSignal;
+  onProgress(progress: ReplayProgress): unknown;
+}
+
+const TASKS = { resend: resendTasks, score: scoreTasks, branch: branchTasks };
+const NOTHING = {
+  same: null,
+  firstDifference: null,
+  meanAbsLogprobDelta: null,
+  sent: null,
+  promptDifference: null,
+  meanRatio: null,
+  mismatchKl: null,
+};
+
+/** The recorded trace that one source's results go into. */
+class Results {
+  private trace: Trace;
+  private opening?: string;
+
+  constructor(
+    private readonly recorder: Recorder,
+    private readonly source: Extract<Source, { trace: Trace }>,
+    mode: ReplayOptions['mode'],
+  ) {
+    const {
+      run,
+      trace,
+      record: { bytes, ...place },
+    } = source;
+    // Branches gather in one graph for as long as its recording is the one being written.
+    if (mode === 'branch' && trace.replays && recorder.run?.id === run) {
+      this.trace = trace;
+      return;
+    }
+    const origin = { run, trace: trace.id, ...place, tokenizer: source.tokenizer };
+    this.trace = startReplay(randomBytes(16).toString('hex'), trace, origin);
+    this.opening = writeReplayLine({
+      tokenloupe: RECORDING_VERSION,
+      trace: this.trace.id,
+      type: 'source',
+      origin,
+      record: fromUtf8(bytes),
+    });
+  }
+
+  async add(result: ReplayResult): Promise<Pick<ReplayProgress, 'verdict' | 'added' | 'run' | 'result'>> {
+    const trace = applyResult(this.trace, result, this.source.vocabulary);
+    const lines = [
+      this.opening,
+      writeReplayLine({ tokenloupe: RECORDING_VERSION, trace: trace.id, type: 'result', result }),
+    ];
+    [this.trace, this.opening] = [trace, undefined];
+    const [run] = await Promise.all(lines.flatMap((line) => (line ? this.recorder.saveReplay(trace, line) : []))).catch(
+      (error: unknown) => {
+        throw new UsageError(`The results cannot be saved in ${this.recorder.folder}: ${explainFileError(error)}.`);
+      },
+    );
+    if (!trace.nodes[result.node]?.sampled && result.mode === 'score' && !result.error)
+      return { run, result: trace.id };
+    const verdict: CallVerdict = { trace: this.source.trace.id, ...verdictOf(trace, result), result: trace.id };
+    const warning = result.mode === 'score' && temperatureWarning(trace, result.node);
+    return {
+      run,
+      result: trace.id,
+      verdict: warning ? { ...verdict, notes: [...verdict.notes, warning] } : verdict,
+      added: trace.replays?.results.at(-1)?.added,
+    };
+  }
+}
+
+/** Replays every source. A failed call is a result like any other, and what has finished is kept if the batch is stopped. */
+export async function runBatch({
+  upstream,
+  options,
+  concurrency,
+  sources,
+  recorder,
+  signal,
+  onProgress,
+}: Batch): Promise<void> {
+  const counts = { tracesDone: 0, requests: 0 };
+  const server = await connect(upstream, options.model, signal, () =>
+    onProgress({ ...counts, requests: ++counts.requests }),
+  );
+
+  async function* work(): AsyncGenerator<() => Promise<unknown>> {
+    for await (const source of sources) {
+      const skip = (trace: string, error: string) =>
+        onProgress({
+          ...counts,
+          tracesDone: ++counts.tracesDone,
+          verdict: { trace, node: null, ...NOTHING, error, notes: [], result: null },
+        });
+      if ('error' in source) {
+        await skip(source.id, source.error);
+        continue;
+      }
+      const { trace, vocabulary } = source;
+      let fit: Promise<VocabularyFit> | undefined;
+      const replay: Replay = {
+        server,
+        trace,
+        options,
+        vocabulary,
+        vocabularyFit: () => (fit ??= checkVocabulary(server, trace, vocabulary)),
+      };
+      const tasks = TASKS[options.mode](replay);
+      if (!tasks.length) await skip(trace.id, 'There is no model call to replay here.');
+      const results = new Results(recorder, source, options.mode);
+      let left = tasks.length;
+      for (const task of tasks) {
+        yield async () => {
+          for (const result of await perform(task)) await onProgress({ ...(await results.add(result)), ...counts });
+          if (!--left && !signal.aborted) await onProgress({ ...counts, tracesDone: ++counts.tracesDone });
+        };
+      }
+    }
+  }
+
+  async function perform({ nodes, run }: Task): Promise<ReplayResult[]> {
+    const start = Date.now() / 1000;
+    const failed = (error: unknown): Outcome[] =>
+      signal.aborted ? [] : nodes.map((node) => ({ node, notes: [], error: errorText(error) }));
+    const outcomes = await run().catch(failed);
+    return outcomes.map((outcome) => ({
+      ...outcome,
+      mode: options.mode,
+      upstream: server.name,
+      model: server.model,
+      start,
+      end: Date.now() / 1000,
+    }));
+  }
+
+  await forEachLimited(work(), concurrency, signal, (step) => step());
+}

@@ -1,0 +1,45 @@
+import { useState } from 'react';
+import { sourceOf } from '../../data/run-sources';
+import { Field, Select } from '../../ui/controls';
+import { Notice } from '../../ui/feedback';
+import { ReplayDialog } from './ReplayDialog';
+
+const MODES = [
+  ['resend', 'Re-send every call'],
+  ['score', 'Score every reply'],
+] as const;
+
+/** `what` names the rollouts that `filter` leaves. */
+export default function BatchReplayDialog({
+  run,
+  filter,
+  what,
+  onClose,
+}: {
+  run: string;
+  filter: string;
+  what: string;
+  onClose(): void;
+}) {
+  const [mode, setMode] = useState<'resend' | 'score'>('resend');
+  return (
+    <ReplayDialog
+      title={`Replay ${what}`}
+      action="Start"
+      run={run}
+      ids={() => sourceOf(run).matching(filter)}
+      options={{ mode }}
+      advice={({ label, tokenRoutes }) =>
+        mode === 'score' &&
+        tokenRoutes?.scoresOneByOne && (
+          <Notice tone="warning">{label} needs one request for every sampled token.</Notice>
+        )
+      }
+      onClose={onClose}
+    >
+      <Field label="What to do">
+        <Select value={mode} options={MODES} onChange={setMode} />
+      </Field>
+    </ReplayDialog>
+  );
+}

@@ -1,0 +1,58 @@
+import { Ellipsis, GitBranch } from 'lucide-react';
+import { lazy, Suspense, useState } from 'react';
+import type { ReplayOptions } from '../../../core/replay/job';
+import { Button, IconButton } from '../../ui/controls';
+import { Menu } from '../../ui/Menu';
+import { runCommand, useCommands } from '../commands/handlers';
+import { COMMANDS, tooltipOf } from '../commands/table';
+import type { TraceViewProps } from '../trace/view-props';
+
+const TraceReplayDialog = lazy(() => import('./TraceReplayDialog'));
+
+/** The ways from the selected token to a live server. */
+export function ReplayActions({
+  view,
+  run,
+  tokenizerName,
+}: {
+  view: TraceViewProps;
+  run: string;
+  tokenizerName?: string;
+}) {
+  const [mode, setMode] = useState<ReplayOptions['mode']>();
+  const { trace, selection } = view;
+  const replies = selection.sequence.spans.filter(({ node }) => node.sampled);
+  // A prompt message belongs to the call that answers it.
+  const call = (replies.find(({ nodeId }) => nodeId >= (selection.span?.nodeId ?? Infinity)) ?? replies.at(-1))?.nodeId;
+  const hasCall = call !== undefined;
+  const hasToken = selection.position !== undefined;
+  useCommands({
+    branchHere: hasToken && (() => setMode('branch')),
+    resend: hasCall && (() => setMode('resend')),
+    score: hasCall && (() => setMode('score')),
+    openInPlayground: hasCall && (async () => (await import('./hand-over')).openInPlayground(trace, call)),
+    sendToCompare: hasCall && (async () => (await import('./hand-over')).sendToCompare(trace, call, tokenizerName)),
+  });
+  const more = (['openInPlayground', 'sendToCompare'] as const).map((id) => ({
+    label: COMMANDS[id].title,
+    disabled: !hasCall,
+    run: () => runCommand(id),
+  }));
+  return (
+    <div className="toolbar replay-actions">
+      <Button icon={GitBranch} title={tooltipOf('branchHere')} disabled={!hasToken} onClick={() => setMode('branch')}>
+        Branch here
+      </Button>
+      <Button title={tooltipOf('resend')} disabled={!hasCall} onClick={() => setMode('resend')}>
+        Re-send
+      </Button>
+      <Button title={tooltipOf('score')} disabled={!hasCall} onClick={() => setMode('score')}>
+        Score
+      </Button>
+      <Menu trigger={<IconButton icon={Ellipsis} label="More for this call" />} items={more} />
+      <Suspense>
+        {mode && <TraceReplayDialog {...{ mode, view, run, call }} onClose={() => setMode(undefined)} />}
+      </Suspense>
+    </div>
+  );
+}
