@@ -1,20 +1,18 @@
 import { setMaxListeners } from 'node:events';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { type Command, Option } from 'commander';
 import { type CallVerdict, MOST_AT_ONCE, type ReplayOptions } from '../core/replay/job';
 import { describeSameness } from '../core/replay/verdict';
 import { loadTrace } from '../core/runs/load-trace';
-import { RunIndex } from '../core/runs/run-index';
-import { describeSkipped } from '../core/runs/run-source';
+import type { RunIndex } from '../core/runs/run-index';
 import { count, decimal, errorText, integer } from '../core/support/words';
 import { tokenizerNameOf } from '../core/tokenizer/status';
 import { chooseFolders } from '../server/folders';
 import { ProxyError } from '../server/proxy/upstream-request';
 import { Recorder } from '../server/recordings/recorder';
 import { runBatch, type Source } from '../server/replay/batch';
-import { findRunFiles } from '../server/runs/find-files';
-import { runId } from '../server/runs/open-runs';
 import { UsageError } from '../server/usage-error';
+import { openSelection } from './open-run';
 import {
   chooseUpstreams,
   collect,
@@ -77,16 +75,7 @@ async function* sourcesOf(run: RunIndex, ids: string[], options: Options): Async
 async function replay(path: string, options: Options): Promise<void> {
   const [upstream, ...others] = await chooseUpstreams(options);
   if (!upstream || others.length) throw new UsageError('Give one --upstream URL to replay to.');
-  const run = new RunIndex(runId(resolve(path)), await findRunFiles(path));
-  await run.done;
-  for (const skipped of (await run.info()).skipped) warn(describeSkipped(skipped));
-  const absent = options.trace?.find((id) => !run.has(id));
-  if (absent) throw new UsageError(`${path} has no trace "${absent}".`);
-  const ids = options.trace ?? (await run.matching(options.filter ?? ''));
-  if (!ids.length)
-    throw new UsageError(
-      `${path}: ${options.filter ? 'no rollout matches the filter' : 'nothing readable was found'}.`,
-    );
+  const { run, ids } = await openSelection(path, options);
 
   const recorder = new Recorder(join(chooseFolders(options.dataDir, process.env).data, 'recordings'));
   const stopping = new AbortController();

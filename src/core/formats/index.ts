@@ -6,13 +6,10 @@ import { ShapeError } from '../support/decode';
 import { describeValue, isObject, parseJson } from '../support/json';
 import { ellipsis, errorText } from '../support/words';
 import type { Vocabulary } from '../tokenizer/vocabulary';
-import type { ImportedRecord, Importer } from './importer';
+import type { ImportedRecord } from './importer';
+import { IMPORTERS } from './importers';
 import { readRecording, readReplay } from './recording';
 import { isSavedStream, readSavedStream } from './saved-stream';
-import { verifiersEpisode, verifiersTrace } from './verifiers/episode';
-
-/** Tried in order on the content of each record; file names prove nothing. */
-const IMPORTERS: Importer[] = [verifiersEpisode, verifiersTrace];
 
 const unreadable = (cause: string): ImportedRecord => ({ traces: [], skipped: [cause] });
 
@@ -54,7 +51,7 @@ function importParsed(record: unknown, fallbackId: string): ImportedRecord {
     return unreadable(`not a verifiers v1 record: expected an object with "traces" or "nodes", found ${found}`);
   }
   try {
-    return importer.read(record, fallbackId);
+    return importer.read(record, fallbackId, []);
   } catch (error) {
     if (error instanceof ShapeError) return unreadable(error.message);
     throw error;

@@ -30,6 +30,14 @@ export interface RunInfo {
   files: number;
   rollouts: number;
   groups: number;
+  /** Records that hold a rollout; one episode can have several, or none. */
+  episodes: number;
+  /** Rollouts that have a trace. */
+  traces: number;
+  /** Rollouts whose token statistics are still to come. */
+  unmeasured: number;
+  /** Names of the metrics and reward parts that some rollout has. */
+  metrics: string[];
   bytesRead: number;
   bytesTotal: number;
   indexed: boolean;
@@ -48,9 +56,14 @@ export interface RecordingInfo {
   live: boolean;
 }
 
-export const SORT_COLUMNS = [
+/** What rows can be sorted and filtered by, besides the run's own metrics. */
+export const RUN_COLUMNS = [
   'order',
+  'id',
   'task',
+  'env',
+  'group',
+  'agent',
   'step',
   'reward',
   'advantage',
@@ -59,12 +72,18 @@ export const SORT_COLUMNS = [
   'tokens',
   'sampled',
   'meanLogprob',
+  'mismatch',
+  'ok',
+  'truncated',
+  'zeroAdvantage',
   'outcome',
+  'problems',
 ] as const;
-export type SortColumn = (typeof SORT_COLUMNS)[number];
+export type RunColumn = (typeof RUN_COLUMNS)[number];
 
 export interface RowOrder {
-  column: SortColumn;
+  /** One of `RUN_COLUMNS`, or `metrics.NAME`. */
+  column: string;
   descending: boolean;
   grouped: boolean;
   /** In the language of `filter.ts`; empty for every row. */
@@ -77,6 +96,8 @@ export interface RolloutRow extends TraceSummary {
   order: number;
   /** Position among the rollouts listed under a group's heading, from 1; absent when there is no heading. */
   member?: number;
+  /** Every scored rollout of its group, two at least, has the same reward. */
+  zeroAdvantage: boolean;
 }
 
 export interface GroupRow {
@@ -91,13 +112,18 @@ export interface GroupRow {
 export type Row = RolloutRow | GroupRow;
 
 export interface RowPage {
+  /** Rows, group headings included. */
   total: number;
+  /** Rollouts that pass the filter. */
+  matching: number;
   rows: Row[];
 }
 
 /** Where a rollout is listed under some order, and its neighbours there. */
 export interface RowPlace {
   row: number;
+  /** Changes when the rollout's record does, as a live one's will. */
+  version: string;
   previous?: string;
   next?: string;
 }
@@ -109,6 +135,69 @@ export interface TraceRecord {
   line: number;
   /** Which of the record's traces it is. */
   slot: number;
+  /** The id of a trace that has none of its own. */
+  fallbackId?: string;
+  /** The step that its folder names, for a record that does not. */
+  step?: number;
+}
+
+/** Means over the rollouts of one step; null where none has the value. */
+export interface StepStats {
+  step: number;
+  rollouts: number;
+  reward: number | null;
+  /** Sampled tokens. */
+  sampled: number | null;
+  /** A share, from 0 to 1. */
+  truncated: number | null;
+  forks: number | null;
+  /** The share of groups. */
+  zeroAdvantage: number | null;
+  /** Mismatch KL per token. */
+  mismatch: number | null;
+}
+
+export interface RunSteps {
+  /** In a run without steps, each entry stands for `width` rollouts in file order, and `step` is the `order` of its first. */
+  axis: 'step' | 'order';
+  width: number;
+  /** Ascending. */
+  steps: StepStats[];
+}
+
+/** The rollouts of one task, by which two runs are matched. */
+export interface TaskStats {
+  task: string;
+  env: string | null;
+  rollouts: number;
+  reward: number | null;
+  sampled: number | null;
+  /** Its best rollout. */
+  trace: string;
+}
+
+export interface SearchHit {
+  trace: string;
+  task: string | null;
+  step: number | null;
+  node: number;
+  role: string;
+  /** Known for ids. For text the page finds the token, since that takes a tokenizer. */
+  offset?: number;
+  /** How often it occurs in this message. */
+  count: number;
+  before: string;
+  match: string;
+  after: string;
+}
+
+/** A moment's worth of a search. */
+export interface SearchPage {
+  hits: SearchHit[];
+  /** Where to go on from; null at the end. */
+  next: number | null;
+  /** From 0 to 1. */
+  progress: number;
 }
 
 /** A run, wherever its bytes are: behind the server, or in a worker for dropped files. */
@@ -118,6 +207,10 @@ export interface RunSource {
   place(traceId: string, order: RowOrder): Promise<RowPlace | null>;
   /** The ids of the rollouts that match, in the files' order. */
   matching(filter: string): Promise<string[]>;
+  steps(filter: string): Promise<RunSteps>;
+  tasks(filter: string): Promise<TaskStats[]>;
+  /** Finds exact text, or ids written as `#151645 198`, in the rollouts that pass `filter`. The first `from` is 0. */
+  search(query: string, filter: string, from: number): Promise<SearchPage>;
   /** Null if the run has no such trace. */
   record(traceId: string): Promise<TraceRecord | null>;
 }

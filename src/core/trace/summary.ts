@@ -3,13 +3,14 @@ import type { Vocabulary } from '../tokenizer/vocabulary';
 import { countForks, findForks } from './forks';
 import { countBranches } from './graph';
 import { messageText } from './message';
-import { countSampled, valueAt } from './node';
+import { countSampled, logRatioAt, mismatchKl, type ValueColumn, valueAt } from './node';
 import { callOf, countTurns, isTruncated, type Trace, totalReward } from './trace';
 
 /** One row of a run's table. Null means the trace does not say. */
 export interface TraceSummary {
   id: string;
   task: string | null;
+  env: string | null;
   group: string | null;
   agent: string | null;
   step: number | null;
@@ -17,9 +18,14 @@ export interface TraceSummary {
   advantage: number | null;
   turns: number;
   forks: number;
-  tokens: number;
-  sampled: number;
+  /** These two, and the means, are also null until the token arrays have been read. */
+  tokens: number | null;
+  sampled: number | null;
   meanLogprob: number | null;
+  /** Mean mismatch KL between trainer and sampler. */
+  mismatch: number | null;
+  /** Its metrics, and the parts of its reward. */
+  metrics: Record<string, number>;
   ok: boolean;
   truncated: boolean;
   /** The last error, or else why the rollout stopped. */
@@ -34,16 +40,19 @@ export function summarise(trace: Trace): TraceSummary {
   return {
     id: trace.id,
     task: episode.task ?? null,
+    env: episode.env ?? null,
     group: episode.group ?? null,
     agent: trace.agent ?? null,
     step: episode.step ?? null,
     reward: totalReward(trace),
-    advantage: meanOf(trace, 'advantages'),
+    advantage: meanOf(trace, 'advantages', valueAt) ?? trace.advantage ?? null,
     turns: countTurns(trace),
     forks: countForks(trace),
     tokens: sum(trace.nodes, (node) => node.tokenIds.length),
     sampled: sum(trace.nodes, countSampled),
-    meanLogprob: meanOf(trace, 'logprobs'),
+    meanLogprob: meanOf(trace, 'logprobs', valueAt),
+    mismatch: meanOf(trace, 'trainerLogprobs', klAt),
+    metrics: metricsOf(trace),
     ok: trace.ok,
     truncated: isTruncated(trace),
     outcome: error?.type ?? (lastFinish === 'length' ? lastFinish : trace.stopCondition) ?? null,
@@ -51,12 +60,27 @@ export function summarise(trace: Trace): TraceSummary {
   };
 }
 
-function meanOf(trace: Trace, column: 'advantages' | 'logprobs'): number | null {
+function metricsOf({ rewards, metrics }: Trace): Record<string, number> {
+  const all = [
+    ...Object.entries(rewards).map(([name, reward]) => [name, reward?.score] as const),
+    ...Object.entries(metrics),
+  ];
+  return Object.fromEntries(
+    all.filter((entry): entry is [string, number] => typeof entry[1] === 'number' && entry[0] !== 'reward'),
+  );
+}
+
+const klAt: typeof valueAt = (node, column, offset) => {
+  const ratio = logRatioAt(node, column, offset);
+  return ratio === undefined ? undefined : mismatchKl(ratio);
+};
+
+function meanOf(trace: Trace, column: ValueColumn, measure: typeof valueAt): number | null {
   let total = 0;
   let counted = 0;
   for (const node of trace.nodes) {
     for (let offset = 0; offset < (node.values[column]?.length ?? 0); offset++) {
-      const value = valueAt(node, column, offset);
+      const value = measure(node, column, offset);
       if (value === undefined) continue;
       total += value;
       counted++;

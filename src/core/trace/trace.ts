@@ -73,6 +73,8 @@ export interface Trace {
   calls: readonly ModelCall[];
   /** Null means not scored, which is not zero. */
   rewards: Record<string, { score: number; weight: number } | null>;
+  /** For the whole rollout, where its tokens carry none. */
+  advantage?: number;
   metrics: Record<string, number | null>;
   ok: boolean;
   stopCondition?: string;

@@ -12,6 +12,9 @@ function serverRun(id: string): RunSource {
     rows: (order, offset, limit) => getJson(`${base}/rows`, { ...order, offset, limit }),
     place: (trace, order) => getJson(`${base}/place`, { ...order, trace }),
     matching: (filter) => getJson(`${base}/matching`, { filter }),
+    steps: (filter) => getJson(`${base}/steps`, { filter }),
+    tasks: (filter) => getJson(`${base}/tasks`, { filter }),
+    search: (query, filter, from) => getJson(`${base}/search`, { query, filter, from }),
     async record(trace) {
       const response = await request(`${base}/record?${new URLSearchParams({ trace })}`);
       const place = response.headers.get('x-record-place');
