@@ -1,0 +1,37 @@
+/** Apart from the exporters, so that a page can offer the formats without loading their code. */
+export const EXPORT_FORMATS = {
+  verifiers: {
+    label: 'verifiers JSONL',
+    about: 'A line for each episode, with its messages, tokens and rewards.',
+    ending: '.jsonl',
+    mediaType: 'application/jsonl',
+  },
+  samples: {
+    label: 'Training samples',
+    about: 'A line of ids, mask and logprobs for each trained branch. A shared node is trained once.',
+    ending: '.samples.jsonl',
+    mediaType: 'application/jsonl',
+  },
+  csv: {
+    label: 'CSV',
+    about: 'A row for each rollout, with its reward, counts and metrics.',
+    ending: '.csv',
+    mediaType: 'text/csv; charset=utf-8',
+  },
+  parquet: {
+    label: 'Parquet',
+    about: 'A row for each token, for DuckDB, Spark, Ray or ClickHouse.',
+    ending: '.parquet',
+    mediaType: 'application/vnd.apache.parquet',
+  },
+};
+
+export type ExportFormat = keyof typeof EXPORT_FORMATS;
+
+export const EXPORT_FORMAT_IDS = Object.keys(EXPORT_FORMATS) as ExportFormat[];
+
+/** Plain ASCII, which is safe in a header and on every file system. */
+export function exportFileName(runName: string, format: ExportFormat): string {
+  const stem = runName.replace(/(\.(jsonl?|gz|zst|eval|sse))+$/, '').replace(/[^\w-]+/g, '-');
+  return `${stem.replace(/^-|-$/g, '').slice(0, 80) || 'run'}-export${EXPORT_FORMATS[format].ending}`;
+}
