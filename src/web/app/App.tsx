@@ -5,15 +5,15 @@ import type { RunInfo } from '../../core/runs/run-source';
 import { handleKey, useCommands } from '../components/commands/handlers';
 import { hasServer } from '../data/environment';
 import { addressOf, navigate, traceAddress, traceIdIn, usePath } from '../data/location';
-import { rowsQuery, runsQuery, useCurrentRun, useRowOrder } from '../data/runs';
+import { rowsQuery, runsQuery, useCurrentRun, useRowOrder, useRunPolling } from '../data/runs';
 import { TracePage } from '../features/inspector/TracePage';
 import { FileDrop } from '../features/runs/FileDrop';
 import { Recordings } from '../features/runs/Recordings';
-import { RunsPage } from '../features/runs/RunsPage';
 import { Contained, Loading } from '../ui/feedback';
 import { chooseTheme } from '../ui/theme';
 import { TopBar } from './TopBar';
 
+const RunsPage = lazy(() => import('../features/runs/RunsPage'));
 const PlaygroundPage = lazy(() => import('../features/playground/PlaygroundPage'));
 const ComparePage = lazy(() => import('../features/compare/ComparePage'));
 const CommandDialog = lazy(() => import('./CommandDialogs'));
@@ -21,6 +21,7 @@ const CommandDialog = lazy(() => import('./CommandDialogs'));
 export function App() {
   const path = usePath();
   const [dialog, setDialog] = useState<'palette' | 'help'>();
+  useRunPolling();
   useCommands({
     palette: () => setDialog('palette'),
     help: () => setDialog('help'),
@@ -50,7 +51,7 @@ export function App() {
 
 function Page({ path }: { path: string }) {
   const run = useCurrentRun();
-  const failed = useQuery(runsQuery).isError;
+  const failed = useQuery(runsQuery).isLoadingError;
   const traceId = traceIdIn(path);
   if (traceId) return <TracePage traceId={traceId} />;
   if (path === '/playground') return <PlaygroundPage />;

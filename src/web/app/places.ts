@@ -24,7 +24,9 @@ export function usePlaceAddresses(): Record<PlacePath, string> {
   const here = PLACES.find((place) => path.startsWith(place.path))?.path;
   if (here === '/trace/' || here === '/runs') {
     const [run, sort, flat, filter] = ['run', 'sort', 'flat', 'filter'].map((name) => params.get(name) ?? undefined);
-    last['/runs'] = addressOf('/runs', { run, sort, flat, filter });
+    const left = new URLSearchParams(last['/runs'].split('?')[1]);
+    const isSameRun = (left.get('run') ?? run) === run;
+    last['/runs'] = addressOf('/runs', { run, sort, flat, filter }, isSameRun ? left : undefined);
     const lastRun = new URLSearchParams(last['/trace/'].split('?')[1]).get('run') ?? undefined;
     if (run && run !== lastRun) last['/trace/'] = addressOf('/trace/', { run, sort, flat, filter });
   }

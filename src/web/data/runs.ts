@@ -1,7 +1,7 @@
 import { keepPreviousData, queryOptions, skipToken, useQuery } from '@tanstack/react-query';
 import { transfer } from 'comlink';
 import { useEffect } from 'react';
-import { type RowOrder, type RunInfo, SORT_COLUMNS } from '../../core/runs/run-source';
+import { type RowOrder, RUN_COLUMNS, type RunInfo } from '../../core/runs/run-source';
 import type { Trace } from '../../core/trace/trace';
 import { addressOf, navigate, setParams, useParam } from './location';
 import { queryClient } from './query-client';
@@ -10,11 +10,21 @@ import type { NamedFile } from './reader.worker';
 import { listRuns, openInWorker, sourceOf } from './run-sources';
 import type { Tokenizer } from './tokenizers';
 
+const isBusy = (run: RunInfo) => run.started && (!run.indexed || run.unmeasured > 0);
+
 export const runsQuery = queryOptions({
   queryKey: ['runs'],
   queryFn: listRuns,
-  refetchInterval: ({ state }) => (state.data?.some((run) => run.started && !run.indexed) ? 300 : false),
 });
+
+/** Asking is what makes the server look for changes. One caller is enough, as each keeps a timer; a hidden tab skips its turns. */
+export function useRunPolling(): void {
+  useQuery({
+    ...runsQuery,
+    notifyOnChangeProps: [],
+    refetchInterval: ({ state }) => (state.data?.some(isBusy) ? 400 : 2000),
+  });
+}
 
 export const FILE_ORDER: RowOrder = { column: 'order', descending: false, grouped: true, filter: '' };
 
@@ -43,7 +53,8 @@ export async function openFiles(files: NamedFile[]): Promise<void> {
 
 export function useRowOrder(): RowOrder {
   const sort = useParam('sort') ?? '';
-  const column = SORT_COLUMNS.find((known) => known === sort.replace(/^-/, '')) ?? 'order';
+  const name = sort.replace(/^-/, '');
+  const column = name.startsWith('metrics.') || RUN_COLUMNS.some((known) => known === name) ? name : 'order';
   return {
     column,
     descending: sort.startsWith('-'),
@@ -65,13 +76,6 @@ export const rowsQuery = (run: RunInfo, order: RowOrder, page: number) =>
     queryKey: ['rows', run.id, run.revision, order, page],
     queryFn: () => sourceOf(run.id).rows(order, page * PAGE_ROWS, PAGE_ROWS),
     placeholderData: keepPreviousData,
-    gcTime: 10_000,
-  });
-
-export const placeQuery = (run: RunInfo, traceId: string, order: RowOrder) =>
-  queryOptions({
-    queryKey: ['place', run.id, run.revision, order, traceId],
-    queryFn: () => sourceOf(run.id).place(traceId, order),
     gcTime: 10_000,
   });
 

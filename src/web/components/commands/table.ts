@@ -24,6 +24,10 @@ export const COMMANDS = {
 
   nextRollout: { group: 'Rollouts', title: 'Next rollout', key: 'j' },
   previousRollout: { group: 'Rollouts', title: 'Previous rollout', key: 'k' },
+  showGroup: { group: 'Rollouts', title: "Show the rollout's group", key: 'g' },
+  filterRollouts: { group: 'Rollouts', title: 'Filter the rollouts', key: ':' },
+  toggleCharts: { group: 'Rollouts', title: 'Show or hide the charts' },
+  exportRollouts: { group: 'Rollouts', title: 'Export the rollouts' },
 
   'view:tokens': { group: 'Views', title: 'Show tokens', key: '1' },
   'view:messages': { group: 'Views', title: 'Show messages', key: '2' },

@@ -1,155 +1,178 @@
 // biome-ignore-all lint/a11y/useSemanticElements: a virtualised grid cannot be a table element
 // biome-ignore-all lint/a11y/useFocusableInteractive: the grid holds the focus, and names its current row
 import './rollouts.css';
-import { useQueries, useQuery } from '@tanstack/react-query';
-import { useVirtualizer } from '@tanstack/react-virtual';
 import clsx from 'clsx';
-import { ArrowDown, ArrowUp } from 'lucide-react';
 import { type KeyboardEvent, useEffect, useId, useRef, useState } from 'react';
-import type { GroupRow, RolloutRow, RunInfo, SortColumn } from '../../../core/runs/run-source';
-import { clamp } from '../../../core/support/lists';
-import { ABSENT, count, decimal } from '../../../core/support/words';
-import { navigate, traceAddress } from '../../data/location';
-import { PAGE_ROWS, placeQuery, rowsQuery, setRowOrder, useRowOrder } from '../../data/runs';
+import type { GroupRow, RolloutRow, RunInfo } from '../../../core/runs/run-source';
+import { addressOf, carriedParams, currentPlace, navigate, traceAddress, useParam } from '../../data/location';
+import { rowKey } from '../../data/rows';
+import { sourceOf } from '../../data/run-sources';
+import { setRowOrder, useRowOrder } from '../../data/runs';
 import { ErrorState, TONE_ICONS } from '../../ui/feedback';
+import { useLatest } from '../../ui/hooks';
 import { useCommands } from '../commands/handlers';
 import { Link } from '../Link';
-import { COLUMNS, troubleOf } from './columns';
-
-const ROW_HEIGHT = 24;
+import { type Column, gridOf, nameOf, troubleOf } from './columns';
+import { SortHeader } from './SortHeader';
+import { useSteadyRows } from './use-steady-rows';
 
 interface RolloutTableProps {
   run: RunInfo;
-  columns: SortColumn[];
+  columns: Column[];
   /** The rollout that is open beside the table. */
   openId?: string;
 }
 
-export function RolloutTable({ run, columns, openId }: RolloutTableProps) {
+/** So that coming back from a trace finds the table where it was left. */
+let lastOpened: { run: string; id: string } | undefined;
+
+function groupAddress(run: RunInfo, group: string): string {
+  const { path, params } = currentPlace();
+  return path === '/runs'
+    ? addressOf(path, { group }, params)
+    : addressOf('/runs', { ...carriedParams(), run: run.id, group, view: undefined, find: undefined });
+}
+
+export function RolloutTable({ run, columns: offered, openId }: RolloutTableProps) {
   const order = useRowOrder();
+  const openGroup = useParam('group');
   const scroller = useRef<HTMLDivElement>(null);
   const id = useId();
-  const first = useQuery(rowsQuery(run, order, 0));
-  const total = first.data?.total ?? 0;
-  const virtualizer = useVirtualizer({
-    count: total,
-    getScrollElement: () => scroller.current,
-    estimateSize: () => ROW_HEIGHT,
-    overscan: 10,
-    scrollMargin: ROW_HEIGHT,
-    scrollPaddingStart: 2 * ROW_HEIGHT,
-    useFlushSync: false,
+  const [cursor, setCursor] = useState(lastOpened?.run === run.id ? lastOpened.id : undefined);
+  const currentId = openId ?? cursor;
+  const { stretch, error, refetch, moves, ...view } = useSteadyRows(scroller, run, order, cursor === undefined);
+  const { rows = [], start = 0, total = 0, listing } = stretch ?? {};
+  const slotOf = (traceId: string | undefined) => rows.findIndex((row) => row.kind === 'rollout' && row.id === traceId);
+  const currentSlot = slotOf(currentId);
+  const current = rows[currentSlot] as RolloutRow | undefined;
+  const placeOf = (traceId: string) =>
+    sourceOf(run.id)
+      .place(traceId, order)
+      .catch(() => null);
+
+  const reveal = useLatest(async (traceId: string) => {
+    const row = slotOf(traceId) >= 0 ? start + slotOf(traceId) : (await placeOf(traceId))?.row;
+    if (row !== undefined) moves.reveal(row);
   });
-  const items = virtualizer.getVirtualItems();
-  const pageNumbers = [...new Set(items.map(({ index }) => Math.floor(index / PAGE_ROWS)))];
-  const pages = useQueries({ queries: pageNumbers.map((page) => rowsQuery(run, order, page)) });
-  // While a run is being read its pages are fetched again and again, and must not blink out in between.
-  const lastSeen = useRef(new Map<number, (RolloutRow | GroupRow)[]>());
-  lastSeen.current = new Map(
-    pageNumbers.map((page, slot) => [page, pages[slot]?.data?.rows ?? lastSeen.current.get(page) ?? []]),
-  );
-  const rowAt = (row: number) => lastSeen.current.get(Math.floor(row / PAGE_ROWS))?.[row % PAGE_ROWS];
-
-  const place = useQuery({ ...placeQuery(run, openId ?? '', order), enabled: openId !== undefined }).data;
-  const [cursor, setCursor] = useState<number>();
-  const revealed = useRef('');
-  const reveal = `${openId} ${JSON.stringify(order)}`;
   useEffect(() => {
-    if (!place || !total || revealed.current === reveal) return;
-    revealed.current = reveal;
-    virtualizer.scrollToIndex(place.row);
-  }, [place, total, reveal, virtualizer]);
+    if (currentId && listing) void reveal.current(currentId);
+  }, [currentId, listing, reveal]);
+  useEffect(() => {
+    lastOpened = openId ? { run: run.id, id: openId } : undefined;
+  }, [run.id, openId]);
+  // A cursor belongs to one order: after sorting or filtering, the reader wants the top.
+  const [cursorListing, setCursorListing] = useState(listing);
+  if (cursorListing !== listing) {
+    setCursorListing(listing);
+    if (cursorListing) setCursor(undefined);
+  }
 
-  const open = (traceId: string | undefined) => traceId && navigate(traceAddress(run.id, traceId));
-  const step = (direction: 1 | -1) => {
-    if (openId) return open(direction > 0 ? place?.next : place?.previous);
-    let next = cursor === undefined ? 0 : cursor + direction;
-    if (rowAt(next)?.kind === 'group') next += next ? direction : 1;
-    setCursor(clamp(next, 0, total - 1));
-    virtualizer.scrollToIndex(clamp(next, 0, total - 1));
-    scroller.current?.focus();
+  const open = (traceId: string) => navigate(traceAddress(run.id, traceId));
+  const neighbour = async (direction: 1 | -1) => {
+    const isRollout = ({ kind }: { kind: string }) => kind === 'rollout';
+    const topmost = rows.slice(Math.max(0, view.first - start)).find(isRollout)?.id;
+    if (!currentId) return topmost;
+    const beyond = direction > 0 ? rows.slice(currentSlot + 1) : rows.slice(0, currentSlot).reverse();
+    const near = current && beyond.find(isRollout);
+    if (near) return near.id;
+    const place = await placeOf(currentId);
+    return place ? place[direction > 0 ? 'next' : 'previous'] : topmost;
   };
-  useCommands({ nextRollout: () => step(1), previousRollout: () => step(-1) });
+  const step = async (direction: 1 | -1) => {
+    if (!openId) scroller.current?.focus();
+    const next = await neighbour(direction);
+    if (next) (openId ? open : setCursor)(next);
+  };
+  const group = current?.group;
+  useCommands({
+    nextRollout: () => step(1),
+    previousRollout: () => step(-1),
+    showGroup: group != null && (() => navigate(groupAddress(run, group))),
+  });
   const onKeyDown = (event: KeyboardEvent) => {
     if (event.target !== event.currentTarget) return;
-    const row = rowAt(cursor ?? -1);
-    if (event.key === 'Enter' && row?.kind === 'rollout') open(row.id);
+    if (event.key === 'Enter' && cursor && !openId) open(cursor);
     if (event.key !== 'ArrowDown' && event.key !== 'ArrowUp') return;
     event.preventDefault();
-    step(event.key === 'ArrowDown' ? 1 : -1);
+    void step(event.key === 'ArrowDown' ? 1 : -1);
   };
 
-  if (first.error)
-    return <ErrorState title="The rollouts could not be listed" error={first.error} onRetry={first.refetch} />;
-  const current = openId ? place?.row : cursor;
-  const gridTemplateColumns = columns.map((column) => COLUMNS[column].width).join(' ');
+  // Once shown, a column stays, so that scrolling does not move the others back and forth.
+  const seen = useRef(new Set<string>()).current;
+  for (const { name, isIn } of offered)
+    if (!isIn || order.column === name || rows.some((row) => row.kind === 'rollout' && isIn(row))) seen.add(name);
+  const columns = offered.filter(({ name }) => seen.has(name));
+  const grid = gridOf(columns);
+  const marked = !columns.some(({ name }) => name === 'outcome');
+  const failed = error && !stretch;
   return (
-    <div
-      ref={scroller}
-      className="scroll rollouts"
-      role="grid"
-      aria-label="Rollouts"
-      aria-rowcount={total + 1}
-      aria-activedescendant={
-        items.some(({ index }) => index === current && rowAt(index)) ? `${id}${current}` : undefined
-      }
-      tabIndex={0}
-      onKeyDown={onKeyDown}
-    >
-      <div className="rollout-head" role="row" aria-rowindex={1} style={{ gridTemplateColumns }}>
-        {columns.map((column) => {
-          const { label, title, isText } = COLUMNS[column];
-          const sorted = order.column === column;
-          const Arrow = order.descending ? ArrowDown : ArrowUp;
-          return (
-            <div
-              key={column}
-              role="columnheader"
-              aria-sort={sorted ? (order.descending ? 'descending' : 'ascending') : undefined}
-            >
-              <button
-                type="button"
-                className={isText ? 'text' : undefined}
-                title={title}
-                onClick={() => setRowOrder({ ...order, column, descending: sorted && !order.descending })}
+    <>
+      {failed && <ErrorState title="The rollouts could not be listed" error={error} onRetry={refetch} />}
+      <div
+        ref={scroller}
+        className="scroll rollouts"
+        role="grid"
+        hidden={Boolean(failed)}
+        aria-label="Rollouts"
+        aria-rowcount={total + 1}
+        aria-activedescendant={current && view.mounted.includes(start + currentSlot) ? id + current.order : undefined}
+        tabIndex={0}
+        onKeyDown={onKeyDown}
+      >
+        <div className="rollout-head" role="row" aria-rowindex={1} style={grid}>
+          {columns.map((column) => (
+            <SortHeader
+              key={column.name}
+              column={column}
+              descending={order.column === column.name ? order.descending : undefined}
+              onSort={(descending) => setRowOrder({ ...order, column: column.name, descending })}
+            />
+          ))}
+        </div>
+        <div className="virtual-rows" role="rowgroup" style={{ height: view.height, minWidth: grid.minWidth }}>
+          {view.mounted.map((place) => {
+            const row = rows[place - start];
+            if (!row) return null;
+            const isGroup = row.kind === 'group';
+            return (
+              <div
+                key={isGroup ? rowKey(row) : row.order}
+                id={isGroup ? undefined : id + row.order}
+                className={clsx('rollout-row', row.kind, isGroup && row.id === openGroup && 'open')}
+                role="row"
+                aria-rowindex={place + 2}
+                aria-selected={row === current}
+                style={{ top: view.topOf(place), ...grid }}
               >
-                {sorted && <Arrow aria-hidden />}
-                {label}
-              </button>
-            </div>
-          );
-        })}
+                {columns.map(({ name, isText, cell, groupCell }) => (
+                  <div key={name} role="gridcell" className={clsx('clip', isText ? 'text' : 'number')}>
+                    {name !== 'task' ? (
+                      isGroup ? (
+                        <span className="muted">{groupCell?.(row)}</span>
+                      ) : (
+                        cell(row, run)
+                      )
+                    ) : isGroup ? (
+                      <GroupName run={run} row={row} />
+                    ) : (
+                      <RolloutName run={run} row={row} marked={marked} />
+                    )}
+                  </div>
+                ))}
+              </div>
+            );
+          })}
+        </div>
       </div>
-      <div className="virtual-rows" role="rowgroup" style={{ height: virtualizer.getTotalSize() }}>
-        {items.map(({ index, start }) => {
-          const row = rowAt(index);
-          if (!row) return null;
-          return (
-            <div
-              key={index}
-              id={`${id}${index}`}
-              className={clsx('rollout-row', row.kind)}
-              role="row"
-              aria-rowindex={index + 2}
-              aria-selected={index === current}
-              style={{ top: start - ROW_HEIGHT, gridTemplateColumns }}
-            >
-              {columns.map((column) => (
-                <div key={column} role="gridcell" className={clsx('clip', column, !COLUMNS[column].isText && 'number')}>
-                  {row.kind === 'group' ? (
-                    groupCell(row, column)
-                  ) : column === 'task' ? (
-                    <RolloutName run={run} row={row} marked={!columns.includes('outcome')} />
-                  ) : (
-                    COLUMNS[column].cell(row)
-                  )}
-                </div>
-              ))}
-            </div>
-          );
-        })}
-      </div>
-    </div>
+    </>
+  );
+}
+
+function GroupName({ run, row: { id, task } }: { run: RunInfo; row: GroupRow }) {
+  return (
+    <Link to={groupAddress(run, id)} tabIndex={-1} title={`Show group ${id}`} aria-label={`Group ${task ?? id}`}>
+      <strong>{task ?? id}</strong>
+    </Link>
   );
 }
 
@@ -163,20 +186,8 @@ function RolloutName({ run, row, marked }: { run: RunInfo; row: RolloutRow; mark
       tabIndex={-1}
       title={[row.task, trouble?.word, row.id].filter(Boolean).join(' · ')}
     >
-      <span className="clip">{COLUMNS.task.cell(row)}</span>
+      <span className="clip">{nameOf(row)}</span>
       {Icon && <Icon className={`tone-${trouble.tone}`} role="img" aria-hidden={false} aria-label={trouble.word} />}
     </Link>
   );
-}
-
-function groupCell({ task, id, size, step, meanReward }: GroupRow, column: SortColumn) {
-  if (column === 'task') return <strong title={`Group ${id}`}>{task ?? id}</strong>;
-  if (column === 'reward')
-    return (
-      <span className="muted" title="Group mean">
-        {decimal(meanReward, 2)}
-      </span>
-    );
-  if (column === 'step') return <span className="muted">{step ?? ABSENT}</span>;
-  return column === 'outcome' && <span className="muted">group of {count(size, 'rollout')}</span>;
 }

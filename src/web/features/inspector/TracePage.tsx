@@ -4,7 +4,7 @@ import { lazy, useEffect, useState } from 'react';
 import type { Replays } from '../../../core/replay/result';
 import { EXAMPLES } from '../../../core/runs/examples';
 import type { RunInfo } from '../../../core/runs/run-source';
-import { count, integer } from '../../../core/support/words';
+import { count } from '../../../core/support/words';
 import { tokenizerNameOf } from '../../../core/tokenizer/status';
 import { hasTokens, type Trace } from '../../../core/trace/trace';
 import { CommandButton } from '../../components/commands/CommandButton';
@@ -12,8 +12,7 @@ import { useCommands } from '../../components/commands/handlers';
 import { Link } from '../../components/Link';
 import { WithNavigator } from '../../components/Panes';
 import { ReplayActions } from '../../components/replay/ReplayActions';
-import { RolloutTable } from '../../components/rollouts/RolloutTable';
-import { IndexProgress, RunName } from '../../components/rollouts/RunHeader';
+import { Navigator } from '../../components/rollouts/Navigator';
 import { selectAddress } from '../../components/trace/selection';
 import { type ExtraView, TraceView } from '../../components/trace/TraceView';
 import { addressOf, setParams, useParam } from '../../data/location';
@@ -49,29 +48,6 @@ export function TracePage({ traceId }: { traceId: string }) {
         </div>
       )}
     </WithNavigator>
-  );
-}
-
-function Navigator({ run, traceId }: { run: RunInfo; traceId: string }) {
-  return (
-    <>
-      <div className="toolbar" style={{ minHeight: 29 }}>
-        <RunName run={run} />
-        <span className="grow" />
-        <span className="muted" title={count(run.rollouts, 'rollout')}>
-          {integer(run.rollouts)}
-        </span>
-      </div>
-      {(!run.indexed || run.skippedCount > 0) && (
-        <div className="toolbar">
-          <IndexProgress run={run} />
-          {run.skippedCount > 0 && (
-            <Link to={addressOf('/runs', { run: run.id })}>{count(run.skippedCount, 'record')} skipped</Link>
-          )}
-        </div>
-      )}
-      <RolloutTable key={run.id} run={run} columns={['task', 'reward', 'forks']} openId={traceId} />
-    </>
   );
 }
 

@@ -15,7 +15,7 @@ import { EmptyState, ErrorState, Loading, Notice } from '../../ui/feedback';
 
 const BatchReplayDialog = lazy(() => import('../../components/replay/BatchReplayDialog'));
 
-export function RunsPage() {
+export default function RunsPage() {
   const runs = useQuery(runsQuery);
   const run = useCurrentRun();
   const order = useRowOrder();

@@ -1,0 +1,50 @@
+import { ListFilter, X } from 'lucide-react';
+import type { RunInfo } from '../../../core/runs/run-source';
+import { count, integer } from '../../../core/support/words';
+import { addressOf, setParams, useParam } from '../../data/location';
+import { useMatching } from '../../data/rows';
+import { IconButton } from '../../ui/controls';
+import { Link } from '../Link';
+import { NARROW_COLUMNS } from './columns';
+import { RolloutTable } from './RolloutTable';
+import { IndexProgress, RunName } from './RunHeader';
+
+/** The run's rollouts, beside the one that is open. */
+export function Navigator({ run, traceId }: { run: RunInfo; traceId: string }) {
+  const filter = useParam('filter');
+  return (
+    <>
+      <div className="toolbar" style={{ minHeight: 29 }}>
+        <RunName run={run} />
+        <span className="grow" />
+        <span className="muted" title={count(run.rollouts, 'rollout')}>
+          {integer(run.rollouts)}
+        </span>
+      </div>
+      {filter && <ActiveFilter run={run} filter={filter} />}
+      {(!run.indexed || run.skippedCount > 0) && (
+        <div className="toolbar">
+          <IndexProgress run={run} />
+          {run.skippedCount > 0 && (
+            <Link to={addressOf('/runs', { run: run.id })}>{count(run.skippedCount, 'record')} skipped</Link>
+          )}
+        </div>
+      )}
+      <RolloutTable key={run.id} run={run} columns={NARROW_COLUMNS} openId={traceId} />
+    </>
+  );
+}
+
+function ActiveFilter({ run, filter }: { run: RunInfo; filter: string }) {
+  const { data: matching, error } = useMatching(run);
+  return (
+    <div className="toolbar active-filter">
+      <ListFilter className="muted" aria-hidden />
+      <code className={error ? 'grow clip tone-error' : 'grow clip'} title={error?.message ?? filter}>
+        {filter}
+      </code>
+      {matching !== undefined && !error && <span className="muted">{integer(matching)}</span>}
+      <IconButton icon={X} label="Clear the filter" onClick={() => setParams({ filter: undefined })} />
+    </div>
+  );
+}
