@@ -5,6 +5,8 @@ import { fileURLToPath } from 'node:url';
 
 export const root = fileURLToPath(new URL('..', import.meta.url));
 export const llamaPrefix = join(root, '.cache', 'llama');
+export const pythonPrefix = join(root, '.cache', 'python');
+export const ownPython = join(pythonPrefix, process.platform === 'win32' ? 'Scripts/python.exe' : 'bin/python');
 
 export function onPath(...names) {
   const folders = (process.env.PATH ?? '').split(delimiter);
@@ -30,4 +32,9 @@ export function findBrowser() {
 
 export function findLlamaServer() {
   return fromSetting('LLAMA_SERVER') ?? [join(llamaPrefix, 'bin', 'llama-server')].find(existsSync);
+}
+
+/** A Python that has the packages in src/testing/python/requirements.txt. */
+export function findPython() {
+  return fromSetting('TOKENLOUPE_PYTHON') ?? [ownPython].find(existsSync);
 }

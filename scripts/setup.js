@@ -1,9 +1,18 @@
-// Makes a fresh clone ready: `node scripts/setup.js [build] [browser] [llama]`. A step that is done is skipped.
+// Makes a fresh clone ready: `node scripts/setup.js [build] [browser] [llama] [python]`. A done step is skipped.
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { findBrowser, findLlamaServer, llamaPrefix, onPath, root } from './programs.js';
+import {
+  findBrowser,
+  findLlamaServer,
+  findPython,
+  llamaPrefix,
+  onPath,
+  ownPython,
+  pythonPrefix,
+  root,
+} from './programs.js';
 
 process.chdir(root);
 
@@ -71,6 +80,27 @@ const steps = {
     if (!conda)
       throw new Error('The real tests need llama-server. Set LLAMA_SERVER, or install micromamba to fetch it.');
     run(conda, 'create', '-y', '-q', '-p', llamaPrefix, '-c', 'conda-forge', 'llama.cpp=9222=cpu*');
+  },
+
+  python() {
+    if (process.env.TOKENLOUPE_PYTHON && findPython()) return;
+    const requirements = 'src/testing/python/requirements.txt';
+    whenChanged(join(pythonPrefix, '.installed'), [requirements], () => {
+      const base = ['python3', 'python3.14', 'python3.13', 'python3.12', 'python3.11', 'python'].find(
+        (name) => spawnSync(name, ['-c', 'import sys; assert (3, 11) <= sys.version_info < (3, 15)']).status === 0,
+      );
+      if (!base)
+        throw new Error(`Install Python 3.11 to 3.14, or set TOKENLOUPE_PYTHON to one that has ${requirements}.`);
+      run(base, '-m', 'venv', '--clear', pythonPrefix);
+      // uv installs these 140 or so packages in seconds.
+      run(ownPython, '-m', 'pip', 'install', '--quiet', '--disable-pip-version-check', 'uv==0.13.15');
+      try {
+        run(ownPython, '-m', 'uv', 'pip', 'install', '--quiet', '--python', ownPython, '-r', requirements);
+      } catch {
+        console.error("uv failed; it does not read pip's mirror settings. Trying pip instead.");
+        run(ownPython, '-m', 'pip', 'install', '--quiet', '-r', requirements);
+      }
+    });
   },
 };
 
