@@ -21,7 +21,6 @@ export function useFollowed<T>(run: RunInfo | undefined, question: unknown[], as
     gcTime: 0,
   });
   const isBehind = run !== undefined && !isFetching && (error ? asked.current : data?.revision) !== run.revision;
-  // biome-ignore lint/correctness/useExhaustiveDependencies: an answer can be behind again as soon as it arrives
   useEffect(() => {
     if (!isBehind) return;
     asked.current = run?.revision;

@@ -1,97 +1,126 @@
+import './runs.css';
 import { useQuery } from '@tanstack/react-query';
-import { FileUp, FolderOpen, Radio, Send } from 'lucide-react';
-import { lazy, Suspense, useState } from 'react';
-import { describeSkipped, type RunInfo, SORT_COLUMNS } from '../../../core/runs/run-source';
+import { FileUp, FolderOpen, Radio } from 'lucide-react';
+import type { RunInfo } from '../../../core/runs/run-source';
 import { byteSize, count, integer } from '../../../core/support/words';
 import { runCommand } from '../../components/commands/handlers';
 import { tooltipOf } from '../../components/commands/table';
-import { RolloutTable } from '../../components/rollouts/RolloutTable';
 import { IndexProgress, RunName } from '../../components/rollouts/RunHeader';
 import { hasServer } from '../../data/environment';
-import { runsQuery, setRowOrder, useCurrentRun, useRowOrder } from '../../data/runs';
-import { CopyButton } from '../../ui/clipboard';
-import { Button, Checkbox } from '../../ui/controls';
+import { setParams, useParam } from '../../data/location';
+import { useMatching } from '../../data/rows';
+import { runsQuery, useCurrentRun, useRowOrder } from '../../data/runs';
+import { Button, Select } from '../../ui/controls';
 import { EmptyState, ErrorState, Loading, Notice } from '../../ui/feedback';
-
-const BatchReplayDialog = lazy(() => import('../../components/replay/BatchReplayDialog'));
+import { Tabs } from '../../ui/Tabs';
+import { StepCharts } from './charts/StepCharts';
+import { FilterBar } from './FilterBar';
+import { SearchBox } from './SearchView';
+import { SkippedRecords } from './SkippedRecords';
+import type { RunViewProps } from './view-props';
+import { useRunViews } from './views';
 
 export default function RunsPage() {
-  const runs = useQuery(runsQuery);
+  const { data: runs = [], error, refetch } = useQuery(runsQuery);
   const run = useCurrentRun();
-  const order = useRowOrder();
-  const [replaying, setReplaying] = useState(false);
+  const otherId = useParam('against');
   if (!run)
-    return runs.error ? (
-      <ErrorState title="The runs could not be listed" error={runs.error} onRetry={runs.refetch} />
+    return error ? (
+      <ErrorState title="The runs could not be listed" error={error} onRetry={refetch} />
     ) : (
       <Loading>Opening…</Loading>
     );
+  const others = runs.filter(({ id }) => id !== run.id);
+  const other = others.find(({ id }) => id === otherId);
   return (
     <div className="column">
-      <div className="toolbar">
-        <RunName run={run} />
-        <span className="muted clip">
-          {[count(run.rollouts, 'rollout'), count(run.groups, 'group'), byteSize(run.bytesTotal)].join(' · ')}
-        </span>
-        <IndexProgress run={run} />
-        <span className="grow" />
-        <Checkbox checked={order.grouped} onChange={(grouped) => setRowOrder({ ...order, grouped })}>
-          By group
-        </Checkbox>
-        <Button icon={Send} disabled={!run.rollouts} onClick={() => setReplaying(true)}>
-          Replay
-        </Button>
-        <Suspense>
-          {replaying && (
-            <BatchReplayDialog
-              run={run.id}
-              filter={order.filter}
-              what={order.filter ? `the rollouts with ${order.filter}` : `all ${count(run.rollouts, 'rollout')}`}
-              onClose={() => setReplaying(false)}
-            />
-          )}
-        </Suspense>
-        {hasServer && (
-          <Button icon={Radio} onClick={() => runCommand('recordings')}>
-            Recordings
-          </Button>
-        )}
-        <Button icon={FileUp} title={tooltipOf('openFiles')} onClick={() => runCommand('openFiles')}>
-          Open files
-        </Button>
-        <Button icon={FolderOpen} title={tooltipOf('openFolder')} onClick={() => runCommand('openFolder')}>
-          Open folder
-        </Button>
-      </div>
+      <RunBar run={run} others={others} other={other} />
+      {error && <Notice tone="error">New rollouts are not being followed. {error.message}</Notice>}
       {run.example && (
         <Notice tone="info">
           {run.example.about} To open your own, drop its files here or run <code>tokenloupe &lt;path&gt;</code>.
         </Notice>
       )}
       {run.skippedCount > 0 && <SkippedRecords run={run} />}
-      {run.rollouts > 0 && <RolloutTable key={run.id} run={run} columns={[...SORT_COLUMNS]} />}
+      {run.rollouts > 0 && <OpenRun key={run.id} run={run} other={other} />}
       {run.indexed && !run.rollouts && (
         <EmptyState title="Nothing readable here">
-          {run.skippedCount ? 'Each cause is listed above.' : 'No records were found.'} Drop a verifiers{' '}
-          <code>traces.jsonl</code>, or the run folder that holds it.
+          {run.skippedCount ? 'Each cause is listed above.' : 'No records were found.'} Drop a run folder or files from
+          prime-rl, verifiers, AReaL, verl, Harbor or Inspect, or a log of OpenAI or Anthropic calls.
         </EmptyState>
       )}
     </div>
   );
 }
 
-function SkippedRecords({ run: { skipped, skippedCount, rollouts } }: { run: RunInfo }) {
-  const lines = skipped.map(describeSkipped);
+function RunBar({ run, others, other }: { run: RunInfo; others: RunInfo[]; other: RunInfo | undefined }) {
   return (
-    <Notice tone="warning" actions={<CopyButton label="Copy the list" text={() => lines.join('\n')} />}>
-      <strong>{count(skippedCount, 'record')} skipped.</strong>{' '}
-      {rollouts > 0 && `The other ${integer(rollouts)} loaded.`}
-      <ul className="mono">
-        {[...new Set(lines)].map((line) => (
-          <li key={line}>{line}</li>
-        ))}
-        {skippedCount > lines.length && <li>and {integer(skippedCount - lines.length)} more</li>}
-      </ul>
-    </Notice>
+    <div className="toolbar run-bar">
+      <RunName run={run} />
+      {others.length > 0 && (
+        <Select
+          aria-label="Compare with"
+          className={other ? undefined : 'muted'}
+          value={other?.id ?? ''}
+          options={[
+            ['', other ? 'No comparison' : 'Compare with…'],
+            ...others.map(({ id, name }) => [id, `against ${name}`] as const),
+          ]}
+          onChange={(against) => setParams({ against, show: against && 'tasks' })}
+        />
+      )}
+      <span className="muted clip">
+        {[count(run.rollouts, 'rollout'), count(run.groups, 'group'), byteSize(run.bytesTotal)].join(' · ')}
+      </span>
+      <IndexProgress run={run} />
+      {run.indexed && run.unmeasured > 0 && (
+        <span
+          className="row muted loading"
+          title="Lengths, logprobs and mismatch cover only the rollouts measured so far"
+        >
+          <progress aria-label="Measuring tokens" value={run.rollouts - run.unmeasured} max={run.rollouts} />
+          <span className="clip">{integer(run.unmeasured)} to measure</span>
+        </span>
+      )}
+      <span className="grow" />
+      {hasServer && (
+        <Button look="quiet" icon={Radio} onClick={() => runCommand('recordings')}>
+          Recordings
+        </Button>
+      )}
+      <Button look="quiet" icon={FileUp} title={tooltipOf('openFiles')} onClick={() => runCommand('openFiles')}>
+        Open files
+      </Button>
+      <Button look="quiet" icon={FolderOpen} title={tooltipOf('openFolder')} onClick={() => runCommand('openFolder')}>
+        Open folder
+      </Button>
+    </div>
+  );
+}
+
+function OpenRun({ run, other }: { run: RunInfo; other: RunInfo | undefined }) {
+  const { data: matching, error } = useMatching(run);
+  const props: RunViewProps = { run, other, filter: useRowOrder().filter, matching };
+  const { views, shown } = useRunViews(props);
+  const aside = (
+    <>
+      {shown.Tools && <shown.Tools {...props} />}
+      <SearchBox />
+    </>
+  );
+  return (
+    <>
+      <FilterBar {...props} error={error} />
+      <StepCharts {...props} />
+      <Tabs
+        label="Views of the run"
+        tabs={views}
+        value={shown.id}
+        onChange={(show) => setParams({ show })}
+        aside={aside}
+      >
+        <shown.View {...props} />
+      </Tabs>
+    </>
   );
 }

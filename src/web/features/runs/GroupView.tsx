@@ -1,0 +1,136 @@
+import { extent, greatest, least, mean, scaleLinear } from 'd3';
+import { GitCompareArrows, X } from 'lucide-react';
+import { quoted } from '../../../core/runs/filter';
+import type { RolloutRow, RunInfo } from '../../../core/runs/run-source';
+import { ABSENT, count, decimal, integer, signed } from '../../../core/support/words';
+import { useCommands } from '../../components/commands/handlers';
+import { Link } from '../../components/Link';
+import { useFollowed } from '../../data/following';
+import { setParams, traceAddress } from '../../data/location';
+import { FILE_ORDER, PAGE_ROWS } from '../../data/runs';
+import { IconButton } from '../../ui/controls';
+import { EmptyState, ErrorState, Notice } from '../../ui/feedback';
+import { Scrolling } from '../../ui/layout';
+import { measured, outcomeOf, sampledOf } from './run-columns';
+
+/** A larger group is a whole run's worth of one task, which the table lists better. */
+const MOST_MEMBERS = 1000;
+
+function useMembers(run: RunInfo, group: string) {
+  return useFollowed(run, ['group', group], async (source) => {
+    const order = { ...FILE_ORDER, grouped: false, filter: `group=${quoted(group)}` };
+    const members: RolloutRow[] = [];
+    for (;;) {
+      const { rows, matching } = await source.rows(order, members.length, PAGE_ROWS);
+      members.push(...rows.filter((row) => row.kind === 'rollout'));
+      if (!rows.length || members.length >= Math.min(matching, MOST_MEMBERS)) return { members, size: matching };
+    }
+  });
+}
+
+export function GroupView({ run, group }: { run: RunInfo; group: string }) {
+  const { data, error, refetch } = useMembers(run, group);
+  const close = () => setParams({ group: undefined });
+  useCommands({ deselect: close });
+  const { members = [], size = 0 } = data ?? {};
+  const [first] = members;
+  const scored = members.filter(({ reward }) => reward !== null);
+  const best = greatest(scored, ({ reward }) => reward);
+  const worst = least(scored.toReversed(), ({ reward }) => reward);
+  const facts = [first?.env, first?.step != null && `step ${first.step}`, count(size, 'rollout')];
+  return (
+    <section className="column group-view" aria-label="Group">
+      <header className="toolbar">
+        <h2 className="clip" title={`Group ${group}`}>
+          {first?.task ?? group}
+        </h2>
+        <span className="grow clip muted">{first && facts.filter(Boolean).join(' · ')}</span>
+        {best && worst && best !== worst && (
+          <Link className="button" to={traceAddress(run.id, best.id, { view: 'diff', against: worst.id })}>
+            <GitCompareArrows aria-hidden />
+            {best.reward === worst.reward ? 'Diff first and last' : 'Diff best and worst'}
+          </Link>
+        )}
+        <IconButton icon={X} label="Close the group" onClick={close} />
+      </header>
+      {first?.zeroAdvantage && (
+        <Notice tone="info">Every reward is the same, so no rollout has an advantage over the group.</Notice>
+      )}
+      {size > members.length && <Notice tone="info">These are its first {integer(members.length)} rollouts.</Notice>}
+      {error ? (
+        <ErrorState title="The group could not be listed" error={error} onRetry={refetch} />
+      ) : first ? (
+        <Members run={run} members={members} />
+      ) : (
+        data && <EmptyState title="No such group">This run has no group “{group}”.</EmptyState>
+      )}
+    </section>
+  );
+}
+
+function Members({ run, members }: { run: RunInfo; members: RolloutRow[] }) {
+  const average = mean(members, ({ reward }) => reward);
+  // Most rewards lie from 0 to 1. Always showing that much keeps a tiny spread looking tiny.
+  const [low = 0, high = 1] = extent([0, 1, ...members.flatMap(({ reward }) => reward ?? [])]);
+  const percent = scaleLinear([low, high], [0, 100]);
+  const x = (reward: number) => `${percent(reward)}%`;
+  // Rounded, or equal rewards would differ from their own mean in the last bit.
+  const gapOf = ({ reward }: RolloutRow) =>
+    reward === null || average === undefined ? null : Number((reward - average).toFixed(9));
+  return (
+    <Scrolling label="Rollouts of the group">
+      <table className="table members">
+        <thead>
+          <tr>
+            <th>Rollout</th>
+            <th className="number">Reward</th>
+            <th className="reward-plot">
+              <span className="row">
+                <span>{decimal(low, Number.isInteger(low) ? 0 : 1)}</span>
+                <span>mean {decimal(average, 2)}</span>
+                <span>{decimal(high, Number.isInteger(high) ? 0 : 1)}</span>
+              </span>
+            </th>
+            <th className="number" title="Reward minus the group's mean, worked out here">
+              − mean<small>derived</small>
+            </th>
+            <th className="number" title="As the trainer stored it, averaged over sampled tokens">
+              Advantage<small>recorded</small>
+            </th>
+            <th className="number">Sampled</th>
+            <th>Outcome</th>
+          </tr>
+        </thead>
+        <tbody>
+          {members.map((row, i) => (
+            <tr key={row.order}>
+              <td className="clip">
+                <Link to={traceAddress(run.id, row.id)} title={row.id}>
+                  {row.agent && row.agent !== 'agent' ? row.agent : `rollout ${i + 1}`}
+                </Link>
+              </td>
+              <td className="number">{decimal(row.reward, 2)}</td>
+              <td className="reward-plot">
+                <svg aria-hidden data-sign={Math.sign(gapOf(row) ?? 0)}>
+                  {average !== undefined && <line className="mean" x1={x(average)} x2={x(average)} y2="100%" />}
+                  {average !== undefined && row.reward !== null && (
+                    <>
+                      <line className="stem" x1={x(average)} x2={x(row.reward)} y1="50%" y2="50%" />
+                      <circle cx={x(row.reward)} cy="50%" r={4} />
+                    </>
+                  )}
+                </svg>
+              </td>
+              <td className="number">{signed(gapOf(row), 2)}</td>
+              <td className="number">
+                {row.advantage === null ? measured(row, run, ABSENT) : signed(row.advantage, 2)}
+              </td>
+              <td className="number">{measured(row, run, sampledOf(row))}</td>
+              <td className="clip outcome">{outcomeOf(row)}</td>
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </Scrolling>
+  );
+}

@@ -1,0 +1,27 @@
+import { describeSkipped, type RunInfo } from '../../../core/runs/run-source';
+import { count, integer } from '../../../core/support/words';
+import { CopyButton } from '../../ui/clipboard';
+import { Notice } from '../../ui/feedback';
+
+/** A longer list starts folded, to leave the room to the rollouts. */
+const LISTED_AT_ONCE = 2;
+
+export function SkippedRecords({ run: { skipped, skippedCount, rollouts } }: { run: RunInfo }) {
+  const lines = skipped.map(describeSkipped);
+  return (
+    <Notice tone="warning" actions={<CopyButton label="Copy the list" text={() => lines.join('\n')} />}>
+      <details className="skipped" open={!rollouts || skippedCount <= LISTED_AT_ONCE}>
+        <summary>
+          <strong>{count(skippedCount, 'record')} skipped.</strong>{' '}
+          {rollouts > 0 && `The other ${integer(rollouts)} loaded.`}
+        </summary>
+        <ul className="mono">
+          {[...new Set(lines)].map((line) => (
+            <li key={line}>{line}</li>
+          ))}
+          {skippedCount > lines.length && <li>and {integer(skippedCount - lines.length)} more</li>}
+        </ul>
+      </details>
+    </Notice>
+  );
+}

@@ -1,0 +1,159 @@
+import { bisectCenter, extent, format, line, pointer, type ScaleLinear, scaleLinear } from 'd3';
+import { type KeyboardEvent, memo, type PointerEvent, useMemo, useRef } from 'react';
+import type { RunSteps, StepStats } from '../../../../core/runs/run-source';
+import { ABSENT } from '../../../../core/support/words';
+import { useSize } from '../../../ui/hooks';
+import type { Measure } from './measures';
+import { StepBrush } from './StepBrush';
+import type { StepRange } from './step-range';
+
+interface StepChartProps {
+  measure: Measure;
+  own: RunSteps;
+  other: RunSteps;
+  /** The steps that either run has, ascending. */
+  positions: number[];
+  /** The step that the readout is for, and its name. */
+  shown: number | undefined;
+  place: string;
+  isPointed: boolean;
+  range: StepRange | undefined;
+  whyEmpty: string;
+  /** Some rollouts are still to be measured. */
+  isPartial: boolean;
+  onPoint(step: number | undefined): void;
+  onDrag(range: StepRange | undefined): void;
+  onChoose(range: StepRange | undefined): void;
+  onKeyDown(event: KeyboardEvent): void;
+}
+
+type Scale = ScaleLinear<number, number>;
+const [TOP, AXIS] = [6, 16];
+const DIGIT_WIDTH = 6.2;
+
+export function StepChart(props: StepChartProps) {
+  const { measure, own, other, positions, shown, place, isPointed, range, onPoint } = props;
+  const frame = useRef<HTMLDivElement>(null);
+  const { width, height } = useSize(frame);
+  const bottom = Math.max(TOP, height - AXIS);
+  const { x, y, yTicks, hasValues } = useMemo(() => {
+    const values = [...own.steps, ...other.steps].flatMap((stats) => stats[measure.name] ?? []);
+    const [low = 0, high = 0] = extent([0, ...values]);
+    const up = scaleLinear([low, high === low ? 1 : high], [bottom, TOP]).nice(2);
+    const ticks = up.ticks(2).map((tick) => ({ tick, label: format(measure.ticks)(tick) }));
+    const left =
+      6 + DIGIT_WIDTH * Math.max(...ticks.map(({ label }) => label.length + Number(label.endsWith('%')) / 2));
+    // Half a step of room at each end, so that a brush can hold the first or last step alone.
+    const domain = [(positions[0] ?? 0) - own.width / 2, (positions.at(-1) ?? 0) + own.width / 2];
+    return {
+      x: scaleLinear(domain, [left, Math.max(left, width)]),
+      y: up,
+      yTicks: ticks,
+      hasValues: values.length > 0,
+    };
+  }, [own, other, positions, measure, width, bottom]);
+
+  const valueIn = ({ steps }: RunSteps) => steps.find(({ step }) => step === shown)?.[measure.name] ?? null;
+  const write = (value: number | null) => (value === null ? ABSENT : measure.write(value));
+  const [value, otherValue] = [valueIn(own), valueIn(other)];
+  const point = (event: PointerEvent) =>
+    onPoint(positions[bisectCenter(positions, x.invert(pointer(event.nativeEvent, event.currentTarget)[0]))]);
+  return (
+    <figure className="step-chart">
+      <figcaption className="row small" title={measure.about}>
+        <span className="grow clip muted">
+          {measure.label}
+          {props.isPartial && hasValues && ', so far'}
+        </span>
+        {hasValues && <span className="number">{write(value)}</span>}
+        {hasValues && other.steps.length > 0 && <span className="number other">{write(otherValue)}</span>}
+      </figcaption>
+      <div ref={frame} className="chart-frame">
+        {hasValues ? (
+          <div
+            role="slider"
+            tabIndex={0}
+            aria-label={`${measure.label} by ${own.axis}`}
+            aria-valuemin={positions[0]}
+            aria-valuemax={positions.at(-1)}
+            aria-valuenow={shown}
+            aria-valuetext={`${place}: ${write(value)}`}
+            onKeyDown={props.onKeyDown}
+            onBlur={() => onPoint(undefined)}
+            onPointerMove={point}
+            onPointerLeave={() => onPoint(undefined)}
+          >
+            <svg width={width} height={height} aria-hidden>
+              {yTicks.map(({ tick, label }) => (
+                <g key={tick} transform={`translate(0, ${Math.round(y(tick)) + 0.5})`}>
+                  <line className="grid" x1={x.range()[0]} x2={width} />
+                  <text x={(x.range()[0] ?? 0) - 4} dy={3.5} textAnchor="end">
+                    {label}
+                  </text>
+                </g>
+              ))}
+              {x
+                .ticks(width / 70)
+                .filter((tick) => Number.isInteger(tick) && x(tick) < width - 6)
+                .map((tick) => (
+                  <text key={tick} x={x(tick)} y={height - 2} textAnchor="middle">
+                    {format(tick < 10_000 ? 'd' : '~s')(tick)}
+                  </text>
+                ))}
+              <Series className="other" steps={other.steps} measure={measure} x={x} y={y} />
+              <Series className="own" steps={own.steps} measure={measure} x={x} y={y} />
+              {isPointed && shown !== undefined && (
+                <g className="pointed" transform={`translate(${x(shown)}, 0)`}>
+                  <line y1={TOP} y2={bottom} />
+                  {otherValue !== null && <circle className="other" cy={y(otherValue)} r={3} />}
+                  {value !== null && <circle className="own" cy={y(value)} r={3} />}
+                </g>
+              )}
+              <StepBrush
+                x={x}
+                bottom={bottom}
+                steps={own}
+                positions={positions}
+                range={range}
+                onDrag={props.onDrag}
+                onChoose={props.onChoose}
+              />
+            </svg>
+          </div>
+        ) : (
+          props.whyEmpty && <p className="small muted">{props.whyEmpty}</p>
+        )}
+      </div>
+    </figure>
+  );
+}
+
+const DOTTED_UP_TO = 24;
+
+interface SeriesProps {
+  className: string;
+  steps: StepStats[];
+  measure: Measure;
+  x: Scale;
+  y: Scale;
+}
+
+const Series = memo(({ className, steps, measure: { name }, x, y }: SeriesProps) => {
+  const has = (stats: StepStats | undefined) => stats?.[name] != null;
+  const path = line<StepStats>(
+    ({ step }) => x(step),
+    (stats) => y(stats[name] ?? 0),
+  ).defined(has);
+  // A value between two gaps has no line to show it.
+  const dots = steps.filter(
+    (stats, i) => has(stats) && (steps.length <= DOTTED_UP_TO || !(has(steps[i - 1]) || has(steps[i + 1]))),
+  );
+  return (
+    <g className={className}>
+      <path d={path(steps) ?? undefined} />
+      {dots.map((stats) => (
+        <circle key={stats.step} cx={x(stats.step)} cy={y(stats[name] ?? 0)} r={2} />
+      ))}
+    </g>
+  );
+});

@@ -1,0 +1,118 @@
+import './charts.css';
+import { bisectCenter } from 'd3';
+import { type KeyboardEvent, useMemo, useState } from 'react';
+import type { RunInfo, RunSteps } from '../../../../core/runs/run-source';
+import { at, clamp } from '../../../../core/support/lists';
+import { count, integer } from '../../../../core/support/words';
+import { useFollowed } from '../../../data/following';
+import { setParams, useParam } from '../../../data/location';
+import type { RunViewProps } from '../view-props';
+import { MEASURES, type Measure } from './measures';
+import { StepChart } from './StepChart';
+import { rangeIn, type StepRange, withoutRange, withRange } from './step-range';
+
+const useSteps = (run: RunInfo | undefined, filter: string) =>
+  useFollowed(run, ['steps', filter], (source) => source.steps(filter));
+
+export function StepCharts(props: RunViewProps) {
+  return useParam('charts') === undefined && <Strip {...props} />;
+}
+
+const NO_STEPS: RunSteps = { axis: 'step', width: 1, steps: [] };
+
+function Strip({ run, other, filter }: RunViewProps) {
+  const rest = withoutRange(filter);
+  const { data, error } = useSteps(run, rest);
+  const own = data ?? NO_STEPS;
+  const theirs = useSteps(other, rest);
+  const overlay = !theirs.error && theirs.data?.axis === own.axis ? theirs.data : NO_STEPS;
+  const positions = useMemo(
+    () => [...new Set([...own.steps, ...overlay.steps].map(({ step }) => step))].sort((a, b) => a - b),
+    [own, overlay],
+  );
+  const [pointed, setPointed] = useState<number>();
+  const [dragged, setDragged] = useState<StepRange>();
+  const [pivot, setPivot] = useState<number>();
+  const [hasKeys, setHasKeys] = useState(false);
+  const range = dragged ?? rangeIn(filter, own.axis);
+  const choose = (chosen: StepRange | undefined, how?: 'replace') => {
+    setDragged(undefined);
+    setParams({ filter: withRange(filter, own, chosen) }, how);
+  };
+
+  const last = positions.at(-1);
+  const onKeyDown = ({ key, shiftKey, nativeEvent }: KeyboardEvent) => {
+    if (last === undefined) return;
+    const here = pointed ?? last;
+    const move = { ArrowLeft: -1, ArrowRight: 1, PageDown: -10, PageUp: 10, Home: -Infinity, End: Infinity }[key];
+    if (key === 'Enter') choose([here, here]);
+    if (key === 'Escape') choose(undefined);
+    if (!move) return;
+    nativeEvent.preventDefault();
+    const next = at(positions, clamp(bisectCenter(positions, here) + move, 0, positions.length - 1));
+    const from = pivot ?? here;
+    setPointed(next);
+    setPivot(shiftKey ? from : undefined);
+    if (shiftKey) choose([Math.min(from, next), Math.max(from, next)], 'replace');
+  };
+
+  const reasonFor = ({ lacking, needsTokens }: Measure) => {
+    if (!data) return error ? 'Could not be worked out' : '';
+    if (!own.steps.length) return 'No rollout matches';
+    if (needsTokens && run.unmeasured) return 'Still being measured';
+    return rest ? 'None in these rollouts' : lacking;
+  };
+  const shown = pointed ?? own.steps.at(-1)?.step;
+  const rollouts = own.steps.find(({ step }) => step === shown)?.rollouts ?? 0;
+  const place =
+    shown === undefined ? '' : own.axis === 'step' ? `Step ${shown}` : `From #${integer(shown)}, in file order`;
+  return (
+    <section
+      className="step-charts"
+      aria-label="Charts"
+      onFocus={({ target }) => setHasKeys(target.matches(':focus-visible'))}
+      onBlur={() => setHasKeys(false)}
+    >
+      <div className="row small">
+        <strong>{place}</strong>
+        <span className="muted">
+          {place && count(rollouts, 'rollout')}
+          {place && pointed === undefined && ', the latest'}
+        </span>
+        {other && (
+          <>
+            <span className="series own clip">{run.name}</span>
+            <span className="series other clip">
+              {other.name}
+              {theirs.data && overlay === NO_STEPS && ' (cannot be drawn on this axis and filter)'}
+            </span>
+          </>
+        )}
+        <span className="grow clip muted number">
+          {hasKeys ? '← → move · Shift extends · Enter picks one · Esc clears' : 'Drag across a chart to filter'}
+        </span>
+      </div>
+      <div className="chart-grid">
+        {MEASURES.map((measure) => (
+          <StepChart
+            key={measure.name}
+            measure={measure}
+            own={own}
+            other={overlay}
+            positions={positions}
+            shown={shown}
+            place={place}
+            isPointed={pointed !== undefined}
+            range={range}
+            whyEmpty={reasonFor(measure)}
+            isPartial={Boolean(measure.needsTokens && run.unmeasured)}
+            onPoint={setPointed}
+            onDrag={setDragged}
+            onChoose={choose}
+            onKeyDown={onKeyDown}
+          />
+        ))}
+      </div>
+    </section>
+  );
+}

@@ -1,0 +1,25 @@
+import { parseFilter, withTerm } from '../../../../core/runs/filter';
+import type { RunSteps } from '../../../../core/runs/run-source';
+
+/** The first and last step, both included. */
+export type StepRange = [first: number, last: number];
+
+/** The charts show every step, so that a brush can be moved to others. */
+export const withoutRange = (filter: string) => withTerm(withTerm(filter, 'step', undefined), 'order', undefined);
+
+export function withRange(filter: string, { axis, width }: RunSteps, range: StepRange | undefined): string {
+  if (!range) return withTerm(filter, axis, undefined);
+  return withTerm(filter, axis, `${axis}:${range[0]}..${axis === 'order' ? range[1] + width - 1 : range[1]}`);
+}
+
+/** The stretch of the axis that a filter keeps, however it was written. An open end is infinite. */
+export function rangeIn(filter: string, axis: RunSteps['axis']): StepRange | undefined {
+  let [first, last] = [-Infinity, Infinity];
+  for (const { name, negated, operator, value } of parseFilter(filter)) {
+    if (name !== axis || negated) continue;
+    const [from = '', to = from] = value.split('..');
+    if (from && !operator.startsWith('<')) first = Math.max(first, Number(from) + Number(operator === '>'));
+    if (to && !operator.startsWith('>')) last = Math.min(last, Number(to) - Number(operator === '<'));
+  }
+  return first <= last && (Number.isFinite(first) || Number.isFinite(last)) ? [first, last] : undefined;
+}

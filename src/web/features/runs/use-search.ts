@@ -1,0 +1,43 @@
+import { useInfiniteQuery } from '@tanstack/react-query';
+import { useEffect, useMemo, useState } from 'react';
+import type { RunInfo } from '../../../core/runs/run-source';
+import { queryClient } from '../../data/query-client';
+import { sourceOf } from '../../data/run-sources';
+
+const HITS_AT_ONCE = 300;
+
+/** Goes through the run a moment at a time, until the end or until there are enough hits to read. */
+export function useSearch(run: RunInfo, query: string, filter: string) {
+  const queryKey = ['search', run.id, query, filter];
+  const { data, error, hasNextPage, isFetching, fetchNextPage } = useInfiniteQuery({
+    queryKey,
+    queryFn: async ({ pageParam }) => ({
+      ...(await sourceOf(run.id).search(query, filter, pageParam)),
+      rollouts: run.rollouts,
+    }),
+    initialPageParam: 0,
+    getNextPageParam: ({ next }) => next,
+    structuralSharing: false,
+  });
+  const hits = useMemo(() => data?.pages.flatMap((page) => page.hits) ?? [], [data]);
+  const [wanted, setWanted] = useState(HITS_AT_ONCE);
+  const isDone = data !== undefined && !hasNextPage;
+  const isRunning = !error && !isDone && hits.length < wanted;
+  useEffect(() => {
+    if (isRunning && data && !isFetching) void fetchNextPage({ cancelRefetch: false });
+  }, [isRunning, data, isFetching, fetchNextPage]);
+  return {
+    hits,
+    error,
+    isDone,
+    isRunning,
+    progress: data?.pages.at(-1)?.progress ?? 0,
+    hasRunChanged: isDone && data.pages[0]?.rollouts !== run.rollouts,
+    stop: () => setWanted(0),
+    more: () => setWanted(hits.length + HITS_AT_ONCE),
+    restart() {
+      setWanted(HITS_AT_ONCE);
+      void queryClient.resetQueries({ queryKey });
+    },
+  };
+}
