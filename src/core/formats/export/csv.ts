@@ -54,7 +54,7 @@ const line = (cells: Cell[]) => `${cells.map(writeCell).join(',')}\r\n`;
  * Where a spreadsheet would start a formula, in full-width forms too. One that splits on semicolons, as in much of
  * Europe, starts a cell after each of them and after each line break, whatever our quotes say.
  */
-const FORMULA_START = /^(?=[\t\r\n])|(?<=^|[;\t\r\n])(?=[^\S\t\r\n]{0,255}"{0,255}[=+\-@＝＋－＠])/g;
+const FORMULA_START = /^(?=[\t\r\n])|(?<=^|[;\t\r\n])(?=[^\S\t\r\n]*"*[=+\-@＝＋－＠])/g;
 
 function writeCell(cell: Cell): string {
   if (typeof cell === 'string') return `"${cell.replace(FORMULA_START, "'").replaceAll('"', '""')}"`;

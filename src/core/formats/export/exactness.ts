@@ -1,5 +1,6 @@
+import { memoised } from '../../support/lists';
 import { messageText } from '../../trace/message';
-import { countSampled, type TraceNode, type ValueColumn, valueAt } from '../../trace/node';
+import { countSampled, type Provenance, type TraceNode, type ValueColumn, valueAt } from '../../trace/node';
 import type { Trace } from '../../trace/trace';
 
 /** Fields that an importer drops or cuts when they are inconsistent, and that training depends on. */
@@ -24,10 +25,15 @@ function flawOf(node: TraceNode): string | undefined {
   // A reply was committed against its whole prompt, so its provenance speaks for the nodes above it.
   if (!sampled || !provenance) return undefined;
   if (provenance.promptIds === 'unknown') return 'is a reply whose prompt ids were not recorded';
-  if (provenance.promptIds === 'derived') return 'is a reply whose prompt ids were derived, not recorded';
   const saysSomething = messageText(message) || message.reasoning || message.toolCalls?.length;
   return saysSomething && !countSampled(node) ? 'is a reply whose ids were not recorded' : undefined;
 }
+
+/** The least sure origin of any reply's prompt ids. Derived ones are the server's own rendering, asked for apart. */
+export const promptIdsOf = memoised(({ nodes }: Trace): Provenance | 'unknown' => {
+  const origins = new Set(nodes.filter((node) => node.sampled).map((node) => node.provenance?.promptIds));
+  return (['unknown', 'derived'] as const).find((origin) => origins.has(origin)) ?? 'recorded';
+});
 
 export const finiteOrNull = (value: number | null | undefined) =>
   value != null && Number.isFinite(value) ? value : null;

@@ -4,7 +4,7 @@ import { at } from '../../support/lists';
 import { countBranches, graphOf, pathTo, trainingBranches, whyUntrained } from '../../trace/graph';
 import { isSampledAt, type TraceNode, type ValueColumn } from '../../trace/node';
 import { hasTokens, type Trace, totalReward } from '../../trace/trace';
-import { exportedValue, finiteOrNull, whyInexact } from './exactness';
+import { exportedValue, finiteOrNull, promptIdsOf, whyInexact } from './exactness';
 import type { Exporter } from './exporter';
 
 export const exportSamples: Exporter = async function* (rollouts, { leaveOut }) {
@@ -57,6 +57,7 @@ function sampleOf(trace: Trace, branch: number): JsonObject {
     step: trace.episode.step ?? null,
     model: trace.model ?? null,
     advantage: trace.advantage,
+    prompt_ids: promptIdsOf(trace),
     token_ids: perToken((node, offset) => node.tokenIds[offset]),
     mask: perToken((node, offset, isTrainedHere) => isTrainedHere && isSampledAt(node, offset)),
     logprobs: column('logprobs'),

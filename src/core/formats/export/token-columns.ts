@@ -4,7 +4,7 @@ import type { Vocabulary } from '../../tokenizer/vocabulary';
 import { graphOf, trainingBranches } from '../../trace/graph';
 import { isSampledAt, type TraceNode, type ValueColumn } from '../../trace/node';
 import { type Trace, totalReward } from '../../trace/trace';
-import { exportedValue, finiteOrNull } from './exactness';
+import { exportedValue, finiteOrNull, promptIdsOf } from './exactness';
 
 /** The node whose tokens are being written. */
 export interface NodePlace {
@@ -42,6 +42,7 @@ export const TOKEN_COLUMNS: TokenColumn[] = [
   { name: 'model', type: 'string', ofNode: ({ trace }) => trace.model },
   { name: 'reward', type: 'double', ofNode: ({ trace }) => finiteOrNull(totalReward(trace)) },
   { name: 'exact', type: 'boolean', ofNode: ({ isExact }) => isExact },
+  { name: 'prompt_ids', type: 'string', ofNode: ({ trace }) => promptIdsOf(trace) },
   { name: 'node', type: 'int32', ofNode: ({ nodeId }) => nodeId },
   { name: 'parent', type: 'int32', ofNode: ({ node }) => node.parent },
   { name: 'role', type: 'string', ofNode: ({ node }) => node.message.role },

@@ -1,6 +1,6 @@
 import { asArray, asString, dig, isObject, type JsonObject } from '../../support/json';
 import { hasTokens, type ModelCall, type Trace, type TraceError, type Usage } from '../../trace/trace';
-import { whyInexact } from './exactness';
+import { promptIdsOf, whyInexact } from './exactness';
 import { type Note, writeNode, writeTools } from './verifiers-nodes';
 import { pick, withoutPrivateKeys } from './verifiers-source';
 
@@ -44,6 +44,7 @@ export function writeTrace(trace: Trace, source: unknown, onNote: Note): JsonObj
     info: {
       ...(isObject(info) && info),
       ...pick(trace, 'advantage'),
+      ...(promptIdsOf(trace) === 'derived' && { tokenloupe_prompt_ids: 'derived' }),
       ...(notes.size > 0 && { tokenloupe_notes: [...notes] }),
     },
     is_completed: true,
