@@ -1,0 +1,151 @@
+import { decodeFlags, decodeNumbers, ShapeError } from '../../support/decode';
+import { count } from '../../support/words';
+import type { Message } from '../../trace/message';
+import { countFlags, spreadOverSampled, type TraceNode, VALUE_COLUMNS } from '../../trace/node';
+import { emptyTrace, type ModelCall, type Trace } from '../../trace/trace';
+import type { Problems } from '../verifiers/problems';
+import { type Fields, ofLength, type Read } from './fields';
+import { taskOfIds } from './place';
+import { renderedPrompt, textNode } from './trace-builder';
+
+/** A rollout as a trainer holds it: one row of ids, with arrays of the same length. */
+export interface FlatSequence {
+  ids: Int32Array;
+  mask?: Uint8Array;
+  values: TraceNode['values'];
+  /** The version of the weights that sampled each token. */
+  versions?: Float64Array;
+  /** From `fitMessages`. */
+  messages?: Message[];
+  /** Shared by every turn, but for the finish reason, which is the last turn's. */
+  call?: ModelCall;
+}
+
+interface Run {
+  start: number;
+  end: number;
+  sampled: boolean;
+}
+
+/** Stretches over which `valueAt` stays the same. */
+function stretches(length: number, valueAt: (position: number) => unknown): { start: number; end: number }[] {
+  const found = [];
+  for (let start = 0, end = 1; end <= length; end++) {
+    if (end < length && valueAt(end) === valueAt(start)) continue;
+    found.push({ start, end });
+    start = end;
+  }
+  return found;
+}
+
+const runsOf = ({ ids, mask }: Pick<FlatSequence, 'ids' | 'mask'>): Run[] =>
+  stretches(ids.length, (position) => mask?.[position]).map((run) => ({ ...run, sampled: mask?.[run.start] === 1 }));
+
+/** Reads one number for each token, or for each masked token. */
+export function columnOver(mask: Uint8Array | undefined): Read<Float64Array> {
+  return (value, path) => {
+    if (!mask) throw new ShapeError(path, 'cannot be placed without a usable mask');
+    const numbers = decodeNumbers(value, path);
+    if (numbers.length === mask.length) return numbers;
+    if (numbers.length === countFlags(mask)) return spreadOverSampled(numbers, mask);
+    const expected = `${count(mask.length, 'token')}, of which the mask marks ${countFlags(mask)}`;
+    throw new ShapeError(path, `has ${count(numbers.length, 'entry', 'entries')} for ${expected}`);
+  };
+}
+
+/** Reads the mask and the columns, given the key under which a format keeps each. */
+export function readColumns(
+  fields: Fields,
+  ids: Int32Array,
+  keys: { mask: string } & Partial<Record<(typeof VALUE_COLUMNS)[number], string>>,
+): FlatSequence {
+  const mask = fields.optional(keys.mask, ofLength(decodeFlags, ids.length, 'token'));
+  const values: FlatSequence['values'] = {};
+  for (const column of VALUE_COLUMNS) {
+    const key = keys[column];
+    const numbers = key && fields.optional(key, columnOver(mask));
+    if (numbers) values[column] = numbers;
+  }
+  return { ids, mask, values };
+}
+
+export const countSampledRuns = (sequence: FlatSequence) => runsOf(sequence).filter((run) => run.sampled).length;
+
+const isReply = ({ role }: Message) => role === 'assistant';
+
+/** Messages are placed by pairing replies with sampled runs. Where that would be a guess, they are refused. */
+export function fitMessages(messages: Message[], sequence: FlatSequence, path: string): Message[] {
+  const replies = messages.filter(isReply).length;
+  const runs = countSampledRuns(sequence);
+  const onlyLastIsSampled = runs === 1 && sequence.mask?.at(-1) === 1 && messages.slice(-1).some(isReply);
+  if (replies === 0 || replies === runs || onlyLastIsSampled) return messages;
+  throw new ShapeError(path, `has ${count(replies, 'assistant message')} for ${count(runs, 'run')} of sampled tokens`);
+}
+
+/** The messages before each sampled run's reply, with that reply; and last, those that no reply follows. */
+function splitAtReplies(messages: Message[], sampledRuns: number): { context: Message[]; reply?: Message }[] {
+  let unsampledReplies = messages.filter(isReply).length - sampledRuns;
+  const turns = [];
+  let context: Message[] = [];
+  for (const message of messages) {
+    if (isReply(message) && unsampledReplies-- <= 0) {
+      turns.push({ context, reply: message });
+      context = [];
+    } else context.push(message);
+  }
+  return [...turns, { context }];
+}
+
+function runNode({ ids, mask, values, versions }: FlatSequence, run: Run, message: Message): TraceNode {
+  const { start, end, sampled } = run;
+  // What a trainer writes outside the mask is filler, most often a logprob of 0.
+  const columns = sampled ? Object.entries(values) : [];
+  const ownVersions = sampled ? versions?.subarray(start, end) : undefined;
+  return {
+    parent: null,
+    message,
+    sampled,
+    tokenIds: ids.slice(start, end),
+    mask: mask?.slice(start, end),
+    values: Object.fromEntries(columns.map(([name, column]) => [name, column.slice(start, end)])),
+    weightVersions:
+      ownVersions &&
+      stretches(end - start, (offset) => ownVersions[offset]).map((range) => ({
+        ...range,
+        version: String(ownVersions[range.start]),
+      })),
+    provenance: { promptIds: 'recorded', spans: 'derived' },
+  };
+}
+
+/** Cuts the sequence where its mask changes. Of several messages between two replies, the last holds all their tokens. */
+export function flatTrace(id: string, sequence: FlatSequence, problems: Problems): Trace {
+  const turns = splitAtReplies(sequence.messages ?? [], countSampledRuns(sequence));
+  const nodes: TraceNode[] = [];
+  const calls: ModelCall[] = [];
+  const append = (node: TraceNode) => nodes.push({ ...node, parent: nodes.length ? nodes.length - 1 : null });
+  const appendContext = () => {
+    for (const message of turns[calls.length]?.context.splice(0) ?? []) {
+      append({ ...textNode(message), provenance: { promptIds: 'recorded', spans: 'derived' } });
+    }
+  };
+  for (const run of runsOf(sequence)) {
+    const turn = turns[calls.length];
+    const message = run.sampled
+      ? (turn?.reply ?? { role: 'assistant', content: '' })
+      : (turn?.context.pop() ?? renderedPrompt(''));
+    appendContext();
+    append(runNode(sequence, run, message));
+    if (run.sampled) calls.push({ ...sequence.call, finishReason: undefined, node: nodes.length - 1 });
+  }
+  appendContext();
+  const lastCall = calls.at(-1);
+  if (lastCall) lastCall.finishReason = sequence.call?.finishReason;
+  return { ...emptyTrace(id), model: sequence.call?.model, nodes, calls, problems: problems.found };
+}
+
+/** Rollouts of one task have the same ids before their first sampled token. */
+export function taskOfSequence({ ids, mask }: FlatSequence): string | undefined {
+  const promptLength = mask?.indexOf(1) ?? 0;
+  return promptLength > 0 ? taskOfIds(ids.subarray(0, promptLength)) : undefined;
+}

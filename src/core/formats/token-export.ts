@@ -1,0 +1,30 @@
+import { decodeTokenIds } from '../support/decode';
+import type { Importer } from './importer';
+import { Fields, hasArrays, only } from './shared/fields';
+import { flatTrace, readColumns, taskOfSequence } from './shared/flat-sequence';
+import { placeInRun } from './shared/place';
+import { Problems } from './verifiers/problems';
+
+/** One training sequence from prime-rl's `token_exports`. It has no id, text or reward. */
+export const tokenExport: Importer = {
+  id: 'prime-rl-token-export',
+  recognises: (record) => hasArrays(record, 'token_ids', 'loss_mask', 'inference_logprobs'),
+  read(record, fallbackId) {
+    const fields = new Fields(record, '', new Problems());
+    const sequence = readColumns(fields, decodeTokenIds(fields.wire.token_ids, 'token_ids'), {
+      mask: 'loss_mask',
+      logprobs: 'inference_logprobs',
+      trainerLogprobs: 'trainer_logprobs',
+      advantages: 'advantages',
+      entropies: 'entropy',
+    });
+    return only({
+      ...flatTrace(fallbackId, sequence, fields.problems),
+      episode: placeInRun({
+        env: fields.label('env_name'),
+        step: fields.number('step'),
+        task: taskOfSequence(sequence),
+      }),
+    });
+  },
+};
