@@ -70,7 +70,10 @@ export default defineConfig(({ isSsrBuild }) =>
           outDir: 'dist/cli',
           target: 'node20',
           license: { fileName: 'LICENSES.md' },
-          rolldownOptions: { input: 'src/cli/main.ts', output: { chunkFileNames: '[name]-[hash].js' } },
+          rolldownOptions: {
+            input: { main: 'src/cli/main.ts', worker: 'src/server/runs/worker.ts' },
+            output: { chunkFileNames: '[name]-[hash].js' },
+          },
         },
       }
     : {

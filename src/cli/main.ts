@@ -3,6 +3,8 @@ import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { errorCode, UsageError } from '../server/usage-error';
 import { addDefaults } from './defaults';
+import { addExport } from './export';
+import { addIndex } from './index-run';
 import { addReplay } from './replay';
 import { addServe } from './serve';
 import { addShow } from './show';
@@ -22,6 +24,8 @@ addServe(program);
 addShow(program);
 addDefaults(program);
 addReplay(program);
+addIndex(program);
+addExport(program);
 
 program.parseAsync().catch((error: unknown) => {
   if (error instanceof CommanderError) process.exit(error.exitCode === 0 ? 0 : BAD_USAGE);

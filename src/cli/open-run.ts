@@ -1,23 +1,51 @@
 import { resolve } from 'node:path';
-import { RunIndex } from '../core/runs/run-index';
+import type { Command } from 'commander';
+import type { RunIndex } from '../core/runs/run-index';
 import { describeSkipped } from '../core/runs/run-source';
-import { errorText } from '../core/support/words';
-import { findRunFiles } from '../server/runs/find-files';
+import { byteSize, count, errorText } from '../core/support/words';
+import { chooseFolders } from '../server/folders';
+import { openIndex } from '../server/runs/open-index';
 import { runId } from '../server/runs/open-runs';
 import { UsageError } from '../server/usage-error';
-import type { CommonOptions } from './options';
-import { warn } from './terminal';
+import { type CommonOptions, collect } from './options';
+import { showProgress, warn } from './terminal';
 
 export interface Selection {
   trace?: string[];
   filter?: string;
 }
 
+export const withSelectionOptions = (command: Command) =>
+  command
+    .option('--trace <id>', 'only this trace (repeatable)', collect)
+    .option('--filter <terms>', 'only the rollouts that match, as in "reward<0.5 step:10..20"');
+
+/** Indexes a path on this thread, from its cache where that holds, and shows progress on a terminal. */
+export async function indexPath(path: string, { dataDir }: CommonOptions, measure = false): Promise<RunIndex> {
+  const run = await openIndex({ id: runId(resolve(path)), path }, chooseFolders(dataDir, process.env).cache, false);
+  const showing = setInterval(async () => {
+    const { indexed, bytesRead, bytesTotal, unmeasured } = await run.info();
+    showProgress(
+      indexed
+        ? `Reading tokens: ${count(unmeasured, 'rollout')} to go`
+        : `Indexing: ${byteSize(bytesRead)} of ${byteSize(bytesTotal)}`,
+    );
+  }, 250);
+  await (measure ? run.measured() : run.ready()).finally(() => clearInterval(showing));
+  showProgress('');
+  return run;
+}
+
+export async function reportSkipped(run: RunIndex): Promise<void> {
+  const { skipped, skippedCount } = await run.info();
+  for (const each of skipped) warn(describeSkipped(each));
+  if (skippedCount > skipped.length) warn(`${count(skippedCount - skipped.length, 'more record')} skipped.`);
+}
+
 /** Indexes a path, reports what was skipped, and gives the ids of the selected rollouts, of which there is at least one. */
 export async function openSelection(path: string, options: CommonOptions & Selection) {
-  const run = new RunIndex(runId(resolve(path)), await findRunFiles(path));
-  await run.done;
-  for (const skipped of (await run.info()).skipped) warn(describeSkipped(skipped));
+  const run = await indexPath(path, options);
+  await reportSkipped(run);
   const absent = options.trace?.find((id) => !run.has(id));
   if (absent) throw new UsageError(`${path} has no trace "${absent}".`);
   const ids =

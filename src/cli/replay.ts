@@ -12,10 +12,9 @@ import { ProxyError } from '../server/proxy/upstream-request';
 import { Recorder } from '../server/recordings/recorder';
 import { runBatch, type Source } from '../server/replay/batch';
 import { UsageError } from '../server/usage-error';
-import { openSelection } from './open-run';
+import { openSelection, type Selection, withSelectionOptions } from './open-run';
 import {
   chooseUpstreams,
-  collect,
   numberFrom,
   parseObject,
   type UpstreamOptions,
@@ -25,20 +24,17 @@ import {
 import { print, printJson, showProgress, warn } from './terminal';
 import { vocabularies } from './vocabularies';
 
-interface Options extends UpstreamOptions, ReplayOptions {
-  trace?: string[];
-  filter?: string;
+interface Options extends UpstreamOptions, ReplayOptions, Selection {
   concurrency: number;
   json?: boolean;
 }
 
 export function addReplay(program: Command): void {
-  withUpstreamOptions(withCommonOptions(program.command('replay')))
+  withSelectionOptions(withUpstreamOptions(withCommonOptions(program.command('replay'))))
     .description('send recorded calls to a server again, or score their tokens')
     .argument('<path>', 'a trace file or run folder')
     .addOption(new Option('--mode <mode>', 'what to do with each call').choices(['resend', 'score']).default('resend'))
-    .option('--trace <id>', 'only this trace (repeatable)', collect)
-    .option('--filter <terms>', 'only the rollouts that match, as in "reward<0.5 step:10..20"')
+
     .option('--model <name>', 'the model to ask for (default: the first listed)')
     .addOption(
       new Option('--send <what>', 'ids where the vocabulary is shown to fit, or always one of the two')

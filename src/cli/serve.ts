@@ -1,8 +1,9 @@
+import { fileURLToPath } from 'node:url';
 import type { Command } from 'commander';
 import open from 'open';
-import type { RunIndex } from '../core/runs/run-index';
 import { describeSkipped } from '../core/runs/run-source';
 import { count } from '../core/support/words';
+import type { OpenRun } from '../server/runs/host';
 import { startServer } from '../server/start';
 import { UsageError } from '../server/usage-error';
 import {
@@ -45,6 +46,7 @@ async function serve(paths: string[], options: ServeOptions): Promise<void> {
     ...options,
     ...workspace,
     paths,
+    workerFile: fileURLToPath(new URL('worker.js', import.meta.url)),
     upstreams,
     allowedHosts: options.allowHost,
     warn,
@@ -57,17 +59,18 @@ async function serve(paths: string[], options: ServeOptions): Promise<void> {
   if (options.open) open(server.link).catch(() => warn('No browser could be opened; use the link above.'));
 
   const readable = await Promise.all(server.runs.map(reportWhenRead));
+  // A folder that is only empty so far may be a run that has just started.
   if (!readable.includes(true) && !server.upstreams.list().length) {
     await server.close();
     throw new UsageError('Nothing readable was found.');
   }
 }
 
-async function reportWhenRead(run: RunIndex): Promise<boolean> {
-  await run.done;
+async function reportWhenRead(run: OpenRun): Promise<boolean> {
+  await run.ready();
   const { name, example, rollouts, skipped, skippedCount } = await run.info();
   const label = example ? `${name} (${example.label})` : name;
   warn(`${label}: ${count(rollouts, 'rollout')}${skippedCount ? `, ${count(skippedCount, 'record')} skipped` : ''}`);
   for (const each of skipped.slice(0, SKIPPED_PRINTED)) warn(`  ${describeSkipped(each)}`);
-  return rollouts > 0;
+  return rollouts > 0 || !skippedCount;
 }

@@ -1,25 +1,24 @@
 import type { Command } from 'commander';
-import { readRecords } from '../core/runs/records';
-import { readRunSettings } from '../core/runs/run-files';
-import { describeSkipped } from '../core/runs/run-source';
+import { loadTraces } from '../core/runs/load-trace';
+import { describePlace } from '../core/runs/pick-trace';
 import { count, decimal, ellipsis, integer } from '../core/support/words';
 import type { Vocabulary } from '../core/tokenizer/vocabulary';
 import { forkLabel } from '../core/trace/fork-words';
 import { countForks, findForks } from '../core/trace/forks';
 import { describeTrace } from '../core/trace/summary';
 import type { Trace } from '../core/trace/trace';
-import { findRunFiles } from '../server/runs/find-files';
 import { UsageError } from '../server/usage-error';
+import { openSelection, type Selection, withSelectionOptions } from './open-run';
 import { type CommonOptions, withCommonOptions } from './options';
 import { print, printJson, warn } from './terminal';
 import { vocabularies } from './vocabularies';
 
-interface ShowOptions extends CommonOptions {
+interface ShowOptions extends CommonOptions, Selection {
   json?: boolean;
 }
 
 export function addShow(program: Command): void {
-  withCommonOptions(program.command('show'))
+  withSelectionOptions(withCommonOptions(program.command('show')))
     .description('summarise each trace')
     .argument('<path>', 'a trace file or run folder')
     .option('--json', 'print one JSON object per trace')
@@ -27,30 +26,28 @@ export function addShow(program: Command): void {
 }
 
 async function show(path: string, options: ShowOptions): Promise<void> {
-  const files = await findRunFiles(path);
-  const { settings } = await readRunSettings(files.configs);
+  const { run, ids } = await openSelection(path, options);
+  const { settings, skippedCount, rollouts } = await run.info();
   const vocabularyFor = await vocabularies(options, settings);
-  let readable = 0;
-  let skippedCount = 0;
-  for (const source of files.traces) {
-    for await (const { traces, emptyEpisode, skipped, line } of readRecords(source)) {
-      const report = (cause: string) => warn(describeSkipped({ file: source.name, line, cause }));
-      skipped.forEach(report);
-      if (emptyEpisode) {
-        const error = emptyEpisode.episode.errors.at(-1);
-        report(`episode ${emptyEpisode.id} has no trace${error ? ` (${error.type}: ${error.message})` : ''}`);
-      }
-      for (const trace of traces) {
-        for (const problem of trace.problems) report(`${problem.path}: ${problem.message}`);
-        const vocabulary = countForks(trace) || options.tokenizer ? await vocabularyFor(trace) : undefined;
-        await (options.json ? printJson(describeTrace(trace, vocabulary)) : print(describeInWords(trace, vocabulary)));
-      }
-      readable += emptyEpisode ? 1 : traces.length;
-      skippedCount += skipped.length;
+  let unreadable = 0;
+  const onSkipped = (_id: string, cause: string) => {
+    unreadable++;
+    warn(cause);
+  };
+  for await (const { trace, record } of loadTraces(run, ids, onSkipped)) {
+    const report = (cause: string) => warn(`${describePlace(record)}: ${cause}`);
+    if (run.isTraceless(trace.id)) {
+      const error = trace.episode.errors.at(-1);
+      report(`episode ${trace.id} has no trace${error ? ` (${error.type}: ${error.message})` : ''}`);
+      continue;
     }
+    for (const problem of trace.problems) report(`${problem.path}: ${problem.message}`);
+    const vocabulary = countForks(trace) || options.tokenizer ? await vocabularyFor(trace) : undefined;
+    await (options.json ? printJson(describeTrace(trace, vocabulary)) : print(describeInWords(trace, vocabulary)));
   }
-  if (!readable) throw new UsageError(`${path}: nothing readable was found.`);
-  if (skippedCount) warn(`${count(skippedCount, 'record')} skipped; the other ${integer(readable)} loaded.`);
+  if (unreadable === ids.length) throw new UsageError(`${path}: nothing readable was found.`);
+  if (skippedCount + unreadable)
+    warn(`${count(skippedCount + unreadable, 'record')} skipped; the other ${integer(rollouts - unreadable)} loaded.`);
 }
 
 function describeInWords(trace: Trace, vocabulary: Vocabulary | undefined): string {

@@ -6,7 +6,6 @@ import { HTTPException } from 'hono/http-exception';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import manifest from '../../package.json' with { type: 'json' };
 import { errorBody } from '../core/protocols/dialect';
-import type { RunIndex } from '../core/runs/run-index';
 import type { ServerInfo } from '../core/server-info';
 import { ShapeError } from '../core/support/decode';
 import { comparisonRoutes } from './comparisons';
@@ -21,6 +20,7 @@ import { Library } from './recordings/library';
 import type { Recorder } from './recordings/recorder';
 import { liveRoute, recordingRoutes } from './recordings/routes';
 import { replayRoute } from './replay/route';
+import type { OpenRun, RunHost } from './runs/host';
 import { runRoutes } from './runs/routes';
 import type { TokenizerFinder } from './tokenizers/finder';
 import { upstreamVocabularies } from './tokenizers/for-upstreams';
@@ -34,7 +34,8 @@ import { explainFileError, UsageError } from './usage-error';
 export interface AppParts {
   access: Access;
   webRoot: string;
-  runs: RunIndex[];
+  runs: OpenRun[];
+  host: RunHost;
   upstreams: Upstreams;
   finder: TokenizerFinder;
   recorder: Recorder;
@@ -49,6 +50,7 @@ export function createApp({
   access,
   webRoot,
   runs,
+  host,
   upstreams,
   finder,
   tokenizer,
@@ -59,10 +61,12 @@ export function createApp({
 }: AppParts) {
   // Taken once, so that editing an upstream in the page cannot turn into reading a path.
   const launchTokenizers = upstreams.list().flatMap((each) => (each.addedBy === 'launch' ? each.tokenizer : []));
-  const isGivenByUser = (name: string) =>
-    name === tokenizer || launchTokenizers.includes(name) || runs.some((run) => run.namesModel(name));
+  const isGivenByUser = async (name: string) =>
+    name === tokenizer ||
+    launchTokenizers.includes(name) ||
+    (await Promise.all(runs.map((run) => run.namesModel(name)))).includes(true);
 
-  const library = new Library(recorder);
+  const library = new Library(recorder, host);
   const metrics = new Metrics();
   const sessions: Sessions = new Map();
   const vocabularyFor = upstreamVocabularies(finder, tokenizer, isGivenByUser);
@@ -103,7 +107,10 @@ export function createApp({
     } satisfies ServerInfo),
   );
   const allRuns = async () => [...runs, ...(await library.runs())];
-  app.route('/api/runs', runRoutes(allRuns));
+  app.route(
+    '/api/runs',
+    runRoutes(allRuns, (name) => vocabularyFor({}, name)),
+  );
   app.route('/api/replay', replayRoute({ upstreams, recorder, allRuns, vocabularyFor }));
   app.route('/api/tokenizer', tokenizerRoutes(finder, isGivenByUser));
   app.route('/api/upstreams', upstreamRoutes(upstreams));

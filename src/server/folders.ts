@@ -19,7 +19,7 @@ export function chooseFolders(dataDir: string | undefined, env: NodeJS.ProcessEn
 }
 
 /** A reader sees the old file or the new one, never half of one. */
-export async function replaceFile(path: string, content: string | Uint8Array): Promise<void> {
+export async function replaceFile(path: string, content: string | Uint8Array | Uint8Array[]): Promise<void> {
   await mkdir(dirname(path), { recursive: true });
   const draft = `${path}.${randomUUID()}.tmp`;
   await writeFile(draft, content);

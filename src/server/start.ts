@@ -4,12 +4,12 @@ import { type AddressInfo, isIP } from 'node:net';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { getRequestListener } from '@hono/node-server';
-import type { RunIndex } from '../core/runs/run-index';
 import { createApp } from './app';
 import { readConfig, type UpstreamConfig } from './config';
 import { chooseFolders } from './folders';
 import { type Access, isLoopback } from './guards';
 import { Recorder } from './recordings/recorder';
+import { type OpenRun, RunHost } from './runs/host';
 import { openRuns } from './runs/open-runs';
 import { TokenizerFinder } from './tokenizers/finder';
 import { Hub } from './tokenizers/hub';
@@ -30,6 +30,8 @@ export interface ServerOptions extends Workspace {
   config?: string;
   tokenizer?: string;
   upstreams?: Record<string, UpstreamConfig>;
+  /** The built file that indexes runs off the serving thread. Without it they are indexed on that thread. */
+  workerFile?: string;
   warn(message: string): void;
 }
 
@@ -37,7 +39,7 @@ export interface RunningServer {
   origin: string;
   /** The origin, with the access token where one is needed. */
   link: string;
-  runs: RunIndex[];
+  runs: OpenRun[];
   upstreams: Upstreams;
   close(): Promise<void>;
 }
@@ -64,7 +66,8 @@ export async function assemble(options: ServerOptions) {
   const dataFolder = chooseFolders(options.dataDir, env).data;
   const upstreams = await openUpstreams(options);
 
-  const { runs, failures } = await openRuns(options.paths, webRoot);
+  const runHost = new RunHost(chooseFolders(options.dataDir, env).cache, options.workerFile);
+  const { runs, failures } = await openRuns(runHost, options.paths, webRoot);
   if (!runs.length) throw new UsageError(failures.map((failure) => failure.message).join('\n'));
   for (const failure of failures) options.warn(failure.message);
 
@@ -78,6 +81,7 @@ export async function assemble(options: ServerOptions) {
     access,
     webRoot,
     runs,
+    host: runHost,
     upstreams,
     tokenizer,
     finder,
@@ -87,7 +91,7 @@ export async function assemble(options: ServerOptions) {
     warn: options.warn,
   });
   const listener: RequestListener = getRequestListener(app.fetch, { overrideGlobalObjects: false });
-  const flush = () => proxy.settled().then(() => recorder.close());
+  const flush = () => proxy.settled().then(() => Promise.all([recorder.close(), runHost.stop()]));
   return { listener, access, runs, upstreams, flush };
 }
 

@@ -41,6 +41,6 @@ export function memorySource(content, name = 'traces.jsonl') {
 
 export async function indexOf(content) {
   const run = new RunIndex('run', { name: 'run', traces: [memorySource(content)], configs: [] });
-  await run.done;
+  await run.ready();
   return run;
 }

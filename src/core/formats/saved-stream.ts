@@ -34,7 +34,6 @@ export function readSavedStream(bytes: Uint8Array, fallbackId: string, vocabular
   const parsed = tryParseJson(requestText ?? '');
   const request = isObject(parsed) ? parsed : undefined;
   const { status, headers, body } = splitHead(bytes.subarray(labelEnd));
-  if (body[0] === 0xff || body[0] === 0xfe) return { traces: [], skipped: ['this file is UTF-16; save it as UTF-8'] };
 
   const isMessages = /"type":\s*"(message|message_start|content_block_\w+)"|^event: ?(message_start|error|ping)/m.test(
     fromUtf8(body.subarray(0, 4096)),

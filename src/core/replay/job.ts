@@ -41,7 +41,9 @@ export const replayJobSchema = z.object({
     z.object({
       id: z.string(),
       /** For a trace that the server cannot read itself, as from a dropped file. */
-      record: z.optional(z.object({ text: z.string(), file: z.string(), line: size, slot: size })),
+      record: z.optional(
+        z.object({ text: z.string(), file: z.string(), line: size, slot: size, fallbackId: z.optional(z.string()) }),
+      ),
     }),
   ),
 });

@@ -35,6 +35,8 @@ export const originSchema = z.object({
   file: z.string(),
   line: size,
   slot: size,
+  fallbackId: z.optional(z.string()),
+  step: z.optional(z.number()),
   tokenizer: z.optional(z.string()),
 });
 export type Origin = z.infer<typeof originSchema>;

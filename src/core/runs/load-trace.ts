@@ -1,17 +1,16 @@
-import { fallbackTraceId, importRecord } from '../formats';
+import { importRecord } from '../formats';
 import { errorText } from '../support/words';
 import type { Vocabulary } from '../tokenizer/vocabulary';
 import type { Trace } from '../trace/trace';
+import { fallbackTraceId, pickTrace } from './pick-trace';
 import type { RunSource, TraceRecord } from './run-source';
 
-/** Parses the record that an index pointed at, and checks that it still is that trace. */
-export function loadTrace({ bytes, file, line, slot }: TraceRecord, traceId: string, vocabulary?: Vocabulary): Trace {
-  const { traces, emptyEpisode } = importRecord(bytes, fallbackTraceId(line), vocabulary);
-  const trace = emptyEpisode ?? traces[slot];
-  if (!trace || (traceId !== trace.id && !traceId.startsWith(`${trace.id}~`))) {
-    throw new Error(`${file}, line ${line}: the file has changed since it was opened. Open it again.`);
-  }
-  return { ...trace, id: traceId };
+export function loadTrace(record: TraceRecord, traceId: string, vocabulary?: Vocabulary): Trace {
+  return pickTrace(
+    importRecord(record.bytes, record.fallbackId ?? fallbackTraceId(record.line), vocabulary),
+    record,
+    traceId,
+  );
 }
 
 /** One trace at a time. A trace that cannot be read is reported and left out. */

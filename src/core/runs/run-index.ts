@@ -1,195 +1,243 @@
-import { sum } from '../support/lists';
-import { summarise } from '../trace/summary';
-import type { Trace } from '../trace/trace';
-import { compileFilter } from './filter';
-import { type ByteRange, type ByteSource, readRanges } from './lines';
-import { type FileRecord, readRecords } from './records';
-import { arrangeRows } from './rows';
-import { readRunSettings } from './run-files';
-import type { RolloutRow, Row, RowOrder, RunInfo, RunSettings, RunSource, Skipped } from './run-source';
+import { at, sum } from '../support/lists';
+import { Catalogue } from './catalogue';
+import { parseFilter } from './filter';
+import { Indexer, SMALL_RUN_BYTES } from './indexer';
+import type { Platform } from './platform';
+import { Arrangement, TableView } from './queries';
+import { type RunFiles, readRunSettings } from './run-files';
+import type { RowOrder, RunInfo, RunSettings, RunSource, Skipped } from './run-source';
+import { searchRows } from './search';
+import { stepsOf, tasksOf } from './statistics';
 
-export interface RunFiles {
-  name: string;
-  traces: ByteSource[];
-  configs: ByteSource[];
-  example?: RunInfo['example'];
-  recording?: RunInfo['recording'];
-}
-
-interface Location {
-  source: ByteSource;
-  ranges: ByteRange[];
-  line: number;
-  slot: number;
-}
-
-const SKIPPED_KEPT = 200;
+const SKIPPED_LISTED = 1000;
+const SHORTEST_POLL_MS = 1000;
+/** Polling and sorting each take at most a tenth of the time, however large the run or slow the file system. */
+const REST_FACTOR = 10;
+const ARRANGEMENTS_KEPT = 4;
+/** The columns that are whole as soon as the files are scanned. */
+const QUICK_COLUMNS = /^(order|id|task|env|group|agent|step|reward|turns|forks|ok|truncated|outcome|zeroAdvantage)$/;
 
 /** Holds a summary and a byte range for each trace, and no tokens. It answers while it is still reading. */
 export class RunIndex implements RunSource {
+  protected readonly catalogue: Catalogue;
+  private readonly indexer: Indexer;
   private reading?: Promise<void>;
-  private revision = 0;
-  private readonly positions = new Map<string, number>();
-  private readonly rollouts: RolloutRow[] = [];
-  private readonly locations = new Map<string, Location>();
-  private readonly groups = new Set<string | number>();
-  private readonly skipped: Skipped[] = [];
-  private readonly models = new Set<string>();
-  private skippedCount = 0;
-  private settings: RunSettings = {};
-  private bytesRead = 0;
   private indexed = false;
-  private arranged?: { key: string; rows: Row[] };
+  private settings: RunSettings = {};
+  private unreadConfigs: Skipped[] = [];
+  private nextPoll = 0;
+  private cachedView?: TableView;
+  private counted?: { revision: number; counts: ReturnType<RunIndex['count']> };
+  private arrangements: { key: string; revision: number; staleAt: number; rows: Arrangement }[] = [];
   private waiting: (() => void)[] = [];
 
+  /** An index that `follows` its run measures in the background, and looks for changes whenever it is asked about. */
   constructor(
     readonly id: string,
     readonly files: RunFiles,
+    platform: Platform = {},
+    private readonly follows = true,
   ) {
-    this.indexed = files.recording?.live === true;
+    this.catalogue = new Catalogue(platform);
+    this.indexer = new Indexer(this.catalogue);
+    this.indexer.onRows = () => this.wakeWaiting();
+    if (files.recording?.live) [this.indexed, this.reading] = [true, Promise.resolve()];
     // Recordings pile up, so each waits until it is looked at.
-    if (!files.recording) void this.done;
+    if (!files.recording) void this.ready();
   }
 
-  /** Settles when every file has been read. */
-  get done(): Promise<void> {
+  /** Settles when every rollout has its row. */
+  ready(): Promise<void> {
     this.reading ??= this.readAll();
     return this.reading;
   }
 
+  /** Settles when every row has its token statistics too. */
+  async measured(): Promise<void> {
+    await this.ready();
+    await this.indexer.measure();
+    await this.indexer.save();
+  }
+
+  /** Reads whatever has been added, replaced or removed since the last look. */
+  async refresh(): Promise<void> {
+    await this.ready();
+    const start = performance.now();
+    this.nextPoll = Infinity;
+    const listing = await this.files.relist?.().catch(() => undefined);
+    const rest = Math.max(SHORTEST_POLL_MS, REST_FACTOR * (performance.now() - start));
+    if (listing) await this.indexer.scan(listing);
+    this.nextPoll = performance.now() + rest;
+    if (this.follows) void this.indexer.measure().then(() => this.indexer.save(true));
+  }
+
   has(traceId: string): boolean {
-    return this.positions.has(traceId);
+    return this.rowOf(traceId) !== undefined;
   }
 
-  /** Adds a trace's row, or brings it up to date. */
-  list(trace: Trace, id = trace.id): void {
-    const position = this.positions.get(id) ?? this.rollouts.length;
-    const summary = summarise(trace);
-    this.positions.set(id, position);
-    this.rollouts[position] = { ...summary, kind: 'rollout', id, order: position + 1 };
-    this.groups.add(summary.group ?? position);
-    this.revision++;
-  }
-
-  /** Adds a line to a trace that is still being written. */
-  locate(traceId: string, source: ByteSource, range: ByteRange, line: number): void {
-    const location = this.locations.get(traceId) ?? { source, ranges: [], line, slot: 0 };
-    location.ranges.push(range);
-    this.locations.set(traceId, location);
-    this.bytesRead = source.size;
-  }
+  /** Whether the row stands for an episode that ended before any agent started. */
+  isTraceless = (traceId: string) => this.catalogue.table.number('traceless', this.rowOf(traceId) ?? -1) === 1;
 
   /** Whether this run's own files give `name` as a model or tokenizer. */
-  namesModel(name: string): boolean {
-    return this.models.has(name) || Object.values(this.settings).includes(name);
+  async namesModel(name: string): Promise<boolean> {
+    return !this.files.recording && (this.catalogue.models.has(name) || Object.values(this.settings).includes(name));
   }
 
   async info(): Promise<RunInfo> {
+    const { table, files, listed } = this.catalogue;
+    if (this.follows && this.indexed && this.files.relist && performance.now() >= this.nextPoll) void this.refresh();
+    if (this.counted?.revision !== table.revision) this.counted = { revision: table.revision, counts: this.count() };
+    const { counts } = this.counted;
+    const blamed = files.filter(
+      ({ tentative, hasRows }) => !tentative || hasRows || (this.indexed && !counts.rollouts),
+    );
+    const skipped = [
+      ...this.unreadConfigs,
+      ...blamed.flatMap(({ name, skipped: own }) => own.map(({ line, cause }) => ({ file: name, line, cause }))),
+    ];
+    const { name, example, recording } = this.files;
+    const bytesTotal =
+      this.indexer.bytesTotal || sum(listed.size ? listed.values() : this.files.traces, ({ size }) => size);
     return {
-      id: this.id,
-      name: this.files.name,
-      example: this.files.example,
-      recording: this.files.recording,
-      revision: this.revision,
-      started: this.indexed || this.reading !== undefined,
+      ...{ id: this.id, name, example, recording, ...counts, bytesTotal },
+      revision: table.revision,
+      started: this.reading !== undefined,
       settings: this.settings,
-      files: this.files.traces.length,
-      rollouts: this.rollouts.length,
-      groups: this.groups.size,
-      bytesRead: this.bytesRead,
-      bytesTotal: sum(this.files.traces, (source) => source.size) || this.bytesRead,
+      files: listed.size,
+      metrics: table.metrics,
+      bytesRead: this.indexed ? bytesTotal : this.indexer.bytesRead,
       indexed: this.indexed,
-      skippedCount: this.skippedCount,
-      skipped: this.skipped,
+      skippedCount: skipped.length + sum(blamed, ({ moreSkipped }) => moreSkipped),
+      skipped: skipped.slice(0, SKIPPED_LISTED),
     };
   }
 
   async rows(order: RowOrder, offset: number, limit: number) {
     const rows = this.arrange(order);
-    return { total: rows.length, rows: rows.slice(offset, offset + limit) };
+    return { total: rows.entries.length, matching: rows.matching, rows: rows.page(offset, limit) };
   }
 
   async place(traceId: string, order: RowOrder) {
-    const rows = this.arrange(order);
-    const row = rows.findIndex((each) => each.kind === 'rollout' && each.id === traceId);
-    if (row < 0) return null;
+    const { table, files, sides, scattered, rangeOf } = this.catalogue;
+    const { entries } = this.arrange(order);
+    const own = this.rowOf(traceId);
+    const row = own === undefined ? -1 : entries.indexOf(own);
+    if (own === undefined || row < 0) return null;
     const neighbour = (step: number) =>
-      [rows[row + step], rows[row + 2 * step]].find((each) => each?.kind === 'rollout');
-    return { row, previous: neighbour(-1)?.id, next: neighbour(1)?.id };
-  }
-
-  async record(traceId: string) {
-    void this.done;
-    // A link can arrive before the index has reached its trace.
-    while (!this.locations.has(traceId) && !this.indexed) await new Promise<void>((wake) => this.waiting.push(wake));
-    const location = this.locations.get(traceId);
-    if (!location) return null;
-    const { source, ranges, line, slot } = location;
-    return { bytes: await readRanges(source, ranges), file: source.name, line, slot };
+      table.ids[[entries[row + step], entries[row + 2 * step]].find((entry = -1) => entry >= 0) ?? -1];
+    const file = table.number('file', own);
+    const version = [
+      file,
+      files[file]?.generation,
+      ...rangeOf(own),
+      sides.get(traceId)?.length,
+      scattered.get(own)?.length,
+    ].join();
+    return { row, version, previous: neighbour(-1), next: neighbour(1) };
   }
 
   async matching(filter: string): Promise<string[]> {
-    await this.done;
-    return this.filtered(filter).map(({ id }) => id);
+    await (parseFilter(filter).every(({ name = 'id' }) => QUICK_COLUMNS.test(name)) ? this.ready() : this.measured());
+    return Array.from(this.view.filter(filter), (row) => at(this.catalogue.table.ids, row));
   }
 
-  private filtered(filter = ''): RolloutRow[] {
-    const names = Object.keys(this.rollouts[0] ?? {});
-    return this.rollouts.filter(
-      compileFilter(
-        filter,
-        (name) => (names.includes(name) ? (row: RolloutRow) => row[name as keyof RolloutRow] : undefined),
-        names,
-      ),
+  steps = async (filter: string) => stepsOf(this.view, filter);
+  tasks = async (filter: string) => tasksOf(this.view, filter);
+
+  async search(query: string, filter: string, from: number) {
+    const page = await searchRows(
+      this.catalogue,
+      this.view.filter(filter),
+      query,
+      from,
+      this.indexer.bytesTotal < SMALL_RUN_BYTES,
     );
+    if (page.next !== null || this.indexed) return page;
+    // The search has caught up with the scan.
+    const next = Math.max(from, this.catalogue.table.length);
+    await this.nextRows();
+    return { ...page, next, progress: this.indexer.bytesRead / this.indexer.bytesTotal };
   }
 
-  private arrange(order: RowOrder): Row[] {
-    void this.done;
-    const key = JSON.stringify([order.column, order.descending, order.grouped, order.filter, this.revision]);
-    if (this.arranged?.key !== key) this.arranged = { key, rows: arrangeRows(this.filtered(order.filter), order) };
-    return this.arranged.rows;
+  async record(traceId: string) {
+    void this.ready();
+    // A link can arrive before the index has reached its trace. A cached row waits until its file is known to be unchanged.
+    const isSure = (row: number | undefined) => row !== undefined && this.indexer.isCurrent(row);
+    while (!isSure(this.rowOf(traceId)) && !this.indexed) await this.nextRows();
+    const read = async (row = this.rowOf(traceId)) =>
+      row === undefined || Number.isNaN(this.catalogue.rangeOf(row)[0]) ? null : this.catalogue.recordOf(row);
+    // The file may have been packed or replaced since the last look.
+    return read().catch(async () => {
+      await this.refresh();
+      return read();
+    });
+  }
+
+  private get view(): TableView {
+    void this.ready();
+    const { table } = this.catalogue;
+    if (this.cachedView?.revision !== table.revision) this.cachedView = new TableView(table);
+    return this.cachedView;
+  }
+
+  private rowOf(traceId: string): number | undefined {
+    const row = this.catalogue.table.rowOf(traceId);
+    return row !== undefined && this.catalogue.table.isPresent(row) ? row : undefined;
+  }
+
+  private count() {
+    const { table } = this.catalogue;
+    const [files, groups, slots, measured, traceless] = (
+      ['file', 'group', 'slot', 'measured', 'traceless'] as const
+    ).map((name) => table.column(name));
+    const seen = new Uint8Array(table.words.length);
+    const counts = { rollouts: 0, groups: 0, episodes: 0, traces: 0, unmeasured: 0 };
+    for (let row = 0; row < table.length; row++) {
+      if (!((files?.[row] ?? -1) >= 0)) continue;
+      const group = groups?.[row] ?? Number.NaN;
+      counts.rollouts++;
+      if (!seen[group]) counts.groups++;
+      seen[group] = 1;
+      if (!slots?.[row]) counts.episodes++;
+      if (!traceless?.[row]) counts.traces++;
+      if (measured?.[row] === 0) counts.unmeasured++;
+    }
+    return counts;
+  }
+
+  private arrange(order: RowOrder): Arrangement {
+    const { view } = this;
+    const key = JSON.stringify([order.column, order.descending, order.grouped, order.filter]);
+    const start = performance.now();
+    const isBusy = !this.indexed || this.indexer.isMeasuring;
+    const kept = this.arrangements.find(
+      (each) => each.key === key && (each.revision === view.revision || (isBusy && start < each.staleAt)),
+    );
+    if (kept) return kept.rows;
+    const rows = new Arrangement(view, order);
+    const cost = performance.now() - start;
+    const made = { key, revision: view.revision, staleAt: cost > 50 ? start + REST_FACTOR * cost : 0, rows };
+    this.arrangements = [made, ...this.arrangements.filter((each) => each.key !== key)].slice(0, ARRANGEMENTS_KEPT);
+    return rows;
   }
 
   private async readAll(): Promise<void> {
-    const { settings, skipped } = await readRunSettings(this.files.configs);
-    this.settings = settings;
-    for (const config of skipped) this.skip(config);
-    for (const source of this.files.traces) {
-      const readBefore = this.bytesRead;
-      for await (const record of readRecords(source)) {
-        this.add(source, record);
-        this.bytesRead = readBefore + (record.ranges[0]?.[1] ?? 0);
-        this.wakeWaiting();
-      }
-      this.bytesRead = readBefore + source.size;
-    }
-    this.indexed = true;
+    const [{ settings, skipped }] = await Promise.all([readRunSettings(this.files.configs), this.indexer.restore()]);
+    [this.settings, this.unreadConfigs] = [settings, skipped];
+    await this.indexer.scan(this.files.traces);
+    if (this.indexer.bytesTotal < SMALL_RUN_BYTES) await this.indexer.measure();
+    await this.indexer.save();
+    [this.indexed, this.nextPoll] = [true, performance.now() + SHORTEST_POLL_MS];
+    this.catalogue.table.revision++;
     this.wakeWaiting();
+    if (this.follows) void this.measured();
+  }
+
+  private nextRows(): Promise<void> {
+    return new Promise((wake) => this.waiting.push(wake));
   }
 
   private wakeWaiting(): void {
     for (const wake of this.waiting.splice(0)) wake();
-  }
-
-  private add(source: ByteSource, { traces, emptyEpisode, skipped, ranges, line }: FileRecord): void {
-    for (const cause of skipped) this.skip({ file: source.name, line, cause });
-    (emptyEpisode ? [emptyEpisode] : traces).forEach((trace, slot) => {
-      const id = this.uniqueId(trace, this.rollouts.length + 1);
-      this.list(trace, id);
-      this.locations.set(id, { source, ranges, line: line ?? 1, slot });
-      // Any client of the proxy can put a name in a recording, so those never open a path.
-      if (this.files.recording) return;
-      for (const name of [trace.rendererModel, trace.model]) if (name) this.models.add(name);
-    });
-  }
-
-  /** A repeated id keeps both rollouts: the later one is told apart by its place in the run. */
-  private uniqueId({ id }: Trace, order: number): string {
-    return this.locations.has(id) ? `${id}~${order}` : id;
-  }
-
-  private skip(skipped: Skipped): void {
-    if (this.skippedCount++ < SKIPPED_KEPT) this.skipped.push(skipped);
   }
 }

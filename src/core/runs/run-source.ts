@@ -135,6 +135,8 @@ export interface TraceRecord {
   line: number;
   /** Which of the record's traces it is. */
   slot: number;
+  /** The file does not have a record a line, so `line` counts records. */
+  countsRecords?: boolean;
   /** The id of a trace that has none of its own. */
   fallbackId?: string;
   /** The step that its folder names, for a record that does not. */
@@ -214,3 +216,14 @@ export interface RunSource {
   /** Null if the run has no such trace. */
   record(traceId: string): Promise<TraceRecord | null>;
 }
+
+export const SOURCE_METHODS = [
+  'info',
+  'rows',
+  'place',
+  'matching',
+  'steps',
+  'tasks',
+  'search',
+  'record',
+] as const satisfies (keyof RunSource)[];

@@ -5,9 +5,11 @@ const decoder = new TextDecoder('utf-8', { ignoreBOM: true });
 export const toUtf8 = (text: string): Uint8Array => encoder.encode(text);
 export const fromUtf8 = (bytes: Uint8Array): string => decoder.decode(bytes);
 
-export function concatBytes(parts: readonly Uint8Array[]): Uint8Array {
+/** Uses `into` if it is large enough. */
+export function concatBytes(parts: readonly Uint8Array[], into?: Uint8Array): Uint8Array {
   if (parts.length === 1 && parts[0]) return parts[0];
-  const joined = new Uint8Array(parts.reduce((total, part) => total + part.length, 0));
+  const length = parts.reduce((total, part) => total + part.length, 0);
+  const joined = into && into.length >= length ? into.subarray(0, length) : new Uint8Array(length);
   let offset = 0;
   for (const part of parts) {
     joined.set(part, offset);

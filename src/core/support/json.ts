@@ -20,9 +20,25 @@ export const asString = (value: unknown) => (typeof value === 'string' ? value :
 export const asNumber = (value: unknown) => (typeof value === 'number' ? value : undefined);
 export const asArray = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
 
+const STRING_OR_NON_FINITE = /"[^"\\]*(?:\\.[^"\\]*)*"|NaN|Infinity/g;
+
+/** Python writes bare `NaN` and `Infinity`, which JSON does not have. NaN becomes null, as other writers spell it. */
+function parseAllowingPython(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    if (!/[:,[]\s*-?(NaN|Infinity)\s*[,\]}]/.test(text)) throw error;
+    return JSON.parse(
+      text.replace(STRING_OR_NON_FINITE, (token) =>
+        token === 'NaN' ? 'null' : token === 'Infinity' ? '1e999' : token,
+      ),
+    );
+  }
+}
+
 /** `JSON.parse` with the nesting limit, so that no later recursive walk can overflow the stack. */
 export function parseJson(text: string): unknown {
-  const value: unknown = JSON.parse(text);
+  const value = parseAllowingPython(text);
   // Each level takes two characters, so most stream frames are too short to need the walk.
   if (text.length > 2 * MAX_JSON_DEPTH && nestsDeeperThan(value, MAX_JSON_DEPTH)) {
     throw new RangeError(`JSON is nested more than ${MAX_JSON_DEPTH} levels deep`);

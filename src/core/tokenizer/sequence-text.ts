@@ -22,6 +22,9 @@ export function textOf(sequence: Sequence, range: TokenRange, vocabulary?: Vocab
   return fromUtf8(concatBytes(bytesByToken(sequence, range, vocabulary)));
 }
 
+export const idsInQuery = (query: string) =>
+  /^#\d+([\s,]+#?\d+)*[\s,]*$/.test(query) ? query.match(/\d+/g)?.map(Number) : undefined;
+
 export const MAX_MATCHES = 10_000;
 
 /** Finds text, across token boundaries and in any case, or a run of ids written as `#151645 198`. */
@@ -35,8 +38,8 @@ export class SequenceFinder {
 
   find(query: string): TokenRange[] {
     if (!query) return [];
-    const isIdQuery = /^#\d+([\s,]+#?\d+)*[\s,]*$/.test(query);
-    return isIdQuery ? this.findIds((query.match(/\d+/g) ?? []).map(Number)) : this.findText(query);
+    const ids = idsInQuery(query);
+    return ids ? this.findIds(ids) : this.findText(query);
   }
 
   private findIds(wanted: number[]): TokenRange[] {

@@ -2,18 +2,21 @@ import { existsSync } from 'node:fs';
 import { readdir, rename, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { HTTPException } from 'hono/http-exception';
-import { RunIndex } from '../../core/runs/run-index';
+
 import type { RecordingInfo } from '../../core/runs/run-source';
-import { fileSource } from '../runs/find-files';
+import type { OpenRun, RunHost } from '../runs/host';
 import { type Recorder, recordingRunId } from './recorder';
 
 const EXTENSION = '.jsonl';
 
 /** The recordings in the data folder. Each is a run, indexed only once it is looked at. */
 export class Library {
-  private readonly earlier = new Map<string, { bytes: number; run: RunIndex }>();
+  private readonly earlier = new Map<string, OpenRun>();
 
-  constructor(private readonly recorder: Recorder) {}
+  constructor(
+    private readonly recorder: Recorder,
+    private readonly host: RunHost,
+  ) {}
 
   /** Newest first. */
   async list(): Promise<RecordingInfo[]> {
@@ -39,22 +42,20 @@ export class Library {
     return found.flat().sort((a, b) => b.modified - a.modified);
   }
 
-  async runs(): Promise<RunIndex[]> {
+  async runs(): Promise<OpenRun[]> {
     const listed = (await this.list()).filter(({ live }) => !live);
-    for (const name of this.earlier.keys()) if (!listed.some((each) => each.name === name)) this.earlier.delete(name);
-    for (const { name, run, bytes } of listed) {
-      // Another process may still be writing it.
-      if (this.earlier.get(name)?.bytes === bytes) continue;
-      const source = await fileSource(this.pathOf(name)).catch(() => undefined);
-      if (source)
-        this.earlier.set(name, {
-          bytes,
-          run: new RunIndex(run, { name, traces: [source], configs: [], recording: { live: false } }),
-        });
+    for (const [name, run] of this.earlier) {
+      if (listed.some((each) => each.name === name)) continue;
+      this.earlier.delete(name);
+      void this.host.close(run.id);
+    }
+    for (const { name, run: id } of listed.filter((each) => !this.earlier.has(each.name))) {
+      const run = await this.host.open({ id, path: this.pathOf(name), recording: name }).catch(() => undefined);
+      if (run) this.earlier.set(name, run);
     }
     return [
       ...(this.recorder.run ? [this.recorder.run] : []),
-      ...listed.flatMap(({ name }) => this.earlier.get(name)?.run ?? []),
+      ...listed.flatMap(({ name }) => this.earlier.get(name) ?? []),
     ];
   }
 

@@ -4,9 +4,11 @@ import { readRecordedLines } from '../../core/formats/recording';
 import { readConversationOrNothing } from '../../core/protocols/turns';
 import { RECORDING_VERSION, type RecordingLine } from '../../core/recordings/line';
 import { lineOf, type ProxiedCall, RecordedTrace, taskOf } from '../../core/recordings/recorded-trace';
+import type { ByteRange } from '../../core/runs/files/source';
 import { RunIndex } from '../../core/runs/run-index';
 import { concatBytes, toUtf8 } from '../../core/support/bytes';
 import { count } from '../../core/support/words';
+import { summarise } from '../../core/trace/summary';
 import { emptyTrace, type Trace } from '../../core/trace/trace';
 import { explainFileError } from '../usage-error';
 import { RecordingFile } from './recording-file';
@@ -31,6 +33,31 @@ export class LiveRun extends RunIndex {
 
   constructor(name: string) {
     super(recordingRunId(name), { name, traces: [], configs: [], recording: { live: true } });
+  }
+
+  /** Adds a trace's row, or brings it up to date. */
+  list(trace: Trace): void {
+    const { table } = this.catalogue;
+    const row = table.rowOf(trace.id) ?? table.add(trace.id);
+    table.describe(row, summarise(trace));
+    table.set('file', row, 0);
+  }
+
+  /** Adds a line to a trace that is still being written. */
+  locate(traceId: string, file: RecordingFile, range: ByteRange, line: number): void {
+    const { table, scattered } = this.catalogue;
+    this.catalogue.listGrowing(file);
+    const row = table.rowOf(traceId) ?? table.add(traceId);
+    const ranges = scattered.get(row) ?? [];
+    if (ranges.push(range) > 1) return;
+    scattered.set(row, ranges);
+    for (const [name, value] of [
+      ['start', range[0]],
+      ['end', range[1]],
+      ['line', line],
+      ['slot', 0],
+    ] as const)
+      table.set(name, row, value);
   }
 
   savedRecord(traceId: string) {

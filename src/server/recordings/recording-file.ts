@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { type FileHandle, mkdir, open } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { ByteRange, ByteSource } from '../../core/runs/lines';
+import type { ByteRange, ByteSource } from '../../core/runs/files/source';
 
 /** The file being appended to. It is read through its own handle, so it can be renamed meanwhile. */
 export class RecordingFile implements ByteSource {

@@ -3,7 +3,6 @@ import { Hono } from 'hono';
 import { HTTPException } from 'hono/http-exception';
 import { type ReplayJob, type ReplayProgress, replayJobSchema } from '../../core/replay/job';
 import { loadTrace } from '../../core/runs/load-trace';
-import type { RunIndex } from '../../core/runs/run-index';
 import { toUtf8 } from '../../core/support/bytes';
 import { errorText } from '../../core/support/words';
 import { findMismatch } from '../../core/tokenizer/fit';
@@ -12,13 +11,14 @@ import type { Vocabulary } from '../../core/tokenizer/vocabulary';
 import { streamLines } from '../json-lines';
 import type { Recorder } from '../recordings/recorder';
 import { requestJson } from '../request-json';
+import type { OpenRun } from '../runs/host';
 import type { Upstreams } from '../upstreams/registry';
 import { runBatch, type Source } from './batch';
 
 interface Parts {
   upstreams: Upstreams;
   recorder: Recorder;
-  allRuns(): Promise<RunIndex[]>;
+  allRuns(): Promise<OpenRun[]>;
   vocabularyFor(upstream: { tokenizer?: string }, name: string | undefined): Promise<Vocabulary | undefined>;
 }
 
@@ -31,7 +31,13 @@ async function* sourcesOf(
   for (const { id, record: given } of traces) {
     try {
       const record = given
-        ? { file: given.file, line: given.line, slot: given.slot, bytes: toUtf8(given.text) }
+        ? {
+            file: given.file,
+            line: given.line,
+            slot: given.slot,
+            fallbackId: given.fallbackId,
+            bytes: toUtf8(given.text),
+          }
         : await run?.record(id);
       if (!record) throw new Error('No open run has this trace.');
       const trace = loadTrace(record, id);

@@ -1,12 +1,16 @@
 import { type Context, Hono } from 'hono';
 import { HTTPException } from 'hono/http-exception';
 import * as z from 'zod/mini';
-import type { RunIndex } from '../../core/runs/run-index';
-import { type RowOrder, SORT_COLUMNS } from '../../core/runs/run-source';
+import type { RowOrder } from '../../core/runs/run-source';
 import { decode } from '../../core/support/decode';
+import { findMismatch } from '../../core/tokenizer/fit';
+import { tokenizerNameOf } from '../../core/tokenizer/status';
+import type { Vocabulary } from '../../core/tokenizer/vocabulary';
+import { exportRun } from './export-route';
+import type { OpenRun } from './host';
 
 const orderSchema = z.object({
-  column: z._default(z.enum(SORT_COLUMNS), 'order'),
+  column: z._default(z.string(), 'order'),
   descending: z._default(z.stringbool(), false),
   filter: z._default(z.string(), ''),
   grouped: z._default(z.stringbool(), true),
@@ -17,10 +21,14 @@ const pageSchema = z.object({
   limit: z._default(z.coerce.number().check(z.gte(1), z.lte(1000)), 200),
 });
 
+const searchSchema = z.object({ query: z.string(), from: z._default(z.coerce.number().check(z.gte(0)), 0) });
 const orderOf = (c: Context): RowOrder => decode(orderSchema, c.req.query());
 
 /** Runs are addressed by id and traces by their own ids, so no request can name a file. */
-export function runRoutes(openRuns: () => Promise<RunIndex[]>) {
+export function runRoutes(
+  openRuns: () => Promise<OpenRun[]>,
+  vocabularyFor: (name: string | undefined) => Promise<Vocabulary | undefined>,
+) {
   const runOf = async (c: Context) => {
     const run = (await openRuns()).find(({ id }) => id === c.req.param('run'));
     if (!run) throw new HTTPException(404, { message: `No run "${c.req.param('run')}" is open.` });
@@ -35,6 +43,20 @@ export function runRoutes(openRuns: () => Promise<RunIndex[]>) {
     })
     .get('/:run/place', async (c) => c.json(await (await runOf(c)).place(c.req.query('trace') ?? '', orderOf(c))))
     .get('/:run/matching', async (c) => c.json(await (await runOf(c)).matching(orderOf(c).filter)))
+    .get('/:run/steps', async (c) => c.json(await (await runOf(c)).steps(orderOf(c).filter)))
+    .get('/:run/tasks', async (c) => c.json(await (await runOf(c)).tasks(orderOf(c).filter)))
+    .get('/:run/search', async (c) => {
+      const { query, from } = decode(searchSchema, c.req.query());
+      return c.json(await (await runOf(c)).search(query, orderOf(c).filter, from));
+    })
+    .get('/:run/export', async (c) => {
+      const run = await runOf(c);
+      const { settings } = await run.info();
+      return exportRun(c, run, async (trace) => {
+        const vocabulary = await vocabularyFor(tokenizerNameOf(trace, settings));
+        return vocabulary && !findMismatch(trace, vocabulary) ? vocabulary : undefined;
+      });
+    })
     .get('/:run/record', async (c) => {
       const record = await (await runOf(c)).record(c.req.query('trace') ?? '');
       if (!record) return c.body(null, 204);

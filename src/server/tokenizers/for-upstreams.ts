@@ -7,14 +7,15 @@ import type { TokenizerFinder } from './finder';
 export function upstreamVocabularies(
   finder: TokenizerFinder,
   fromFlag: string | undefined,
-  isGivenByUser: (name: string) => boolean,
+  isGivenByUser: (name: string) => Promise<boolean>,
 ) {
   const found = new LRUCache<string, Promise<Vocabulary | undefined>>({ max: 16 });
   return async (upstream: Pick<Upstream, 'tokenizer'>, model: string | undefined) => {
     const configured = fromFlag ?? upstream.tokenizer;
     const name = configured ?? model;
     if (!name) return undefined;
-    const search = () => finder.find(name, { mayBePath: isGivenByUser(name), mayDownload: configured !== undefined });
+    const search = async () =>
+      finder.find(name, { mayBePath: await isGivenByUser(name), mayDownload: configured !== undefined });
     if (!found.has(name))
       found.set(
         name,

@@ -13,7 +13,7 @@ interface Search {
 /** How long a request waits for the result before answering with progress. */
 const PATIENCE_MS = 250;
 
-export function tokenizerRoutes(finder: TokenizerFinder, isGivenByUser: (name: string) => boolean) {
+export function tokenizerRoutes(finder: TokenizerFinder, isGivenByUser: (name: string) => Promise<boolean>) {
   const searches = new Map<string, Search>();
 
   function start(name: string): Search {
@@ -21,8 +21,8 @@ export function tokenizerRoutes(finder: TokenizerFinder, isGivenByUser: (name: s
     const onProgress = (receivedBytes: number, totalBytes: number | undefined) => {
       search.status = { state: 'loading', name, receivedBytes, totalBytes };
     };
-    search.settled = finder
-      .find(name, { mayBePath: isGivenByUser(name), mayDownload: true, onProgress })
+    search.settled = isGivenByUser(name)
+      .then((mayBePath) => finder.find(name, { mayBePath, mayDownload: true, onProgress }))
       .then((found) => {
         if ('reasons' in found) {
           search.status = { state: 'missing', name, reasons: found.reasons };

@@ -1,9 +1,9 @@
 import { EXAMPLES } from '../../core/runs/examples';
-import type { RunInfo, RunSource } from '../../core/runs/run-source';
+import { type RunInfo, type RunSource, SOURCE_METHODS } from '../../core/runs/run-source';
 import { getJson, request } from './api';
+import type { NamedFile } from './dropped-run';
 import { hasServer } from './environment';
 import { reader } from './reader';
-import type { NamedFile } from './reader.worker';
 
 function serverRun(id: string): RunSource {
   const base = `api/runs/${encodeURIComponent(id)}`;
@@ -25,15 +25,10 @@ function serverRun(id: string): RunSource {
   };
 }
 
-function workerRun(id: string): RunSource {
-  return {
-    info: () => reader.info(id),
-    rows: (order, offset, limit) => reader.rows(id, order, offset, limit),
-    place: (trace, order) => reader.place(id, trace, order),
-    matching: (filter) => reader.matching(id, filter),
-    record: (trace) => reader.record(id, trace),
-  };
-}
+const workerRun = (id: string) =>
+  Object.fromEntries(
+    SOURCE_METHODS.map((method) => [method, (...args: unknown[]) => reader.ask(id, method, args)]),
+  ) as unknown as RunSource;
 
 const workerRuns = new Set<string>();
 const DROPPED = 'dropped-';
@@ -64,5 +59,5 @@ async function openExamples(): Promise<void> {
 export async function listRuns(): Promise<RunInfo[]> {
   if (!hasServer) await openExamples();
   const served = hasServer ? await getJson<RunInfo[]>('api/runs') : [];
-  return [...served, ...(await Promise.all([...workerRuns].map((id) => reader.info(id))))];
+  return [...served, ...(await Promise.all([...workerRuns].map((id) => workerRun(id).info())))];
 }

@@ -1,6 +1,6 @@
 import { protectIntegers } from '../../support/big-integers';
 import { asArray, dig, isObject, type JsonObject, tryParseJson } from '../../support/json';
-import { recordText } from '..';
+import { recordText } from '../json-record';
 import type { Rollout } from './exporter';
 
 /** A trace as verifiers wrote it, for the fields that our model does not keep. */

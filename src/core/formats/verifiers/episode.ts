@@ -3,6 +3,7 @@ import { asArray, asNumber, asString, dig } from '../../support/json';
 import { ellipsis } from '../../support/words';
 import { type Episode, emptyTrace } from '../../trace/trace';
 import type { ImportedRecord, Importer } from '../importer';
+import { foldAnnotations, primeRlAnnotation } from '../prime-rl/annotations';
 import { readErrors } from './calls';
 import { Problems } from './problems';
 import { readTrace } from './trace';
@@ -10,7 +11,7 @@ import { readTrace } from './trace';
 export const verifiersEpisode: Importer = {
   id: 'verifiers-episode',
   recognises: (record) => Array.isArray(dig(record, 'traces')),
-  read(record, fallbackId) {
+  read(record, fallbackId, beside) {
     const wireTraces = asArray(dig(record, 'traces'));
     const problems = new Problems();
     const episode: Episode = {
@@ -21,7 +22,11 @@ export const verifiersEpisode: Importer = {
     const result: ImportedRecord = { traces: [], skipped: [] };
     wireTraces.forEach((wire, position) => {
       try {
-        const trace = readTrace(wire, joinPath('traces', position), episode, `${fallbackId}.${position}`);
+        const trace = foldAnnotations(
+          readTrace(wire, joinPath('traces', position), episode, `${fallbackId}.${position}`),
+          dig(wire, 'info'),
+          beside,
+        );
         result.traces.push({ ...trace, problems: [...problems.found, ...trace.problems] });
       } catch (error) {
         if (!(error instanceof ShapeError)) throw error;
@@ -40,11 +45,17 @@ export const verifiersEpisode: Importer = {
 export const verifiersTrace: Importer = {
   id: 'verifiers-trace',
   recognises: (record) => Array.isArray(dig(record, 'nodes')),
-  read(record, fallbackId) {
+  read(record, fallbackId, beside) {
     const episode = { ...placeInRun(undefined, record), errors: [] };
-    return { traces: [readTrace(record, '', episode, fallbackId)], skipped: [] };
+    return {
+      traces: [foldAnnotations(readTrace(record, '', episode, fallbackId), dig(record, 'info'), beside)],
+      skipped: [],
+    };
   },
 };
+
+/** What a verifiers or prime-rl run consists of. */
+export const VERIFIERS_IMPORTERS = [verifiersEpisode, verifiersTrace, primeRlAnnotation];
 
 /** Task, group and step have moved between the trace, its `info` and the episode over time. */
 function placeInRun(episode: unknown, trace: unknown): Omit<Episode, 'errors'> {
@@ -57,7 +68,7 @@ function placeInRun(episode: unknown, trace: unknown): Omit<Episode, 'errors'> {
   const env = label(
     dig(episode, 'env', 'name') ?? dig(episode, 'env', 'id') ?? dig(episode, 'env') ?? onTrace('env_name'),
   );
-  const step = asNumber(dig(run, 'work', 'step') ?? dig(run, 'step'));
+  const step = asNumber(dig(run, 'work', 'step') ?? dig(run, 'step') ?? dig(trace, 'info', 'dispatch', 'step'));
   const idx = label(dig(data, 'idx'));
   const sameTask = label(dig(task, 'key')) ?? idx;
   const prompt = asString(dig(data, 'prompt'));

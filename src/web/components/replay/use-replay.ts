@@ -20,9 +20,7 @@ async function tracesFor(run: string, ids: string[]): Promise<ReplayJob['traces'
       const record = await sourceOf(run).record(id);
       return {
         id,
-        record: record
-          ? { text: fromUtf8(record.bytes), file: record.file, line: record.line, slot: record.slot }
-          : undefined,
+        record: record ? { ...record, bytes: undefined, text: fromUtf8(record.bytes) } : undefined,
       };
     }),
   );

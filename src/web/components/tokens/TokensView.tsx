@@ -1,9 +1,9 @@
 import './tokens.css';
 import { Pilcrow } from 'lucide-react';
-import { useDeferredValue, useMemo } from 'react';
+import { useDeferredValue, useEffect, useMemo } from 'react';
 import { at } from '../../../core/support/lists';
 import { MAX_MATCHES, SequenceFinder } from '../../../core/tokenizer/sequence-text';
-import { setParams, useParam } from '../../data/location';
+import { setParams, useIntegerParam, useParam } from '../../data/location';
 import { togglePreference, usePreferences } from '../../data/preferences';
 import { Button, Select } from '../../ui/controls';
 import { EmptyState } from '../../ui/feedback';
@@ -40,6 +40,15 @@ export function TokensView(props: TraceViewProps) {
         : undefined,
     [matches],
   );
+
+  // A search of the run knows the message but not the token, which takes a tokenizer.
+  const seeksMatch = useParam('offset') === undefined && useIntegerParam('node') !== undefined;
+  const sought = seeksMatch
+    ? matches.find(({ start }) => start >= (selection.span?.start ?? 0) && start < (selection.span?.end ?? 0))
+    : undefined;
+  useEffect(() => {
+    if (sought) selectPosition(selection, sought.start, 'replace', sought.end - 1);
+  }, [sought, selection]);
 
   if (!sequence.length && !live) {
     return (

@@ -1,6 +1,6 @@
 import { useQuery } from '@tanstack/react-query';
 import { Play } from 'lucide-react';
-import { lazy, useEffect, useState } from 'react';
+import { lazy, useEffect, useRef, useState } from 'react';
 import type { Replays } from '../../../core/replay/result';
 import { EXAMPLES } from '../../../core/runs/examples';
 import type { RunInfo } from '../../../core/runs/run-source';
@@ -15,8 +15,9 @@ import { ReplayActions } from '../../components/replay/ReplayActions';
 import { Navigator } from '../../components/rollouts/Navigator';
 import { selectAddress } from '../../components/trace/selection';
 import { type ExtraView, TraceView } from '../../components/trace/TraceView';
+import { useFollowed } from '../../data/following';
 import { addressOf, setParams, useParam } from '../../data/location';
-import { rawRecordQuery, traceQuery, useCurrentRun, useWithDerivedSpans } from '../../data/runs';
+import { rawRecordQuery, traceQuery, useCurrentRun, useRowOrder, useWithDerivedSpans } from '../../data/runs';
 import { useTokenizer } from '../../data/tokenizers';
 import { LinkButton } from '../../ui/controls';
 import { Contained, ErrorState, Loading, Notice } from '../../ui/feedback';
@@ -31,6 +32,7 @@ export function TracePage({ traceId }: { traceId: string }) {
   const runId = useParam('run');
   const run = useCurrentRun();
   const { data, error, refetch, isPlaceholderData } = useQuery(traceQuery(runId, traceId));
+  useFollowRecord(run, traceId, refetch);
   const foundIn = isPlaceholderData ? undefined : data?.runId;
   useEffect(() => {
     if (foundIn && run && foundIn !== run.id) setParams({ run: foundIn }, 'replace');
@@ -49,6 +51,22 @@ export function TracePage({ traceId }: { traceId: string }) {
       )}
     </WithNavigator>
   );
+}
+
+/** Reads the trace again when its record changes, as a live one's does, or when annotations arrive for it. */
+function useFollowRecord(run: RunInfo | undefined, traceId: string, refetch: () => unknown): void {
+  const order = useRowOrder();
+  // The proxy's own recording says which of its traces changed.
+  const { data } = useFollowed(run?.recording?.live ? undefined : run, ['version', traceId, order], async (source) => ({
+    traceId,
+    version: (await source.place(traceId, order))?.version,
+  }));
+  const seen = useRef(data);
+  useEffect(() => {
+    if (!data?.version) return;
+    if (seen.current?.traceId === data.traceId && seen.current.version !== data.version) refetch();
+    seen.current = data;
+  }, [data, refetch]);
 }
 
 interface OpenTraceProps {

@@ -1,0 +1,73 @@
+import { decodeNumbers, joinPath } from '../../support/decode';
+import { asArray, asNumber, asString, dig } from '../../support/json';
+import { at } from '../../support/lists';
+import { graphOf, pathTo } from '../../trace/graph';
+import { countSampled } from '../../trace/node';
+import type { Trace } from '../../trace/trace';
+import type { Importer } from '../importer';
+import { COLUMN_KEYS } from '../verifiers/nodes';
+import { Problems } from '../verifiers/problems';
+
+const isUpdate = (record: unknown) =>
+  asString(dig(record, 'trace_id')) !== undefined &&
+  dig(record, 'offset') === undefined &&
+  (Array.isArray(dig(record, 'branches')) ||
+    (dig(record, 'info') !== undefined && dig(record, 'version') !== undefined));
+
+/** What prime-rl learns of a trace after writing it. It has no row of its own. */
+export const primeRlAnnotation: Importer = {
+  id: 'prime-rl-annotation',
+  recognises: isUpdate,
+  read: (record) => ({ traces: [], skipped: [], belongsTo: { trace: String(dig(record, 'trace_id')) } }),
+};
+
+const FOLDED = ['advantages', 'trainerLogprobs', 'entropies'] as const;
+
+/** Lays a trace's updates over it in the order written. `info` is the trace's own, as stored. */
+export function foldAnnotations(trace: Trace, info: unknown, beside: unknown[]): Trace {
+  const updates = beside.filter((record) => isUpdate(record) && dig(record, 'trace_id') === trace.id);
+  const latest = (...path: string[]) =>
+    [info, ...updates.map((update) => dig(update, 'info'))]
+      .map((each) => asNumber(dig(each, ...path)))
+      .findLast((value) => value !== undefined);
+  const [shipped, dispatched] = [latest('ship', 'step'), latest('dispatch', 'step')];
+  const nodes = [...trace.nodes];
+  const problems = new Problems();
+
+  updates.forEach((update, position) => {
+    asArray(dig(update, 'branches')).forEach((branch, step) => {
+      const leaf = graphOf(trace).leaves[asNumber(dig(branch, 'index')) ?? -1];
+      for (const column of leaf === undefined ? [] : FOLDED) {
+        const path = joinPath('beside', position, 'branches', step, COLUMN_KEYS[column]);
+        const values =
+          problems.optional(dig(branch, COLUMN_KEYS[column]), (wire) => decodeNumbers(wire, path)) ??
+          new Float64Array();
+        for (const id of pathTo(trace, leaf ?? 0)) {
+          const node = at(nodes, id);
+          const start = at(graphOf(trace).starts, id);
+          const own = values.slice(start, start + node.tokenIds.length);
+          if (own.length < node.tokenIds.length) break;
+          // A later branch has nulls over a node that it shares, and those must not erase its values.
+          if (!countSampled(node) || own.some((value, offset) => node.mask?.[offset] && Number.isNaN(value))) continue;
+          nodes[id] = {
+            ...node,
+            values: {
+              ...node.values,
+              [column]: own.map((value, offset) => (node.mask?.[offset] ? value : Number.NaN)),
+            },
+          };
+        }
+      }
+    });
+  });
+  return {
+    ...trace,
+    nodes,
+    advantage: latest('advantage'),
+    metrics:
+      shipped === undefined || dispatched === undefined
+        ? trace.metrics
+        : { ...trace.metrics, staleness: shipped - dispatched },
+    problems: [...trace.problems, ...problems.found],
+  };
+}

@@ -1,0 +1,47 @@
+import { Gunzip, Inflate } from 'fflate';
+import { Decompress } from 'fzstd';
+import { concatBytes } from '../../support/bytes';
+import { errorText } from '../../support/words';
+import type { Chunks } from './source';
+
+interface Decoder {
+  push(chunk: Uint8Array, isLast: boolean): void;
+}
+
+/** Input goes in by `slice` bytes, which bounds what one step can expand to at some tens of megabytes. */
+const decompressor = (name: string, slice: number, create: (emit: (bytes: Uint8Array) => void) => Decoder) =>
+  async function* (chunks: Chunks): AsyncGenerator<Uint8Array> {
+    const made: Uint8Array[] = [];
+    let size = 0;
+    const decoder = create((bytes) => {
+      made.push(bytes);
+      size += bytes.length;
+    });
+    const take = () => {
+      size = 0;
+      return concatBytes(made.splice(0));
+    };
+    let failure: unknown;
+    const push = (bytes: Uint8Array, isLast: boolean) => {
+      try {
+        decoder.push(bytes, isLast);
+      } catch (error) {
+        failure = error;
+      }
+    };
+    for await (const chunk of chunks) {
+      for (let start = 0; start < chunk.length && !failure; start += slice) {
+        push(chunk.subarray(start, start + slice), false);
+        if (size >= 2 ** 20) yield take();
+      }
+      if (failure) break;
+    }
+    if (!failure) push(new Uint8Array(), true);
+    yield take();
+    if (failure)
+      throw new Error(`the ${name} data is cut off or corrupt (${errorText(failure)}); what came before is kept`);
+  };
+
+export const gunzip = decompressor('gzip', 16_384, (emit) => new Gunzip(emit));
+export const inflate = decompressor('deflate', 16_384, (emit) => new Inflate(emit));
+export const unzstd = decompressor('zstd', 1024, (emit) => new Decompress(emit));

@@ -1,0 +1,83 @@
+import { toByteString } from '../../support/bytes';
+import { type Chunks, NEWLINE } from './source';
+
+const [QUOTE, BACKSLASH, COMMA, SPACE] = [0x22, 0x5c, 0x2c, 0x20];
+const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 0x7d];
+
+const FIRST_JSON = /(?<=^|\n)(?:\xef\xbb\xbf)?[ \t]*(\[\s*\{|\{[ \t]*\r?\n|\{\s*")/;
+const INSPECT_LOG = /^[^{]*\{\s*"version":\s*\d+,\s*"status":/;
+
+export interface DocumentLayout {
+  /** The bytes before the JSON begins, such as a log line. */
+  preamble: number;
+  /** An Inspect log, which becomes its header and then a line for each sample. */
+  holdsSamples: boolean;
+}
+
+/** How a file's JSON is laid out, unless it is simply one record a line. */
+export function sniffDocuments(head: Uint8Array): DocumentLayout | undefined {
+  const text = toByteString(head);
+  const found = FIRST_JSON.exec(text);
+  const [opening, index] = [found?.[1] ?? '', found?.index ?? 0];
+  const holdsSamples = INSPECT_LOG.test(text.slice(index));
+  return holdsSamples || /^\[|\n$/.test(opening) ? { preamble: text.indexOf(opening, index), holdsSamples } : undefined;
+}
+
+const SAMPLES_KEY = '"samples":';
+
+/** Rewrites indented JSON, and the items of a top-level array, as one value a line. Nothing is parsed or held. */
+export async function* toJsonLines(
+  chunks: Chunks,
+  { preamble, holdsSamples }: DocumentLayout,
+): AsyncGenerator<Uint8Array> {
+  let toCopy = preamble;
+  let depth = 0;
+  /** The depth at which values are records; their commas and brackets are dropped. */
+  let recordDepth = 0;
+  let [inString, escaped, inRecord, afterSamples] = [false, false, false, false];
+  let recent = '';
+  for await (const chunk of chunks) {
+    // A record of two bytes gains a newline.
+    const out = new Uint8Array(Math.ceil(chunk.length * 1.5) + 8);
+    let length = Math.min(toCopy, chunk.length);
+    out.set(chunk.subarray(0, length));
+    toCopy -= length;
+    for (let i = length; i < chunk.length && !afterSamples; i++) {
+      const byte = chunk[i] ?? 0;
+      if (inString) {
+        inString = escaped || byte !== QUOTE;
+        escaped = !escaped && byte === BACKSLASH;
+      } else if (depth === recordDepth && (byte === NEWLINE || byte === COMMA || byte === CLOSE_ARRAY)) {
+        if (inRecord) out[length++] = NEWLINE;
+        inRecord = false;
+        afterSamples = byte === CLOSE_ARRAY && holdsSamples && depth === 2;
+        if (byte === CLOSE_ARRAY && depth) recordDepth = --depth;
+        continue;
+      } else if (byte <= SPACE && (depth > recordDepth || !inRecord)) {
+        continue;
+      } else if (byte === OPEN_ARRAY && depth === 0 && !inRecord) {
+        recordDepth = ++depth;
+        continue;
+      } else if (byte === OPEN_ARRAY && holdsSamples && depth === 1 && recent === SAMPLES_KEY) {
+        out.set([OPEN_ARRAY, CLOSE_ARRAY, CLOSE_OBJECT, NEWLINE], length);
+        [length, inRecord, recordDepth] = [length + 4, false, ++depth];
+        continue;
+      } else if (depth > recordDepth || !inRecord) {
+        // Text between records, such as a log line, passes through without being followed as JSON.
+        if (byte === QUOTE) inString = depth > recordDepth;
+        else if (byte === OPEN_ARRAY || byte === OPEN_OBJECT) depth++;
+        else if ((byte === CLOSE_ARRAY || byte === CLOSE_OBJECT) && depth > recordDepth && --depth === recordDepth) {
+          out[length++] = byte;
+          out[length++] = NEWLINE;
+          inRecord = false;
+          continue;
+        }
+      }
+      if (holdsSamples && depth === 1) recent = (recent + String.fromCharCode(byte)).slice(-SAMPLES_KEY.length);
+      out[length++] = byte;
+      inRecord = true;
+    }
+    yield out.subarray(0, length);
+    if (afterSamples) return;
+  }
+}

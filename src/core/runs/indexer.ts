@@ -1,0 +1,156 @@
+import { at, sum } from '../support/lists';
+import { errorText } from '../support/words';
+import { summarise } from '../trace/summary';
+import { type Catalogue, keyOf } from './catalogue';
+import { FileScan } from './file-scan';
+import { readCatalogue, writeCatalogue } from './index-cache';
+import { loadTrace } from './load-trace';
+import { describePlace } from './pick-trace';
+import type { RunFile } from './run-files';
+
+/** A run smaller than this is read in full at once, and is not worth a cache. */
+export const SMALL_RUN_BYTES = 16 * 2 ** 20;
+const LONGEST_TURN_MS = 20;
+const SAVE_INTERVAL_MS = 30_000;
+
+const stampOf = ({ size, modified, request, metadata }: RunFile) =>
+  `${size} ${modified} ${request?.modified} ${metadata?.modified}`;
+
+/** Brings a catalogue up to date with its files: first a row for each rollout, then what needs its tokens. */
+export class Indexer {
+  bytesRead = 0;
+  bytesTotal = 0;
+  /** Called whenever there may be new rows. */
+  onRows = () => {};
+  private turnStarted = 0;
+  private saved = { revision: 0, at: performance.now() };
+  private scanning: Promise<void> = Promise.resolve();
+  private measuring?: Promise<void>;
+
+  constructor(private readonly catalogue: Catalogue) {}
+
+  get isMeasuring(): boolean {
+    return this.measuring !== undefined;
+  }
+
+  /** Whether a row was read from its file as that now is. */
+  isCurrent(row: number): boolean {
+    const { table, files, listed } = this.catalogue;
+    const state = files[table.number('file', row)];
+    const stored = state && listed.get(state.key);
+    return stored !== undefined && (state?.stamp === undefined || state.stamp === stampOf(stored));
+  }
+
+  async restore(): Promise<void> {
+    const bytes = await this.catalogue.platform.cache?.read();
+    if (bytes) readCatalogue(this.catalogue, bytes);
+    this.saved.revision = this.catalogue.table.revision;
+  }
+
+  scan(listing: RunFile[]): Promise<void> {
+    this.scanning = this.scanning.then(() => this.scanChanged(listing));
+    return this.scanning;
+  }
+
+  /** Reads each unmeasured rollout in full. It stands aside while files are scanned. */
+  measure(): Promise<void> {
+    this.measuring ??= this.measureAll().finally(() => {
+      this.measuring = undefined;
+    });
+    return this.measuring;
+  }
+
+  private async scanChanged(listing: RunFile[]): Promise<void> {
+    const { catalogue } = this;
+    const before = catalogue.listed;
+    // An unchanged file keeps its old entry, and with it whatever was opened.
+    const isSame = (file: RunFile, old: RunFile | undefined): old is RunFile =>
+      old?.name === file.name && stampOf(old) === stampOf(file);
+    catalogue.listed = new Map(
+      listing.map((file) => [keyOf(file), [before.get(keyOf(file))].find((old) => isSame(file, old)) ?? file]),
+    );
+    this.bytesTotal = sum(listing, ({ size }) => size);
+    const known = new Map(catalogue.files.map(({ key }, file) => [key, file]));
+    const quick = this.bytesTotal >= SMALL_RUN_BYTES;
+    let done = 0;
+    for (const [key, stored] of catalogue.listed) {
+      const file = known.get(key) ?? catalogue.addFile(stored);
+      const state = at(catalogue.files, file);
+      const onProgress = (share: number | undefined) => {
+        // How far a compressed stream has come is not known, so it is guessed from the usual ratio.
+        this.bytesRead = Math.max(
+          this.bytesRead,
+          Math.floor(
+            done + (share === undefined ? Math.min(0.95 * stored.size, state.scannedTo / 7) : share * stored.size),
+          ),
+        );
+        this.onRows();
+        return this.giveWay();
+      };
+      if (state.stamp !== stampOf(stored)) await new FileScan(catalogue, file, { quick, onProgress }).run();
+      Object.assign(state, { stamp: stampOf(stored), name: stored.name });
+      done += stored.size;
+    }
+    // Last, so that a live trace has been replaced by its finished copy before its own file's rows go.
+    catalogue.files.forEach((state, file) => {
+      if (catalogue.listed.has(state.key) || state.stamp === undefined) return;
+      new FileScan(catalogue, file, { quick, onProgress: async () => undefined }).forget();
+      state.stamp = undefined;
+    });
+    this.bytesRead = this.bytesTotal;
+  }
+
+  private async measureAll(): Promise<void> {
+    const { catalogue } = this;
+    const { table } = catalogue;
+    const nextFrom = (row: number) => table.column('measured').indexOf(0, row);
+    await this.scanning;
+    for (let row = nextFrom(0); row >= 0; row = nextFrom(row) < 0 ? nextFrom(0) : nextFrom(row)) {
+      // Set first, so that an annotation which arrives meanwhile can ask for it again.
+      table.set('measured', row, 1);
+      if (table.isPresent(row)) await this.measureRow(row);
+      await this.giveWay();
+      await this.scanning;
+      if (performance.now() - this.saved.at > SAVE_INTERVAL_MS) await this.save();
+    }
+  }
+
+  private async measureRow(row: number): Promise<void> {
+    const { catalogue } = this;
+    const { table } = catalogue;
+    const [file, line, start] = [table.number('file', row), table.number('line', row), table.number('start', row)];
+    const isUnmoved = () => table.number('file', row) === file && table.number('start', row) === start;
+    try {
+      const trace = loadTrace(await catalogue.recordOf(row), at(table.ids, row));
+      if (isUnmoved()) table.describe(row, summarise(trace));
+    } catch (error) {
+      if (!isUnmoved()) return;
+      const { name, countsRecords } = at(catalogue.files, file);
+      catalogue.skip(
+        file,
+        line,
+        errorText(error)
+          .replace(`${describePlace({ file: name, line, countsRecords })}: `, '')
+          .replace(/\.$/, ''),
+      );
+      table.set('file', row, null);
+    }
+  }
+
+  /** Lets the thread answer whoever is waiting for rows. */
+  private async giveWay(): Promise<void> {
+    if (performance.now() - this.turnStarted < LONGEST_TURN_MS) return;
+    await new Promise((resolve) => (globalThis.setImmediate ?? setTimeout)(resolve));
+    this.turnStarted = performance.now();
+  }
+
+  /** With `unlessRecent`, a run that keeps growing is not written out at every look. */
+  async save(unlessRecent = false): Promise<void> {
+    const { table, platform } = this.catalogue;
+    const isRecent = this.saved.revision > 0 && performance.now() - this.saved.at < SAVE_INTERVAL_MS;
+    if (table.revision === this.saved.revision || this.bytesTotal < SMALL_RUN_BYTES || (unlessRecent && isRecent))
+      return;
+    this.saved = { revision: table.revision, at: performance.now() };
+    await platform.cache?.write(writeCatalogue(this.catalogue));
+  }
+}

@@ -1,0 +1,157 @@
+import { ShapeError } from '../support/decode';
+import { type Cell, compileFilter } from './filter';
+import { type GroupRow, type Row, type RowOrder, RUN_COLUMNS } from './run-source';
+import type { RowTable } from './table';
+
+/** By group code: whether it has two scored rollouts or more, all with one reward. */
+function findZeroAdvantageGroups(table: RowTable): Uint8Array {
+  const [groups, rewards] = [table.column('group'), table.column('reward')];
+  const first = new Float64Array(table.words.length).fill(Number.NaN);
+  const state = new Uint8Array(table.words.length);
+  const [EQUAL, MIXED] = [1, 2];
+  for (let row = 0; row < table.length; row++) {
+    const [group = Number.NaN, reward = Number.NaN] = [groups[row], rewards[row]];
+    if (Number.isNaN(group) || Number.isNaN(reward) || !table.isPresent(row)) continue;
+    if (Number.isNaN(first[group])) first[group] = reward;
+    else if (state[group] !== MIXED) state[group] = first[group] === reward ? EQUAL : MIXED;
+  }
+  return state.map((each) => Number(each === EQUAL));
+}
+
+/** The table as it stands at one revision: its rows filtered, sorted and grouped. */
+export class TableView {
+  readonly revision: number;
+  private zeroAdvantage?: Uint8Array;
+
+  constructor(readonly table: RowTable) {
+    this.revision = table.revision;
+  }
+
+  hasZeroAdvantage = (row: number): boolean => {
+    this.zeroAdvantage ??= findZeroAdvantageGroups(this.table);
+    return this.zeroAdvantage[this.table.number('group', row)] === 1;
+  };
+
+  reader = (name: string): ((row: number) => Cell) | undefined =>
+    name === 'zeroAdvantage' ? this.hasZeroAdvantage : this.table.reader(name);
+
+  filter(text = ''): Int32Array {
+    const { table } = this;
+    const passes = compileFilter(text, this.reader, [...RUN_COLUMNS, ...table.metrics]);
+    const files = table.column('file');
+    const rows = new Int32Array(table.length);
+    let found = 0;
+    for (let row = 0; row < table.length; row++) if ((files[row] ?? -1) >= 0 && passes(row)) rows[found++] = row;
+    return rows.subarray(0, found);
+  }
+
+  /** By row, a number that sorts as the column does; NaN where it has no value. */
+  sortKeys(name: string, rows: Int32Array): Float64Array {
+    const read = this.reader(name);
+    if (!read) throw new ShapeError('', `There is no column "${name}" to sort by`);
+    const keys = new Float64Array(this.table.length);
+    const isText = name === 'id' || this.table.isText(name);
+    const texts = isText ? [...new Set(Array.from(rows, read))].filter((cell) => typeof cell === 'string') : [];
+    // Collating a million ids takes many seconds, and their order means nothing.
+    texts.sort(texts.length > 200_000 ? undefined : new Intl.Collator('en', { numeric: true }).compare);
+    const ranks = new Map<Cell, number>(texts.map((text, rank) => [text, rank]));
+    for (const row of rows) keys[row] = Number((isText ? ranks.get(read(row)) : read(row)) ?? Number.NaN);
+    return keys;
+  }
+}
+
+/** Missing values go last in either direction, and equal ones keep their order. */
+function sortBy(items: Int32Array, keys: Float64Array, descending: boolean): Int32Array {
+  const signed = keys.map((key) =>
+    Number.isNaN(key) ? Infinity : Math.min(Number.MAX_VALUE, descending ? -key : key),
+  );
+  const compare = (a: number, b: number) => (signed[a] ?? 0) - (signed[b] ?? 0) || a - b;
+  return items.every((item, step) => !step || compare(items[step - 1] ?? 0, item) < 0) ? items : items.sort(compare);
+}
+
+/** Rows in their listed order. Groups stay together and are ranked by their mean, and a group of one gets no heading. */
+export class Arrangement {
+  readonly matching: number;
+  /** A row of the table, or minus the size of the group that follows. */
+  readonly entries: Int32Array;
+  private readonly members: Int32Array;
+
+  constructor(
+    private readonly view: TableView,
+    { column, descending, grouped, filter }: RowOrder,
+  ) {
+    const filtered = view.filter(filter);
+    const keys = view.sortKeys(column, filtered);
+    const rows = sortBy(filtered, keys, descending);
+    this.matching = rows.length;
+    [this.entries, this.members] = [rows, new Int32Array()];
+    if (!grouped) return;
+
+    const codes = view.table.column('group');
+    const bucketOfCode = new Int32Array(view.table.words.length).fill(-1);
+    const [sizes, counted, totals] = [
+      new Int32Array(rows.length),
+      new Int32Array(rows.length),
+      new Float64Array(rows.length),
+    ];
+    // Arrival order and text rank by the first member, so that groups keep their place while a run is being read.
+    const byFirst = column === 'order' || column === 'id' || view.table.isText(column);
+    let buckets = 0;
+    const bucketOf = rows.map((row) => {
+      const code = codes[row] ?? Number.NaN;
+      if (bucketOfCode[code] === -1) bucketOfCode[code] = buckets++;
+      const bucket = bucketOfCode[code] ?? buckets++;
+      sizes[bucket] = (sizes[bucket] ?? 0) + 1;
+      if (!Number.isNaN(keys[row]) && !(byFirst && counted[bucket])) {
+        totals[bucket] = (totals[bucket] ?? 0) + (keys[row] ?? 0);
+        counted[bucket] = (counted[bucket] ?? 0) + 1;
+      }
+      return bucket;
+    });
+
+    const ranks = totals.subarray(0, buckets).map((total, bucket) => total / (counted[bucket] ?? 0));
+    const entries = new Int32Array(rows.length + buckets);
+    const [starts, placed] = [new Int32Array(buckets), new Int32Array(buckets)];
+    let length = 0;
+    for (const bucket of sortBy(
+      starts.map((_, each) => each),
+      ranks,
+      descending,
+    )) {
+      const size = sizes[bucket] ?? 0;
+      if (size > 1) entries[length++] = -size;
+      starts[bucket] = length;
+      length += size;
+    }
+    this.members = new Int32Array(length);
+    bucketOf.forEach((bucket, step) => {
+      const member = placed[bucket] ?? 0;
+      placed[bucket] = member + 1;
+      entries[(starts[bucket] ?? 0) + member] = rows[step] ?? 0;
+      if ((sizes[bucket] ?? 0) > 1) this.members[(starts[bucket] ?? 0) + member] = member + 1;
+    });
+    this.entries = entries.subarray(0, length);
+  }
+
+  page(offset: number, limit: number): Row[] {
+    const { table, hasZeroAdvantage } = this.view;
+    return Array.from(this.entries.subarray(offset, offset + limit), (entry, step): Row => {
+      if (entry < 0) return this.headingOf(this.entries.subarray(offset + step + 1, offset + step + 1 - entry));
+      return {
+        ...table.summaryOf(entry),
+        kind: 'rollout',
+        order: entry + 1,
+        member: this.members[offset + step] || undefined,
+        zeroAdvantage: hasZeroAdvantage(entry),
+      };
+    });
+  }
+
+  private headingOf(members: Int32Array): GroupRow {
+    const { table } = this.view;
+    const { group, task, step } = table.summaryOf(members[0] ?? 0);
+    const rewards = Array.from(members, (row) => table.number('reward', row)).filter((reward) => !Number.isNaN(reward));
+    const meanReward = rewards.length ? rewards.reduce((total, reward) => total + reward) / rewards.length : null;
+    return { kind: 'group', id: group ?? '', task, step, size: members.length, meanReward };
+  }
+}

@@ -1,0 +1,106 @@
+import type { TableView } from './queries';
+import type { RunSteps, TaskStats } from './run-source';
+
+/** A mean that leaves out NaN, and is null without any value. */
+class Mean {
+  private total = 0;
+  private weight = 0;
+
+  add(value: number, weight = 1): void {
+    if (!Number.isFinite(value * weight)) return;
+    this.total += value * weight;
+    this.weight += weight;
+  }
+
+  get value(): number | null {
+    return this.weight ? this.total / this.weight : null;
+  }
+}
+
+function tally<Key, Entry>(
+  rows: Int32Array,
+  keyOf: (row: number) => Key | undefined,
+  create: (row: number) => Entry,
+  add: (entry: Entry, row: number) => void,
+) {
+  const entries = new Map<Key, Entry>();
+  for (const row of rows) {
+    const key = keyOf(row);
+    if (key === undefined) continue;
+    const entry = entries.get(key) ?? create(row);
+    entries.set(key, entry);
+    add(entry, row);
+  }
+  return [...entries];
+}
+
+const STRETCHES = 100;
+const PLAIN_MEANS = ['reward', 'sampled', 'truncated', 'forks'] as const;
+
+export function stepsOf(view: TableView, filter: string): RunSteps {
+  const { table } = view;
+  const steps = table.column('step');
+  const first = steps.find((step) => !Number.isNaN(step));
+  const hasSteps = steps.some((step) => !Number.isNaN(step) && step !== first);
+  const width = hasSteps ? 1 : Math.max(1, Math.ceil(table.length / STRETCHES));
+  const keyOf = (row: number) =>
+    hasSteps ? (Number.isNaN(steps[row]) ? undefined : steps[row]) : row - (row % width) + 1;
+  const create = () => ({
+    rollouts: 0,
+    groups: new Set<number>(),
+    reward: new Mean(),
+    sampled: new Mean(),
+    truncated: new Mean(),
+    forks: new Mean(),
+    zeroAdvantage: new Mean(),
+    mismatch: new Mean(),
+  });
+  const sizes = new Int32Array(table.words.length);
+  for (const group of table.column('group')) sizes[group] = (sizes[group] ?? 0) + 1;
+
+  const entries = tally(view.filter(filter), keyOf, create, (entry, row) => {
+    entry.rollouts++;
+    // A rollout without token ids has no known length, which is not a length of 0.
+    for (const name of PLAIN_MEANS)
+      if (name !== 'sampled' || table.number('tokens', row) > 0) entry[name].add(table.number(name, row));
+    entry.mismatch.add(table.number('mismatch', row), table.number('sampled', row));
+    const group = table.number('group', row);
+    if ((sizes[group] ?? 0) < 2 || entry.groups.has(group) || Number.isNaN(table.number('reward', row))) return;
+    entry.groups.add(group);
+    entry.zeroAdvantage.add(Number(view.hasZeroAdvantage(row)));
+  });
+  return {
+    axis: hasSteps ? 'step' : 'order',
+    width,
+    steps: entries
+      .sort(([a], [b]) => a - b)
+      .map(([step, { rollouts, reward, sampled, truncated, forks, zeroAdvantage, mismatch }]) => ({
+        ...{ step, rollouts, reward: reward.value, sampled: sampled.value, truncated: truncated.value },
+        ...{ forks: forks.value, zeroAdvantage: zeroAdvantage.value, mismatch: mismatch.value },
+      })),
+  };
+}
+
+export function tasksOf(view: TableView, filter: string): TaskStats[] {
+  const { table } = view;
+  const keyOf = (row: number) =>
+    Number.isNaN(table.number('task', row)) ? undefined : `${table.number('env', row)} ${table.number('task', row)}`;
+  const create = (best: number) => ({ best, rollouts: 0, reward: new Mean(), sampled: new Mean() });
+  return tally(view.filter(filter), keyOf, create, (entry, row) => {
+    entry.rollouts++;
+    entry.reward.add(table.number('reward', row));
+    if (table.number('tokens', row) > 0) entry.sampled.add(table.number('sampled', row));
+    const [own, best] = [table.number('reward', row), table.number('reward', entry.best)];
+    if (own > best || (Number.isNaN(best) && !Number.isNaN(own))) entry.best = row;
+  }).map(([, { best, rollouts, reward, sampled }]) => {
+    const text = (name: 'task' | 'env') => table.words[table.number(name, best)];
+    return {
+      task: text('task') ?? '',
+      env: text('env') ?? null,
+      rollouts,
+      reward: reward.value,
+      sampled: sampled.value,
+      trace: table.ids[best] ?? '',
+    };
+  });
+}

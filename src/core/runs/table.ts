@@ -1,0 +1,148 @@
+import type { TraceSummary } from '../trace/summary';
+import type { Cell } from './filter';
+
+const TEXTS = ['task', 'env', 'group', 'agent', 'outcome'] as const;
+const NUMBERS = [
+  'step',
+  'reward',
+  'advantage',
+  'turns',
+  'forks',
+  'tokens',
+  'sampled',
+  'meanLogprob',
+  'mismatch',
+  'problems',
+] as const;
+const FLAGS = ['ok', 'truncated'] as const;
+/** Where a row's record is, and how far it has been read. A row with no `file` is gone. */
+type Bookkeeping = 'file' | 'start' | 'end' | 'line' | 'slot' | 'rank' | 'measured' | 'traceless';
+export type ColumnName = (typeof TEXTS | typeof NUMBERS | typeof FLAGS)[number] | Bookkeeping | `metrics.${string}`;
+
+/** Codes and flags are exact in half the memory. */
+const NARROW = new Set<string>([
+  ...TEXTS,
+  ...FLAGS,
+  'turns',
+  'forks',
+  'problems',
+  'file',
+  'slot',
+  'rank',
+  'measured',
+  'traceless',
+]);
+/** A metric named after each rollout would otherwise make a column for each. */
+const MOST_METRICS = 200;
+const METRIC = 'metrics.';
+
+export type Column = Float32Array | Float64Array;
+const includes = (names: readonly string[], name: string) => names.includes(name);
+
+export const columnType = (name: string) => (NARROW.has(name) ? Float32Array : Float64Array);
+
+/** One row for each rollout, in typed columns, so that a million cost some tens of megabytes. NaN is no value. */
+export class RowTable {
+  ids: string[] = [];
+  /** The texts that the text columns hold codes of. */
+  words: string[] = [];
+  readonly columns = new Map<string, Column>();
+  metrics: string[] = [];
+  /** Changes whenever a row does. */
+  revision = 0;
+  private rowsById?: Map<string, number>;
+  private codes?: Map<string, number>;
+
+  get length(): number {
+    return this.ids.length;
+  }
+
+  /** Built on first use, so that reopening from the cache need not wait for it. */
+  rowOf(id: string): number | undefined {
+    this.rowsById ??= new Map(this.ids.map((own, row) => [own, row]));
+    return this.rowsById.get(id);
+  }
+
+  restore(saved: Pick<RowTable, 'ids' | 'words' | 'metrics'>): void {
+    Object.assign(this, saved, { rowsById: undefined, codes: undefined, revision: this.revision + 1 });
+  }
+
+  add(id: string): number {
+    this.rowsById?.set(id, this.length);
+    return this.ids.push(id) - 1;
+  }
+
+  isPresent = (row: number) => !Number.isNaN(this.number('file', row));
+
+  number(name: ColumnName, row: number): number {
+    return this.columns.get(name)?.[row] ?? Number.NaN;
+  }
+
+  /** A column may be shorter than the table, or empty, where the rest has no value. */
+  column(name: ColumnName): Column {
+    return this.columns.get(name) ?? new Float32Array();
+  }
+
+  set(name: ColumnName, row: number, value: number | null | undefined): void {
+    let column = this.columns.get(name);
+    if (row >= (column?.length ?? 0)) {
+      if (value == null) return;
+      const larger = new (columnType(name))(Math.ceil(row * 1.5) + 64).fill(Number.NaN);
+      larger.set(column ?? []);
+      column = larger;
+      this.columns.set(name, column);
+    }
+    if (column) column[row] = value ?? Number.NaN;
+    this.revision++;
+  }
+
+  describe(row: number, summary: TraceSummary): void {
+    for (const name of TEXTS) this.set(name, row, this.codeOf(summary[name]));
+    for (const name of NUMBERS) this.set(name, row, summary[name]);
+    for (const name of FLAGS) this.set(name, row, Number(summary[name]));
+    for (const name of Object.keys(summary.metrics)) {
+      if (!this.columns.has(METRIC + name) && this.metrics.length < MOST_METRICS && !this.metrics.includes(name))
+        this.metrics.push(name);
+    }
+    for (const name of this.metrics)
+      this.set(`${METRIC}${name}`, row, Object.hasOwn(summary.metrics, name) ? summary.metrics[name] : null);
+  }
+
+  summaryOf(row: number): TraceSummary {
+    const cells = (names: readonly string[], prefix = '') =>
+      names.map((name) => [name, this.reader(prefix + name)?.(row)]);
+    const metrics = cells(this.metrics, METRIC).filter(([, value]) => value !== null);
+    return {
+      ...Object.fromEntries(cells(['id', ...TEXTS, ...NUMBERS, ...FLAGS])),
+      metrics: Object.fromEntries(metrics),
+    };
+  }
+
+  isText = (name: string) => includes(TEXTS, name);
+
+  /** Reads a column as the user knows it. A metric answers to its bare name too. */
+  reader(name: string): ((row: number) => Cell) | undefined {
+    if (name === 'id') return (row) => this.ids[row];
+    if (name === 'order') return (row) => row + 1;
+    const metric = name.startsWith(METRIC) ? name.slice(METRIC.length) : name;
+    const isOwn = this.isText(name) || includes(NUMBERS, name) || includes(FLAGS, name);
+    if (!isOwn && !this.metrics.includes(metric)) return undefined;
+    const column = this.column(isOwn ? (name as ColumnName) : `${METRIC}${metric}`);
+    if (this.isText(name)) return (row) => this.words[column[row] ?? -1] ?? null;
+    if (includes(FLAGS, name)) return (row) => column[row] === 1;
+    return (row) => (Number.isNaN(column[row] ?? Number.NaN) ? null : column[row]);
+  }
+
+  private codeOf(text: string | null): number | null {
+    if (text === null) return null;
+    this.codes ??= new Map(this.words.map((word, code) => [word, code]));
+    let code = this.codes.get(text);
+    if (code === undefined) {
+      // A label cut from a prompt would keep the whole prompt alive.
+      const copy: string = JSON.parse(JSON.stringify(text));
+      code = this.words.push(copy) - 1;
+      this.codes.set(copy, code);
+    }
+    return code;
+  }
+}

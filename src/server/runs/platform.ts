@@ -1,0 +1,90 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { statSync } from 'node:fs';
+import { mkdir, open, readdir, readFile, rename, rm, stat } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { crc32 } from 'node:zlib';
+import type { ByteSource } from '../../core/runs/files/source';
+import type { Platform } from '../../core/runs/platform';
+import { replaceFile } from '../folders';
+import { readRange } from './find-files';
+
+const asBuffer = (bytes: Uint8Array) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+const digest = (text: string) => createHash('sha256').update(text).digest('hex').slice(0, 24);
+
+/** Another build may read records differently, so its index fails the checksum. */
+const BUILD = crc32(String(statSync(fileURLToPath(import.meta.url)).mtimeMs));
+
+/** A cache that cannot be read or written only costs time. */
+function indexCache(path: string): Platform['cache'] {
+  return {
+    async read() {
+      const bytes = await readFile(path).catch(() => undefined);
+      return bytes && bytes.length > 4 && bytes.readUInt32LE() === crc32(bytes.subarray(4), BUILD)
+        ? bytes.subarray(4)
+        : undefined;
+    },
+    async write(parts) {
+      const checksum = Buffer.alloc(4);
+      checksum.writeUInt32LE(parts.reduce((sum, part) => (part.length ? crc32(part, sum) : sum), BUILD));
+      await replaceFile(path, [checksum, ...parts]).catch(() => undefined);
+    },
+  };
+}
+
+function spillsIn(folder: string): Platform['spills'] {
+  const prefixOf = (stored: ByteSource) => digest(resolve(stored.name));
+  const pathOf = (stored: ByteSource) =>
+    join(folder, `${prefixOf(stored)}-${digest(`${stored.size} ${stored.modified}`)}.jsonl`);
+  return {
+    async open(stored) {
+      const path = pathOf(stored);
+      return (await stat(path).catch(() => undefined)) && { read: (start, end) => readRange(path, start, end) };
+    },
+    async create(stored) {
+      let path = `${pathOf(stored)}.${randomUUID()}.tmp`;
+      const prepare = async () => {
+        await mkdir(folder, { recursive: true, mode: 0o700 });
+        for (const old of await readdir(folder))
+          if (old.startsWith(prefixOf(stored))) await rm(join(folder, old), { force: true });
+        return open(path, 'wx', 0o600);
+      };
+      const file = await prepare().catch(() => undefined);
+      let failed = false;
+      return (
+        file && {
+          read: (start, end) => readRange(path, start, end),
+          async append(bytes) {
+            // What was written before the disk filled is still right, and the rest is decoded again when it is wanted.
+            failed ||= await file.appendFile(bytes).then(
+              () => false,
+              () => true,
+            );
+          },
+          async finish() {
+            await file.close();
+            path = await rename(path, pathOf(stored)).then(
+              () => pathOf(stored),
+              () => path,
+            );
+          },
+        }
+      );
+    },
+  };
+}
+
+/** `runPath` names the run whose index is cached. */
+export function nodePlatform(cacheFolder: string, runPath: string | undefined): Platform {
+  return {
+    latin1: (bytes) => asBuffer(bytes).toString('latin1'),
+    find: (haystack, needle, from) => asBuffer(haystack).indexOf(needle, from),
+    async unzstdFrame(frame, size) {
+      const decoder = new (await import('zstddec')).ZSTDDecoder();
+      await decoder.init();
+      return decoder.decode(frame, size);
+    },
+    spills: spillsIn(join(cacheFolder, 'decoded')),
+    cache: runPath ? indexCache(join(cacheFolder, 'indexes', `${digest(runPath)}.bin`)) : undefined,
+  };
+}

@@ -1,0 +1,45 @@
+import { chooseTraceFiles, isConfigFile, type RunFile, withNeighbours } from '../../core/runs/run-files';
+import { RunIndex } from '../../core/runs/run-index';
+import type { RunInfo } from '../../core/runs/run-source';
+
+export interface NamedFile {
+  /** With the folders it was dropped in, if any. */
+  path: string;
+  blob: Blob;
+}
+
+const sourceOf = ({ path, blob }: NamedFile): RunFile => ({
+  name: path,
+  size: blob.size,
+  read: async (start, end) => new Uint8Array(await blob.slice(start, end).arrayBuffer()),
+});
+
+/** A file dropped by itself is read whatever its name, and a folder is picked through. */
+export function indexFiles(id: string, name: string, files: NamedFile[], example?: RunInfo['example']): RunIndex {
+  const byPath = new Map(files.map((file) => [file.path, sourceOf(file)]));
+  const paths = [...byPath.keys()];
+  const isCompanion = (path: string) =>
+    isConfigFile(path) || (paths.length > 1 && /\.request\.json$|^metadata\.json$/.test(path));
+  const loose = paths
+    .filter((path) => !path.includes('/') && !isCompanion(path))
+    .map((path) => withNeighbours(path, (other) => byPath.has(other)));
+  const chosen = [...loose, ...chooseTraceFiles(paths.filter((path) => path.includes('/')))];
+  const traces = chosen.flatMap(({ path, request = '', metadata = '', tentative }) => {
+    const source = byPath.get(path);
+    return source
+      ? {
+          ...source,
+          path: chosen.length > 1 ? path : undefined,
+          tentative,
+          request: byPath.get(request),
+          metadata: byPath.get(metadata),
+        }
+      : [];
+  });
+  return new RunIndex(id, {
+    name,
+    example,
+    traces,
+    configs: [...byPath.values()].filter((source) => isConfigFile(source.name)),
+  });
+}
