@@ -17,10 +17,15 @@ function exported(input, format, name) {
 }
 
 const asVerifiers = (input) => exported(input, 'verifiers', 'traces.jsonl');
+const known = (logprob) => (logprob > -9999 ? logprob : null);
 const tracesOf = (episodes) => episodes.flatMap(({ traces }) => traces);
 
 test('verifiers reads the same episodes from the export as from the original, and agrees with the samples', () => {
-  const [original, copy] = readWithPython('verifiers', [EXAMPLE_RUN, asVerifiers(EXAMPLE_RUN)]);
+  // The examples were written by verifiers 0.3.1, whose retry settings 0.4.0 refuses.
+  const loadable = exampleLines().map((line) => JSON.parse(line));
+  for (const { agent } of tracesOf(loadable)) delete agent.config.retries;
+  const folder = tempFolder({ 'traces.jsonl': jsonLines(loadable) });
+  const [original, copy] = readWithPython('verifiers', [folder, asVerifiers(EXAMPLE_RUN)]);
   expect(copy).toHaveLength(exampleLines().length);
   expect(copy).toEqual(original);
 
@@ -29,7 +34,7 @@ test('verifiers reads the same episodes from the export as from the original, an
   for (const sample of samples) {
     const branch = tracesOf(original).find(({ id }) => id === sample.trace).branches[sample.branch];
     expect(sample.token_ids).toEqual(branch.token_ids);
-    expect(sample.logprobs).toEqual(branch.logprobs.map((logprob, i) => (branch.mask[i] ? logprob + 0 : null)));
+    expect(sample.logprobs).toEqual(branch.logprobs.map((logprob, i) => (branch.mask[i] ? known(logprob) : null)));
   }
 });
 
@@ -82,7 +87,7 @@ test('pyarrow and DuckDB read every token back, across row groups', () => {
     nodes.flatMap(({ token_ids, mask, logprobs }, node) => {
       let rank = 0;
       return token_ids.map((token, offset) => {
-        const logprob = mask[offset] ? logprobs[rank++] : null;
+        const logprob = mask[offset] ? known(logprobs[rank++]) : null;
         return JSON.stringify([id, node, offset, token, mask[offset], logprob]);
       });
     }),

@@ -9,7 +9,7 @@ from pathlib import Path
 
 
 def read_verifiers(*folders):
-    from verifiers.v1.cli.output import read_episodes
+    from verifiers.v1.utils.trace_store import read_episodes
     from verifiers.v1.trace import WireTrace
 
     def describe(trace):

@@ -86,7 +86,7 @@ function writeCall(call: ModelCall, source: unknown, note: Note): JsonObject {
   return {
     node: call.node,
     model: call.model,
-    sampling: withoutPrivateKeys(dig(source, 'sampling') ?? call.sampling),
+    sampling: writeSampling(dig(source, 'sampling') ?? call.sampling, note),
     endpoint: call.endpoint,
     finish_reason: isKnownFinish ? call.finishReason : undefined,
     usage: call.usage && writeUsage(call.usage),
@@ -94,6 +94,29 @@ function writeCall(call: ModelCall, source: unknown, note: Note): JsonObject {
     error: call.error && writeError(call.error),
     ...pick(source, 'policy', 'acp'),
   };
+}
+
+const isNumber = (value: unknown) => typeof value === 'number';
+
+const TYPED_SAMPLING = new Map<string, (value: unknown) => boolean>([
+  ['temperature', isNumber],
+  ['top_p', isNumber],
+  ['max_tokens', Number.isInteger],
+  ['max_completion_tokens', Number.isInteger],
+  ['reasoning_effort', (value) => typeof value === 'string'],
+  ['extra_body', isObject],
+]);
+
+/** A recording also has the calls that a server refused, and one mistyped value makes verifiers refuse the file. */
+function writeSampling(sampling: unknown, note: Note): JsonObject | undefined {
+  const fields = withoutPrivateKeys(sampling);
+  if (!isObject(fields)) return undefined;
+  const kept = Object.entries(fields).filter(([key, value]) => {
+    const fits = value == null || (TYPED_SAMPLING.get(key)?.(value) ?? true);
+    if (!fits) note(`a ${key} of the wrong type is dropped`);
+    return fits;
+  });
+  return Object.fromEntries(kept);
 }
 
 /** verifiers needs both counts, and leaves cached tokens out of the prompt's. */
