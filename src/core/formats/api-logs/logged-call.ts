@@ -23,6 +23,7 @@ export interface LoggedCall {
 }
 
 const MESSAGES_BLOCK = /^(tool_use|tool_result|thinking|redacted_thinking|image|document)$/;
+const MESSAGES_EVENT = /"type":\s*"(message_start|content_block_\w+)"/;
 
 /** A request with none of these marks reads the same in both dialects. */
 export function dialectOfRequest(request: unknown): Dialect {
@@ -34,7 +35,7 @@ export function dialectOfRequest(request: unknown): Dialect {
 
 function dialectOf({ request, response, dialect }: LoggedCall): Dialect {
   if (dig(response, 'choices')) return 'chat';
-  const isMessages = dig(response, 'type') === 'message' || /"type":\s*"message_start"/.test(asString(response) ?? '');
+  const isMessages = dig(response, 'type') === 'message' || MESSAGES_EVENT.test(asString(response) ?? '');
   return isMessages ? 'messages' : (dialect ?? dialectOfRequest(request));
 }
 
