@@ -34,7 +34,9 @@ test('verifiers reads the same episodes from the export as from the original, an
   for (const sample of samples) {
     const branch = tracesOf(original).find(({ id }) => id === sample.trace).branches[sample.branch];
     expect(sample.token_ids).toEqual(branch.token_ids);
-    expect(sample.logprobs).toEqual(branch.logprobs.map((logprob, i) => (branch.mask[i] ? known(logprob) : null)));
+    expect(sample.logprobs).toEqual(
+      branch.logprobs.map((logprob, i) => (branch.has_logprob[i] ? known(logprob) : null)),
+    );
   }
 });
 

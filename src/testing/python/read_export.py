@@ -27,6 +27,8 @@ def read_verifiers(*folders):
                     "token_ids": branch.token_ids,
                     "mask": branch.sampled_mask,
                     "logprobs": branch.logprobs,
+                    # verifiers fills in 0.0 for a token without a logprob.
+                    "has_logprob": branch.spread(lambda node: [1.0] * len(node.logprobs)),
                     "advantages": branch.advantages,
                     "trainable": branch.trainable,
                     "messages": [message.model_dump(mode="json") for message in branch.messages],

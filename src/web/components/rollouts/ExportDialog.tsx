@@ -64,7 +64,6 @@ export default function ExportDialog({ run, filter, matching, onClose }: ExportD
       {job.isSuccess && report && (
         <Notice tone={report.remarkCount ? 'warning' : 'info'}>{describeExport(report)}</Notice>
       )}
-      {!job.isPending && report && <Remarks report={report} />}
       <div className="row">
         <Button look="primary" disabled={!matching || job.isPending || isLoading} onClick={() => job.mutate()}>
           Export
@@ -78,6 +77,7 @@ export default function ExportDialog({ run, filter, matching, onClose }: ExportD
           </span>
         )}
       </div>
+      {!job.isPending && report && <Remarks report={report} />}
     </Dialog>
   );
 }
