@@ -48,7 +48,7 @@ export function FilterBar({ run, filter, matching: counted, error }: RunViewProp
       <Button icon={Send} disabled={!matching} title={`Replay ${what}`} onClick={() => setDialog('replay')}>
         Replay
         <span className="muted number" aria-hidden>
-          {integer(matching)}
+          {!problem && integer(matching)}
         </span>
       </Button>
       <Suspense>

@@ -10,7 +10,7 @@ const PAUSE_MS = 300;
 
 const SYNTAX = [
   ['reward<0.5', 'Compare with <, <=, >, >=, = or !='],
-  ['step:10..20', 'A range with both ends; either may be left out'],
+  ['step:10..20', 'A range, ends included; either may be left out'],
   ['outcome:time', 'Text that contains this; = for all of it'],
   ['truncated:true', 'A flag'],
   ['reward:none', 'No value'],

@@ -87,7 +87,11 @@ function Members({ run, members }: { run: RunInfo; members: RolloutRow[] }) {
             <th className="reward-plot">
               <span className="row">
                 <span>{decimal(low, Number.isInteger(low) ? 0 : 1)}</span>
-                <span>mean {decimal(average, 2)}</span>
+                {average !== undefined && (
+                  <span className="mean-label" style={{ left: x(average), translate: `-${x(average)}` }}>
+                    mean {decimal(average, 2)}
+                  </span>
+                )}
                 <span>{decimal(high, Number.isInteger(high) ? 0 : 1)}</span>
               </span>
             </th>

@@ -117,6 +117,7 @@ function Hit({ run, query, hit }: { run: RunInfo; query: string; hit: SearchHit 
     >
       <span className="clip">{hit.task ?? trace}</span>
       <span className="clip muted">{hit.step !== null && `step ${hit.step}`}</span>
+      <span className="clip muted">{hit.task !== null && trace}</span>
       <span className="clip muted">{hit.role}</span>
       <code className="before">
         <bdi>{onOneLine(hit.before)}</bdi>

@@ -68,7 +68,7 @@ const DIFFERENCE: TaskColumn = {
   label: 'A − B',
   title: 'The difference in mean reward',
   width: 170,
-  stretch: 1,
+  stretch: 3,
   value: (pair) => pair.difference,
   cell: ({ difference }, { largestDifference }) => {
     const share = (50 * (difference ?? 0)) / largestDifference;

@@ -39,8 +39,10 @@ export function StepChart(props: StepChartProps) {
   const { x, y, yTicks, hasValues } = useMemo(() => {
     const values = [...own.steps, ...other.steps].flatMap((stats) => stats[measure.name] ?? []);
     const [low = 0, high = 0] = extent([0, ...values]);
-    const up = scaleLinear([low, high === low ? 1 : high], [bottom, TOP]).nice(2);
-    const ticks = up.ticks(2).map((tick) => ({ tick, label: format(measure.ticks)(tick) }));
+    const up = scaleLinear([low, high === low ? 1 : high], [bottom, TOP]).nice(4);
+    const ticks = up
+      .ticks(up.ticks(2).length > 1 ? 2 : 3)
+      .map((tick) => ({ tick, label: format(measure.ticks)(tick) }));
     const left =
       6 + DIGIT_WIDTH * Math.max(...ticks.map(({ label }) => label.length + Number(label.endsWith('%')) / 2));
     // Half a step of room at each end, so that a brush can hold the first or last step alone.
@@ -61,11 +63,11 @@ export function StepChart(props: StepChartProps) {
   return (
     <figure className="step-chart">
       <figcaption className="row small" title={measure.about}>
-        <span className="grow clip muted">
+        <span className="clip muted">
           {measure.label}
           {props.isPartial && hasValues && ', so far'}
         </span>
-        {hasValues && <span className="number">{write(value)}</span>}
+        {hasValues && <strong className="number">{write(value)}</strong>}
         {hasValues && other.steps.length > 0 && <span className="number other">{write(otherValue)}</span>}
       </figcaption>
       <div ref={frame} className="chart-frame">

@@ -40,7 +40,9 @@ function Strip({ run, other, filter }: RunViewProps) {
     setParams({ filter: withRange(filter, own, chosen) }, how);
   };
 
-  const last = positions.at(-1);
+  // Until one is pointed at, the readout is of the latest step, or the latest that both runs have reached.
+  const otherLast = overlay.steps.at(-1)?.step ?? Infinity;
+  const last = (own.steps.findLast(({ step }) => step <= otherLast) ?? own.steps.at(-1))?.step;
   const onKeyDown = ({ key, shiftKey, nativeEvent }: KeyboardEvent) => {
     if (last === undefined) return;
     const here = pointed ?? last;
@@ -62,7 +64,7 @@ function Strip({ run, other, filter }: RunViewProps) {
     if (needsTokens && run.unmeasured) return 'Still being measured';
     return rest ? 'None in these rollouts' : lacking;
   };
-  const shown = pointed ?? own.steps.at(-1)?.step;
+  const shown = pointed ?? last;
   const rollouts = own.steps.find(({ step }) => step === shown)?.rollouts ?? 0;
   const place =
     shown === undefined ? '' : own.axis === 'step' ? `Step ${shown}` : `From #${integer(shown)}, in file order`;
@@ -75,10 +77,7 @@ function Strip({ run, other, filter }: RunViewProps) {
     >
       <div className="row small">
         <strong>{place}</strong>
-        <span className="muted">
-          {place && count(rollouts, 'rollout')}
-          {place && pointed === undefined && ', the latest'}
-        </span>
+        <span className="muted">{place && count(rollouts, 'rollout')}</span>
         {other && (
           <>
             <span className="series own clip">{run.name}</span>
