@@ -48,7 +48,6 @@ export function useRowWindow(scroller: RefObject<HTMLElement | null>, total: num
       position.scrollTop = scroller.current.scrollTop;
       redraw();
     },
-    shift: (rows: number) => moves.moveTo(moves.read() + rows * ROW_HEIGHT),
     /** Scrolls just far enough for a row nearby, and centres a distant one. */
     reveal(row: number) {
       const [top, offset, { view: seen }] = [row * ROW_HEIGHT, moves.read(), ranges.current];

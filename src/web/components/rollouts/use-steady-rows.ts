@@ -4,17 +4,28 @@ import { groupBy } from '../../../core/support/lists';
 import { type Anchor, listingOf, type RowStretch, rowKey, useRowStretch } from '../../data/rows';
 import { ROW_HEIGHT, useRowWindow } from '../../ui/row-window';
 
-const rowsIn = ({ rows, start }: RowStretch, first: number, amount: number) =>
-  rows.map((row, i) => ({ row, place: start + i })).filter(({ place }) => place >= first && place < first + amount);
+/** What was on screen: some rows, and how far down the list the viewport was. */
+interface Sight {
+  stretch: RowStretch;
+  offset: number;
+  inView: number;
+}
 
-/** How far most of the rows in view have moved. One of them may have gone elsewhere by itself, as its reward came in. */
-function shiftBetween(before: RowStretch, after: RowStretch, first: number, amount: number): number {
-  const places = new Map(after.rows.map((row, i) => [rowKey(row), after.start + i]));
-  const shifts = rowsIn(before, first, amount).flatMap(({ row, place }) => {
+function rowsIn({ stretch: { rows, start }, offset, inView }: Sight) {
+  const first = Math.floor(offset / ROW_HEIGHT);
+  return rows
+    .map((row, i) => ({ row, place: start + i }))
+    .filter(({ place }) => place >= first && place < first + inView);
+}
+
+/** Where most of the rows in sight are now. One of them may have gone elsewhere by itself, as its reward came in. */
+function offsetIn(stretch: RowStretch, sight: Sight): number | undefined {
+  const places = new Map(stretch.rows.map((row, i) => [rowKey(row), stretch.start + i]));
+  const offsets = rowsIn(sight).flatMap(({ row, place }) => {
     const now = places.get(rowKey(row));
-    return now === undefined ? [] : now - place;
+    return now === undefined ? [] : sight.offset + (now - place) * ROW_HEIGHT;
   });
-  return [...groupBy(shifts, (shift) => shift).values()].sort((a, b) => b.length - a.length)[0]?.[0] ?? 0;
+  return [...groupBy(offsets, (offset) => offset).values()].sort((a, b) => b.length - a.length)[0]?.[0];
 }
 
 /** The rows in view, which stay where they are on screen as the run changes. With `showsNewest`, the top stays the top. */
@@ -26,31 +37,41 @@ export function useSteadyRows(
 ) {
   const shown = useRef<RowStretch>(undefined);
   const view = useRef<ReturnType<typeof useRowWindow>>(undefined);
-  const firstInView = () => {
-    const offset = view.current?.moves.read() ?? 0;
-    return showsNewest && offset === 0 ? undefined : Math.floor(offset / ROW_HEIGHT);
+  /** A replaced file's rows vanish until it has been read again. They are looked for until the reader scrolls. */
+  const vanished = useRef<{ sight: Sight; leftAt: number }>(undefined);
+  const offsetNow = () => view.current?.moves.read() ?? 0;
+  const sightNow = (): Sight | undefined => {
+    const offset = offsetNow();
+    if (vanished.current?.leftAt === offset) return vanished.current.sight;
+    if (!shown.current || (showsNewest && offset === 0)) return;
+    return { stretch: shown.current, offset, inView: view.current?.inView ?? 0 };
   };
   const anchorNow = (): Anchor | undefined => {
-    const [first, rowsInView = 0] = [firstInView(), view.current?.inView];
-    if (!shown.current || first === undefined) return;
-    const top = rowsIn(shown.current, first, rowsInView).find(({ row }) => row.kind === 'rollout');
-    return top && { listing: shown.current.listing, id: top.row.id, rowsInView };
+    const sight = sightNow();
+    const top = sight && rowsIn(sight).find(({ row }) => row.kind === 'rollout');
+    return top && { listing: sight.stretch.listing, id: top.row.id, rowsInView: sight.inView };
   };
 
+  // Taken before the list is redrawn, since the browser pulls the scroll position back if it has shrunk.
+  const sight = sightNow();
   // Another order starts from its top.
-  const wanted = shown.current?.listing === listingOf(order) ? firstInView() : 0;
-  const { data: stretch, error, refetch } = useRowStretch(run, order, wanted ?? 0, anchorNow);
-  const window = useRowWindow(scroller, stretch?.total ?? 0);
-  view.current = window;
+  const firstRow = shown.current?.listing === listingOf(order) ? Math.floor(offsetNow() / ROW_HEIGHT) : 0;
+  const { data: stretch, error, refetch } = useRowStretch(run, order, firstRow, anchorNow);
+  const rowWindow = useRowWindow(scroller, stretch?.total ?? 0);
+  view.current = rowWindow;
 
   useLayoutEffect(() => {
-    const [before, first] = [shown.current, firstInView()];
+    const before = shown.current;
     shown.current = stretch;
     if (!stretch || !before || before === stretch) return;
-    if (before.listing !== stretch.listing) return window.moves.moveTo(0);
-    const shift = first === undefined ? 0 : shiftBetween(before, stretch, first, window.inView);
-    if (shift || stretch.total < before.total) window.moves.shift(shift);
+    vanished.current = undefined;
+    if (before.listing !== stretch.listing) return rowWindow.moves.moveTo(0);
+    if (!sight) return;
+    const offset = offsetIn(stretch, sight);
+    if ((offset ?? sight.offset) !== offsetNow()) rowWindow.moves.moveTo(offset ?? sight.offset);
+    if (offset === undefined && stretch.total !== sight.stretch.total && rowsIn(sight).length)
+      vanished.current = { sight, leftAt: offsetNow() };
   });
 
-  return { stretch, error, refetch, ...window };
+  return { stretch, error, refetch, ...rowWindow };
 }

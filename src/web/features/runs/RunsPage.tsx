@@ -1,6 +1,7 @@
 import './runs.css';
 import { useQuery } from '@tanstack/react-query';
 import { FileUp, FolderOpen, Radio } from 'lucide-react';
+import { useRef } from 'react';
 import type { RunInfo } from '../../../core/runs/run-source';
 import { byteSize, count, integer } from '../../../core/support/words';
 import { runCommand } from '../../components/commands/handlers';
@@ -24,6 +25,9 @@ export default function RunsPage() {
   const { data: runs = [], error, refetch } = useQuery(runsQuery);
   const run = useCurrentRun();
   const otherId = useParam('against');
+  // A run is empty for a moment when its file is replaced, and the table must outlast that to keep its place.
+  const hadRows = useRef(new Set<string>()).current;
+  if (run?.rollouts) hadRows.add(run.id);
   if (!run)
     return error ? (
       <ErrorState title="The runs could not be listed" error={error} onRetry={refetch} />
@@ -42,8 +46,8 @@ export default function RunsPage() {
         </Notice>
       )}
       {run.skippedCount > 0 && <SkippedRecords run={run} />}
-      {run.rollouts > 0 && <OpenRun key={run.id} run={run} other={other} />}
-      {run.indexed && !run.rollouts && (
+      {hadRows.has(run.id) && <OpenRun key={run.id} run={run} other={other} />}
+      {run.indexed && !hadRows.has(run.id) && (
         <EmptyState title="Nothing readable here">
           {run.skippedCount ? 'Each cause is listed above.' : 'No records were found.'} Drop a run folder or files from
           prime-rl, verifiers, AReaL, verl, Harbor or Inspect, or a log of OpenAI or Anthropic calls.
