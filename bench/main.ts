@@ -1,9 +1,10 @@
 import { cpus } from 'node:os';
 import { drawing, firstPage } from './drawing';
 import { proxy } from './proxy';
+import { largeRuns, rows, runs } from './runs';
 import { streaming } from './streaming';
 
-const BENCHMARKS = { page: firstPage, drawing, streaming, proxy };
+const BENCHMARKS = { page: firstPage, drawing, streaming, proxy, runs, rows, large: largeRuns };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
 const unknown = chosen.find((name) => !(name in BENCHMARKS));

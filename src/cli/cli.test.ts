@@ -100,7 +100,7 @@ test.each([
   [['show', '/no/such/run'], '/no/such/run: no such file or folder'],
   [['/no/such/run', '--no-open'], '/no/such/run: no such file or folder'],
   [['show', tempFolder()], 'has no traces.jsonl'],
-  [['show', tempFolder({ 'traces.jsonl': gzipSync('{}') })], 'this is a gzip file'],
+  [['show', tempFolder({ 'traces.jsonl': gzipSync('{}') })], 'not a rollout in any known format'],
   [[tempFolder({ 'traces.jsonl': 'junk\n' }), '--no-open', '--port', '0'], 'Nothing readable'],
   [['show'], "missing required argument 'path'"],
   [['--port', 'high'], 'Give a number from 0 to 65535'],

@@ -19,8 +19,9 @@ import { fetchModelFile } from '../server/tokenizers/model-file';
 import type { Upstream } from '../server/upstreams/registry';
 import { askSampling, measureSampling } from '../server/upstreams/sampling';
 import { UsageError } from '../server/usage-error';
-import { chooseUpstreams, parseObject, type UpstreamOptions, withCommonOptions, withUpstreamOptions } from './options';
+import { parseObject, withCommonOptions } from './options';
 import { columns, print, printJson, showProgress, warn } from './terminal';
+import { chooseUpstreams, type UpstreamOptions, withUpstreamOptions } from './upstream-options';
 
 interface DefaultsOptions extends UpstreamOptions {
   predict?: string;

@@ -8,6 +8,7 @@ import { UsageError } from '../server/usage-error';
 import { checkDestination, writeWhole } from './export-file';
 import { openSelection, type Selection } from './open-run';
 import { type CommonOptions, collect, withCommonOptions } from './options';
+
 import { printable, showProgress, warn } from './terminal';
 import { vocabularies } from './vocabularies';
 

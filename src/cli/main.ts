@@ -2,12 +2,6 @@
 import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { errorCode, UsageError } from '../server/usage-error';
-import { addDefaults } from './defaults';
-import { addExport } from './export';
-import { addIndex } from './index-run';
-import { addReplay } from './replay';
-import { addServe } from './serve';
-import { addShow } from './show';
 import { warn } from './terminal';
 
 const BAD_USAGE = 2;
@@ -20,12 +14,18 @@ const program = new Command('tokenloupe')
   .version(manifest.version)
   .enablePositionalOptions()
   .exitOverride();
-addServe(program);
-addShow(program);
-addDefaults(program);
-addReplay(program);
-addIndex(program);
-addExport(program);
+const COMMANDS: Record<string, () => Promise<(program: Command) => void>> = {
+  show: async () => (await import('./show')).addShow,
+  index: async () => (await import('./index-run')).addIndex,
+  defaults: async () => (await import('./defaults')).addDefaults,
+  replay: async () => (await import('./replay')).addReplay,
+  export: async () => (await import('./export')).addExport,
+};
+
+// Loading them all takes longer than indexing a small run, so a command that comes first is loaded alone.
+const named = Object.entries(COMMANDS).find(([name]) => name === process.argv[2])?.[1];
+const loading = named ? [named] : [async () => (await import('./serve')).addServe, ...Object.values(COMMANDS)];
+for (const add of await Promise.all(loading.map((load) => load()))) add(program);
 
 program.parseAsync().catch((error: unknown) => {
   if (error instanceof CommanderError) process.exit(error.exitCode === 0 ? 0 : BAD_USAGE);

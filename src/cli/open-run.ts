@@ -8,6 +8,7 @@ import { openIndex } from '../server/runs/open-index';
 import { runId } from '../server/runs/open-runs';
 import { UsageError } from '../server/usage-error';
 import { type CommonOptions, collect } from './options';
+
 import { showProgress, warn } from './terminal';
 
 export interface Selection {

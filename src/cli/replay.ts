@@ -13,15 +13,9 @@ import { Recorder } from '../server/recordings/recorder';
 import { runBatch, type Source } from '../server/replay/batch';
 import { UsageError } from '../server/usage-error';
 import { openSelection, type Selection, withSelectionOptions } from './open-run';
-import {
-  chooseUpstreams,
-  numberFrom,
-  parseObject,
-  type UpstreamOptions,
-  withCommonOptions,
-  withUpstreamOptions,
-} from './options';
+import { numberFrom, parseObject, withCommonOptions } from './options';
 import { print, printJson, showProgress, warn } from './terminal';
+import { chooseUpstreams, type UpstreamOptions, withUpstreamOptions } from './upstream-options';
 import { vocabularies } from './vocabularies';
 
 interface Options extends UpstreamOptions, ReplayOptions, Selection {

@@ -6,17 +6,10 @@ import { count } from '../core/support/words';
 import type { OpenRun } from '../server/runs/host';
 import { startServer } from '../server/start';
 import { UsageError } from '../server/usage-error';
-import {
-  collect,
-  loadNamedTokenizer,
-  numberFrom,
-  parseUpstreams,
-  type UpstreamOptions,
-  withCommonOptions,
-  withUpstreamOptions,
-  workspaceOf,
-} from './options';
+import { collect, numberFrom, withCommonOptions, workspaceOf } from './options';
 import { print, warn } from './terminal';
+import { parseUpstreams, type UpstreamOptions, withUpstreamOptions } from './upstream-options';
+import { loadNamedTokenizer } from './vocabularies';
 
 interface ServeOptions extends UpstreamOptions {
   port: number;

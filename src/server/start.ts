@@ -11,7 +11,7 @@ import { type Access, isLoopback } from './guards';
 import { Recorder } from './recordings/recorder';
 import { type OpenRun, RunHost } from './runs/host';
 import { openRuns } from './runs/open-runs';
-import { TokenizerFinder } from './tokenizers/finder';
+import { createFinder } from './tokenizers/finder';
 import { Hub } from './tokenizers/hub';
 import { Upstreams } from './upstreams/registry';
 import { errorCode, UsageError } from './usage-error';
@@ -42,10 +42,6 @@ export interface RunningServer {
   runs: OpenRun[];
   upstreams: Upstreams;
   close(): Promise<void>;
-}
-
-export function createFinder({ dataDir, env, webRoot }: Workspace): TokenizerFinder {
-  return new TokenizerFinder(new Hub(env), chooseFolders(dataDir, env).cache, webRoot);
 }
 
 /** Those of the config, with the flags' laid over them, and those saved from the page. */

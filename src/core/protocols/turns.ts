@@ -59,14 +59,17 @@ function callOf(exchange: Exchange): ModelCall {
 
 /**
  * One turn for each choice of a finished exchange, partial replies included.
- * If any breaks a rule there are none, and the exchange is marked as refused.
+ * If any breaks a rule there are none, and the exchange is marked as refused. `hopedFor` are flags that the server was free to ignore.
  */
-export function turnsOf({ exchange, reducer }: ExchangeReader): Turn[] {
+export function turnsOf(
+  { exchange, reducer }: ExchangeReader,
+  hopedFor = exchange.proxy?.added.map(({ field }) => field) ?? [],
+): Turn[] {
   const conversation = readConversationOrNothing(exchange.dialect, exchange.request);
   const whole = exchange.outcome === 'complete';
   try {
     const turns = reducer
-      .answers(whole, exchange.proxy?.added.map(({ field }) => field) ?? [])
+      .answers(whole, hopedFor)
       .filter(
         ({ message, completion }) =>
           whole || message.content || message.reasoning || message.toolCalls || completion?.ids.length,

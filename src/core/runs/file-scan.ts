@@ -25,6 +25,8 @@ const FINGERPRINT_BYTES = 256;
 const PATIENCE = { usual: 100_000, tentative: 20 };
 
 const isBlank = (bytes: Uint8Array) => bytes.every((byte) => byte === 0x20 || byte === 0x09 || byte === 0x0d);
+const isTorn = (bytes: Uint8Array) =>
+  /^\s*\{/.test(fromUtf8(bytes.subarray(0, 64))) && tryParseJson(fromUtf8(bytes)) === undefined;
 const overLimit = (size: number) => `the record is ${byteSize(size)}, over the limit of 256 MiB`;
 
 async function fingerprintOf(content: Content, end: number): Promise<string> {
@@ -123,11 +125,7 @@ export class FileScan {
     for await (const lines of content.lines(0)) {
       // A live trace's last line may be half written, but a stream's torn last frame is worth showing.
       const { start = 0, terminated, bytes, ...last } = lines.at(-1) ?? { end };
-      end = terminated
-        ? last.end + 1
-        : bytes?.[0] === 0x7b && tryParseJson(fromUtf8(bytes)) === undefined
-          ? start
-          : last.end;
+      end = terminated ? last.end + 1 : bytes && isTorn(bytes) ? start : last.end;
       if (end > MAX_RECORD_BYTES) throw new Error(overLimit(end));
     }
     this.take(this.readInFull(await content.read(0, end), 1), 1, [[0, end]]);
@@ -154,20 +152,22 @@ export class FileScan {
     }
   }
 
-  private readLine({ bytes: all, start: lineStart, end, terminated }: Line, line: number, compressed: boolean): void {
+  private readLine({ bytes: all, start, end, terminated }: Line, line: number, compressed: boolean): void {
+    const bytes = all && startsWith(all, 0xef, 0xbb, 0xbf) ? all.subarray(3) : all;
+    const skip = (cause: string) => this.catalogue.skip(this.file, line, cause, !terminated);
+    if (!bytes) skip(overLimit(end - start));
+    else if (!terminated && isTorn(bytes))
+      skip(`the last line is cut off after ${byteSize(bytes.length)}; its writer may have died or still be running`);
+    else if (!isBlank(bytes)) this.readRecord(bytes, [end - bytes.length, end], line, { terminated, compressed });
+  }
+
+  private readRecord(
+    bytes: Uint8Array,
+    range: ByteRange,
+    line: number,
+    { terminated, compressed }: { terminated: boolean; compressed: boolean },
+  ): void {
     const { catalogue, file, options } = this;
-    if (!all) return catalogue.skip(file, line, overLimit(end - lineStart), !terminated);
-    const bytes = startsWith(all, 0xef, 0xbb, 0xbf) ? all.subarray(3) : all;
-    if (isBlank(bytes)) return;
-    const range: ByteRange = [end - bytes.length, end];
-    if (!terminated && /^\s*\{/.test(fromUtf8(bytes.subarray(0, 64))) && tryParseJson(fromUtf8(bytes)) === undefined) {
-      return catalogue.skip(
-        file,
-        line,
-        `the last line is cut off after ${byteSize(bytes.length)}; its writer may have died or still be running`,
-        true,
-      );
-    }
     const traceId = isRecording(bytes) && quotedTraceId(bytes);
     if (traceId) {
       const trace = this.recorded.get(traceId) ?? { line, ranges: [] };
@@ -190,11 +190,7 @@ export class FileScan {
           : 'it holds zero bytes, so the file is damaged here or is not text',
       ];
     }
-    if (scanned.belongsTo === 'file')
-      [this.state.header, this.beside] = [
-        range,
-        [...this.beside.slice(0, 1 - Number(Boolean(this.state.header))), Uint8Array.from(bytes)],
-      ];
+    if (scanned.belongsTo === 'file') [this.state.header, this.beside] = [range, [Uint8Array.from(bytes)]];
     this.take(scanned, line, [range], !terminated);
   }
 

@@ -54,8 +54,11 @@ export class Indexer {
 
   /** Reads each unmeasured rollout in full. It stands aside while files are scanned. */
   measure(): Promise<void> {
+    const before = this.catalogue.table.revision;
     this.measuring ??= this.measureAll().finally(() => {
       this.measuring = undefined;
+      // An order that was kept while rows changed is asked for again only if the revision moves.
+      if (this.catalogue.table.revision !== before) this.catalogue.table.revision++;
     });
     return this.measuring;
   }

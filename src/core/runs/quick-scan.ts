@@ -1,7 +1,7 @@
 import type { ImportedRecord } from '../formats/importer';
 import { importParsed } from '../formats/json-record';
 import { VERIFIERS_IMPORTERS } from '../formats/verifiers/episode';
-import { concatBytes, fromUtf8, toUtf8 } from '../support/bytes';
+import { findBytes, fromUtf8, toUtf8 } from '../support/bytes';
 import { dig, isObject, type JsonObject, tryParseJson } from '../support/json';
 import { at } from '../support/lists';
 import { summarise, type TraceSummary } from '../trace/summary';
@@ -43,21 +43,49 @@ function opensTokenArray(bytes: Uint8Array, open: number): boolean {
   });
 }
 
+type Find = typeof findBytes;
+
+const MESSAGE = toUtf8('"message":');
+const AFTER_MESSAGE = toUtf8('"sampled":');
+const [OPEN_OBJECT, CLOSE_OBJECT, COMMA] = [0x7b, 0x7d, 0x2c];
+
+/** The closing brace of the message that opens a node, where `sampled` comes next, as verifiers writes it. */
+function endOfMessage(bytes: Uint8Array, open: number, find: Find): number {
+  const key = (bytes[open - 1] === SPACE ? open - 1 : open) - MESSAGE.length;
+  if (!MESSAGE.every((byte, step) => bytes[key + step] === byte)) return -1;
+  const next = find(bytes, AFTER_MESSAGE, open);
+  const comma = bytes[next - 1] === SPACE ? next - 2 : next - 1;
+  return bytes[comma] === COMMA && bytes[comma - 1] === CLOSE_OBJECT ? comma - 1 : -1;
+}
+
 let scratch = new Uint8Array();
 
-/** The record with its token arrays emptied, which are five sixths of a run. Valid until the next call. */
-function withoutTokenArrays(bytes: Uint8Array): Uint8Array {
-  const kept: Uint8Array[] = [];
-  let from = 0;
-  for (let open = bytes.indexOf(OPEN); open >= 0; open = bytes.indexOf(OPEN, open + 1)) {
-    const close = opensTokenArray(bytes, open) ? bytes.indexOf(CLOSE, open) : -1;
+/** The record with its token arrays and messages emptied, which are nearly all of a run. Valid until the next call. */
+function withoutBulk(bytes: Uint8Array, find: Find): Uint8Array {
+  if (scratch.length < bytes.length) scratch = new Uint8Array(Math.max(2 ** 20, bytes.length));
+  let [from, length] = [0, 0];
+  const keepUpTo = (end: number) => {
+    // Most stretches are a few bytes, for which a view costs more than a loop.
+    if (end - from > 128) scratch.set(bytes.subarray(from, end), length);
+    else for (let step = from; step < end; step++) scratch[length + step - from] = bytes[step] ?? 0;
+    length += end - from;
+  };
+  for (let position = 0; position < bytes.length; position++) {
+    const byte = bytes[position];
+    const close =
+      byte === OPEN
+        ? opensTokenArray(bytes, position)
+          ? bytes.indexOf(CLOSE, position)
+          : -1
+        : byte === OPEN_OBJECT
+          ? endOfMessage(bytes, position, find)
+          : -1;
     if (close < 0) continue;
-    kept.push(bytes.subarray(from, open + 1));
-    [from, open] = [close, close];
+    keepUpTo(position + 1);
+    [from, position] = [close, close];
   }
-  kept.push(bytes.subarray(from));
-  if (!scratch.length) scratch = new Uint8Array(4 * 2 ** 20);
-  return concatBytes(kept, scratch);
+  keepUpTo(bytes.length);
+  return scratch.subarray(0, length);
 }
 
 /** Counts a trace's turns and forks, and empties it of all that the importer would spend time on. */
@@ -65,7 +93,7 @@ function lighten(trace: unknown): { turns: number; forks: number } | undefined {
   if (!isObject(trace) || !Array.isArray(trace.nodes) || !Array.isArray(trace.calls)) return undefined;
   const nodes = trace.nodes as (JsonObject | null)[];
   // Without `sampled`, only the mask tells a reply.
-  if (nodes.some((node) => typeof node?.sampled !== 'boolean')) return undefined;
+  if (nodes.some((node) => typeof node?.sampled !== 'boolean' || !node.message)) return undefined;
   const parents = new Set(
     nodes.flatMap((node, id) =>
       Number.isInteger(node?.parent) && Number(node?.parent) >= 0 && Number(node?.parent) < id ? node?.parent : [],
@@ -99,9 +127,9 @@ export function quickScan(
   bytes: Uint8Array,
   fallbackId: string,
   place: (trace: Trace) => Trace,
-  { latin1 }: Platform,
+  { latin1, find = findBytes }: Platform,
 ): Scanned | undefined {
-  const light = withoutTokenArrays(bytes);
+  const light = withoutBulk(bytes, find);
   const scanned = scanText((latin1 ?? fromUtf8)(light), fallbackId, place);
   // Read as Latin-1, a name that is not ASCII comes out garbled.
   const garbled =

@@ -67,10 +67,11 @@ export function chooseTraceFiles(paths: string[]): ChosenFile[] {
   const isPrimeRl = candidates.some(
     (path) => PRIME_RL.test(unpackedName(path)) && !/(^|\/)(annotations|live)\//.test(path),
   );
-  const isUsual = (path: string) => USUAL.test(unpackedName(path)) || PRIME_RL.test(unpackedName(path));
+  const isUsual = (path: string) =>
+    (USUAL.test(unpackedName(path)) && !/(^|\/)logs\/.*\.jsonl/.test(path)) || PRIME_RL.test(unpackedName(path));
   const settled = new Set(candidates.filter(isUsual).map(folderOf));
   const isBesideUsual = (path: string) =>
-    settled.has(folderOf(path)) || settled.has(path.replace(/(^|\/)logs\/.*/, '$1'));
+    settled.has(folderOf(path)) || (settled.size > 0 && /(^|\/)logs\//.test(path));
   const chosen = candidates.filter(
     (path) => isUsual(path) || !(isPrimeRl || (isBesideUsual(path) && !path.endsWith('.json'))),
   );

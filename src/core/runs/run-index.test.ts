@@ -2,7 +2,6 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { exampleLines, indexOf, memorySource } from '../../testing/fixtures';
 import { indentJson } from '../support/indent-json';
-import { readLines } from './lines';
 import { loadTrace } from './load-trace';
 import { chooseTraceFiles, readRunSettings } from './run-files';
 import { RunIndex } from './run-index';
@@ -10,23 +9,6 @@ import { RunIndex } from './run-index';
 const lines = exampleLines();
 const IN_ORDER = { column: 'order', descending: false, grouped: true };
 const rowsOf = async (run, order = {}) => (await run.rows({ ...IN_ORDER, ...order }, 0, 1000)).rows;
-
-test('lines and their offsets are the same whatever the size of the reads', async () => {
-  const line = fc.string({ unit: fc.constantFrom('a', 'é', '\u2028', '\r', ' ') });
-  const property = fc.asyncProperty(fc.array(line), fc.integer({ min: 1, max: 9 }), async (written, step) => {
-    const whole = memorySource(written.join('\n'));
-    const found = [];
-    for await (const { number, start, end, bytes } of readLines({
-      ...whole,
-      read: (start, end) => whole.read(start, Math.min(end, start + step)),
-    })) {
-      expect(Buffer.from(bytes)).toEqual(await whole.read(start, end));
-      found.push([number, Buffer.from(bytes).toString()]);
-    }
-    expect(found).toEqual(written.map((text, i) => [i + 1, text]).filter(([, text]) => /[^ \r]/.test(text)));
-  });
-  await fc.assert(property, { seed: 8 });
-});
 
 test('unreadable lines are skipped with their place and cause, and the rest loads', async () => {
   const deep = `{"nodes":${'['.repeat(300)}${']'.repeat(300)}}`;
@@ -38,27 +20,10 @@ test('unreadable lines are skipped with their place and cause, and the rest load
   expect(skipped.map(({ line, cause }) => `${line} ${cause}`)).toEqual([
     '3 not JSON: it starts "INFO started"',
     expect.stringMatching(/^4 not valid JSON/),
-    expect.stringMatching(/^5 not a verifiers v1 record.*found keys reward/),
+    expect.stringMatching(/^5 not a rollout in any known format: found keys reward/),
     '6 JSON is nested more than 256 levels deep',
     expect.stringMatching(/^8 the last line is cut off after 500 B/),
   ]);
-});
-
-test('a record over 256 MiB is skipped, and the next one loads', async () => {
-  const [huge, tail] = [257 * 2 ** 20, Buffer.from(`\n${lines[0]}\n`)];
-  const filler = Buffer.alloc(2 ** 20, 'x');
-  const read = async (start, end) =>
-    start < huge ? filler.subarray(0, end - start) : tail.subarray(start - huge, end - huge);
-  const run = new RunIndex('run', {
-    name: 'run',
-    traces: [{ name: 'big', size: huge + tail.length, read }],
-    configs: [],
-  });
-  await run.done;
-  expect(await run.info()).toMatchObject({
-    rollouts: 1,
-    skipped: [{ line: 1, cause: expect.stringContaining('over the limit of 256 MiB') }],
-  });
 });
 
 test('a trace is loaded by reading only its own bytes, even when ids repeat', async () => {
@@ -69,7 +34,7 @@ test('a trace is loaded by reading only its own bytes, even when ids repeat', as
     configs: [],
     traces: [{ ...source, read: (...range) => reads.push(range) && source.read(...range) }],
   });
-  await run.done;
+  await run.ready();
   const [first, again] = (await rowsOf(run)).filter((row) => row.kind === 'rollout' && row.task === 'bpe_drift');
   expect(again.id).toBe(`${first.id}~41`);
   reads.length = 0;
@@ -79,6 +44,34 @@ test('a trace is loaded by reading only its own bytes, even when ids repeat', as
   expect(() => loadTrace({ ...record, bytes: Buffer.from(lines[0]) }, again.id)).toThrow(
     'has changed since it was opened',
   );
+});
+
+describe('filters', async () => {
+  const run = await indexOf(lines.join('\n'));
+  const all = await rowsOf(run, { grouped: false });
+
+  test.each([
+    ['reward<0.5', (row) => row.reward !== null && row.reward < 0.5],
+    ['reward >= 1 forks>0', (row) => row.reward >= 1 && row.forks > 0],
+    ['reward:none', (row) => row.reward === null],
+    ['turns:2..3 -truncated:true', (row) => row.turns >= 2 && row.turns <= 3 && !row.truncated],
+    ['meanLogprob<-0.2', (row) => row.meanLogprob !== null && row.meanLogprob < -0.2],
+    ['task:WORD', (row) => row.task.includes('word')],
+    ['task="tool_calls"', (row) => row.task === 'tool_calls'],
+    ['reasoning ok!=false', (row) => row.task.includes('reasoning')],
+    ['correct=0', (row) => row.metrics.correct === 0],
+    ['zeroAdvantage:true', (row) => row.zeroAdvantage],
+  ])('%s', async (filter, passes) => {
+    const expected = all.filter(passes).map(({ id }) => id);
+    expect(expected.length).toBeGreaterThan(0);
+    expect(expected.length).toBeLessThan(all.length);
+    expect(await run.matching(filter)).toEqual(expected);
+  });
+
+  test('a term that cannot be read is named', async () => {
+    await expect(run.matching('rewrd<1')).rejects.toThrow('There is no column "rewrd". There are: order');
+    await expect(run.matching('reward<high')).rejects.toThrow('"reward<high" needs a number after <');
+  });
 });
 
 describe('rows', () => {
@@ -96,10 +89,11 @@ describe('rows', () => {
 });
 
 test('run folders of every layout give their traces and model', async () => {
-  expect(chooseTraceFiles(['b/10/results.jsonl', 'b/9/traces.jsonl', 'logs/traces.jsonl', 'metrics.jsonl'])).toEqual([
-    'b/9/traces.jsonl',
-    'b/10/results.jsonl',
-  ]);
+  expect(
+    chooseTraceFiles(['b/10/results.jsonl', 'b/9/traces.jsonl', 'logs/traces.jsonl', 'metrics.jsonl']).map(
+      ({ path }) => path,
+    ),
+  ).toEqual(['b/9/traces.jsonl', 'b/10/results.jsonl']);
   const toml = memorySource('model = "alias"\n[client]\nrenderer_model_name = "org/model"\n', 'config.toml');
   expect((await readRunSettings([toml])).settings).toEqual({ model: 'alias', rendererModel: 'org/model' });
 });

@@ -1,5 +1,5 @@
 import { wholeText } from '../compare/samples';
-import { toUtf8 } from '../support/bytes';
+import { findBytes, toUtf8 } from '../support/bytes';
 import { at } from '../support/lists';
 import { idsInQuery } from '../tokenizer/sequence-text';
 import type { Trace } from '../trace/trace';
@@ -11,7 +11,7 @@ const BLOCK_BYTES = 4 * 2 ** 20;
 const PAGE = { milliseconds: 150, hits: 50 };
 const CONTEXT = { characters: 60, ids: 6 };
 
-/** The ways in which JSON writers spell the query: as it is, with \u escapes, and inside a tool call's own JSON. */
+/** The ways in which JSON writers spell the query: as it is, and with \u escapes. */
 function needlesFor(query: string): Uint8Array[] {
   const ids = idsInQuery(query);
   if (ids) return [...new Set([ids.join(','), ids.join(', ')])].map(toUtf8);
@@ -19,13 +19,6 @@ function needlesFor(query: string): Uint8Array[] {
   const ascii = (text: string) =>
     text.replace(/[^\0-\x7f]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
   return [...new Set([escaped(query), ascii(escaped(query))])].map(toUtf8);
-}
-
-function findByFirstByte(haystack: Uint8Array, needle: Uint8Array, from: number): number {
-  let found = haystack.indexOf(at(needle, 0), from);
-  while (found >= 0 && !needle.every((byte, step) => haystack[found + step] === byte))
-    found = haystack.indexOf(at(needle, 0), found + 1);
-  return found;
 }
 
 /** One hit for each message that holds the query. */
@@ -95,7 +88,7 @@ export async function searchRows(
   parsesAll: boolean,
 ): Promise<SearchPage> {
   const { table, files, rangeOf, platform } = catalogue;
-  const { find = findByFirstByte } = platform;
+  const { find = findBytes } = platform;
   const needles = needlesFor(query);
   const deadline = performance.now() + PAGE.milliseconds;
   // Taken for the length of this call, since two searches can run at once.

@@ -47,3 +47,11 @@ export function fromByteString(text: string): Uint8Array {
   for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
   return bytes;
 }
+
+export function findBytes(haystack: Uint8Array, needle: Uint8Array, from: number): number {
+  const [first = 0] = needle;
+  let found = haystack.indexOf(first, from);
+  while (found >= 0 && !needle.every((byte, step) => haystack[found + step] === byte))
+    found = haystack.indexOf(first, found + 1);
+  return found;
+}

@@ -56,6 +56,8 @@ export interface Episode {
   group?: string;
   task?: string;
   step?: number;
+  /** Absent where the run does not say whether it trains. */
+  isEvaluation?: boolean;
   errors: TraceError[];
 }
 

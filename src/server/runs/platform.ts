@@ -56,10 +56,10 @@ function spillsIn(folder: string): Platform['spills'] {
           read: (start, end) => readRange(path, start, end),
           async append(bytes) {
             // What was written before the disk filled is still right, and the rest is decoded again when it is wanted.
-            failed ||= await file.appendFile(bytes).then(
-              () => false,
-              () => true,
-            );
+            if (!failed)
+              await file.appendFile(bytes).catch(() => {
+                failed = true;
+              });
           },
           async finish() {
             await file.close();

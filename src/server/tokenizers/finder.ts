@@ -4,9 +4,10 @@ import { gunzipSync, gzipSync } from 'node:zlib';
 import { BUNDLED_TOKENIZER, isHubId, usesBundledVocabulary } from '../../core/tokenizer/status';
 import { readTokenizerJson } from '../../core/tokenizer/tokenizer-json';
 import { Vocabulary } from '../../core/tokenizer/vocabulary';
-import { replaceFile } from '../folders';
+import { chooseFolders, replaceFile } from '../folders';
+import type { Workspace } from '../start';
 import { explainFileError } from '../usage-error';
-import type { Hub, Progress } from './hub';
+import { Hub, type Progress } from './hub';
 
 export type Found = { vocabulary: Vocabulary; source: string } | { reasons: string[] };
 
@@ -88,4 +89,8 @@ async function readRegularFile(path: string): Promise<Vocabulary> {
   return readJson(path).catch((error: Error) => {
     throw error.message.startsWith('not valid JSON') ? new Error('not valid JSON, so not a tokenizer.json') : error;
   });
+}
+
+export function createFinder({ dataDir, env, webRoot }: Workspace): TokenizerFinder {
+  return new TokenizerFinder(new Hub(env), chooseFolders(dataDir, env).cache, webRoot);
 }

@@ -62,7 +62,8 @@ function exchangeTrace(id: string, call: LoggedCall, problems: Problems): Trace 
   if (call.status) reader.head(call.status, []);
   reader.push(toUtf8(asString(call.response) ?? JSON.stringify(call.response)));
   reader.end('closed');
-  const turns = turnsOf(reader);
+  // A log shows what came back, whether or not the server honoured these.
+  const turns = turnsOf(reader, ['return_token_ids', 'return_training_metadata']);
   // A failed call commits no nodes, but what it asked is still worth reading.
   return commitExchange((turns.length ? undefined : asked) ?? emptyTrace(id), reader.exchange, turns).trace;
 }

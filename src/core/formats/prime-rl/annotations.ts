@@ -25,6 +25,7 @@ const FOLDED = ['advantages', 'trainerLogprobs', 'entropies'] as const;
 
 /** Lays a trace's updates over it in the order written. `info` is the trace's own, as stored. */
 export function foldAnnotations(trace: Trace, info: unknown, beside: unknown[]): Trace {
+  if (!beside.length && !info) return trace;
   const updates = beside.filter((record) => isUpdate(record) && dig(record, 'trace_id') === trace.id);
   const latest = (...path: string[]) =>
     [info, ...updates.map((update) => dig(update, 'info'))]

@@ -69,12 +69,14 @@ function placeInRun(episode: unknown, trace: unknown): Omit<Episode, 'errors'> {
     dig(episode, 'env', 'name') ?? dig(episode, 'env', 'id') ?? dig(episode, 'env') ?? onTrace('env_name'),
   );
   const step = asNumber(dig(run, 'work', 'step') ?? dig(run, 'step') ?? dig(trace, 'info', 'dispatch', 'step'));
+  const kind = asString(dig(run, 'work', 'type') ?? dig(run, 'type') ?? dig(trace, 'info', 'kind'));
   const idx = label(dig(data, 'idx'));
   const sameTask = label(dig(task, 'key')) ?? idx;
   const prompt = asString(dig(data, 'prompt'));
   return {
     env,
     step,
+    isEvaluation: kind ? kind === 'eval' : undefined,
     // Task numbers start again in each environment, and a task can come round again in a later step.
     group: label(dig(episode, 'group', 'id') ?? onTrace('group_id')) ?? (sameTask && [env, step, sameTask].join('/')),
     task: label(dig(data, 'name')) ?? (idx ? `task ${idx}` : prompt && ellipsis(prompt, 60)),

@@ -1,0 +1,76 @@
+import { closeSync, openSync, writeSync } from 'node:fs';
+import { qwen3 } from '../src/testing/fixtures';
+import { makeNode, random } from '../src/testing/generate';
+import { tempFolder } from '../src/testing/processes';
+
+const DISTINCT_EPISODES = 64;
+
+/** A multi-turn episode of 4k to 36k tokens whose messages are its decoded ids. `@` marks what differs between copies. */
+function template(seed) {
+  const next = random(seed * 2654435761);
+  const nodes = [];
+  const calls = [];
+  for (let turn = 0, turns = 2 + Math.floor(next() * 17); turn < turns; turn++) {
+    for (const [role, length] of [
+      ['user', 300 + next() * 900],
+      ['assistant', 500 + next() * 1500],
+    ]) {
+      const node = makeNode(nodes.length ? nodes.length - 1 : undefined, role, Math.floor(length), next);
+      // As in a real run, they are 32-bit floats written in full, and four in ten are exactly 0.
+      const logprobs = node.logprobs.map(() => (next() < 0.4 ? 0 : Math.fround(-(next() ** 8) * 7)));
+      nodes.push({
+        ...node,
+        logprobs,
+        message: { role, content: Buffer.from(qwen3().decode(node.token_ids.slice(3, -1))).toString() },
+      });
+    }
+    calls.push({ node: nodes.length - 1, model: 'Qwen/Qwen3-8B', sampling: { temperature: 1 }, finish_reason: 'stop' });
+  }
+  const trace = { id: '@id', nodes, calls, rewards: { correct: { score: '@reward', weight: 1 } }, ok: true };
+  return JSON.stringify({
+    id: '@id',
+    group: { id: '@group' },
+    run: { work: { step: '@step' } },
+    task: { data: { name: '@group' } },
+    ok: true,
+    traces: [trace],
+  });
+}
+
+const TINY = JSON.stringify({
+  group: { id: '@group' },
+  run: { work: { step: '@step' } },
+  task: { data: { name: '@group' } },
+  traces: [{ id: '@id', nodes: [makeNode(undefined, 'assistant', 6)], calls: [], rewards: { correct: '@reward' } }],
+});
+
+function write(templates, isEnough) {
+  const path = `${tempFolder()}/traces.jsonl`;
+  const file = openSync(path, 'w');
+  const next = random(7);
+  let [bytes, episodes, pending] = [0, 0, ''];
+  for (; !isEnough(bytes, episodes); episodes++) {
+    const values = {
+      id: episodes.toString(16).padStart(32, '0'),
+      group: `task ${episodes >> 3}`,
+      step: episodes >> 8,
+      reward: Math.round(next() * 1000) / 1000,
+    };
+    const line = templates[episodes % templates.length].replace(/"@(id|group|step|reward)"/g, (_whole, name) =>
+      JSON.stringify(values[name]),
+    );
+    [bytes, pending] = [bytes + line.length + 1, `${pending}${line}\n`];
+    if (pending.length > 2 ** 20) [pending] = ['', writeSync(file, pending)];
+  }
+  writeSync(file, pending);
+  closeSync(file);
+  return { path, episodes };
+}
+
+export const runOfSize = (gigabytes) =>
+  write(
+    Array.from({ length: DISTINCT_EPISODES }, (_, seed) => template(seed + 1)),
+    (bytes) => bytes >= gigabytes * 1e9,
+  );
+
+export const runOfRows = (rows) => write([TINY], (_bytes, episodes) => episodes >= rows);

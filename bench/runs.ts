@@ -1,0 +1,138 @@
+import { readFileSync, rmSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { openIndex } from '../src/server/runs/open-index';
+import { launchApp, tempFolder } from '../src/testing/processes';
+import { timeCli, timed, timeJsonParse, timeOrjson } from './baselines';
+import { withPage } from './browser';
+import { runOfRows, runOfSize } from './generated-run';
+import { medianOf, report } from './report';
+
+const ABSENT_TEXT = 'Traceback (most recent call last)!';
+/** Token statistics use the same memory for every record, so at 10 GB their first minute stands for the rest. */
+const LONGEST_WATCH_MS = 60_000;
+
+async function elapsed(work) {
+  const start = performance.now();
+  await work();
+  return performance.now() - start;
+}
+
+async function until(isDone, pause = 10) {
+  while (!(await isDone())) await sleep(pause);
+}
+
+async function serve(path, work) {
+  const start = performance.now();
+  const app = await launchApp([path]);
+  try {
+    const [{ id }] = await (await fetch(`${app.url}/api/runs`)).json();
+    const ask = async (route = '', query = {}) =>
+      (await fetch(`${app.url}/api/runs/${id}${route}?${new URLSearchParams(query)}`)).json();
+    await work({ app, ask, sinceLaunch: () => performance.now() - start });
+  } finally {
+    await app.stop();
+  }
+}
+
+async function ofSize(gigabytes, mostMegabytes) {
+  const { path, episodes } = runOfSize(gigabytes);
+  const name = (text) => `${gigabytes} GB: ${text}`;
+  console.log(name(`${episodes} episodes, in the page cache as far as memory allows`));
+  const index = await medianOf(3, () => timeCli(['index', path]));
+  report(name('tokenloupe index'), index, ' s');
+  report(name('orjson line by line, over index'), timeOrjson(path) / index, '×', { atLeast: 3 });
+  report(name('JSON.parse line by line, over index'), timeJsonParse(path) / index, '×', { atLeast: 8 });
+
+  const cache = tempFolder();
+  const open = () => elapsed(async () => (await openIndex({ id: 'run', path }, cache, false)).ready());
+  report(
+    name('indexing over reopening from the cache, in one process'),
+    (await open()) / (await medianOf(3, open)),
+    '×',
+    { atLeast: 20 },
+  );
+
+  await serve(path, async ({ app, ask, sinceLaunch }) => {
+    await until(async () => (await ask('/rows')).total > 0);
+    report(name('launch to the first rows'), sinceLaunch(), ' ms', { atMost: 1000 });
+    let slowest = 0;
+    await until(async () => {
+      slowest = Math.max(slowest, await elapsed(() => fetch(`${app.url}/api/health`)));
+      return (await ask()).indexed;
+    });
+    report(name('slowest answer of the serving thread while indexing'), slowest, ' ms');
+    await until(async () => !(await ask()).unmeasured || sinceLaunch() > LONGEST_WATCH_MS, 250);
+    const { unmeasured } = await ask();
+    report(
+      name('token statistics, in the background'),
+      ((1 - unmeasured / episodes) * gigabytes * 1e6) / sinceLaunch(),
+      ' MB/s',
+    );
+
+    const search = async () => {
+      for (let page = { next: 0 }; page.next !== null; )
+        page = await ask('/search', { query: ABSENT_TEXT, from: page.next });
+    };
+    const grep = await medianOf(3, () => 1000 * timed('grep', ['-cF', ABSENT_TEXT, path], [1]));
+    report(name('literal search over grep -F'), (await medianOf(3, () => elapsed(search))) / grep, '×', { atMost: 2 });
+    const peak = Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${app.pid}/status`, 'utf8'))[1]);
+    report(name('peak resident memory of the server'), (peak * 1024) / 1e6, ' MB', { atMost: mostMegabytes });
+  });
+  rmSync(path);
+  return index;
+}
+
+async function millionRows() {
+  const { path } = runOfRows(1e6);
+  await serve(path, async ({ app, ask, sinceLaunch }) => {
+    await until(async () => (await ask()).indexed, 500);
+    report('A million rows: indexing', sinceLaunch() / 1000, ' s');
+    await withPage(async (page) => {
+      await page.goto(`${app.url}/runs`);
+      await page.getByRole('row').nth(5).waitFor();
+      await page.evaluate(() => {
+        globalThis.longest = 0;
+        let last = performance.now();
+        requestAnimationFrame(function tick(now) {
+          [globalThis.longest, last] = [Math.max(globalThis.longest, now - last), now];
+          requestAnimationFrame(tick);
+        });
+      });
+      const answered = (part, act) =>
+        elapsed(() =>
+          Promise.all([
+            page.waitForResponse((response) => response.url().includes('/rows?') && response.url().includes(part)),
+            act(),
+          ]),
+        );
+      report(
+        'A million rows: sort by reward',
+        await answered('column=reward', () =>
+          page.getByRole('columnheader', { name: 'Reward' }).getByRole('button').click(),
+        ),
+        ' ms',
+      );
+      report(
+        'A million rows: filter, typing pause included',
+        await answered('filter=reward', () => page.getByLabel('Filter', { exact: true }).fill('reward<0.5')),
+        ' ms',
+      );
+      report(
+        'A million rows: longest gap between frames meanwhile',
+        await page.evaluate(() => globalThis.longest),
+        ' ms',
+      );
+    });
+  });
+  rmSync(path);
+}
+
+export const runs = () => ofSize(1, 300);
+export const rows = millionRows;
+
+export async function largeRuns() {
+  const { path } = runOfSize(1);
+  const small = await medianOf(3, () => timeCli(['index', path]));
+  rmSync(path);
+  report('Indexing 10 GB over indexing 1 GB', (await ofSize(10, 600)) / small, '×', { atMost: 12 });
+}

@@ -1,0 +1,106 @@
+import { groupBy } from '../support/lists';
+import { errorText } from '../support/words';
+import type { Trace } from '../trace/trace';
+import { type Facts, factsOf } from './facts';
+import type { Finding, Raised, Rule, Step } from './rule';
+import { RULES } from './rules';
+import { type CheckSettings, tuningOf } from './settings';
+import { Subject, type Surroundings } from './subject';
+
+export interface Examined<Found = Finding> {
+  findings: Found[];
+  /** By rule, the input that it lacked. */
+  notChecked: Record<string, string>;
+}
+
+/** More of one kind in one trace say nothing new. Their tokens are counted with the last that is listed. */
+const MOST_OF_A_KIND = 20;
+
+function* enabled(settings: CheckSettings) {
+  for (const rule of RULES) {
+    const { severity, thresholds } = tuningOf(rule, settings);
+    if (severity === 'off') continue;
+    const complete = <Own extends Raised>(raised: Own) => ({
+      ...raised,
+      rule: rule.id,
+      severity: severity ?? raised.severity ?? rule.severity,
+    });
+    yield { rule, thresholds, complete };
+  }
+}
+
+/** A rule that trips over strange data must not hide the others' findings, nor pass for checked. */
+function guarded(rule: Rule, notChecked: Examined['notChecked'], work: () => string | undefined): void {
+  try {
+    const lacking = work();
+    if (lacking) notChecked[rule.id] = lacking;
+  } catch (error) {
+    notChecked[rule.id] = `data that it can read (${errorText(error)})`;
+  }
+}
+
+export function examineTrace(
+  trace: Trace,
+  surroundings: Surroundings = {},
+  settings: CheckSettings = {},
+): Examined & { facts: Facts } {
+  const subject = new Subject(trace, surroundings);
+  const examined: Examined = { findings: [], notChecked: {} };
+  for (const { rule, thresholds, complete } of enabled(settings)) {
+    if (!('check' in rule)) continue;
+    guarded(rule, examined.notChecked, () => {
+      const lacking = rule.lacks?.(subject);
+      const all = lacking ? [] : [...rule.check(subject, thresholds)];
+      const listed = all.slice(0, MOST_OF_A_KIND).map((raised) => ({ ...complete(raised), trace: trace.id }));
+      const last = listed.at(-1);
+      if (last && all.length > listed.length) {
+        last.message += ` This rollout has ${all.length - listed.length} more.`;
+        for (const { tokens } of all.slice(MOST_OF_A_KIND)) last.tokens += tokens;
+      }
+      examined.findings.push(...listed);
+      if (rule.spoils)
+        for (const { node, severity = rule.severity } of all)
+          if (node !== undefined && severity === 'error') subject.spoil(node);
+      return lacking;
+    });
+  }
+  return { ...examined, facts: factsOf(trace, subject.isSound) };
+}
+
+export interface Placed {
+  facts: Facts;
+  step: number | undefined;
+  group: string | number | undefined;
+}
+
+/** A group belongs to the step of its first rollout, since its members can be filed under different ones. */
+function stepsOf(rollouts: Placed[]): Step[] {
+  const steps = new Map(
+    [...groupBy(rollouts, ({ step }) => step)].map(([step, own]): [number | undefined, Step] => [
+      step,
+      { step, rollouts: own.map(({ facts }) => facts), groups: [] },
+    ]),
+  );
+  const grouped = rollouts.filter(({ group, facts }) => group !== undefined && facts.trainable);
+  for (const members of groupBy(grouped, ({ group }) => group).values())
+    steps.get(members[0]?.step)?.groups.push(members.map(({ facts }) => facts));
+  return [...steps.values()];
+}
+
+export type SharedFinding = Finding & { also?: string[] };
+
+/** The rules over groups and steps. One is not checked only if no step had what it needs. */
+export function examineRun(rollouts: Placed[], settings: CheckSettings = {}): Examined<SharedFinding> {
+  const steps = stepsOf(rollouts);
+  const examined: Examined<SharedFinding> = { findings: [], notChecked: {} };
+  for (const { rule, thresholds, complete } of enabled(settings)) {
+    if (!('checkStep' in rule)) continue;
+    guarded(rule, examined.notChecked, () => {
+      const lacking = steps.map((step) => rule.lacksInStep?.(step));
+      for (const step of steps.filter((_step, each) => !lacking[each]))
+        for (const raised of rule.checkStep(step, thresholds)) examined.findings.push(complete(raised));
+      return lacking.every(Boolean) ? lacking[0] : undefined;
+    });
+  }
+  return examined;
+}

@@ -1,0 +1,102 @@
+import { asNumber } from '../support/json';
+import { trainingBranches } from '../trace/graph';
+import { countSampled, NO_LOGPROB } from '../trace/node';
+import { isTruncated, type Trace, totalReward } from '../trace/trace';
+
+/** All that rules over groups and steps know of a rollout. They are numbers, so that a million fit in memory; NaN is unknown. */
+export const FACT_NAMES = [
+  'reward',
+  /** Its mean over the sampled tokens. */
+  'advantage',
+  /** These four are 1 or 0. `evaluation` is 1 only where the run says so. */
+  'ok',
+  'trainable',
+  'evaluation',
+  'truncated',
+  'sampled',
+  'trained',
+  /** Of its first call. */
+  'temperature',
+  'seed',
+  /** 1 where a call sent a top_p, top_k or min_p that cuts something. */
+  'truncatedSampling',
+  /** Equal for equal sampled ids. */
+  'idsHash',
+  'logprobSum',
+  /** Over the sound tokens with both logprobs, where d is trainer minus sampler: how many, and the sums of d, exp(d) and exp(2d). */
+  'compared',
+  'deltaSum',
+  'ratioSum',
+  'ratioSquares',
+  /** The largest exp(d). */
+  'largestRatio',
+  /** Steps between sampling and training. */
+  'staleness',
+] as const;
+
+export type Facts = Record<(typeof FACT_NAMES)[number], number> & { id: string };
+
+const UNKNOWN = Number.NaN;
+
+export function factsOf(trace: Trace, isSound: (node: number) => boolean): Facts {
+  const owners = trainingBranches(trace);
+  const sums = {
+    sampled: 0,
+    trained: 0,
+    logprobSum: 0,
+    compared: 0,
+    deltaSum: 0,
+    ratioSum: 0,
+    ratioSquares: 0,
+    largestRatio: 0,
+  };
+  let [logprobCount, advantages, advantageSum, low, high, hasIds] = [0, 0, 0, 0, 0, true];
+  trace.nodes.forEach((node, id) => {
+    const { mask, tokenIds, values } = node;
+    const sampled = countSampled(node);
+    if (!mask || !sampled) return;
+    sums.sampled += sampled;
+    if (owners[id] !== undefined) sums.trained += sampled;
+    const trainer = isSound(id) ? values.trainerLogprobs : undefined;
+    for (let offset = 0; offset < mask.length; offset++) {
+      if (!mask[offset]) continue;
+      const tokenId = tokenIds[offset] ?? -1;
+      hasIds &&= tokenId >= 0;
+      low = Math.imul(low ^ tokenId, 0x01000193) + 1;
+      high = Math.imul(high + tokenId, 0x2c1b3c6d) ^ (high >>> 15);
+      const advantage = values.advantages?.[offset] ?? UNKNOWN;
+      if (!Number.isNaN(advantage)) [advantages, advantageSum] = [advantages + 1, advantageSum + advantage];
+      const logprob = values.logprobs?.[offset] ?? UNKNOWN;
+      if (!(logprob > NO_LOGPROB)) continue;
+      logprobCount++;
+      sums.logprobSum += logprob;
+      const other = trainer?.[offset] ?? UNKNOWN;
+      if (!(other > NO_LOGPROB)) continue;
+      const ratio = Math.exp(other - logprob);
+      sums.compared++;
+      sums.deltaSum += other - logprob;
+      sums.ratioSum += ratio;
+      sums.ratioSquares += ratio * ratio;
+      sums.largestRatio = Math.max(sums.largestRatio, ratio);
+    }
+  });
+  const sent = (name: string, call = trace.calls[0]) => asNumber(call?.sampling?.[name]) ?? UNKNOWN;
+  return {
+    ...sums,
+    id: trace.id,
+    reward: totalReward(trace) ?? UNKNOWN,
+    advantage: advantages ? advantageSum / advantages : (trace.advantage ?? UNKNOWN),
+    ok: Number(trace.ok),
+    trainable: Number(trace.trainable),
+    evaluation: Number(trace.episode.isEvaluation === true),
+    truncated: Number(isTruncated(trace)),
+    temperature: sent('temperature'),
+    seed: sent('seed'),
+    truncatedSampling: Number(
+      trace.calls.some((call) => sent('top_p', call) < 1 || sent('top_k', call) > 0 || sent('min_p', call) > 0),
+    ),
+    idsHash: sums.sampled && hasIds ? (high >>> 12) * 2 ** 32 + (low >>> 0) : UNKNOWN,
+    logprobSum: logprobCount ? sums.logprobSum : UNKNOWN,
+    staleness: trace.metrics.staleness ?? UNKNOWN,
+  };
+}

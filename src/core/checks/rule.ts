@@ -1,0 +1,78 @@
+import type { Facts } from './facts';
+import type { Subject } from './subject';
+
+export const SEVERITIES = ['info', 'warning', 'error'] as const;
+export type Severity = (typeof SEVERITIES)[number];
+
+/** What a rule found, and where. With no place, it is about the rollout as a whole. */
+export interface Raised {
+  node?: number;
+  /** Counts from the node's first token. */
+  offset?: number;
+  /** Just past the last token concerned, where there is more than one. */
+  end?: number;
+  /** The position in `Trace.calls`, and the frame of that call's stream. */
+  call?: number;
+  frame?: number;
+  /** What happened, with the actual values. */
+  message: string;
+  /** The trained tokens that it affects. */
+  tokens: number;
+  /** Where it is not the rule's own. */
+  severity?: Severity;
+  /** A mismatch KL that is a finding only if it stands out from its run's. Absent where it is one regardless. */
+  gap?: number;
+}
+
+export interface Finding extends Raised {
+  rule: string;
+  severity: Severity;
+  trace: string;
+}
+
+export type Thresholds = Record<string, number>;
+
+/** `docs/checks.md` is written from these. */
+interface Described<Own extends Thresholds> {
+  id: string;
+  /** A few words, such as "Trained tokens in the prompt". */
+  title: string;
+  /** The worst it raises unless a finding says otherwise. */
+  severity: Severity;
+  /** When it fires, and what it lets pass. */
+  when: string;
+  /** Why it matters for training. */
+  why: string;
+  fix: string;
+  /** Each can be changed in the config. `about` says what it means and what the default rests on. */
+  thresholds?: { [Name in keyof Own]: { value: Own[Name]; about: string } };
+}
+
+export interface TraceRule<Own extends Thresholds = Thresholds> extends Described<Own> {
+  /** The input that this trace lacks, as a short fixed phrase such as "a tokenizer". The rule is then not checked. */
+  lacks?(subject: Subject): string | undefined;
+  check(subject: Subject, thresholds: Own): Iterable<Raised>;
+  /** Its findings make a node's tokens or logprobs untrustworthy, so later rules that ask `isSound` pass over that node. */
+  spoils?: boolean;
+}
+
+/** The rollouts of one step, or of a whole run that has no steps. */
+export interface Step {
+  step: number | undefined;
+  rollouts: Facts[];
+  /** The trainable rollouts of each group, failed ones included. */
+  groups: Facts[][];
+}
+
+export interface RunRule<Own extends Thresholds = Thresholds> extends Described<Own> {
+  lacksInStep?(step: Step): string | undefined;
+  /** `trace` is the rollout that a finding is listed under; `also` are others that share it. */
+  checkStep(step: Step, thresholds: Own): Iterable<Raised & { trace: string; also?: string[] }>;
+}
+
+/** A rule may look at single traces, at steps, or at both. */
+export type Rule<Own extends Thresholds = Thresholds> = TraceRule<Own> | RunRule<Own> | (TraceRule<Own> & RunRule<Own>);
+
+/** Infers the type of the thresholds. */
+export const defineRule = <Own extends Thresholds>(rule: Described<Own> & Partial<TraceRule<Own> & RunRule<Own>>) =>
+  rule as unknown as Rule;
