@@ -2,6 +2,7 @@ import { asNumber } from '../support/json';
 import { trainingBranches } from '../trace/graph';
 import { countSampled, NO_LOGPROB } from '../trace/node';
 import { isTruncated, type Trace, totalReward } from '../trace/trace';
+import { samplerOf } from './mismatch/turns';
 
 /** All that rules over groups and steps know of a rollout. They are numbers, so that a million fit in memory; NaN is unknown. */
 export const FACT_NAMES = [
@@ -20,6 +21,8 @@ export const FACT_NAMES = [
   'seed',
   /** 1 where a call sent a top_p, top_k or min_p that cuts something. */
   'truncatedSampling',
+  /** 1 where its first call left the sampler next to no choice. */
+  'greedy',
   /** Equal for equal sampled ids. */
   'idsHash',
   'logprobSum',
@@ -65,7 +68,10 @@ export function factsOf(trace: Trace, isSound: (node: number) => boolean): Facts
       low = Math.imul(low ^ tokenId, 0x01000193) + 1;
       high = Math.imul(high + tokenId, 0x2c1b3c6d) ^ (high >>> 15);
       const advantage = values.advantages?.[offset] ?? UNKNOWN;
-      if (!Number.isNaN(advantage)) [advantages, advantageSum] = [advantages + 1, advantageSum + advantage];
+      if (!Number.isNaN(advantage)) {
+        advantages++;
+        advantageSum += advantage;
+      }
       const logprob = values.logprobs?.[offset] ?? UNKNOWN;
       if (!(logprob > NO_LOGPROB)) continue;
       logprobCount++;
@@ -80,7 +86,7 @@ export function factsOf(trace: Trace, isSound: (node: number) => boolean): Facts
       sums.largestRatio = Math.max(sums.largestRatio, ratio);
     }
   });
-  const sent = (name: string, call = trace.calls[0]) => asNumber(call?.sampling?.[name]) ?? UNKNOWN;
+  const sent = (name: string) => asNumber(trace.calls[0]?.sampling?.[name]) ?? UNKNOWN;
   return {
     ...sums,
     id: trace.id,
@@ -92,9 +98,8 @@ export function factsOf(trace: Trace, isSound: (node: number) => boolean): Facts
     truncated: Number(isTruncated(trace)),
     temperature: sent('temperature'),
     seed: sent('seed'),
-    truncatedSampling: Number(
-      trace.calls.some((call) => sent('top_p', call) < 1 || sent('top_k', call) > 0 || sent('min_p', call) > 0),
-    ),
+    truncatedSampling: Number(trace.calls.some((call) => samplerOf(call).truncates)),
+    greedy: Number(samplerOf(trace.calls[0]).greedy),
     idsHash: sums.sampled && hasIds ? (high >>> 12) * 2 ** 32 + (low >>> 0) : UNKNOWN,
     logprobSum: logprobCount ? sums.logprobSum : UNKNOWN,
     staleness: trace.metrics.staleness ?? UNKNOWN,

@@ -2,7 +2,7 @@ import { scaleLinear } from 'd3';
 import { type MouseEvent, useMemo, useRef } from 'react';
 import { groupBy } from '../../../core/support/lists';
 import { decimal, integer, signed } from '../../../core/support/words';
-import { logRatioAt, valueAt } from '../../../core/trace/node';
+import { isSampledAt, logRatioAt, valueAt } from '../../../core/trace/node';
 import type { Sequence } from '../../../core/trace/sequence';
 import { LinkButton } from '../../ui/controls';
 import { useSize } from '../../ui/hooks';
@@ -10,30 +10,46 @@ import { Section } from '../../ui/layout';
 import { tokenLabel } from '../tokens/Glyphs';
 import { selectAddress, selectPosition } from '../trace/selection';
 import type { TraceViewProps } from '../trace/view-props';
+import './replay.css';
 
 const [HEIGHT, LEFT, AXIS] = [130, 48, 18];
 const WORST_SHOWN = 5;
 /** The axis never magnifies differences below this, which are rounding. */
 const SMALLEST_RANGE = 0.01;
 
-function deltasAlong({ spans }: Sequence) {
+const WORDS = {
+  scoredLogprobs: { title: 'Scored − recorded logprob', own: 'recorded', other: 'scored' },
+  trainerLogprobs: { title: 'Trainer − sampler logprob', own: 'sampler', other: 'trainer' },
+};
+type Column = keyof typeof WORDS;
+
+function deltasAlong({ spans }: Sequence, column: Column) {
   return spans.flatMap(({ node, nodeId, start }) =>
-    node.values.scoredLogprobs
+    node.values[column]
       ? [...node.tokenIds.keys()].flatMap((offset) => {
-          const delta = logRatioAt(node, 'scoredLogprobs', offset);
+          const delta = isSampledAt(node, offset) ? logRatioAt(node, column, offset) : undefined;
           return delta === undefined ? [] : { node, nodeId, offset, position: start + offset, delta };
         })
       : [],
   );
 }
 
-export function DeltaPlot(view: TraceViewProps) {
+export function DeltaPlot({ column = 'scoredLogprobs', ...view }: TraceViewProps & { column?: Column }) {
   const { sequence } = view.selection;
-  const bySize = useMemo(() => deltasAlong(sequence).sort((a, b) => Math.abs(b.delta) - Math.abs(a.delta)), [sequence]);
-  return bySize.length ? <Plot {...view} bySize={bySize} /> : null;
+  const bySize = useMemo(
+    () => deltasAlong(sequence, column).sort((a, b) => Math.abs(b.delta) - Math.abs(a.delta)),
+    [sequence, column],
+  );
+  return bySize.length ? <Plot {...view} bySize={bySize} column={column} /> : null;
 }
 
-function Plot({ selection, vocabulary, bySize }: TraceViewProps & { bySize: ReturnType<typeof deltasAlong> }) {
+function Plot({
+  selection,
+  vocabulary,
+  bySize,
+  column,
+}: TraceViewProps & { bySize: ReturnType<typeof deltasAlong>; column: Column }) {
+  const { title, own, other } = WORDS[column];
   const figure = useRef<HTMLElement>(null);
   const { width } = useSize(figure);
   const reach = Math.max(SMALLEST_RANGE, Math.abs(bySize[0]?.delta ?? 0));
@@ -63,10 +79,7 @@ function Plot({ selection, vocabulary, bySize }: TraceViewProps & { bySize: Retu
       ? x(selection.position)
       : undefined;
   return (
-    <Section
-      title="Scored − recorded logprob"
-      aside={<span className="small muted">nats, by position in branch {selection.branch}</span>}
-    >
+    <Section title={title} aside={<span className="small muted">nats, by position in branch {selection.branch}</span>}>
       <figure ref={figure} className="delta-plot">
         {/* biome-ignore lint/a11y/useKeyWithClickEvents: the links below reach the worst tokens */}
         <svg
@@ -108,7 +121,7 @@ function Plot({ selection, vocabulary, bySize }: TraceViewProps & { bySize: Retu
         {bySize.slice(0, WORST_SHOWN).map(({ node, nodeId, offset, position, delta }) => (
           <LinkButton
             key={position}
-            title={`At ${integer(position)}: recorded ${decimal(valueAt(node, 'logprobs', offset))}, scored ${decimal(valueAt(node, 'scoredLogprobs', offset))}`}
+            title={`At ${integer(position)}: ${own} ${decimal(valueAt(node, 'logprobs', offset))}, ${other} ${decimal(valueAt(node, column, offset))}`}
             onClick={() => selectAddress({ node: nodeId, offset }, selection.branch, 'push', 'tokens')}
           >
             <bdi className="mono">{tokenLabel(node, offset, vocabulary)}</bdi> {signed(delta, 3)}

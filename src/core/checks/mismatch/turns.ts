@@ -1,0 +1,66 @@
+import { asNumber } from '../../support/json';
+import { memoised } from '../../support/lists';
+import { countSampled, NO_LOGPROB, type TraceNode } from '../../trace/node';
+import type { ModelCall, Trace } from '../../trace/trace';
+
+/** What a call asked of the sampler. */
+export interface Sampler {
+  temperature?: number;
+  topP?: number;
+  /** It sent a top_p, top_k or min_p that cuts something. */
+  truncates?: boolean;
+  greedy?: boolean;
+}
+
+/** Both logprobs of each sampled token of a turn that has both. */
+export interface Pairs extends Sampler {
+  sampler: Float64Array;
+  trainer: Float64Array;
+}
+
+export interface ComparedTurn extends Pairs {
+  id: number;
+  node: TraceNode;
+  offsets: Int32Array;
+}
+
+export function samplerOf(call: ModelCall | undefined): Sampler {
+  const sent = (name: string) => asNumber(call?.sampling?.[name]);
+  const [temperature, topP, topK = 0, minP = 0] = [sent('temperature'), sent('top_p'), sent('top_k'), sent('min_p')];
+  return {
+    temperature,
+    topP,
+    truncates: (topP ?? 1) < 1 || topK > 0 || minP > 0,
+    greedy: (temperature ?? 1) < 0.01 || topK === 1 || (topP ?? 1) <= 0.3 || minP >= 0.7,
+  };
+}
+
+export const comparedTurns = memoised((trace: Trace): ComparedTurn[] => {
+  let calls: Map<number | undefined, ModelCall> | undefined;
+  return trace.nodes.flatMap((node, id) => {
+    const { logprobs, trainerLogprobs } = node.values;
+    const { mask } = node;
+    if (!mask || !logprobs || !trainerLogprobs || node.replayed) return [];
+    const most = countSampled(node);
+    const [sampler, trainer, offsets] = [new Float64Array(most), new Float64Array(most), new Int32Array(most)];
+    let length = 0;
+    for (let offset = 0; offset < mask.length; offset++) {
+      const own = logprobs[offset] ?? NO_LOGPROB;
+      const other = trainerLogprobs[offset] ?? NO_LOGPROB;
+      if (!(mask[offset] && own > NO_LOGPROB && other > NO_LOGPROB)) continue;
+      sampler[length] = own;
+      trainer[length] = other;
+      offsets[length++] = offset;
+    }
+    if (!length) return [];
+    calls ??= new Map(trace.calls.map((call) => [call.node, call]));
+    return {
+      ...samplerOf(calls.get(id)),
+      id,
+      node,
+      sampler: sampler.subarray(0, length),
+      trainer: trainer.subarray(0, length),
+      offsets: offsets.subarray(0, length),
+    };
+  });
+});

@@ -1,0 +1,68 @@
+import { at, groupBy, sum } from '../../../support/lists';
+import { count, decimal } from '../../../support/words';
+import type { Facts } from '../../facts';
+import { meanRatio } from '../../mismatch/gap';
+import { defineRule, type Step } from '../../rule';
+
+/** Fewer ratios than this do not give a standard error that can be trusted. */
+const FEWEST_TOKENS = 300;
+
+const comparedIn = (rollouts: Facts[]) => sum(rollouts, ({ compared }) => compared);
+
+/** Different settings could pull the mean opposite ways, so each is pooled apart. */
+const poolsOf = ({ rollouts }: Step) => [
+  ...groupBy(
+    rollouts.filter(({ compared, greedy }) => compared && !greedy),
+    ({ temperature, truncatedSampling }) => `${temperature} ${truncatedSampling}`,
+  ).values(),
+];
+
+function implicated(ratio: number, { temperature, truncatedSampling }: Facts): string | undefined {
+  if (ratio < 1)
+    return truncatedSampling ? 'Top-p, top-k or min-p is on, so only the sampler seems to renormalise.' : undefined;
+  return temperature === 1 || Number.isNaN(temperature)
+    ? undefined
+    : `The temperature is ${temperature}, so the sampler's logprobs seem to be taken before it.`;
+}
+
+export const logprobScaleMismatch = defineRule({
+  id: 'logprob-scale-mismatch',
+  title: 'Trainer and sampler score different distributions',
+  severity: 'error',
+  when: `Over at least ${FEWEST_TOKENS} tokens of a step, the mean importance ratio is clearly not 1. Above 1 points to logprobs taken before temperature, and below 1 to a cut that only the sampler applies. It is a warning if no recorded setting explains it. Stale weights keep the mean at 1 and pass. Greedy calls are left out.`,
+  why: 'Every ratio is biased the same way, so the update is biased too. More data does not average that out.',
+  fix: 'Score both sides under one distribution: the same temperature, and the same cut or none.',
+  thresholds: {
+    distance: { value: 0.005, about: 'How far from 1 the mean must lie. @DISTANCE@' },
+    standardErrors: { value: 5, about: 'The same in standard errors, which a few outliers cannot reach. @ERRORS@' },
+  },
+  lacksInStep(step) {
+    if (!comparedIn(step.rollouts)) return 'trainer logprobs';
+    return poolsOf(step).some((pool) => comparedIn(pool) >= FEWEST_TOKENS)
+      ? undefined
+      : `${FEWEST_TOKENS} sampled tokens with trainer logprobs in one step`;
+  },
+  *checkStep(step, { distance, standardErrors }) {
+    for (const pool of poolsOf(step)) {
+      const tokens = comparedIn(pool);
+      const total = sum(pool, ({ ratioSum }) => ratioSum);
+      const squares = sum(pool, ({ ratioSquares }) => ratioSquares);
+      const { ratio, standardError } = meanRatio(tokens, total, squares);
+      if (tokens < FEWEST_TOKENS || !(Math.abs(ratio - 1) > Math.max(distance, standardErrors * standardError)))
+        continue;
+      const longestFirst = pool.toSorted((a, b) => b.compared - a.compared);
+      const largest = pool.reduce((most, { largestRatio }) => Math.max(most, largestRatio), 0);
+      const setting = implicated(ratio, at(pool, 0));
+      const suspect = ratio > 1 ? 'temperature or penalty' : 'top-p or top-k';
+      yield {
+        trace: at(longestFirst, 0).id,
+        also: longestFirst.slice(1).map(({ id }) => id),
+        severity: setting ? undefined : 'warning',
+        tokens: sum(pool, ({ trained, compared }) => Math.min(trained, compared)),
+        message: `The mean importance ratio is ${decimal(ratio, 3)} ± ${decimal(standardError, 3)} over ${count(tokens, 'token')} of ${count(pool.length, 'rollout')}, where it should be 1${
+          ratio > 1 ? ` (${decimal((total - largest) / (tokens - 1), 3)} without the largest)` : ''
+        }. ${setting ?? `No recorded setting explains it; the server may apply a default ${suspect}.`}`,
+      };
+    }
+  },
+});

@@ -1,0 +1,72 @@
+import { at } from '../../../support/lists';
+import { count, decimal } from '../../../support/words';
+import { measureGap, worstOf } from '../../mismatch/gap';
+import { temperatureShape, truncationShape } from '../../mismatch/shapes';
+import { comparedTurns, type Pairs } from '../../mismatch/turns';
+import { defineRule, type Thresholds } from '../../rule';
+import { lacksLogprobs, soundTurns } from './inputs';
+
+const THRESHOLDS = {
+  kl: { value: 0.01, about: 'The mismatch KL that a turn must exceed. @KL@' },
+  timesMedian: {
+    value: 10,
+    about: "How many times the run's median at the same staleness it must also exceed. @MEDIAN@",
+  },
+  klAlone: { value: 0.05, about: 'The KL it must exceed in a run too small to have a median. @ALONE@' },
+  turnTokens: { value: 16, about: 'The shortest turn whose KL is judged. One token can decide that of a shorter one.' },
+  tokenGap: { value: 5, about: 'The difference, in nats, at which one token is a finding by itself. @TOKEN@' },
+};
+
+/** Whether a turn's KL is a finding, given the median KL of the run's rollouts at the same staleness. */
+export function standsOut(gap: number, runMedian: number | undefined, thresholds: Thresholds): boolean {
+  const limit = (name: keyof typeof THRESHOLDS) => thresholds[name] ?? THRESHOLDS[name].value;
+  return gap > Math.max(limit('kl'), runMedian === undefined ? limit('klAlone') : limit('timesMedian') * runMedian);
+}
+
+/** A hint is enough, since the step's pooled tokens decide whether there is a scale mismatch. */
+const HINT = 1.7;
+
+function scaleFaultIn(turns: Pairs[]): 'sampler' | 'trainer' | 'truncation' | undefined {
+  const temperature = temperatureShape(turns);
+  if (temperature?.rawSide && temperature.strength >= HINT) return temperature.rawSide;
+  // Without a recorded temperature, it takes more to believe in one.
+  if (temperature && temperature.exponent > 1 && temperature.strength >= 2 * HINT) return 'sampler';
+  const needed = turns.some(({ truncates }) => truncates) ? HINT : 2 * HINT;
+  return truncationShape(measureGap(turns)).strength >= needed ? 'truncation' : undefined;
+}
+
+export const trainerSamplerGap = defineRule({
+  id: 'trainer-sampler-gap',
+  title: 'Trainer and sampler disagree',
+  severity: 'warning',
+  when: "A turn's mismatch KL stands out from its run's, or the two sides differ hugely on one token. Greedy turns pass, and so do turns that a shift or a scale mismatch explains.",
+  why: 'The rollout came from a different policy than the one being trained. Its tokens are clipped, or they add variance.',
+  fix: 'Check the weight sync and the lag, then precision, quantisation and expert routing.',
+  thresholds: THRESHOLDS,
+  lacks: (subject) => lacksLogprobs(subject) ?? (comparedTurns(subject.trace).length ? undefined : 'trainer logprobs'),
+  *check(subject, thresholds) {
+    const turns = soundTurns(subject).filter(({ greedy }) => !greedy);
+    const apart = turns.flatMap((turn) => {
+      const { place, delta } = worstOf(turn);
+      const isOutlier = Math.abs(delta) > thresholds.tokenGap;
+      const { kl, tokens } = measureGap([turn]);
+      const isWide = kl > thresholds.kl && tokens >= thresholds.turnTokens;
+      return isOutlier || isWide ? { turn, place, isOutlier, kl, tokens } : [];
+    });
+    const scaleFault = apart.length ? scaleFaultIn(turns) : undefined;
+    if (scaleFault === 'sampler') return;
+    for (const { turn, place, isOutlier, kl, tokens } of apart) {
+      if (scaleFault === 'truncation' && !isOutlier) continue;
+      const offset = at(turn.offsets, place);
+      yield {
+        node: turn.id,
+        offset,
+        gap: isOutlier ? undefined : kl,
+        tokens: subject.trained(turn.id),
+        message: `The mismatch KL is ${decimal(kl)} over this turn's ${count(tokens, 'token')}. The worst is ${subject.quote(turn.node, offset)}, with ${decimal(turn.sampler[place])} from the sampler and ${decimal(turn.trainer[place])} from the trainer.${
+          scaleFault === 'trainer' ? " The trainer's logprobs seem to be taken before temperature." : ''
+        }`,
+      };
+    }
+  },
+});
