@@ -71,7 +71,11 @@ export default defineConfig(({ isSsrBuild }) =>
           target: 'node20',
           license: { fileName: 'LICENSES.md' },
           rolldownOptions: {
-            input: { main: 'src/cli/main.ts', worker: 'src/server/runs/worker.ts' },
+            input: {
+              main: 'src/cli/main.ts',
+              worker: 'src/server/runs/worker.ts',
+              'check-worker': 'src/server/checks/worker.ts',
+            },
             output: { chunkFileNames: '[name]-[hash].js' },
           },
         },

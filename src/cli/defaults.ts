@@ -1,24 +1,19 @@
-import { existsSync, statSync } from 'node:fs';
-import { join } from 'node:path';
 import { type Command, Option } from 'commander';
 import type { Question } from '../core/compare/comparison';
 import { engineOf } from '../core/engines';
 import type { Dialect } from '../core/protocols/dialect';
 import { type Effective, sourceName, withProbe, writeResolved, writeSource } from '../core/sampling/effective';
 import { FIELDS, writeValue } from '../core/sampling/fields';
-import { samplingFileSchema } from '../core/sampling/launch';
 import { predict } from '../core/sampling/prediction';
 import { probeBudget } from '../core/sampling/probe';
 import type { ProbeResult } from '../core/sampling/probe/result';
-import { decode } from '../core/support/decode';
 import type { JsonObject } from '../core/support/json';
 import { count, errorText } from '../core/support/words';
 import { readJsonFile } from '../server/config';
-import { Hub } from '../server/tokenizers/hub';
-import { fetchModelFile } from '../server/tokenizers/model-file';
 import type { Upstream } from '../server/upstreams/registry';
 import { askSampling, measureSampling } from '../server/upstreams/sampling';
 import { UsageError } from '../server/usage-error';
+import { loadModelFile } from './model-file';
 import { parseObject, withCommonOptions } from './options';
 import { columns, print, printJson, showProgress, warn } from './terminal';
 import { chooseUpstreams, type UpstreamOptions, withUpstreamOptions } from './upstream-options';
@@ -88,12 +83,6 @@ async function defaults(options: DefaultsOptions): Promise<void> {
     }
   }
   if (!answered) throw new UsageError('No upstream answered.');
-}
-
-function loadModelFile(name: string) {
-  if (!existsSync(name) && !name.endsWith('.json')) return fetchModelFile(new Hub(process.env), name);
-  const path = statSync(name, { throwIfNoEntry: false })?.isDirectory() ? join(name, 'generation_config.json') : name;
-  return readJsonFile(path, (json) => decode(samplingFileSchema, json));
 }
 
 function measure(upstream: Upstream, question: Question, { engine, route }: Effective): Promise<ProbeResult> {

@@ -5,6 +5,7 @@ import { Hono } from 'hono';
 import { HTTPException } from 'hono/http-exception';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import manifest from '../../package.json' with { type: 'json' };
+import type { CheckSettings } from '../core/checks/settings';
 import { errorBody } from '../core/protocols/dialect';
 import type { ServerInfo } from '../core/server-info';
 import { ShapeError } from '../core/support/decode';
@@ -36,6 +37,7 @@ export interface AppParts {
   webRoot: string;
   runs: OpenRun[];
   host: RunHost;
+  checks: CheckSettings;
   upstreams: Upstreams;
   finder: TokenizerFinder;
   recorder: Recorder;
@@ -51,6 +53,7 @@ export function createApp({
   webRoot,
   runs,
   host,
+  checks,
   upstreams,
   finder,
   tokenizer,
@@ -103,6 +106,7 @@ export function createApp({
       status: 'ok',
       version: manifest.version,
       tokenizer,
+      checks,
       recordingProblem: recorder.problem,
     } satisfies ServerInfo),
   );

@@ -2,8 +2,10 @@ import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import * as z from 'zod/mini';
+import { RULES } from '../core/checks/rules';
+import { checkSettingsSchema } from '../core/checks/settings';
 import { SAMPLING_DEFAULT_FIELDS } from '../core/sampling/proxy-defaults';
-import { decode, jsonObject } from '../core/support/decode';
+import { decode, jsonObject, ShapeError } from '../core/support/decode';
 import { parseJson } from '../core/support/json';
 import { ENGINE_IDS, upstreamNameSchema, upstreamUrlSchema } from '../core/upstreams/upstream';
 import { explainFileError, UsageError } from './usage-error';
@@ -44,6 +46,9 @@ const upstreamSchema = z.strictObject({
 export const configSchema = z.strictObject({
   $schema: z.optional(z.string()),
   upstreams: z.optional(z.record(z.string(), upstreamSchema)),
+  checks: z.optional(
+    described(checkSettingsSchema, 'By rule: "off", a severity, or an object of severity and thresholds.'),
+  ),
 });
 
 export type UpstreamConfig = z.infer<typeof upstreamSchema>;
@@ -73,6 +78,13 @@ export async function readConfig(named: string | undefined): Promise<Config> {
       if (beside && existsSync(beside)) upstream.tokenizer = beside;
       if (typeof upstream.samplingDefaults === 'string')
         upstream.samplingDefaults = resolve(dirname(path), upstream.samplingDefaults);
+    }
+    for (const [id, own] of Object.entries(config.checks ?? {})) {
+      const rule = RULES.find((each) => each.id === id);
+      if (!rule) throw new ShapeError('checks', `there is no rule "${id}"`);
+      const names = ['severity', ...Object.keys(rule.thresholds ?? {})];
+      const unknown = Object.keys(typeof own === 'string' ? {} : own).find((name) => !names.includes(name));
+      if (unknown) throw new ShapeError(`checks.${id}`, `unknown key "${unknown}"; it has ${names.join(', ')}`);
     }
     return config;
   });

@@ -5,6 +5,7 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { getRequestListener } from '@hono/node-server';
 import { createApp } from './app';
+import { createExaminer } from './checks/examiner';
 import { readConfig, type UpstreamConfig } from './config';
 import { chooseFolders } from './folders';
 import { type Access, isLoopback } from './guards';
@@ -62,7 +63,14 @@ export async function assemble(options: ServerOptions) {
   const dataFolder = chooseFolders(options.dataDir, env).data;
   const upstreams = await openUpstreams(options);
 
-  const runHost = new RunHost(chooseFolders(options.dataDir, env).cache, options.workerFile);
+  const checks = {
+    webRoot,
+    tokenizer,
+    env: { ...env },
+    dataDir: options.dataDir,
+    settings: (await readConfig(options.config)).checks ?? {},
+  };
+  const runHost = new RunHost(chooseFolders(options.dataDir, env).cache, options.workerFile, checks);
   const { runs, failures } = await openRuns(runHost, options.paths, webRoot);
   if (!runs.length) throw new UsageError(failures.map((failure) => failure.message).join('\n'));
   for (const failure of failures) options.warn(failure.message);
@@ -71,13 +79,14 @@ export async function assemble(options: ServerOptions) {
     token: isLoopback(host) ? undefined : env.TOKENLOUPE_TOKEN || randomBytes(24).toString('base64url'),
     allowedHosts: [...(isLoopback(host) ? [] : [host]), ...(options.allowedHosts ?? [])],
   };
-  const recorder = new Recorder(join(dataFolder, 'recordings'));
+  const recorder = new Recorder(join(dataFolder, 'recordings'), createExaminer(checks, false));
   const finder = createFinder(options);
   const { app, proxy } = createApp({
     access,
     webRoot,
     runs,
     host: runHost,
+    checks: checks.settings,
     upstreams,
     tokenizer,
     finder,

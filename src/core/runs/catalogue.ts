@@ -6,7 +6,7 @@ import { type ByteRange, readRanges } from './files/source';
 import { fallbackTraceId } from './pick-trace';
 import type { Platform } from './platform';
 import { placeByPath, type RunFile, readConfig, unpackedName } from './run-files';
-import type { Skipped, TraceRecord } from './run-source';
+import type { RunSettings, Skipped, TraceRecord } from './run-source';
 import { RowTable } from './table';
 
 /** How far one file has been read. Plain data, which the cache keeps. */
@@ -48,6 +48,9 @@ export class Catalogue {
   sides = new Map<string, SideRecord[]>();
   /** By row, for a trace whose lines lie among others', as in a recording. */
   scattered = new Map<number, ByteRange[]>();
+  settings: RunSettings = {};
+  /** The key of the examiner that made the stored findings. */
+  checkedWith?: string;
   models = new Set<string>();
   /** By key, the files as they were last listed. */
   listed = new Map<string, RunFile>();

@@ -224,6 +224,7 @@ export class FileScan {
       const row = this.rowFor(summary.id, rank);
       if (row === undefined) return;
       table.describe(row, summary);
+      table.set('notChecked', row, null);
       const place = {
         file,
         start,
@@ -232,7 +233,7 @@ export class FileScan {
         slot,
         rank,
         traceless: traceless ? 1 : null,
-        measured: Number(measured && !sides.has(summary.id)),
+        measured: Number(measured && !sides.has(summary.id) && !catalogue.platform.examiner),
       };
       for (const [name, value] of Object.entries(place)) table.set(name as keyof typeof place, row, value);
       if (ranges.length > 1) scattered.set(row, ranges);

@@ -8,6 +8,7 @@ interface Header {
   sides: [string, SideRecord[]][];
   scattered: [number, ByteRange[]][];
   models: string[];
+  checkedWith?: string;
   ids: string[];
   words: string[];
   metrics: string[];
@@ -16,7 +17,7 @@ interface Header {
 }
 
 /** The header's length, the header as JSON, and then the columns as they are in memory. It is a copy, so the scan can go on. */
-export function writeCatalogue({ table, files, sides, scattered, models }: Catalogue): Uint8Array[] {
+export function writeCatalogue({ table, files, sides, scattered, models, checkedWith }: Catalogue): Uint8Array[] {
   const columns = [...table.columns].map(([name, column]) => [name, column.slice(0, table.length)] as const);
   const { ids, words, metrics } = table;
   const header: Header = {
@@ -24,6 +25,7 @@ export function writeCatalogue({ table, files, sides, scattered, models }: Catal
     sides: [...sides],
     scattered: [...scattered],
     models: [...models],
+    checkedWith,
     ids,
     words,
     metrics,
@@ -38,7 +40,7 @@ export function writeCatalogue({ table, files, sides, scattered, models }: Catal
 /** Fills an empty catalogue. The bytes are our own, and the platform has checked that they are whole. */
 export function readCatalogue(catalogue: Catalogue, bytes: Uint8Array): void {
   let position = 4 + viewOf(bytes).getUint32(0, true);
-  const { files, sides, scattered, models, ids, words, metrics, columns }: Header = JSON.parse(
+  const { files, sides, scattered, models, checkedWith, ids, words, metrics, columns }: Header = JSON.parse(
     fromUtf8(bytes.subarray(4, position)),
   );
   const { table } = catalogue;
@@ -49,5 +51,11 @@ export function readCatalogue(catalogue: Catalogue, bytes: Uint8Array): void {
     table.columns.set(name, column);
   }
   table.restore({ ids, words, metrics });
-  Object.assign(catalogue, { files, sides: new Map(sides), scattered: new Map(scattered), models: new Set(models) });
+  Object.assign(catalogue, {
+    files,
+    sides: new Map(sides),
+    scattered: new Map(scattered),
+    models: new Set(models),
+    checkedWith,
+  });
 }

@@ -1,5 +1,7 @@
+import { examineTrace } from '../checks/examine';
 import { at, sum } from '../support/lists';
 import { errorText } from '../support/words';
+import { tokenizerNameOf } from '../tokenizer/status';
 import { summarise } from '../trace/summary';
 import { type Catalogue, keyOf } from './catalogue';
 import { FileScan } from './file-scan';
@@ -7,6 +9,7 @@ import { readCatalogue, writeCatalogue } from './index-cache';
 import { loadTrace } from './load-trace';
 import { describePlace } from './pick-trace';
 import type { RunFile } from './run-files';
+import { storeExamined } from './run-findings';
 
 /** A run smaller than this is read in full at once, and is not worth a cache. */
 export const SMALL_RUN_BYTES = 16 * 2 ** 20;
@@ -45,6 +48,19 @@ export class Indexer {
     const bytes = await this.catalogue.platform.cache?.read();
     if (bytes) readCatalogue(this.catalogue, bytes);
     this.saved.revision = this.catalogue.table.revision;
+    const { examiner } = this.catalogue.platform;
+    if (examiner)
+      this.remeasure(
+        (row) =>
+          examiner.key !== this.catalogue.checkedWith || Number.isNaN(this.catalogue.table.number('notChecked', row)),
+      );
+  }
+
+  remeasure(isDue: (row: number) => boolean): void {
+    const { table, platform } = this.catalogue;
+    for (let row = 0; row < table.length; row++)
+      if (table.number('measured', row) === 1 && table.isPresent(row) && isDue(row)) table.set('measured', row, 0);
+    this.catalogue.checkedWith = platform.examiner?.key;
   }
 
   scan(listing: RunFile[]): Promise<void> {
@@ -108,7 +124,8 @@ export class Indexer {
     const { table } = catalogue;
     const nextFrom = (row: number) => table.column('measured').indexOf(0, row);
     await this.scanning;
-    for (let row = nextFrom(0); row >= 0; row = nextFrom(row) < 0 ? nextFrom(0) : nextFrom(row)) {
+    // One sweep: a row that is due again behind it waits for the next look.
+    for (let row = nextFrom(0); row >= 0; row = nextFrom(row + 1)) {
       // Set first, so that an annotation which arrives meanwhile can ask for it again.
       table.set('measured', row, 1);
       if (table.isPresent(row)) await this.measureRow(row);
@@ -125,7 +142,12 @@ export class Indexer {
     const isUnmoved = () => table.number('file', row) === file && table.number('start', row) === start;
     try {
       const trace = loadTrace(await catalogue.recordOf(row), at(table.ids, row));
-      if (isUnmoved()) table.describe(row, summarise(trace));
+      const { examiner } = catalogue.platform;
+      const surroundings = await examiner?.surroundingsOf(tokenizerNameOf(trace, catalogue.settings));
+      if (!isUnmoved()) return;
+      table.describe(row, summarise(trace));
+      if (examiner) storeExamined(table, row, examineTrace(trace, surroundings, examiner.settings));
+      else table.set('notChecked', row, null);
     } catch (error) {
       if (!isUnmoved()) return;
       const { name, countsRecords } = at(catalogue.files, file);

@@ -1,5 +1,6 @@
 import { ShapeError } from '../support/decode';
 import { type Cell, compileFilter } from './filter';
+import type { RunFindings } from './run-findings';
 import { type GroupRow, type Row, type RowOrder, RUN_COLUMNS } from './run-source';
 import type { RowTable } from './table';
 
@@ -23,7 +24,10 @@ export class TableView {
   readonly revision: number;
   private zeroAdvantage?: Uint8Array;
 
-  constructor(readonly table: RowTable) {
+  constructor(
+    readonly table: RowTable,
+    readonly findings: () => RunFindings,
+  ) {
     this.revision = table.revision;
   }
 
@@ -32,8 +36,16 @@ export class TableView {
     return this.zeroAdvantage[this.table.number('group', row)] === 1;
   };
 
-  reader = (name: string): ((row: number) => Cell) | undefined =>
-    name === 'zeroAdvantage' ? this.hasZeroAdvantage : this.table.reader(name);
+  reader = (name: string): ((row: number) => Cell) | undefined => {
+    if (name === 'zeroAdvantage') return this.hasZeroAdvantage;
+    if (name !== 'finding' && name !== 'errors' && name !== 'warnings') return this.table.reader(name);
+    const findings = this.findings();
+    if (name === 'finding') return (row) => findings.rulesOf(row).join(' ') || null;
+    return (row) =>
+      Number.isNaN(this.table.number('notChecked', row))
+        ? null
+        : findings.rulesOf(row, name === 'errors' ? 'error' : 'warning').length;
+  };
 
   filter(text = ''): Int32Array {
     const { table } = this;
@@ -50,7 +62,7 @@ export class TableView {
     const read = this.reader(name);
     if (!read) throw new ShapeError('', `There is no column "${name}" to sort by`);
     const keys = new Float64Array(this.table.length);
-    const isText = name === 'id' || this.table.isText(name);
+    const isText = name === 'id' || name === 'finding' || this.table.isText(name);
     const texts = isText ? [...new Set(Array.from(rows, read))].filter((cell) => typeof cell === 'string') : [];
     // Collating a million ids takes many seconds, and their order means nothing.
     texts.sort(texts.length > 200_000 ? undefined : new Intl.Collator('en', { numeric: true }).compare);
@@ -135,6 +147,7 @@ export class Arrangement {
 
   page(offset: number, limit: number): Row[] {
     const { table, hasZeroAdvantage } = this.view;
+    const findings = this.view.findings();
     return Array.from(this.entries.subarray(offset, offset + limit), (entry, step): Row => {
       if (entry < 0) return this.headingOf(this.entries.subarray(offset + step + 1, offset + step + 1 - entry));
       return {
@@ -143,6 +156,8 @@ export class Arrangement {
         order: entry + 1,
         member: this.members[offset + step] || undefined,
         zeroAdvantage: hasZeroAdvantage(entry),
+        errors: findings.rulesOf(entry, 'error'),
+        warnings: findings.rulesOf(entry, 'warning'),
       };
     });
   }

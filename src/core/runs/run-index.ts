@@ -1,18 +1,23 @@
+import { reportOn } from '../checks/explain';
+import type { RunReport, TraceContext, TraceReport } from '../checks/report';
 import { at, sum } from '../support/lists';
+import { tokenizerNameOf } from '../tokenizer/status';
 import { Catalogue } from './catalogue';
 import { parseFilter } from './filter';
 import { Indexer, SMALL_RUN_BYTES } from './indexer';
+import { loadTrace } from './load-trace';
 import type { Platform } from './platform';
 import { Arrangement, TableView } from './queries';
 import { type RunFiles, readRunSettings } from './run-files';
-import type { RowOrder, RunInfo, RunSettings, RunSource, Skipped } from './run-source';
+import { RunFindings } from './run-findings';
+import type { RowOrder, RunInfo, RunSource, Skipped } from './run-source';
 import { searchRows } from './search';
 import { stepsOf, tasksOf } from './statistics';
 
 const SKIPPED_LISTED = 1000;
 const SHORTEST_POLL_MS = 1000;
 /** Polling and sorting each take at most a tenth of the time, however large the run or slow the file system. */
-const REST_FACTOR = 10;
+export const REST_FACTOR = 10;
 const ARRANGEMENTS_KEPT = 4;
 /** The columns that are whole as soon as the files are scanned. */
 const QUICK_COLUMNS = /^(order|id|task|env|group|agent|step|reward|turns|forks|ok|truncated|outcome|zeroAdvantage)$/;
@@ -20,15 +25,15 @@ const QUICK_COLUMNS = /^(order|id|task|env|group|agent|step|reward|turns|forks|o
 /** Holds a summary and a byte range for each trace, and no tokens. It answers while it is still reading. */
 export class RunIndex implements RunSource {
   protected readonly catalogue: Catalogue;
-  private readonly indexer: Indexer;
+  protected readonly indexer: Indexer;
   private reading?: Promise<void>;
   private indexed = false;
-  private settings: RunSettings = {};
   private unreadConfigs: Skipped[] = [];
   private nextPoll = 0;
   private cachedView?: TableView;
   private counted?: { revision: number; counts: ReturnType<RunIndex['count']> };
   private arrangements: { key: string; revision: number; staleAt: number; rows: Arrangement }[] = [];
+  private found?: { revision: number; staleAt: number; findings: RunFindings };
   private waiting: (() => void)[] = [];
 
   /** An index that `follows` its run measures in the background, and looks for changes whenever it is asked about. */
@@ -80,7 +85,10 @@ export class RunIndex implements RunSource {
 
   /** Whether this run's own files give `name` as a model or tokenizer. */
   async namesModel(name: string): Promise<boolean> {
-    return !this.files.recording && (this.catalogue.models.has(name) || Object.values(this.settings).includes(name));
+    return (
+      !this.files.recording &&
+      (this.catalogue.models.has(name) || Object.values(this.catalogue.settings).includes(name))
+    );
   }
 
   async info(): Promise<RunInfo> {
@@ -102,7 +110,7 @@ export class RunIndex implements RunSource {
       ...{ id: this.id, name, example, recording, ...counts, bytesTotal },
       revision: table.revision,
       started: this.reading !== undefined,
-      settings: this.settings,
+      settings: this.catalogue.settings,
       files: listed.size,
       metrics: table.metrics,
       bytesRead: this.indexed ? bytesTotal : this.indexer.bytesRead,
@@ -173,10 +181,69 @@ export class RunIndex implements RunSource {
     });
   }
 
+  async findings(filter: string): Promise<RunReport> {
+    const { models, settings } = this.catalogue;
+    return {
+      ...this.currentFindings().report(this.view.filter(filter)),
+      tokenizer: settings.rendererModel ?? [...models][0] ?? settings.model,
+    };
+  }
+
+  async context(traceId: string): Promise<TraceContext> {
+    const { platform, models, settings } = this.catalogue;
+    const findings = this.currentFindings();
+    // With several models, whose defaults apply is not known without reading the trace.
+    const { defaults } =
+      (models.size <= 1 && (await platform.examiner?.surroundingsOf([...models][0] ?? settings.model))) || {};
+    return {
+      settings: platform.examiner?.settings ?? {},
+      defaults,
+      shared: findings.sharedWith(traceId),
+      medianKl: findings.medianKlOf(this.rowOf(traceId) ?? -1),
+    };
+  }
+
+  async examine(traceId: string): Promise<TraceReport> {
+    const record = await this.record(traceId);
+    if (!record) throw new Error(`The run has no trace "${traceId}".`);
+    const trace = loadTrace(record, traceId);
+    const { vocabulary, defaults } =
+      (await this.catalogue.platform.examiner?.surroundingsOf(tokenizerNameOf(trace, this.catalogue.settings))) ?? {};
+    return reportOn(trace, vocabulary, { ...(await this.context(traceId)), defaults });
+  }
+
+  async recheck(): Promise<void> {
+    this.catalogue.platform.examiner?.forget();
+    this.indexer.remeasure(() => true);
+    void this.measured();
+  }
+
+  /** While rows are changing, what was costly to work out is kept for a while. */
+  private isFresh(kept: { revision: number; staleAt: number }): boolean {
+    return (
+      kept.revision === this.catalogue.table.revision ||
+      ((!this.indexed || this.indexer.isMeasuring) && performance.now() < kept.staleAt)
+    );
+  }
+
+  private stampSince(start: number) {
+    const cost = performance.now() - start;
+    return { revision: this.catalogue.table.revision, staleAt: cost > 50 ? start + REST_FACTOR * cost : 0 };
+  }
+
+  private currentFindings(): RunFindings {
+    if (this.found && this.isFresh(this.found)) return this.found.findings;
+    const start = performance.now();
+    const findings = new RunFindings(this.catalogue.table, this.catalogue.platform.examiner?.settings ?? {});
+    this.found = { findings, ...this.stampSince(start) };
+    return findings;
+  }
+
   private get view(): TableView {
     void this.ready();
     const { table } = this.catalogue;
-    if (this.cachedView?.revision !== table.revision) this.cachedView = new TableView(table);
+    if (this.cachedView?.revision !== table.revision)
+      this.cachedView = new TableView(table, () => this.currentFindings());
     return this.cachedView;
   }
 
@@ -209,21 +276,17 @@ export class RunIndex implements RunSource {
     const { view } = this;
     const key = JSON.stringify([order.column, order.descending, order.grouped, order.filter]);
     const start = performance.now();
-    const isBusy = !this.indexed || this.indexer.isMeasuring;
-    const kept = this.arrangements.find(
-      (each) => each.key === key && (each.revision === view.revision || (isBusy && start < each.staleAt)),
-    );
+    const kept = this.arrangements.find((each) => each.key === key && this.isFresh(each));
     if (kept) return kept.rows;
     const rows = new Arrangement(view, order);
-    const cost = performance.now() - start;
-    const made = { key, revision: view.revision, staleAt: cost > 50 ? start + REST_FACTOR * cost : 0, rows };
+    const made = { key, rows, ...this.stampSince(start) };
     this.arrangements = [made, ...this.arrangements.filter((each) => each.key !== key)].slice(0, ARRANGEMENTS_KEPT);
     return rows;
   }
 
   private async readAll(): Promise<void> {
     const [{ settings, skipped }] = await Promise.all([readRunSettings(this.files.configs), this.indexer.restore()]);
-    [this.settings, this.unreadConfigs] = [settings, skipped];
+    [this.catalogue.settings, this.unreadConfigs] = [settings, skipped];
     await this.indexer.scan(this.files.traces);
     if (this.indexer.bytesTotal < SMALL_RUN_BYTES) await this.indexer.measure();
     await this.indexer.save();

@@ -1,3 +1,4 @@
+import type { RunReport, TraceContext, TraceReport } from '../checks/report';
 import type { TraceSummary } from '../trace/summary';
 
 /** Input that could not be read, with its place and cause. */
@@ -78,6 +79,9 @@ export const RUN_COLUMNS = [
   'zeroAdvantage',
   'outcome',
   'problems',
+  'finding',
+  'errors',
+  'warnings',
 ] as const;
 export type RunColumn = (typeof RUN_COLUMNS)[number];
 
@@ -98,6 +102,9 @@ export interface RolloutRow extends TraceSummary {
   member?: number;
   /** Every scored rollout of its group, two at least, has the same reward. */
   zeroAdvantage: boolean;
+  /** The rules that raised each. */
+  errors: string[];
+  warnings: string[];
 }
 
 export interface GroupRow {
@@ -213,6 +220,12 @@ export interface RunSource {
   tasks(filter: string): Promise<TaskStats[]>;
   /** Finds exact text, or ids written as `#151645 198`, in the rollouts that pass `filter`. The first `from` is 0. */
   search(query: string, filter: string, from: number): Promise<SearchPage>;
+  findings(filter: string): Promise<RunReport>;
+  /** One rollout's findings, as the run's own checks made them. */
+  examine(traceId: string): Promise<TraceReport>;
+  context(traceId: string): Promise<TraceContext>;
+  /** Checks every rollout again. */
+  recheck(): Promise<void>;
   /** Null if the run has no such trace. */
   record(traceId: string): Promise<TraceRecord | null>;
 }
@@ -226,4 +239,8 @@ export const SOURCE_METHODS = [
   'tasks',
   'search',
   'record',
+  'findings',
+  'examine',
+  'context',
+  'recheck',
 ] as const satisfies (keyof RunSource)[];

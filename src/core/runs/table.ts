@@ -16,8 +16,11 @@ const NUMBERS = [
 ] as const;
 const FLAGS = ['ok', 'truncated'] as const;
 /** Where a row's record is, and how far it has been read. A row with no `file` is gone. */
-type Bookkeeping = 'file' | 'start' | 'end' | 'line' | 'slot' | 'rank' | 'measured' | 'traceless';
-export type ColumnName = (typeof TEXTS | typeof NUMBERS | typeof FLAGS)[number] | Bookkeeping | `metrics.${string}`;
+type Bookkeeping = 'file' | 'start' | 'end' | 'line' | 'slot' | 'rank' | 'measured' | 'traceless' | 'notChecked';
+export type ColumnName =
+  | (typeof TEXTS | typeof NUMBERS | typeof FLAGS)[number]
+  | Bookkeeping
+  | `${'metrics' | 'facts' | 'found' | 'gap'}.${string}`;
 
 /** Codes and flags are exact in half the memory. */
 const NARROW = new Set<string>([
@@ -133,7 +136,7 @@ export class RowTable {
     return (row) => (Number.isNaN(column[row] ?? Number.NaN) ? null : column[row]);
   }
 
-  private codeOf(text: string | null): number | null {
+  codeOf(text: string | null): number | null {
     if (text === null) return null;
     this.codes ??= new Map(this.words.map((word, code) => [word, code]));
     let code = this.codes.get(text);

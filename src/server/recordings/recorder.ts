@@ -5,7 +5,8 @@ import { readConversationOrNothing } from '../../core/protocols/turns';
 import { RECORDING_VERSION, type RecordingLine } from '../../core/recordings/line';
 import { lineOf, type ProxiedCall, RecordedTrace, taskOf } from '../../core/recordings/recorded-trace';
 import type { ByteRange } from '../../core/runs/files/source';
-import { RunIndex } from '../../core/runs/run-index';
+import type { Examiner } from '../../core/runs/platform';
+import { REST_FACTOR, RunIndex } from '../../core/runs/run-index';
 import { concatBytes, toUtf8 } from '../../core/support/bytes';
 import { count } from '../../core/support/words';
 import { summarise } from '../../core/trace/summary';
@@ -31,8 +32,22 @@ export class LiveRun extends RunIndex {
   file?: RecordingFile;
   readonly inFlight = new Map<ProxiedCall, string>();
 
-  constructor(name: string) {
-    super(recordingRunId(name), { name, traces: [], configs: [], recording: { live: true } });
+  private nextCheck = 0;
+
+  constructor(name: string, examiner: Examiner | undefined) {
+    super(recordingRunId(name), { name, traces: [], configs: [], recording: { live: true } }, { examiner });
+  }
+
+  /** New calls are checked while a page is asking, in at most a tenth of the time, since this is the proxy's own thread. */
+  override info() {
+    const start = performance.now();
+    if (start >= this.nextCheck) {
+      this.nextCheck = Infinity;
+      void this.measured().then(() => {
+        this.nextCheck = start + REST_FACTOR * (performance.now() - start);
+      });
+    }
+    return super.info();
   }
 
   /** Adds a trace's row, or brings it up to date. */
@@ -49,6 +64,7 @@ export class LiveRun extends RunIndex {
     this.catalogue.listGrowing(file);
     const row = table.rowOf(traceId) ?? table.add(traceId);
     const ranges = scattered.get(row) ?? [];
+    table.set('measured', row, 0);
     if (ranges.push(range) > 1) return;
     scattered.set(row, ranges);
     for (const [name, value] of [
@@ -93,7 +109,10 @@ export class Recorder extends EventEmitter<{ change: [traceId?: string]; failure
   });
   private queue: Promise<unknown> = Promise.resolve();
 
-  constructor(readonly folder: string) {
+  constructor(
+    readonly folder: string,
+    private readonly examiner?: Examiner,
+  ) {
     super();
     this.setMaxListeners(0);
   }
@@ -188,7 +207,7 @@ export class Recorder extends EventEmitter<{ change: [traceId?: string]; failure
   }
 
   private currentRun(): LiveRun {
-    this.run ??= new LiveRun(RecordingFile.newName());
+    this.run ??= new LiveRun(RecordingFile.newName(), this.examiner);
     return this.run;
   }
 

@@ -3,6 +3,7 @@ import { wrap } from 'comlink';
 import nodeEndpoint from 'comlink/dist/umd/node-adapter.js';
 import type { RunIndex } from '../../core/runs/run-index';
 import { errorText } from '../../core/support/words';
+import type { ExaminerOptions } from '../checks/examiner';
 import { UsageError } from '../usage-error';
 import { createKeeper, type Keeper, type Reply, RUN_METHODS, type RunMethod } from './keeper';
 import type { RunSpec } from './open-index';
@@ -19,6 +20,7 @@ export class RunHost {
   constructor(
     private readonly cacheFolder: string,
     workerFile: string | undefined,
+    private readonly checks: ExaminerOptions,
   ) {
     this.worker = workerFile ? new Worker(workerFile) : undefined;
     this.keeper = this.worker ? wrap<Keeper>(nodeEndpoint(this.worker)) : createKeeper();
@@ -32,7 +34,7 @@ export class RunHost {
 
   async open(spec: RunSpec): Promise<OpenRun> {
     const { id } = spec;
-    await this.unwrap(this.keeper.open(spec, this.cacheFolder));
+    await this.unwrap(this.keeper.open({ ...spec, checks: this.checks }, this.cacheFolder));
     const methods = RUN_METHODS.map((method) => [
       method,
       (...args: unknown[]) => this.unwrap(this.keeper.call(id, method, args)),

@@ -1,11 +1,37 @@
+import type { CheckSettings } from '../../core/checks/settings';
+import type { Surroundings } from '../../core/checks/subject';
+import type { Examiner } from '../../core/runs/platform';
 import { chooseTraceFiles, isConfigFile, type RunFile, withNeighbours } from '../../core/runs/run-files';
 import { RunIndex } from '../../core/runs/run-index';
 import type { RunInfo } from '../../core/runs/run-source';
+import { Vocabulary } from '../../core/tokenizer/vocabulary';
 
 export interface NamedFile {
   /** With the folders it was dropped in, if any. */
   path: string;
   blob: Blob;
+}
+
+export interface DroppedRun extends Pick<RunInfo, 'id' | 'name' | 'example'> {
+  files: NamedFile[];
+  settings: CheckSettings;
+}
+
+export type TableOf = (model: string) => Promise<Uint8Array | undefined>;
+
+function examinerWith(settings: CheckSettings, tableOf: TableOf): Examiner {
+  const known = new Map<string, Promise<Surroundings>>();
+  return {
+    settings,
+    key: '',
+    surroundingsOf(model = '') {
+      const surroundings =
+        known.get(model) ?? tableOf(model).then((table) => ({ vocabulary: table && new Vocabulary(table) }));
+      known.set(model, surroundings);
+      return surroundings;
+    },
+    forget: () => known.clear(),
+  };
 }
 
 const sourceOf = ({ path, blob }: NamedFile): RunFile => ({
@@ -15,7 +41,7 @@ const sourceOf = ({ path, blob }: NamedFile): RunFile => ({
 });
 
 /** A file dropped by itself is read whatever its name, and a folder is picked through. */
-export function indexFiles(id: string, name: string, files: NamedFile[], example?: RunInfo['example']): RunIndex {
+export function indexFiles({ id, name, files, example, settings }: DroppedRun, tableOf: TableOf): RunIndex {
   const byPath = new Map(files.map((file) => [file.path, sourceOf(file)]));
   const paths = [...byPath.keys()];
   const isCompanion = (path: string) =>
@@ -36,10 +62,14 @@ export function indexFiles(id: string, name: string, files: NamedFile[], example
         }
       : [];
   });
-  return new RunIndex(id, {
-    name,
-    example,
-    traces,
-    configs: [...byPath.values()].filter((source) => isConfigFile(source.name)),
-  });
+  return new RunIndex(
+    id,
+    {
+      name,
+      example,
+      traces,
+      configs: [...byPath.values()].filter((source) => isConfigFile(source.name)),
+    },
+    { examiner: examinerWith(settings, tableOf) },
+  );
 }

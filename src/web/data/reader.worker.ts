@@ -1,19 +1,23 @@
 import { expose } from 'comlink';
+import type { TraceContext } from '../../core/checks/report';
 import { importJson, recordText } from '../../core/formats/json-record';
 import { VERIFIERS_IMPORTERS } from '../../core/formats/verifiers/episode';
 import { fallbackTraceId, pickTrace } from '../../core/runs/pick-trace';
-import type { RunInfo, RunSource, TraceRecord } from '../../core/runs/run-source';
+import type { RunSource, TraceRecord } from '../../core/runs/run-source';
 import { indentJson } from '../../core/support/indent-json';
 import { Vocabulary } from '../../core/tokenizer/vocabulary';
-import type { NamedFile } from './dropped-run';
+import type { Trace } from '../../core/trace/trace';
+import type { DroppedRun, NamedFile, TableOf } from './dropped-run';
 
 const runs = new Map<string, RunSource>();
 
 /** Everything that parses a file runs here, so that the page never stalls on one. What the first page can do without loads later. */
 const reader = {
-  async open(id: string, name: string, files: NamedFile[], example?: RunInfo['example']): Promise<void> {
-    runs.set(id, (await import('./dropped-run')).indexFiles(id, name, files, example));
+  async open(run: DroppedRun, tableOf: TableOf): Promise<void> {
+    runs.set(run.id, (await import('./dropped-run')).indexFiles(run, tableOf));
   },
+  examine: async (trace: Trace, table: Uint8Array | undefined, context: TraceContext) =>
+    (await import('../../core/checks/explain')).reportOn(trace, table && new Vocabulary(table), context),
   ask(id: string, method: keyof RunSource, args: unknown[]): Promise<unknown> {
     const run = runs.get(id);
     if (!run) throw new Error('This run came from dropped files, which a reload forgets. Drop them again.');

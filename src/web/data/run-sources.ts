@@ -1,9 +1,12 @@
+import { proxy } from 'comlink';
 import { EXAMPLES } from '../../core/runs/examples';
 import { type RunInfo, type RunSource, SOURCE_METHODS } from '../../core/runs/run-source';
-import { getJson, request } from './api';
+import { getJson, request, sendJson } from './api';
 import type { NamedFile } from './dropped-run';
 import { hasServer } from './environment';
+import { queryClient, serverQuery } from './query-client';
 import { reader } from './reader';
+import { tableAtHand } from './tokenizers';
 
 function serverRun(id: string): RunSource {
   const base = `api/runs/${encodeURIComponent(id)}`;
@@ -15,6 +18,10 @@ function serverRun(id: string): RunSource {
     steps: (filter) => getJson(`${base}/steps`, { filter }),
     tasks: (filter) => getJson(`${base}/tasks`, { filter }),
     search: (query, filter, from) => getJson(`${base}/search`, { query, filter, from }),
+    findings: (filter) => getJson(`${base}/findings`, { filter }),
+    examine: (trace) => getJson(`${base}/examine`, { trace }),
+    context: (trace) => getJson(`${base}/context`, { trace }),
+    recheck: () => sendJson('POST', `${base}/recheck`),
     async record(trace) {
       const response = await request(`${base}/record?${new URLSearchParams({ trace })}`);
       const place = response.headers.get('x-record-place');
@@ -36,12 +43,17 @@ const DROPPED = 'dropped-';
 export const isInWorker = (id: string) => workerRuns.has(id) || id.startsWith(DROPPED);
 export const sourceOf = (id: string) => (isInWorker(id) ? workerRun(id) : serverRun(id));
 
+async function open(id: string, name: string, files: NamedFile[], example?: RunInfo['example']): Promise<void> {
+  const settings = (await queryClient.ensureQueryData(serverQuery).catch(() => null))?.checks ?? {};
+  await reader.open({ id, name, files, example, settings }, proxy(tableAtHand));
+}
+
 /** Returns the new run's id. The files are read where they lie and never leave the browser. */
 export async function openInWorker(files: NamedFile[]): Promise<string> {
   const id = `${DROPPED}${workerRuns.size + 1}`;
   const tops = new Set(files.map(({ path }) => path.split('/')[0]));
   const [first = 'Dropped files'] = tops;
-  await reader.open(id, tops.size > 1 ? `${first} and ${tops.size - 1} more` : first, files);
+  await open(id, tops.size > 1 ? `${first} and ${tops.size - 1} more` : first, files);
   workerRuns.add(id);
   return id;
 }
@@ -51,7 +63,7 @@ async function openExamples(): Promise<void> {
     const files = await Promise.all(
       [...traces, ...configs].map(async (path) => ({ path, blob: await (await request(path)).blob() })),
     );
-    await reader.open(id, name, files, example);
+    await open(id, name, files, example);
     workerRuns.add(id);
   }
 }

@@ -105,3 +105,22 @@ export async function chooseTokenizerFile(wanted: string, file: File): Promise<v
   });
   chooseTokenizer(wanted, choice);
 }
+
+/** Waits for any download, and rejects with the reasons if there is no such tokenizer. */
+export async function loadVocabulary(name: string): Promise<Vocabulary> {
+  let status = await fetchStatus(name);
+  while (status.state === 'loading') status = await fetchStatus(name);
+  if (status.state === 'missing') throw new Error(`${name}: ${status.reasons.join('; ')}.`);
+  queryClient.setQueryData(statusQuery(name).queryKey, status);
+  return queryClient.ensureQueryData(tableQuery(status.tableUrl));
+}
+
+/** The table of a tokenizer that is bundled or already loaded, so that checking dropped files never waits for the network. */
+export async function tableAtHand(model: string): Promise<Uint8Array | undefined> {
+  const name = usePreferences.getState().tokenizerChoices[model] ?? model;
+  const status =
+    queryClient.getQueryData(statusQuery(name).queryKey) ?? (usesBundledVocabulary(name) ? bundled : undefined);
+  return status?.state === 'ready'
+    ? (await queryClient.ensureQueryData(tableQuery(status.tableUrl)).catch(() => undefined))?.table
+    : undefined;
+}

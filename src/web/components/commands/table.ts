@@ -37,6 +37,8 @@ export const COMMANDS = {
   'view:wire': { group: 'Views', title: 'Show the wire', key: '6' },
   'view:diff': { group: 'Views', title: 'Show a diff', key: '7' },
   'view:replay': { group: 'Views', title: 'Show replay results', key: '8' },
+  'view:findings': { group: 'Views', title: 'Show findings', key: '9' },
+  'view:mismatch': { group: 'Views', title: 'Explain the mismatch' },
   toggleMarkdown: { group: 'Views', title: 'Render Markdown in messages', key: 'm' },
 
   nextToken: { group: 'Tokens', title: 'Next token', key: 'ArrowRight' },
@@ -61,6 +63,8 @@ export const COMMANDS = {
   previousMessage: { group: 'Graph', title: 'Previous message', key: ',' },
   nextFork: { group: 'Graph', title: 'Next fork', key: 'f' },
   previousFork: { group: 'Graph', title: 'Previous fork', key: 'F' },
+  nextFinding: { group: 'Graph', title: 'Next finding', key: 'n' },
+  previousFinding: { group: 'Graph', title: 'Previous finding', key: 'N' },
   zoomIn: { group: 'Graph', title: 'Zoom in', key: '+' },
   zoomOut: { group: 'Graph', title: 'Zoom out', key: '-' },
   zoomToFit: { group: 'Graph', title: 'Fit the whole trace', key: '0' },

@@ -1,4 +1,5 @@
 import { callOf } from '../../../core/trace/trace';
+import { FindingText } from '../findings/FindingText';
 import './details.css';
 import { fromUtf8, hex } from '../../../core/support/bytes';
 import { ABSENT, count, decimal, integer, signed } from '../../../core/support/words';
@@ -25,7 +26,7 @@ import type { TraceViewProps } from '../trace/view-props';
 import { Alternatives, Survivors } from './Candidates';
 import { ExpertGrid } from './ExpertGrid';
 
-export function TokenDetails({ trace, selection, vocabulary }: TraceViewProps) {
+export function TokenDetails({ trace, selection, vocabulary, findings = [] }: TraceViewProps) {
   const { sequence, branch, range } = selection;
   const hovered = useHover((hover) => hover.position);
   const position = hovered !== undefined && hovered < sequence.length ? hovered : selection.position;
@@ -53,8 +54,24 @@ export function TokenDetails({ trace, selection, vocabulary }: TraceViewProps) {
     node.missing?.gaps.some((gap) => gap.offset <= offset) ||
     sequence.spans.some((other) => other.end <= span.start && other.node.missing);
 
+  // They follow the pinned token, so that hovering does not move the facts below them.
+  const pinned = sequence.addressAt(selection.position ?? position);
+  const here =
+    selection.position === undefined
+      ? []
+      : findings.filter(
+          ({ node: own, offset: from = Number.NaN, end = from + 1 }) =>
+            own === pinned.node && from <= pinned.offset && pinned.offset < end,
+        );
   return (
     <>
+      {here.length > 0 && (
+        <section className="section" aria-label="Findings at this token">
+          {here.map((finding, each) => (
+            <FindingText key={each} finding={finding} brief />
+          ))}
+        </section>
+      )}
       <Section
         title="Token"
         aside={position !== selection.position && <span className="small muted">preview; click to pin</span>}

@@ -1,9 +1,11 @@
 import clsx from 'clsx';
 import type { ScaleLinear } from 'd3';
+import type { ExplainedFinding } from '../../../core/checks/report';
 import { at } from '../../../core/support/lists';
 import { count, integer } from '../../../core/support/words';
 import { forkLabel } from '../../../core/trace/fork-words';
 import type { Trace } from '../../../core/trace/trace';
+import { isMarked } from '../findings/places';
 import { isRenderedReply, roleLabel } from '../trace/describe';
 import type { Selection } from '../trace/selection';
 import { type Lane, type Shape, shapesOf } from './layout';
@@ -17,12 +19,13 @@ interface LaneBarsProps {
   trace: Trace;
   lane: Lane;
   selection: Selection;
+  findings?: ExplainedFinding[];
   x: ScaleLinear<number, number>;
   width: number;
   inTokens: boolean;
 }
 
-export function LaneBars({ trace, lane, selection, x, width, inTokens }: LaneBarsProps) {
+export function LaneBars({ trace, lane, selection, findings = [], x, width, inTokens }: LaneBarsProps) {
   const onPath = (node: number) => selection.sequence.spanOf(node) !== undefined;
   const shapes = shapesOf(lane.bars, x.invert(0), x.invert(width), x.invert(NARROWEST_BAR) - x.invert(0), onPath);
   const describe = ({ node, messages, start, end }: Shape) => {
@@ -66,6 +69,23 @@ export function LaneBars({ trace, lane, selection, x, width, inTokens }: LaneBar
           </g>
         );
       })}
+      {findings
+        .filter(isMarked)
+        .toReversed()
+        .map(({ node, offset = 0, severity }, mark) => {
+          const bar = lane.bars.find((each) => each.node === node);
+          return (
+            bar && (
+              <circle
+                key={mark}
+                className={`finding-mark tone-${severity}`}
+                cx={x(bar.start + (inTokens ? offset : 0) + 0.5)}
+                cy={LANE_HEIGHT - 5}
+                r={4}
+              />
+            )
+          );
+        })}
       {fork && forkX !== undefined && (
         <g className="fork-mark" data-fork={fork.node} transform={`translate(${forkX}, 0)`}>
           <rect x={-8} y={-2} width={16} height={13} />

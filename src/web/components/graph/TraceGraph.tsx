@@ -19,7 +19,7 @@ import { useZoom } from './use-zoom';
 const MARGIN = 12;
 const MOST_PIXELS_PER_UNIT = { token: 24, message: 200 };
 
-export function TraceGraph({ trace, selection, forks, layout }: TraceViewProps & { layout: GraphLayout }) {
+export function TraceGraph({ trace, selection, forks, findings, layout }: TraceViewProps & { layout: GraphLayout }) {
   const { lanes, extent, unit } = layout;
   const scroller = useRef<HTMLDivElement>(null);
   const surface = useRef<SVGSVGElement>(null);
@@ -148,7 +148,7 @@ export function TraceGraph({ trace, selection, forks, layout }: TraceViewProps &
               data-lane={lane.branch}
               transform={`translate(0, ${(firstShown + step) * LANE_HEIGHT})`}
             >
-              <LaneBars {...{ trace, lane, selection, x, width }} inTokens={unit === 'token'} />
+              <LaneBars {...{ trace, lane, selection, findings, x, width }} inTokens={unit === 'token'} />
             </g>
           ))}
           {unit === 'token' && cursorX !== undefined && (

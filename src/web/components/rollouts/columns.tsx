@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
 import type { GroupRow, RolloutRow, RunInfo } from '../../../core/runs/run-source';
 import { sum } from '../../../core/support/lists';
-import { count, decimal, integer } from '../../../core/support/words';
+import { decimal, integer } from '../../../core/support/words';
 
 export interface Column {
   /** What it is sorted and filtered as. */
@@ -31,10 +31,12 @@ export const quietZero = (value: number) => (value ? integer(value) : <span clas
 export function troubleOf({
   ok,
   truncated,
-  problems,
+  errors,
+  warnings,
 }: RolloutRow): { tone: 'error' | 'warning'; word: string } | undefined {
   if (!ok) return { tone: 'error', word: 'failed' };
-  if (problems) return { tone: 'warning', word: count(problems, 'problem') };
+  if (errors.length) return { tone: 'error', word: errors.join(', ') };
+  if (warnings.length) return { tone: 'warning', word: warnings.join(', ') };
   return truncated ? { tone: 'warning', word: 'truncated' } : undefined;
 }
 

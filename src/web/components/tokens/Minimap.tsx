@@ -16,6 +16,7 @@ interface Picture {
 interface MinimapProps extends Picture {
   visible: TokenRange;
   position: number | undefined;
+  flags: ReadonlyMap<number, string> | undefined;
   onSeek(position: number): void;
 }
 
@@ -24,7 +25,7 @@ const EDGE = 4;
 /** Drawing reads every token, so it waits for the text to paint, and a stream cannot make it run on every frame. */
 const DRAW_DELAY_MS = 60;
 
-export function Minimap({ visible, position, onSeek, ...picture }: MinimapProps) {
+export function Minimap({ visible, position, flags, onSeek, ...picture }: MinimapProps) {
   const { sequence, scale, matched, forkedAt } = picture;
   const host = useRef<HTMLDivElement>(null);
   const canvas = useRef<HTMLCanvasElement>(null);
@@ -59,6 +60,9 @@ export function Minimap({ visible, position, onSeek, ...picture }: MinimapProps)
           style={{ top: pixels(visible.start), height: pixels(visible.end - visible.start) }}
         />
       )}
+      {[...(flags ?? [])].map(([place, severity]) => (
+        <i key={place} className="flag" data-severity={severity} style={{ top: pixels(place + 0.5) }} />
+      ))}
       {position !== undefined && <div className="minimap-cursor" style={{ top: pixels(position + 0.5) }} />}
     </div>
   );

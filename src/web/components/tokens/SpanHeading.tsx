@@ -1,4 +1,5 @@
 import { GitBranch } from 'lucide-react';
+import type { ExplainedFinding } from '../../../core/checks/report';
 import { count, ellipsis, integer } from '../../../core/support/words';
 import { forkLabel } from '../../../core/trace/fork-words';
 import type { Fork } from '../../../core/trace/forks';
@@ -13,9 +14,10 @@ interface SpanHeadingProps {
   span: Span;
   branch: number;
   fork?: Fork;
+  findings?: ExplainedFinding[];
 }
 
-export function SpanHeading({ trace, span, branch, fork }: SpanHeadingProps) {
+export function SpanHeading({ trace, span, branch, fork, findings = [] }: SpanHeadingProps) {
   const { node, nodeId, start, end } = span;
   const sampled = countSampled(node);
   const call = node.sampled ? callOf(trace, nodeId) : undefined;
@@ -40,6 +42,12 @@ export function SpanHeading({ trace, span, branch, fork }: SpanHeadingProps) {
       <strong className="clip">{roleLabel(node)}</strong>
       <span className="clip">{facts.filter(Boolean).join(' · ')}</span>
       {warnings.length > 0 && <span className="tone-warning clip">{warnings.join(' · ')}</span>}
+      {findings[0] && (
+        <span className={`clip tone-${findings[0].severity}`}>
+          {findings[0].title}
+          {findings.length > 1 && `, and ${findings.length - 1} more`}
+        </span>
+      )}
       {fork && (
         <span className="row tone-warning fork-note">
           <GitBranch aria-hidden /> {forkLabel(fork)}

@@ -26,6 +26,8 @@ export interface TokenBlockProps {
   /** By position in the branch. */
   matched: ReadonlySet<number> | undefined;
   forkedAt: ReadonlySet<number>;
+  /** By position, the severity of a finding there. */
+  flags?: ReadonlyMap<number, string>;
 }
 
 /** Inline spans, because inline blocks would break joined emoji and right-to-left text. */
@@ -99,6 +101,8 @@ function drawCluster({ from, to, bytes }: Cluster, medium: string | undefined, p
   if (medium || vocabulary?.isSpecial(tokenId ?? -1)) className += ' special';
   if (!bytes && !medium) className += ' bare-id';
   if (bytes?.some(startsCursiveLetter)) className += ' joined';
+  const flag = props.flags?.get(start) ?? props.flags?.get(start + size - 1);
+  if (flag) className += ` flagged flagged-${flag}`;
   if (atFork) className += ' forked';
   if (matched?.has(start) || matched?.has(start + size - 1)) className += ' matched';
   if (start < selectedEnd && start + size > selectedStart)

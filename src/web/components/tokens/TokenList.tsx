@@ -6,6 +6,7 @@ import { textOf } from '../../../core/tokenizer/sequence-text';
 import { usePreferences } from '../../data/preferences';
 import { useLatest } from '../../ui/hooks';
 import { useCommands } from '../commands/handlers';
+import { flagsAlong, isMarked } from '../findings/places';
 import { trainingOf } from '../trace/describe';
 import { selectPosition, useHover } from '../trace/selection';
 import type { TraceViewProps } from '../trace/view-props';
@@ -28,6 +29,7 @@ export function TokenList({
   trace,
   selection,
   forks,
+  findings,
   vocabulary,
   live,
   scale,
@@ -43,6 +45,11 @@ export function TokenList({
     .map((fork) => fork.offset)
     .join();
   const forkedAt = useMemo(() => new Set(forkKey ? forkKey.split(',').map(Number) : []), [forkKey]);
+
+  const flags = useMemo(
+    () => (findings?.some(isMarked) ? flagsAlong(sequence, findings) : undefined),
+    [sequence, findings],
+  );
 
   // Starting at the selected token spares a first draw of rows that would at once be scrolled away.
   const [openingOffset] = useState(() => {
@@ -155,7 +162,13 @@ export function TokenList({
   const visible = { start: positionAtHeight(top), end: positionAtHeight(top + (virtualizer.scrollRect?.height ?? 0)) };
   const topSpan = topRow && rows[topRow.index];
   const headingOf = (span: TokenRow['span']) => (
-    <SpanHeading trace={trace} span={span} branch={branch} fork={forks.find((fork) => fork.node === span.nodeId)} />
+    <SpanHeading
+      findings={findings?.filter((finding) => isMarked(finding) && finding.node === span.nodeId)}
+      trace={trace}
+      span={span}
+      branch={branch}
+      fork={forks.find((fork) => fork.node === span.nodeId)}
+    />
   );
 
   return (
@@ -193,7 +206,7 @@ export function TokenList({
                 {from === 0 && headingOf(span)}
                 {from === 0 && !isReadable && <MessageGloss node={span.node} />}
                 <TokenBlock
-                  {...{ span, from, to, vocabulary, scale, markSpaces, matched, forkedAt }}
+                  {...{ span, from, to, vocabulary, scale, markSpaces, matched, forkedAt, flags }}
                   mediaTokens={trace.mediaTokens}
                   streaming={live === true && from > 0}
                   training={trainingOf(trace, span.nodeId, branch)}
@@ -205,7 +218,7 @@ export function TokenList({
           })}
         </div>
       </div>
-      <Minimap {...{ sequence, scale, visible, position, matched, forkedAt }} onSeek={scrollToPosition} />
+      <Minimap {...{ sequence, scale, visible, position, matched, forkedAt, flags }} onSeek={scrollToPosition} />
       <span className="visually-hidden" aria-live="polite">
         {selection.span &&
           position !== undefined &&

@@ -1,3 +1,7 @@
+import type { TraceReport } from '../../../core/checks/report';
+import type { RunInfo } from '../../../core/runs/run-source';
+import { useReport } from '../../data/findings';
+import { useFindingNavigation } from '../findings/places';
 import './trace.css';
 import { lazy, type ReactNode, useEffect, useMemo } from 'react';
 import { Group, Panel, Separator, usePanelRef } from 'react-resizable-panels';
@@ -25,9 +29,11 @@ import type { TraceViewProps } from './view-props';
 
 const ForksView = lazy(() => import('./ForksView'));
 const MessagesView = lazy(() => import('./MessagesView'));
+const FindingsView = lazy(() => import('../findings/FindingsView'));
+const MismatchView = lazy(() => import('../findings/MismatchView'));
 const WireView = lazy(() => import('../wire/WireView'));
 
-type ViewId = 'tokens' | 'messages' | 'forks' | 'calls' | 'raw' | 'wire' | 'diff' | 'replay';
+type ViewId = 'tokens' | 'messages' | 'forks' | 'calls' | 'raw' | 'wire' | 'diff' | 'replay' | 'findings' | 'mismatch';
 
 export interface ExtraView extends Tab<ViewId> {
   draw(view: TraceViewProps): ReactNode;
@@ -45,6 +51,8 @@ interface Props {
   live?: boolean;
   /** What `trace` is growing into, so that the graph's axis can hold still. */
   whole?: Trace;
+  /** The run that it is in, which adds to its checks. */
+  run?: RunInfo;
   extraViews?: ExtraView[];
   /** Shown above the details. */
   actions?(view: TraceViewProps): ReactNode;
@@ -55,18 +63,21 @@ interface Props {
 /** One trace from any source: the graph, the views of the chosen branch, and the details. */
 export function TraceView(props: Props) {
   const { trace, notices, summary } = props;
-  if (trace.nodes.length) return <WithNodes {...props} />;
+  const report = useReport(trace, props.tokenizer, props.run, props.live === true);
+  if (trace.nodes.length) return <WithNodes {...props} report={report} />;
   return (
     <WithDetails details={<Scrolling label="Details">{summary}</Scrolling>}>
       {notices}
-      <Views {...props} fallback={trace.calls.some((call) => call.exchange) ? 'wire' : 'messages'} />
+      <Views {...props} report={report} fallback={trace.calls.some((call) => call.exchange) ? 'wire' : 'messages'} />
     </WithDetails>
   );
 }
 
 const AXIS_HEIGHT = 38;
 
-function WithNodes(props: Props) {
+type Checked = Props & { report: TraceReport | undefined };
+
+function WithNodes(props: Checked) {
   const { trace, tokenizer, notices, summary, live } = props;
   const { vocabulary } = tokenizer;
   const selection = useSelection(trace);
@@ -83,7 +94,8 @@ function WithNodes(props: Props) {
     () => ({ ...layOutGraph(trace, forks), ...(fullSize && { extent: fullSize.extent }) }),
     [trace, forks, fullSize],
   );
-  const view: TraceViewProps = { trace, selection, forks, vocabulary, live };
+  const view: TraceViewProps = { trace, selection, forks, vocabulary, live, findings: props.report?.findings };
+  useFindingNavigation(view);
   useTraceNavigation(view, layout);
 
   const graphPanel = usePanelRef();
@@ -140,15 +152,19 @@ function Views({
   raw,
   extraViews = [],
   tools,
+  report,
   view,
   mismatch,
   fallback,
-}: Props & { view?: TraceViewProps; mismatch?: string; fallback: ViewId }) {
+}: Checked & { view?: TraceViewProps; mismatch?: string; fallback: ViewId }) {
   const hasWire = trace.calls.some((call) => call.exchange);
   const all: (Tab<ViewId> | false)[] = [
     view !== undefined && { id: 'tokens', label: 'Tokens', count: view.selection.sequence.length },
     { id: 'messages', label: 'Messages', count: view?.selection.sequence.spans.length ?? 0 },
     view !== undefined && { id: 'forks', label: 'Forks', count: view.forks.length },
+    { id: 'findings', label: 'Findings', count: report?.findings.length },
+    view !== undefined &&
+      trace.nodes.some(({ values }) => values.trainerLogprobs) && { id: 'mismatch', label: 'Mismatch' },
     { id: 'calls', label: 'Calls', count: trace.calls.length },
     raw !== undefined && { id: 'raw', label: 'Raw' },
     hasWire && { id: 'wire', label: 'Wire' },
@@ -184,6 +200,8 @@ function Views({
       )}
       {current === 'forks' && view && <ForksView key={trace.id} {...view} />}
       {current === 'calls' && <CallsView key={trace.id} trace={trace} selectedNode={view?.selection.span?.nodeId} />}
+      {current === 'findings' && <FindingsView trace={trace} report={report} />}
+      {current === 'mismatch' && view && <MismatchView {...view} />}
       {current === 'raw' && raw}
       {view && extraViews.find(({ id }) => id === current)?.draw(view)}
       {current === 'wire' && <WireView trace={trace} selectedNode={view?.selection.span?.nodeId} />}

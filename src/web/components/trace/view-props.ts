@@ -1,3 +1,4 @@
+import type { ExplainedFinding } from '../../../core/checks/report';
 import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
 import type { Fork } from '../../../core/trace/forks';
 import type { Trace } from '../../../core/trace/trace';
@@ -8,6 +9,8 @@ export interface TraceViewProps {
   trace: Trace;
   selection: Selection;
   forks: Fork[];
+  /** The worst first. Absent until the trace has been checked. */
+  findings?: ExplainedFinding[];
   vocabulary?: Vocabulary;
   /** The last node is still being written. */
   live?: boolean;

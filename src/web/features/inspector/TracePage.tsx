@@ -112,6 +112,7 @@ function OpenTrace({ run, runId, trace: stored, file, line }: OpenTraceProps) {
   return (
     <TraceView
       trace={trace}
+      run={run.id === runId ? run : undefined}
       extraViews={extraViews}
       actions={(view) => <ReplayActions view={view} run={runId} tokenizerName={tokenizerName} />}
       tools={canPlay && <CommandButton id="play" icon={Play} />}

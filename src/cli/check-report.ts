@@ -1,0 +1,83 @@
+import { rankOf, wordsOf } from '../core/checks/explain';
+import type { NotChecked } from '../core/checks/report';
+import { type Finding, SEVERITIES } from '../core/checks/rule';
+import { count, integer } from '../core/support/words';
+
+const EXAMPLES = 3;
+
+interface Kind {
+  rule: string;
+  worst: Finding;
+  rollouts: Set<string>;
+  tokens: number;
+  firstStep?: number;
+  examples: Finding[];
+}
+
+function linkTo({ trace, node, offset, frame }: Finding, base: string, run: string): string {
+  const view = offset === undefined ? (frame === undefined ? 'findings' : 'wire') : undefined;
+  const params = Object.entries({ run, node, offset, view, frame: view === 'wire' ? frame : undefined }).flatMap(
+    ([name, value]) => (value === undefined ? [] : [[name, String(value)]]),
+  );
+  return `${base.replace(/\/$/, '')}/trace/${encodeURIComponent(trace)}?${new URLSearchParams(params)}`;
+}
+
+/** Findings by kind, keeping only the worst few of each. */
+export class Summary {
+  /** The rank of the worst severity, or -1. */
+  worst = -1;
+  private readonly kinds = new Map<string, Kind>();
+  private readonly counts = SEVERITIES.map(() => 0);
+
+  add(finding: Finding, step: number | undefined, also: string[]): void {
+    const kind = this.kinds.get(finding.rule) ?? {
+      rule: finding.rule,
+      worst: finding,
+      rollouts: new Set(),
+      tokens: 0,
+      examples: [],
+    };
+    for (const trace of [finding.trace, ...also]) kind.rollouts.add(trace);
+    kind.tokens += finding.tokens;
+    if (step !== undefined) kind.firstStep = Math.min(step, kind.firstStep ?? step);
+    kind.examples = [...kind.examples, finding]
+      .sort((a, b) => rankOf(b) - rankOf(a) || b.tokens - a.tokens)
+      .slice(0, EXAMPLES);
+    kind.worst = kind.examples[0] ?? finding;
+    this.kinds.set(finding.rule, kind);
+    this.counts[rankOf(finding)] = (this.counts[rankOf(finding)] ?? 0) + 1;
+    this.worst = Math.max(this.worst, rankOf(finding));
+  }
+
+  describe(linkBase: string, run: string): string[] {
+    return [...this.kinds.values()]
+      .sort((a, b) => rankOf(b.worst) - rankOf(a.worst) || b.tokens - a.tokens)
+      .flatMap(({ rule, worst, rollouts, tokens, firstStep, examples }) => {
+        const { title, why, fix } = wordsOf(rule);
+        const facts = [
+          count(rollouts.size, 'rollout'),
+          tokens > 0 && count(tokens, 'trained token'),
+          firstStep !== undefined && `from step ${firstStep}`,
+        ];
+        return [
+          `${worst.severity}: ${title} [${rule}]`,
+          `  ${facts.filter(Boolean).join(', ')}`,
+          `  Why: ${why}`,
+          `  Fix: ${fix}`,
+          ...examples.flatMap((finding) => [`  - ${finding.message}`, `    ${linkTo(finding, linkBase, run)}`]),
+          '',
+        ];
+      });
+  }
+
+  verdict(rollouts: number): string {
+    const [info = 0, warnings = 0, errors = 0] = this.counts;
+    return `${count(rollouts, 'rollout')} checked: ${count(errors, 'error')}, ${count(warnings, 'warning')}, ${integer(info)} for information.`;
+  }
+}
+
+export const describeNotChecked = (notChecked: NotChecked[], total: number) =>
+  notChecked.map(
+    ({ lacks, rules, rollouts }) =>
+      `Not checked in ${rollouts >= total ? 'any rollout' : count(rollouts, 'rollout')}, for lack of ${lacks}: ${rules.join(', ')}`,
+  );

@@ -1,0 +1,106 @@
+import { fileURLToPath } from 'node:url';
+import { type Command, Option } from 'commander';
+import { examineRun, type Placed } from '../core/checks/examine';
+import { holdsInRun, medianKls, rankOf, Unchecked } from '../core/checks/explain';
+import { type Finding, SEVERITIES, type Severity } from '../core/checks/rule';
+import { valuesIn } from '../core/sampling/rules';
+import { count, integer } from '../core/support/words';
+import { checkRollouts } from '../server/checks/check-run';
+import { readConfig } from '../server/config';
+import { UsageError } from '../server/usage-error';
+import { describeNotChecked, Summary } from './check-report';
+import { loadModelFile } from './model-file';
+import { openSelection, type Selection, withSelectionOptions } from './open-run';
+import { type CommonOptions, withCommonOptions, workspaceOf } from './options';
+import { print, printJson, showProgress, warn } from './terminal';
+import { loadNamedTokenizer } from './vocabularies';
+
+interface Options extends CommonOptions, Selection {
+  failOn: Severity | 'never';
+  generationConfig?: string;
+  linkBase: string;
+  json?: boolean;
+}
+
+const FAILED = 1;
+/** A log that is not a terminal gets a line this often, so that a long check does not look hung. */
+const LOG_INTERVAL_MS = 15_000;
+
+export function addCheck(program: Command): void {
+  withSelectionOptions(withCommonOptions(program.command('check')))
+    .description('find what is wrong with a run')
+    .argument('<path>', 'a trace file or run folder')
+    .addOption(
+      new Option('--fail-on <severity>', 'exit with 1 for a finding of this severity or worse')
+        .choices([...SEVERITIES.toReversed(), 'never'])
+        .default('error'),
+    )
+    .option('--generation-config <path|hub-id>', "the model's generation_config.json, to find defaults that applied")
+    .option('--link-base <url>', 'where the run is served, for the links', 'http://127.0.0.1:7450')
+    .option('--json', 'print one JSON object per finding')
+    .action((path: string, _own: unknown, command: Command) => check(path, command.optsWithGlobals()));
+}
+
+async function check(path: string, options: Options): Promise<void> {
+  const { tokenizer, generationConfig, failOn } = options;
+  const workspace = workspaceOf(options);
+  const settings = (await readConfig(options.config)).checks ?? {};
+  if (tokenizer) await loadNamedTokenizer(tokenizer, workspace);
+  const defaults = generationConfig
+    ? { values: valuesIn(await loadModelFile(generationConfig)), from: generationConfig }
+    : undefined;
+  const { run, ids } = await openSelection(path, options);
+
+  const summary = new Summary();
+  const unchecked = new Unchecked();
+  const placed: Placed[] = [];
+  const deferred: { finding: Finding; rollout: Placed }[] = [];
+  const emit = async (finding: Finding, step: number | undefined, also: string[] = []) => {
+    summary.add(finding, step, also);
+    // The first six keys are a public contract: add, never rename.
+    const { rule, severity, trace, node = null, offset = null, message, tokens, frame = null } = finding;
+    if (options.json)
+      await printJson({ rule, severity, trace, node, offset, message, tokens, frame, step: step ?? null, also });
+  };
+
+  let logged = performance.now();
+  const examinerOptions = { ...workspace, env: { ...workspace.env }, settings, tokenizer, defaults };
+  for await (const checked of checkRollouts(
+    run,
+    ids,
+    examinerOptions,
+    fileURLToPath(new URL('check-worker.js', import.meta.url)),
+  )) {
+    if ('error' in checked) {
+      warn(checked.error);
+      continue;
+    }
+    const { findings, notChecked, ...rollout } = checked;
+    placed.push(rollout);
+    unchecked.add(notChecked);
+    for (const finding of findings) {
+      if (finding.gap === undefined) await emit(finding, rollout.step);
+      else deferred.push({ finding, rollout });
+    }
+    if (performance.now() - logged < (process.stderr.isTTY ? 100 : LOG_INTERVAL_MS)) continue;
+    logged = performance.now();
+    (process.stderr.isTTY ? showProgress : warn)(
+      `Checked ${integer(placed.length)} of ${count(ids.length, 'rollout')}`,
+    );
+  }
+  showProgress('');
+  if (!placed.length) throw new UsageError(`${path}: nothing readable was found.`);
+
+  const medians = medianKls(placed.map(({ facts }) => facts));
+  for (const { finding, rollout } of deferred)
+    if (holdsInRun(finding, medians.get(rollout.facts.staleness), settings)) await emit(finding, rollout.step);
+  const { findings, notChecked } = examineRun(placed, settings);
+  const steps = new Map(findings.length ? placed.map(({ facts, step }) => [facts.id, step]) : []);
+  for (const { also, ...finding } of findings) await emit(finding, steps.get(finding.trace), also);
+  unchecked.add(notChecked, placed.length);
+
+  const rest = [...describeNotChecked(unchecked.list(), placed.length), summary.verdict(placed.length)].join('\n');
+  if (options.json) warn(rest);
+  else await print([...summary.describe(options.linkBase, run.id), rest].join('\n'));
+  if (failOn !== 'never' && summary.worst >= rankOf({ severity: failOn })) process.exitCode = FAILED;
+}

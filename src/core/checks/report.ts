@@ -1,0 +1,57 @@
+import type { Finding, Severity } from './rule';
+import type { CheckSettings } from './settings';
+import type { Surroundings } from './subject';
+
+export interface RuleWords {
+  rule: string;
+  title: string;
+  why: string;
+  fix: string;
+}
+
+export type ExplainedFinding = Finding & RuleWords;
+
+export interface NotChecked {
+  /** The input that was missing. */
+  lacks: string;
+  rules: string[];
+  rollouts: number;
+}
+
+export interface TraceReport {
+  /** The worst first, and then in the trace's order. */
+  findings: ExplainedFinding[];
+  notChecked: NotChecked[];
+}
+
+export interface FindingKind extends RuleWords {
+  severity: Severity;
+  rollouts: number;
+  /** Trained tokens affected. */
+  tokens: number;
+  firstStep: number | null;
+  /** For equal stretches of the run's steps, the share of rollouts that have it. */
+  shares: number[];
+  /** The most affected rollouts. */
+  examples: string[];
+}
+
+export interface RunReport {
+  /** Ranked by trained tokens affected, with mere information last. */
+  kinds: FindingKind[];
+  notChecked: NotChecked[];
+  checked: number;
+  /** Rules that ran on some rollout and found nothing, and those that the config turns off. */
+  quiet: string[];
+  off: string[];
+  /** The name under which a tokenizer was looked for. */
+  tokenizer?: string;
+}
+
+/** What a run adds to the checks of one of its traces. */
+export interface TraceContext extends Omit<Surroundings, 'vocabulary'> {
+  settings: CheckSettings;
+  /** Findings about its group or step. */
+  shared: Finding[];
+  medianKl?: number;
+}

@@ -1,0 +1,179 @@
+import { type Examined, examineRun, type Placed, type SharedFinding } from '../checks/examine';
+import { holdsInRun, medianKls, rankOf, Unchecked, wordsOf } from '../checks/explain';
+import { FACT_NAMES, type Facts } from '../checks/facts';
+import type { FindingKind, RunReport } from '../checks/report';
+import { type Finding, SEVERITIES } from '../checks/rule';
+import { RULES } from '../checks/rules';
+import { type CheckSettings, tuningOf } from '../checks/settings';
+import { at, groupBy, sum } from '../support/lists';
+import type { RowTable } from './table';
+
+/** A row keeps one number for each rule that fired: its trained tokens and its worst severity. The words are made again on demand. */
+const pack = (findings: Pick<Finding, 'tokens' | 'severity'>[]) =>
+  sum(findings, ({ tokens }) => tokens) * SEVERITIES.length + Math.max(...findings.map(rankOf));
+const unpack = (packed: number) => ({
+  tokens: Math.floor(packed / SEVERITIES.length),
+  severity: at(SEVERITIES, packed % SEVERITIES.length),
+});
+
+export function storeExamined(
+  table: RowTable,
+  row: number,
+  { findings, notChecked, facts }: Examined & { facts: Facts },
+): void {
+  for (const name of FACT_NAMES) table.set(`facts.${name}`, row, Number.isNaN(facts[name]) ? null : facts[name]);
+  table.set('notChecked', row, table.codeOf(JSON.stringify(notChecked)));
+  const byRule = groupBy(findings, ({ rule }) => rule);
+  for (const { id } of RULES) {
+    const own = byRule.get(id);
+    table.set(`found.${id}`, row, own && pack(own));
+    table.set(
+      `gap.${id}`,
+      row,
+      own?.every(({ gap }) => gap !== undefined) ? Math.max(...own.map(({ gap = 0 }) => gap)) : null,
+    );
+  }
+}
+
+const STRETCHES = 24;
+const EXAMPLES = 3;
+
+/** Every finding of a run as it stands, those about groups and steps included. */
+export class RunFindings {
+  /** By rule and then by row, as `pack` gives them. */
+  private readonly found = new Map<string, Float64Array>();
+  private readonly shared = new Map<string, SharedFinding[]>();
+  private readonly medians: Map<number, number>;
+  private readonly notCheckedInRun: Examined['notChecked'];
+
+  constructor(
+    private readonly table: RowTable,
+    private readonly settings: CheckSettings,
+  ) {
+    const placed = this.placeRows();
+    this.medians = medianKls(placed.map(({ facts }) => facts));
+    for (const { id } of RULES.filter((rule) => table.column(`found.${rule.id}`).length)) {
+      const [packed, gaps] = [table.column(`found.${id}`), table.column(`gap.${id}`)];
+      const holds = (row: number, gap = gaps[row] ?? Number.NaN) =>
+        Number.isNaN(gap) || holdsInRun({ rule: id, gap }, this.medianKlOf(row), settings);
+      const column = this.columnOf(id);
+      for (let row = 0; row < Math.min(packed.length, column.length); row++)
+        if (holds(row)) column[row] = packed[row] ?? Number.NaN;
+    }
+    const { findings, notChecked } = examineRun(placed, settings);
+    this.notCheckedInRun = notChecked;
+    for (const finding of findings)
+      for (const id of new Set([finding.trace, ...(finding.also ?? [])])) this.share(finding, id);
+  }
+
+  medianKlOf = (row: number) => this.medians.get(this.table.number('facts.staleness', row));
+
+  sharedWith = (traceId: string): Finding[] =>
+    (this.shared.get(traceId) ?? []).map(({ also: _also, ...finding }) => ({ ...finding, trace: traceId }));
+
+  /** The rules that fired on a row, of one severity if that is given. */
+  rulesOf(row: number, severity?: Finding['severity']): string[] {
+    const rules: string[] = [];
+    for (const [rule, column] of this.found) {
+      const packed = column[row] ?? Number.NaN;
+      if (packed >= 0 && (!severity || unpack(packed).severity === severity)) rules.push(rule);
+    }
+    return rules;
+  }
+
+  report(rows: Int32Array): RunReport {
+    const { table } = this;
+    const checked = rows.filter((row) => table.number('notChecked', row) >= 0);
+    const unchecked = new Unchecked();
+    const lackedIn = new Map<string, number>();
+    for (const [code, own] of groupBy(checked, (row) => table.number('notChecked', row))) {
+      const notChecked: Record<string, string> = JSON.parse(at(table.words, code));
+      unchecked.add({ ...this.notCheckedInRun, ...notChecked }, own.length);
+      for (const rule of Object.keys({ ...this.notCheckedInRun, ...notChecked }))
+        lackedIn.set(rule, (lackedIn.get(rule) ?? 0) + own.length);
+    }
+    const kinds = [...this.found].flatMap(([rule, column]) => this.kindOf(rule, column, checked) ?? []);
+    const off = RULES.filter((rule) => tuningOf(rule, this.settings).severity === 'off').map(({ id }) => id);
+    return {
+      kinds: kinds.sort(
+        (a, b) => Math.sign(rankOf(b)) - Math.sign(rankOf(a)) || b.tokens - a.tokens || b.rollouts - a.rollouts,
+      ),
+      notChecked: unchecked.list(),
+      checked: checked.length,
+      quiet: RULES.map(({ id }) => id).filter(
+        (id) => !off.includes(id) && !kinds.some(({ rule }) => rule === id) && (lackedIn.get(id) ?? 0) < checked.length,
+      ),
+      off,
+    };
+  }
+
+  private kindOf(rule: string, column: Float64Array, checked: Int32Array): FindingKind | undefined {
+    const { table } = this;
+    const having = checked.filter((row) => (column[row] ?? -1) >= 0);
+    if (!having.length) return undefined;
+    const steps = table.column('step');
+    const extent = (rows: Int32Array) =>
+      rows.reduce<[number, number]>(
+        ([low, high], row) =>
+          steps[row] === undefined || Number.isNaN(steps[row])
+            ? [low, high]
+            : [Math.min(low, steps[row]), Math.max(high, steps[row])],
+        [Infinity, -Infinity],
+      );
+    const [[first, last], [began]] = [extent(checked), extent(having)];
+    const stretches = last > first ? Math.min(STRETCHES, last - first + 1) : 0;
+    const countByStretch = (rows: Int32Array) => {
+      const counts = new Int32Array(stretches);
+      for (const row of rows) {
+        const stretch = Math.floor((((steps[row] ?? Number.NaN) - first) * stretches) / (last - first + 1));
+        counts[stretch] = (counts[stretch] ?? 0) + 1;
+      }
+      return counts;
+    };
+    const all = countByStretch(checked);
+    const packedAt = (row: number) => column[row] ?? 0;
+    return {
+      ...wordsOf(rule),
+      severity: at(
+        SEVERITIES,
+        having.reduce((worst, row) => Math.max(worst, packedAt(row) % SEVERITIES.length), 0),
+      ),
+      rollouts: having.length,
+      tokens: sum(having, (row) => unpack(packedAt(row)).tokens),
+      firstStep: Number.isFinite(began) ? began : null,
+      shares: Array.from(countByStretch(having), (own, stretch) => own / (all[stretch] || 1)),
+      examples: Array.from(having.sort((a, b) => packedAt(b) - packedAt(a) || a - b).subarray(0, EXAMPLES), (row) =>
+        at(table.ids, row),
+      ),
+    };
+  }
+
+  private placeRows(): Placed[] {
+    const { table } = this;
+    const columns = FACT_NAMES.map((name) => [name, table.column(`facts.${name}`)] as const);
+    const known = (value: number) => (Number.isNaN(value) ? undefined : value);
+    const placed: Placed[] = [];
+    for (let row = 0; row < table.length; row++) {
+      if (!table.isPresent(row) || Number.isNaN(table.number('notChecked', row))) continue;
+      const facts = { id: at(table.ids, row) } as Facts;
+      for (const [name, column] of columns) facts[name] = column[row] ?? Number.NaN;
+      placed.push({ facts, step: known(table.number('step', row)), group: known(table.number('group', row)) });
+    }
+    return placed;
+  }
+
+  private columnOf(rule: string): Float64Array {
+    const column = this.found.get(rule) ?? new Float64Array(this.table.length).fill(Number.NaN);
+    this.found.set(rule, column);
+    return column;
+  }
+
+  /** Its tokens are counted once, with the rollout that it is listed under. */
+  private share(finding: SharedFinding, id: string): void {
+    const row = this.table.rowOf(id) ?? -1;
+    const column = this.columnOf(finding.rule);
+    const earlier = (column[row] ?? -1) >= 0 ? [unpack(column[row] ?? 0)] : [];
+    column[row] = pack([...earlier, { ...finding, tokens: id === finding.trace ? finding.tokens : 0 }]);
+    this.shared.set(id, [...(this.shared.get(id) ?? []), finding]);
+  }
+}

@@ -1,0 +1,60 @@
+import type { ReactNode } from 'react';
+import type { ExplainedFinding, NotChecked } from '../../../core/checks/report';
+import type { Severity } from '../../../core/checks/rule';
+import { count } from '../../../core/support/words';
+import { TONE_ICONS } from '../../ui/feedback';
+import './findings.css';
+
+export function SeverityIcon({ severity }: { severity: Severity }) {
+  const Icon = TONE_ICONS[severity];
+  return (
+    <Icon
+      className={severity === 'info' ? 'muted' : `tone-${severity}`}
+      role="img"
+      aria-hidden={false}
+      aria-label={severity}
+    />
+  );
+}
+
+export function FindingText({
+  finding: { severity, title, message, why, fix },
+  aside,
+  brief,
+}: {
+  finding: ExplainedFinding;
+  aside?: ReactNode;
+  brief?: boolean;
+}) {
+  return (
+    <div className="finding">
+      <header className="row">
+        <SeverityIcon severity={severity} />
+        <h3>{title}</h3>
+        {aside}
+      </header>
+      <p>{message}</p>
+      {!brief && <p className="muted">{why}</p>}
+      <p className="muted">
+        <strong>Fix:</strong> {fix}
+      </p>
+    </div>
+  );
+}
+
+/** With `total`, it says how many of a run's rollouts lacked each input. */
+export function NotCheckedList({ notChecked, total }: { notChecked: NotChecked[]; total?: number }) {
+  return (
+    <dl className="facts not-checked">
+      {notChecked.map(({ lacks, rules, rollouts }) => (
+        <div key={lacks}>
+          <dt>
+            Lacks {lacks}
+            {total !== undefined && rollouts < total && ` in ${count(rollouts, 'rollout')}`}
+          </dt>
+          <dd className="mono">{rules.join(', ')}</dd>
+        </div>
+      ))}
+    </dl>
+  );
+}

@@ -1,0 +1,48 @@
+import { keepPreviousData, queryOptions, useQuery } from '@tanstack/react-query';
+import type { TraceContext, TraceReport } from '../../core/checks/report';
+import type { RunInfo } from '../../core/runs/run-source';
+import { memoised } from '../../core/support/lists';
+import type { Trace } from '../../core/trace/trace';
+import { useFollowed } from './following';
+import { serverQuery } from './query-client';
+import { reader } from './reader';
+import type { Tokenizer } from './tokenizers';
+
+let versions = 0;
+/** A trace is too large for a query key, and is never changed in place. */
+const versionOf = memoised((_trace: Trace) => ++versions);
+
+/** So that sending the trace to the worker does not hold up its first paint. */
+const PAUSE_MS = 150;
+
+export const reportQuery = (trace: Trace, table: Uint8Array | undefined, context: TraceContext | undefined) =>
+  queryOptions({
+    queryKey: ['report', versionOf(trace), table?.length, context],
+    queryFn: async ({ signal }) => {
+      await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
+      signal.throwIfAborted();
+      return { id: trace.id, report: await reader.examine(trace, table, context ?? { settings: {}, shared: [] }) };
+    },
+    enabled: context !== undefined,
+    placeholderData: keepPreviousData,
+    gcTime: 0,
+  });
+
+/** The findings of the trace on screen, with the tokenizer chosen in the page and what its run adds. */
+export function useReport(
+  trace: Trace,
+  { vocabulary, status }: Tokenizer,
+  run: RunInfo | undefined,
+  paused: boolean,
+): TraceReport | undefined {
+  const settings = useQuery(serverQuery).data?.checks ?? {};
+  const fromRun = useFollowed(run, ['context', trace.id], async (source) => ({
+    id: trace.id,
+    context: await source.context(trace.id),
+  })).data;
+  const context = run ? (fromRun?.id === trace.id ? fromRun.context : undefined) : { settings, shared: [] };
+  const { data } = useQuery(
+    reportQuery(trace, vocabulary?.table, paused || status?.state === 'loading' ? undefined : context),
+  );
+  return data?.id === trace.id ? data.report : undefined;
+}
