@@ -1,3 +1,16 @@
 import type { Rule } from '../../rule';
+import { logprobCount } from './logprob-count';
+import { maskCoversInput } from './mask-covers-input';
+import { maskShifted } from './mask-shifted';
+import { nothingTrained } from './nothing-trained';
+import { recordInconsistent } from './record-inconsistent';
+import { routingMisaligned } from './routing-misaligned';
 
-export const MASK_RULES: Rule[] = [];
+export const MASK_RULES: Rule[] = [
+  maskShifted,
+  maskCoversInput,
+  nothingTrained,
+  logprobCount,
+  routingMisaligned,
+  recordInconsistent,
+];

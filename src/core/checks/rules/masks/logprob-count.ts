@@ -1,0 +1,38 @@
+import { defineRule } from '../../rule';
+import { describeProblem, isLogprobCount, refusedCalls } from './problems';
+
+const WRONG_COUNT = /^(logprobs(\.content)? has|completion_logprobs:? has shape|Logprobs were asked for)/;
+
+export const logprobCount = defineRule({
+  id: 'logprob-count',
+  title: 'Wrong number of logprobs',
+  severity: 'error',
+  when: 'An array of logprobs is longer or shorter than its format allows. An empty array means unknown, and passes.',
+  why: 'Nothing says which token each value belongs to. A trainer that pads or trims takes ratios between different tokens.',
+  fix: 'Keep the ids and the logprobs of one response together, and never encode its text again.',
+  spoils: true,
+  lacks: ({ trace }) =>
+    trace.nodes.some(({ values }) => values.logprobs) ||
+    trace.problems.some(isLogprobCount) ||
+    refusedCalls(trace, WRONG_COUNT).length
+      ? undefined
+      : 'logprobs',
+  *check(subject) {
+    yield* refusedCalls(subject.trace, WRONG_COUNT);
+    for (const problem of subject.trace.problems.filter(isLogprobCount)) {
+      const { node } = problem;
+      // A faulty mask changes how many logprobs are expected.
+      if (node !== undefined && !subject.isSound(node)) continue;
+      const bare = subject.replies.filter((reply) => !reply.node.values.logprobs);
+      const affected = node === undefined ? bare.map(({ id }) => id) : [node];
+      // Where the record names no node, a second problem would count the same replies again.
+      const fresh = affected.filter(subject.isSound);
+      let tokens = 0;
+      for (const id of fresh) {
+        tokens += subject.trained(id);
+        subject.spoil(id);
+      }
+      yield { node: affected[0], message: describeProblem(problem), tokens };
+    }
+  },
+});

@@ -1,0 +1,61 @@
+import { sum } from '../../../support/lists';
+import { count } from '../../../support/words';
+import { childrenOf } from '../../../trace/graph';
+import { countFlags, countSampled, type TraceNode } from '../../../trace/node';
+import { defineRule } from '../../rule';
+import type { Subject } from '../../subject';
+import { lacksMask, type Reply, sampledStartByUsage } from './sampled-span';
+
+/** The one token that a shifted mask pushes over the edge of a neighbouring reply. */
+function isSpill(subject: Subject, id: number, node: TraceNode): boolean {
+  if (countSampled(node) !== 1) return false;
+  if (node.mask?.[0] && node.parent !== null) return !subject.isSound(node.parent);
+  return node.mask?.at(-1) === 1 && !childrenOf(subject.trace, id).every(subject.isSound);
+}
+
+/** Without usage, a mask that opens on the marker of a new turn has taken in at least that marker. */
+function promptEndIn(subject: Subject, reply: Reply, first: number): number {
+  const opensTurn = subject.markerAt(reply.node, first) === 'turn' && reply.node.tokenIds.length > first + 1;
+  return sampledStartByUsage(subject, reply) ?? first + Number(opensTurn);
+}
+
+function coveredInput(subject: Subject) {
+  const replies = new Map(subject.replies.map((reply) => [reply.id, reply]));
+  return subject.trace.nodes.flatMap((node, id) => {
+    const offset = node.mask?.indexOf(1) ?? -1;
+    if (!node.mask || offset < 0 || node.replayed || !subject.isSound(id)) return [];
+    const { role } = node.message;
+    const reply = role === 'assistant' ? replies.get(id) : undefined;
+    if (!reply && (node.lossWeights || isSpill(subject, id, node))) return [];
+    const end = reply ? promptEndIn(subject, reply, offset) : node.mask.lastIndexOf(1) + 1;
+    if (end <= offset) return [];
+    const place = reply ? 'the generation prompt' : `the prompt's ${role} message`;
+    const covered = count(countFlags(node.mask.subarray(offset, end)), 'token');
+    const message = `The mask is on for ${covered} of ${place}: ${subject.quote(node, offset, end)}.`;
+    return { node: id, offset, end, message };
+  });
+}
+
+export const maskCoversInput = defineRule({
+  id: 'mask-covers-input',
+  title: 'Trained tokens in the prompt',
+  severity: 'error',
+  when:
+    'The mask is on in a message that the model did not write, or in the header before its reply. ' +
+    'Messages with their own loss weights pass. Data with neither logprobs nor usage may be for SFT, and is not checked.',
+  why: 'The model is rewarded for text that it only read. It learns to make up tool results and user turns.',
+  fix: 'Write zeros to the mask at the moment that prompt or tool tokens are added.',
+  spoils: true,
+  lacks: (subject) =>
+    lacksMask(subject) ??
+    (subject.replies.some(({ node, call }) => node.values.logprobs || call?.usage) ? undefined : 'logprobs or usage'),
+  *check(subject) {
+    const covered = coveredInput(subject);
+    const [first, ...others] = covered;
+    if (!first) return;
+    for (const { node } of others) subject.spoil(node);
+    const more = others.length ? ` It also covers input in ${count(others.length, 'later message')}.` : '';
+    const tokens = sum(covered, ({ node, offset, end }) => subject.trained(node, offset, end));
+    yield { ...first, message: first.message + more, tokens };
+  },
+});

@@ -1,0 +1,34 @@
+import { count } from '../../../support/words';
+import { whyUntrained } from '../../../trace/graph';
+import { countSampled } from '../../../trace/node';
+import type { ModelCall } from '../../../trace/trace';
+import { defineRule } from '../../rule';
+import { isMaskLength } from './problems';
+
+function describeRequest(call: ModelCall | undefined): string {
+  const request = call?.exchange?.request ?? call?.sampling;
+  if (!request) return '';
+  return ` The recorded request ${request.logprobs ? 'asks' : 'does not ask'} for logprobs.`;
+}
+
+export const nothingTrained = defineRule({
+  id: 'nothing-trained',
+  title: 'Training rollout with nothing to train on',
+  severity: 'error',
+  when:
+    'A rollout that the run marks for training has replies, but no ids or no token with its mask on. ' +
+    'Evaluations, judges and failed rollouts pass.',
+  why: "It costs sampling time and moves its group's baseline, yet gives no gradient.",
+  fix: 'Ask for token ids and logprobs in every request, and check that no gateway drops them.',
+  lacks: ({ trace }) => (trace.episode.isEvaluation === undefined ? 'a run that says whether it trains' : undefined),
+  *check({ trace, replies }) {
+    const [first] = replies;
+    if (!first || trace.episode.isEvaluation || whyUntrained(trace) || trace.problems.some(isMaskLength)) return;
+    if (trace.nodes.some((node) => countSampled(node) > 0)) return;
+    const found = replies.some(({ node }) => node.tokenIds.length)
+      ? 'the mask is off for every token.'
+      : `no token ids.${describeRequest(first.call)}`;
+    const message = `This training rollout has ${count(replies.length, 'reply', 'replies')}, but ${found}`;
+    yield { node: first.id, message, tokens: 0 };
+  },
+});

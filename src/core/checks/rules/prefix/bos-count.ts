@@ -1,0 +1,60 @@
+import { fromUtf8 } from '../../../support/bytes';
+import { memoised, sum } from '../../../support/lists';
+import type { Vocabulary } from '../../../tokenizer/vocabulary';
+import { graphOf } from '../../../trace/graph';
+import { markersOf } from '../../markers';
+import { defineRule } from '../../rule';
+import type { Subject } from '../../subject';
+import { hasPromptIds } from '../masks/sampled-span';
+
+/** Llama 3, Gemma and DeepSeek. Many other tokenizers have a `<s>` that their chat template never uses. */
+const ALWAYS_USED = /^(<\|begin_of_text\|>|<bos>|<｜begin▁of▁sentence｜>)$/;
+
+const requiredBos = memoised((vocabulary: Vocabulary) =>
+  [...markersOf(vocabulary).keys()]
+    .map((id) => fromUtf8(vocabulary.decode([id])))
+    .find((text) => ALWAYS_USED.test(text)),
+);
+
+const openingNodes = ({ trace }: Subject) =>
+  [...trace.nodes.entries()].filter(([id, node]) => graphOf(trace).starts[id] === 0 && hasPromptIds(node));
+
+export const bosCount = defineRule({
+  id: 'bos-count',
+  title: 'Start token doubled or missing',
+  severity: 'error',
+  when:
+    'After any left padding, a prompt opens with more than one start token. It is a warning when there is none and ' +
+    'the tokenizer is of a family that expects one: Llama 3, Gemma or DeepSeek.',
+  why: 'Every token attends to the first ones, so the whole rollout is scored in a context that the model was not trained on.',
+  fix: 'Encode text that a chat template rendered with `add_special_tokens=False`, and let the template add the token.',
+  thresholds: {
+    padding: {
+      value: 4,
+      about: 'This many start tokens or more are taken for padding. Each extra encoding adds only one. Untuned.',
+    },
+  },
+  lacks: (subject) => subject.lacksText ?? (openingNodes(subject).length ? undefined : 'prompt ids'),
+  *check(subject, { padding }) {
+    const required = subject.vocabulary && requiredBos(subject.vocabulary);
+    for (const [id, node] of openingNodes(subject)) {
+      let offset = 0;
+      while (/^(pad|end|stop)$/.test(subject.markerAt(node, offset) ?? '')) offset++;
+      let end = offset;
+      while (subject.markerAt(node, end) === 'bos') end++;
+      const found = end - offset;
+      if (found === 1 || found >= padding || (!found && !required) || offset === node.tokenIds.length) continue;
+      const opening = `${subject.quote(node, offset, offset + 4)} (#${node.tokenIds.subarray(offset, offset + 4).join(' ')})`;
+      yield {
+        node: id,
+        offset,
+        end: Math.max(end, offset + 1),
+        message: `The prompt opens with ${opening}: ${found ? `${found} start tokens` : `no ${required}`}, where one is expected.`,
+        tokens: sum(subject.replies, (reply) => subject.trained(reply.id)),
+        severity: found ? undefined : 'warning',
+      };
+      // Every root of a rollout is encoded by the same code.
+      return;
+    }
+  },
+});

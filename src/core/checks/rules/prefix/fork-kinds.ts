@@ -1,0 +1,148 @@
+import { canonicalJson, tryParseJson } from '../../../support/json';
+import { at, memoised } from '../../../support/lists';
+import { hasBrokenParent } from '../../../trace/fork-cause';
+import type { Fork } from '../../../trace/forks';
+import { childrenOf, endOf, graphOf, pathTo } from '../../../trace/graph';
+import { messageText, sameMessage } from '../../../trace/message';
+import { Sequence } from '../../../trace/sequence';
+import { callOf, type Trace } from '../../../trace/trace';
+import type { Subject } from '../../subject';
+import { hasPromptIds, isCutByMask } from '../masks/sampled-span';
+
+/** Each fork has exactly one kind, so that only one rule reports it. */
+export type Classified = { fork: Fork } & (
+  | { kind: 'drift' | 'head' | 'other' }
+  | { kind: 'reasoning'; moved: boolean }
+  | { kind: 'tool-call'; forms?: [sampled: string, resent: string] }
+);
+
+export function lacksPrompts({ lacksIds, replies }: Subject): string | undefined {
+  if (lacksIds) return lacksIds;
+  if (replies.length > 1 && replies.some(({ node }) => isCutByMask(node))) return 'the prompt ids of each call';
+  return replies.some(({ node }) => hasPromptIds(node)) ? undefined : 'prompt ids';
+}
+
+/** Whether both sides have their prompt's ids. Otherwise `fork.offset` compares unrelated tokens. */
+export const comparesIds = ({ nodes }: Trace, fork: Fork): fork is Fork & { offset: number } =>
+  fork.offset !== null && hasPromptIds(at(nodes, fork.lastNode)) && hasPromptIds(at(nodes, fork.closestNode));
+
+/** The trained tokens of the branch that a fork opens, which no other fork counts. */
+export function trainedAfter(subject: Subject, fork: Fork): number {
+  let tokens = 0;
+  for (let node: number | undefined = fork.node; node !== undefined; node = childrenOf(subject.trace, node)[0])
+    tokens += subject.trained(node);
+  return tokens;
+}
+
+/** The first token of the new branch that differs, or its first node. */
+export function placeOf(trace: Trace, fork: Fork): { node: number; offset?: number } {
+  const differs = comparesIds(trace, fork) && fork.offset < endOf(trace, fork.lastNode);
+  return differs ? new Sequence(trace, fork.lastNode).addressAt(fork.offset) : { node: fork.node };
+}
+
+/** The text of positions [start, end) on the path to `last`. */
+export const textAlong = (subject: Subject, last: number, start: number, end: number) =>
+  Array.from(new Sequence(subject.trace, last).slices(Math.max(0, start), end), ({ span, from, to }) =>
+    subject.textOf(span.node, from, to),
+  ).join('');
+
+/** The same positions for a message, each token on its own. */
+export const tokensAlong = (subject: Subject, last: number, start: number, end: number) =>
+  [...new Sequence(subject.trace, last).slices(start, end)]
+    .flatMap(({ span, from, to }) => Array.from({ length: to - from }, (_, i) => subject.quote(span.node, from + i)))
+    .join(' ');
+
+/** The earlier reply as it was sampled, and as it was sent back. */
+function bothTexts(subject: Subject, { node, sibling, lastNode }: Fork): [string, string] {
+  const { nodes } = subject.trace;
+  const original = at(nodes, sibling);
+  const start = at(graphOf(subject.trace).starts, node);
+  // Without spans the copy is empty, and its tokens lie in the next reply's node.
+  const last = at(nodes, lastNode);
+  const length = at(nodes, node).tokenIds.length || Math.max(0, last.mask?.indexOf(1) ?? 0);
+  return [subject.textOf(original), textAlong(subject, lastNode, start, start + length)];
+}
+
+/** Anything shorter could be in the answer by chance. */
+const SHORTEST_MOVED_REASONING = 24;
+
+function movedReasoning(subject: Subject, fork: Fork): boolean {
+  const original = at(subject.trace.nodes, fork.sibling).message;
+  const copy = at(subject.trace.nodes, fork.node).message;
+  const reasoning = original.reasoning?.trim() ?? '';
+  if (reasoning.length < SHORTEST_MOVED_REASONING || messageText(original).includes(reasoning)) return false;
+  const isUnmarked = (text: string) => text.includes(reasoning) && !text.includes('</think>', text.indexOf(reasoning));
+  if (!subject.vocabulary) return isUnmarked(messageText(copy));
+  const [sampled, resent] = bothTexts(subject, fork);
+  return !isUnmarked(sampled) && isUnmarked(resent);
+}
+
+const callsIn = (text: string) => text.match(/(?<=<tool_call>).*?(?=<\/tool_call>)/gs) ?? [];
+
+function classifyToolCall(subject: Subject, fork: Fork): Classified {
+  const [sampled = [], resent = []] = subject.vocabulary ? bothTexts(subject, fork).map(callsIn) : [];
+  if (!sampled.length) return { fork, kind: 'tool-call' };
+  const changed = sampled.findIndex((call, position) => call !== resent[position]);
+  const [before, after] = [sampled[changed], resent[changed]];
+  if (before === undefined || after === undefined) return { fork, kind: 'other' };
+  const meaning = (text: string) => canonicalJson(tryParseJson(text) ?? null);
+  return meaning(before) === meaning(after)
+    ? { fork, kind: 'tool-call', forms: [before, after] }
+    : { fork, kind: 'other' };
+}
+
+function classifyResentReply(subject: Subject, fork: Fork): Classified {
+  const { trace } = subject;
+  const copy = at(trace.nodes, fork.node);
+  const isResent = at(trace.nodes, fork.sibling).sampled && !copy.sampled && copy.message.role === 'assistant';
+  if (!isResent || !comparesIds(trace, fork)) return { fork, kind: 'other' };
+  if (fork.cause === 'bpe_drift') return { fork, kind: 'drift' };
+  const moved = movedReasoning(subject, fork);
+  if (moved || fork.cause.startsWith('reasoning_')) return { fork, kind: 'reasoning', moved };
+  return fork.cause === 'tool_call_reserialized' ? classifyToolCall(subject, fork) : { fork, kind: 'other' };
+}
+
+/** The earlier reply whose conversation a call carries on under another head. A sub-agent carries on none. */
+export function continuedReply({ trace, replies }: Subject, fork: Fork): number | undefined {
+  const { message, parent } = at(trace.nodes, fork.node);
+  const isHead =
+    /^(system|developer)$/.test(message.role) ||
+    (parent === null && sameMessage(message, at(trace.nodes, fork.sibling).message));
+  if (!isHead) return undefined;
+  const { depths } = graphOf(trace);
+  const path = pathTo(trace, fork.lastNode);
+  const headDepth = at(depths, fork.node);
+  const isCarriedOn = (reply: number) => {
+    let node = reply;
+    for (let depth = at(depths, reply); depth > headDepth; depth--) {
+      const [old, resent] = [at(trace.nodes, node), at(trace.nodes, at(path, depth)).message];
+      if (old.message.role !== resent.role || messageText(old.message) !== messageText(resent)) return false;
+      node = old.parent ?? node;
+    }
+    return at(trace.nodes, node).parent === parent;
+  };
+  return replies.findLast(
+    ({ id }) => id < fork.node && at(depths, id) > headDepth && at(depths, id) < path.length - 1 && isCarriedOn(id),
+  )?.id;
+}
+
+/** A fork that another finding explains, or that only separates the choices of one call. */
+function isAccountedFor({ trace }: Subject, { node, sibling, cause }: Fork): boolean {
+  if (hasBrokenParent(trace, node) || (cause === 'unknown' && at(trace.nodes, sibling).missing)) return true;
+  const exchange = cause === 'retry' && callOf(trace, node)?.exchange;
+  return Boolean(exchange) && exchange === callOf(trace, sibling)?.exchange;
+}
+
+const classify = memoised((subject: Subject): Classified[] => {
+  const forks = subject.forks.filter((fork) => !isAccountedFor(subject, fork));
+  const continued = forks.map((fork) => continuedReply(subject, fork));
+  const changedHeads = new Set(forks.filter((_, each) => continued[each] !== undefined).map((fork) => fork.lastNode));
+  return forks.map((fork, each) => {
+    const previous = continued[each];
+    const keepsChanging = previous !== undefined && (changedHeads.has(previous) || continued.includes(fork.lastNode));
+    return keepsChanging ? { fork, kind: 'head' } : classifyResentReply(subject, fork);
+  });
+});
+
+export const forksOfKind = <Kind extends Classified['kind']>(subject: Subject, kind: Kind) =>
+  classify(subject).filter((each): each is Classified & { kind: Kind } => each.kind === kind);

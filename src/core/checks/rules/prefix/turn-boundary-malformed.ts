@@ -1,0 +1,105 @@
+import { at, groupBy, memoised, sum } from '../../../support/lists';
+import { count } from '../../../support/words';
+import type { Vocabulary } from '../../../tokenizer/vocabulary';
+import { markersOf } from '../../markers';
+import { defineRule } from '../../rule';
+import type { Subject } from '../../subject';
+import { hasPromptIds, tokenAt } from '../masks/sampled-span';
+import { findStopFault } from './eos-count';
+
+/** The most tokens looked at between the end of one turn and the start of the next. */
+const LONGEST_GAP = 4;
+
+interface Boundary {
+  node: number;
+  /** Of the marker that opens the turn. */
+  offset: number;
+  /** The ids since the stop token; undefined where the turn before was not closed. */
+  gap?: number[];
+  /** The sampled node that it directly follows. */
+  reply?: number;
+}
+
+const openersOf = memoised((vocabulary: Vocabulary) =>
+  [...markersOf(vocabulary)].flatMap(([id, marker]) => (marker === 'turn' ? id : [])),
+);
+
+function boundaryAt(subject: Subject, node: number, offset: number): Boundary {
+  const boundary: Boundary = { node, offset };
+  const gap: number[] = [];
+  for (let back = 1; back <= LONGEST_GAP + 1; back++) {
+    const [holder, own] = tokenAt(subject, node, offset - back);
+    if (holder.mask?.[own]) boundary.reply ??= subject.trace.nodes.lastIndexOf(holder, node);
+    const marker = subject.markerAt(holder, own);
+    if (marker === 'stop' || marker === 'end') return { ...boundary, gap };
+    gap.unshift(holder.tokenIds[own] ?? -1);
+  }
+  return boundary;
+}
+
+function findBoundaries(subject: Subject, vocabulary: Vocabulary): Boundary[] {
+  return subject.trace.nodes.flatMap((node, id) => {
+    if (!hasPromptIds(node) || node.replayed) return [];
+    const sampledFrom = node.mask?.indexOf(1) ?? -1;
+    const prompt = sampledFrom < 0 ? node.tokenIds : node.tokenIds.subarray(0, sampledFrom);
+    const found: Boundary[] = [];
+    for (const opener of openersOf(vocabulary))
+      for (let offset = prompt.indexOf(opener); offset >= 0; offset = prompt.indexOf(opener, offset + 1))
+        if (!node.isContent?.[offset]) found.push(boundaryAt(subject, id, offset));
+    return found;
+  });
+}
+
+export const turnBoundaryMalformed = defineRule({
+  id: 'turn-boundary-malformed',
+  title: 'Turn joined with the wrong tokens',
+  severity: 'warning',
+  when:
+    "The tokens between a reply and the next turn are not those between the rollout's other turns, " +
+    'or the reply was never closed. Which stop token closes a turn may vary.',
+  why: 'Later turns are sampled and trained in a format that the model will not see when it is served.',
+  fix: 'When adding to sampled ids, also add what the template puts after the stop token. It is often a newline.',
+  thresholds: {
+    agreeing: {
+      value: 2,
+      about: 'How many other boundaries must agree on the usual tokens. Two is what a two-turn rollout has. Untuned.',
+    },
+  },
+  lacks: ({ lacksIds, vocabulary, trace }) =>
+    lacksIds ?? (vocabulary ? (trace.nodes.some(hasPromptIds) ? undefined : 'prompt ids') : 'a tokenizer'),
+  *check(subject, { agreeing }) {
+    const { vocabulary, trace, replies } = subject;
+    if (!vocabulary || replies.length < 2) return;
+    const boundaries = findBoundaries(subject, vocabulary);
+    const rendered = boundaries.filter(({ reply, gap }) => reply === undefined && gap);
+    const [usual = []] = [...groupBy(rendered, ({ gap }) => String(gap)).values()].sort((a, b) => b.length - a.length);
+    const expected = usual[0]?.gap;
+    if (!expected || usual.length < agreeing) return;
+
+    const malformed = boundaries.filter(({ reply, gap }) => {
+      if (reply === undefined || String(gap) === String(expected)) return false;
+      const before = replies.find(({ id }) => id === reply);
+      return before && subject.isSound(reply) && !before.node.missing && !findStopFault(subject, before);
+    });
+    const [first] = malformed;
+    if (!first) return;
+    const show = (ids: number[]) => {
+      const text = JSON.stringify(subject.textOf({ ...at(trace.nodes, first.node), tokenIds: Int32Array.from(ids) }));
+      return ids.length ? `${text} (#${ids.join(' ')})` : 'nothing';
+    };
+    const follows = trace.nodes.map(() => false);
+    for (const { node } of malformed) follows[node] = true;
+    for (const [id, { parent }] of trace.nodes.entries()) follows[id] ||= parent !== null && at(follows, parent);
+    const found = first.gap
+      ? `has ${show(first.gap)} after its stop token`
+      : 'runs into the next turn with no stop token';
+    yield {
+      node: first.node,
+      offset: first.offset,
+      message:
+        `The reply before this turn ${found}. Other turns have ${show(expected)} after theirs. ` +
+        `This affects ${count(malformed.length, 'boundary', 'boundaries')}.`,
+      tokens: sum(replies, ({ id }) => (follows[id] ? subject.trained(id) : 0)),
+    };
+  },
+});
