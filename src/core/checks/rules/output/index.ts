@@ -1,3 +1,23 @@
 import type { Rule } from '../../rule';
+import { gibberish } from './gibberish';
+import { ranPastStop } from './ran-past-stop';
+import { repetitionLoop } from './repetition-loop';
+import { samplingDefaultApplied } from './sampling-default-applied';
+import { specialTokenText } from './special-token-text';
+import { thinkingFlagIgnored } from './thinking-flag-ignored';
+import { tokenOutOfVocab } from './token-out-of-vocab';
+import { toolCallUnparsed } from './tool-call-unparsed';
+import { truncationHidden } from './truncation-hidden';
 
-export const OUTPUT_RULES: Rule[] = [];
+/** A loop or gibberish is what makes a reply run long, so those come before the truncation that would hide them. */
+export const OUTPUT_RULES: Rule[] = [
+  samplingDefaultApplied,
+  thinkingFlagIgnored,
+  tokenOutOfVocab,
+  ranPastStop,
+  repetitionLoop,
+  gibberish,
+  truncationHidden,
+  specialTokenText,
+  toolCallUnparsed,
+];

@@ -1,0 +1,53 @@
+import { memoised, sum } from '../../../support/lists';
+import { count } from '../../../support/words';
+import type { TraceNode } from '../../../trace/node';
+import type { Marker } from '../../markers';
+import type { Raised } from '../../rule';
+import type { Subject } from '../../subject';
+
+/** The stretches of sampled tokens. A format that stores a whole rollout as one node has one for each turn. */
+export function sampledRuns({ mask }: TraceNode): [start: number, end: number][] {
+  const runs: [number, number][] = [];
+  if (!mask) return runs;
+  for (let start = mask.indexOf(1); start >= 0; ) {
+    const next = mask.indexOf(0, start);
+    const end = next < 0 ? mask.length : next;
+    runs.push([start, end]);
+    start = mask.indexOf(1, end);
+  }
+  return runs;
+}
+
+export interface Control {
+  offset: number;
+  marker: Marker;
+}
+
+function findControls(subject: Subject, node: TraceNode): Control[] {
+  const { vocabulary } = subject;
+  const { tokenIds, pieces } = node;
+  const controls: Control[] = [];
+  if (!vocabulary && !pieces) return controls;
+  for (const [start, end] of sampledRuns(node))
+    for (let offset = start; offset < end; offset++) {
+      if (!pieces && !vocabulary?.isSpecial(tokenIds[offset] ?? -1)) continue;
+      const marker = subject.markerAt(node, offset);
+      if (marker) controls.push({ offset, marker });
+    }
+  return controls;
+}
+
+/** The replies with the control tokens that each sampled, found in one pass for all rules. */
+export const repliesWithControls = memoised((subject: Subject) =>
+  subject.replies.map((reply) => ({ ...reply, controls: findControls(subject, reply.node) })),
+);
+
+export const endsText = (marker: Marker | undefined) => marker === 'stop' || marker === 'end';
+
+/** A setting that is wrong in one call is wrong in the rest, and that is one finding. */
+export function asOne(all: Raised[]): Raised[] {
+  const [first] = all;
+  if (!first || all.length === 1) return all;
+  const message = `${first.message} The same goes for ${count(all.length - 1, 'more reply', 'more replies')}.`;
+  return [{ ...first, message, tokens: sum(all, ({ tokens }) => tokens) }];
+}

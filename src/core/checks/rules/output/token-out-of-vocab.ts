@@ -1,0 +1,43 @@
+import { count } from '../../../support/words';
+import { isSampledAt, UNKNOWN_ID } from '../../../trace/node';
+import { defineRule } from '../../rule';
+
+export const tokenOutOfVocab = defineRule({
+  id: 'token-out-of-vocab',
+  title: 'Token id outside the vocabulary',
+  severity: 'error',
+  when: 'An id is negative, or the tokenizer has no entry for it. Added tokens and declared image or video ids pass, as does −1, which stands for an unknown id. Many different ids give one warning instead, since the tokenizer is then likely the wrong one.',
+  why: 'Such an id decodes to nothing, so the reward never sees it while the trainer still learns from it, or crashes.',
+  fix: "Mask the logits beyond the tokenizer's size. Embedding tables are often padded past it.",
+  thresholds: {
+    distinctIds: { value: 8, about: 'From this many different unknown ids, the tokenizer is doubted. Untuned.' },
+  },
+  lacks: (subject) => subject.lacksIds ?? (subject.vocabulary ? undefined : 'a tokenizer'),
+  *check(subject, { distinctIds }) {
+    const { vocabulary, trace } = subject;
+    if (!vocabulary) return;
+    const strangers = new Set<number>();
+    let first: { node: number; offset: number; tokenId: number; sampled: boolean } | undefined;
+    let [hits, tokens] = [0, 0];
+    for (const [id, node] of trace.nodes.entries()) {
+      const { tokenIds } = node;
+      for (let offset = 0; offset < tokenIds.length; offset++) {
+        const tokenId = tokenIds[offset] ?? UNKNOWN_ID;
+        if (vocabulary.has(tokenId) || tokenId === UNKNOWN_ID || trace.mediaTokens?.[tokenId]) continue;
+        first ??= { node: id, offset, tokenId, sampled: isSampledAt(node, offset) };
+        strangers.add(tokenId);
+        hits++;
+        tokens += subject.trained(id, offset, offset + 1);
+      }
+    }
+    if (!first) return;
+    const isDoubtful = strangers.size >= distinctIds;
+    const sentences = [
+      `Id ${first.tokenId}, which ${first.sampled ? 'the model sampled' : 'is in the prompt'}, is not among the tokenizer's ${count(vocabulary.size, 'id')}.`,
+      hits > 1 && `This rollout has ${count(hits, 'such token')}, with ${count(strangers.size, 'different id')}.`,
+      isDoubtful && 'The tokenizer may be the wrong one.',
+    ];
+    const message = sentences.filter(Boolean).join(' ');
+    yield { node: first.node, offset: first.offset, severity: isDoubtful ? 'warning' : 'error', message, tokens };
+  },
+});

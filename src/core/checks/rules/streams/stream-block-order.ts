@@ -1,0 +1,17 @@
+import { defineRule } from '../../rule';
+import { faultsFor, raise, wiresOf } from './exchanges';
+
+export const streamBlockOrder = defineRule({
+  id: 'stream-block-order',
+  title: 'Stream events out of order',
+  severity: 'error',
+  when: 'A Messages stream has no `message_start`, opens a block while another is open, sends a delta to a closed block or one of another type, or goes on after its end. Pings and unknown events pass.',
+  why: 'Clients throw, or file text under the wrong block, so the agent acts on a reply that the model did not give.',
+  fix: 'Have the server or adapter send `message_start` first and close each block before it opens the next.',
+  lacks: ({ trace }) =>
+    trace.calls.some(({ exchange }) => exchange?.streamed && exchange.dialect === 'messages')
+      ? undefined
+      : 'a raw Messages stream',
+  check: (subject) =>
+    wiresOf(subject).flatMap((wire) => raise(subject, faultsFor('stream-block-order', wire), wire.choices) ?? []),
+});

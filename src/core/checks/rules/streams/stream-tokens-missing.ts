@@ -1,0 +1,27 @@
+import { defineRule } from '../../rule';
+import { choicesShowing, faultsFor, lacksResponse, nodeOf, raise, spoilAll, wiresOf } from './exchanges';
+
+export const streamTokensMissing = defineRule({
+  id: 'stream-tokens-missing',
+  title: 'Tokens missing from the response',
+  severity: 'error',
+  when: 'Ids or logprobs were asked for, and fewer arrived than the server says it generated. One unsent stop token passes. It is a warning where no usage confirms the loss, or where no tokens came at all.',
+  why: 'The trainer gets a sequence with holes, which the model never sampled. The lost tokens are often the think and tool-call markers.',
+  fix: "Turn off the server's reasoning and tool parsers, or take ids from a call that is not streamed.",
+  spoils: true,
+  lacks: lacksResponse,
+  *check(subject) {
+    for (const wire of wiresOf(subject)) {
+      const faults = faultsFor('stream-tokens-missing', wire);
+      const choices = choicesShowing(wire, (call) => nodeOf(subject, call)?.missing);
+      const raised = raise(subject, faults, choices);
+      if (!raised) continue;
+      const node = nodeOf(subject, raised);
+      const hasBareIds = node?.mask?.includes(1) && faults.some(({ rule }) => rule === 'logprobs-missing');
+      const severity = hasBareIds ? 'error' : raised.severity;
+      if (severity === 'error') spoilAll(subject, choices);
+      const gap = node?.missing?.gaps[0];
+      yield { ...raised, severity, offset: gap && Math.min(gap.offset, node.tokenIds.length - 1) };
+    }
+  },
+});

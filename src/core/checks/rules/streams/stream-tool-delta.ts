@@ -1,0 +1,35 @@
+import { tryParseJson } from '../../../support/json';
+import type { TraceNode } from '../../../trace/node';
+import { defineRule } from '../../rule';
+import type { Subject } from '../../subject';
+import { limitReached } from '../output/limits';
+import { choicesShowing, faultsFor, lacksResponse, nodeOf, raise, wiresOf } from './exchanges';
+
+const brokenArguments = (node: TraceNode | undefined) =>
+  node?.message.toolCalls?.find((call) => call.arguments.trim() && tryParseJson(call.arguments) === undefined)
+    ?.arguments;
+
+const wasSampled = (subject: Subject, node: TraceNode, text: string) => subject.textOf(node).includes(text.trim());
+
+export const streamToolDelta = defineRule({
+  id: 'stream-tool-delta',
+  title: 'Tool-call fragments do not join',
+  severity: 'error',
+  when: 'A tool call gets two ids or no name, or its fragments do not add up to JSON. Replies cut by a limit pass. It is a warning where the model itself wrote the bad JSON, or a fragment lacks its index or blanks the name.',
+  why: 'The tool fails or runs with other arguments, and the model is rewarded for a mistake that the server made.',
+  fix: 'Give each call of a reply its own index, and send its id and name once.',
+  lacks: lacksResponse,
+  *check(subject) {
+    for (const wire of wiresOf(subject)) {
+      const choices = choicesShowing(wire, (call) => brokenArguments(nodeOf(subject, call)));
+      const raised = raise(subject, faultsFor('stream-tool-delta', wire), choices);
+      if (!raised) continue;
+      const node = nodeOf(subject, raised);
+      const broken = brokenArguments(node);
+      if (broken && choices.every(({ call }) => limitReached(subject, call))) continue;
+      if (node && broken && (!wire.exchange.streamed || wasSampled(subject, node, broken)))
+        yield { ...raised, severity: 'warning', message: `${raised.message} The model seems to have written it so.` };
+      else yield raised;
+    }
+  },
+});

@@ -1,0 +1,21 @@
+import { defineRule } from '../../rule';
+import { choicesShowing, faultsFor, lacksStream, raise, spoilAll, wiresOf } from './exchanges';
+
+export const streamUnterminated = defineRule({
+  id: 'stream-unterminated',
+  title: 'Stream ended early',
+  severity: 'error',
+  when: 'A stream with status 200 ends in an error frame, or before its finish reason or `message_stop`. If only `[DONE]` is absent, it is a warning. A client that hangs up raises nothing.',
+  why: 'Half a reply looks like a whole one, and is scored and trained as if the model had chosen to stop there.',
+  fix: 'Fail or retry any call with no finish reason, and look in the server log for the cause.',
+  spoils: true,
+  lacks: lacksStream,
+  *check(subject) {
+    for (const wire of wiresOf(subject)) {
+      const choices = choicesShowing(wire, (call) => !call.finishReason);
+      const raised = raise(subject, faultsFor('stream-unterminated', wire), choices);
+      if (raised?.severity === 'error') spoilAll(subject, choices);
+      if (raised) yield raised.severity === 'error' ? raised : { ...raised, tokens: 0 };
+    }
+  },
+});
