@@ -46,7 +46,11 @@ export const gibberish = defineRule({
   fix: 'Find the first step that has it, and check the weight update just before.',
   thresholds: {
     window: { value: 64, about: 'How many tokens in a row are averaged. Untuned.' },
-    meanLogprob: { value: -5, about: 'The mean below which a window counts. Untuned.' },
+    meanLogprob: {
+      value: -5,
+      about:
+        'The mean below which a window counts. Untuned; the lowest in one healthy Qwen3-4B rollout of 545 sampled tokens, at temperature 0.7, was −0.41.',
+    },
     temperature: { value: 1.2, about: 'Above this temperature, it is only a note. Untuned.' },
   },
   lacks: ({ replies }) => (replies.some(({ node }) => node.values.logprobs) ? undefined : 'logprobs'),

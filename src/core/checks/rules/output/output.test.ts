@@ -226,8 +226,8 @@ describe('token-out-of-vocab', () => {
     });
   });
 
-  test('passes the last added token', () => {
-    expect(check(withId(qwen3().size - 1))).toEqual([]);
+  test('passes an added token', () => {
+    expect(check(withId(encode('<|file_sep|>')[0]))).toEqual([]);
   });
 });
 

@@ -12,11 +12,11 @@ interface Loop {
 }
 
 function loopThrough(ids: Int32Array, anchor: number, limits: Limits): Loop | undefined {
-  const id = ids[anchor];
+  const id = ids[anchor] ?? UNKNOWN_ID;
   if (id === UNKNOWN_ID) return undefined;
   const longest = Math.min(limits.longestUnit, ids.length / limits.repeats, ids.length - anchor - 1);
-  for (let unit = 1; unit <= longest; unit++) {
-    if (ids[anchor + unit] !== id) continue;
+  const ahead = ids.subarray(anchor, anchor + Math.floor(longest) + 1);
+  for (let unit = ahead.indexOf(id, 1); unit > 0; unit = ahead.indexOf(id, unit + 1)) {
     let start = anchor;
     let end = anchor + unit;
     while (start > 0 && ids[start - 1] === ids[start - 1 + unit]) start--;

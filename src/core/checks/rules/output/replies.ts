@@ -1,7 +1,8 @@
 import { memoised, sum } from '../../../support/lists';
 import { count } from '../../../support/words';
+import type { Vocabulary } from '../../../tokenizer/vocabulary';
 import type { TraceNode } from '../../../trace/node';
-import type { Marker } from '../../markers';
+import { type Marker, markersOf } from '../../markers';
 import type { Raised } from '../../rule';
 import type { Subject } from '../../subject';
 
@@ -23,14 +24,22 @@ export interface Control {
   marker: Marker;
 }
 
+/** Control tokens sit together at one end of most vocabularies, so two comparisons rule out nearly every token. */
+const markerRange = memoised((vocabulary: Vocabulary): [number, number] => {
+  const ids = [...markersOf(vocabulary).keys()];
+  return [Math.min(...ids), Math.max(...ids)];
+});
+
 function findControls(subject: Subject, node: TraceNode): Control[] {
   const { vocabulary } = subject;
   const { tokenIds, pieces } = node;
   const controls: Control[] = [];
   if (!vocabulary && !pieces) return controls;
+  const [lowest, highest] = vocabulary && !pieces ? markerRange(vocabulary) : [-1, 2 ** 31 - 1];
   for (const [start, end] of sampledRuns(node))
     for (let offset = start; offset < end; offset++) {
-      if (!pieces && !vocabulary?.isSpecial(tokenIds[offset] ?? -1)) continue;
+      const id = tokenIds[offset] ?? -1;
+      if (id < lowest || id > highest) continue;
       const marker = subject.markerAt(node, offset);
       if (marker) controls.push({ offset, marker });
     }

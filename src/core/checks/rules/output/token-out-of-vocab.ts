@@ -1,6 +1,24 @@
+import { memoised } from '../../../support/lists';
 import { count } from '../../../support/words';
+import type { Vocabulary } from '../../../tokenizer/vocabulary';
 import { isSampledAt, UNKNOWN_ID } from '../../../trace/node';
 import { defineRule } from '../../rule';
+
+const firstUnassigned = memoised((vocabulary: Vocabulary) => {
+  let id = 0;
+  while (vocabulary.has(id)) id++;
+  return id;
+});
+
+function strangeOffsets(ids: Int32Array, vocabulary: Vocabulary): number[] {
+  const assignedBelow = firstUnassigned(vocabulary);
+  const offsets: number[] = [];
+  for (let offset = 0; offset < ids.length; offset++) {
+    const id = ids[offset] ?? UNKNOWN_ID;
+    if ((id < UNKNOWN_ID || id >= assignedBelow) && !vocabulary.has(id)) offsets.push(offset);
+  }
+  return offsets;
+}
 
 export const tokenOutOfVocab = defineRule({
   id: 'token-out-of-vocab',
@@ -20,10 +38,9 @@ export const tokenOutOfVocab = defineRule({
     let first: { node: number; offset: number; tokenId: number; sampled: boolean } | undefined;
     let [hits, tokens] = [0, 0];
     for (const [id, node] of trace.nodes.entries()) {
-      const { tokenIds } = node;
-      for (let offset = 0; offset < tokenIds.length; offset++) {
-        const tokenId = tokenIds[offset] ?? UNKNOWN_ID;
-        if (vocabulary.has(tokenId) || tokenId === UNKNOWN_ID || trace.mediaTokens?.[tokenId]) continue;
+      for (const offset of strangeOffsets(node.tokenIds, vocabulary)) {
+        const tokenId = node.tokenIds[offset] ?? UNKNOWN_ID;
+        if (trace.mediaTokens?.[tokenId]) continue;
         first ??= { node: id, offset, tokenId, sampled: isSampledAt(node, offset) };
         strangers.add(tokenId);
         hits++;
