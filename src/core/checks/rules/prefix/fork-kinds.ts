@@ -4,6 +4,7 @@ import { hasBrokenParent } from '../../../trace/fork-cause';
 import type { Fork } from '../../../trace/forks';
 import { childrenOf, endOf, graphOf, pathTo } from '../../../trace/graph';
 import { messageText, sameMessage } from '../../../trace/message';
+import { countSampled } from '../../../trace/node';
 import { Sequence } from '../../../trace/sequence';
 import { callOf, type Trace } from '../../../trace/trace';
 import type { Subject } from '../../subject';
@@ -79,9 +80,16 @@ function movedReasoning(subject: Subject, fork: Fork): boolean {
 
 const callsIn = (text: string) => text.match(/(?<=<tool_call>).*?(?=<\/tool_call>)/gs) ?? [];
 
+/** With no text to compare, the later prompt must at least go on to close the reply as the model did. */
+function closesAlike({ trace }: Subject, { sibling, lastNode, offset }: Fork): boolean {
+  const promptEnd = endOf(trace, lastNode) - countSampled(at(trace.nodes, lastNode));
+  const closer = at(trace.nodes, sibling).tokenIds.at(-1) ?? -1;
+  return new Sequence(trace, lastNode).tokenIds(offset ?? 0, promptEnd).includes(closer);
+}
+
 function classifyToolCall(subject: Subject, fork: Fork): Classified {
   const [sampled = [], resent = []] = subject.vocabulary ? bothTexts(subject, fork).map(callsIn) : [];
-  if (!sampled.length) return { fork, kind: 'tool-call' };
+  if (!sampled.length) return closesAlike(subject, fork) ? { fork, kind: 'tool-call' } : { fork, kind: 'other' };
   const changed = sampled.findIndex((call, position) => call !== resent[position]);
   const [before, after] = [sampled[changed], resent[changed]];
   if (before === undefined || after === undefined) return { fork, kind: 'other' };

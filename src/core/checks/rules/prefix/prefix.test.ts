@@ -80,13 +80,13 @@ describe('tool-call-rewritten', () => {
     ['other escapes', '{"item": "k\\u0065ttle", "shop": "harbour"}'],
   ])('names %s', (difference, resent) => {
     expect(check(stockRollout('stock', sampled, resent))).toMatchObject(
-      finding('tool-call-rewritten', difference, { node: 2, tokens: 11 }),
+      finding('tool-call-rewritten', difference, { node: 2, tokens: 13 }),
     );
   });
 
   test('a changed value is a prefix break', () => {
     expect(check(stockRollout('stock', sampled, sampled.replace('kettle', 'toaster')))).toMatchObject(
-      finding('prefix-break', 'in place of "k', { node: 3, severity: 'info', tokens: 11 }),
+      finding('prefix-break', 'in place of "k', { node: 3, severity: 'info', tokens: 13 }),
     );
   });
 });

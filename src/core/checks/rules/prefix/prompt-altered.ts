@@ -2,6 +2,7 @@ import { commonPrefixLength } from '../../../support/bytes';
 import { asArray } from '../../../support/json';
 import { at } from '../../../support/lists';
 import { count, integer } from '../../../support/words';
+import { hasBrokenParent } from '../../../trace/fork-cause';
 import { endOf, graphOf } from '../../../trace/graph';
 import { Sequence } from '../../../trace/sequence';
 import { defineRule } from '../../rule';
@@ -55,6 +56,7 @@ export const promptAltered = defineRule({
   fix: 'Make the server refuse a prompt that is too long instead of cutting it, and send ids that it will not encode again.',
   lacks(subject) {
     if (!comparable(subject).length) return subject.lacksIds ?? 'prompt ids with usage';
+    if (subject.trace.nodes.some((_, id) => hasBrokenParent(subject.trace, id))) return 'an unbroken chain of parents';
     return subject.trace.nodes.some((node) => imagesIn(node).length) ? 'a prompt without images' : undefined;
   },
   *check(subject) {

@@ -1,3 +1,4 @@
+import { sameItems } from '../../../support/bytes';
 import { at, groupBy, memoised, sum } from '../../../support/lists';
 import { count } from '../../../support/words';
 import type { Vocabulary } from '../../../tokenizer/vocabulary';
@@ -25,30 +26,35 @@ const openersOf = memoised((vocabulary: Vocabulary) =>
 );
 
 function boundaryAt(subject: Subject, node: number, offset: number): Boundary {
-  const boundary: Boundary = { node, offset };
   const gap: number[] = [];
+  let reply: number | undefined;
   for (let back = 1; back <= LONGEST_GAP + 1; back++) {
     const [holder, own] = tokenAt(subject, node, offset - back);
-    if (holder.mask?.[own]) boundary.reply ??= subject.trace.nodes.lastIndexOf(holder, node);
+    if (own < 0) break;
+    if (holder.mask?.[own]) reply ??= subject.trace.nodes.lastIndexOf(holder, node);
     const marker = subject.markerAt(holder, own);
-    if (marker === 'stop' || marker === 'end') return { ...boundary, gap };
-    gap.unshift(holder.tokenIds[own] ?? -1);
+    if (marker === 'stop' || marker === 'end') return { node, offset, reply, gap: gap.reverse() };
+    gap.push(holder.tokenIds[own] ?? -1);
   }
-  return boundary;
+  return { node, offset, reply, gap: undefined };
 }
 
 function findBoundaries(subject: Subject, vocabulary: Vocabulary): Boundary[] {
-  return subject.trace.nodes.flatMap((node, id) => {
-    if (!hasPromptIds(node) || node.replayed) return [];
-    const sampledFrom = node.mask?.indexOf(1) ?? -1;
-    const prompt = sampledFrom < 0 ? node.tokenIds : node.tokenIds.subarray(0, sampledFrom);
-    const found: Boundary[] = [];
-    for (const opener of openersOf(vocabulary))
-      for (let offset = prompt.indexOf(opener); offset >= 0; offset = prompt.indexOf(opener, offset + 1))
-        if (!node.isContent?.[offset]) found.push(boundaryAt(subject, id, offset));
-    return found;
+  const found: Boundary[] = [];
+  const openers = openersOf(vocabulary);
+  subject.trace.nodes.forEach((node, id) => {
+    if (!hasPromptIds(node) || node.replayed) return;
+    const { tokenIds, mask, isContent } = node;
+    const sampledFrom = node.sampled ? (mask?.indexOf(1) ?? -1) : -1;
+    const promptEnd = sampledFrom < 0 ? tokenIds.length : sampledFrom;
+    for (const opener of openers)
+      for (let offset = 0; offset < promptEnd; offset++)
+        if (tokenIds[offset] === opener && !isContent?.[offset]) found.push(boundaryAt(subject, id, offset));
   });
+  return found;
 }
+
+const sameGap = (left?: number[], right?: number[]) => (left && right ? sameItems(left, right) : left === right);
 
 export const turnBoundaryMalformed = defineRule({
   id: 'turn-boundary-malformed',
@@ -71,13 +77,15 @@ export const turnBoundaryMalformed = defineRule({
     const { vocabulary, trace, replies } = subject;
     if (!vocabulary || replies.length < 2) return;
     const boundaries = findBoundaries(subject, vocabulary);
+    const followsReply = boundaries.find(({ reply }) => reply !== undefined);
+    if (boundaries.every(({ gap, reply }) => (!gap && reply === undefined) || sameGap(gap, followsReply?.gap))) return;
     const rendered = boundaries.filter(({ reply, gap }) => reply === undefined && gap);
     const [usual = []] = [...groupBy(rendered, ({ gap }) => String(gap)).values()].sort((a, b) => b.length - a.length);
     const expected = usual[0]?.gap;
     if (!expected || usual.length < agreeing) return;
 
     const malformed = boundaries.filter(({ reply, gap }) => {
-      if (reply === undefined || String(gap) === String(expected)) return false;
+      if (reply === undefined || sameGap(gap, expected)) return false;
       const before = replies.find(({ id }) => id === reply);
       return before && subject.isSound(reply) && !before.node.missing && !findStopFault(subject, before);
     });
