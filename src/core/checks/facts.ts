@@ -2,7 +2,8 @@ import { asNumber } from '../support/json';
 import { trainingBranches } from '../trace/graph';
 import { countSampled, NO_LOGPROB } from '../trace/node';
 import { isTruncated, type Trace, totalReward } from '../trace/trace';
-import { samplerOf } from './mismatch/turns';
+import { temperatureShape } from './mismatch/shapes';
+import { comparedTurns, samplerOf } from './mismatch/turns';
 
 /** All that rules over groups and steps know of a rollout. They are numbers, so that a million fit in memory; NaN is unknown. */
 export const FACT_NAMES = [
@@ -33,6 +34,10 @@ export const FACT_NAMES = [
   'ratioSquares',
   /** The largest exp(d). */
   'largestRatio',
+  /** How many likely tokens were tested for a one-sided temperature, and how many show that side to lack it. */
+  'likely',
+  'rawSampler',
+  'rawTrainer',
   /** Steps between sampling and training. */
   'staleness',
 ] as const;
@@ -40,6 +45,15 @@ export const FACT_NAMES = [
 export type Facts = Record<(typeof FACT_NAMES)[number], number> & { id: string };
 
 const UNKNOWN = Number.NaN;
+/** More from one rollout would cost time and add no certainty. */
+const MOST_LIKELY_TOKENS = 100;
+
+function temperatureFacts(trace: Trace, isSound: (node: number) => boolean) {
+  const turns = comparedTurns(trace).filter(({ id, temperature }) => temperature && isSound(id));
+  const shape = turns.length ? temperatureShape(turns, MOST_LIKELY_TOKENS) : undefined;
+  const hitsFor = (side: string) => (shape?.strength && shape.rawSide === side ? shape.hits : 0);
+  return { likely: shape?.tries ?? 0, rawSampler: hitsFor('sampler'), rawTrainer: hitsFor('trainer') };
+}
 
 export function factsOf(trace: Trace, isSound: (node: number) => boolean): Facts {
   const owners = trainingBranches(trace);
@@ -89,6 +103,7 @@ export function factsOf(trace: Trace, isSound: (node: number) => boolean): Facts
   const sent = (name: string) => asNumber(trace.calls[0]?.sampling?.[name]) ?? UNKNOWN;
   return {
     ...sums,
+    ...temperatureFacts(trace, isSound),
     id: trace.id,
     reward: totalReward(trace) ?? UNKNOWN,
     advantage: advantages ? advantageSum / advantages : (trace.advantage ?? UNKNOWN),

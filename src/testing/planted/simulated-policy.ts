@@ -1,28 +1,17 @@
-import { readdirSync, readFileSync } from 'node:fs';
-import { projectPath } from '../fixtures';
+/**
+ * Quantiles of the top logit's lead over the next. They are fitted to the logprobs of a real Qwen3 agent run, in which
+ * half of the tokens are certain to 4 decimals and the mean is −0.2.
+ */
+const LEADS = [0, 0.7, 2.2, 4.2, 6.8, 10.3, 12.5, 15, 17, 19, 22];
+const RIVALS = 11;
 
-const CAPTURES = projectPath('src/testing/fixtures/captures');
-const TAIL_TOKENS = 12;
-
-/** Each list of alternatives in the captured replies, with the mass that it leaves out spread over a falling tail. */
-function readDistributions() {
-  const distinct = new Map();
-  const collect = (key, listed) => {
-    if (key !== 'top_logprobs' || !Array.isArray(listed) || listed.length < 2) return listed;
-    const head = listed.map(({ logprob }) => logprob);
-    const rest = Math.max(1e-9, 1 - head.reduce((total, logprob) => total + Math.exp(logprob), 0));
-    const tail = Array.from({ length: TAIL_TOKENS }, (_, rank) => Math.log(rest * 0.25 * 0.75 ** rank));
-    distinct.set(head.join(), [...head, ...tail]);
-    return listed;
-  };
-  const names = readdirSync(CAPTURES, { recursive: true }).filter((name) => /llama.*\.response\./.test(name));
-  for (const name of names.sort())
-    for (const line of readFileSync(`${CAPTURES}/${name}`, 'utf8').split('\n'))
-      if (line.includes('"top_logprobs":[')) JSON.parse(line.replace(/^data: /, ''), collect);
-  return [...distinct.values()];
+function drawLogits(next) {
+  const place = next() * (LEADS.length - 1);
+  const below = Math.floor(place);
+  const lead = LEADS[below] + (place - below) * (LEADS[below + 1] - LEADS[below]);
+  const fall = 0.4 + 2.5 * next();
+  return [0, ...Array.from({ length: RIVALS }, (_, rank) => -lead - fall * rank)];
 }
-
-export const DISTRIBUTIONS = readDistributions();
 
 /** The spread of the error on each logit. bf16 keeps logits of 16 to 32 in steps of 0.125, which gives about this. */
 export const BF16_NOISE = 0.04;
@@ -49,7 +38,7 @@ function keepTop(logprobs, topP) {
 const rounded = (logprob) => Math.round(logprob * 1e4) / 1e4 + 0;
 
 /**
- * Draws tokens from a real model's distributions and scores them on both sides. `drift` is the spread of the change
+ * Draws tokens and scores them on both sides. `drift` is the spread of the change
  * in each logit between the two. `raw` names a side that reports logprobs before temperature. Only the sampler applies
  * `topP`, and it reports its values `shift` tokens late.
  */
@@ -57,7 +46,7 @@ export function simulateTurn(next, length, { temperature = 1, topP = 1, drift = 
   const normal = () => Math.sqrt(-2 * Math.log(1 - next())) * Math.cos(2 * Math.PI * next());
   const [sampler, trainer] = [new Float64Array(length), new Float64Array(length)];
   for (let i = 0; i < length; i++) {
-    const logits = DISTRIBUTIONS[Math.floor(next() * DISTRIBUTIONS.length)];
+    const logits = drawLogits(next);
     const scaled = logSoftmax(logits, temperature);
     const drawnFrom = topP < 1 ? keepTop(scaled, topP) : scaled;
     let left = next();

@@ -55,7 +55,7 @@ function judgeTemperature(shape: TemperatureShape | undefined, temperature: numb
 }
 
 function judgeTruncation(gap: Gap, wasSent: boolean): Judgement {
-  const { hits, tries, strength } = truncationShape(gap);
+  const { hits, tries, strength } = truncationShape(gap, wasSent);
   const evidence = `${
     tries
       ? `The trainer is lower on ${integer(hits)} of the ${count(tries, 'token')} that differ.`
@@ -116,14 +116,12 @@ export function diagnose(turns: Pairs[], staleness?: number): Diagnosis {
   const gap = measureGap(turns);
   const shift = findShift(turns);
   const temperature = temperatureShape(turns);
-  const leans = Math.max(temperature?.strength ?? 0, truncationShape(gap).strength) >= 2;
+  const wasCut = turns.some(({ truncates }) => truncates);
+  const leans = Math.max(temperature?.strength ?? 0, truncationShape(gap, wasCut).strength) >= 2;
   const causes = {
     shift: judgeShift(shift, gap),
     temperature: judgeTemperature(temperature, mainTemperature(turns)),
-    truncation: judgeTruncation(
-      gap,
-      turns.some(({ truncates }) => truncates),
-    ),
+    truncation: judgeTruncation(gap, wasCut),
     stale: judgeStale(gap, staleness, leans),
   };
   const cause = CAUSES.find((each) => causes[each].status === 'fits');

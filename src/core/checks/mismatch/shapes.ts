@@ -11,7 +11,7 @@ export function tempered(logprob: number, exponent: number): number {
 }
 
 /** How many standard deviations `hits` lies above what a coin would give. */
-const beyondChance = (hits: number, tries: number) => (tries ? (2 * hits - tries) / Math.sqrt(tries) : 0);
+export const beyondChance = (hits: number, tries: number) => (tries ? (2 * hits - tries) / Math.sqrt(tries) : 0);
 
 export interface Shape {
   hits: number;
@@ -29,10 +29,10 @@ export interface TemperatureShape extends Shape {
 const [LIKELY, UNLIKELY] = [Math.log(0.5), -1.5];
 const GUESSED_TEMPERATURES = [0.9, 0.8, 0.7, 0.6, 0.5];
 
-function fitExponent(turns: Pairs[], exponent: number) {
+function fitExponent(turns: Pairs[], exponent: number, mostTries: number) {
   let [hits, tries, error, unlikely, unlikelyRaised] = [0, 0, 0, 0, 0];
   for (const { sampler, trainer } of turns)
-    for (let i = 0; i < sampler.length; i++) {
+    for (let i = 0; i < sampler.length && tries < mostTries; i++) {
       const logprob = sampler[i] ?? 0;
       const delta = (trainer[i] ?? 0) - logprob;
       if (logprob < UNLIKELY) {
@@ -46,7 +46,9 @@ function fitExponent(turns: Pairs[], exponent: number) {
       if (delta / predicted > 0.5) hits++;
     }
   // Truncation lowers likely tokens too, but only flattening hands their mass to the unlikely ones.
-  const holds = hits >= 0.75 * tries && (exponent > 1 || unlikelyRaised > unlikely / 4);
+  const mayBeCut = turns.some(({ truncates, temperature }) => truncates || temperature === undefined);
+  const isFlattened = unlikely ? unlikelyRaised > unlikely / 4 : !mayBeCut;
+  const holds = hits >= 0.75 * tries && (exponent > 1 || isFlattened);
   return { exponent, hits, tries, error, strength: holds ? beyondChance(hits, tries) : 0 };
 }
 
@@ -59,21 +61,22 @@ export function mainTemperature(turns: Pairs[]): number | undefined {
 }
 
 /** Whether likely tokens moved as a temperature on one side would move them. Absent at 1 and 0, which cannot. */
-export function temperatureShape(turns: Pairs[]): TemperatureShape | undefined {
+export function temperatureShape(turns: Pairs[], mostTries = Infinity): TemperatureShape | undefined {
   const temperature = mainTemperature(turns);
   if (temperature === 1 || temperature === 0) return undefined;
   const own = turns.filter((turn) => turn.temperature === temperature);
   const [best] = (temperature ? [temperature] : GUESSED_TEMPERATURES)
-    .flatMap((each) => [fitExponent(own, 1 / each), fitExponent(own, each)])
+    .flatMap((each) => [fitExponent(own, 1 / each, mostTries), fitExponent(own, each, mostTries)])
     .sort((a, b) => a.error - b.error);
   if (!best || !temperature) return best;
   return { ...best, rawSide: best.exponent === temperature ? 'trainer' : 'sampler' };
 }
 
 /** Renormalising over the kept tokens raises every logprob, so the other side is lower and never higher. */
-export function truncationShape({ lower, higher, ratio, standardError }: Gap): Shape {
+export function truncationShape({ lower, higher, ratio, standardError }: Gap, wasSent: boolean): Shape {
   const tries = lower + higher;
-  const holds = lower >= 0.66 * tries && ratio < 1;
+  // Far-moved weights also lean a little this way, so a cut that nobody asked for takes more to believe.
+  const holds = lower >= (wasSent ? 0.66 : 0.8) * tries && ratio < 1;
   const strength = holds ? Math.min(beyondChance(lower, tries), (1.5 * (1 - ratio)) / standardError) : 0;
   return { hits: lower, tries, strength };
 }

@@ -19,9 +19,13 @@ export const logprobPlaceholder = defineRule({
     trainerBelow: {
       value: -1,
       about:
-        "The trainer's logprob below which a 0 is not believed. It is lowered to allow for a cut or a low temperature. @FILL@",
+        "The trainer's logprob below which a 0 is not believed. It is lowered to allow for a cut or a low temperature. Simulated, none of a million healthy or stale tokens fell below it, and 1 in 200,000 did at a KL of 0.2.",
     },
-    zeroTokens: { value: 32, about: 'The shortest turn that is suspect for being all 0. @ZERO@' },
+    zeroTokens: {
+      value: 128,
+      about:
+        'The shortest turn that is suspect for being all 0. A real Qwen3 run has a true all-zero turn of 36 tokens, so this is well above that.',
+    },
   },
   lacks: lacksLogprobs,
   *check(subject, { trainerBelow, zeroTokens }) {

@@ -7,14 +7,27 @@ import { defineRule, type Thresholds } from '../../rule';
 import { lacksLogprobs, soundTurns } from './inputs';
 
 const THRESHOLDS = {
-  kl: { value: 0.01, about: 'The mismatch KL that a turn must exceed. @KL@' },
+  kl: {
+    value: 0.01,
+    about:
+      'The mismatch KL that a turn must exceed. Simulated, no turn with bf16 noise reached it (0 of 20,000), and weights moved to a KL of 0.055 did in 86% of turns of 24 tokens and over 99% of 100.',
+  },
   timesMedian: {
     value: 10,
-    about: "How many times the run's median at the same staleness it must also exceed. @MEDIAN@",
+    about:
+      "How many times the run's median at the same staleness it must also exceed. In a simulated run that is stale throughout (KL 0.009), this cuts false alarms from a third of turns to 0.04% at 24 tokens and 0 of 2,000 at 100.",
   },
-  klAlone: { value: 0.05, about: 'The KL it must exceed in a run too small to have a median. @ALONE@' },
+  klAlone: {
+    value: 0.05,
+    about:
+      'The KL it must exceed in a run too small to have a median. Simulated on turns of 100 tokens, a true KL of 0.009 passed it in 0 of 2,000, 0.055 in half, and 0.2 in over 99%.',
+  },
   turnTokens: { value: 16, about: 'The shortest turn whose KL is judged. One token can decide that of a shorter one.' },
-  tokenGap: { value: 5, about: 'The difference, in nats, at which one token is a finding by itself. @TOKEN@' },
+  tokenGap: {
+    value: 5,
+    about:
+      'The difference, in nats, at which one token is a finding by itself. Simulated, none of a million healthy or stale tokens reached it, and 0.5% did at a KL of 0.2.',
+  },
 };
 
 /** Whether a turn's KL is a finding, given the median KL of the run's rollouts at the same staleness. */
@@ -26,13 +39,11 @@ export function standsOut(gap: number, runMedian: number | undefined, thresholds
 /** A hint is enough, since the step's pooled tokens decide whether there is a scale mismatch. */
 const HINT = 1.7;
 
-function scaleFaultIn(turns: Pairs[]): 'sampler' | 'trainer' | 'truncation' | undefined {
+function scaleFaultIn(turns: Pairs[]): 'temperature' | 'truncation' | undefined {
   const temperature = temperatureShape(turns);
-  if (temperature?.rawSide && temperature.strength >= HINT) return temperature.rawSide;
-  // Without a recorded temperature, it takes more to believe in one.
-  if (temperature && temperature.exponent > 1 && temperature.strength >= 2 * HINT) return 'sampler';
-  const needed = turns.some(({ truncates }) => truncates) ? HINT : 2 * HINT;
-  return truncationShape(measureGap(turns)).strength >= needed ? 'truncation' : undefined;
+  if (temperature?.rawSide && temperature.strength >= HINT) return 'temperature';
+  const wasCut = turns.some(({ truncates }) => truncates);
+  return truncationShape(measureGap(turns), wasCut).strength >= (wasCut ? HINT : 2 * HINT) ? 'truncation' : undefined;
 }
 
 export const trainerSamplerGap = defineRule({
@@ -54,7 +65,7 @@ export const trainerSamplerGap = defineRule({
       return isOutlier || isWide ? { turn, place, isOutlier, kl, tokens } : [];
     });
     const scaleFault = apart.length ? scaleFaultIn(turns) : undefined;
-    if (scaleFault === 'sampler') return;
+    if (scaleFault === 'temperature') return;
     for (const { turn, place, isOutlier, kl, tokens } of apart) {
       if (scaleFault === 'truncation' && !isOutlier) continue;
       const offset = at(turn.offsets, place);
@@ -63,9 +74,7 @@ export const trainerSamplerGap = defineRule({
         offset,
         gap: isOutlier ? undefined : kl,
         tokens: subject.trained(turn.id),
-        message: `The mismatch KL is ${decimal(kl)} over this turn's ${count(tokens, 'token')}. The worst is ${subject.quote(turn.node, offset)}, with ${decimal(turn.sampler[place])} from the sampler and ${decimal(turn.trainer[place])} from the trainer.${
-          scaleFault === 'trainer' ? " The trainer's logprobs seem to be taken before temperature." : ''
-        }`,
+        message: `The mismatch KL is ${decimal(kl)} over this turn's ${count(tokens, 'token')}. The worst is ${subject.quote(turn.node, offset)}, with ${decimal(turn.sampler[place])} from the sampler and ${decimal(turn.trainer[place])} from the trainer.`,
       };
     }
   },
