@@ -29,7 +29,7 @@ const CONVINCING = 3;
 const FEWEST_TRIES = 12;
 
 const judged = (status: Judgement['status'], evidence: string): Judgement => ({ status, evidence });
-const describeRatio = ({ ratio, standardError }: Gap) => `${decimal(ratio, 3)} ± ${decimal(standardError, 3)}`;
+const describeRatio = ({ ratio, standardError }: Gap) => `${decimal(ratio)} ± ${standardError.toFixed(4)}`;
 
 function judgeShift(shift: Shift<Pairs> | undefined, { tokens }: Gap): Judgement {
   if (shift)
@@ -51,7 +51,9 @@ function judgeTemperature(shape: TemperatureShape | undefined, temperature: numb
   const setting = temperature === undefined ? 'a temperature (none was recorded)' : `temperature ${temperature}`;
   const evidence = `${integer(hits)} of ${count(tries, 'likely token')} moved ${exponent > 1 ? 'up' : 'down'} as ${setting} would move them.`;
   if (strength >= CONVINCING) return judged('fits', evidence);
-  return judged(tries >= FEWEST_TRIES && hits < 0.6 * tries ? 'ruled out' : 'cannot tell', evidence);
+  return tries >= FEWEST_TRIES && hits < 0.6 * tries
+    ? judged('ruled out', `Only ${evidence}`)
+    : judged('cannot tell', evidence);
 }
 
 function judgeTruncation(gap: Gap, wasSent: boolean): Judgement {
@@ -60,7 +62,7 @@ function judgeTruncation(gap: Gap, wasSent: boolean): Judgement {
     tries
       ? `The trainer is lower on ${integer(hits)} of the ${count(tries, 'token')} that differ.`
       : 'No token differs.'
-  } ${wasSent ? 'The calls cut the distribution' : 'No top-p, top-k or min-p was recorded'}.`;
+  } ${wasSent ? 'Top-p, top-k or min-p was on' : 'No cut was recorded'}.`;
   if (strength >= CONVINCING) return judged('fits', evidence);
   if (gap.tokens < SHIFT_LIMITS.shiftTokens) return judged('cannot tell', evidence);
   const isBalanced = tries >= FEWEST_TRIES && hits < 0.6 * tries;
@@ -99,7 +101,7 @@ function explain({ verdict, gap, shift, temperature }: Omit<Diagnosis, 'headline
     ];
   if (verdict === 'stale')
     return [
-      `The two sides score like different weights: ${figures}.`,
+      `The gap looks like stale weights: ${figures}.`,
       'Shorten the lag or check the weight sync. Quantisation and expert routing leave the same pattern.',
     ];
   if (verdict === 'within noise') return [`Trainer and sampler agree within noise: ${figures}.`];

@@ -13,6 +13,7 @@ import type { TraceViewProps } from '../trace/view-props';
 import './replay.css';
 
 const [HEIGHT, LEFT, AXIS] = [130, 48, 18];
+const LABEL_ROOM = 24;
 const WORST_SHOWN = 5;
 /** The axis never magnifies differences below this, which are rounding. */
 const SMALLEST_RANGE = 0.01;
@@ -99,7 +100,7 @@ function Plot({
           ))}
           {x
             .ticks(width / 90)
-            .filter(Number.isInteger)
+            .filter((tick) => Number.isInteger(tick) && x(tick) < width - LABEL_ROOM)
             .map((tick) => (
               <text key={tick} x={x(tick)} y={HEIGHT - 2} textAnchor="middle">
                 {integer(tick)}
