@@ -2,7 +2,7 @@ import { asNumber } from '../support/json';
 import { trainingBranches } from '../trace/graph';
 import { countSampled, NO_LOGPROB } from '../trace/node';
 import { isTruncated, type Trace, totalReward } from '../trace/trace';
-import { temperatureShape } from './mismatch/shapes';
+import { ENOUGH_TRIES, temperatureShape } from './mismatch/shapes';
 import { comparedTurns, samplerOf } from './mismatch/turns';
 
 /** All that rules over groups and steps know of a rollout. They are numbers, so that a million fit in memory; NaN is unknown. */
@@ -45,12 +45,10 @@ export const FACT_NAMES = [
 export type Facts = Record<(typeof FACT_NAMES)[number], number> & { id: string };
 
 const UNKNOWN = Number.NaN;
-/** More from one rollout would cost time and add no certainty. */
-const MOST_LIKELY_TOKENS = 100;
 
 function temperatureFacts(trace: Trace, isSound: (node: number) => boolean) {
   const turns = comparedTurns(trace).filter(({ id, temperature }) => temperature && isSound(id));
-  const shape = turns.length ? temperatureShape(turns, MOST_LIKELY_TOKENS) : undefined;
+  const shape = turns.length ? temperatureShape(turns, ENOUGH_TRIES) : undefined;
   const hitsFor = (side: string) => (shape?.strength && shape.rawSide === side ? shape.hits : 0);
   return { likely: shape?.tries ?? 0, rawSampler: hitsFor('sampler'), rawTrainer: hitsFor('trainer') };
 }

@@ -26,6 +26,9 @@ export interface TemperatureShape extends Shape {
   rawSide?: 'sampler' | 'trainer';
 }
 
+/** More likely tokens from one rollout would cost a rule time and add no certainty. */
+export const ENOUGH_TRIES = 100;
+
 const [LIKELY, UNLIKELY] = [Math.log(0.5), -1.5];
 const GUESSED_TEMPERATURES = [0.9, 0.8, 0.7, 0.6, 0.5];
 
@@ -63,7 +66,7 @@ export function mainTemperature(turns: Pairs[]): number | undefined {
 /** Whether likely tokens moved as a temperature on one side would move them. Absent at 1 and 0, which cannot. */
 export function temperatureShape(turns: Pairs[], mostTries = Infinity): TemperatureShape | undefined {
   const temperature = mainTemperature(turns);
-  if (temperature === 1 || temperature === 0) return undefined;
+  if (!turns.length || temperature === 1 || temperature === 0) return undefined;
   const own = turns.filter((turn) => turn.temperature === temperature);
   const [best] = (temperature ? [temperature] : GUESSED_TEMPERATURES)
     .flatMap((each) => [fitExponent(own, 1 / each, mostTries), fitExponent(own, each, mostTries)])

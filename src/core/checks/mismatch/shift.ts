@@ -12,11 +12,12 @@ const AGREEMENT = 0.03;
  * Mean |trainer[i] − sampler[i + shift]|. Every shift leaves out the same tokens at the ends of a turn, or else one
  * could win by dropping a bad first token.
  */
-export function errorAtShift(turns: Pairs[], shift: number): number {
+export function errorAtShift(turns: Pairs[], shift: number, giveUpAbove = Infinity): number {
+  const tokens = sum(turns, ({ sampler }) => Math.max(0, sampler.length - 2 * REACH));
+  const ceiling = giveUpAbove * tokens;
   let total = 0;
-  let tokens = 0;
   for (const { sampler, trainer } of turns)
-    for (let i = REACH; i < sampler.length - REACH; i++, tokens++)
+    for (let i = REACH; i < sampler.length - REACH && total <= ceiling; i++)
       total += Math.abs((trainer[i] ?? 0) - (sampler[i + shift] ?? 0));
   return total / tokens;
 }
@@ -34,7 +35,7 @@ export function findShift<Turn extends Pairs>(turns: Turn[], limits = SHIFT_LIMI
   const bestShift = (some: Turn[]) => {
     const aligned = isLong(some) ? errorAtShift(some, 0) : 0;
     if (!(aligned > AGREEMENT)) return undefined;
-    const errors = SHIFTS.map((shift) => errorAtShift(some, shift));
+    const errors = SHIFTS.map((shift) => errorAtShift(some, shift, aligned * limits.shiftedShare));
     const least = Math.min(...errors);
     return least < aligned * limits.shiftedShare ? at(SHIFTS, errors.indexOf(least)) : undefined;
   };

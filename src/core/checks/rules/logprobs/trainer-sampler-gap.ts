@@ -1,7 +1,7 @@
 import { at } from '../../../support/lists';
 import { count, decimal } from '../../../support/words';
 import { measureGap, worstOf } from '../../mismatch/gap';
-import { temperatureShape, truncationShape } from '../../mismatch/shapes';
+import { ENOUGH_TRIES, temperatureShape, truncationShape } from '../../mismatch/shapes';
 import { comparedTurns, type Pairs } from '../../mismatch/turns';
 import { defineRule, type Thresholds } from '../../rule';
 import { lacksLogprobs, soundTurns } from './inputs';
@@ -40,7 +40,10 @@ export function standsOut(gap: number, runMedian: number | undefined, thresholds
 const HINT = 1.7;
 
 function scaleFaultIn(turns: Pairs[]): 'temperature' | 'truncation' | undefined {
-  const temperature = temperatureShape(turns);
+  const temperature = temperatureShape(
+    turns.filter((turn) => turn.temperature),
+    ENOUGH_TRIES,
+  );
   if (temperature?.rawSide && temperature.strength >= HINT) return 'temperature';
   const wasCut = turns.some(({ truncates }) => truncates);
   return truncationShape(measureGap(turns), wasCut).strength >= (wasCut ? HINT : 2 * HINT) ? 'truncation' : undefined;
