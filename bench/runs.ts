@@ -41,7 +41,13 @@ async function ofSize(gigabytes, mostMegabytes) {
   const index = await medianOf(3, () => timeCli(['index', path]));
   report(name('tokenloupe index'), index, ' s');
   report(name('orjson line by line, over index'), timeOrjson(path) / index, '×', { atLeast: 3 });
-  report(name('JSON.parse line by line, over index'), timeJsonParse(path) / index, '×', { atLeast: 8 });
+  const parse = timeJsonParse(path);
+  report(name('JSON.parse line by line, over index'), parse / index, '×', { atLeast: 8 });
+
+  if (gigabytes === 1) {
+    const check = await medianOf(3, () => timeCli(['check', path, '--fail-on', 'never']));
+    report(name('tokenloupe check, over JSON.parse'), check / parse, '×', { atMost: 2 });
+  }
 
   const cache = tempFolder();
   const open = () => elapsed(async () => (await openIndex({ id: 'run', path }, cache, false)).ready());

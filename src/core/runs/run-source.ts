@@ -20,7 +20,7 @@ export interface RunInfo {
   id: string;
   name: string;
   /** Set on bundled examples: what the data is, and the trace to show first. */
-  example?: { label: string; about: string; firstTrace: string };
+  example?: { label: string; about: string; firstTrace?: string };
   /** Set on the proxy's recordings. A live one is being written by this server. */
   recording?: { live: boolean };
   /** Changes whenever a row does. */

@@ -40,7 +40,7 @@ function continuesEpisode(earlier: Trace[], trace: Trace): boolean {
  */
 export function writeEpisode(traces: Trace[], sources: Source[] = [], note?: ExportContext['note']): JsonObject {
   const first = at(traces, 0);
-  const { id, env, group, step, errors } = first.episode;
+  const { id, env, group, errors } = first.episode;
   const { episode: source, trace: firstSource } = sources[0] ?? {};
   const isEmpty = traces.length === 1 && !firstSource && standsForEmptyEpisode(first);
   const envId = asString(dig(source, 'env', 'id')) ?? env;
@@ -49,7 +49,7 @@ export function writeEpisode(traces: Trace[], sources: Source[] = [], note?: Exp
     env: env === undefined ? undefined : { id: envId, name: envId === env ? undefined : env },
     task: writeTask(first, dig(source, 'task') ?? dig(firstSource, 'task')),
     group: group === undefined ? undefined : { id: group },
-    run: writeRun(step, dig(source, 'run') ?? dig(firstSource, 'run')),
+    run: writeRun(first.episode, dig(source, 'run') ?? dig(firstSource, 'run')),
     ok: traces.every((trace) => trace.ok),
     ...pick(source, 'ok', 'is_timeout'),
     errors: errors.map(writeError),
@@ -66,9 +66,9 @@ function standsForEmptyEpisode({ id, episode, agent, nodes, calls, errors, rewar
 }
 
 /** Only a training run has a place for a step. */
-function writeRun(step: number | undefined, source: unknown): JsonObject | undefined {
+function writeRun({ step, isEvaluation }: Trace['episode'], source: unknown): JsonObject | undefined {
   const names = { id: '', ...pick(source, 'id', 'name') };
-  if (step === undefined) return dig(source, 'type') === 'eval' ? { type: 'eval', ...names } : undefined;
-  const type = (dig(source, 'work', 'type') ?? dig(source, 'type')) === 'eval' ? 'eval' : 'train';
+  if (step === undefined) return isEvaluation ? { type: 'eval', ...names } : undefined;
+  const type = isEvaluation ? 'eval' : 'train';
   return { type: 'train', ...names, work: { type, step, ...pick(dig(source, 'work'), 'policy') } };
 }

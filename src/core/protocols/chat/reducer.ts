@@ -197,7 +197,8 @@ export class ChatReducer implements Reducer {
     const index = wire.index ?? position;
     const state = this.states.get(index) ?? new ChoiceState(index, this.faults);
     this.states.set(index, state);
-    const spoken = state.add(wire.delta ?? wire.message ?? {}, !wire.delta);
+    const completed = typeof wire.text === 'string' ? { role: 'assistant', content: wire.text } : {};
+    const spoken = state.add(wire.delta ?? wire.message ?? completed, !wire.delta);
     const tokens = state.tokens.add(ids, entries, this.streamed ? spoken : undefined);
     checkEntries(
       entries,

@@ -17,6 +17,10 @@ export function SeverityIcon({ severity }: { severity: Severity }) {
   );
 }
 
+/** A rule's own words put field names between backticks. Messages quote the trace, so they stay as they are. */
+export const withCode = (words: string) =>
+  words.split('`').map((part, each) => (each % 2 ? <code key={each}>{part}</code> : part));
+
 export function FindingText({
   finding: { severity, title, message, why, fix },
   aside,
@@ -34,9 +38,9 @@ export function FindingText({
         {aside}
       </header>
       <p>{message}</p>
-      {!brief && <p className="muted">{why}</p>}
+      {!brief && <p className="muted">{withCode(why)}</p>}
       <p className="muted">
-        <strong>Fix:</strong> {fix}
+        <strong>Fix:</strong> {withCode(fix)}
       </p>
     </div>
   );

@@ -1,12 +1,16 @@
+import { comparedTurns } from '../../../core/checks/mismatch/turns';
 import type { TraceReport } from '../../../core/checks/report';
 import { count, integer } from '../../../core/support/words';
 import { graphOf } from '../../../core/trace/graph';
 import type { Trace } from '../../../core/trace/trace';
+import { setParams } from '../../data/location';
 import { LinkButton } from '../../ui/controls';
 import { Loading } from '../../ui/feedback';
 import { Scrolling, Section } from '../../ui/layout';
 import { FindingText, NotCheckedList } from './FindingText';
 import { revealFinding } from './places';
+
+const MISMATCH_RULES = ['logprob-wrong-token', 'logprob-scale-mismatch', 'trainer-sampler-gap'];
 
 export default function FindingsView({ trace, report }: { trace: Trace; report: TraceReport | undefined }) {
   if (!report) return <Loading>Checking…</Loading>;
@@ -23,6 +27,9 @@ export default function FindingsView({ trace, report }: { trace: Trace; report: 
         const aside = (
           <>
             {place && <LinkButton onClick={() => revealFinding(trace, finding)}>{place}</LinkButton>}
+            {MISMATCH_RULES.includes(rule) && comparedTurns(trace).length > 0 && (
+              <LinkButton onClick={() => setParams({ view: 'mismatch' }, 'push')}>show the plots</LinkButton>
+            )}
             <span className="grow clip number muted">
               {tokens > 0 && `${count(tokens, 'trained token')} · `}
               {rule}

@@ -7,7 +7,7 @@ import { IconButton } from '../../ui/controls';
 import { Link } from '../Link';
 import { NARROW_COLUMNS } from './columns';
 import { RolloutTable } from './RolloutTable';
-import { IndexProgress, RunName } from './RunHeader';
+import { IndexProgress, PlantedFaultsLink, RunName } from './RunHeader';
 
 /** The run's rollouts, beside the one that is open. */
 export function Navigator({ run, traceId }: { run: RunInfo; traceId: string }) {
@@ -31,6 +31,7 @@ export function Navigator({ run, traceId }: { run: RunInfo; traceId: string }) {
         </div>
       )}
       <RolloutTable key={run.id} run={run} columns={NARROW_COLUMNS} openId={traceId} />
+      <PlantedFaultsLink run={run} className="navigator-foot" />
     </>
   );
 }

@@ -1,9 +1,11 @@
 import { useQuery } from '@tanstack/react-query';
+import { PLANTED_EXAMPLE } from '../../../core/runs/examples';
 import type { RunInfo } from '../../../core/runs/run-source';
 import { byteSize } from '../../../core/support/words';
 import { addressOf, navigate } from '../../data/location';
 import { runsQuery } from '../../data/runs';
 import { Select } from '../../ui/controls';
+import { Link } from '../Link';
 
 /** The run's name, which becomes a switch once several are open. */
 export function RunName({ run }: { run: RunInfo }) {
@@ -39,5 +41,15 @@ export function IndexProgress({ run: { indexed, bytesRead, bytesTotal } }: { run
         {byteSize(bytesRead)} of {byteSize(bytesTotal)}
       </span>
     </span>
+  );
+}
+
+/** Leads a newcomer from any other example to the one that shows the checks at work. */
+export function PlantedFaultsLink({ run, className }: { run: RunInfo; className?: string }) {
+  if (!run.example || run.id === PLANTED_EXAMPLE) return null;
+  return (
+    <Link className={className} to={addressOf('/runs', { run: PLANTED_EXAMPLE, show: 'findings' })}>
+      See the checks find planted faults
+    </Link>
   );
 }

@@ -5,7 +5,7 @@ import type { FindingKind } from '../../../core/checks/report';
 import { withTerm } from '../../../core/runs/filter';
 import type { RunInfo } from '../../../core/runs/run-source';
 import { ABSENT, count, integer } from '../../../core/support/words';
-import { NotCheckedList, SeverityIcon } from '../../components/findings/FindingText';
+import { NotCheckedList, SeverityIcon, withCode } from '../../components/findings/FindingText';
 import { paramsOf } from '../../components/findings/places';
 import { Link } from '../../components/Link';
 import { useFollowed } from '../../data/following';
@@ -162,7 +162,7 @@ function Kind({
                 <Example key={trace} {...{ run, trace, rule }} />
               ))}
               <p className="muted">
-                {why} <strong>Fix:</strong> {fix}
+                {withCode(why)} <strong>Fix:</strong> {withCode(fix)}
               </p>
             </div>
           </td>

@@ -6,7 +6,7 @@ import type { RunInfo } from '../../../core/runs/run-source';
 import { byteSize, count, integer } from '../../../core/support/words';
 import { runCommand } from '../../components/commands/handlers';
 import { tooltipOf } from '../../components/commands/table';
-import { IndexProgress, RunName } from '../../components/rollouts/RunHeader';
+import { IndexProgress, PlantedFaultsLink, RunName } from '../../components/rollouts/RunHeader';
 import { hasServer } from '../../data/environment';
 import { setParams, useParam } from '../../data/location';
 import { useMatching } from '../../data/rows';
@@ -42,7 +42,8 @@ export default function RunsPage() {
       {error && <Notice tone="error">New rollouts are not being followed. {error.message}</Notice>}
       {run.example && (
         <Notice tone="info">
-          {run.example.about} To open your own, drop its files here or run <code>tokenloupe &lt;path&gt;</code>.
+          {run.example.about} To open your own, drop its files here or run <code>tokenloupe &lt;path&gt;</code>.{' '}
+          <PlantedFaultsLink run={run} />
         </Notice>
       )}
       {run.skippedCount > 0 && <SkippedRecords run={run} />}

@@ -1,0 +1,80 @@
+import { readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { EXAMPLE_RUN, exampleEpisode, PLANTED_RUN, projectPath } from '../testing/fixtures';
+import { runCli, tempFolder } from '../testing/processes';
+
+const check = (path, ...args) => runCli(['check', path, ...args]);
+const fileOf = (content, name = 'traces.jsonl') => `${tempFolder({ [name]: content })}/${name}`;
+const configWith = (checks) => ['--config', fileOf(JSON.stringify({ checks }), 'tokenloupe.json')];
+const scenario = (name) => fileOf(`${JSON.stringify(exampleEpisode(name))}\n`);
+
+test('--json follows the contract, and the report links to the token', () => {
+  const result = check(PLANTED_RUN, '--json');
+  expect(result.status).toBe(1);
+  expect(result.json().find(({ rule }) => rule === 'logprob-invalid')).toMatchObject({
+    severity: 'error',
+    trace: 'stock-5-1',
+    node: 1,
+    offset: 60,
+    message: expect.stringContaining('" first" is null or NaN'),
+    step: 7,
+  });
+  expect(result.stderr).toContain('for lack of expert routing: routing-misaligned');
+  expect(check(PLANTED_RUN, '--link-base', 'http://head-node:9000/').stdout).toMatch(
+    /http:\/\/head-node:9000\/trace\/stock-5-1\?run=\w{8}&node=1&offset=60\n/,
+  );
+});
+
+test.each([
+  ['linear_multi_turn', [0, 0, 0, 0]],
+  ['reasoning_dropped', [0, 0, 0, 1]],
+  ['bpe_drift', [0, 0, 1, 1]],
+  ['masks_and_experts', [0, 1, 1, 1]],
+])('--fail-on decides the exit code for %s', (name, statuses) => {
+  const path = scenario(name);
+  expect(['never', 'error', 'warning', 'info'].map((level) => check(path, '--fail-on', level).status)).toEqual(
+    statuses,
+  );
+});
+
+test('the only error in the scripted run is the −9999 that it really holds', () => {
+  const errors = check(EXAMPLE_RUN, '--json')
+    .json()
+    .filter(({ severity }) => severity === 'error');
+  expect(errors).toMatchObject([{ rule: 'logprob-invalid', trace: exampleEpisode('masks_and_experts').traces[0].id }]);
+  expect(exampleEpisode('masks_and_experts').traces[0].nodes[errors[0].node].logprobs).toContain(-9999);
+});
+
+test('the captured streams have their known faults, and no other error', () => {
+  const errors = check(projectPath('src/testing/fixtures/captures'), '--json')
+    .json()
+    .filter(({ severity }) => severity === 'error');
+  const said = errors.map(({ rule, message }) => `${rule}: ${message}`).join('\n');
+  expect(said).toContain('stream-tokens-missing: Usage counts 28 completion tokens, but only 11');
+  expect(said).toContain('stream-block-order: Block 1 starts before block 0 has stopped');
+  expect(said).toMatch(/stream-block-order: .*message_start/);
+  expect(said).toMatch(/truncation-hidden: .*finish reason is "tool_calls"/);
+  expect(new Set(errors.map(({ rule }) => rule))).toEqual(
+    new Set(['stream-tokens-missing', 'stream-block-order', 'truncation-hidden', 'stream-unterminated']),
+  );
+});
+
+test('the config turns a rule off, changes its severity, and is refused by name when wrong', () => {
+  const path = scenario('bpe_drift');
+  expect(check(path, '--fail-on', 'warning', ...configWith({ 'retokenization-drift': 'off' })).status).toBe(0);
+  expect(check(path, ...configWith({ 'retokenization-drift': 'error' })).status).toBe(1);
+  const wrong = check(path, ...configWith({ gibberish: { windw: 3 } }));
+  expect([wrong.status, wrong.stderr]).toEqual([2, expect.stringContaining('checks.gibberish: unknown key "windw"')]);
+});
+
+test('worker threads find in a large run what one thread finds in its part', () => {
+  const planted = readFileSync(`${PLANTED_RUN}/traces.jsonl`, 'utf8');
+  const padded = planted.replaceAll('{"id":"episode-', `{"padding":"${'x'.repeat(200_000)}","id":"episode-`);
+  expect(padded.length).toBeGreaterThan(16 * 2 ** 20);
+  expect(check(fileOf(padded), '--json').json()).toEqual(check(PLANTED_RUN, '--json').json());
+});
+
+test('nothing readable is exit 2, not a pass', () => {
+  const result = check(fileOf('not json\n'), '--fail-on', 'never');
+  expect([result.status, result.stdout]).toEqual([2, '']);
+});
