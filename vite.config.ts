@@ -35,6 +35,17 @@ function generatedFiles(): Plugin {
   };
 }
 
+/** ONNX Runtime loads these two from beside its own bundled code. */
+function modelRuntime(): Plugin {
+  return {
+    name: 'model-runtime',
+    generateBundle() {
+      for (const fileName of ['ort-wasm-simd-threaded.mjs', 'ort-wasm-simd-threaded.wasm'])
+        this.emitFile({ type: 'asset', fileName, source: readPackaged(`onnxruntime-web/${fileName}`) });
+    },
+  };
+}
+
 /** Mounts the real server inside Vite's, with the examples and any `tokenloupe.json`. */
 function developmentApi(): Plugin {
   return {
@@ -48,6 +59,7 @@ function developmentApi(): Plugin {
         host: '127.0.0.1',
         port: 0,
         webRoot: 'public',
+        modelWorkerFile: './dist/cli/model-worker.js',
         env: process.env,
         warn: console.warn,
       };
@@ -65,6 +77,7 @@ export default defineConfig(({ isSsrBuild }) =>
   isSsrBuild
     ? {
         publicDir: false,
+        plugins: [modelRuntime()],
         ssr: { noExternal: true },
         build: {
           outDir: 'dist/cli',
@@ -74,6 +87,7 @@ export default defineConfig(({ isSsrBuild }) =>
             input: {
               main: 'src/cli/main.ts',
               worker: 'src/server/runs/worker.ts',
+              'model-worker': 'src/server/local-model/worker.ts',
               'check-worker': 'src/server/checks/worker.ts',
             },
             output: { chunkFileNames: '[name]-[hash].js' },

@@ -6,6 +6,9 @@ import { fileURLToPath } from 'node:url';
 export const root = fileURLToPath(new URL('..', import.meta.url));
 export const llamaPrefix = join(root, '.cache', 'llama');
 export const pythonPrefix = join(root, '.cache', 'python');
+export const torchPrefix = join(root, '.cache', 'torch');
+export const torchPython = join(torchPrefix, process.platform === 'win32' ? 'python.exe' : 'bin/python');
+export const modelsFolder = join(root, '.cache', 'models');
 export const ownPython = join(pythonPrefix, process.platform === 'win32' ? 'Scripts/python.exe' : 'bin/python');
 
 export function onPath(...names) {

@@ -2,12 +2,13 @@ import { fileURLToPath } from 'node:url';
 import type { Command } from 'commander';
 import open from 'open';
 import { describeSkipped } from '../core/runs/run-source';
-import { count } from '../core/support/words';
+import { byteSize, count } from '../core/support/words';
+import { LOCAL_MODELS, type LocalModelStatus } from '../core/upstreams/local-model';
 import type { OpenRun } from '../server/runs/host';
 import { startServer } from '../server/start';
 import { UsageError } from '../server/usage-error';
 import { collect, numberFrom, withCommonOptions, workspaceOf } from './options';
-import { print, warn } from './terminal';
+import { print, showProgress, warn } from './terminal';
 import { parseUpstreams, type UpstreamOptions, withUpstreamOptions } from './upstream-options';
 import { loadNamedTokenizer } from './vocabularies';
 
@@ -16,6 +17,7 @@ interface ServeOptions extends UpstreamOptions {
   host: string;
   open: boolean;
   allowHost?: string[];
+  local?: string | true;
 }
 
 const SKIPPED_PRINTED = 5;
@@ -26,7 +28,10 @@ export function addServe(program: Command): void {
     .option('--port <port>', 'port to listen on; 0 picks a free one', numberFrom(0, 65535), 7450)
     .option('--host <host>', 'address to listen on; beyond loopback an access token is required', '127.0.0.1')
     .option('--no-open', 'do not open a browser')
-
+    .option(
+      '--local [model]',
+      `run a small model here as the upstream "local": a Hugging Face id or folder (default: ${LOCAL_MODELS[0].id})`,
+    )
     .option('--allow-host <name>', 'another name this server may be reached by (repeatable)', collect)
     .action(serve);
 }
@@ -47,6 +52,16 @@ async function serve(paths: string[], options: ServeOptions): Promise<void> {
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'])
     process.once(signal, () => server.close().then(() => process.exit(0)));
 
+  if (options.local) {
+    server.local.on('status', printLocalStatus());
+    await server.local
+      .start(options.local === true ? LOCAL_MODELS[0].id : options.local, true)
+      .catch(async (error: unknown) => {
+        await server.close();
+        throw error;
+      });
+  }
+
   await print(`Tokenloupe is at ${server.link}`);
   for (const { name, url } of server.upstreams.list()) warn(`${server.origin}/proxy/${name}/v1 goes to ${url}`);
   if (options.open) open(server.link).catch(() => warn('No browser could be opened; use the link above.'));
@@ -57,6 +72,20 @@ async function serve(paths: string[], options: ServeOptions): Promise<void> {
     await server.close();
     throw new UsageError('Nothing readable was found.');
   }
+}
+
+function printLocalStatus() {
+  let before: LocalModelStatus['state'] | undefined;
+  return (status: LocalModelStatus) => {
+    showProgress('');
+    if (status.state === 'downloading') {
+      if (before !== 'downloading')
+        warn(`Downloading ${status.model}: ${byteSize(status.totalBytes)}, into the Hugging Face cache`);
+      showProgress(`${byteSize(status.receivedBytes)} of ${byteSize(status.totalBytes)}`);
+    } else if (status.state === 'ready') warn(`${status.model} is ready`);
+    else if (status.state === 'failed') warn(status.cause);
+    before = status.state;
+  };
 }
 
 async function reportWhenRead(run: OpenRun): Promise<boolean> {

@@ -11,6 +11,7 @@ import type { ServerInfo } from '../core/server-info';
 import { ShapeError } from '../core/support/decode';
 import { comparisonRoutes } from './comparisons';
 import { type Access, refuseForeignCallers, requireToken } from './guards';
+import { type LocalModel, localModelRoutes } from './local-model/host';
 import { Metrics } from './metrics';
 import { pageRoutes } from './page';
 import { ProxyServer } from './proxy/proxy';
@@ -42,6 +43,7 @@ export interface AppParts {
   finder: TokenizerFinder;
   recorder: Recorder;
   hub: Hub;
+  local: LocalModel;
   dataFolder: string;
   warn(message: string): void;
   /** From `--tokenizer`. */
@@ -59,6 +61,7 @@ export function createApp({
   tokenizer,
   recorder,
   hub,
+  local,
   dataFolder,
   warn,
 }: AppParts) {
@@ -66,6 +69,7 @@ export function createApp({
   const launchTokenizers = upstreams.list().flatMap((each) => (each.addedBy === 'launch' ? each.tokenizer : []));
   const isGivenByUser = async (name: string) =>
     name === tokenizer ||
+    name === local.root ||
     launchTokenizers.includes(name) ||
     (await Promise.all(runs.map((run) => run.namesModel(name)))).includes(true);
 
@@ -118,6 +122,7 @@ export function createApp({
   app.route('/api/replay', replayRoute({ upstreams, recorder, allRuns, vocabularyFor }));
   app.route('/api/tokenizer', tokenizerRoutes(finder, isGivenByUser));
   app.route('/api/upstreams', upstreamRoutes(upstreams));
+  app.route('/api/local-model', localModelRoutes(local));
   app.route('/api/recordings', recordingRoutes(library));
   app.route('/api/live', liveRoute(recorder));
   app.route('/api/sessions', sessionRoutes(sessions));

@@ -9,6 +9,7 @@ import { createExaminer } from './checks/examiner';
 import { readConfig, type UpstreamConfig } from './config';
 import { chooseFolders } from './folders';
 import { type Access, isLoopback } from './guards';
+import { LocalModel } from './local-model/host';
 import { Recorder } from './recordings/recorder';
 import { type OpenRun, RunHost } from './runs/host';
 import { openRuns } from './runs/open-runs';
@@ -33,6 +34,8 @@ export interface ServerOptions extends Workspace {
   upstreams?: Record<string, UpstreamConfig>;
   /** The built file that indexes runs off the serving thread. Without it they are indexed on that thread. */
   workerFile?: string;
+  /** The built file that runs the local model, if it is not beside the built page. */
+  modelWorkerFile?: string;
   warn(message: string): void;
 }
 
@@ -42,6 +45,7 @@ export interface RunningServer {
   link: string;
   runs: OpenRun[];
   upstreams: Upstreams;
+  local: LocalModel;
   close(): Promise<void>;
 }
 
@@ -81,7 +85,9 @@ export async function assemble(options: ServerOptions) {
   };
   const recorder = new Recorder(join(dataFolder, 'recordings'), createExaminer(checks, false));
   const finder = createFinder(options);
+  const local = new LocalModel(upstreams, env, options.modelWorkerFile ?? join(webRoot, '../cli/model-worker.js'));
   const { app, proxy } = createApp({
+    local,
     access,
     webRoot,
     runs,
@@ -96,12 +102,12 @@ export async function assemble(options: ServerOptions) {
     warn: options.warn,
   });
   const listener: RequestListener = getRequestListener(app.fetch, { overrideGlobalObjects: false });
-  const flush = () => proxy.settled().then(() => Promise.all([recorder.close(), runHost.stop()]));
-  return { listener, access, runs, upstreams, flush };
+  const flush = () => proxy.settled().then(() => Promise.all([recorder.close(), runHost.stop(), local.stop()]));
+  return { listener, access, runs, upstreams, local, flush };
 }
 
 export async function startServer(options: ServerOptions): Promise<RunningServer> {
-  const { listener, access, runs, upstreams, flush } = await assemble(options);
+  const { listener, access, runs, upstreams, local, flush } = await assemble(options);
   const server = createServer({ keepAliveTimeout: 120_000 }, listener);
   await listen(server, options);
   const everywhere = options.host === '0.0.0.0' || options.host === '::';
@@ -112,6 +118,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
     link: access.token ? `${origin}/?token=${encodeURIComponent(access.token)}` : `${origin}/`,
     runs,
     upstreams,
+    local,
     async close() {
       const closed = new Promise((resolve) => server.close(resolve));
       server.closeAllConnections();

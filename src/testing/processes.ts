@@ -4,7 +4,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { findLlamaServer } from '../../scripts/programs.js';
+import { findLlamaServer, modelsFolder } from '../../scripts/programs.js';
 import { freePort } from './fake-upstream';
 import { projectPath, sharedPath } from './fixtures';
 
@@ -88,6 +88,16 @@ export function launchApp(args = [], env = {}, command = [process.execPath, CLI]
     child.stderr.on('data', note);
     child.on('exit', () => reject(new Error(`The app exited:\n${output}`)));
   });
+}
+
+/** The app with one of the exports that set-up makes as its upstream `local`, once that has loaded. */
+export async function launchLocal(model, args = [], env = {}) {
+  const app = await launchApp(['--local', join(modelsFolder, model), ...args], env);
+  const base = `${app.url}/proxy/local`;
+  const health = await fetch(`${base}/health`);
+  if (!health.ok) throw new Error(await health.text().finally(app.stop));
+  const post = (path, body, init) => fetch(base + path, { method: 'POST', body: JSON.stringify(body), ...init });
+  return { ...app, base, post, chat: async (body) => (await post('/v1/chat/completions', body)).json() };
 }
 
 export async function launchLlama(extraArgs = []) {

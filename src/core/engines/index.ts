@@ -5,6 +5,7 @@ import type { EngineId, ServedModel } from '../upstreams/upstream';
 import { areal } from './areal';
 import { type CallRoute, type Engine, logprobFields } from './engine';
 import { llamaCpp } from './llama-cpp';
+import { local } from './local';
 import { ollama } from './ollama';
 import { sglang } from './sglang';
 import { smg } from './smg';
@@ -23,7 +24,7 @@ const generic: Engine = {
 };
 
 /** In the order they are tried. A gateway comes first, because it can pass for its workers. */
-export const ENGINES: Engine[] = [smg, vllm, sglang, tensorRtLlm, llamaCpp, areal, ollama, generic];
+export const ENGINES: Engine[] = [smg, vllm, sglang, tensorRtLlm, llamaCpp, areal, ollama, local, generic];
 
 export const engineOf = (id: EngineId | undefined) => ENGINES.find((engine) => engine.id === id) ?? generic;
 

@@ -4,6 +4,9 @@ import { upstreamNameSchema } from '../upstreams/upstream';
 
 const size = z.int().check(z.gte(0));
 
+/** Stands for the run of a conversation in the playground, which is in none. */
+export const PLAYGROUND_RUN = 'playground';
+
 export const MOST_AT_ONCE = 64;
 export const MOST_BRANCHES = 32;
 

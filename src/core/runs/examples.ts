@@ -1,10 +1,32 @@
+/** What a bundled run is, and the trace to show first. */
+export interface Example {
+  label: string;
+  about: string;
+  firstTrace?: string;
+  /** A table of only the tokens that it holds. Without one, its vocabulary is the bundled one. */
+  ownTokens?: string;
+}
+
 export const PLANTED_EXAMPLE = 'planted';
 
 /** The runs that ship with the page. Paths are relative to it. */
-export const EXAMPLES = [
+export const EXAMPLES: { id: string; name: string; traces: string[]; configs: string[]; example: Example }[] = [
+  {
+    id: 'quiz',
+    name: 'Quiz',
+    traces: ['examples/quiz/traces.jsonl'],
+    configs: [],
+    example: {
+      label: 'SmolLM2',
+      about:
+        'SmolLM2-135M-Instruct produced this run. The questions are scripted, and a reward is the share of its three answers that match a pattern.',
+      firstTrace: 'planets-1',
+      ownTokens: 'examples/quiz/tokens.bin',
+    },
+  },
   {
     id: 'scripted',
-    name: 'Example run',
+    name: 'Kinds of fork',
     traces: ['examples/scripted/traces.jsonl'],
     configs: ['examples/scripted/configs/eval.json'],
     example: {

@@ -1,5 +1,6 @@
 import type { RunReport, TraceContext, TraceReport } from '../checks/report';
 import type { TraceSummary } from '../trace/summary';
+import type { Example } from './examples';
 
 /** Input that could not be read, with its place and cause. */
 export interface Skipped {
@@ -19,8 +20,7 @@ export interface RunSettings {
 export interface RunInfo {
   id: string;
   name: string;
-  /** Set on bundled examples: what the data is, and the trace to show first. */
-  example?: { label: string; about: string; firstTrace?: string };
+  example?: Example;
   /** Set on the proxy's recordings. A live one is being written by this server. */
   recording?: { live: boolean };
   /** Changes whenever a row does. */

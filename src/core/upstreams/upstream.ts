@@ -1,6 +1,16 @@
 import * as z from 'zod/mini';
 
-export const ENGINE_IDS = ['vllm', 'sglang', 'tensorrt-llm', 'llama.cpp', 'smg', 'areal', 'ollama', 'generic'] as const;
+export const ENGINE_IDS = [
+  'vllm',
+  'sglang',
+  'tensorrt-llm',
+  'llama.cpp',
+  'smg',
+  'areal',
+  'ollama',
+  'local',
+  'generic',
+] as const;
 export type EngineId = (typeof ENGINE_IDS)[number];
 
 export const upstreamNameSchema = z

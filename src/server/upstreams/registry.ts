@@ -102,6 +102,11 @@ export class Upstreams {
     this.byName.set(name, { ...previous, name, url, engine, tokenizer, ...key, addedBy, learned: {} });
   }
 
+  /** Lists a server that this process runs. It is never saved. */
+  attach(name: string, config: UpstreamConfig): void {
+    this.byName.set(name, { ...config, name, addedBy: 'launch', learned: {} });
+  }
+
   async remove(name: string): Promise<void> {
     if (this.byName.get(name)?.addedBy === 'page') await this.save(({ [name]: _removed, ...rest }) => rest);
     this.byName.delete(name);

@@ -1,4 +1,5 @@
 import { queryOptions, skipToken, useQuery } from '@tanstack/react-query';
+import type { Example } from '../../core/runs/examples';
 import { errorText } from '../../core/support/words';
 import { BUNDLED_TOKENIZER, type TokenizerStatus, usesBundledVocabulary } from '../../core/tokenizer/status';
 import { Vocabulary } from '../../core/tokenizer/vocabulary';
@@ -12,6 +13,10 @@ import { reader } from './reader';
 export const BUNDLED = 'bundled:';
 export const IDS_ONLY = 'none:';
 const FROM_FILE = 'file:';
+const OWN_TOKENS = 'example:';
+
+/** What an example is read with, so that it needs no network. */
+export const tokenizerOfExample = ({ ownTokens }: Example) => (ownTokens ? OWN_TOKENS + ownTokens : BUNDLED);
 
 const bundled: TokenizerStatus = {
   state: 'ready',
@@ -21,6 +26,8 @@ const bundled: TokenizerStatus = {
 };
 
 async function fetchStatus(name: string): Promise<TokenizerStatus> {
+  if (name.startsWith(OWN_TOKENS))
+    return { state: 'ready', name: 'Its own tokens', source: 'bundled', tableUrl: name.slice(OWN_TOKENS.length) };
   if (name === BUNDLED || (!hasServer && usesBundledVocabulary(name))) return bundled;
   if (name.startsWith(FROM_FILE))
     return { state: 'missing', name: name.slice(FROM_FILE.length), reasons: ['a chosen file is forgotten on reload'] };
@@ -59,14 +66,14 @@ export interface Tokenizer {
   retry(): void;
 }
 
-/** A choice in the page wins, then `--tokenizer`, then `named`. Examples use the bundled one, and so need no network. */
-export function useTokenizer(named: string | undefined, isExample = false): Tokenizer {
+/** A choice in the page wins, then `--tokenizer`, then `standIn`, then `named`. */
+export function useTokenizer(named: string | undefined, standIn?: string): Tokenizer {
   const wanted = named ?? '';
   const server = useQuery(serverQuery);
   const chosen = usePreferences(({ tokenizerChoices }) =>
     Object.hasOwn(tokenizerChoices, wanted) ? tokenizerChoices[wanted] : undefined,
   );
-  const name = chosen ?? server.data?.tokenizer ?? (isExample ? BUNDLED : named);
+  const name = chosen ?? server.data?.tokenizer ?? standIn ?? named;
   const idsOnly = name === IDS_ONLY;
   const found = useQuery(statusQuery(idsOnly || server.isPending ? undefined : name));
   const table = useQuery(tableQuery(found.data?.state === 'ready' ? found.data.tableUrl : undefined));

@@ -23,6 +23,7 @@ export const COLUMN_KEYS: Record<(typeof VALUE_COLUMNS)[number], string> = {
 };
 
 const linksSchema = z.array(z.object({ node: z.int(), type: z.string() }));
+const alternativesSchema = z.array(z.array(z.tuple([z.int(), z.number()])));
 const weightVersionsSchema = z.array(z.object({ version: z.coerce.string(), start: z.int(), end: z.int() }));
 
 export function readNodes(wireNodes: JsonObject[], path: string, problems: Problems): TraceNode[] {
@@ -59,6 +60,7 @@ function readNode(wire: JsonObject, nodeId: number, path: string, problems: Prob
       });
       return entries.length ? Object.fromEntries(entries) : undefined;
     }),
+    alternatives: field('top_logprobs', (value, at) => readAlternatives(value, at, mask)),
     tools: field('tools', (value, at) => decode(z.array(z.unknown()), value, at).map(readTool)),
     links: field('semantic_parents', (value, at) => decode(linksSchema, value, at)),
     weightVersions: field('weight_versions', (value, at) => decode(weightVersionsSchema, value, at)),
@@ -80,6 +82,22 @@ function readSampledColumn(value: unknown, path: string, mask: Uint8Array | unde
     throw new ShapeError(path, 'cannot be placed without a usable mask');
   const values = sized(decodeNumbers, countFlags(mask), 'sampled token')(value, path);
   return values && mask && spreadOverSampled(values, mask);
+}
+
+/** Our own addition to the format: for each sampled token, `[id, logprob]` pairs. */
+function readAlternatives(value: unknown, path: string, mask: Uint8Array | undefined): TraceNode['alternatives'] {
+  const rows = sized(
+    (given, at) => decode(alternativesSchema, given, at),
+    countFlags(mask),
+    'sampled token',
+  )(value, path);
+  let row = 0;
+  return (
+    rows &&
+    Array.from(mask ?? [], (sampled) =>
+      sampled ? rows[row++]?.map(([tokenId, logprob]) => ({ tokenId, logprob, text: '' })) : undefined,
+    )
+  );
 }
 
 /** A parent that does not come earlier is cut, which also breaks every cycle. */

@@ -86,6 +86,7 @@ export const COMMANDS = {
   stop: { group: 'Requests', title: 'Stop', key: 'Mod+.' },
   newConversation: { group: 'Requests', title: 'New conversation' },
   editUpstreams: { group: 'Requests', title: 'Add or edit servers' },
+  localModel: { group: 'Requests', title: 'Run a local model' },
 
   addColumn: { group: 'Compare', title: 'Add a column' },
   saveComparison: { group: 'Compare', title: 'Save the comparison', key: 'Mod+s' },

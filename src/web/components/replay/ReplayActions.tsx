@@ -6,6 +6,7 @@ import { Menu } from '../../ui/Menu';
 import { runCommand, useCommands } from '../commands/handlers';
 import { COMMANDS, tooltipOf } from '../commands/table';
 import type { TraceViewProps } from '../trace/view-props';
+import type { RecordText } from './use-replay';
 
 const TraceReplayDialog = lazy(() => import('./TraceReplayDialog'));
 
@@ -13,10 +14,14 @@ const TraceReplayDialog = lazy(() => import('./TraceReplayDialog'));
 export function ReplayActions({
   view,
   run,
+  recordText,
+  usualServer = view.trace.episode.env,
   tokenizerName,
 }: {
   view: TraceViewProps;
   run: string;
+  recordText?: RecordText;
+  usualServer?: string;
   tokenizerName?: string;
 }) {
   const [mode, setMode] = useState<ReplayOptions['mode']>();
@@ -51,7 +56,12 @@ export function ReplayActions({
       </Button>
       <Menu trigger={<IconButton icon={Ellipsis} label="More for this call" />} items={more} />
       <Suspense>
-        {mode && <TraceReplayDialog {...{ mode, view, run, call }} onClose={() => setMode(undefined)} />}
+        {mode && (
+          <TraceReplayDialog
+            {...{ mode, view, run, recordText, usualServer, call }}
+            onClose={() => setMode(undefined)}
+          />
+        )}
       </Suspense>
     </div>
   );

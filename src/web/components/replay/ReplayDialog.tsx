@@ -12,7 +12,7 @@ import { Dialog } from '../../ui/Dialog';
 import { Notice } from '../../ui/feedback';
 import { aNumber, anObject, aWholeNumber, ParsedField, useFieldProblem } from '../request/ParsedField';
 import { UpstreamsDialog } from '../request/UpstreamsDialog';
-import { type ReplayState, useReplay } from './use-replay';
+import { type RecordText, type ReplayState, useReplay } from './use-replay';
 import { VerdictList } from './VerdictList';
 import '../request/request.css';
 import './replay.css';
@@ -22,6 +22,9 @@ interface Props {
   action: string;
   run: string;
   ids(): Promise<string[]>;
+  recordText?: RecordText;
+  /** The upstream to offer until one is chosen. */
+  usualServer?: string;
   options: ReplayOptions;
   /** The fields that say what is replayed. */
   children: ReactNode;
@@ -40,10 +43,22 @@ const SENDING = [
   ['messages', 'Messages'],
 ] as const;
 
-export function ReplayDialog({ title, action, run, ids, options, children, advice, onFinished, onClose }: Props) {
+export function ReplayDialog({
+  title,
+  action,
+  run,
+  ids,
+  recordText,
+  usualServer,
+  options,
+  children,
+  advice,
+  onFinished,
+  onClose,
+}: Props) {
   const upstreams = useQuery(upstreamsQuery).data;
   const { name, model } = useChoice();
-  const upstream = upstreams?.find((each) => each.name === name) ?? upstreams?.[0];
+  const upstream = upstreams?.find((each) => each.name === (name ?? usualServer)) ?? upstreams?.[0];
   const probe = useQuery(probeQuery(upstream?.name)).data;
   const [send, setSend] = useState<NonNullable<ReplayOptions['send']>>('auto');
   const [sampling, setSampling] = useState<JsonObject>({});
@@ -66,7 +81,7 @@ export function ReplayDialog({ title, action, run, ids, options, children, advic
     event.preventDefault();
     const all = { ...options, model: model || undefined, send, sampling };
     job.mutate(
-      { upstream: upstream.name, run, ids: ids(), options: all, concurrency: Number(concurrency) },
+      { upstream: upstream.name, run, ids: ids(), recordText, options: all, concurrency: Number(concurrency) },
       {
         onSuccess: (end) =>
           !end.stopped && (end.verdicts.some(({ error }) => !error) || !end.verdicts.length) && onFinished?.(end),

@@ -15,19 +15,21 @@ import { bytesLabel, tokenLabel } from '../tokens/Glyphs';
 import { startOfReply } from '../trace/selection';
 import type { TraceViewProps } from '../trace/view-props';
 import { ReplayDialog } from './ReplayDialog';
-import type { ReplayState } from './use-replay';
+import type { RecordText, ReplayState } from './use-replay';
 import { resultAddress } from './VerdictList';
 
 interface Props {
   mode: ReplayOptions['mode'];
   view: TraceViewProps;
   run: string;
+  recordText?: RecordText;
+  usualServer?: string;
   /** The reply of the selected call. */
   call: number | undefined;
   onClose(): void;
 }
 
-export default function TraceReplayDialog({ mode, view: current, run, call, onClose }: Props) {
+export default function TraceReplayDialog({ mode, view: current, run, recordText, usualServer, call, onClose }: Props) {
   // Results that arrive while it is open must not move the token that it is about.
   const [view] = useState(current);
   const show =
@@ -37,7 +39,7 @@ export default function TraceReplayDialog({ mode, view: current, run, call, onCl
       onClose();
       navigate(resultAddress(state.run, state.result, params(state)));
     };
-  const common = { run, ids: async () => [view.trace.id], onClose };
+  const common = { run, recordText, usualServer, ids: async () => [view.trace.id], onClose };
   return mode === 'branch' ? (
     <Branch {...{ view, common, show }} />
   ) : (

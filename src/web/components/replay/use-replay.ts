@@ -12,8 +12,13 @@ export interface ReplayState extends Pick<ReplayProgress, 'run' | 'result' | 'tr
   stopped: boolean;
 }
 
-/** The server cannot read a dropped file, so its records go with the job. */
-async function tracesFor(run: string, ids: string[]): Promise<ReplayJob['traces']> {
+/** The record of a trace that is in no run. */
+export type RecordText = () => Promise<string>;
+
+/** The server cannot read a dropped file or the playground's history, so those records go with the job. */
+async function tracesFor(run: string, ids: string[], recordText?: RecordText): Promise<ReplayJob['traces']> {
+  const text = await recordText?.();
+  if (text) return ids.map((id) => ({ id, record: { text, file: run, line: 1, slot: 0 } }));
   if (!isInWorker(run)) return ids.map((id) => ({ id }));
   return Promise.all(
     ids.map(async (id) => {
@@ -34,7 +39,11 @@ export function useReplay() {
   const stopping = useRef<AbortController>(null);
   useEffect(() => () => stopping.current?.abort(), []);
   const job = useMutation({
-    async mutationFn({ ids, ...rest }: Omit<ReplayJob, 'traces'> & { ids: Promise<string[]> }) {
+    async mutationFn({
+      ids,
+      recordText,
+      ...rest
+    }: Omit<ReplayJob, 'traces'> & { ids: Promise<string[]>; recordText?: RecordText }) {
       stopping.current = new AbortController();
       const { signal } = stopping.current;
       const now: ReplayState = { traces: (await ids).length, tracesDone: 0, requests: 0, verdicts: [], stopped: false };
@@ -43,7 +52,7 @@ export function useReplay() {
       try {
         const lines = postForLines<ReplayProgress>(
           'api/replay',
-          { ...rest, traces: await tracesFor(rest.run, await ids) },
+          { ...rest, traces: await tracesFor(rest.run, await ids, recordText) },
           signal,
         );
         for await (const { verdict, added, ...progress } of lines) {

@@ -7,7 +7,7 @@ import { count, integer } from '../../../core/support/words';
 import { tokenizerNameOf } from '../../../core/tokenizer/status';
 import { reader } from '../../data/reader';
 import { isInWorker, sourceOf } from '../../data/run-sources';
-import { useTokenizer } from '../../data/tokenizers';
+import { tokenizerOfExample, useTokenizer } from '../../data/tokenizers';
 import { Button, Radio } from '../../ui/controls';
 import { Dialog } from '../../ui/Dialog';
 import { Notice } from '../../ui/feedback';
@@ -102,7 +102,10 @@ function useExportTokenizer(run: RunInfo, filter: string, isNeeded: boolean) {
     return (record && tokenizerNameOf(await reader.loadTrace(record, id), run.settings)) ?? '';
   };
   const name = useQuery({ queryKey: ['export tokenizer', run.id, filter], queryFn: isNeeded ? findName : skipToken });
-  const { wanted, status, vocabulary } = useTokenizer(name.data || undefined, isNeeded && Boolean(run.example));
+  const { wanted, status, vocabulary } = useTokenizer(
+    name.data || undefined,
+    isNeeded && run.example ? tokenizerOfExample(run.example) : undefined,
+  );
   return {
     tokenizer: isNeeded && vocabulary ? { wanted, table: vocabulary.table } : undefined,
     isLoading: isNeeded && (name.isLoading || status?.state === 'loading'),

@@ -1,6 +1,7 @@
 import { useQuery } from '@tanstack/react-query';
 import { Play } from 'lucide-react';
 import { lazy, useEffect, useRef, useState } from 'react';
+import { PLAYGROUND_RUN } from '../../../core/replay/job';
 import type { Replays } from '../../../core/replay/result';
 import { EXAMPLES } from '../../../core/runs/examples';
 import type { RunInfo } from '../../../core/runs/run-source';
@@ -18,7 +19,7 @@ import { type ExtraView, TraceView } from '../../components/trace/TraceView';
 import { useFollowed } from '../../data/following';
 import { addressOf, setParams, useParam } from '../../data/location';
 import { rawRecordQuery, traceQuery, useCurrentRun, useRowOrder, useWithDerivedSpans } from '../../data/runs';
-import { useTokenizer } from '../../data/tokenizers';
+import { tokenizerOfExample, useTokenizer } from '../../data/tokenizers';
 import { LinkButton } from '../../ui/controls';
 import { Contained, ErrorState, Loading, Notice } from '../../ui/feedback';
 import { JsonEditor } from '../../ui/JsonEditor';
@@ -79,10 +80,10 @@ interface OpenTraceProps {
 
 function OpenTrace({ run, runId, trace: stored, file, line }: OpenTraceProps) {
   const tokenizerName = hasTokens(stored) ? tokenizerNameOf(stored, run.settings) : undefined;
-  const tokenizer = useTokenizer(
-    tokenizerName,
-    run.example !== undefined || EXAMPLES.some(({ id }) => id === stored.replays?.origin.run),
-  );
+  // A replay can add tokens that an example's own table lacks.
+  const example =
+    run.example ?? EXAMPLES.find(({ id, example }) => id === stored.replays?.origin.run && !example.ownTokens)?.example;
+  const tokenizer = useTokenizer(tokenizerName, example && tokenizerOfExample(example));
   const trace = useWithDerivedSpans(runId, stored, tokenizer);
   const [played, setPlayed] = useState<string>();
   const canPlay = played !== trace.id && trace.nodes.some((node) => node.sampled);
@@ -134,10 +135,13 @@ function ReplayOrigin({ replays: { origin, results } }: { replays: Replays }) {
   const failed = results.filter(({ error }) => error).length;
   return (
     <Notice tone={failed ? 'warning' : 'info'}>
-      {' '}
       A copy of{' '}
-      <Link to={addressOf(`/trace/${encodeURIComponent(origin.trace)}`, { run: origin.run })}>its source</Link>, with
-      results from {[...servers].join(', ')}.{' '}
+      {origin.run === PLAYGROUND_RUN ? (
+        <Link to="/playground">a conversation in the playground</Link>
+      ) : (
+        <Link to={addressOf(`/trace/${encodeURIComponent(origin.trace)}`, { run: origin.run })}>its source</Link>
+      )}
+      , with results from {[...servers].join(', ')}.{' '}
       {failed > 0 && (
         <LinkButton onClick={() => setParams({ view: 'replay' })}>{count(failed, 'call')} failed.</LinkButton>
       )}

@@ -1,16 +1,19 @@
 import './playground.css';
 import { useQuery } from '@tanstack/react-query';
 import { use, useEffect } from 'react';
+import { PLAYGROUND_RUN } from '../../../core/replay/job';
 import { dig } from '../../../core/support/json';
 import { callOf } from '../../../core/trace/trace';
 import { runCommand } from '../../components/commands/handlers';
 import { keyLabel } from '../../components/commands/table';
 import { WithNavigator } from '../../components/Panes';
+import { ReplayActions } from '../../components/replay/ReplayActions';
 import { TraceView } from '../../components/trace/TraceView';
+import { hasServer } from '../../data/environment';
 import { useHandedRequest } from '../../data/hand-over';
 import { useIntegerParam } from '../../data/location';
 import { recordedQuery } from '../../data/recorded';
-import { type Tokenizer, useTokenizer } from '../../data/tokenizers';
+import { BUNDLED, type Tokenizer, useTokenizer } from '../../data/tokenizers';
 import { RECORDED } from '../../data/upstreams';
 import { Button } from '../../ui/controls';
 import { EmptyState } from '../../ui/feedback';
@@ -19,6 +22,7 @@ import { CallNotice, CallSummary } from './CallReport';
 import { Composer } from './Composer';
 import { isRecorded, restored, startConversation, useConversation } from './conversation';
 import { changeDraft, useDraft } from './draft';
+import { asRecording } from './history';
 import { loadPreset } from './ServerPicker';
 import { send } from './send';
 import { type Target, useTarget } from './target';
@@ -34,7 +38,7 @@ export default function PlaygroundPage() {
   const isSettled = isSending || target.upstream?.tokenizer || target.models.some(({ id }) => id === target.body.model);
   const tokenizer = useTokenizer(
     shownEntry ? shownEntry.tokenizerName : isSettled ? target.tokenizerName : undefined,
-    recorded,
+    recorded ? BUNDLED : undefined,
   );
   const latest = useLatest(tokenizer);
   useHandedOver();
@@ -83,7 +87,16 @@ function Result({ target, tokenizer }: { target: Target; tokenizer: Tokenizer })
         title="Nothing sent yet"
         actions={
           !target.upstream &&
-          !target.pending && <Button onClick={() => runCommand('editUpstreams')}>Add a server</Button>
+          !target.pending && (
+            <>
+              {hasServer && (
+                <Button look="primary" onClick={() => runCommand('localModel')}>
+                  Run a local model
+                </Button>
+              )}
+              <Button onClick={() => runCommand('editUpstreams')}>Add a server</Button>
+            </>
+          )
         }
       >
         {target.upstream ? 'Write a message' : 'Pick a recorded preset'} and press <kbd>{keyLabel('send')}</kbd>. The
@@ -97,6 +110,18 @@ function Result({ target, tokenizer }: { target: Target; tokenizer: Tokenizer })
       trace={trace}
       tokenizer={tokenizer}
       live={inFlight !== undefined}
+      actions={(view) =>
+        hasServer &&
+        !inFlight && (
+          <ReplayActions
+            view={view}
+            run={PLAYGROUND_RUN}
+            usualServer={target.name}
+            recordText={() => asRecording(committed)}
+            tokenizerName={current?.entry.tokenizerName}
+          />
+        )
+      }
       notices={
         current &&
         !inFlight && (

@@ -1,17 +1,19 @@
 import { useQuery } from '@tanstack/react-query';
-import { Settings2 } from 'lucide-react';
+import { Cpu, Settings2 } from 'lucide-react';
 import { useId } from 'react';
 import { chatToMessages, messagesToChat } from '../../../core/protocols/convert';
 import type { Dialect } from '../../../core/protocols/dialect';
 import { asString, canonicalJson } from '../../../core/support/json';
 import { errorText } from '../../../core/support/words';
 import { CommandButton } from '../../components/commands/CommandButton';
+import { hasServer } from '../../data/environment';
 import { queryClient } from '../../data/query-client';
 import { type RecordedExchange, recordedQuery } from '../../data/recorded';
 import { probeQuery, RECORDED, upstreamsQuery } from '../../data/upstreams';
 import { Field, LinkButton, Select, TextInput } from '../../ui/controls';
 import { startConversation } from './conversation';
 import { changeDraft, setField, useDraft } from './draft';
+import { LocalModel } from './LocalModel';
 import type { Target } from './target';
 
 const DIALECTS = [
@@ -60,6 +62,7 @@ export function ServerPicker({ target }: { target: Target }) {
             />
           </Field>
           <CommandButton id="editUpstreams" icon={Settings2} />
+          {hasServer && <CommandButton id="localModel" icon={Cpu} />}
         </div>
         <Field label="Dialect">
           <Select value={dialect} options={DIALECTS} onChange={(next) => switchDialect(next, target)} />
@@ -92,6 +95,7 @@ export function ServerPicker({ target }: { target: Target }) {
       ) : (
         !pending && <Presets />
       )}
+      {hasServer && <LocalModel />}
     </div>
   );
 }

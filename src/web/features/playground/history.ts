@@ -78,15 +78,11 @@ export async function forget(ids: string[]): Promise<void> {
   useHistory.setState((history) => ({ entries: history.entries.filter((entry) => !ids.includes(entry.id)) }));
 }
 
-/** Builds a conversation's graph again by reading its calls as they first arrived. Gives each entry's reply nodes too. */
-export async function rebuild(conversation: string): Promise<{ trace: Trace; replies: Map<string, number[]> }> {
-  let trace = emptyTrace(conversation);
-  const replies = new Map<string, number[]>();
-  for (const { id } of useHistory
-    .getState()
-    .entries.filter((entry) => entry.conversation === conversation)
-    .reverse()) {
-    const call = await stored(() => get<SavedCall>(id, calls));
+/** A conversation's calls in order, read again as they first arrived. */
+async function* callsOf(conversation: string) {
+  const own = useHistory.getState().entries.filter((entry) => entry.conversation === conversation);
+  for (const entry of own.reverse()) {
+    const call = await stored(() => get<SavedCall>(entry.id, calls));
     if (!call) continue;
     const { dialect, url, request, requestHeaders, startedAt, status, responseHeaders, chunks, times, end, filledIn } =
       call;
@@ -99,9 +95,49 @@ export async function rebuild(conversation: string): Promise<{ trace: Trace; rep
       prompt: filledIn[choice]?.prompt,
       completion: filledIn[choice]?.completion ?? turn.completion,
     }));
-    const committed = commitExchange(trace, reader.exchange, turns);
+    yield { entry, exchange: reader.exchange, turns, end };
+  }
+}
+
+/** Builds a conversation's graph again. Gives each entry's reply nodes too. */
+export async function rebuild(conversation: string): Promise<{ trace: Trace; replies: Map<string, number[]> }> {
+  let trace = emptyTrace(conversation);
+  const replies = new Map<string, number[]>();
+  for await (const { entry, exchange, turns } of callsOf(conversation)) {
+    const committed = commitExchange(trace, exchange, turns);
     trace = committed.trace;
-    replies.set(id, committed.replies);
+    replies.set(entry.id, committed.replies);
   }
   return { trace, replies };
+}
+
+/** The conversation as a recording with the same nodes. The proxy's own may lack calls, or what exact mode recovered. */
+export async function asRecording({ id, calls: { length } }: Trace): Promise<string> {
+  const { RecordedTrace } = await import('../../../core/recordings/recorded-trace');
+  const recorded = new RecordedTrace(id);
+  const lines: string[] = [];
+  for await (const { entry, exchange, turns, end } of callsOf(id)) {
+    const proxy = {
+      upstream: entry.draft.upstream ?? '',
+      tokenizer: entry.tokenizerName,
+      attempt: 0,
+      bridged: false,
+      added: [],
+      notes: [],
+    };
+    const { json, accept } = recorded.write({
+      exchange: { ...exchange, proxy },
+      request: JSON.stringify(exchange.request),
+      turns,
+      end,
+      redact: String,
+    });
+    lines.push(json);
+    accept();
+  }
+  if (recorded.trace.calls.length !== length)
+    throw new Error(
+      "Some of this conversation's calls are no longer in the history. Reload the page, or open its recording.",
+    );
+  return lines.join('\n');
 }

@@ -1,0 +1,69 @@
+import { readFileSync } from 'node:fs';
+import { modelsFolder } from '../../scripts/programs.js';
+import { fakeHub } from '../../src/testing/fake-hub';
+import { launchApp } from '../../src/testing/processes';
+import { button, expect, expectAccessible, fact, field, menu, send, tab, test, tokenPane } from '../support/test';
+
+const NAMES = [
+  'config.json',
+  'generation_config.json',
+  'tokenizer.json',
+  'tokenizer_config.json',
+  'chat_template.jinja',
+  'model.onnx',
+];
+
+test('one button downloads a model; a chat with it has spans and masks, and is branched and scored', async ({
+  page,
+  own,
+}) => {
+  test.slow();
+  const hub = await own(
+    fakeHub(Object.fromEntries(NAMES.map((name) => [name, readFileSync(`${modelsFolder}/smol/${name}`)]))),
+  );
+  const app = await own(launchApp([], hub.env));
+  await page.goto(`${app.url}/playground`);
+  await button(page, 'Run a local model').last().click();
+  await expect(page.getByRole('button', { name: /^Download 54\d.* MB and run$/ })).toBeEnabled();
+  expect(hub.downloads).toEqual([]);
+  await expectAccessible(page);
+  await page.getByRole('button', { name: /and run$/ }).click();
+  await expect(page.getByRole('progressbar', { name: 'Starting the local model' })).toBeHidden({ timeout: 120_000 });
+  await expect(page.getByText('Local model at')).toBeVisible();
+
+  await field(page, 'Message 1').fill('What is the capital of France?');
+  for (const [name, value] of Object.entries({ temperature: '0.5', top_p: '0.9', seed: '1', max_tokens: '24' }))
+    await field(page, name).fill(value);
+  await page.getByRole('checkbox', { name: 'Training metadata' }).check();
+  await send(page);
+  await expect(tokenPane(page)).toContainText('Paris');
+  await button(page, 'Continue').click();
+  await field(page, 'Message 3').fill('And of Italy?');
+  await send(page);
+  await expect(page.locator('.span-heading')).toHaveText([
+    /^user/,
+    /^assistant.*trained/,
+    /^user/,
+    /^assistant.*trained/,
+  ]);
+  await expect(page.locator('.span-heading', { hasText: 'derived' })).toHaveCount(0);
+  await expect(page.locator('.lane-label')).toHaveCount(1);
+  for (const metric of ['content', 'mask', 'survivors']) await menu(page, 'Colour by').selectOption(metric);
+  await page.locator('.token-text .trained', { hasText: 'Rome' }).first().click();
+  await expect(fact(page, 'Kind')).toHaveText('content');
+  await expect(page.getByRole('region', { name: 'Details' })).toContainText(/surviv/i);
+
+  await button(page, 'Branch here').click();
+  await menu(page, 'Continuations').selectOption('2');
+  await button(page.getByRole('dialog'), 'Continue').click();
+  await expect(page.locator('.lane-label', { hasText: 'branched here' })).toHaveCount(2, { timeout: 60_000 });
+  await page.locator('.lane-label').first().click();
+  await page.locator('.token-text .trained', { hasText: 'Paris' }).first().click();
+  const sampled = Number((await fact(page, 'Logprob').textContent()).replace('−', '-'));
+  await button(page, 'Score').click();
+  await button(page.getByRole('dialog'), 'Score').click();
+  await expect(page.getByRole('table', { name: 'Replayed calls' })).toContainText('Scored node', { timeout: 60_000 });
+  await tab(page, 'Tokens').click();
+  await page.locator('.token-text .trained', { hasText: 'Paris' }).first().click();
+  expect(Number((await fact(page, 'Scored logprob').textContent()).replace('−', '-'))).toBeCloseTo(sampled, 3);
+});

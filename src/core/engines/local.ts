@@ -1,0 +1,40 @@
+import { FIELDS, NEUTRAL, THE_FIVE } from '../sampling/fields';
+import { samplingFileSchema } from '../sampling/launch';
+import { everywhere, OPENAI_RANGES, valuesIn } from '../sampling/rules';
+import { STAGES } from '../sampling/sampler';
+import { dig, isObject } from '../support/json';
+import { type Engine, logprobFields } from './engine';
+import { vllmRoutes } from './token-routes/completions';
+import { renderWithTokenize } from './tokenize-route';
+
+/** The model that `--local` runs. It speaks vLLM's dialect, with prime-rl's training metadata. */
+export const local: Engine = {
+  id: 'local',
+  label: 'Local model',
+  recognises: ({ ownedBy }) => ownedBy === 'tokenloupe',
+  tokenRoutes: vllmRoutes,
+  reasoningField: 'reasoning_content',
+  mayServeTrainingMetadata: true,
+  tokenFields: (_request, alternatives) => ({ ...logprobFields(alternatives), return_token_ids: true }),
+  exactMode: 'Sends one non-streamed call. Its streams have every id and logprob too.',
+  renderPrompt: renderWithTokenize,
+
+  sampling: {
+    routes: ['chat', 'completions'],
+    layers: [
+      { source: 'model_config', from: 'model', reads: everywhere([...THE_FIVE, 'max_tokens']) },
+      { source: 'builtin', from: NEUTRAL, reads: everywhere(FIELDS) },
+    ],
+    ranges: { ...OPENAI_RANGES, top_k: { min: -1 } },
+    topKOff: 0,
+    order: STAGES,
+    processedLogprobFields: { logprobs_mode: 'processed_logprobs' },
+  },
+
+  async reportSampling(call) {
+    const reply = await call('/defaults');
+    if (!isObject(reply) || !isObject(reply.values)) return undefined;
+    const modelFile = samplingFileSchema.safeParse(dig(reply, 'generation_config')).data;
+    return { route: '/defaults', values: valuesIn(reply.values), modelFile };
+  },
+};

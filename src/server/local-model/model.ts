@@ -1,0 +1,87 @@
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { Tokenizer } from '@huggingface/tokenizers';
+import * as z from 'zod/mini';
+import { NEUTRAL, THE_FIVE, type Values } from '../../core/sampling/fields';
+import { valuesIn } from '../../core/sampling/rules';
+import { decode, jsonObject, maybe } from '../../core/support/decode';
+import { asArray, asString, dig, type JsonObject, parseJson } from '../../core/support/json';
+import { errorText } from '../../core/support/words';
+import { readTokenizerJson } from '../../core/tokenizer/tokenizer-json';
+import type { Vocabulary } from '../../core/tokenizer/vocabulary';
+import type { Settings } from './choose-token';
+import { Decoder } from './decoder';
+import type { ModelFiles } from './files';
+import { PromptRenderer } from './prompt';
+
+export interface Model {
+  name: string;
+  decoder: Pick<Decoder, 'read' | 'extend'>;
+  renderer: PromptRenderer;
+  vocabulary: Vocabulary;
+  contextLength: number;
+  stopIds: number[];
+  generationConfig: JsonObject;
+  defaults: Settings & Values;
+}
+
+const stopIds = maybe(z.union([z.int(), z.array(z.int())], { error: 'a token id, or a list of them' }));
+
+const configSchema = z.object({
+  hidden_size: z.int(),
+  num_attention_heads: z.int(),
+  num_key_value_heads: maybe(z.int()),
+  head_dim: maybe(z.int()),
+  max_position_embeddings: z.int(),
+  eos_token_id: stopIds,
+});
+
+/** The tokenizer, the template and the defaults: all but the weights. */
+export async function readModelFolder(folder: string) {
+  const text = (name: string) => readFile(join(folder, name), 'utf8').catch(() => undefined);
+  const parsed = async <T>(name: string, read: (text: string) => T) => {
+    try {
+      return read((await text(name)) ?? '{}');
+    } catch (error) {
+      throw new Error(`${name}: ${errorText(error)}`);
+    }
+  };
+  const json = <T>(name: string, schema: z.ZodMiniType<T>) =>
+    parsed(name, (content) => decode(schema, parseJson(content)));
+  const settings = await json('tokenizer_config.json', jsonObject);
+  const named = asArray(settings.chat_template).find((each) => dig(each, 'name') === 'default');
+  const template = (await text('chat_template.jinja')) ?? asString(dig(named, 'template') ?? settings.chat_template);
+  if (!template) throw new Error('it has no chat template, so it is not a chat model');
+
+  const config = await json('config.json', configSchema);
+  const generationConfig = await json('generation_config.json', z.looseObject({ eos_token_id: stopIds }));
+  const [vocabulary, tokenizer] = await parsed(
+    'tokenizer.json',
+    (content) => [readTokenizerJson(content), new Tokenizer(JSON.parse(content), settings)] as const,
+  );
+  const tokens = Object.fromEntries(
+    ['bos_token', 'eos_token', 'pad_token', 'unk_token'].map((name) => [
+      name,
+      asString(dig(settings[name], 'content') ?? settings[name]) ?? '',
+    ]),
+  );
+  const renderer = new PromptRenderer(template, tokenizer, vocabulary, tokens);
+  const ends = [
+    generationConfig.eos_token_id ?? config.eos_token_id ?? [],
+    renderer.encode(tokens.eos_token ?? '').slice(0, 1),
+  ];
+  const defaults = { ...NEUTRAL, ...valuesIn(generationConfig, [...THE_FIVE, 'max_tokens']) };
+  return { config, renderer, vocabulary, generationConfig, defaults, stopIds: ends.flat() };
+}
+
+export async function loadModel({ name, folder, weights }: ModelFiles): Promise<Model> {
+  const { config, ...parts } = await readModelFolder(folder);
+  const heads = config.num_attention_heads;
+  const decoder = await Decoder.load(
+    folder,
+    weights,
+    config.num_key_value_heads ?? heads,
+    config.head_dim ?? config.hidden_size / heads,
+  );
+  return { ...parts, name, decoder, contextLength: Math.min(config.max_position_embeddings, decoder.longestContext) };
+}

@@ -1,0 +1,116 @@
+import { queryOptions, useMutation, useQuery } from '@tanstack/react-query';
+import { type FormEvent, useEffect, useState } from 'react';
+import { byteSize } from '../../../core/support/words';
+import { LOCAL_MODELS, LOCAL_UPSTREAM, type LocalModelStatus } from '../../../core/upstreams/local-model';
+import { useCommands } from '../../components/commands/handlers';
+import { getJson, sendJson } from '../../data/api';
+import { queryClient } from '../../data/query-client';
+import { probeQuery, RECORDED, upstreamsQuery } from '../../data/upstreams';
+import { Button, LinkButton, Radio } from '../../ui/controls';
+import { Dialog } from '../../ui/Dialog';
+import { Notice } from '../../ui/feedback';
+import { startConversation } from './conversation';
+import { blankDraft, changeDraft, useDraft } from './draft';
+
+const ROUTE = 'api/local-model';
+const POLL_MS = 400;
+
+const statusQuery = queryOptions({
+  queryKey: ['local-model'],
+  queryFn: () => getJson<LocalModelStatus>(ROUTE),
+  refetchInterval: ({ state: { data } }) => (data?.state === 'downloading' || data?.state === 'loading') && POLL_MS,
+});
+
+/** Undefined stops the model. */
+async function run(model: string | undefined): Promise<void> {
+  queryClient.setQueryData(
+    statusQuery.queryKey,
+    await sendJson<LocalModelStatus>(model ? 'PUT' : 'DELETE', ROUTE, model && { model }),
+  );
+  await queryClient.invalidateQueries(upstreamsQuery);
+  if (!model) return;
+  void queryClient.resetQueries({ queryKey: probeQuery(LOCAL_UPSTREAM).queryKey });
+  const { upstream, body } = useDraft.getState().draft;
+  const { model: _model, ...kept } = body;
+  // A preset has fields for the server that it was recorded on.
+  if (upstream === RECORDED) startConversation(true);
+  changeDraft(
+    upstream === RECORDED ? { ...blankDraft(), upstream: LOCAL_UPSTREAM } : { upstream: LOCAL_UPSTREAM, body: kept },
+  );
+}
+
+/** How the local model's start is going, and the dialog that starts it. */
+export function LocalModel() {
+  const status = useQuery(statusQuery).data;
+  const [choosing, setChoosing] = useState(false);
+  useCommands({ localModel: () => setChoosing(true) });
+  const isReady = status?.state === 'ready';
+  useEffect(() => {
+    // Its context length is known only now.
+    if (isReady) void queryClient.invalidateQueries({ queryKey: probeQuery(LOCAL_UPSTREAM).queryKey });
+  }, [isReady]);
+  return (
+    <>
+      {(status?.state === 'downloading' || status?.state === 'loading') && (
+        <div className="row small muted" role="status">
+          <progress
+            aria-label="Starting the local model"
+            {...('totalBytes' in status && { value: status.receivedBytes, max: status.totalBytes })}
+          />
+          <span className="grow clip">
+            {'totalBytes' in status
+              ? `${byteSize(status.receivedBytes)} of ${byteSize(status.totalBytes)}`
+              : 'Loading the model…'}
+          </span>
+          <LinkButton onClick={() => run(undefined)}>Cancel</LinkButton>
+        </div>
+      )}
+      {status?.state === 'failed' && (
+        <p className="small tone-error error-lines" role="alert">
+          {status.cause} <LinkButton onClick={() => setChoosing(true)}>Try again</LinkButton>
+        </p>
+      )}
+      {choosing && <ModelDialog running={isReady ? status.model : undefined} onClose={() => setChoosing(false)} />}
+    </>
+  );
+}
+
+function ModelDialog({ running, onClose }: { running: string | undefined; onClose(): void }) {
+  const [model, setModel] = useState<string>(LOCAL_MODELS[0].id);
+  const size = useQuery({
+    queryKey: ['local-size', model],
+    queryFn: () => getJson<number>(`${ROUTE}/size`, { model }),
+    gcTime: 0,
+  });
+  const change = useMutation({ mutationFn: run, onSuccess: onClose });
+  const submit = (event: FormEvent) => {
+    event.preventDefault();
+    change.mutate(model);
+  };
+  const error = change.error ?? size.error;
+  return (
+    <Dialog title="Run a local model" onClose={onClose}>
+      <form className="stack" onSubmit={submit}>
+        <p>
+          A small open model runs on this machine's CPU, as the server <code>{LOCAL_UPSTREAM}</code>. It is downloaded
+          once from Hugging Face. For any other, start with <code>--local MODEL</code>.
+        </p>
+        <div className="stack" role="radiogroup" aria-label="Model">
+          {LOCAL_MODELS.map(({ id, label }) => (
+            <Radio key={id} name="model" checked={id === model} onChange={() => setModel(id)}>
+              {label} <span className="grow number muted clip">{id}</span>
+            </Radio>
+          ))}
+        </div>
+        {error && <Notice tone="error">{error.message}</Notice>}
+        <div className="row">
+          <Button type="submit" look="primary" disabled={size.data === undefined || change.isPending}>
+            {size.isPending ? 'Asking for its size…' : size.data ? `Download ${byteSize(size.data)} and run` : 'Run'}
+          </Button>
+          {size.error && <Button onClick={() => size.refetch()}>Retry</Button>}
+          {running && <Button onClick={() => change.mutate(undefined)}>Stop {running}</Button>}
+        </div>
+      </form>
+    </Dialog>
+  );
+}
