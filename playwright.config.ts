@@ -7,7 +7,12 @@ export default defineConfig({
   timeout: 90_000,
   expect: { timeout: 20_000 },
   reporter: 'list',
-  use: { launchOptions, viewport: { width: 1280, height: 720 }, permissions: ['clipboard-read', 'clipboard-write'] },
+  use: {
+    launchOptions,
+    actionTimeout: 30_000,
+    viewport: { width: 1280, height: 720 },
+    permissions: ['clipboard-read', 'clipboard-write'],
+  },
   projects: [
     { name: 'app', testDir: 'e2e', testIgnore: 'real/**' },
     { name: 'real', testDir: 'e2e/real' },

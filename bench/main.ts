@@ -1,11 +1,22 @@
 import { cpus } from 'node:os';
 import { drawing, firstPage } from './drawing';
 import { inspectView } from './inspect-view';
+import { localModel } from './local-model';
 import { proxy } from './proxy';
 import { largeRuns, rows, runs } from './runs';
 import { streaming } from './streaming';
 
-const BENCHMARKS = { page: firstPage, drawing, streaming, proxy, runs, rows, large: largeRuns, inspect: inspectView };
+const BENCHMARKS = {
+  page: firstPage,
+  drawing,
+  streaming,
+  proxy,
+  runs,
+  rows,
+  large: largeRuns,
+  inspect: inspectView,
+  local: localModel,
+};
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);
 const unknown = chosen.find((name) => !(name in BENCHMARKS));

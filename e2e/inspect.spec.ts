@@ -16,16 +16,17 @@ import {
 
 const open = (page, example, scenario, query = '') => page.goto(`${example}/trace/${traceIdOf(scenario)}${query}`);
 
-test('the example opens decoded, labelled as scripted, and without Monaco', async ({ page, example }) => {
+test('the example opens decoded, labelled with its model, and without Monaco', async ({ page, example }) => {
   const requested = [];
   page.on('request', (request) => requested.push(request.url()));
   await page.goto(example);
-  await expect(tokenPane(page)).toContainText('You are a concise assistant.');
-  await expect(page.getByText('scripted', { exact: true })).toBeVisible();
-  await expect(fact(page, 'Position')).toHaveText('29 in branch 0');
+  await expect(tokenPane(page)).toContainText('You are a quiz contestant.');
+  await expect(page.getByText('SmolLM2', { exact: true })).toBeVisible();
+  await expect(fact(page, 'Position')).toHaveText('38 in branch 0');
+  await expect(page.getByRole('region', { name: 'Details' })).toContainText('Alternatives');
   expect(requested.filter((url) => /monaco|api\/tokenizer/i.test(url))).toEqual([]);
   await tab(page, 'Raw').click();
-  await expect(page.locator('.monaco-editor')).toContainText('"reasoning_dropped"');
+  await expect(page.locator('.monaco-editor')).toContainText('"planets"');
 });
 
 test('a token shows its values, the URL restores it, and Back returns', async ({ page, example }) => {

@@ -176,7 +176,7 @@ test('a table taller than a browser allows reaches its last row, and scrolls row
     const { offset, limit } = Object.fromEntries(new URL(route.request().url()).searchParams);
     const rows = Array.from({ length: Math.min(limit, total - offset) }, (_, i) => {
       const order = Number(offset) + i + 1;
-      return { kind: 'rollout', id: `t${order}`, order, ok: true, tokens: 0, metrics: {} };
+      return { kind: 'rollout', id: `t${order}`, order, ok: true, tokens: 0, metrics: {}, errors: [], warnings: [] };
     });
     await route.fulfill({ json: { total, matching: total, rows } });
   });

@@ -91,7 +91,7 @@ for (const [task, questions] of Object.entries(QUIZZES)) {
     trace.nodes.forEach(({ tokenIds, alternatives, mask }, node) => {
       const listed = alternatives?.filter((_others, offset) => mask[offset]);
       episode.traces[0].nodes[node].top_logprobs = listed?.map((others) =>
-        others.map(({ tokenId, logprob }) => [tokenId, Number(logprob.toFixed(6))]),
+        others.map(({ tokenId, logprob }) => [tokenId, logprob]),
       );
       for (const id of [...tokenIds, ...(listed ?? []).flat().map(({ tokenId }) => tokenId)]) seen.add(id);
     });

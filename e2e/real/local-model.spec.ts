@@ -28,7 +28,9 @@ test('one button downloads a model; a chat with it has spans and masks, and is b
   expect(hub.downloads).toEqual([]);
   await expectAccessible(page);
   await page.getByRole('button', { name: /and run$/ }).click();
-  await expect(page.getByRole('progressbar', { name: 'Starting the local model' })).toBeHidden({ timeout: 120_000 });
+  const progress = page.getByRole('progressbar', { name: 'Starting the local model' });
+  await expect(progress).toBeVisible();
+  await expect(progress).toBeHidden({ timeout: 120_000 });
   await expect(page.getByText('Local model at')).toBeVisible();
 
   await field(page, 'Message 1').fill('What is the capital of France?');
@@ -49,7 +51,7 @@ test('one button downloads a model; a chat with it has spans and masks, and is b
   await expect(page.locator('.span-heading', { hasText: 'derived' })).toHaveCount(0);
   await expect(page.locator('.lane-label')).toHaveCount(1);
   for (const metric of ['content', 'mask', 'survivors']) await menu(page, 'Colour by').selectOption(metric);
-  await page.locator('.token-text .trained', { hasText: 'Rome' }).first().click();
+  await page.locator('.token-text .trained').nth(-3).click();
   await expect(fact(page, 'Kind')).toHaveText('content');
   await expect(page.getByRole('region', { name: 'Details' })).toContainText(/surviv/i);
 

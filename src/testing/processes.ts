@@ -2,7 +2,7 @@ import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { findLlamaServer, modelsFolder } from '../../scripts/programs.js';
 import { freePort } from './fake-upstream';
@@ -100,9 +100,9 @@ export async function launchLocal(model, args = [], env = {}) {
   return { ...app, base, post, chat: async (body) => (await post('/v1/chat/completions', body)).json() };
 }
 
-export async function launchLlama(extraArgs = []) {
+export async function launchLlama(extraArgs = [], path = sharedPath('models/tiny-qwen3.gguf')) {
   const port = await freePort();
-  const model = ['-m', sharedPath('models/tiny-qwen3.gguf'), '--alias', 'tiny-qwen3'];
+  const model = ['-m', path, '--alias', basename(path, '.gguf')];
   const flags = `--host 127.0.0.1 --port ${port} -c 16384 -np 2 -t 1 --jinja --metrics --slots --offline`.split(' ');
   const child = spawn(findLlamaServer(), [...model, ...flags, ...extraArgs], { stdio: 'ignore' });
   const url = `http://127.0.0.1:${port}`;

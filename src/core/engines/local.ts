@@ -1,11 +1,12 @@
 import { FIELDS, NEUTRAL, THE_FIVE } from '../sampling/fields';
 import { samplingFileSchema } from '../sampling/launch';
 import { everywhere, OPENAI_RANGES, valuesIn } from '../sampling/rules';
-import { STAGES } from '../sampling/sampler';
 import { dig, isObject } from '../support/json';
 import { type Engine, logprobFields } from './engine';
 import { vllmRoutes } from './token-routes/completions';
 import { renderWithTokenize } from './tokenize-route';
+
+export const LOCAL_ORDER = ['temperature', 'min_p', 'top_k', 'top_p'] as const;
 
 /** The model that `--local` runs. It speaks vLLM's dialect, with prime-rl's training metadata. */
 export const local: Engine = {
@@ -27,7 +28,7 @@ export const local: Engine = {
     ],
     ranges: { ...OPENAI_RANGES, top_k: { min: -1 } },
     topKOff: 0,
-    order: STAGES,
+    order: LOCAL_ORDER,
     processedLogprobFields: { logprobs_mode: 'processed_logprobs' },
   },
 

@@ -20,7 +20,7 @@ export const EXAMPLES: { id: string; name: string; traces: string[]; configs: st
       label: 'SmolLM2',
       about:
         'SmolLM2-135M-Instruct produced this run. The questions are scripted, and a reward is the share of its three answers that match a pattern.',
-      firstTrace: 'planets-1',
+      firstTrace: 'planets-2',
       ownTokens: 'examples/quiz/tokens.bin',
     },
   },

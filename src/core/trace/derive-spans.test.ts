@@ -45,3 +45,21 @@ test.each([
 test('a message that is not in the prompt gets no span', () => {
   expect(derive([user('Gone'), user('Hi')], '<|user|>¦Hi¦<|assistant|>').spans).toEqual([null, [0, 2]]);
 });
+
+test("a role's name may be several tokens, as in SmolLM2", () => {
+  const turn = (role, text) => ['<|im_start|>', ...role, '\n', text, '<|im_end|>', '\n'];
+  const pieces = [...turn(['user'], 'Hi'), ...turn(['ass', 'istant'], 'Yes'), '<|im_start|>', 'ass', 'istant', '\n'];
+  const messages = [
+    { role: 'user', content: 'Hi' },
+    { role: 'assistant', content: 'Yes' },
+  ];
+  const { spans, isContent } = deriveSpans(
+    messages,
+    pieces.map((piece) => Buffer.from(piece)),
+  );
+  expect(spans).toEqual([
+    [0, 6],
+    [6, 13],
+  ]);
+  expect(pieces.filter((_piece, position) => isContent[position])).toEqual(['Hi', 'Yes', '<|im_end|>']);
+});

@@ -4,7 +4,10 @@ import { type Message, messageText } from './message';
 import type { MessageSpan } from './turn';
 
 const MARKER = /^(<.+>|\[\/?[A-Z_]+\])$/s;
-const ROLE_WORD = /^\s*(system|developer|user|assistant|model|tool|ipython)\s*$/i;
+const ROLES = 'system|developer|user|assistant|model|tool|ipython';
+const ROLE_WORD = new RegExp(`^\\s*(${ROLES})\\s*$`, 'i');
+/** Some vocabularies have no single token for a role's name. */
+const SPLIT_ROLE_WORD = new RegExp(`^(${ROLES})[\\n<]`, 'i');
 const ROLE_MARKER = /^(<[^a-z/]*(system|developer|user|assistant|observation)[^a-z]*>|\[INST\])$/is;
 
 /** A rendered prompt as searchable bytes, with the places where its template starts a turn. */
@@ -26,7 +29,10 @@ class RenderedPrompt {
   isMarker = (token: number) => MARKER.test(this.pieces[token] ?? '');
   isBlank = (token: number) => /^[ \t\r\n]+$/.test(this.pieces[token] ?? '');
   opensTurn = (token: number) =>
-    this.isMarker(token) && (ROLE_WORD.test(this.pieces[token + 1] ?? '') || ROLE_MARKER.test(at(this.pieces, token)));
+    this.isMarker(token) &&
+    (ROLE_WORD.test(this.pieces[token + 1] ?? '') ||
+      SPLIT_ROLE_WORD.test(this.pieces.slice(token + 1, token + 5).join('')) ||
+      ROLE_MARKER.test(at(this.pieces, token)));
 
   /** The first token in [from, to) that passes `test`. */
   first(from: number, to: number, test: (token: number) => boolean): number | undefined {
@@ -46,10 +52,7 @@ class RenderedPrompt {
       const start = lastAtMost(this.starts, found);
       const end = lastAtMost(this.starts, found + bytes.length - 1) + 1;
       const cutsWord = /\w/.test(this.text.slice(this.starts[start], found));
-      const isRoleTag =
-        this.opensTurn(start - 1) &&
-        ROLE_WORD.test(at(this.pieces, start)) &&
-        !ROLE_MARKER.test(at(this.pieces, start - 1));
+      const isRoleTag = this.opensTurn(start - 1) && !ROLE_MARKER.test(at(this.pieces, start - 1));
       if (cutsWord || isRoleTag) continue;
       if (!preferClosed || this.isMarker(this.isBlank(end) ? end + 1 : end)) return [start, end];
       firstFound ??= [start, end];

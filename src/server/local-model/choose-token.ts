@@ -1,5 +1,6 @@
+import { LOCAL_ORDER } from '../../core/engines/local';
 import type { NEUTRAL } from '../../core/sampling/fields';
-import { runSampler, STAGES } from '../../core/sampling/sampler';
+import { runSampler } from '../../core/sampling/sampler';
 import { at } from '../../core/support/lists';
 
 export type Settings = Record<keyof typeof NEUTRAL, number>;
@@ -99,7 +100,7 @@ export function chooseToken(
   const raw = new Ranking(logits);
   const changed = adjusted(logits, choosing, prompt, sampled);
   const ranking = changed === logits ? raw : new Ranking(changed);
-  const { kept, probabilities } = runSampler(ranking.logits, choosing.settings, STAGES);
+  const { kept, probabilities } = runSampler(ranking.logits, choosing.settings, LOCAL_ORDER);
   let index = 0;
   for (let left = draw - at(probabilities, 0); left >= 0 && probabilities[index + 1]; )
     left -= at(probabilities, ++index);
