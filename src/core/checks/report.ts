@@ -44,8 +44,6 @@ export interface RunReport {
   /** Rules that ran on some rollout and found nothing, and those that the config turns off. */
   quiet: string[];
   off: string[];
-  /** The name under which a tokenizer was looked for. */
-  tokenizer?: string;
 }
 
 /** What a run adds to the checks of one of its traces. */

@@ -14,6 +14,8 @@ import { storeExamined } from './run-findings';
 /** A run smaller than this is read in full at once, and is not worth a cache. */
 export const SMALL_RUN_BYTES = 16 * 2 ** 20;
 const LONGEST_TURN_MS = 20;
+/** Long enough for the next page of a search to be asked for. */
+const STAND_ASIDE_MS = 50;
 const SAVE_INTERVAL_MS = 30_000;
 
 const stampOf = ({ size, modified, request, metadata }: RunFile) =>
@@ -29,6 +31,7 @@ export class Indexer {
   private saved = { revision: 0, at: performance.now() };
   private scanning: Promise<void> = Promise.resolve();
   private measuring?: Promise<void>;
+  private awaited?: Promise<unknown>;
 
   constructor(private readonly catalogue: Catalogue) {}
 
@@ -77,6 +80,14 @@ export class Indexer {
       if (this.catalogue.table.revision !== before) this.catalogue.table.revision++;
     });
     return this.measuring;
+  }
+
+  /** Holds back the measuring while a reader waits for `work`. */
+  standAsideFor<T>(work: Promise<T>): Promise<T> {
+    if (!this.isMeasuring) return work;
+    const rest = () => new Promise((resolve) => setTimeout(resolve, STAND_ASIDE_MS));
+    this.awaited = work.then(rest, rest);
+    return work;
   }
 
   private async scanChanged(listing: RunFile[]): Promise<void> {
@@ -130,9 +141,16 @@ export class Indexer {
       table.set('measured', row, 1);
       if (table.isPresent(row)) await this.measureRow(row);
       await this.giveWay();
+      while (this.awaited) await this.takeAwaited();
       await this.scanning;
       if (performance.now() - this.saved.at > SAVE_INTERVAL_MS) await this.save();
     }
+  }
+
+  private takeAwaited(): Promise<unknown> | undefined {
+    const { awaited } = this;
+    this.awaited = undefined;
+    return awaited;
   }
 
   private async measureRow(row: number): Promise<void> {

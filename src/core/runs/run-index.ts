@@ -92,10 +92,10 @@ export class RunIndex implements RunSource {
   }
 
   async info(): Promise<RunInfo> {
-    const { table, files, listed } = this.catalogue;
+    const { table, files, listed, models, settings } = this.catalogue;
     if (this.follows && this.indexed && this.files.relist && performance.now() >= this.nextPoll) void this.refresh();
     if (this.counted?.revision !== table.revision) this.counted = { revision: table.revision, counts: this.count() };
-    const { counts } = this.counted;
+    const { hasTokens, ...counts } = this.counted.counts;
     const blamed = files.filter(
       ({ tentative, hasRows }) => !tentative || hasRows || (this.indexed && !counts.rollouts),
     );
@@ -110,7 +110,8 @@ export class RunIndex implements RunSource {
       ...{ id: this.id, name, example, recording, ...counts, bytesTotal },
       revision: table.revision,
       started: this.reading !== undefined,
-      settings: this.catalogue.settings,
+      settings,
+      tokenizer: hasTokens ? (settings.rendererModel ?? [...models][0] ?? settings.model) : undefined,
       files: listed.size,
       metrics: table.metrics,
       bytesRead: this.indexed ? bytesTotal : this.indexer.bytesRead,
@@ -153,13 +154,14 @@ export class RunIndex implements RunSource {
   tasks = async (filter: string) => tasksOf(this.view, filter);
 
   async search(query: string, filter: string, from: number) {
-    const page = await searchRows(
+    const searching = searchRows(
       this.catalogue,
       this.view.filter(filter),
       query,
       from,
       this.indexer.bytesTotal < SMALL_RUN_BYTES,
     );
+    const page = await this.indexer.standAsideFor(searching);
     if (page.next !== null || this.indexed) return page;
     // The search has caught up with the scan.
     const next = Math.max(from, this.catalogue.table.length);
@@ -175,18 +177,14 @@ export class RunIndex implements RunSource {
     const read = async (row = this.rowOf(traceId)) =>
       row === undefined || Number.isNaN(this.catalogue.rangeOf(row)[0]) ? null : this.catalogue.recordOf(row);
     // The file may have been packed or replaced since the last look.
-    return read().catch(async () => {
+    return this.indexer.standAsideFor(read()).catch(async () => {
       await this.refresh();
       return read();
     });
   }
 
   async findings(filter: string): Promise<RunReport> {
-    const { models, settings } = this.catalogue;
-    return {
-      ...this.currentFindings().report(this.view.filter(filter)),
-      tokenizer: settings.rendererModel ?? [...models][0] ?? settings.model,
-    };
+    return this.currentFindings().report(this.view.filter(filter));
   }
 
   async context(traceId: string): Promise<TraceContext> {
@@ -269,7 +267,7 @@ export class RunIndex implements RunSource {
       if (!traceless?.[row]) counts.traces++;
       if (measured?.[row] === 0) counts.unmeasured++;
     }
-    return counts;
+    return { ...counts, hasTokens: table.column('tokens').some((tokens) => tokens > 0) };
   }
 
   private arrange(order: RowOrder): Arrangement {

@@ -21,6 +21,8 @@ export interface RunInfo {
   id: string;
   name: string;
   example?: Example;
+  /** The one that its first rollouts name, once some are known to have tokens. */
+  tokenizer?: string;
   /** Set on the proxy's recordings. A live one is being written by this server. */
   recording?: { live: boolean };
   /** Changes whenever a row does. */
@@ -83,7 +85,6 @@ export const RUN_COLUMNS = [
   'errors',
   'warnings',
 ] as const;
-export type RunColumn = (typeof RUN_COLUMNS)[number];
 
 export interface RowOrder {
   /** One of `RUN_COLUMNS`, or `metrics.NAME`. */

@@ -6,16 +6,14 @@ import { handleKey, useCommands } from '../components/commands/handlers';
 import { hasServer } from '../data/environment';
 import { addressOf, navigate, traceAddress, traceIdIn, usePath } from '../data/location';
 import { rowsQuery, runsQuery, useCurrentRun, useRowOrder, useRunPolling } from '../data/runs';
+import { tokenizerOfExample, useTokenizer } from '../data/tokenizers';
 import { TracePage } from '../features/inspector/TracePage';
 import { FileDrop } from '../features/runs/FileDrop';
 import { Recordings } from '../features/runs/Recordings';
-import { Contained, Loading } from '../ui/feedback';
+import { Contained, ErrorState, Loading } from '../ui/feedback';
 import { chooseTheme } from '../ui/theme';
 import { TopBar } from './TopBar';
 
-const RunsPage = lazy(() => import('../features/runs/RunsPage'));
-const PlaygroundPage = lazy(() => import('../features/playground/PlaygroundPage'));
-const ComparePage = lazy(() => import('../features/compare/ComparePage'));
 const CommandDialog = lazy(() => import('./CommandDialogs'));
 
 export function App() {
@@ -38,6 +36,7 @@ export function App() {
     <div className="column">
       <TopBar />
       <FileDrop />
+      {path === '/runs' && <TokenizerAhead />}
       {hasServer && <Recordings />}
       <main className="column">
         <Contained resetKey={path}>
@@ -54,10 +53,36 @@ function Page({ path }: { path: string }) {
   const failed = useQuery(runsQuery).isLoadingError;
   const traceId = traceIdIn(path);
   if (traceId) return <TracePage traceId={traceId} />;
-  if (path === '/playground') return <PlaygroundPage />;
-  if (path === '/compare') return <ComparePage />;
-  if (path === '/runs' || failed) return <RunsPage />;
+  if (path === '/playground' || path === '/compare' || path === '/runs') return <LoadedPage path={path} />;
+  if (failed) return <LoadedPage path="/runs" />;
   return run ? <Landing run={run} wantsTrace={path.startsWith('/trace')} /> : <Loading>Opening…</Loading>;
+}
+
+const PAGES = {
+  '/runs': () => import('../features/runs/RunsPage'),
+  '/playground': () => import('../features/playground/PlaygroundPage'),
+  '/compare': () => import('../features/compare/ComparePage'),
+};
+
+/** Not `lazy`, because React shows a fallback for at least 300 ms, however soon the code arrives. */
+function LoadedPage({ path }: { path: keyof typeof PAGES }) {
+  const { data, error } = useQuery({
+    queryKey: ['page', path],
+    queryFn: PAGES[path],
+    gcTime: Infinity,
+    structuralSharing: false,
+  });
+  // A browser remembers a failed import until the page is loaded again.
+  if (error)
+    return <ErrorState title="This page could not be loaded" error={error} onRetry={() => location.reload()} />;
+  return data ? <data.default /> : <Loading>Loading…</Loading>;
+}
+
+/** Loads a run's vocabulary while its table is being read, so that the first click need not wait for it. */
+function TokenizerAhead() {
+  const run = useCurrentRun();
+  useTokenizer(run?.tokenizer, run?.example && tokenizerOfExample(run.example));
+  return null;
 }
 
 /** An example opens on a trace that shows what the tool does, and any other run on its table. */

@@ -81,6 +81,13 @@ export const rowsQuery = (run: RunInfo, order: RowOrder, page: number) =>
 
 /** Looks in the named run, or in every open one, so that `/trace/<id>` alone is a working link. */
 async function findRecord(runId: string | undefined, traceId: string) {
+  const isListed = runId && queryClient.getQueryData(runsQuery.queryKey)?.some(({ id }) => id === runId);
+  const listed =
+    isListed &&
+    (await sourceOf(runId)
+      .record(traceId)
+      .catch(() => null));
+  if (listed) return { runId, record: listed };
   // Fetched afresh, since the trace may be in a recording that began a moment ago.
   const open = await queryClient.fetchQuery({ ...runsQuery, staleTime: 0 });
   const named = open.filter((run) => run.id === runId);

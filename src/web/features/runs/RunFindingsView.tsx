@@ -36,7 +36,7 @@ export function RunFindingsView(props: RunViewProps) {
     ) : (
       <Loading>Checking…</Loading>
     );
-  const { kinds, notChecked, checked, quiet, off, tokenizer } = report;
+  const { kinds, notChecked, checked, quiet, off } = report;
   const open = opened === undefined ? kinds[0]?.rule : opened;
   const lacksTokenizer = notChecked.some(({ lacks }) => lacks.includes('tokenizer'));
   return (
@@ -72,7 +72,7 @@ export function RunFindingsView(props: RunViewProps) {
       {notChecked.length > 0 && (
         <Section
           title="Not checked"
-          aside={lacksTokenizer && tokenizer && <FetchTokenizer run={run} name={tokenizer} />}
+          aside={lacksTokenizer && run.tokenizer && <FetchTokenizer run={run} name={run.tokenizer} />}
         >
           <NotCheckedList notChecked={notChecked} total={checked} />
         </Section>
