@@ -123,7 +123,7 @@ export async function firstPage() {
     const sizes = { page: 0, data: 0 };
     for (const url of [...urls].filter((each) => !each.endsWith('/api/live'))) {
       const body = Buffer.from(await (await fetch(url)).arrayBuffer());
-      sizes[/\/(api|vocabularies)\//.test(url) ? 'data' : 'page'] +=
+      sizes[/\/(api|examples|vocabularies)\//.test(url) ? 'data' : 'page'] +=
         Math.min(body.length, gzipSync(body).length) / 1000;
     }
     report('First page, gzip: HTML, scripts, worker, styles, font', sizes.page, ' kB', { atMost: 250 });

@@ -1,7 +1,7 @@
 import { importRecord } from '../formats';
 import { envelope } from '../formats/json-record';
 import { isRecording, quotedTraceId } from '../recordings/line';
-import { concatBytes, fromUtf8, toByteString } from '../support/bytes';
+import { concatBytes, findBytes, fromUtf8, toByteString, toUtf8 } from '../support/bytes';
 import { tryParseJson } from '../support/json';
 import { at } from '../support/lists';
 import { byteSize, errorText, integer } from '../support/words';
@@ -23,6 +23,8 @@ export interface ScanOptions {
 const FINGERPRINT_BYTES = 256;
 /** After this many lines in a row that hold no record, the file is taken to be something else. */
 const PATIENCE = { usual: 100_000, tentative: 20 };
+
+const RECORDS_PARTED_BY_CR = toUtf8('}\r{');
 
 const isBlank = (bytes: Uint8Array) => bytes.every((byte) => byte === 0x20 || byte === 0x09 || byte === 0x0d);
 const isTorn = (bytes: Uint8Array) =>
@@ -156,6 +158,8 @@ export class FileScan {
     const bytes = all && startsWith(all, 0xef, 0xbb, 0xbf) ? all.subarray(3) : all;
     const skip = (cause: string) => this.catalogue.skip(this.file, line, cause, !terminated);
     if (!bytes) skip(overLimit(end - start));
+    else if (!terminated && findBytes(bytes, RECORDS_PARTED_BY_CR, 0) >= 0 && isTorn(bytes))
+      skip(`its lines end in a carriage return alone; convert it with tr '\\r' '\\n'`);
     else if (!terminated && isTorn(bytes))
       skip(`the last line is cut off after ${byteSize(bytes.length)}; its writer may have died or still be running`);
     else if (!isBlank(bytes)) this.readRecord(bytes, [end - bytes.length, end], line, { terminated, compressed });

@@ -49,6 +49,7 @@ test.each([
 test.each([
   ['a log line above lines', `[INFO] {started}\n${clean}`, 14, 'not JSON: it starts "[INFO] {started}"'],
   ['a log line above an array', `[INFO] "wrote\n${pretty}`, 14, 'record 1: not JSON'],
+  ['old Mac line ends', clean.toString().replaceAll('\n', '\r'), 0, 'its lines end in a carriage return alone'],
   ['an array that is cut off', pretty.slice(0, -500), 13, 'record 14: the last line is cut off'],
   ['gzip that is cut off', gzipSync(clean).subarray(0, -150), 13, 'the gzip data is cut off or corrupt'],
   [

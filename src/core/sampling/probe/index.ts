@@ -1,4 +1,3 @@
-export type { ProbeOptions } from './client';
 export { probeSampling } from './probe';
 export type * from './result';
 export { probeBudget } from './steps';
