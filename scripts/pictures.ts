@@ -5,8 +5,8 @@ import { dirname, join } from 'node:path';
 import { chromium } from 'playwright';
 import { launchOptions } from '../e2e/support/browser';
 import {
+  ask,
   chart,
-  converse,
   details,
   openExample,
   openFinding,
@@ -25,17 +25,13 @@ import { trainingRun } from '../src/testing/training-run';
 import { modelsFolder } from './programs.js';
 
 const SMOL = LOCAL_MODELS[0].id;
-const launched = [];
+const launched = new Map();
 
 /** An app that is started when a picture first asks for it. */
 function onDemand(launch) {
-  let app;
   return () => {
-    if (!app) {
-      app = launch();
-      launched.push(app);
-    }
-    return app;
+    if (!launched.has(launch)) launched.set(launch, launch());
+    return launched.get(launch);
   };
 }
 
@@ -110,7 +106,7 @@ const PICTURES = {
   async runs(page) {
     await page.goto(`${(await training()).url}/runs?filter=step:37..48`);
     await page.getByRole('link', { name: 'Group problem-49' }).click();
-    await button(page, 'Diff best and worst').or(page.getByRole('link', { name: 'Diff best and worst' })).waitFor();
+    await page.getByRole('link', { name: 'Diff best and worst' }).waitFor();
     await patiently(chart(page, 'Mismatch KL')).toBeVisible();
     await patiently(page.getByRole('progressbar')).toHaveCount(0);
     await patiently(tab(page, 'Findings')).toHaveText(/\d$/);
@@ -134,7 +130,9 @@ const PICTURES = {
     await page.goto(`${await withModels()}/playground`);
     await menu(page, 'Server').selectOption('local');
     await field(page, 'temperature').fill('0');
-    await converse(page, ['What is the capital of France?', 'And of Italy?']);
+    await page.getByRole('checkbox', { name: 'Training metadata' }).check();
+    await ask(page, 0, 'What is the capital of France?');
+    await ask(page, 1, 'And of Italy?');
     await menu(page, 'Colour by').selectOption('content');
     await trainedToken(page, '<|im_end|>').click();
   },
@@ -183,5 +181,5 @@ try {
   }
 } finally {
   await browser.close();
-  for (const { value } of await Promise.allSettled(launched)) await value?.stop();
+  for (const { value } of await Promise.allSettled(launched.values())) await value?.stop();
 }

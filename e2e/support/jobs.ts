@@ -7,8 +7,6 @@ export const patiently = expect.configure({ timeout: 80_000 });
 export const details = (page) => page.getByRole('region', { name: 'Details' });
 export const chart = (page, name) => page.getByRole('slider', { name: `${name} by step` });
 export const trainedToken = (page, text) => page.locator('.token-text .trained', { hasText: text }).first();
-export const findingKind = (page, rule) =>
-  page.getByRole('table', { name: 'Kinds of finding' }).getByRole('rowheader').filter({ hasText: rule });
 
 export async function openExample(page, url, label) {
   await page.goto(`${url}/runs`);
@@ -32,16 +30,13 @@ export async function openForks(page, url, task) {
   await tab(page, 'Forks').click();
 }
 
-/** Asks each question in turn in the playground, with training metadata. */
-export async function converse(page, questions, firstMessage = 1) {
-  await page.getByRole('checkbox', { name: 'Training metadata' }).check();
-  for (const [turn, question] of questions.entries()) {
-    if (turn) await button(page, 'Continue').click();
-    await field(page, `Message ${firstMessage + 2 * turn}`).fill(question);
-    await button(page, 'Send').click();
-    await patiently(tab(page, 'History').locator('small')).toHaveText(String(turn + 1));
-    await patiently(button(page, 'Send')).toBeEnabled();
-  }
+/** Sends the playground's `turn`th question, counting from 0, and waits for the answer. */
+export async function ask(page, turn, question) {
+  if (turn) await button(page, 'Continue').click();
+  await field(page, `Message ${1 + 2 * turn}`).fill(question);
+  await button(page, 'Send').click();
+  await patiently(tab(page, 'History').locator('small')).toHaveText(String(turn + 1));
+  await patiently(button(page, 'Send')).toBeEnabled();
 }
 
 /** Runs Compare's columns, and waits for them all. */

@@ -24,14 +24,18 @@ function rescale(position: number, from: number, to: number): number {
 export function useRowWindow(scroller: RefObject<HTMLElement | null>, total: number) {
   const view = Math.max(0, useSize(scroller).height - ROW_HEIGHT);
   const height = Math.min(total * ROW_HEIGHT, TALLEST);
-  const ranges = useLatest({ list: Math.max(0, total * ROW_HEIGHT - view), bar: Math.max(0, height - view), view });
+  // Measured at each move, since one can come before the first report of the size.
+  const ranges = useLatest(() => {
+    const seen = Math.max(0, (scroller.current?.clientHeight ?? 0) - ROW_HEIGHT);
+    return { list: Math.max(0, total * ROW_HEIGHT - seen), bar: Math.max(0, height - seen), seen };
+  });
   const position = useRef({ offset: 0, scrollTop: 0 }).current;
   const [, redraw] = useReducer((drawn: number) => drawn + 1, 0);
 
   const moves = useRef({
     /** Takes in scrolling that the browser has not announced yet. */
     read() {
-      const { list, bar } = ranges.current;
+      const { list, bar } = ranges.current();
       const scrollTop = scroller.current?.scrollTop ?? 0;
       const moved = scrollTop - position.scrollTop;
       if (!moved) return position.offset;
@@ -41,16 +45,17 @@ export function useRowWindow(scroller: RefObject<HTMLElement | null>, total: num
       return position.offset;
     },
     moveTo(offset: number) {
-      const { list, bar } = ranges.current;
+      const { list, bar } = ranges.current();
       if (!scroller.current) return;
       position.offset = clamp(offset, 0, list);
       scroller.current.scrollTop = rescale(position.offset, list, bar);
       position.scrollTop = scroller.current.scrollTop;
+      if (list === bar) position.offset = position.scrollTop;
       redraw();
     },
     /** Scrolls just far enough for a row nearby, and centres a distant one. */
     reveal(row: number) {
-      const [top, offset, { view: seen }] = [row * ROW_HEIGHT, moves.read(), ranges.current];
+      const [top, offset, { seen }] = [row * ROW_HEIGHT, moves.read(), ranges.current()];
       const nearest = clamp(offset, top + ROW_HEIGHT - seen, Math.max(0, top - ROW_HEIGHT));
       if (nearest !== offset) moves.moveTo(Math.abs(nearest - offset) > seen / 2 ? top - seen / 2 : nearest);
     },
@@ -63,7 +68,7 @@ export function useRowWindow(scroller: RefObject<HTMLElement | null>, total: num
       redraw();
     };
     const correctScrollbar = () => {
-      const { list, bar } = ranges.current;
+      const { list, bar } = ranges.current();
       if (list !== bar) moves.moveTo(moves.read());
     };
     scroller.current?.addEventListener('scroll', follow, { signal: listening.signal, passive: true });

@@ -4,6 +4,7 @@ import { groupBy } from '../../../core/support/lists';
 import { decimal, integer, signed } from '../../../core/support/words';
 import { isSampledAt, logRatioAt, valueAt } from '../../../core/trace/node';
 import type { Sequence } from '../../../core/trace/sequence';
+import { setParams } from '../../data/location';
 import { LinkButton } from '../../ui/controls';
 import { useSize } from '../../ui/hooks';
 import { Section } from '../../ui/layout';
@@ -19,8 +20,8 @@ const WORST_SHOWN = 5;
 const SMALLEST_RANGE = 0.01;
 
 const WORDS = {
-  scoredLogprobs: { title: 'Scored − recorded logprob', own: 'recorded', other: 'scored' },
-  trainerLogprobs: { title: 'Trainer − sampler logprob', own: 'sampler', other: 'trainer' },
+  scoredLogprobs: { title: 'Scored − recorded logprob', own: 'recorded', other: 'scored', colour: 'score' },
+  trainerLogprobs: { title: 'Trainer − sampler logprob', own: 'sampler', other: 'trainer', colour: 'mismatch' },
 };
 type Column = keyof typeof WORDS;
 
@@ -50,7 +51,7 @@ function Plot({
   bySize,
   column,
 }: TraceViewProps & { bySize: ReturnType<typeof deltasAlong>; column: Column }) {
-  const { title, own, other } = WORDS[column];
+  const { title, own, other, colour } = WORDS[column];
   const figure = useRef<HTMLElement>(null);
   const { width } = useSize(figure);
   const reach = Math.max(SMALLEST_RANGE, Math.abs(bySize[0]?.delta ?? 0));
@@ -123,7 +124,10 @@ function Plot({
           <LinkButton
             key={position}
             title={`At ${integer(position)}: ${own} ${decimal(valueAt(node, 'logprobs', offset))}, ${other} ${decimal(valueAt(node, column, offset))}`}
-            onClick={() => selectAddress({ node: nodeId, offset }, selection.branch, 'push', 'tokens')}
+            onClick={() => {
+              selectAddress({ node: nodeId, offset }, selection.branch, 'push', 'tokens');
+              setParams({ colour }, 'replace');
+            }}
           >
             <bdi className="mono">{tokenLabel(node, offset, vocabulary)}</bdi> {signed(delta, 3)}
           </LinkButton>

@@ -4,7 +4,7 @@ import { Sequence } from '../../../core/trace/sequence';
 import type { Trace } from '../../../core/trace/trace';
 import { useCommands } from '../commands/handlers';
 import type { GraphLayout, Lane } from '../graph/layout';
-import { deselect, selectAddress, startOfReply } from './selection';
+import { deselect, type Selection, selectAddress, startOfReply } from './selection';
 import type { TraceViewProps } from './view-props';
 
 /** Selects the first differing token, or the fork's first message where no token differs. */
@@ -19,6 +19,14 @@ export function selectFork(trace: Trace, fork: Fork, view?: string): void {
   );
 }
 
+/** From a fork's first differing token to its counterpart in the other branch, whichever of the two is showing. */
+function acrossFork(trace: Trace, forks: Fork[], { branch, position }: Selection, to: number) {
+  const joins = (fork: Fork) => [branch, to].every((each) => each === fork.branch || each === fork.otherBranch);
+  if (position === undefined || !forks.some((fork) => fork.offset === position && joins(fork))) return undefined;
+  const other = Sequence.ofBranch(trace, to);
+  return position < other.length ? other.addressAt(position) : undefined;
+}
+
 export function selectLane(trace: Trace, lane: Lane): void {
   const firstReply = lane.bars.find(({ node }) => at(trace.nodes, node).sampled) ?? at(lane.bars, 0);
   if (lane.fork) selectFork(trace, lane.fork);
@@ -30,7 +38,10 @@ export function useTraceNavigation({ trace, selection, forks }: TraceViewProps, 
   const { sequence, branch, span } = selection;
   const stepLane = (step: number) => {
     const lane = lanes[lanes.findIndex((each) => each.branch === branch) + step];
-    if (lane) selectLane(trace, lane);
+    if (!lane) return;
+    const counterpart = acrossFork(trace, forks, selection, lane.branch);
+    if (counterpart) selectAddress(counterpart, lane.branch);
+    else selectLane(trace, lane);
   };
   const stepMessage = (step: number) => {
     const next = span ? clamp(sequence.spans.indexOf(span) + step, 0, sequence.spans.length - 1) : 0;
