@@ -6,7 +6,14 @@ import type { Scored } from './choose-token';
 import type { Generation, Step } from './generate';
 import type { Model } from './model';
 import { ReplyParser } from './reply-parser';
-import { type AnyRequest, type ChatRequest, type CompletionRequest, conversationOf, generationOf } from './request';
+import {
+  type AnyRequest,
+  type ChatRequest,
+  type CompletionRequest,
+  conversationOf,
+  type GenerateRequest,
+  generationOf,
+} from './request';
 
 /** One route's way of writing what was generated. */
 export interface Call {
@@ -129,6 +136,20 @@ export function completionCall(request: CompletionRequest, model: Model): Call {
     promptFields: { prompt_token_ids: request.return_token_ids ? prompt : undefined },
     startChoice: () => ({ part: (step) => whole([step]), whole }),
   };
+}
+
+/** What verifiers' training client calls, having rendered the prompt itself. */
+export function generateCall({ token_ids: prompt, sampling_params }: GenerateRequest, model: Model): Call {
+  const call = completionCall({ ...sampling_params, prompt }, model);
+  const entry = ({ id, logprob }: Scored) => ({ token: `token_id:${id}`, logprob });
+  const whole = (steps: Step[]) => ({
+    logprobs:
+      sampling_params.logprobs === undefined
+        ? null
+        : { content: steps.map(({ own, top }) => ({ ...entry(own), top_logprobs: top.map(entry) })) },
+    ...endingOf(steps, true),
+  });
+  return { ...call, promptIsOnChoice: false, startChoice: () => ({ part: (step) => whole([step]), whole }) };
 }
 
 /** Nothing predicts the first token, so its entry is null. */

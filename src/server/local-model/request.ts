@@ -65,6 +65,15 @@ export const completionSchema = z.object({
   echo: maybe(z.literal(false)),
 });
 
+/** vLLM's tokens-in, tokens-out route. Its fields are those of a completion, in other places. */
+export const generateSchema = z.object({
+  token_ids: z.array(z.int()),
+  sampling_params: z.omit(completionSchema, { prompt: true, stream: true, stream_options: true }),
+  stream: maybe(z.literal(false)),
+  features: maybe(z.null()),
+  content_parts: maybe(z.null()),
+});
+
 export const tokenizeSchema = z.object({
   ...conversation,
   messages: maybe(conversation.messages),
@@ -75,6 +84,7 @@ export const tokenizeSchema = z.object({
 
 export type ChatRequest = z.infer<typeof chatSchema>;
 export type CompletionRequest = z.infer<typeof completionSchema>;
+export type GenerateRequest = z.infer<typeof generateSchema>;
 export type AnyRequest = ChatRequest | CompletionRequest;
 
 export function conversationOf(

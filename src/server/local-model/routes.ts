@@ -11,8 +11,8 @@ import { refuseForeignCallers } from '../guards';
 import { requestJson } from '../request-json';
 import { generate, type Step, scorePrompt } from './generate';
 import type { Model } from './model';
-import { type Call, chatCall, completionCall, writePromptLogprobs } from './replies';
-import { chatSchema, completionSchema, conversationOf, tokenizeSchema } from './request';
+import { type Call, chatCall, completionCall, generateCall, writePromptLogprobs } from './replies';
+import { chatSchema, completionSchema, conversationOf, generateSchema, tokenizeSchema } from './request';
 
 /** Runs a call, and gives the whole response. `onChunk` gets it token by token, and then its usage. */
 async function answer(call: Call, model: Model, signal: AbortSignal, onChunk?: (chunk: JsonObject) => void) {
@@ -100,6 +100,10 @@ export function modelRoutes(loading: Promise<Model>, describe: () => JsonObject)
     .post('/v1/completions', async (c) => {
       const [request, model] = [await requestJson(c, completionSchema), await loaded()];
       return serve(c, completionCall(request, model), model);
+    })
+    .post('/inference/v1/generate', async (c) => {
+      const [request, model] = [await requestJson(c, generateSchema), await loaded()];
+      return serve(c, generateCall(request, model), model);
     })
     .notFound((c) => c.json(errorBody('chat', 404, 'Not Found'), 404))
     .onError((error, c) => {

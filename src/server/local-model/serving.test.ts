@@ -54,7 +54,13 @@ async function serverSaying(reply) {
       body: JSON.stringify({ messages: hi, ...body }),
       signal,
     });
-  return { post, decoder, script, client: new OpenAI({ baseURL: `${server.url}/v1`, apiKey: 'none' }) };
+  return {
+    url: server.url,
+    post,
+    decoder,
+    script,
+    client: new OpenAI({ baseURL: `${server.url}/v1`, apiKey: 'none' }),
+  };
 }
 
 test("spans and content flags are those of the scripted trainer's renderer", () => {
@@ -228,4 +234,20 @@ describe('the sampler', () => {
     ]);
     expect(choose({ temperature: 0, frequency_penalty: 0.4 }, 0, {}, [1, 1]).own).toMatchObject({ id: 2, rank: 2 });
   });
+});
+
+test('the generate route takes ids and gives ids, with logprobs labelled by id', async () => {
+  const { url, decoder, script } = await serverSaying('One two three');
+  const generate = (body) =>
+    fetch(`${url}/inference/v1/generate`, { method: 'POST', body: JSON.stringify({ token_ids: [5, 6], ...body }) });
+  const sampling_params = { temperature: 0, logprobs: 1, stop_token_ids: [script[1]], skip_special_tokens: false };
+  const [choice] = (await (await generate({ sampling_params })).json()).choices;
+  expect(decoder.read.mock.calls[0][0]).toEqual([5, 6]);
+  expect(choice).toMatchObject({
+    token_ids: script.slice(0, 2),
+    finish_reason: 'stop',
+    logprobs: { content: script.slice(0, 2).map((id) => ({ token: `token_id:${id}`, logprob: expect.closeTo(0) })) },
+  });
+  for (const unsupported of [{ stream: true }, { content_parts: [{ type: 'image_url' }] }])
+    expect((await generate({ sampling_params, ...unsupported })).status).toBe(400);
 });
