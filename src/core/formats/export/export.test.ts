@@ -53,6 +53,12 @@ describe('verifiers', () => {
     expect(rolloutsIn(alone)).toEqual(before);
   });
 
+  test('leaves the failure of a whole episode on the episode', async () => {
+    const failed = { ...plain(), ok: false, errors: [{ type: 'EnvError', message: 'finalize() raised' }] };
+    const [written] = (await exportFile('verifiers', [failed])).lines();
+    expect(written).toMatchObject({ ok: false, errors: failed.errors, traces: [{ ok: true }] });
+  });
+
   test('keeps an episode without traces, and does not merge one that was written twice', async () => {
     const failed = { id: 'failed', ok: false, errors: [{ type: 'SandboxError', message: 'no boot' }], traces: [] };
     const { lines } = await exportFile('verifiers', [failed, plain(), plain()]);

@@ -49,7 +49,8 @@ export function writeTrace(trace: Trace, source: unknown, onNote: Note): JsonObj
     },
     is_completed: true,
     ...pick(source, ...KEPT_FROM_SOURCE),
-    ok: trace.ok,
+    // A failure of the whole episode is written on the episode.
+    ok: trace.ok || dig(source, 'ok') === true,
     stop_condition: trace.stopCondition,
     errors: trace.errors.map(writeError),
     timing: writeTiming(trace, dig(source, 'timing')),

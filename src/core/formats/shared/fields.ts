@@ -31,7 +31,7 @@ export class Fields {
   }
 
   number = (key: string) => this.optional(key, readNumber);
-  text = (key: string) => this.optional(key, (value, path) => decode(z.string(), value, path));
+  text = (key: string) => this.optional(key, readText);
   label = (key: string) => labelOf(this.wire[key]);
 }
 
@@ -42,6 +42,14 @@ export const hasKeys = (record: unknown, ...keys: string[]) =>
   isObject(record) && keys.every((key) => Object.hasOwn(record, key));
 
 export const hasArrays = (record: unknown, ...keys: string[]) => keys.every((key) => Array.isArray(dig(record, key)));
+
+/** For module constants: building a schema costs more than checking a value with it. */
+export function readerOf<T>(schema: z.ZodMiniType<T>): Read<T> {
+  return (value, path) => decode(schema, value, path);
+}
+
+export const readText = readerOf(z.string());
+export const readBoolean = readerOf(z.boolean());
 
 export function readNumber(value: unknown, path: string): number {
   if (typeof value !== 'number' && typeof value !== 'boolean') throw ShapeError.expected(path, 'a number', value);

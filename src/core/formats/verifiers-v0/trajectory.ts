@@ -1,12 +1,11 @@
-import * as z from 'zod/mini';
-import { decode, decodeFlags, decodeTokenIds, ShapeError } from '../../support/decode';
+import { decodeFlags, decodeTokenIds, ShapeError } from '../../support/decode';
 import { asNumber, asString, dig } from '../../support/json';
 import type { Message } from '../../trace/message';
 import { spreadOverSampled, type TraceNode } from '../../trace/node';
 import type { ModelCall } from '../../trace/trace';
 import type { MessageSpan, PromptTokens } from '../../trace/turn';
 import { readCallTokens } from '../shared/call-tokens';
-import { type Fields, ofLength } from '../shared/fields';
+import { type Fields, listOf, ofLength, readText } from '../shared/fields';
 import type { TraceBuilder } from '../shared/trace-builder';
 import { readCompletion, readPrompt } from './messages';
 
@@ -58,7 +57,7 @@ function readCall({ wire }: Fields, settings: ModelCall): ModelCall {
 }
 
 function attributed(ids: Int32Array, attribution: Fields, messages: Message[]): PromptTokens {
-  const roles = attribution.optional('message_roles', (value, path) => decode(z.array(z.string()), value, path));
+  const roles = attribution.optional('message_roles', listOf(readText));
   const spans = attribution.optional('message_indices', (value, path) =>
     spansOf(ofLength(decodeTokenIds, ids.length, 'prompt token')(value, path), roles, messages, path),
   );

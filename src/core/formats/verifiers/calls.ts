@@ -9,6 +9,8 @@ const errorSchema = z.object({
   traceback: maybe(z.string()),
 });
 
+const errorsSchema = z.array(errorSchema);
+
 const usageSchema = z.object({
   prompt_tokens: maybe(z.int()),
   completion_tokens: maybe(z.int()),
@@ -32,7 +34,7 @@ function toError({ type, message, status_code, traceback }: z.infer<typeof error
   return { type: type ?? 'Error', message: message ?? '', statusCode: status_code, traceback };
 }
 
-export const readErrors = (value: unknown, path: string) => decode(z.array(errorSchema), value, path).map(toError);
+export const readErrors = (value: unknown, path: string) => decode(errorsSchema, value, path).map(toError);
 
 function toUsage(wire: z.infer<typeof usageSchema>): Usage {
   return {

@@ -104,6 +104,51 @@ test.each([
   expect(summarise(trace).tokens).toBe(105);
 });
 
+describe('an episode that failed', () => {
+  const errors = [{ type: 'EnvError', message: 'finalize() raised' }];
+  const outcomes = (change) =>
+    changed('solver_and_judge', change)
+      .traces.map(summarise)
+      .map(({ ok, outcome }) => ok || outcome);
+
+  test('after its agents ended well fails their rollouts', () => {
+    expect(outcomes((_trace, episode) => Object.assign(episode, { ok: false, errors }))).toEqual([
+      'EnvError',
+      'EnvError',
+    ]);
+  });
+
+  test('only in an earlier attempt does not', () => {
+    expect(outcomes((_trace, episode) => Object.assign(episode, { ok: true, errors }))).toEqual([true, true]);
+  });
+
+  test('through one agent leaves the other as it was', () => {
+    const failSolver = (trace, episode) => {
+      Object.assign(trace, { ok: false, errors: [{ type: 'ProviderError', message: '' }] });
+      Object.assign(episode, { ok: false, errors });
+    };
+    expect(outcomes(failSolver)).toEqual(['ProviderError', true]);
+  });
+});
+
+test('a root that lists no tools had none, where other roots list theirs', () => {
+  const tools = [{ name: 'bash' }];
+  const message = { role: 'user', content: 'Hi' };
+  const reply = (parent) => ({ parent, sampled: true, message: { role: 'assistant', content: 'Hello' } });
+  const toolsByNode = (root) =>
+    read({ tools, nodes: [root, reply(0), { message }, reply(2)] }).traces[0].nodes.map((node) => node.tools);
+  expect(toolsByNode({ message, tools })).toEqual([tools, undefined, [], undefined]);
+  expect(toolsByNode({ message })).toEqual([undefined, undefined, undefined, undefined]);
+});
+
+test.each([
+  [{ idx: 4, id: 'django-11099', name: 'Fix the regex' }, 'Fix the regex'],
+  [{ idx: 4, id: 'django-11099' }, 'django-11099'],
+  [{ idx: 4, prompt: 'Fix it.' }, 'task 4'],
+])('the task %j is called %s', (data, name) => {
+  expect(read({ task: { data }, traces: [{ nodes: [] }] }).traces[0].episode.task).toBe(name);
+});
+
 test('logprobs of the wrong length are left out, not shifted onto other tokens', () => {
   expect(
     changed('linear_multi_turn', ({ nodes }) => nodes[2].logprobs.shift()).traces[0].nodes[2].values.logprobs,

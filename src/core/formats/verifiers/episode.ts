@@ -19,6 +19,7 @@ export const verifiersEpisode: Importer = {
       id: asString(dig(record, 'id')),
       errors: problems.optional(dig(record, 'errors'), (errors) => readErrors(errors, 'errors')) ?? [],
     };
+    const failedAsWhole = failedAfterItsAgents(record, episode);
     const result: ImportedRecord = { traces: [], skipped: [] };
     wireTraces.forEach((wire, position) => {
       try {
@@ -27,7 +28,11 @@ export const verifiersEpisode: Importer = {
           dig(wire, 'info'),
           beside,
         );
-        result.traces.push({ ...trace, problems: [...problems.found, ...trace.problems] });
+        result.traces.push({
+          ...trace,
+          ok: trace.ok && !failedAsWhole,
+          problems: [...problems.found, ...trace.problems],
+        });
       } catch (error) {
         if (!(error instanceof ShapeError)) throw error;
         result.skipped.push(error.message);
@@ -40,6 +45,12 @@ export const verifiersEpisode: Importer = {
     return result;
   },
 };
+
+/** An environment's own code can fail or time out around agents that ended well, leaving their rewards unfinished. */
+function failedAfterItsAgents(record: unknown, { errors }: Episode): boolean {
+  const agentsEndedWell = asArray(dig(record, 'traces')).every((trace) => dig(trace, 'ok') === true);
+  return dig(record, 'ok') === false && errors.length > 0 && agentsEndedWell;
+}
 
 /** Before episodes existed, each line was one trace. */
 export const verifiersTrace: Importer = {
@@ -79,6 +90,7 @@ function placeInRun(episode: unknown, trace: unknown): Omit<Episode, 'errors'> {
     isEvaluation: kind ? kind === 'eval' : undefined,
     // Task numbers start again in each environment, and a task can come round again in a later step.
     group: label(dig(episode, 'group', 'id') ?? onTrace('group_id')) ?? (sameTask && [env, step, sameTask].join('/')),
-    task: label(dig(data, 'name')) ?? (idx ? `task ${idx}` : prompt && ellipsis(prompt, 60)),
+    task:
+      label(dig(data, 'name')) ?? (asString(dig(data, 'id')) || (idx ? `task ${idx}` : prompt && ellipsis(prompt, 60))),
   };
 }

@@ -10,8 +10,8 @@ import {
   ShapeError,
 } from '../../support/decode';
 import { asNumber, type JsonObject } from '../../support/json';
-import { count } from '../../support/words';
 import { countFlags, spreadOverSampled, type TraceNode, VALUE_COLUMNS } from '../../trace/node';
+import { listOf, ofLength, type Read, readBoolean, readerOf } from '../shared/fields';
 import type { Problems } from './problems';
 
 export const COLUMN_KEYS: Record<(typeof VALUE_COLUMNS)[number], string> = {
@@ -22,14 +22,18 @@ export const COLUMN_KEYS: Record<(typeof VALUE_COLUMNS)[number], string> = {
   entropies: 'entropies',
 };
 
-const linksSchema = z.array(z.object({ node: z.int(), type: z.string() }));
-const alternativesSchema = z.array(z.array(z.tuple([z.int(), z.number()])));
-const weightVersionsSchema = z.array(z.object({ version: z.coerce.string(), start: z.int(), end: z.int() }));
+const readLinks = readerOf(z.array(z.object({ node: z.int(), type: z.string() })));
+const readAlternativeRows = readerOf(z.array(z.array(z.tuple([z.int(), z.number()]))));
+const readWeightVersions = readerOf(z.array(z.object({ version: z.coerce.string(), start: z.int(), end: z.int() })));
 
 export function readNodes(wireNodes: JsonObject[], path: string, problems: Problems): TraceNode[] {
+  // An empty tool list is not written, so beside a root that has one, a root without was given no tools.
+  const rootsListTools = wireNodes.some((wire) => wire.parent == null && Array.isArray(wire.tools));
   return wireNodes.map((wire, nodeId) => {
     const nodePath = joinPath(path, nodeId);
-    return { ...readNode(wire, nodeId, nodePath, problems), parent: readParent(wireNodes, nodeId, nodePath, problems) };
+    const node = readNode(wire, nodeId, nodePath, problems);
+    if (rootsListTools && wire.parent == null && wire.tools == null) node.tools = [];
+    return { ...node, parent: readParent(wireNodes, nodeId, nodePath, problems) };
   });
 }
 
@@ -38,7 +42,7 @@ function readNode(wire: JsonObject, nodeId: number, path: string, problems: Prob
     problems.optional(wire[key], (value) => read(value, joinPath(path, key)), nodeId);
 
   const tokenIds = decodeTokenIds(wire.token_ids ?? [], joinPath(path, 'token_ids'));
-  const mask = field('mask', sized(decodeFlags, tokenIds.length, 'token'));
+  const mask = field('mask', emptyOrOfLength(decodeFlags, tokenIds.length, 'token'));
   const values: TraceNode['values'] = {};
   for (const column of VALUE_COLUMNS) {
     const spread = field(COLUMN_KEYS[column], (value, columnPath) => readSampledColumn(value, columnPath, mask));
@@ -46,14 +50,14 @@ function readNode(wire: JsonObject, nodeId: number, path: string, problems: Prob
   }
   return {
     message: readChatMessage(wire.message, joinPath(path, 'message')),
-    sampled: field('sampled', (value, at) => decode(z.boolean(), value, at)) ?? countFlags(mask) > 0,
+    sampled: field('sampled', readBoolean) ?? countFlags(mask) > 0,
     timestamp: asNumber(wire.timestamp),
     tokenIds,
     mask,
-    isContent: field('is_content', sized(decodeFlags, tokenIds.length, 'token')),
+    isContent: field('is_content', emptyOrOfLength(decodeFlags, tokenIds.length, 'token')),
     values,
     lossWeights: field('loss_weights', (streams, streamsPath) => {
-      const read = sized(decodeNumbers, tokenIds.length, 'token');
+      const read = emptyOrOfLength(decodeNumbers, tokenIds.length, 'token');
       const entries = Object.entries(decode(jsonObject, streams, streamsPath)).flatMap(([name, stream]) => {
         const weights = problems.optional(stream, (value) => read(value, joinPath(streamsPath, name)), nodeId);
         return weights ? [[name, weights] as const] : [];
@@ -61,36 +65,32 @@ function readNode(wire: JsonObject, nodeId: number, path: string, problems: Prob
       return entries.length ? Object.fromEntries(entries) : undefined;
     }),
     alternatives: field('top_logprobs', (value, at) => readAlternatives(value, at, mask)),
-    tools: field('tools', (value, at) => decode(z.array(z.unknown()), value, at).map(readTool)),
-    links: field('semantic_parents', (value, at) => decode(linksSchema, value, at)),
-    weightVersions: field('weight_versions', (value, at) => decode(weightVersionsSchema, value, at)),
+    tools: field('tools', listOf(readTool)),
+    links: field('semantic_parents', readLinks),
+    weightVersions: field('weight_versions', readWeightVersions),
   };
 }
 
-/** An empty array means unknown. Any other wrong length is refused, since padding or trimming would misplace values. */
-function sized<T extends { length: number }>(read: (value: unknown, path: string) => T, length: number, noun: string) {
-  return (value: unknown, path: string): T | undefined => {
-    const items = read(value, path);
-    if (!items.length) return undefined;
-    if (items.length === length) return items;
-    throw new ShapeError(path, `has ${count(items.length, 'entry', 'entries')} for ${count(length, noun)}`);
-  };
+/** In this format an empty array means unknown. */
+function emptyOrOfLength<T extends { length: number }>(
+  read: Read<T>,
+  length: number,
+  noun: string,
+): Read<T | undefined> {
+  const readWhole = ofLength(read, length, noun);
+  return (value, path) => (Array.isArray(value) && !value.length ? undefined : readWhole(value, path));
 }
 
 function readSampledColumn(value: unknown, path: string, mask: Uint8Array | undefined): Float64Array | undefined {
   if (Array.isArray(value) && value.length && !mask)
     throw new ShapeError(path, 'cannot be placed without a usable mask');
-  const values = sized(decodeNumbers, countFlags(mask), 'sampled token')(value, path);
+  const values = emptyOrOfLength(decodeNumbers, countFlags(mask), 'sampled token')(value, path);
   return values && mask && spreadOverSampled(values, mask);
 }
 
 /** Our own addition to the format: for each sampled token, `[id, logprob]` pairs. */
 function readAlternatives(value: unknown, path: string, mask: Uint8Array | undefined): TraceNode['alternatives'] {
-  const rows = sized(
-    (given, at) => decode(alternativesSchema, given, at),
-    countFlags(mask),
-    'sampled token',
-  )(value, path);
+  const rows = emptyOrOfLength(readAlternativeRows, countFlags(mask), 'sampled token')(value, path);
   let row = 0;
   return (
     rows &&

@@ -4,11 +4,15 @@ import { decode, joinPath, jsonObject, maybe } from '../../support/decode';
 import { asNumber, asString, dig, type JsonObject } from '../../support/json';
 import { readMediaTokens } from '../../trace/media';
 import type { Episode, ModelCall, Trace } from '../../trace/trace';
+import { readBoolean, readerOf } from '../shared/fields';
 import { readCall, readErrors } from './calls';
 import { readNodes } from './nodes';
 import { Problems } from './problems';
 
 const essentials = z.object({ nodes: z.array(jsonObject) });
+
+const readList = readerOf(z.array(z.unknown()));
+const metricSchema = z.number();
 
 const rewardSchema = z.union([z.number(), z.object({ score: maybe(z.number()), weight: maybe(z.number()) })], {
   error: 'a number or {score, weight}',
@@ -21,7 +25,7 @@ export function readTrace(value: unknown, path: string, episode: Episode, fallba
   const problems = new Problems();
   const field = <T>(key: string, read: (value: unknown, path: string) => T) =>
     problems.optional(wire[key], (item) => read(item, joinPath(path, key)));
-  const list = (key: string) => field(key, (items, at) => decode(z.array(z.unknown()), items, at));
+  const list = (key: string) => field(key, readList);
   const map = <T>(key: string, read: (value: unknown, path: string) => T | null) =>
     Object.fromEntries(
       Object.entries(field(key, (entries, at) => decode(jsonObject, entries, at)) ?? {}).map(([name, entry]) => [
@@ -54,9 +58,9 @@ export function readTrace(value: unknown, path: string, episode: Episode, fallba
     }),
     rewards: map('rewards', readReward),
     metrics: map('metrics', (metric, at) =>
-      typeof metric === 'boolean' ? Number(metric) : decode(z.number(), metric, at),
+      typeof metric === 'boolean' ? Number(metric) : decode(metricSchema, metric, at),
     ),
-    ok: field('ok', (ok, at) => decode(z.boolean(), ok, at)) ?? errors.length === 0,
+    ok: field('ok', readBoolean) ?? errors.length === 0,
     stopCondition: asString(wire.stop_condition),
     errors,
     phases: readPhases(wire.timing),
