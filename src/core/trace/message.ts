@@ -39,7 +39,7 @@ export function messageText({ content }: Message): string {
 export const messageKey = memoised((message: Message): string =>
   canonicalJson([
     message.role,
-    message.content,
+    contentFacts(message),
     message.reasoning ?? null,
     message.toolCallId ?? null,
     (message.toolCalls ?? []).map(toolCallFacts),
@@ -50,6 +50,13 @@ export const messageKey = memoised((message: Message): string =>
 export const sameMessage = (left: Message, right: Message) => messageKey(left) === messageKey(right);
 
 export const sameTools = (left: Tool[] = [], right: Tool[] = []) => canonicalJson(left) === canonicalJson(right);
+
+/** A reply comes as a string, and some clients send it back as text parts. verifiers joins those too. */
+function contentFacts(message: Message): Message['content'] {
+  const { role, content } = message;
+  const isSplitReply = role === 'assistant' && Array.isArray(content) && content.every(({ type }) => type === 'text');
+  return isSplitReply ? messageText(message) : content;
+}
 
 function toolCallFacts(call: ToolCall): unknown[] {
   const parsed = call.type === 'custom' ? undefined : tryParseJson(call.arguments);

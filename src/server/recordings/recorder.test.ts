@@ -69,6 +69,14 @@ test('without a session, calls join by prefix, and a shared system prompt alone 
   });
 });
 
+test('a reply that is sent back as text parts is continued, not forked', async () => {
+  const { ask, trace } = await proxied(echoing);
+  const parts = (...texts) => texts.map((text) => ({ type: 'text', text }));
+  for (const later of [[], [assistant(parts('re ', 'a')), user('b')], [assistant(parts('re ', 'A')), user('b')]])
+    await (await ask(CHAT, { messages: [user('a'), ...later] })).text();
+  expect((await trace()).nodes.map(({ parent }) => parent)).toEqual([null, 0, 1, 2, 0, 4, 5]);
+});
+
 test('disk use grows with new content, with ids echoed and several agents in one session', async () => {
   const next = random();
   const words = () => Array.from({ length: 200 }, () => Math.floor(next() * 150_000));
