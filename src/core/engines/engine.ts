@@ -13,10 +13,14 @@ export interface Signs {
   call: CallRoute;
 }
 
+export type Gateway = 'smg';
+
 /** What one kind of server needs, and what it can tell. */
 export interface Engine {
   id: EngineId;
   label: string;
+  /** It is reached through this gateway, which hides some routes and refuses some values. */
+  gateway?: Gateway;
   recognises(signs: Signs): boolean | Promise<boolean>;
   /** Where Chat is served, if not at the usual path. */
   chatPath?: string;

@@ -3,12 +3,12 @@ import { everywhere } from '../sampling/rules';
 import { asArray, asNumber, asString, dig } from '../support/json';
 import type { EngineId, ServedModel } from '../upstreams/upstream';
 import { areal } from './areal';
-import { type CallRoute, type Engine, logprobFields } from './engine';
+import { type CallRoute, type Engine, type Gateway, logprobFields } from './engine';
 import { llamaCpp } from './llama-cpp';
 import { local } from './local';
 import { ollama } from './ollama';
 import { sglang } from './sglang';
-import { smg } from './smg';
+import { behindSmg, smg } from './smg';
 import { tensorRtLlm } from './tensorrt-llm';
 import { vllm } from './vllm';
 
@@ -26,7 +26,11 @@ const generic: Engine = {
 /** In the order they are tried. A gateway comes first, because it can pass for its workers. */
 export const ENGINES: Engine[] = [smg, vllm, sglang, tensorRtLlm, llamaCpp, areal, ollama, local, generic];
 
-export const engineOf = (id: EngineId | undefined) => ENGINES.find((engine) => engine.id === id) ?? generic;
+/** `gateway` is one that stands in front of a server of that kind. */
+export function engineOf(id: EngineId | undefined, gateway?: Gateway): Engine {
+  const engine = ENGINES.find((each) => each.id === id) ?? generic;
+  return gateway && engine !== smg ? behindSmg(engine) : engine;
+}
 
 export function readModels(list: unknown): ServedModel[] {
   return asArray(dig(list, 'data')).flatMap((model) => {

@@ -1,7 +1,9 @@
 import { FIELDS, NEUTRAL, THE_FIVE } from '../sampling/fields';
-import { everywhere, type LayerRule, OPENAI_RANGES, on, valuesIn } from '../sampling/rules';
+import { everywhere, type LayerRule, OPENAI_RANGES, on, type SamplingRules, valuesIn } from '../sampling/rules';
 import { asArray, asString, canonicalJson, dig, isObject, tryParseJson } from '../support/json';
-import { type Engine, logprobFields } from './engine';
+import { count } from '../support/words';
+import type { EngineId } from '../upstreams/upstream';
+import { type CallRoute, type Engine, logprobFields } from './engine';
 import { generateRoutes } from './token-routes/generate';
 
 /** The gateway fills in what a worker reported when it joined. */
@@ -10,10 +12,64 @@ const fromWorker = (...backend: string[]): Pick<LayerRule, 'reads' | 'when'> => 
   when: { backend, applies_backend_defaults: [true] },
 });
 
+/** What the gateway itself accepts, whoever samples behind it. */
+const ACCEPTED = {
+  ranges: { ...OPENAI_RANGES, top_k: { min: -1, not: 0 } },
+  rangesInMessages: { temperature: { min: 0, max: 1 }, top_k: { min: 0 } },
+  topKOff: -1,
+  // That route takes an unsigned number, so this stands in: it is larger than any vocabulary.
+  topKOffInMessages: 2 ** 30,
+} satisfies Partial<SamplingRules>;
+
+/** The workers that sample for a model, or for any if none is listed under that name. */
+async function listWorkers(call: CallRoute, model?: string) {
+  const all = asArray(dig(await call('/workers'), 'workers')).filter((each) => dig(each, 'worker_type') !== 'prefill');
+  const named = all.filter((each) => dig(each, 'model_id') === model);
+  const workers = (named.length ? named : all).map((worker) => ({
+    runtime: asString(dig(worker, 'runtime_type')),
+    overHttp: dig(worker, 'connection_mode') === 'http',
+    defaults: tryParseJson(asString(dig(worker, 'labels', 'default_sampling_params_json')) ?? ''),
+  }));
+  return { first: workers[0], size: workers.length, alike: new Set(workers.map(canonicalJson)).size === 1 };
+}
+
+/** The kind of server that it relays to: `generic` if that is not one known kind, and undefined in gRPC mode. */
+export async function relayedKind(
+  call: CallRoute,
+  serverHeader: (path: string) => Promise<string | undefined>,
+): Promise<EngineId | undefined> {
+  const { first, alike } = await listWorkers(call);
+  if (!first?.overHttp) return undefined;
+  if (!alike) return 'generic';
+  if (first.runtime === 'vllm' || first.runtime === 'sglang') return first.runtime;
+  // SMG calls llama.cpp "generic", but relays this route with the worker's headers, even as a 404.
+  return (await serverHeader('/get_server_info')) === 'llama.cpp' ? 'llama.cpp' : 'generic';
+}
+
+const relayNote = (size: number) =>
+  `SMG relays to ${count(size, 'worker')} over HTTP, and does not show their defaults.` +
+  (size > 1 ? ' If those differ, an unset value depends on which worker is picked.' : '');
+
+/** A kind of server as it is met through SMG over HTTP: fields pass, but its own routes do not. */
+export const behindSmg = (worker: Engine): Engine => ({
+  ...worker,
+  label: `${worker.label} behind SMG`,
+  gateway: 'smg',
+  sampling: { ...worker.sampling, ...ACCEPTED },
+  // Of the routes that take ids, only SGLang's is relayed.
+  tokenRoutes: worker.id === 'sglang' ? smg.tokenRoutes : undefined,
+  renderPrompt: undefined,
+  recoverTokens: undefined,
+  async reportSampling(call, model) {
+    const { size } = await listWorkers(call, model);
+    return size ? { route: '/workers', values: {}, note: relayNote(size) } : undefined;
+  },
+});
+
 export const smg: Engine = {
   id: 'smg',
   label: 'SMG',
-  // In HTTP mode it relays a worker's model list, so only its own routes give it away.
+  // Some releases relay a worker's model list, so that only the gateway's own routes give it away.
   recognises: async ({ ownedBy, call }) => ownedBy === 'self_hosted' || (await call('/workers')) !== undefined,
   tokenRoutes: generateRoutes('/v1/tokenize'),
   reasoningField: 'reasoning_content',
@@ -43,26 +99,14 @@ export const smg: Engine = {
       { source: 'builtin', from: { ...NEUTRAL, top_k: -1 }, reads: everywhere(FIELDS) },
     ],
     switches: { backend: ['vllm', 'sglang', 'trtllm'], applies_backend_defaults: [true, false] },
-    ranges: { ...OPENAI_RANGES, top_k: { min: -1, not: 0 } },
-    topKOff: -1,
-    // That route takes an unsigned number, so this stands in: it is larger than any vocabulary.
-    topKOffInMessages: 2 ** 30,
+    ...ACCEPTED,
   },
 
   async reportSampling(call, model) {
-    const all = asArray(dig(await call('/workers'), 'workers')).filter(
-      (each) => dig(each, 'worker_type') !== 'prefill',
-    );
-    const named = all.filter((each) => dig(each, 'model_id') === model);
-    const workers = (named.length ? named : all).map((worker) => ({
-      runtime: asString(dig(worker, 'runtime_type')),
-      overHttp: dig(worker, 'connection_mode') === 'http',
-      defaults: tryParseJson(asString(dig(worker, 'labels', 'default_sampling_params_json')) ?? ''),
-    }));
-    const [first] = workers;
+    const { first, size, alike } = await listWorkers(call, model);
     if (!first) return undefined;
     const unread = { route: '/workers', values: {} };
-    if (new Set(workers.map(canonicalJson)).size > 1) {
+    if (!alike) {
       return {
         ...unread,
         follows: 'generic',
@@ -73,7 +117,7 @@ export const smg: Engine = {
       return {
         ...unread,
         follows: first.runtime === 'vllm' || first.runtime === 'sglang' ? first.runtime : 'generic',
-        note: 'It relays to its workers over HTTP, so their own defaults apply.',
+        note: relayNote(size),
       };
     const backend = (['vllm', 'sglang', 'trtllm'] as const).find((name) => name === first.runtime);
     if (!isObject(first.defaults)) return { ...unread, launch: { backend, applies_backend_defaults: false } };

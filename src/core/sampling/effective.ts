@@ -32,6 +32,7 @@ const resolvedSchema = z.object({
 
 export const effectiveSchema = z.object({
   engine: z.enum(ENGINE_IDS),
+  gateway: z.optional(z.literal('smg')),
   route: z.enum(ROUTES),
   fields: z.record(z.enum(FIELDS), resolvedSchema),
   templateKwargs: z.record(z.string(), z.object({ value: z.unknown(), source: z.string() })),

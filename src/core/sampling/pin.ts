@@ -1,15 +1,15 @@
+import { engineOf } from '../engines';
 import type { Engine } from '../engines/engine';
 import type { JsonObject } from '../support/json';
 import type { Effective } from './effective';
 import { FIELDS, isTopKOff, NEUTRAL, type SamplingField, sameValue, type Values, writeValue } from './fields';
 import type { Route } from './launch';
-import { readRequestValues, spellingOf, whyDropped } from './request-values';
+import { readRequestValues, spellingOf, topKOffOn, whyDropped } from './request-values';
 import type { Stage } from './sampler';
 
 /** Fields as this kind of server spells them, leaving out any that it would ignore. */
 export function spellValues(values: Values, engine: Engine, route: Route): JsonObject {
-  const { topKOff, topKOffInMessages = topKOff } = engine.sampling;
-  const off = route === 'messages' ? topKOffInMessages : topKOff;
+  const off = topKOffOn(engine, route);
   return Object.fromEntries(
     FIELDS.flatMap((field) => {
       const value = values[field];
@@ -53,7 +53,8 @@ export interface Pinned {
 }
 
 /** An explicit request that gives `target` the values of `source`, and the ways in which they will still differ. */
-export function pinValues(source: Effective, target: Effective, engine: Engine): Pinned {
+export function pinValues(source: Effective, target: Effective, kind: Engine): Pinned {
+  const engine = engineOf(kind.id, target.gateway);
   const values = knownValues(source);
   const fields = spellValues(values, engine, target.route);
   const kwargs = Object.entries(source.templateKwargs).map(([key, { value }]) => [key, value]);

@@ -7,6 +7,9 @@ import type { Range } from './rules';
 
 export const spellingOf = (engine: Engine, field: SamplingField) => engine.spellings?.[field] ?? field;
 
+export const topKOffOn = ({ sampling }: Engine, route: Route) =>
+  (route === 'messages' ? sampling.topKOffInMessages : undefined) ?? sampling.topKOff;
+
 /** The request keys that the server takes this field from, strongest first. */
 function namesRead(engine: Engine, route: Route, field: SamplingField): string[] {
   if (field !== 'max_tokens') return [spellingOf(engine, field)];
@@ -65,8 +68,8 @@ export function readRequestValues(
       ignored = `it is not ${kind}`;
       if (!rules.ignoresWrongTypes) found.refusal ??= `${name} must be ${kind}, not ${describeValue(value)}.`;
     } else if (!ignored && typeof value === 'number') {
-      const range = rules.ranges?.[field];
-      const hint = field === 'top_k' ? ` Its "off" is ${rules.topKOff}.` : '';
+      const range = (route === 'messages' ? rules.rangesInMessages?.[field] : undefined) ?? rules.ranges?.[field];
+      const hint = field === 'top_k' ? ` Its "off" is ${topKOffOn(engine, route)}.` : '';
       if (range && !inRange(value, range))
         found.refusal ??= `${label} needs ${name} ${describeRange(range)}, not ${value}.${hint}`;
       if (value === 0 && rules.zeroIsUnset?.includes(field)) ignored = `${label} takes 0 as unset`;

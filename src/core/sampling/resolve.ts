@@ -192,6 +192,7 @@ export function resolveSampling(given: Scenario): Effective {
     : scenario.engine;
   return {
     engine: given.engine.id,
+    gateway: given.engine.gateway,
     route: given.route,
     fields: Object.fromEntries(entries),
     templateKwargs: templateKwargsOf(scenario),

@@ -65,6 +65,8 @@ export interface SamplingRules {
   switches?: Partial<Record<LaunchSwitch, readonly (string | boolean)[]>>;
   /** A request outside these is a 400. */
   ranges?: Partial<Record<SamplingField, Range>>;
+  /** Where its Messages route has other limits. */
+  rangesInMessages?: SamplingRules['ranges'];
   refusesNull?: FieldsByRoute;
   refusesLengthPastContext?: boolean;
   ignoresWrongTypes?: boolean;

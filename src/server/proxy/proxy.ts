@@ -88,8 +88,11 @@ export class ProxyServer {
       ...{ client, upstream, asked, recorder, accessToken, warn },
       traceId: '',
       sessionKwargs: sessions.get(session ?? '')?.chatTemplateKwargs,
-      engine: async () =>
-        engineOf(upstream.engine ?? (await recogniseOnce(upstream, { headers: client.incoming.headers, accessToken }))),
+      engine: async () => {
+        if (upstream.engine) return engineOf(upstream.engine);
+        const { engine, gateway } = await recogniseOnce(upstream, { headers: client.incoming.headers, accessToken });
+        return engineOf(engine, gateway);
+      },
       vocabulary: () => vocabularyFor(upstream, asString(asked.json?.model)),
     };
   }

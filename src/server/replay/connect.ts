@@ -30,7 +30,7 @@ export async function connect(
   const { contextLength } = models.find(({ id }) => id === model) ?? models[0] ?? {};
   return {
     name: upstream.name,
-    engine: engineOf(effective.engine),
+    engine: engineOf(effective.engine, effective.gateway),
     model,
     contextLength,
     defaults: knownValues(effective),

@@ -1,13 +1,14 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import { readModels, recogniseEngine } from '../../core/engines';
 import type { CallRoute } from '../../core/engines/engine';
+import { relayedKind } from '../../core/engines/smg';
 import { restoreIntegers } from '../../core/support/big-integers';
-import { type JsonObject, tryParseJson, withoutUndefined } from '../../core/support/json';
+import { asString, type JsonObject, tryParseJson, withoutUndefined } from '../../core/support/json';
 import { errorText } from '../../core/support/words';
-import type { EngineId, UpstreamProbe } from '../../core/upstreams/upstream';
+import type { UpstreamProbe } from '../../core/upstreams/upstream';
 import { headersForUpstream } from '../proxy/headers';
 import { readAll, requestUpstream } from '../proxy/upstream-request';
-import type { Upstream } from './registry';
+import type { Recognised, Upstream } from './registry';
 
 const PROBE_TIMEOUT_MS = 8000;
 
@@ -38,7 +39,7 @@ export async function callUpstream(
   const status = response.statusCode ?? 502;
   const text = (await readAll(response)).toString('utf8');
   const answer = tryParseJson(text);
-  return { status, text, answer, json: status === 200 ? answer : undefined };
+  return { status, headers: response.headers, text, answer, json: status === 200 ? answer : undefined };
 }
 
 export function routeCaller(upstream: Upstream, signal: AbortSignal, caller: Caller = {}): CallRoute {
@@ -49,14 +50,28 @@ export function routeCaller(upstream: Upstream, signal: AbortSignal, caller: Cal
     );
 }
 
+async function recognise(upstream: Upstream, models: unknown, signal: AbortSignal, caller: Caller): Promise<Recognised> {
+  const call = routeCaller(upstream, signal, caller);
+  const { id } = await recogniseEngine(models, call);
+  if (id !== 'smg') return { engine: id };
+  const serverHeader = (path: string) =>
+    callUpstream(upstream, path, undefined, signal, caller).then(
+      ({ headers }) => asString(headers.server),
+      () => undefined,
+    );
+  const relayed = await relayedKind(call, serverHeader);
+  return relayed ? { engine: relayed === 'generic' ? id : relayed, gateway: id } : { engine: id };
+}
+
 /** Asks only routes that cost the server nothing. */
-export async function probe(upstream: Upstream, caller: Caller = {}): Promise<UpstreamProbe> {
+export async function probe(upstream: Upstream, caller: Caller = {}): Promise<UpstreamProbe & Recognised> {
   const signal = AbortSignal.timeout(PROBE_TIMEOUT_MS);
   try {
     const { status, json } = await callUpstream(upstream, '/v1/models', undefined, signal, caller);
-    const engine = (await recogniseEngine(json, routeCaller(upstream, signal, caller))).id;
+    const { engine, gateway } = await recognise(upstream, json, signal, caller);
     return {
       engine,
+      gateway,
       models: readModels(json),
       unreachable: status === 401 || status === 403 || undefined,
       problem: json || engine === 'areal' ? undefined : explainNoModels(status, upstream),
@@ -70,11 +85,11 @@ export async function probe(upstream: Upstream, caller: Caller = {}): Promise<Up
 }
 
 /** Calls that arrive together share one probe. A server that could not be asked is asked again next time. */
-export function recogniseOnce(upstream: Upstream, caller: Caller): Promise<EngineId> {
+export function recogniseOnce(upstream: Upstream, caller: Caller): Promise<Recognised> {
   const { learned } = upstream;
-  learned.engine ??= probe(upstream, caller).then(({ engine, problem }) => {
+  learned.engine ??= probe(upstream, caller).then(({ engine, gateway, problem }) => {
     if (problem) learned.engine = undefined;
-    return engine;
+    return { engine, gateway };
   });
   return learned.engine;
 }

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
+import type { Gateway } from '../../core/engines/engine';
 import { readSamplingDefaults } from '../../core/sampling/proxy-defaults';
 import { decode } from '../../core/support/decode';
 import type { JsonObject } from '../../core/support/json';
@@ -15,13 +16,19 @@ import { readJsonFile, type UpstreamConfig } from '../config';
 import { replaceFile } from '../folders';
 import { UsageError } from '../usage-error';
 
+/** Behind a gateway that only relays, the kind is that of its workers, since theirs are the fields to send. */
+export interface Recognised {
+  engine: EngineId;
+  gateway?: Gateway;
+}
+
 export interface Upstream extends UpstreamConfig {
   name: string;
   apiKey?: string;
   /** `samplingDefaults`, read from its file if it named one. */
   sampling?: JsonObject;
   /** What asking the server has shown. It is forgotten when the upstream is edited. */
-  learned: { engine?: Promise<EngineId>; lacksMessages?: boolean; refusesTrainingFields?: boolean };
+  learned: { engine?: Promise<Recognised>; lacksMessages?: boolean; refusesTrainingFields?: boolean };
   addedBy: UpstreamInfo['addedBy'];
 }
 

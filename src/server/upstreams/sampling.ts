@@ -17,7 +17,7 @@ const REPORT_TIMEOUT_MS = 20_000;
 async function planned(upstream: Upstream, { dialect, request }: Question, signal: AbortSignal) {
   const seen = await probe(upstream);
   if (seen.unreachable) throw new ProxyError(502, seen.problem ?? '');
-  const engine = engineOf(upstream.engine ?? seen.engine);
+  const engine = engineOf(upstream.engine ?? seen.engine, seen.gateway);
   if (dialect === 'messages' && (upstream.messages ?? 'auto') === 'auto') {
     const { status, text } = await callUpstream(upstream, DIALECT_PATHS.messages, {}, signal);
     upstream.learned.lacksMessages = isMissingRoute(status, text);
