@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { ENGINE_IDS } from '../engines';
 import { chatToMessages } from '../protocols/convert';
 import type { Dialect } from '../protocols/dialect';
 import { effectiveSchema } from '../sampling/effective';
@@ -8,7 +9,6 @@ import { STAGES } from '../sampling/sampler';
 import { jsonObject } from '../support/decode';
 import type { JsonObject } from '../support/json';
 import { tokensCodec } from '../trace/tokens-json';
-import { ENGINE_IDS } from '../upstreams/upstream';
 
 export const FEWEST_COLUMNS = 2;
 export const MOST_COLUMNS = 8;

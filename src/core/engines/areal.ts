@@ -3,7 +3,7 @@ import { everywhere } from '../sampling/rules';
 import { dig } from '../support/json';
 import type { Engine } from './engine';
 
-export const areal: Engine = {
+export const areal: Engine<'areal'> = {
   id: 'areal',
   label: 'AReaL',
   recognises: async ({ ownedBy, call }) => !ownedBy && dig(await call('/health'), 'initialized') !== undefined,

@@ -16,8 +16,8 @@ export interface Signs {
 export type Gateway = 'smg';
 
 /** What one kind of server needs, and what it can tell. */
-export interface Engine {
-  id: EngineId;
+export interface Engine<Id extends string = EngineId> {
+  id: Id;
   label: string;
   /** It is reached through this gateway, which hides some routes and refuses some values. */
   gateway?: Gateway;

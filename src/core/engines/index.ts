@@ -12,7 +12,7 @@ import { behindSmg, smg } from './smg';
 import { tensorRtLlm } from './tensorrt-llm';
 import { vllm } from './vllm';
 
-const generic: Engine = {
+const generic: Engine<'generic'> = {
   id: 'generic',
   label: 'OpenAI-compatible',
   recognises: () => true,
@@ -24,7 +24,8 @@ const generic: Engine = {
 };
 
 /** In the order they are tried. A gateway comes first, because it can pass for its workers. */
-export const ENGINES: Engine[] = [smg, vllm, sglang, tensorRtLlm, llamaCpp, areal, ollama, local, generic];
+export const ENGINES = [smg, vllm, sglang, tensorRtLlm, llamaCpp, areal, ollama, local, generic];
+export const ENGINE_IDS = ENGINES.map(({ id }) => id);
 
 /** `gateway` is one that stands in front of a server of that kind. */
 export function engineOf(id: EngineId | undefined, gateway?: Gateway): Engine {

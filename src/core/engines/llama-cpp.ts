@@ -18,7 +18,7 @@ const OTHER_SAMPLERS_OFF = {
   top_n_sigma: -1,
 };
 
-export const llamaCpp: Engine = {
+export const llamaCpp: Engine<'llama.cpp'> = {
   id: 'llama.cpp',
   label: 'llama.cpp',
   recognises: ({ ownedBy }) => ownedBy === 'llamacpp',

@@ -9,7 +9,7 @@ import { renderWithTokenize } from './tokenize-route';
 export const LOCAL_ORDER = ['temperature', 'min_p', 'top_k', 'top_p'] as const;
 
 /** The model that `--local` runs. It speaks vLLM's dialect, with prime-rl's training metadata. */
-export const local: Engine = {
+export const local: Engine<'local'> = {
   id: 'local',
   label: 'Local model',
   recognises: ({ ownedBy }) => ownedBy === 'tokenloupe',

@@ -3,7 +3,7 @@ import { everywhere, on, valuesIn } from '../sampling/rules';
 import { asString, dig } from '../support/json';
 import { type Engine, logprobFields } from './engine';
 
-export const ollama: Engine = {
+export const ollama: Engine<'ollama'> = {
   id: 'ollama',
   label: 'Ollama',
   // It lists a model's namespace as its owner.

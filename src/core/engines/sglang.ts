@@ -9,7 +9,7 @@ import { renderWithTokenize } from './tokenize-route';
 
 const NUMBERS_ONLY = FIELDS.filter((field) => field !== 'max_tokens');
 
-export const sglang: Engine = {
+export const sglang: Engine<'sglang'> = {
   id: 'sglang',
   label: 'SGLang',
   recognises: ({ ownedBy }) => ownedBy === 'sglang' || ownedBy === 'nvidia',

@@ -66,7 +66,7 @@ export const behindSmg = (worker: Engine): Engine => ({
   },
 });
 
-export const smg: Engine = {
+export const smg: Engine<'smg'> = {
   id: 'smg',
   label: 'SMG',
   // Some releases relay a worker's model list, so that only the gateway's own routes give it away.

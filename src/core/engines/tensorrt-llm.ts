@@ -3,7 +3,7 @@ import { everywhere, on } from '../sampling/rules';
 import { type Engine, logprobFields } from './engine';
 import { tensorRtLlmRoutes } from './token-routes/completions';
 
-export const tensorRtLlm: Engine = {
+export const tensorRtLlm: Engine<'tensorrt-llm'> = {
   id: 'tensorrt-llm',
   label: 'TensorRT-LLM',
   recognises: ({ ownedBy }) => ownedBy === 'tensorrt_llm',

@@ -7,7 +7,7 @@ import { renderWithTokenize } from './tokenize-route';
 
 const FROM_CONFIG: LayerRule['reads'] = { ...everywhere([...THE_FIVE, 'max_tokens']), generate: ['max_tokens'] };
 
-export const vllm: Engine = {
+export const vllm: Engine<'vllm'> = {
   id: 'vllm',
   label: 'vLLM',
   recognises: ({ ownedBy }) => ownedBy === 'vllm',

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
+import { ENGINE_IDS } from '../engines';
 import { canonicalJson } from '../support/json';
-import { ENGINE_IDS } from '../upstreams/upstream';
 import { FIELDS, type SamplingField, sameValue, writeValue } from './fields';
 import { ROUTES } from './launch';
 import type { Estimate, ProbeResult } from './probe/result';

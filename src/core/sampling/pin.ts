@@ -53,8 +53,8 @@ export interface Pinned {
 }
 
 /** An explicit request that gives `target` the values of `source`, and the ways in which they will still differ. */
-export function pinValues(source: Effective, target: Effective, kind: Engine): Pinned {
-  const engine = engineOf(kind.id, target.gateway);
+export function pinValues(source: Effective, target: Effective): Pinned {
+  const engine = engineOf(target.engine, target.gateway);
   const values = knownValues(source);
   const fields = spellValues(values, engine, target.route);
   const kwargs = Object.entries(source.templateKwargs).map(([key, { value }]) => [key, value]);

@@ -1,8 +1,8 @@
 import * as z from 'zod/mini';
-import { engineOf } from '../engines';
+import { ENGINE_IDS, engineOf } from '../engines';
 import type { Engine } from '../engines/engine';
 import { decode, jsonObject, maybe, ShapeError } from '../support/decode';
-import { ENGINE_IDS, type EngineId } from '../upstreams/upstream';
+import type { EngineId } from '../upstreams/upstream';
 import type { Effective } from './effective';
 import { type Launch, type LaunchSwitch, launchSchema, ROUTES, type Route, samplingFileSchema } from './launch';
 import { resolveSampling } from './resolve';

@@ -147,7 +147,7 @@ test('differences come first, and the two spellings of "off" are none', () => {
 });
 
 describe('pinning', () => {
-  const pin = (source, server) => pinValues(source, on(server), engineOf(on(server).engine));
+  const pin = (source, server) => pinValues(source, on(server));
 
   test.each(['vllm', 'sglang', 'trtllm', 'llamacpp', 'smg_grpc'])(
     '%s takes every pinned request and then has the same values',

@@ -1,17 +1,9 @@
 import * as z from 'zod/mini';
+import type { ENGINES } from '../engines';
+import type { Gateway } from '../engines/engine';
 
-export const ENGINE_IDS = [
-  'vllm',
-  'sglang',
-  'tensorrt-llm',
-  'llama.cpp',
-  'smg',
-  'areal',
-  'ollama',
-  'local',
-  'generic',
-] as const;
-export type EngineId = (typeof ENGINE_IDS)[number];
+// The first page loads this file, so it takes only types from the engines.
+export type EngineId = (typeof ENGINES)[number]['id'];
 
 export const upstreamNameSchema = z
   .string()
@@ -29,15 +21,6 @@ export const upstreamUrlSchema = z
 
 /** Clients add `/v1` themselves, so a base that already has it is cut back. */
 export const baseUrlOf = (url: string) => new URL(url).href.replace(/\/+$/, '').replace(/\/v1$/, '');
-
-/** What the page may set. Keys from the environment are named only in the config or a flag. */
-export const upstreamEditSchema = z.strictObject({
-  url: upstreamUrlSchema,
-  engine: z.optional(z.enum(ENGINE_IDS)),
-  tokenizer: z.optional(z.string()),
-  apiKey: z.optional(z.string().check(z.regex(/^[\x20-\x7e]*$/, { error: 'a key of printable ASCII on one line' }))),
-});
-export type UpstreamEdit = z.infer<typeof upstreamEditSchema>;
 
 /** An upstream as the page sees it: never the key itself. */
 export interface UpstreamInfo {
@@ -59,9 +42,14 @@ export interface ServedModel {
   contextLength?: number;
 }
 
-/** What asking an upstream about itself showed. */
-export interface UpstreamProbe {
+/** Behind a gateway that only relays, the kind is that of its workers, since theirs are the fields to send. */
+export interface Recognised {
   engine: EngineId;
+  gateway?: Gateway;
+}
+
+/** What asking an upstream about itself showed. */
+export interface UpstreamProbe extends Recognised {
   models: ServedModel[];
   /** Why it cannot be used as it stands. */
   problem?: string;

@@ -5,10 +5,10 @@ import { relayedKind } from '../../core/engines/smg';
 import { restoreIntegers } from '../../core/support/big-integers';
 import { asString, type JsonObject, tryParseJson, withoutUndefined } from '../../core/support/json';
 import { errorText } from '../../core/support/words';
-import type { UpstreamProbe } from '../../core/upstreams/upstream';
+import type { Recognised, UpstreamProbe } from '../../core/upstreams/upstream';
 import { headersForUpstream } from '../proxy/headers';
 import { readAll, requestUpstream } from '../proxy/upstream-request';
-import type { Recognised, Upstream } from './registry';
+import type { Upstream } from './registry';
 
 const PROBE_TIMEOUT_MS = 8000;
 
@@ -50,7 +50,12 @@ export function routeCaller(upstream: Upstream, signal: AbortSignal, caller: Cal
     );
 }
 
-async function recognise(upstream: Upstream, models: unknown, signal: AbortSignal, caller: Caller): Promise<Recognised> {
+async function recognise(
+  upstream: Upstream,
+  models: unknown,
+  signal: AbortSignal,
+  caller: Caller,
+): Promise<Recognised> {
   const call = routeCaller(upstream, signal, caller);
   const { id } = await recogniseEngine(models, call);
   if (id !== 'smg') return { engine: id };
@@ -64,7 +69,7 @@ async function recognise(upstream: Upstream, models: unknown, signal: AbortSigna
 }
 
 /** Asks only routes that cost the server nothing. */
-export async function probe(upstream: Upstream, caller: Caller = {}): Promise<UpstreamProbe & Recognised> {
+export async function probe(upstream: Upstream, caller: Caller = {}): Promise<UpstreamProbe> {
   const signal = AbortSignal.timeout(PROBE_TIMEOUT_MS);
   try {
     const { status, json } = await callUpstream(upstream, '/v1/models', undefined, signal, caller);

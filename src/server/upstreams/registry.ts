@@ -1,26 +1,14 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
-import type { Gateway } from '../../core/engines/engine';
 import { readSamplingDefaults } from '../../core/sampling/proxy-defaults';
 import { decode } from '../../core/support/decode';
 import type { JsonObject } from '../../core/support/json';
-import {
-  baseUrlOf,
-  type EngineId,
-  type UpstreamEdit,
-  type UpstreamInfo,
-  upstreamEditSchema,
-} from '../../core/upstreams/upstream';
+import { type UpstreamEdit, upstreamEditSchema } from '../../core/upstreams/edit';
+import { baseUrlOf, type Recognised, type UpstreamInfo } from '../../core/upstreams/upstream';
 import { readJsonFile, type UpstreamConfig } from '../config';
 import { replaceFile } from '../folders';
 import { UsageError } from '../usage-error';
-
-/** Behind a gateway that only relays, the kind is that of its workers, since theirs are the fields to send. */
-export interface Recognised {
-  engine: EngineId;
-  gateway?: Gateway;
-}
 
 export interface Upstream extends UpstreamConfig {
   name: string;

@@ -23,7 +23,7 @@ export function PinDialog({
   onClose(): void;
 }) {
   const pins = views.flatMap((view) =>
-    view.effective && !view.column.recorded ? [{ view, ...pinValues(values, view.effective, view.engine) }] : [],
+    view.effective && !view.column.recorded ? [{ view, ...pinValues(values, view.effective) }] : [],
   );
   const apply = () => {
     for (const { view, fields } of pins) {
