@@ -5,7 +5,7 @@ import { emptyTrace } from '../core/trace/trace';
 import { projectPath } from './fixtures';
 
 export const CAPTURES = projectPath('src/testing/fixtures/captures');
-const FOLDERS = { llama: 'llama.cpp-b9222', vllm: 'vllm-0.10.2' };
+const FOLDERS = { llama: 'llama.cpp-b9222', vllm: 'vllm-0.10.2', 'vllm-0.32': 'vllm-0.32.0', smg: 'smg-1.13.0' };
 
 /** A real exchange, by a name such as `vllm/chat-stream-tool`. */
 export function capture(name) {
@@ -24,6 +24,12 @@ export function capture(name) {
     body: readFileSync(path),
   };
 }
+
+/** A route of a fake upstream that answers as the real server did. */
+export const asCaptured = (name) => (_request, response) => {
+  const { status, headers, body } = capture(name);
+  response.writeHead(status, headers.filter(([header]) => /^(content-type|server)$/i.test(header)).flat()).end(body);
+};
 
 export const modelCalls = () =>
   Object.entries(FOLDERS)

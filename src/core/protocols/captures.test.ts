@@ -77,6 +77,10 @@ test.each([
   ['vllm/chat-stream-reasoning', 15, 17],
   ['vllm/chat-stream-tool-logprobs', 11, 28],
   ['vllm/chat-stream-multibyte', 15, 15],
+  ['vllm-0.32/chat-stream-reasoning', 17, 17],
+  ['vllm-0.32/chat-stream-tool', 28, 28],
+  ['vllm-0.32/chat-stream-stop', 7, 7],
+  ['smg/chat-stream-vllm', 6, 6],
 ])('%s carries %i of %i tokens, and says so', (name, received, counted) => {
   const reader = receive(capture(name));
   const { ids, missing } = turnsOf(reader)[0].completion;
@@ -113,6 +117,7 @@ test.each([
   ['vllm/chat-stream-multibyte', 'token-bytes-lossy'],
   ['vllm/chat-stream-tool-cut', 'finish-reason-mismatch'],
   ['vllm/error-engine-died-stream', 'error-in-200'],
+  ['vllm-0.32/messages-tool', 'stop-sequence-key-missing'],
 ])('%s shows %s', (name, rule) => {
   expect(faultsOf(receive(capture(name)))).toContain(rule);
 });
@@ -123,6 +128,9 @@ test.each([
   'llama/chat-stream-n2',
   'vllm/chat-stream-logprobs',
   'vllm/chat-stream-n2',
+  'vllm-0.32/chat-stream-multibyte',
+  'vllm-0.32/messages-stream-tool',
+  'vllm-0.32/messages-stream-stop',
 ])('%s has no fault', (name) => expect(faultsOf(receive(capture(name)))).toEqual([]));
 
 test('each choice becomes a sibling reply', () => {

@@ -3,6 +3,7 @@ import { commonPrefixLength } from '../support/bytes';
 import { asNumber } from '../support/json';
 import { at, sum } from '../support/lists';
 import { integer } from '../support/words';
+import { type Message, messageText } from '../trace/message';
 import { logRatioAt, mismatchKl, NO_LOGPROB, UNKNOWN_ID, valueAt } from '../trace/node';
 import { callOf, type Trace } from '../trace/trace';
 import type { CompletionTokens } from '../trace/turn';
@@ -28,6 +29,20 @@ function sharedPrefix(recorded: CompletionTokens, fresh: CompletionTokens) {
     else return { pairs, firstDifference: own };
   }
   return { pairs, firstDifference: null };
+}
+
+const withoutJsonSpacing = (text: string) => text.replace(/("(?:\\.|[^"\\])*")|\s+/g, '$1');
+
+/** One server's routes space the same tokens differently: around reasoning and text, and inside a call's arguments. */
+export function saysTheSame(message: Message, whole: string): boolean {
+  let rest = whole;
+  for (const part of [message.reasoning ?? '', messageText(message)].map((text) => text.trim())) {
+    rest = rest.trimStart();
+    if (!rest.startsWith(part)) return false;
+    rest = rest.slice(part.length);
+  }
+  const calls = wholeText({ role: message.role, content: '', toolCalls: message.toolCalls });
+  return withoutJsonSpacing(rest) === withoutJsonSpacing(calls);
 }
 
 function logprobFigures(deltas: number[]) {
@@ -71,7 +86,7 @@ export function verdictOf(trace: Trace, result: ReplayResult): Omit<CallVerdict,
   if (!hasIds(recorded) || !hasIds(tokens))
     return {
       ...base,
-      same: wholeText(node.message).trim() === result.text?.trim(),
+      same: result.text !== undefined && saysTheSame(node.message, result.text),
       notes: [...notes, 'Compared by text, for want of ids.'],
     };
   const { pairs, firstDifference } = sharedPrefix(recorded, tokens);
