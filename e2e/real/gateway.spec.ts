@@ -57,7 +57,7 @@ test('the playground gets a tool call in each dialect, streamed and not, and ids
   await field(page, 'temperature').fill('0');
   await field(page, 'max_tokens').fill('40');
   for (const dialect of ['chat', 'messages']) {
-    await menu(page, 'Dialect').selectOption(dialect);
+    if (dialect !== 'chat') await menu(page, 'Dialect').selectOption(dialect);
     for (const stream of [true, false]) {
       await page.getByLabel('Stream', { exact: true }).setChecked(stream);
       await send(page);

@@ -17,7 +17,7 @@ test.each(samplingVectors())('$name', ({ kind, inputs, expected }) => {
 
 test.each([
   ['{"server": "vllm",', 'case.json: not valid JSON'],
-  ['{"server": "tgi"}', 'server: expected "vllm" or'],
+  ['{"server": "tgi"}', 'server: expected "smg" or "vllm" or'],
   [
     '{"server": "vllm", "model_generation_config": {"top_p": 95}}',
     'model_generation_config.top_p: expected at most 1, found 95',

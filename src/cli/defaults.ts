@@ -115,7 +115,7 @@ function describe(
 
 function describeInWords(
   name: string,
-  { engine, route, fields, templateKwargs, rejected, order, notes }: Effective,
+  { engine, gateway, route, fields, templateKwargs, rejected, order, notes }: Effective,
   probe?: ProbeResult,
 ) {
   const rows = FIELDS.map((field) => {
@@ -146,7 +146,7 @@ function describeInWords(
     ...notes,
   ];
   return [
-    `${name}: ${engineOf(engine).label}, ${route}`,
+    `${name}: ${engineOf(engine, gateway).label}, ${route}`,
     ...columns([...rows, ...kwargs]),
     ...remarks.filter(Boolean).map((each) => `  ${each}`),
   ].join('\n');

@@ -1,3 +1,4 @@
+import type { Dialect } from '../protocols/dialect';
 import type { Report, SamplingRules } from '../sampling/rules';
 import type { JsonObject } from '../support/json';
 import type { CompletionTokens, PromptTokens } from '../trace/turn';
@@ -33,8 +34,13 @@ export interface Engine<Id extends string = EngineId> {
   /** Its own names for sampling fields. */
   spellings?: Record<string, string>;
   sampling: SamplingRules;
-  /** Asks the routes that tell of its sampling defaults. `request` is a Chat body, or absent for another dialect. */
-  reportSampling?(call: CallRoute, model: string | undefined, request?: JsonObject): Promise<Report | undefined>;
+  /** Asks the routes that tell of its sampling defaults. */
+  reportSampling?(
+    call: CallRoute,
+    model: string | undefined,
+    dialect: Dialect,
+    request: JsonObject,
+  ): Promise<Report | undefined>;
   tokenRoutes?: TokenRoutes;
   /** What exact mode does here, and what it still cannot get. */
   exactMode: string;

@@ -5,6 +5,7 @@ import { count } from '../support/words';
 import type { EngineId } from '../upstreams/upstream';
 import { type CallRoute, type Engine, logprobFields } from './engine';
 import { generateRoutes } from './token-routes/generate';
+import { launchOfVersion } from './vllm';
 
 /** The gateway fills in what a worker reported when it joined. */
 const fromWorker = (...backend: string[]): Pick<LayerRule, 'reads' | 'when'> => ({
@@ -12,10 +13,13 @@ const fromWorker = (...backend: string[]): Pick<LayerRule, 'reads' | 'when'> => 
   when: { backend, applies_backend_defaults: [true] },
 });
 
+const MOST_ALTERNATIVES = 20;
+
 /** What the gateway itself accepts, whoever samples behind it. */
 const ACCEPTED = {
-  ranges: { ...OPENAI_RANGES, top_k: { min: -1, not: 0 } },
+  ranges: { ...OPENAI_RANGES, top_k: { min: -1, not: 0 }, repetition_penalty: { above: 0, max: 2 } },
   rangesInMessages: { temperature: { min: 0, max: 1 }, top_k: { min: 0 } },
+  ignoresWrongTypes: false,
   topKOff: -1,
   // That route takes an unsigned number, so this stands in: it is larger than any vocabulary.
   topKOffInMessages: 2 ** 30,
@@ -25,12 +29,14 @@ const ACCEPTED = {
 async function listWorkers(call: CallRoute, model?: string) {
   const all = asArray(dig(await call('/workers'), 'workers')).filter((each) => dig(each, 'worker_type') !== 'prefill');
   const named = all.filter((each) => dig(each, 'model_id') === model);
-  const workers = (named.length ? named : all).map((worker) => ({
+  const listed = named.length ? named : all;
+  const workers = listed.map((worker) => ({
     runtime: asString(dig(worker, 'runtime_type')),
     overHttp: dig(worker, 'connection_mode') === 'http',
     defaults: tryParseJson(asString(dig(worker, 'labels', 'default_sampling_params_json')) ?? ''),
   }));
-  return { first: workers[0], size: workers.length, alike: new Set(workers.map(canonicalJson)).size === 1 };
+  const alike = new Set(workers.map(canonicalJson)).size === 1;
+  return { first: workers[0], size: workers.length, alike, version: dig(listed, 0, 'labels', 'version') };
 }
 
 /** The kind of server that it relays to: `generic` if that is not one known kind, and undefined in gRPC mode. */
@@ -55,14 +61,21 @@ export const behindSmg = (worker: Engine): Engine => ({
   ...worker,
   label: `${worker.label} behind SMG`,
   gateway: 'smg',
-  sampling: { ...worker.sampling, ...ACCEPTED },
+  sampling: {
+    ...worker.sampling,
+    ...ACCEPTED,
+    // A field that the worker spells its own way passes unchecked.
+    ranges: Object.fromEntries(Object.entries(ACCEPTED.ranges).filter(([field]) => !worker.spellings?.[field])),
+  },
+  tokenFields: (request, alternatives) => worker.tokenFields(request, Math.min(alternatives, MOST_ALTERNATIVES)),
   // Of the routes that take ids, only SGLang's is relayed.
   tokenRoutes: worker.id === 'sglang' ? smg.tokenRoutes : undefined,
   renderPrompt: undefined,
   recoverTokens: undefined,
   async reportSampling(call, model) {
-    const { size } = await listWorkers(call, model);
-    return size ? { route: '/workers', values: {}, note: relayNote(size) } : undefined;
+    const { size, version } = await listWorkers(call, model);
+    const launch = worker.id === 'vllm' ? launchOfVersion(version) : undefined;
+    return size ? { route: '/workers', values: {}, launch, note: relayNote(size) } : undefined;
   },
 });
 
@@ -73,7 +86,7 @@ export const smg: Engine<'smg'> = {
   recognises: async ({ ownedBy, call }) => ownedBy === 'self_hosted' || (await call('/workers')) !== undefined,
   tokenRoutes: generateRoutes('/v1/tokenize'),
   reasoningField: 'reasoning_content',
-  tokenFields: (_request, alternatives) => logprobFields(Math.min(alternatives, 20)),
+  tokenFields: (_request, alternatives) => logprobFields(Math.min(alternatives, MOST_ALTERNATIVES)),
   exactMode:
     'Sends one non-streamed call, for every logprob. Its own Chat route has no ids; ' +
     "in HTTP mode, set the kind of server to its workers' to get them.",
@@ -122,6 +135,6 @@ export const smg: Engine<'smg'> = {
     const backend = (['vllm', 'sglang', 'trtllm'] as const).find((name) => name === first.runtime);
     if (!isObject(first.defaults)) return { ...unread, launch: { backend, applies_backend_defaults: false } };
     const reported = valuesIn({ ...NEUTRAL, ...valuesIn(first.defaults) }, THE_FIVE);
-    return { ...unread, launch: { backend }, values: reported };
+    return { ...unread, launch: { backend, applies_backend_defaults: true }, values: reported };
   },
 };

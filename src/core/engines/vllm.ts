@@ -1,11 +1,36 @@
-import { FIELDS, NEUTRAL, THE_FIVE } from '../sampling/fields';
-import { everywhere, type LayerRule, OPENAI_RANGES, on, valuesIn } from '../sampling/rules';
-import { dig, isObject } from '../support/json';
+import { DIALECT_PATHS } from '../protocols/dialect';
+import { FIELDS, NEUTRAL } from '../sampling/fields';
+import type { Launch } from '../sampling/launch';
+import { everywhere, type LayerRule, OPENAI_RANGES, on, type Report, valuesIn } from '../sampling/rules';
+import { asArray, asNumber, asString, dig, isObject, type JsonObject } from '../support/json';
 import { type Engine, logprobFields } from './engine';
 import { vllmRoutes } from './token-routes/completions';
 import { renderWithTokenize } from './tokenize-route';
 
-const FROM_CONFIG: LayerRule['reads'] = { ...everywhere([...THE_FIVE, 'max_tokens']), generate: ['max_tokens'] };
+const FROM_CONFIG: Pick<LayerRule, 'reads' | 'whenField'> = {
+  reads: { ...everywhere(FIELDS), generate: ['max_tokens'] },
+  whenField: { presence_penalty: { since_0_32: [true] }, frequency_penalty: { since_0_32: [true] } },
+};
+
+/** 0.32 is the earliest release seen to read penalty defaults, and to cut a length to the room left. */
+export function launchOfVersion(version: unknown): Launch {
+  const [, major, minor] = /^(\d+)\.(\d+)/.exec(asString(version) ?? '') ?? [];
+  return major ? { since_0_32: Number(major) > 0 || Number(minor) >= 32 } : {};
+}
+
+function imposedBy(temperature: number, asked: number | undefined): Report['imposed'] {
+  const greedy = 'vLLM switches this filter off at temperature 0.';
+  if (temperature === 0) return { top_k: greedy, top_p: greedy, min_p: greedy };
+  return asked && asked < temperature ? { temperature: `vLLM raises a temperature under ${temperature} to it.` } : {};
+}
+
+/** Chat hands `reasoning_effort` to the template, but `/tokenize` has no such field. */
+function withEffortInKwargs(request: JsonObject): JsonObject {
+  const { reasoning_effort, chat_template_kwargs: own } = request;
+  if (reasoning_effort == null) return request;
+  const kwargs = { enable_thinking: reasoning_effort !== 'none', ...(isObject(own) && own), reasoning_effort };
+  return { ...request, chat_template_kwargs: kwargs };
+}
 
 export const vllm: Engine<'vllm'> = {
   id: 'vllm',
@@ -16,8 +41,8 @@ export const vllm: Engine<'vllm'> = {
   mayServeTrainingMetadata: true,
   tokenFields: (_request, alternatives) => ({ ...logprobFields(alternatives), return_token_ids: true }),
   exactMode:
-    'Sends one non-streamed call, which has every id and logprob, including those its parsers swallow in a stream.',
-  renderPrompt: renderWithTokenize,
+    'Sends one non-streamed call, which has every id and logprob, including those that the parsers of older releases swallow in a stream.',
+  renderPrompt: (call, request) => renderWithTokenize(call, withEffortInKwargs(request)),
 
   sampling: {
     layers: [
@@ -25,32 +50,48 @@ export const vllm: Engine<'vllm'> = {
       {
         source: 'server_override',
         from: 'override_generation_config',
-        reads: FROM_CONFIG,
+        ...FROM_CONFIG,
         nullErases: true,
         capsLength: true,
       },
       {
         source: 'server_config_path',
         from: 'path_generation_config',
-        reads: FROM_CONFIG,
+        ...FROM_CONFIG,
         when: { generation_config: ['path'] },
         capsLength: true,
       },
-      { source: 'model_config', from: 'model', reads: FROM_CONFIG, when: { generation_config: ['auto'] } },
+      { source: 'model_config', from: 'model', ...FROM_CONFIG, when: { generation_config: ['auto'] } },
       { source: 'builtin', from: NEUTRAL, reads: everywhere(FIELDS) },
     ],
-    switches: { generation_config: ['auto', 'vllm', 'path'] },
+    switches: { generation_config: ['auto', 'vllm', 'path'], since_0_32: [false, true] },
     ranges: { ...OPENAI_RANGES, top_k: { min: -1 } },
     refusesLengthPastContext: true,
+    refusesLengthPastRoom: { since_0_32: [false] },
     topKOff: 0,
     order: ['temperature', 'min_p', 'top_k', 'top_p'],
   },
 
-  async reportSampling(call, _model, request) {
-    const resolved = request && dig(await call('/v1/chat/completions/render', request), 'sampling_params');
-    if (!isObject(resolved)) return undefined;
+  async reportSampling(call, _model, dialect, request) {
+    const route = `${DIALECT_PATHS[dialect]}/render`;
+    // Messages must have a length, and the other fields are worth knowing without one.
+    const lacksLength = dialect === 'messages' && request.max_tokens == null;
+    const [rendered, version] = await Promise.all([
+      call(route, lacksLength ? { ...request, max_tokens: 1 } : request),
+      call('/version'),
+    ]);
+    const launch = launchOfVersion(dig(version, 'version'));
+    const resolved = dig(rendered, 'sampling_params');
+    if (!isObject(resolved)) return { route: '/version', values: {}, launch };
     // The answer leaves out whatever equals the default of vLLM's own class.
     const values = { ...NEUTRAL, max_tokens: 16, ...valuesIn(resolved) };
-    return { route: '/v1/chat/completions/render', values, forRequest: true };
+    return {
+      route,
+      values: lacksLength ? { ...values, max_tokens: undefined } : values,
+      forRequest: true,
+      imposed: imposedBy(values.temperature, asNumber(request.temperature)),
+      promptTokens: asArray(dig(rendered, 'token_ids')).length || undefined,
+      launch,
+    };
   },
 };

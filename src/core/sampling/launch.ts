@@ -40,6 +40,7 @@ export const launchSchema = z.strictObject({
   sampling_defaults: z.optional(z.enum(['model', 'openai'])),
   backend: z.optional(z.enum(['vllm', 'sglang', 'trtllm'])),
   applies_backend_defaults: z.optional(z.boolean()),
+  since_0_32: z.optional(z.boolean()),
   max_model_len: z.optional(z.int().check(z.gte(1))),
   override_generation_config: z.optional(samplingFileSchema),
   path_generation_config: z.optional(samplingFileSchema),
@@ -47,7 +48,8 @@ export const launchSchema = z.strictObject({
   flags: z.optional(samplingFileSchema),
 });
 export type Launch = z.infer<typeof launchSchema>;
-export type LaunchSwitch = 'generation_config' | 'sampling_defaults' | 'backend' | 'applies_backend_defaults';
+export type LaunchSwitch =
+  'generation_config' | 'sampling_defaults' | 'backend' | 'applies_backend_defaults' | 'since_0_32';
 
 export function readSamplingFile(text: string): SamplingFile {
   try {

@@ -6,7 +6,7 @@ import { type Candidate, type Effective, isFromCaller, type Resolved, sourceName
 import { FIELDS, type SamplingField, sameValue } from './fields';
 import type { Launch, LaunchSwitch, Route, SamplingFile } from './launch';
 import { readRequestValues } from './request-values';
-import { givenIn, type LayerRule, type Report } from './rules';
+import { type Condition, givenIn, type LayerRule, type Report } from './rules';
 import { mergeTemplateKwargs } from './template-kwargs';
 
 /** Everything that decides what one request is sampled with. */
@@ -34,11 +34,16 @@ const ROUTE_NAMES: Record<Route, string> = {
 export const switchValue = ({ sampling }: Engine, launch: Launch, name: LaunchSwitch) =>
   launch[name] ?? sampling.switches?.[name]?.[0];
 
-function whyUnread({ engine, route, launch }: Scenario, layer: LayerRule, field: SamplingField): string | undefined {
-  for (const [name, allowed] of Object.entries(layer.when ?? {})) {
-    const value = switchValue(engine, launch, name as LaunchSwitch);
-    if (!allowed.includes(value)) return `not read while ${name} is ${value}`;
-  }
+/** The first switch that breaks a condition. */
+function brokenBy({ engine, launch }: Scenario, condition: Condition): LaunchSwitch | undefined {
+  const names = Object.keys(condition) as LaunchSwitch[];
+  return names.find((name) => !condition[name]?.includes(switchValue(engine, launch, name)));
+}
+
+function whyUnread(scenario: Scenario, layer: LayerRule, field: SamplingField): string | undefined {
+  const { engine, route, launch } = scenario;
+  const broken = brokenBy(scenario, { ...layer.when, ...layer.whenField?.[field] });
+  if (broken) return `not read while ${broken} is ${switchValue(engine, launch, broken)}`;
   if (layer.reads[route]?.includes(field)) return undefined;
   const elsewhere = Object.values(layer.reads).some((fields) => fields.includes(field));
   return elsewhere ? `not read on ${ROUTE_NAMES[route]}` : `${engine.label} does not read ${field} from there`;
@@ -84,6 +89,19 @@ function shortest(scenario: Scenario, wanted: Layered | undefined, layers: Layer
   return limits.reduce<Layered>((best, limit) => (Number(limit?.value) < Number(best.value) && limit) || best, start);
 }
 
+const withKnownLayers = (resolved: Resolved): Resolved => ({
+  ...resolved,
+  beaten: resolved.beaten.filter(({ value }) => value !== undefined),
+});
+
+/** A sentence for each launch switch that was not stated, since another setting of it would explain a value too. */
+function assumedSwitches({ engine, launch }: Scenario): string {
+  return (Object.keys(engine.sampling.switches ?? {}) as LaunchSwitch[])
+    .filter((name) => launch[name] === undefined)
+    .map((name) => ` That assumes that ${name} is ${switchValue(engine, launch, name)}.`)
+    .join('');
+}
+
 function resolveField(scenario: Scenario, field: SamplingField, requested: Candidate[]): Resolved {
   const candidates: Layered[] = [...requested, ...serverCandidates(scenario, field)];
   const pick = (among: Layered[]) => {
@@ -105,6 +123,11 @@ function resolveField(scenario: Scenario, field: SamplingField, requested: Candi
   const { report } = scenario;
   const reported = report?.forRequest || !isFromCaller(winner.source) ? report?.values[field] : undefined;
   if (reported !== undefined) {
+    const imposed = report?.imposed?.[field];
+    if (imposed) {
+      const builtin = candidates.find(({ source, value }) => source === 'builtin' && value === reported);
+      return withKnownLayers(describe(builtin ?? { source: 'builtin', value: reported }, 'reported', imposed));
+    }
     const possible = unseenSources(scenario, field);
     const expected = pick(candidates.filter(({ value }) => value !== undefined));
     if (typeof expected.value === 'number' && sameValue(field, expected.value, reported)) {
@@ -117,12 +140,10 @@ function resolveField(scenario: Scenario, field: SamplingField, requested: Candi
     }
     const source = (possible.length === 1 && possible[0]) || 'server';
     const among = possible.length > 1 ? ` It may be the ${possible.map(sourceName).join(' or the ')}.` : '';
-    const resolved = describe(
-      { source, value: reported },
-      'reported',
-      `${report?.route} gives the value but not the layer.${among}`,
-    );
-    return { ...resolved, beaten: resolved.beaten.filter(({ value }) => value !== undefined) };
+    const assumed = assumedSwitches(scenario);
+    const note = `${report?.route} gives the value but not the layer.${among}${assumed}`;
+    const resolved = withKnownLayers(describe({ source, value: reported }, 'reported', note));
+    return assumed && source !== 'server' ? { ...resolved, sourceIsGuess: true } : resolved;
   }
   if (isFromCaller(winner.source)) return describe(winner, 'sent');
   if (winner.value !== undefined || winner.source === 'context_limit') return describe(winner, 'predicted');
@@ -143,12 +164,19 @@ function unseenSources(scenario: Scenario, field: SamplingField) {
 }
 
 function lengthRefusal(scenario: Scenario, { asked }: Resolved): string | undefined {
-  const room = roomLeft(scenario);
-  if (room === undefined) return undefined;
-  const sizes = `the prompt takes ${integer(scenario.promptTokens ?? 0)} of the context's ${integer(scenario.launch.max_model_len ?? 0)}`;
-  if (room <= 0) return `No token can be generated: ${sizes}.`;
-  const refuses = scenario.engine.sampling.refusesLengthPastContext && Number(asked) > room;
-  return refuses ? `${scenario.engine.label} refuses a length of ${integer(Number(asked))}: ${sizes}.` : undefined;
+  const { engine, launch, promptTokens = 0, report } = scenario;
+  const context = launch.max_model_len;
+  if (context === undefined) return undefined;
+  const sizes = `the prompt takes ${integer(promptTokens)} of the context's ${integer(context)}`;
+  if (promptTokens >= context) return `No token can be generated: ${sizes}.`;
+  if (!engine.sampling.refusesLengthPastContext) return undefined;
+  const length = Number(asked);
+  const refusal = `${engine.label} refuses a length of ${integer(length)}`;
+  if (length > context) return `${refusal}: the context holds ${integer(context)}.`;
+  const pastRoom = engine.sampling.refusesLengthPastRoom;
+  // A server that resolved this very request has accepted it.
+  const refuses = pastRoom && !brokenBy(scenario, pastRoom) && !report?.forRequest;
+  return refuses && promptTokens + length > context ? `${refusal}: ${sizes}.` : undefined;
 }
 
 function templateKwargsOf({ engine, request, added = [] }: Scenario): Effective['templateKwargs'] {

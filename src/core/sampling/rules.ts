@@ -25,13 +25,17 @@ export const on = (routes: readonly Route[], fields: readonly SamplingField[]): 
   Object.fromEntries(routes.map((route) => [route, fields]));
 export const everywhere = (fields: readonly SamplingField[]) => on(ROUTES, fields);
 
+/** Holds while each of these switches has one of the listed values. */
+export type Condition = Partial<Record<LaunchSwitch, readonly unknown[]>>;
+
 export interface LayerRule {
   source: Source;
   /** A launch setting, the model's file, something we cannot see, or fixed values. */
   from: LaunchFile | 'model' | 'hidden' | Values;
   reads: FieldsByRoute;
-  /** It counts only while each of these switches has one of the listed values. */
-  when?: Partial<Record<LaunchSwitch, readonly unknown[]>>;
+  when?: Condition;
+  /** Further conditions for single fields. */
+  whenField?: Partial<Record<SamplingField, Condition>>;
   /** A null here removes the value of the files below. */
   nullErases?: boolean;
   /** Its length also cuts a longer one that the request asks for. */
@@ -69,6 +73,8 @@ export interface SamplingRules {
   rangesInMessages?: SamplingRules['ranges'];
   refusesNull?: FieldsByRoute;
   refusesLengthPastContext?: boolean;
+  /** While this holds, it also refuses a length past the room that the prompt leaves. */
+  refusesLengthPastRoom?: Condition;
   ignoresWrongTypes?: boolean;
   /** Its own request keys for the length, which beat the usual ones. */
   lengthNames?: string[];
@@ -96,6 +102,9 @@ export interface Report {
   values: Values;
   /** The values are those of the request it was shown, not defaults. */
   forRequest?: boolean;
+  /** Why it sets these fields itself, whatever any layer says. */
+  imposed?: Partial<Record<SamplingField, string>>;
+  promptTokens?: number;
   launch?: Launch;
   modelFile?: SamplingFile;
   /** The weights it serves. */

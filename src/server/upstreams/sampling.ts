@@ -38,10 +38,9 @@ export async function askSampling(upstream: Upstream, question: Question, cancel
   const signal = AbortSignal.any([AbortSignal.timeout(REPORT_TIMEOUT_MS), ...(cancelled ? [cancelled] : [])]);
   const { engine, plan, body, model, served } = await planned(upstream, question, signal);
   const call = routeCaller(upstream, signal);
-  const chat = plan.dialect === 'chat' ? body : undefined;
   const [report, prompt] = await Promise.all([
-    engine.reportSampling?.(call, model, chat),
-    chat && engine.renderPrompt?.(call, chat),
+    engine.reportSampling?.(call, model, plan.dialect, body),
+    plan.dialect === 'chat' ? engine.renderPrompt?.(call, body) : undefined,
   ]);
   const effective = resolveSampling({
     engine,
@@ -50,7 +49,7 @@ export async function askSampling(upstream: Upstream, question: Question, cancel
     added: plan.added.map(({ field }) => field),
     launch: { ...question.launch, ...withoutUndefined({ max_model_len: served?.contextLength }) },
     modelFile: question.modelFile,
-    promptTokens: prompt?.ids.length,
+    promptTokens: report?.promptTokens ?? prompt?.ids.length,
     report,
   });
   if (plan.bridged) effective.notes.push('The proxy bridges Messages to Chat here.');
@@ -70,5 +69,8 @@ export async function measureSampling(
     const { status, answer } = await callUpstream(upstream, plan.path, request, signal);
     return { status, json: answer };
   };
-  return probeSampling({ engine: engine.id, dialect: plan.dialect, base, send }, { signal, onProgress });
+  return probeSampling(
+    { engine: engine.id, gateway: engine.gateway, dialect: plan.dialect, base, send },
+    { signal, onProgress },
+  );
 }

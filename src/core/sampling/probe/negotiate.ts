@@ -17,7 +17,7 @@ export interface Terms {
   listLength?: number;
 }
 
-export async function negotiate(client: ProbeClient, { engine, dialect }: ProbeTarget): Promise<Terms> {
+export async function negotiate(client: ProbeClient, { engine, gateway, dialect }: ProbeTarget): Promise<Terms> {
   const accepts = async (fields: JsonObject) => (await client.ask(NEGOTIATE, fields)) !== undefined;
   if (!(await accepts({}))) {
     const { refusal } = client;
@@ -30,7 +30,7 @@ export async function negotiate(client: ProbeClient, { engine, dialect }: ProbeT
   for (const length of LIST_LENGTHS) listLength ??= (await accepts(logprobFields(length))) ? length : undefined;
   client.seeded = await accepts({ seed: 1 });
 
-  const { sampling, spellings } = engineOf(engine);
+  const { sampling, spellings } = engineOf(engine, gateway);
   const wanted = Object.fromEntries(
     Object.entries({ ...NEUTRAL, top_k: sampling.topKOff })
       .filter(([field]) => !sampling.drops?.includes(field as SamplingField))

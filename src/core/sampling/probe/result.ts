@@ -1,10 +1,9 @@
 import type { Dialect } from '../../protocols/dialect';
 import type { JsonObject } from '../../support/json';
-import type { EngineId } from '../../upstreams/upstream';
+import type { Recognised } from '../../upstreams/upstream';
 import type { Stage } from '../sampler';
 
-export interface ProbeTarget {
-  engine: EngineId;
+export interface ProbeTarget extends Recognised {
   dialect: Dialect;
   /** Fields that every request carries, such as the model and its template kwargs. No sampling field is among them. */
   base: JsonObject;

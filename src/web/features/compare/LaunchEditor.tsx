@@ -13,6 +13,7 @@ const LABELS: Record<LaunchFile | LaunchSwitch, string> = {
   sampling_defaults: '--sampling-defaults',
   backend: 'Backend',
   applies_backend_defaults: 'Uses worker defaults',
+  since_0_32: 'Version 0.32 or later',
   override_generation_config: '--override-generation-config',
   path_generation_config: "That folder's generation_config.json",
   preferred_sampling_params: '--preferred-sampling-params',
