@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
+import { ENGINE_IDS } from '../engines';
 import { canonicalJson } from '../support/json';
-import { ENGINE_IDS } from '../upstreams/upstream';
 import { FIELDS, type SamplingField, sameValue, writeValue } from './fields';
 import { ROUTES } from './launch';
 import type { Estimate, ProbeResult } from './probe/result';
@@ -32,6 +32,7 @@ const resolvedSchema = z.object({
 
 export const effectiveSchema = z.object({
   engine: z.enum(ENGINE_IDS),
+  gateway: z.optional(z.literal('smg')),
   route: z.enum(ROUTES),
   fields: z.record(z.enum(FIELDS), resolvedSchema),
   templateKwargs: z.record(z.string(), z.object({ value: z.unknown(), source: z.string() })),

@@ -4,13 +4,8 @@ import * as z from 'zod/mini';
 import { readSamplingDefaults } from '../../core/sampling/proxy-defaults';
 import { decode } from '../../core/support/decode';
 import type { JsonObject } from '../../core/support/json';
-import {
-  baseUrlOf,
-  type EngineId,
-  type UpstreamEdit,
-  type UpstreamInfo,
-  upstreamEditSchema,
-} from '../../core/upstreams/upstream';
+import { type UpstreamEdit, upstreamEditSchema } from '../../core/upstreams/edit';
+import { baseUrlOf, type Recognised, type UpstreamInfo } from '../../core/upstreams/upstream';
 import { readJsonFile, type UpstreamConfig } from '../config';
 import { replaceFile } from '../folders';
 import { UsageError } from '../usage-error';
@@ -21,7 +16,7 @@ export interface Upstream extends UpstreamConfig {
   /** `samplingDefaults`, read from its file if it named one. */
   sampling?: JsonObject;
   /** What asking the server has shown. It is forgotten when the upstream is edited. */
-  learned: { engine?: Promise<EngineId>; lacksMessages?: boolean; refusesTrainingFields?: boolean };
+  learned: { engine?: Promise<Recognised>; lacksMessages?: boolean; refusesTrainingFields?: boolean };
   addedBy: UpstreamInfo['addedBy'];
 }
 
