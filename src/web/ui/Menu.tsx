@@ -1,4 +1,5 @@
-import { cloneElement, lazy, type ReactElement, type ReactNode, Suspense, useState } from 'react';
+import { cloneElement, lazy, type ReactElement, type ReactNode, useState } from 'react';
+import { ContainedPopup } from './feedback';
 
 export interface MenuProps {
   trigger: ReactElement<{ onClick?(): void }>;
@@ -12,9 +13,9 @@ export function Menu(props: MenuProps) {
   const [used, setUsed] = useState(false);
   const button = cloneElement(props.trigger, { onClick: () => setUsed(true) });
   return used ? (
-    <Suspense fallback={button}>
+    <ContainedPopup trigger={button} onClose={() => setUsed(false)}>
       <OpenedMenu {...props} />
-    </Suspense>
+    </ContainedPopup>
   ) : (
     button
   );

@@ -1,4 +1,4 @@
-import { lazy, Suspense, useState } from 'react';
+import { useState } from 'react';
 import { fromUtf8, toUtf8 } from '../../../core/support/bytes';
 import type { JsonObject } from '../../../core/support/json';
 import { sum } from '../../../core/support/lists';
@@ -6,6 +6,7 @@ import { ABSENT, count, decimal, integer } from '../../../core/support/words';
 import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
 import { type Alternative, isSampledAt, NO_LOGPROB, sampledRanks, type TraceNode } from '../../../core/trace/node';
 import { LinkButton } from '../../ui/controls';
+import { lazyDialog } from '../../ui/feedback';
 import { Section } from '../../ui/layout';
 import { bytesLabel } from '../tokens/Glyphs';
 
@@ -15,7 +16,7 @@ interface Props {
   vocabulary: Vocabulary | undefined;
 }
 
-const SamplerDialog = lazy(() => import('../sampler/SamplerDialog'));
+const SamplerDialog = lazyDialog(() => import('../sampler/SamplerDialog'));
 
 /** `sampling` is what the call was made with, where the sampler view starts. */
 export function Alternatives({ node, offset, vocabulary, sampling }: Props & { sampling?: JsonObject }) {
@@ -56,9 +57,7 @@ export function Alternatives({ node, offset, vocabulary, sampling }: Props & { s
         </LinkButton>
       )}
       {pinned && (
-        <Suspense>
-          <SamplerDialog {...pinned} vocabulary={vocabulary} sampling={sampling} onClose={() => setPinned(undefined)} />
-        </Suspense>
+        <SamplerDialog {...pinned} vocabulary={vocabulary} sampling={sampling} onClose={() => setPinned(undefined)} />
       )}
       {!alternatives.some(isSampled) && <p className="small muted">The sampled token is not among these.</p>}
     </Section>

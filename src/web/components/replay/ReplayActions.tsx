@@ -1,14 +1,15 @@
 import { Ellipsis, GitBranch } from 'lucide-react';
-import { lazy, Suspense, useState } from 'react';
+import { useState } from 'react';
 import type { ReplayOptions } from '../../../core/replay/job';
 import { Button, IconButton } from '../../ui/controls';
+import { lazyDialog } from '../../ui/feedback';
 import { Menu } from '../../ui/Menu';
 import { runCommand, useCommands } from '../commands/handlers';
 import { COMMANDS, tooltipOf } from '../commands/table';
 import type { TraceViewProps } from '../trace/view-props';
 import type { RecordText } from './use-replay';
 
-const TraceReplayDialog = lazy(() => import('./TraceReplayDialog'));
+const TraceReplayDialog = lazyDialog(() => import('./TraceReplayDialog'));
 
 /** The ways from the selected token to a live server. */
 export function ReplayActions({
@@ -55,14 +56,10 @@ export function ReplayActions({
         Score
       </Button>
       <Menu trigger={<IconButton icon={Ellipsis} label="More for this call" />} items={more} />
-      <Suspense>
-        {mode && (
-          <TraceReplayDialog
-            {...{ mode, view, run, recordText, usualServer, call }}
-            onClose={() => setMode(undefined)}
-          />
-        )}
-      </Suspense>
+
+      {mode && (
+        <TraceReplayDialog {...{ mode, view, run, recordText, usualServer, call }} onClose={() => setMode(undefined)} />
+      )}
     </div>
   );
 }

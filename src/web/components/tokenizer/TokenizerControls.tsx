@@ -1,13 +1,13 @@
 import { BookA } from 'lucide-react';
-import { lazy, Suspense, useState } from 'react';
+import { useState } from 'react';
 import { byteSize } from '../../../core/support/words';
 import type { Trace } from '../../../core/trace/trace';
 import type { Tokenizer } from '../../data/tokenizers';
 import { Button } from '../../ui/controls';
-import { Notice } from '../../ui/feedback';
+import { lazyDialog, Notice } from '../../ui/feedback';
 import { runCommand, useCommands } from '../commands/handlers';
 
-const TokenizerDialog = lazy(() => import('./TokenizerDialog'));
+const TokenizerDialog = lazyDialog(() => import('./TokenizerDialog'));
 
 export function TokenizerButton({ tokenizer }: { tokenizer: Tokenizer }) {
   const [open, setOpen] = useState(false);
@@ -34,7 +34,7 @@ export function TokenizerButton({ tokenizer }: { tokenizer: Tokenizer }) {
       >
         <span className="clip">{name}</span>
       </Button>
-      <Suspense>{open && <TokenizerDialog tokenizer={tokenizer} onClose={() => setOpen(false)} />}</Suspense>
+      {open && <TokenizerDialog tokenizer={tokenizer} onClose={() => setOpen(false)} />}
     </>
   );
 }

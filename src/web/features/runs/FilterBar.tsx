@@ -1,15 +1,16 @@
 import { ChartLine, Download, Send } from 'lucide-react';
-import { lazy, Suspense, useState } from 'react';
+import { useState } from 'react';
 import { count, integer } from '../../../core/support/words';
 import { useCommands } from '../../components/commands/handlers';
 import { tooltipOf } from '../../components/commands/table';
 import { setParams, useParam } from '../../data/location';
 import { Button } from '../../ui/controls';
+import { lazyDialog } from '../../ui/feedback';
 import { FilterBox } from './FilterBox';
 import type { RunViewProps } from './view-props';
 
-const BatchReplayDialog = lazy(() => import('../../components/replay/BatchReplayDialog'));
-const ExportDialog = lazy(() => import('../../components/rollouts/ExportDialog'));
+const BatchReplayDialog = lazyDialog(() => import('../../components/replay/BatchReplayDialog'));
+const ExportDialog = lazyDialog(() => import('../../components/rollouts/ExportDialog'));
 
 /** The filter, and what can be done with the rollouts that pass it. */
 export function FilterBar({ run, filter, matching: counted, error }: RunViewProps & { error: Error | null }) {
@@ -51,10 +52,9 @@ export function FilterBar({ run, filter, matching: counted, error }: RunViewProp
           {!problem && integer(matching)}
         </span>
       </Button>
-      <Suspense>
-        {dialog === 'export' && <ExportDialog run={run} filter={filter} matching={matching} onClose={close} />}
-        {dialog === 'replay' && <BatchReplayDialog run={run.id} filter={filter} what={what} onClose={close} />}
-      </Suspense>
+
+      {dialog === 'export' && <ExportDialog run={run} filter={filter} matching={matching} onClose={close} />}
+      {dialog === 'replay' && <BatchReplayDialog run={run.id} filter={filter} what={what} onClose={close} />}
     </div>
   );
 }

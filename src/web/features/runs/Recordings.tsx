@@ -1,15 +1,15 @@
 import { useQuery } from '@tanstack/react-query';
 import { Radio } from 'lucide-react';
-import { lazy, Suspense, useEffect, useState } from 'react';
+import { useEffect, useState } from 'react';
 import { count, integer } from '../../../core/support/words';
 import { useCommands } from '../../components/commands/handlers';
 import { Link } from '../../components/Link';
 import { followLive, useLive } from '../../data/live';
 import { addressOf } from '../../data/location';
 import { runsQuery } from '../../data/runs';
-import { Notice } from '../../ui/feedback';
+import { lazyDialog, Notice } from '../../ui/feedback';
 
-const RecordingsDialog = lazy(() => import('./RecordingsDialog'));
+const RecordingsDialog = lazyDialog(() => import('./RecordingsDialog'));
 
 /** Keeps the page in step with the proxy, says when recording fails, and offers the list of recordings. */
 export function Recordings() {
@@ -20,7 +20,7 @@ export function Recordings() {
   return (
     <>
       {problem && <Notice tone="error">{problem}</Notice>}
-      <Suspense>{open && <RecordingsDialog onClose={() => setOpen(false)} />}</Suspense>
+      {open && <RecordingsDialog onClose={() => setOpen(false)} />}
     </>
   );
 }

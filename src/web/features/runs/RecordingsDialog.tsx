@@ -11,6 +11,7 @@ import { upstreamsQuery } from '../../data/upstreams';
 import { CopyButton } from '../../ui/clipboard';
 import { Button, IconButton, LinkButton, TextInput } from '../../ui/controls';
 import { Dialog } from '../../ui/Dialog';
+import { Notice } from '../../ui/feedback';
 import { type Fact, Facts } from '../../ui/layout';
 
 const when = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'short' });
@@ -26,7 +27,7 @@ function baseUrl(label: string, url: string): Fact {
 }
 
 export default function RecordingsDialog({ onClose }: { onClose(): void }) {
-  const { data: recordings, error } = useQuery(recordingsQuery);
+  const { data: recordings, error, refetch } = useQuery(recordingsQuery);
   const upstreams = useQuery(upstreamsQuery).data ?? [];
   return (
     <Dialog title="Recordings" width={680} onClose={onClose}>
@@ -47,7 +48,11 @@ export default function RecordingsDialog({ onClose }: { onClose(): void }) {
           To record a client, first add a server: in the playground, or with <code>--upstream URL</code>.
         </p>
       )}
-      {error && <p className="tone-error">{error.message}</p>}
+      {error && (
+        <Notice tone="error" actions={<Button onClick={() => refetch()}>Retry</Button>}>
+          {error.message}
+        </Notice>
+      )}
       {recordings?.length === 0 && <p className="muted">Nothing has been recorded yet.</p>}
       <ul aria-label="Recordings">
         {recordings?.map((recording) => (

@@ -12,7 +12,7 @@ import { setParams, useParam } from '../../data/location';
 import { useMatching } from '../../data/rows';
 import { runsQuery, useCurrentRun, useRowOrder } from '../../data/runs';
 import { Button, Select } from '../../ui/controls';
-import { EmptyState, ErrorState, Loading, Notice } from '../../ui/feedback';
+import { Contained, EmptyState, ErrorState, Loading, Notice } from '../../ui/feedback';
 import { Tabs } from '../../ui/Tabs';
 import { StepCharts } from './charts/StepCharts';
 import { FilterBar } from './FilterBar';
@@ -39,7 +39,11 @@ export default function RunsPage() {
   return (
     <div className="column">
       <RunBar run={run} others={others} other={other} />
-      {error && <Notice tone="error">New rollouts are not being followed. {error.message}</Notice>}
+      {error && (
+        <Notice tone="error" actions={<Button onClick={() => refetch()}>Retry</Button>}>
+          New rollouts are not being followed. {error.message}
+        </Notice>
+      )}
       {run.example && (
         <Notice tone="info">
           {run.example.about} To open your own, drop its files here or run <code>tokenloupe &lt;path&gt;</code>.{' '}
@@ -116,7 +120,9 @@ function OpenRun({ run, other }: { run: RunInfo; other: RunInfo | undefined }) {
   return (
     <>
       <FilterBar {...props} error={error} />
-      <StepCharts {...props} />
+      <Contained>
+        <StepCharts {...props} />
+      </Contained>
       <Tabs
         label="Views of the run"
         tabs={views}

@@ -1,0 +1,15 @@
+const failures = new Set<unknown>();
+
+// Vite's loader announces each part of the page that it could not fetch.
+addEventListener('vite:preloadError', ({ payload }) => failures.add(payload));
+
+export const isMissingCode = (error: unknown) => failures.has(error);
+
+/**
+ * React and the browser both remember a failed import, so only a reload asks again. Without a server that would swap
+ * what still works for the browser's error page, so this rejects instead.
+ */
+export async function reloadIfServed(): Promise<void> {
+  await fetch(location.href, { method: 'HEAD', cache: 'no-store' });
+  location.reload();
+}
