@@ -1,5 +1,5 @@
 import { Tabs as Radix } from 'radix-ui';
-import type { ReactNode } from 'react';
+import type { MouseEvent, ReactNode } from 'react';
 import { integer } from '../../core/support/words';
 import { Contained } from './feedback';
 
@@ -7,6 +7,8 @@ export interface Tab<Id> {
   id: Id;
   label: string;
   count?: number;
+  /** Shown after the count. */
+  mark?: ReactNode;
   title?: string;
 }
 
@@ -23,15 +25,19 @@ interface TabsProps<Id> {
   children: ReactNode;
 }
 
+/** Radix focuses a pressed tab from script, which browsers take for the keyboard. */
+const focusWithoutRing = ({ currentTarget }: MouseEvent<HTMLElement>) => currentTarget.focus({ focusVisible: false });
+
 export function Tabs<Id extends string>({ label, tabs, value, onChange, quiet, aside, children }: TabsProps<Id>) {
   return (
     <Radix.Root className="column" value={value} onValueChange={(id) => onChange(id as Id)}>
       <div className={quiet ? 'toolbar tab-bar quiet' : 'toolbar tab-bar'}>
         <Radix.List className="tabs" aria-label={label}>
           {tabs.map((tab) => (
-            <Radix.Trigger key={tab.id} className="tab" value={tab.id} title={tab.title}>
+            <Radix.Trigger key={tab.id} className="tab" value={tab.id} title={tab.title} onMouseDown={focusWithoutRing}>
               {tab.label}
               {tab.count !== undefined && <small>{integer(tab.count)}</small>}
+              {tab.mark}
             </Radix.Trigger>
           ))}
         </Radix.List>

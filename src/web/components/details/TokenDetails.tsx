@@ -68,7 +68,9 @@ export function TokenDetails({ trace, selection, vocabulary, findings = [] }: Tr
       {here.length > 0 && (
         <section className="section" aria-label="Findings at this token">
           {here.map((finding, each) => (
-            <FindingText key={each} finding={finding} brief />
+            <FindingText key={each} finding={finding} brief>
+              <p>{finding.message}</p>
+            </FindingText>
           ))}
         </section>
       )}

@@ -17,18 +17,28 @@ export function SeverityIcon({ severity }: { severity: Severity }) {
   );
 }
 
+/** For a tab, whose name must not change with it. */
+export function WorstSeverity({ findings = [] }: { findings?: { severity: Severity }[] }) {
+  const worst = (['error', 'warning'] as const).find((each) => findings.some(({ severity }) => severity === each));
+  const Icon = worst && TONE_ICONS[worst];
+  return Icon && <Icon className={`tone-${worst}`} aria-hidden />;
+}
+
 /** A rule's own words put field names between backticks. Messages quote the trace, so they stay as they are. */
 export const withCode = (words: string) =>
   words.split('`').map((part, each) => (each % 2 ? <code key={each}>{part}</code> : part));
 
+/** What findings of one rule have in common, around the words of each. */
 export function FindingText({
-  finding: { severity, title, message, why, fix },
+  finding: { severity, title, why, fix },
   aside,
   brief,
+  children,
 }: {
   finding: ExplainedFinding;
   aside?: ReactNode;
   brief?: boolean;
+  children: ReactNode;
 }) {
   return (
     <div className="finding">
@@ -37,12 +47,18 @@ export function FindingText({
         <h3>{title}</h3>
         {aside}
       </header>
-      <p>{message}</p>
+      {children}
       {!brief && <p className="muted">{withCode(why)}</p>}
-      <p className="muted">
-        <strong>Fix:</strong> {withCode(fix)}
-      </p>
+      <Fix>{fix}</Fix>
     </div>
+  );
+}
+
+export function Fix({ children }: { children: string }) {
+  return (
+    <p className="muted">
+      <strong>Fix:</strong> {withCode(children)}
+    </p>
   );
 }
 

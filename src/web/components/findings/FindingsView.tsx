@@ -1,44 +1,57 @@
 import { comparedTurns } from '../../../core/checks/mismatch/turns';
-import type { TraceReport } from '../../../core/checks/report';
+import type { ExplainedFinding, TraceReport } from '../../../core/checks/report';
+import { at, groupBy } from '../../../core/support/lists';
 import { count, integer } from '../../../core/support/words';
 import { graphOf } from '../../../core/trace/graph';
 import type { Trace } from '../../../core/trace/trace';
 import { setParams } from '../../data/location';
 import { LinkButton } from '../../ui/controls';
-import { Loading } from '../../ui/feedback';
+import { EmptyState, Loading } from '../../ui/feedback';
 import { Scrolling, Section } from '../../ui/layout';
 import { FindingText, NotCheckedList } from './FindingText';
 import { revealFinding } from './places';
 
 const MISMATCH_RULES = ['logprob-wrong-token', 'logprob-scale-mismatch', 'trainer-sampler-gap'];
 
-export default function FindingsView({ trace, report }: { trace: Trace; report: TraceReport | undefined }) {
-  if (!report) return <Loading>Checking…</Loading>;
+interface Props {
+  trace: Trace;
+  report: TraceReport | undefined;
+  live?: boolean;
+  hasRaw: boolean;
+}
+
+export default function FindingsView({ trace, report, live, hasRaw }: Props) {
+  if (!report)
+    return live ? (
+      <EmptyState title="Not checked yet">The checks run when the tokens stop arriving.</EmptyState>
+    ) : (
+      <Loading>Checking…</Loading>
+    );
   const { findings, notChecked } = report;
   return (
     <Scrolling label="Findings">
       {!findings.length && <p className="section">No rule that could run found anything in this rollout.</p>}
-      {findings.map((finding, position) => {
-        const { rule, node, offset, frame, tokens } = finding;
-        const place =
-          offset === undefined
-            ? frame !== undefined && `frame ${frame + 1}`
-            : `node ${node}, token ${integer((graphOf(trace).starts[node ?? -1] ?? 0) + offset)}`;
+      {[...groupBy(findings, ({ rule, severity }) => `${rule} ${severity}`)].map(([kind, alike]) => {
+        const first = at(alike, 0);
+        const { rule } = first;
         const aside = (
           <>
-            {place && <LinkButton onClick={() => revealFinding(trace, finding)}>{place}</LinkButton>}
+            <code className="grow clip muted">{rule}</code>
             {MISMATCH_RULES.includes(rule) && comparedTurns(trace).length > 0 && (
               <LinkButton onClick={() => setParams({ view: 'mismatch' }, 'push')}>show the plots</LinkButton>
             )}
-            <span className="grow clip number muted">
-              {tokens > 0 && `${count(tokens, 'trained token')} · `}
-              {rule}
-            </span>
+            {rule === 'record-inconsistent' && hasRaw && (
+              <LinkButton onClick={() => setParams({ view: 'raw' }, 'push')}>show the record</LinkButton>
+            )}
           </>
         );
         return (
-          <article key={position} className="section">
-            <FindingText finding={finding} aside={aside} />
+          <article key={kind} className="section">
+            <FindingText finding={first} aside={aside}>
+              {alike.map((finding, position) => (
+                <Occurrence key={position} trace={trace} finding={finding} />
+              ))}
+            </FindingText>
           </article>
         );
       })}
@@ -48,5 +61,24 @@ export default function FindingsView({ trace, report }: { trace: Trace; report: 
         </Section>
       )}
     </Scrolling>
+  );
+}
+
+function Occurrence({ trace, finding }: { trace: Trace; finding: ExplainedFinding }) {
+  const { node, offset, frame, tokens, message } = finding;
+  const inNode = node !== undefined && trace.nodes[node] && `node ${node}`;
+  const place =
+    offset !== undefined
+      ? `node ${node}, token ${integer((graphOf(trace).starts[node ?? -1] ?? 0) + offset)}`
+      : frame !== undefined
+        ? `frame ${frame + 1}`
+        : inNode;
+  // A finding about a whole message is shown at its first token.
+  const shown = frame === undefined ? { ...finding, offset: offset ?? 0 } : finding;
+  return (
+    <p>
+      {place && <LinkButton onClick={() => revealFinding(trace, shown)}>{place}</LinkButton>} {message}{' '}
+      {tokens > 0 && <span className="muted finding-cost">{count(tokens, 'trained token')}</span>}
+    </p>
   );
 }

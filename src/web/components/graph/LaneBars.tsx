@@ -76,13 +76,14 @@ export function LaneBars({ trace, lane, selection, findings = [], x, width, inTo
           const bar = lane.bars.find((each) => each.node === node);
           return (
             bar && (
-              <circle
+              <g
                 key={mark}
                 className={`finding-mark tone-${severity}`}
-                cx={x(bar.start + (inTokens ? offset : 0) + 0.5)}
-                cy={LANE_HEIGHT - 5}
-                r={4}
-              />
+                transform={`translate(${x(bar.start + (inTokens ? offset : 0) + 0.5)}, ${LANE_HEIGHT - 8})`}
+              >
+                <circle r={6.5} />
+                <path d="M0-3v3.5M0 3v0" />
+              </g>
             )
           );
         })}

@@ -104,7 +104,7 @@ export default function DiffView({ view, run }: { view: TraceViewProps; run: Run
         <TextInput
           className="grow"
           aria-label="Any other trace"
-          placeholder="or paste any trace's id or link"
+          placeholder={`${otherId ? 'or paste' : 'Paste'} any trace's id or link`}
           value={typed}
           onChange={setTyped}
         />

@@ -7,9 +7,10 @@ import type { ReplayOptions } from '../../../core/replay/job';
 import { type JsonObject, setIn } from '../../../core/support/json';
 import { count, integer } from '../../../core/support/words';
 import { probeQuery, upstreamsQuery } from '../../data/upstreams';
-import { Button, Field, Select, TextInput } from '../../ui/controls';
+import { Button, Field, LinkButton, Select, TextInput } from '../../ui/controls';
 import { Dialog } from '../../ui/Dialog';
-import { Notice } from '../../ui/feedback';
+import { ErrorState, Notice } from '../../ui/feedback';
+import { chooseLocalModel } from '../request/local-model-choice';
 import { aNumber, anObject, aWholeNumber, ParsedField, useFieldProblem } from '../request/ParsedField';
 import { UpstreamsDialog } from '../request/UpstreamsDialog';
 import { type RecordText, type ReplayState, useReplay } from './use-replay';
@@ -56,7 +57,7 @@ export function ReplayDialog({
   onFinished,
   onClose,
 }: Props) {
-  const upstreams = useQuery(upstreamsQuery).data;
+  const { data: upstreams, error, refetch } = useQuery(upstreamsQuery);
   const { name, model } = useChoice();
   const upstream = upstreams?.find((each) => each.name === (name ?? usualServer)) ?? upstreams?.[0];
   const probe = useQuery(probeQuery(upstream?.name)).data;
@@ -67,11 +68,19 @@ export function ReplayDialog({
   const problem = useFieldProblem();
   const { job, state, stop } = useReplay();
   const modelList = useId();
-  if (!upstreams) return null;
+  if (!upstreams)
+    return (
+      error && (
+        <Dialog title={title} onClose={onClose}>
+          <ErrorState title="The servers could not be listed" error={error} onRetry={refetch} />
+        </Dialog>
+      )
+    );
   if (!upstream || adding)
     return (
       <UpstreamsDialog
         start={{}}
+        reason={!upstream && <NoServerYet onLeave={onClose} />}
         onSaved={(saved) => useChoice.setState({ name: saved })}
         onClose={upstream ? () => setAdding(false) : onClose}
       />
@@ -159,6 +168,19 @@ export function ReplayDialog({
       </form>
       {state && state.verdicts.length > 0 && <VerdictList state={state} onOpen={onClose} />}
     </Dialog>
+  );
+}
+
+function NoServerYet({ onLeave }: { onLeave(): void }) {
+  const runLocalModel = () => {
+    onLeave();
+    chooseLocalModel();
+  };
+  return (
+    <Notice tone="info">
+      This needs a model to answer, and there is no server yet. Add one here, or{' '}
+      <LinkButton onClick={runLocalModel}>run a small model on this machine</LinkButton>.
+    </Notice>
   );
 }
 

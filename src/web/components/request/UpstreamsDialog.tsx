@@ -1,6 +1,6 @@
 import { useMutation, useQuery } from '@tanstack/react-query';
 import { Plus } from 'lucide-react';
-import { type FormEvent, useState } from 'react';
+import { type FormEvent, type ReactNode, useState } from 'react';
 import { ENGINES, engineOf } from '../../../core/engines';
 import { count } from '../../../core/support/words';
 import type { EngineId, UpstreamInfo } from '../../../core/upstreams/upstream';
@@ -12,11 +12,13 @@ import { Dialog } from '../../ui/Dialog';
 interface Props {
   /** The upstream to show first, or the URL of one to add. */
   start: { name?: string; url?: string };
+  /** Why it opened, when that was not what was asked for. */
+  reason?: ReactNode;
   onSaved?(name: string): void;
   onClose(): void;
 }
 
-export function UpstreamsDialog({ start, onSaved, onClose }: Props) {
+export function UpstreamsDialog({ start, reason, onSaved, onClose }: Props) {
   const upstreams = useQuery(upstreamsQuery).data ?? [];
   const [name, setName] = useState(start.name);
   const upstream = upstreams.find((each) => each.name === name);
@@ -32,6 +34,7 @@ export function UpstreamsDialog({ start, onSaved, onClose }: Props) {
   }
   return (
     <Dialog title="Servers" onClose={onClose}>
+      {reason}
       <div className="row wrap">
         {upstreams.map((each) => (
           <Button key={each.name} aria-pressed={each === upstream} onClick={() => setName(each.name)}>

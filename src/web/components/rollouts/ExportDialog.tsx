@@ -56,7 +56,7 @@ export default function ExportDialog({ run, filter, matching, onClose }: ExportD
             <Radio name="format" checked={id === format} disabled={job.isPending} onChange={() => choose(id)}>
               {EXPORT_FORMATS[id].label}
             </Radio>
-            <p className="small muted">{EXPORT_FORMATS[id].about}</p>
+            <p className="small muted check-about">{EXPORT_FORMATS[id].about}</p>
           </div>
         ))}
       </div>

@@ -1,6 +1,7 @@
 import type { TraceReport } from '../../../core/checks/report';
 import type { RunInfo } from '../../../core/runs/run-source';
 import { useReport } from '../../data/findings';
+import { WorstSeverity } from '../findings/FindingText';
 import { useFindingNavigation } from '../findings/places';
 import './trace.css';
 import { lazy, type ReactNode, useEffect, useMemo } from 'react';
@@ -111,8 +112,8 @@ function WithNodes(props: Checked) {
     <>
       {props.actions?.(view)}
       <Scrolling label="Details">
-        {' '}
-        <TokenDetails {...view} /> {summary}{' '}
+        <TokenDetails {...view} />
+        {summary}
       </Scrolling>
     </>
   );
@@ -153,6 +154,7 @@ function Views({
   extraViews = [],
   tools,
   report,
+  live,
   view,
   mismatch,
   fallback,
@@ -162,7 +164,12 @@ function Views({
     view !== undefined && { id: 'tokens', label: 'Tokens', count: view.selection.sequence.length },
     { id: 'messages', label: 'Messages', count: view?.selection.sequence.spans.length ?? 0 },
     view !== undefined && { id: 'forks', label: 'Forks', count: view.forks.length },
-    { id: 'findings', label: 'Findings', count: report?.findings.length },
+    {
+      id: 'findings',
+      label: 'Findings',
+      count: report?.findings.length,
+      mark: <WorstSeverity findings={report?.findings} />,
+    },
     view !== undefined &&
       trace.nodes.some(({ values }) => values.trainerLogprobs) && { id: 'mismatch', label: 'Mismatch' },
     { id: 'calls', label: 'Calls', count: trace.calls.length },
@@ -200,7 +207,7 @@ function Views({
       )}
       {current === 'forks' && view && <ForksView key={trace.id} {...view} />}
       {current === 'calls' && <CallsView key={trace.id} trace={trace} selectedNode={view?.selection.span?.nodeId} />}
-      {current === 'findings' && <FindingsView trace={trace} report={report} />}
+      {current === 'findings' && <FindingsView trace={trace} report={report} live={live} hasRaw={raw !== undefined} />}
       {current === 'mismatch' && view && <MismatchView {...view} />}
       {current === 'raw' && raw}
       {view && extraViews.find(({ id }) => id === current)?.draw(view)}

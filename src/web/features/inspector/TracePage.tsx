@@ -4,6 +4,7 @@ import { lazy, useEffect, useRef, useState } from 'react';
 import { PLAYGROUND_RUN } from '../../../core/replay/job';
 import type { Replays } from '../../../core/replay/result';
 import { EXAMPLES } from '../../../core/runs/examples';
+import { describePlace } from '../../../core/runs/pick-trace';
 import type { RunInfo } from '../../../core/runs/run-source';
 import { count } from '../../../core/support/words';
 import { tokenizerNameOf } from '../../../core/tokenizer/status';
@@ -14,7 +15,6 @@ import { Link } from '../../components/Link';
 import { WithNavigator } from '../../components/Panes';
 import { ReplayActions } from '../../components/replay/ReplayActions';
 import { Navigator } from '../../components/rollouts/Navigator';
-import { selectAddress } from '../../components/trace/selection';
 import { type ExtraView, TraceView } from '../../components/trace/TraceView';
 import { useFollowed } from '../../data/following';
 import { addressOf, setParams, useParam } from '../../data/location';
@@ -76,9 +76,10 @@ interface OpenTraceProps {
   trace: Trace;
   file: string;
   line: number;
+  countsRecords?: boolean;
 }
 
-function OpenTrace({ run, runId, trace: stored, file, line }: OpenTraceProps) {
+function OpenTrace({ run, runId, trace: stored, ...place }: OpenTraceProps) {
   const tokenizerName = hasTokens(stored) ? tokenizerNameOf(stored, run.settings) : undefined;
   // A replay can add tokens that an example's own table lacks.
   const example =
@@ -97,10 +98,9 @@ function OpenTrace({ run, runId, trace: stored, file, line }: OpenTraceProps) {
         </Notice>
       )}
       {trace.replays && <ReplayOrigin replays={trace.replays} />}
-      {trace.problems.length > 0 && <Problems trace={trace} />}
     </>
   );
-  const summary = <RolloutSummary trace={trace} source={`${file}, line ${line}`} />;
+  const summary = <RolloutSummary trace={trace} source={describePlace(place)} />;
   if (played === trace.id) {
     return (
       <Playback key={trace.id} trace={trace} onClose={() => setPlayed(undefined)}>
@@ -145,31 +145,6 @@ function ReplayOrigin({ replays: { origin, results } }: { replays: Replays }) {
       {failed > 0 && (
         <LinkButton onClick={() => setParams({ view: 'replay' })}>{count(failed, 'call')} failed.</LinkButton>
       )}
-    </Notice>
-  );
-}
-
-const PROBLEMS_LISTED = 100;
-
-function Problems({ trace: { problems } }: { trace: Trace }) {
-  return (
-    <Notice tone="warning">
-      <strong>{count(problems.length, 'problem')} in this record.</strong> Nothing was padded or trimmed to fit.
-      <ul>
-        {problems.slice(0, PROBLEMS_LISTED).map(({ path, message, node }) => (
-          <li key={path}>
-            <LinkButton
-              className="mono"
-              onClick={() =>
-                node === undefined ? setParams({ view: 'raw' }) : selectAddress({ node, offset: 0 }, undefined)
-              }
-            >
-              {path}
-            </LinkButton>
-            : {message}
-          </li>
-        ))}
-      </ul>
     </Notice>
   );
 }

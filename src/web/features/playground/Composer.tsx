@@ -6,6 +6,7 @@ import { tooltipOf } from '../../components/commands/table';
 import { MessageEditor } from '../../components/request/MessageEditor';
 import { useFieldProblem } from '../../components/request/ParsedField';
 import { UpstreamsDialog } from '../../components/request/UpstreamsDialog';
+import { hasServer } from '../../data/environment';
 import { Button, Checkbox, IconButton } from '../../ui/controls';
 import { Notice } from '../../ui/feedback';
 import { JsonEditor } from '../../ui/JsonEditor';
@@ -16,6 +17,7 @@ import { startConversation, useConversation } from './conversation';
 import { changeDraft, problemInTyped, setField, typeBody, useDraft } from './draft';
 import { HistoryList } from './HistoryList';
 import { useHistory } from './history';
+import { LocalModel } from './LocalModel';
 import { Outgoing, PasteCurlDialog } from './Outgoing';
 import { REQUEST_SCHEMAS } from './request-fields';
 import { ServerPicker } from './ServerPicker';
@@ -83,6 +85,7 @@ export function Composer({ target, onSend }: { target: Target; onSend(): void })
         {pane === 'history' && <HistoryList />}
       </Tabs>
       <div className="send-bar">
+        {hasServer && <LocalModel />}
         {history.problem && <Notice tone="warning">{history.problem}</Notice>}
         {notice && (
           <Notice tone="info" actions={undo}>

@@ -3,10 +3,11 @@ import { type FormEvent, useEffect, useState } from 'react';
 import { byteSize } from '../../../core/support/words';
 import { LOCAL_MODELS, LOCAL_UPSTREAM, type LocalModelStatus } from '../../../core/upstreams/local-model';
 import { useCommands } from '../../components/commands/handlers';
+import { chooseLocalModel, useChoosingLocalModel } from '../../components/request/local-model-choice';
 import { getJson, sendJson } from '../../data/api';
 import { queryClient } from '../../data/query-client';
 import { probeQuery, RECORDED, upstreamsQuery } from '../../data/upstreams';
-import { Button, LinkButton, Radio } from '../../ui/controls';
+import { Button, Radio } from '../../ui/controls';
 import { Dialog } from '../../ui/Dialog';
 import { Notice } from '../../ui/feedback';
 import { startConversation } from './conversation';
@@ -42,8 +43,9 @@ async function run(model: string | undefined): Promise<void> {
 /** How the local model's start is going, and the dialog that starts it. */
 export function LocalModel() {
   const status = useQuery(statusQuery).data;
-  const [choosing, setChoosing] = useState(false);
-  useCommands({ localModel: () => setChoosing(true) });
+  const choosing = useChoosingLocalModel();
+  const cancel = useMutation({ mutationFn: run });
+  useCommands({ localModel: chooseLocalModel });
   const isReady = status?.state === 'ready';
   useEffect(() => {
     // Its context length is known only now.
@@ -52,25 +54,32 @@ export function LocalModel() {
   return (
     <>
       {(status?.state === 'downloading' || status?.state === 'loading') && (
-        <div className="row small muted" role="status">
-          <progress
-            aria-label="Starting the local model"
-            {...('totalBytes' in status && { value: status.receivedBytes, max: status.totalBytes })}
-          />
-          <span className="grow clip">
-            {'totalBytes' in status
-              ? `${byteSize(status.receivedBytes)} of ${byteSize(status.totalBytes)}`
-              : 'Loading the model…'}
-          </span>
-          <LinkButton onClick={() => run(undefined)}>Cancel</LinkButton>
-        </div>
+        <Notice tone="info" actions={<Button onClick={() => cancel.mutate(undefined)}>Cancel</Button>}>
+          <div className="model-progress">
+            <span className="clip">
+              {'totalBytes' in status
+                ? `Downloading: ${byteSize(status.receivedBytes)} of ${byteSize(status.totalBytes)}`
+                : 'Loading the model…'}
+            </span>
+            <progress
+              aria-label="Starting the local model"
+              {...('totalBytes' in status && { value: status.receivedBytes, max: status.totalBytes })}
+            />
+            {cancel.error && <span className="tone-error">{cancel.error.message}</span>}
+          </div>
+        </Notice>
       )}
       {status?.state === 'failed' && (
-        <p className="small tone-error error-lines" role="alert">
-          {status.cause} <LinkButton onClick={() => setChoosing(true)}>Try again</LinkButton>
-        </p>
+        <Notice tone="error" actions={<Button onClick={chooseLocalModel}>Try again</Button>}>
+          {status.cause}
+        </Notice>
       )}
-      {choosing && <ModelDialog running={isReady ? status.model : undefined} onClose={() => setChoosing(false)} />}
+      {choosing && (
+        <ModelDialog
+          running={isReady ? status.model : undefined}
+          onClose={() => useChoosingLocalModel.setState(false)}
+        />
+      )}
     </>
   );
 }
@@ -90,7 +99,7 @@ function ModelDialog({ running, onClose }: { running: string | undefined; onClos
   const error = change.error ?? size.error;
   return (
     <Dialog title="Run a local model" onClose={onClose}>
-      <form className="stack" onSubmit={submit}>
+      <form className="stack" style={{ gap: 12 }} onSubmit={submit}>
         <p>
           A small open model runs on this machine's CPU, as the server <code>{LOCAL_UPSTREAM}</code>. It is downloaded
           once from Hugging Face. For any other, start with <code>--local MODEL</code>.

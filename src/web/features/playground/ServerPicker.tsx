@@ -13,7 +13,6 @@ import { probeQuery, RECORDED, upstreamsQuery } from '../../data/upstreams';
 import { Field, LinkButton, Select, TextInput } from '../../ui/controls';
 import { startConversation } from './conversation';
 import { changeDraft, setField, useDraft } from './draft';
-import { LocalModel } from './LocalModel';
 import type { Target } from './target';
 
 const DIALECTS = [
@@ -95,7 +94,12 @@ export function ServerPicker({ target }: { target: Target }) {
       ) : (
         !pending && <Presets />
       )}
-      {hasServer && <LocalModel />}
+      {!upstream && problem && (
+        <p className="small tone-error error-lines" role="alert">
+          The servers could not be listed. {problem}{' '}
+          <LinkButton onClick={() => queryClient.resetQueries(upstreamsQuery)}>Retry</LinkButton>
+        </p>
+      )}
     </div>
   );
 }

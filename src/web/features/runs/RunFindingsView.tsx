@@ -1,11 +1,12 @@
-import { useMutation, useQuery } from '@tanstack/react-query';
+import { useMutation, useQueries } from '@tanstack/react-query';
 import { ChevronDown, ChevronRight } from 'lucide-react';
-import { useState } from 'react';
+import { Fragment, useState } from 'react';
 import type { FindingKind } from '../../../core/checks/report';
 import { withTerm } from '../../../core/runs/filter';
 import type { RunInfo } from '../../../core/runs/run-source';
+import { at, groupBy } from '../../../core/support/lists';
 import { ABSENT, count, integer } from '../../../core/support/words';
-import { NotCheckedList, SeverityIcon, withCode } from '../../components/findings/FindingText';
+import { Fix, NotCheckedList, SeverityIcon, withCode } from '../../components/findings/FindingText';
 import { paramsOf } from '../../components/findings/places';
 import { Link } from '../../components/Link';
 import { useFollowed } from '../../data/following';
@@ -40,7 +41,7 @@ export function RunFindingsView(props: RunViewProps) {
   const open = opened === undefined ? kinds[0]?.rule : opened;
   const lacksTokenizer = notChecked.some(({ lacks }) => lacks.includes('tokenizer'));
   return (
-    <Scrolling label="Findings of the run">
+    <Scrolling label="Findings of the run" className="run-findings">
       <section className="section">
         {kinds.length > 0 && (
           <table className="table kinds" aria-label="Kinds of finding">
@@ -158,12 +159,9 @@ function Kind({
         <tr>
           <td colSpan={5} className="explained">
             <div className="finding">
-              {examples.map((trace) => (
-                <Example key={trace} {...{ run, trace, rule }} />
-              ))}
-              <p className="muted">
-                {withCode(why)} <strong>Fix:</strong> {withCode(fix)}
-              </p>
+              <Examples {...{ run, rule, examples }} />
+              <p className="muted">{withCode(why)}</p>
+              <Fix>{fix}</Fix>
             </div>
           </td>
         </tr>
@@ -172,19 +170,28 @@ function Kind({
   );
 }
 
-function Example({ run, trace, rule }: { run: RunInfo; trace: string; rule: string }) {
-  const { data, error } = useQuery({
-    queryKey: ['examined', run.id, trace, rule],
-    queryFn: () => sourceOf(run.id).examine(trace),
-    gcTime: 0,
+/** Rollouts that share a finding share its line. */
+function Examples({ run, rule, examples }: { run: RunInfo; rule: string; examples: string[] }) {
+  const found = useQueries({
+    queries: examples.map((trace) => ({
+      queryKey: ['examined', run.id, trace, rule],
+      queryFn: () => sourceOf(run.id).examine(trace),
+      gcTime: 0,
+    })),
+  }).map(({ data, error }, position) => {
+    const finding = data?.findings.find((each) => each.rule === rule);
+    return { trace: at(examples, position), finding, message: finding?.message ?? error?.message };
   });
-  const finding = data?.findings.find((each) => each.rule === rule);
-  return (
-    <p>
-      <Link className="mono" to={traceAddress(run.id, trace, paramsOf(finding ?? {}))}>
-        {trace.length === 32 ? trace.slice(0, 8) : trace}
-      </Link>{' '}
-      {finding?.message ?? error?.message}
+  return [...groupBy(found, ({ message }) => message)].map(([message, alike]) => (
+    <p key={at(alike, 0).trace}>
+      {alike.map(({ trace, finding }) => (
+        <Fragment key={trace}>
+          <Link className="mono" to={traceAddress(run.id, trace, paramsOf(finding ?? {}))}>
+            {trace.length === 32 ? trace.slice(0, 8) : trace}
+          </Link>{' '}
+        </Fragment>
+      ))}
+      {message}
     </p>
-  );
+  ));
 }

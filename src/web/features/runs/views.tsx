@@ -1,17 +1,16 @@
 import type { ComponentType } from 'react';
 import { at } from '../../../core/support/lists';
+import { WorstSeverity } from '../../components/findings/FindingText';
 import { useParam } from '../../data/location';
+import type { Tab } from '../../ui/Tabs';
 import { RolloutsTools, RolloutsView } from './RolloutsView';
 import { RunFindingsView, useRunReport } from './RunFindingsView';
 import { SearchView } from './SearchView';
 import { TasksView } from './TasksView';
 import type { RunViewProps } from './view-props';
 
-interface RunView {
-  /** The value of the URL's `show`. */
-  id: string;
-  label: string;
-  count?: number;
+/** Its id is the value of the URL's `show`. */
+interface RunView extends Tab<string> {
   View: ComponentType<RunViewProps>;
   /** Its controls, in the tab bar. */
   Tools?: ComponentType<RunViewProps>;
@@ -26,9 +25,9 @@ const RUN_VIEWS: RunView[] = [
 ];
 
 export function useRunViews(props: RunViewProps): { views: RunView[]; shown: RunView } {
-  const kinds = useRunReport(props).data?.kinds.length;
+  const kinds = useRunReport(props).data?.kinds;
   const views = RUN_VIEWS.filter(({ isOffered }) => isOffered?.(props) ?? true).map((view) =>
-    view.id === 'findings' ? { ...view, count: kinds } : view,
+    view.id === 'findings' ? { ...view, count: kinds?.length, mark: <WorstSeverity findings={kinds} /> } : view,
   );
   // A link need not name the view that its other parameters imply.
   const implied = useParam('search') ? 'search' : 'tasks';
