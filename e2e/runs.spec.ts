@@ -52,9 +52,10 @@ test('dropped files open in the browser, with what was skipped and what is incon
   await expect(page.getByText('2 records skipped.')).toBeVisible();
   await expect(page.getByText('mine.jsonl, line 3: the last line is cut off')).toBeVisible();
   await page.getByRole('link', { name: 'tool_calls' }).click();
-  await expect(page.getByText('has 75 entries for 76 sampled tokens')).toBeVisible();
-  await expect(page.getByText('parents form a cycle')).toBeVisible();
   await expect(tokenPane(page)).toContainText('get_weather');
+  await tab(page, 'Findings').click();
+  await expect(page.getByRole('tabpanel')).toContainText('has 75 entries for 76 sampled tokens');
+  await expect(page.getByRole('tabpanel')).toContainText('parents form a cycle');
   expect(posted).toEqual([]);
   await page.reload();
   await expect(page.getByRole('alert')).toContainText('drop them again');

@@ -75,8 +75,8 @@ export async function send(page) {
   await expect(button(page, 'Send')).toBeEnabled();
 }
 
-export async function expectAccessible(page) {
-  const { violations } = await new AxeBuilder({ page }).analyze();
+export async function expectAccessible(page, within = 'html') {
+  const { violations } = await new AxeBuilder({ page }).include(within).analyze();
   const serious = violations.filter(({ impact }) => impact === 'serious' || impact === 'critical');
   expect(
     serious.map(

@@ -7,11 +7,17 @@ import { createRoot } from 'react-dom/client';
 import { App } from './app/App';
 import { queryClient } from './data/query-client';
 import { Contained } from './ui/feedback';
+import { isMissingCode } from './ui/missing-code';
 
 const root = document.getElementById('root');
 if (!root) throw new Error('index.html has no #root.');
 
-createRoot(root).render(
+/** The browser has already logged a failed fetch, and the pane says so. Anything else is a fault of the page. */
+function onCaughtError(error: unknown): void {
+  if (!isMissingCode(error)) console.error(error);
+}
+
+createRoot(root, { onCaughtError }).render(
   <StrictMode>
     <QueryClientProvider client={queryClient}>
       <Contained>

@@ -1,6 +1,6 @@
 import './app.css';
 import { useQuery } from '@tanstack/react-query';
-import { lazy, Suspense, useEffect, useState } from 'react';
+import { useEffect, useState } from 'react';
 import type { RunInfo } from '../../core/runs/run-source';
 import { handleKey, useCommands } from '../components/commands/handlers';
 import { hasServer } from '../data/environment';
@@ -10,11 +10,11 @@ import { tokenizerOfExample, useTokenizer } from '../data/tokenizers';
 import { TracePage } from '../features/inspector/TracePage';
 import { FileDrop } from '../features/runs/FileDrop';
 import { Recordings } from '../features/runs/Recordings';
-import { Contained, ErrorState, Loading } from '../ui/feedback';
+import { Contained, ErrorState, Loading, lazyDialog } from '../ui/feedback';
 import { chooseTheme } from '../ui/theme';
 import { TopBar } from './TopBar';
 
-const CommandDialog = lazy(() => import('./CommandDialogs'));
+const CommandDialog = lazyDialog(() => import('./CommandDialogs'));
 
 export function App() {
   const path = usePath();
@@ -43,7 +43,7 @@ export function App() {
           <Page path={path} />
         </Contained>
       </main>
-      <Suspense>{dialog && <CommandDialog kind={dialog} onClose={() => setDialog(undefined)} />}</Suspense>
+      {dialog && <CommandDialog kind={dialog} onClose={() => setDialog(undefined)} />}
     </div>
   );
 }
@@ -66,15 +66,13 @@ const PAGES = {
 
 /** Not `lazy`, because React shows a fallback for at least 300 ms, however soon the code arrives. */
 function LoadedPage({ path }: { path: keyof typeof PAGES }) {
-  const { data, error } = useQuery({
+  const { data, error, refetch } = useQuery({
     queryKey: ['page', path],
     queryFn: PAGES[path],
     gcTime: Infinity,
     structuralSharing: false,
   });
-  // A browser remembers a failed import until the page is loaded again.
-  if (error)
-    return <ErrorState title="This page could not be loaded" error={error} onRetry={() => location.reload()} />;
+  if (error) return <ErrorState title="This page could not be loaded" error={error} onRetry={refetch} />;
   return data ? <data.default /> : <Loading>Loading…</Loading>;
 }
 

@@ -48,7 +48,7 @@ function Palette({ onClose }: { onClose(): void }) {
 
 function KeyboardHelp({ onClose }: { onClose(): void }) {
   return (
-    <Dialog title="Keyboard" width={1160} onClose={onClose}>
+    <Dialog title="Keyboard" width={1220} onClose={onClose}>
       <div className="key-help">
         {byGroup(COMMAND_LIST.filter(([, command]) => command.key)).map(([group, commands]) => (
           <section key={group}>

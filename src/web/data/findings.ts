@@ -28,21 +28,28 @@ export const reportQuery = (trace: Trace, table: Uint8Array | undefined, context
     gcTime: 0,
   });
 
+export interface Checking {
+  report?: TraceReport;
+  error: Error | null;
+  retry(): void;
+}
+
 /** The findings of the trace on screen, with the tokenizer chosen in the page and what its run adds. */
 export function useReport(
   trace: Trace,
   { vocabulary, status }: Tokenizer,
   run: RunInfo | undefined,
   paused: boolean,
-): TraceReport | undefined {
+): Checking {
   const settings = useQuery(serverQuery).data?.checks ?? {};
   const fromRun = useFollowed(run, ['context', trace.id], async (source) => ({
     id: trace.id,
     context: await source.context(trace.id),
-  })).data;
-  const context = run ? (fromRun?.id === trace.id ? fromRun.context : undefined) : { settings, shared: [] };
-  const { data } = useQuery(
+  }));
+  const context = run ? (fromRun.data?.id === trace.id ? fromRun.data.context : undefined) : { settings, shared: [] };
+  const examined = useQuery(
     reportQuery(trace, vocabulary?.table, paused || status?.state === 'loading' ? undefined : context),
   );
-  return data?.id === trace.id ? data.report : undefined;
+  const { error, refetch } = context ? examined : fromRun;
+  return { report: examined.data?.id === trace.id ? examined.data.report : undefined, error, retry: refetch };
 }

@@ -39,7 +39,9 @@ export function useCurrentRun(): RunInfo | undefined {
     if (unread)
       void sourceOf(unread)
         .rows(FILE_ORDER, 0, 1)
-        .finally(() => queryClient.invalidateQueries(runsQuery));
+        // The table asks too, and shows the cause.
+        .catch(() => undefined)
+        .then(() => queryClient.invalidateQueries(runsQuery));
   }, [unread]);
   return run;
 }

@@ -37,17 +37,45 @@ export function EmptyState({ title, actions, children }: { title: string; action
   );
 }
 
-export function ErrorState({ title, error, onRetry }: { title: string; error: unknown; onRetry(): void }) {
+interface FailureProps {
+  title: string;
+  error: unknown;
+  onRetry(): void;
+}
+
+function useRecovery(error: unknown, onRetry: () => void) {
+  const [isUnserved, setUnserved] = useState(false);
+  if (!isMissingCode(error)) return { cause: errorText(error), retry: () => onRetry() };
+  return {
+    cause: isUnserved
+      ? 'Its code could not be fetched, and the server does not answer. Is it still running?'
+      : 'Its code could not be fetched. Retry reloads the page.',
+    retry: () => reloadIfServed().catch(() => setUnserved(true)),
+  };
+}
+
+export function ErrorState({ title, error, onRetry }: FailureProps) {
+  const { cause, retry } = useRecovery(error, onRetry);
   const actions = (
     <>
-      <Button onClick={onRetry}>Retry</Button>
+      <Button onClick={retry}>Retry</Button>
       <CopyButton labelled label="Copy error" text={() => errorText(error)} />
     </>
   );
   return (
     <EmptyState title={title} actions={actions}>
-      <span role="alert">{errorText(error)}</span>
+      <span role="alert">{cause}</span>
     </EmptyState>
+  );
+}
+
+/** For a failure that leaves the rest of its pane of use. */
+export function ErrorNotice({ title, error, onRetry }: FailureProps) {
+  const { cause, retry } = useRecovery(error, onRetry);
+  return (
+    <Notice tone="error" actions={<Button onClick={retry}>Retry</Button>}>
+      <strong>{title}.</strong> {cause}
+    </Notice>
   );
 }
 
@@ -59,20 +87,8 @@ export function Loading({ children }: { children: ReactNode }) {
   );
 }
 
-function useRecovery({ error, resetErrorBoundary }: FallbackProps) {
-  const [isUnserved, setUnserved] = useState(false);
-  if (!isMissingCode(error)) return { cause: errorText(error), retry: () => resetErrorBoundary() };
-  return {
-    cause: isUnserved
-      ? 'Its code could not be fetched, and the server does not answer. Is it still running?'
-      : 'Its code could not be fetched. Retry reloads the page.',
-    retry: () => reloadIfServed().catch(() => setUnserved(true)),
-  };
-}
-
-function PaneFailure(props: FallbackProps) {
-  const { cause, retry } = useRecovery(props);
-  return <ErrorState title="This pane failed" error={cause} onRetry={retry} />;
+function PaneFailure({ error, resetErrorBoundary }: FallbackProps) {
+  return <ErrorState title="This pane failed" error={error} onRetry={resetErrorBoundary} />;
 }
 
 /** Keeps a failure, or a wait for code, inside one pane. It clears when `resetKey` changes. */
@@ -84,8 +100,8 @@ export function Contained({ resetKey, children }: { resetKey?: unknown; children
   );
 }
 
-function PopupFailure({ onClose, ...props }: FallbackProps & { onClose(): void }) {
-  const { cause, retry } = useRecovery(props);
+function PopupFailure({ error, resetErrorBoundary, onClose }: FallbackProps & { onClose(): void }) {
+  const { cause, retry } = useRecovery(error, resetErrorBoundary);
   const actions = (
     <>
       <Button autoFocus onClick={retry}>
@@ -95,7 +111,7 @@ function PopupFailure({ onClose, ...props }: FallbackProps & { onClose(): void }
     </>
   );
   return (
-    <div className="dialog">
+    <div className="dialog" role="dialog" aria-label="Failure" onKeyDown={({ key }) => key === 'Escape' && onClose()}>
       <Notice tone="error" actions={actions}>
         <strong>That could not be opened.</strong> {cause}
       </Notice>

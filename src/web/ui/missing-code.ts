@@ -3,7 +3,11 @@ const failures = new Set<unknown>();
 // Vite's loader announces each part of the page that it could not fetch.
 addEventListener('vite:preloadError', ({ payload }) => failures.add(payload));
 
-export const isMissingCode = (error: unknown) => failures.has(error);
+/** A worker has no such loader, so its failures are known by the words of Chromium and Firefox, or Safari. */
+const FAILED_IMPORT = /dynamically imported module|Importing a module script failed/;
+
+export const isMissingCode = (error: unknown) =>
+  failures.has(error) || (error instanceof Error && FAILED_IMPORT.test(error.message));
 
 /**
  * React and the browser both remember a failed import, so only a reload asks again. Without a server that would swap

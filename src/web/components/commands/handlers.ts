@@ -25,7 +25,9 @@ export const runCommand = (id: CommandId) => void handlerOf(id)?.();
 const TYPING = 'input:not([type=checkbox]), textarea, select, .monaco-editor';
 const MODAL = '[role=dialog], [role=menu]';
 const OWNS_ARROWS =
-  '[role=tablist], [role=separator], [role=grid], .scroll:not(.token-scroller, .comparison), .code-block';
+  '[role=tablist], [role=separator], .scroll:not(.token-scroller, .comparison, [role=grid]), .code-block';
+/** Left and right still move through the tokens of the rollout that was just picked. */
+const OWNS_VERTICAL_ARROWS = '[role=grid]';
 
 export function handleKey(event: KeyboardEvent): void {
   const within = (selector: string) => event.target instanceof Element && event.target.closest(selector) !== null;
@@ -33,7 +35,8 @@ export function handleKey(event: KeyboardEvent): void {
   const mod = (event.ctrlKey && !event.altKey) || event.metaKey;
   const named = event.key.length > 1;
   if (event.isComposing || within(MODAL) || (named && event.altKey)) return;
-  if (!mod && (within(TYPING) || (named && event.key !== 'Escape' && within(OWNS_ARROWS)))) return;
+  const isOwned = within(OWNS_ARROWS) || (!/Left|Right/.test(event.key) && within(OWNS_VERTICAL_ARROWS));
+  if (!mod && (within(TYPING) || (named && event.key !== 'Escape' && isOwned))) return;
   // On most keyboards + is the shifted =.
   const key = `${mod ? 'Mod+' : ''}${named && event.shiftKey ? 'Shift+' : ''}${event.key === '=' ? '+' : event.key}`;
   const id = COMMAND_LIST.find(([, command]) => command.key === key)?.[0];

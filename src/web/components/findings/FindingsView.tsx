@@ -1,26 +1,27 @@
 import { comparedTurns } from '../../../core/checks/mismatch/turns';
-import type { ExplainedFinding, TraceReport } from '../../../core/checks/report';
+import type { ExplainedFinding } from '../../../core/checks/report';
 import { at, groupBy } from '../../../core/support/lists';
 import { count, integer } from '../../../core/support/words';
 import { graphOf } from '../../../core/trace/graph';
 import type { Trace } from '../../../core/trace/trace';
+import type { Checking } from '../../data/findings';
 import { setParams } from '../../data/location';
 import { LinkButton } from '../../ui/controls';
-import { EmptyState, Loading } from '../../ui/feedback';
+import { EmptyState, ErrorState, Loading } from '../../ui/feedback';
 import { Scrolling, Section } from '../../ui/layout';
 import { FindingText, NotCheckedList } from './FindingText';
 import { revealFinding } from './places';
 
 const MISMATCH_RULES = ['logprob-wrong-token', 'logprob-scale-mismatch', 'trainer-sampler-gap'];
 
-interface Props {
+interface Props extends Checking {
   trace: Trace;
-  report: TraceReport | undefined;
   live?: boolean;
   hasRaw: boolean;
 }
 
-export default function FindingsView({ trace, report, live, hasRaw }: Props) {
+export default function FindingsView({ trace, report, error, retry, live, hasRaw }: Props) {
+  if (!report && error) return <ErrorState title="This rollout could not be checked" error={error} onRetry={retry} />;
   if (!report)
     return live ? (
       <EmptyState title="Not checked yet">The checks run when the tokens stop arriving.</EmptyState>
@@ -71,7 +72,7 @@ function Occurrence({ trace, finding }: { trace: Trace; finding: ExplainedFindin
     offset !== undefined
       ? `node ${node}, token ${integer((graphOf(trace).starts[node ?? -1] ?? 0) + offset)}`
       : frame !== undefined
-        ? `frame ${frame + 1}`
+        ? `frame ${frame}`
         : inNode;
   // A finding about a whole message is shown at its first token.
   const shown = frame === undefined ? { ...finding, offset: offset ?? 0 } : finding;

@@ -1,8 +1,9 @@
+import { useMutation } from '@tanstack/react-query';
 import { Ellipsis, GitBranch } from 'lucide-react';
 import { useState } from 'react';
 import type { ReplayOptions } from '../../../core/replay/job';
 import { Button, IconButton } from '../../ui/controls';
-import { lazyDialog } from '../../ui/feedback';
+import { ErrorNotice, lazyDialog } from '../../ui/feedback';
 import { Menu } from '../../ui/Menu';
 import { runCommand, useCommands } from '../commands/handlers';
 import { COMMANDS, tooltipOf } from '../commands/table';
@@ -32,12 +33,16 @@ export function ReplayActions({
   const call = (replies.find(({ nodeId }) => nodeId >= (selection.span?.nodeId ?? Infinity)) ?? replies.at(-1))?.nodeId;
   const hasCall = call !== undefined;
   const hasToken = selection.position !== undefined;
+  const handOver = useMutation({
+    mutationFn: async ({ to, node }: { to: 'openInPlayground' | 'sendToCompare'; node: number }) =>
+      (await import('./hand-over'))[to](trace, node, tokenizerName),
+  });
   useCommands({
     branchHere: hasToken && (() => setMode('branch')),
     resend: hasCall && (() => setMode('resend')),
     score: hasCall && (() => setMode('score')),
-    openInPlayground: hasCall && (async () => (await import('./hand-over')).openInPlayground(trace, call)),
-    sendToCompare: hasCall && (async () => (await import('./hand-over')).sendToCompare(trace, call, tokenizerName)),
+    openInPlayground: hasCall && (() => handOver.mutate({ to: 'openInPlayground', node: call })),
+    sendToCompare: hasCall && (() => handOver.mutate({ to: 'sendToCompare', node: call })),
   });
   const more = (['openInPlayground', 'sendToCompare'] as const).map((id) => ({
     label: COMMANDS[id].title,
@@ -45,21 +50,30 @@ export function ReplayActions({
     run: () => runCommand(id),
   }));
   return (
-    <div className="toolbar replay-actions">
-      <Button icon={GitBranch} title={tooltipOf('branchHere')} disabled={!hasToken} onClick={() => setMode('branch')}>
-        Branch here
-      </Button>
-      <Button title={tooltipOf('resend')} disabled={!hasCall} onClick={() => setMode('resend')}>
-        Re-send
-      </Button>
-      <Button title={tooltipOf('score')} disabled={!hasCall} onClick={() => setMode('score')}>
-        Score
-      </Button>
-      <Menu trigger={<IconButton icon={Ellipsis} label="More for this call" />} items={more} />
-
+    <>
+      {' '}
+      <div className="toolbar replay-actions">
+        <Button icon={GitBranch} title={tooltipOf('branchHere')} disabled={!hasToken} onClick={() => setMode('branch')}>
+          Branch here
+        </Button>
+        <Button title={tooltipOf('resend')} disabled={!hasCall} onClick={() => setMode('resend')}>
+          Re-send
+        </Button>
+        <Button title={tooltipOf('score')} disabled={!hasCall} onClick={() => setMode('score')}>
+          Score
+        </Button>
+        <Menu trigger={<IconButton icon={Ellipsis} label="More for this call" />} items={more} />
+      </div>
+      {handOver.isError && (
+        <ErrorNotice
+          title="The call could not be opened"
+          error={handOver.error}
+          onRetry={() => handOver.mutate(handOver.variables)}
+        />
+      )}
       {mode && (
         <TraceReplayDialog {...{ mode, view, run, recordText, usualServer, call }} onClose={() => setMode(undefined)} />
       )}
-    </div>
+    </>
   );
 }

@@ -1,5 +1,5 @@
 import { useQuery } from '@tanstack/react-query';
-import { type FormEvent, type ReactNode, useId, useState } from 'react';
+import { type FormEvent, type ReactNode, useState } from 'react';
 import { create } from 'zustand';
 import { engineOf } from '../../../core/engines';
 import type { Engine } from '../../../core/engines/engine';
@@ -7,10 +7,11 @@ import type { ReplayOptions } from '../../../core/replay/job';
 import { type JsonObject, setIn } from '../../../core/support/json';
 import { count, integer } from '../../../core/support/words';
 import { probeQuery, upstreamsQuery } from '../../data/upstreams';
-import { Button, Field, LinkButton, Select, TextInput } from '../../ui/controls';
+import { Button, Field, LinkButton, Select } from '../../ui/controls';
 import { Dialog } from '../../ui/Dialog';
 import { ErrorState, Notice } from '../../ui/feedback';
 import { chooseLocalModel } from '../request/local-model-choice';
+import { ModelField } from '../request/ModelField';
 import { aNumber, anObject, aWholeNumber, ParsedField, useFieldProblem } from '../request/ParsedField';
 import { UpstreamsDialog } from '../request/UpstreamsDialog';
 import { type RecordText, type ReplayState, useReplay } from './use-replay';
@@ -36,7 +37,7 @@ interface Props {
   onClose(): void;
 }
 
-const useChoice = create<{ name?: string; model: string }>(() => ({ model: '' }));
+const useChoice = create<{ name?: string; model?: string }>(() => ({}));
 
 const SENDING = [
   ['auto', 'Ids, if its vocabulary fits'],
@@ -67,7 +68,6 @@ export function ReplayDialog({
   const [adding, setAdding] = useState(false);
   const problem = useFieldProblem();
   const { job, state, stop } = useReplay();
-  const modelList = useId();
   if (!upstreams)
     return (
       error && (
@@ -88,7 +88,7 @@ export function ReplayDialog({
 
   const start = (event: FormEvent) => {
     event.preventDefault();
-    const all = { ...options, model: model || undefined, send, sampling };
+    const all = { ...options, model, send, sampling };
     job.mutate(
       { upstream: upstream.name, run, ids: ids(), recordText, options: all, concurrency: Number(concurrency) },
       {
@@ -108,17 +108,14 @@ export function ReplayDialog({
               <Select
                 value={upstream.name}
                 options={servers}
-                onChange={(next) => (next ? useChoice.setState({ name: next, model: '' }) : setAdding(true))}
+                onChange={(next) => (next ? useChoice.setState({ name: next, model: undefined }) : setAdding(true))}
               />
             </Field>
-            <Field label="Model">
-              <TextInput
-                list={modelList}
-                value={model}
-                placeholder={probe?.models[0]?.id ?? 'unset'}
-                onChange={(typed) => useChoice.setState({ model: typed })}
-              />
-            </Field>
+            <ModelField
+              models={probe?.models ?? []}
+              value={model}
+              onChange={(typed) => useChoice.setState({ model: typed })}
+            />
             <Field label="Send">
               <Select
                 value={send}
@@ -134,11 +131,6 @@ export function ReplayDialog({
               />
             </Field>
           </div>
-          <datalist id={modelList}>
-            {probe?.models.map(({ id }) => (
-              <option key={id} value={id} />
-            ))}
-          </datalist>
           {options.mode !== 'score' && <SamplingChanges sampling={sampling} onChange={setSampling} />}
         </fieldset>
         {probe?.problem && <Notice tone="warning">{probe.problem}</Notice>}

@@ -166,8 +166,8 @@ function Branch({ view: { selection, vocabulary }, common, show }: Parts) {
             <span className="grow number muted">{decimal(logprob, 2)}</span>
           </Radio>
         ))}
-        <Radio {...radio(RESAMPLE)}> Let the model choose</Radio>
-        <Radio {...radio(TYPED)}> Typed text</Radio>
+        <Radio {...radio(RESAMPLE)}>Let the model choose</Radio>
+        <Radio {...radio(TYPED)}>Typed text</Radio>
       </div>
       {!others.length && <p className="small muted">This token has no recorded alternatives. Score fills them in.</p>}
       <div className="field-grid branch-text">

@@ -8,7 +8,7 @@ import { addressOf, carriedParams, currentPlace, navigate, traceAddress, usePara
 import { rowKey } from '../../data/rows';
 import { sourceOf } from '../../data/run-sources';
 import { setRowOrder, useRowOrder } from '../../data/runs';
-import { ErrorState, TONE_ICONS } from '../../ui/feedback';
+import { ErrorNotice, ErrorState, TONE_ICONS } from '../../ui/feedback';
 import { useLatest } from '../../ui/hooks';
 import { useCommands } from '../commands/handlers';
 import { Link } from '../Link';
@@ -90,10 +90,11 @@ export function RolloutTable({ run, columns: offered, openId }: RolloutTableProp
     showGroup: group != null && (() => navigate(groupAddress(run, group))),
   });
   const onKeyDown = (event: KeyboardEvent) => {
-    if (event.target !== event.currentTarget) return;
-    if (event.key === 'Enter' && cursor && !openId) open(cursor);
+    if (event.key === 'Enter' && event.target === event.currentTarget && cursor && !openId) open(cursor);
     if (event.key !== 'ArrowDown' && event.key !== 'ArrowUp') return;
     event.preventDefault();
+    // A click leaves the focus on a row, which may soon be unmounted.
+    scroller.current?.focus();
     void step(event.key === 'ArrowDown' ? 1 : -1);
   };
 
@@ -108,6 +109,10 @@ export function RolloutTable({ run, columns: offered, openId }: RolloutTableProp
   return (
     <>
       {failed && <ErrorState title="The rollouts could not be listed" error={error} onRetry={refetch} />}
+      {/* A filter's error is shown beside the filter. */}
+      {error && stretch && !order.filter && (
+        <ErrorNotice title="These rows are out of date" error={error} onRetry={refetch} />
+      )}
       <div
         ref={scroller}
         className="scroll rollouts"

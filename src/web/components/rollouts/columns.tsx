@@ -57,4 +57,4 @@ export const REWARD: Column = {
 
 export const FORKS: Column = { name: 'forks', label: 'Forks', width: 60, cell: (row) => quietZero(row.forks) };
 
-export const NARROW_COLUMNS = [NAME, { ...REWARD, width: 60 }, { ...FORKS, width: 52 }];
+export const NARROW_COLUMNS = [NAME, { ...REWARD, width: 64 }, { ...FORKS, width: 52 }];

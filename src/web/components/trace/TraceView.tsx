@@ -1,6 +1,5 @@
-import type { TraceReport } from '../../../core/checks/report';
 import type { RunInfo } from '../../../core/runs/run-source';
-import { useReport } from '../../data/findings';
+import { type Checking, useReport } from '../../data/findings';
 import { WorstSeverity } from '../findings/FindingText';
 import { useFindingNavigation } from '../findings/places';
 import './trace.css';
@@ -64,19 +63,23 @@ interface Props {
 /** One trace from any source: the graph, the views of the chosen branch, and the details. */
 export function TraceView(props: Props) {
   const { trace, notices, summary } = props;
-  const report = useReport(trace, props.tokenizer, props.run, props.live === true);
-  if (trace.nodes.length) return <WithNodes {...props} report={report} />;
+  const checking = useReport(trace, props.tokenizer, props.run, props.live === true);
+  if (trace.nodes.length) return <WithNodes {...props} checking={checking} />;
   return (
     <WithDetails details={<Scrolling label="Details">{summary}</Scrolling>}>
       {notices}
-      <Views {...props} report={report} fallback={trace.calls.some((call) => call.exchange) ? 'wire' : 'messages'} />
+      <Views
+        {...props}
+        checking={checking}
+        fallback={trace.calls.some((call) => call.exchange) ? 'wire' : 'messages'}
+      />
     </WithDetails>
   );
 }
 
 const AXIS_HEIGHT = 38;
 
-type Checked = Props & { report: TraceReport | undefined };
+type Checked = Props & { checking: Checking };
 
 function WithNodes(props: Checked) {
   const { trace, tokenizer, notices, summary, live } = props;
@@ -95,7 +98,7 @@ function WithNodes(props: Checked) {
     () => ({ ...layOutGraph(trace, forks), ...(fullSize && { extent: fullSize.extent }) }),
     [trace, forks, fullSize],
   );
-  const view: TraceViewProps = { trace, selection, forks, vocabulary, live, findings: props.report?.findings };
+  const view: TraceViewProps = { trace, selection, forks, vocabulary, live, findings: props.checking.report?.findings };
   useFindingNavigation(view);
   useTraceNavigation(view, layout);
 
@@ -153,23 +156,19 @@ function Views({
   raw,
   extraViews = [],
   tools,
-  report,
+  checking,
   live,
   view,
   mismatch,
   fallback,
 }: Checked & { view?: TraceViewProps; mismatch?: string; fallback: ViewId }) {
+  const findings = checking.report?.findings;
   const hasWire = trace.calls.some((call) => call.exchange);
   const all: (Tab<ViewId> | false)[] = [
     view !== undefined && { id: 'tokens', label: 'Tokens', count: view.selection.sequence.length },
     { id: 'messages', label: 'Messages', count: view?.selection.sequence.spans.length ?? 0 },
     view !== undefined && { id: 'forks', label: 'Forks', count: view.forks.length },
-    {
-      id: 'findings',
-      label: 'Findings',
-      count: report?.findings.length,
-      mark: <WorstSeverity findings={report?.findings} />,
-    },
+    { id: 'findings', label: 'Findings', count: findings?.length, mark: <WorstSeverity findings={findings} /> },
     view !== undefined &&
       trace.nodes.some(({ values }) => values.trainerLogprobs) && { id: 'mismatch', label: 'Mismatch' },
     { id: 'calls', label: 'Calls', count: trace.calls.length },
@@ -207,7 +206,7 @@ function Views({
       )}
       {current === 'forks' && view && <ForksView key={trace.id} {...view} />}
       {current === 'calls' && <CallsView key={trace.id} trace={trace} selectedNode={view?.selection.span?.nodeId} />}
-      {current === 'findings' && <FindingsView trace={trace} report={report} live={live} hasRaw={raw !== undefined} />}
+      {current === 'findings' && <FindingsView {...checking} trace={trace} live={live} hasRaw={raw !== undefined} />}
       {current === 'mismatch' && view && <MismatchView {...view} />}
       {current === 'raw' && raw}
       {view && extraViews.find(({ id }) => id === current)?.draw(view)}

@@ -1,18 +1,19 @@
 import { useQuery } from '@tanstack/react-query';
 import { Settings2 } from 'lucide-react';
-import { useId } from 'react';
 import { FEWEST_COLUMNS, type Setup } from '../../../core/compare/comparison';
 import { ENGINES, engineOf } from '../../../core/engines';
 import { FIELDS } from '../../../core/sampling/fields';
 import type { Route } from '../../../core/sampling/launch';
 import { routesOf } from '../../../core/sampling/prediction';
 import { spellingOf, whyDropped } from '../../../core/sampling/request-values';
-import { asString, type JsonObject } from '../../../core/support/json';
+import { asString } from '../../../core/support/json';
 import { CommandButton } from '../../components/commands/CommandButton';
+import { ExtraFields } from '../../components/request/ExtraFields';
+import { ModelField } from '../../components/request/ModelField';
 import { aNumber, anObject, aWholeNumber, ParsedField } from '../../components/request/ParsedField';
 import { ThinkingField } from '../../components/request/ThinkingField';
 import { probeQuery, upstreamsQuery } from '../../data/upstreams';
-import { Field, LinkButton, Select, TextInput } from '../../ui/controls';
+import { Field, LinkButton, Select } from '../../ui/controls';
 import { Section } from '../../ui/layout';
 import type { ColumnView } from './columns';
 import { changeColumn, fieldSetterOf, removeColumn } from './edits';
@@ -68,7 +69,6 @@ function ServerFields({ view }: { view: ColumnView }) {
   const { id, upstream, engine, route, fields } = view.column;
   const names = (useQuery(upstreamsQuery).data ?? []).map(({ name }) => name);
   const models = useQuery(probeQuery(upstream)).data?.models ?? [];
-  const modelList = useId();
   const servers = [
     ...[...new Set([...names, ...(upstream ? [upstream] : [])])].map((name) => [name, name] as const),
     ...ENGINES.filter((each) => each.id !== 'generic' || (each.id === engine && !upstream)).map(
@@ -98,19 +98,11 @@ function ServerFields({ view }: { view: ColumnView }) {
         </Field>
       </div>
       {upstream && (
-        <Field label="Model">
-          <TextInput
-            list={modelList}
-            value={asString(fields.model) ?? ''}
-            placeholder={models[0]?.id ?? 'unset'}
-            onChange={(model) => fieldSetterOf(id)(['model'], model || undefined)}
-          />
-          <datalist id={modelList}>
-            {models.map((model) => (
-              <option key={model.id} value={model.id} />
-            ))}
-          </datalist>
-        </Field>
+        <ModelField
+          models={models}
+          value={asString(fields.model)}
+          onChange={(model) => fieldSetterOf(id)(['model'], model)}
+        />
       )}
     </>
   );
@@ -121,15 +113,6 @@ function RequestFields({ view: { column, engine } }: { view: ColumnView }) {
   const setField = fieldSetterOf(id);
   const offered = FIELDS.filter((field) => !whyDropped(engine, route, field)).map((field) => spellingOf(engine, field));
   const numbers = route === 'messages' ? offered : [...offered, 'seed'];
-  const hasControl = ([name]: [string, unknown]) => [...numbers, 'model', 'chat_template_kwargs'].includes(name);
-  const extras = Object.entries(fields).filter((entry) => !hasControl(entry));
-  const setExtras = (value: unknown) =>
-    changeColumn(id, () => ({
-      fields: {
-        ...Object.fromEntries(Object.entries(fields).filter(hasControl)),
-        ...(value as JsonObject | undefined),
-      },
-    }));
   return (
     <>
       <div className="field-grid">
@@ -154,13 +137,10 @@ function RequestFields({ view: { column, engine } }: { view: ColumnView }) {
           onChange={(value) => setField(['chat_template_kwargs'], value)}
         />
       </div>
-      <ParsedField
-        multiline
-        label="Extra fields"
-        placeholder="none"
-        value={extras.length ? Object.fromEntries(extras) : undefined}
-        check={anObject}
-        onChange={setExtras}
+      <ExtraFields
+        body={fields}
+        hasControl={(name) => [...numbers, 'model', 'chat_template_kwargs'].includes(name)}
+        onChange={(next) => changeColumn(id, () => ({ fields: next }))}
       />
     </>
   );

@@ -64,7 +64,7 @@ export default function ComparePage() {
   };
   const sampled = views.filter(({ samples }) => samples.length);
   return (
-    <WithNavigator width={340} navigator={<SetupPane setup={comparison.setup} views={views} selected={selected} />}>
+    <WithNavigator width={360} navigator={<SetupPane setup={comparison.setup} views={views} selected={selected} />}>
       <CompareBar views={views} />
       {linkError && <Notice tone="error">The link could not be opened: {linkError.message}</Notice>}
       {replaced && (

@@ -1,17 +1,17 @@
-import { Plus, Square } from 'lucide-react';
+import { Plus } from 'lucide-react';
 import { useState } from 'react';
 import { MOST_COLUMNS, MOST_SAMPLES, type Setup } from '../../../core/compare/comparison';
 import { newId } from '../../../core/support/ids';
 import { at, sum } from '../../../core/support/lists';
 import { CommandButton } from '../../components/commands/CommandButton';
 import { useCommands } from '../../components/commands/handlers';
-import { tooltipOf } from '../../components/commands/table';
 import { MessageEditor } from '../../components/request/MessageEditor';
 import { aList, ParsedField, useFieldProblem } from '../../components/request/ParsedField';
+import { SendButton } from '../../components/request/SendButton';
 import { UpstreamsDialog } from '../../components/request/UpstreamsDialog';
 import { setParams } from '../../data/location';
 import { queryClient } from '../../data/query-client';
-import { Button, Select } from '../../ui/controls';
+import { Select } from '../../ui/controls';
 import { Notice } from '../../ui/feedback';
 import { Scrolling, Section } from '../../ui/layout';
 import { Tabs } from '../../ui/Tabs';
@@ -29,15 +29,12 @@ export function SetupPane({ setup, views, selected }: { setup: Setup; views: Col
   const [editingServers, setEditingServers] = useState(false);
   const view = at(views, selected ?? views.length - 1);
   const live = views.filter(({ column }) => column.upstream);
-  const canRun = live.length > 0 && !stop && !problem;
   const canAdd = views.length < MOST_COLUMNS;
   const addColumn = () => {
     changeSetup({ columns: [...setup.columns, { ...view.column, id: newId(), recorded: undefined }] });
     setParams({ column: views.length }, 'replace');
   };
   useCommands({
-    send: canRun && runAll,
-    stop,
     addColumn: canAdd && addColumn,
     editUpstreams: () => setEditingServers(true),
   });
@@ -63,7 +60,7 @@ export function SetupPane({ setup, views, selected }: { setup: Setup; views: Col
         <Scrolling label="Set-up">
           {selected !== undefined ? (
             <>
-              <ColumnEditor key={view.column.id} view={view} setup={setup} />{' '}
+              <ColumnEditor key={view.column.id} view={view} setup={setup} />
               <ModelFileSection setup={setup} view={view} />
             </>
           ) : (
@@ -85,15 +82,7 @@ export function SetupPane({ setup, views, selected }: { setup: Setup; views: Col
       <div className="send-bar">
         {problem && <Notice tone="error">{problem}</Notice>}
         <div className="row padded">
-          {stop ? (
-            <Button icon={Square} title={tooltipOf('stop')} onClick={stop}>
-              Stop
-            </Button>
-          ) : (
-            <Button look="primary" title={tooltipOf('send')} disabled={!canRun} onClick={runAll}>
-              Run all
-            </Button>
-          )}
+          <SendButton label="Run all" send={live.length > 0 && !problem && runAll} stop={stop} />
           <Select
             aria-label="Samples for each column"
             value={String(setup.samples)}

@@ -1,6 +1,6 @@
 import { useQuery } from '@tanstack/react-query';
 import { Play } from 'lucide-react';
-import { lazy, useEffect, useRef, useState } from 'react';
+import { lazy, startTransition, useEffect, useRef, useState } from 'react';
 import { PLAYGROUND_RUN } from '../../../core/replay/job';
 import type { Replays } from '../../../core/replay/result';
 import { EXAMPLES } from '../../../core/runs/examples';
@@ -88,7 +88,8 @@ function OpenTrace({ run, runId, trace: stored, ...place }: OpenTraceProps) {
   const trace = useWithDerivedSpans(runId, stored, tokenizer);
   const [played, setPlayed] = useState<string>();
   const canPlay = played !== trace.id && trace.nodes.some((node) => node.sampled);
-  useCommands({ play: canPlay && (() => setPlayed(trace.id)) });
+  // As a transition, so that the trace stays on screen while the player's code is fetched.
+  useCommands({ play: canPlay && (() => startTransition(() => setPlayed(trace.id))) });
   const failure = trace.ok ? undefined : (trace.errors.at(-1) ?? trace.episode.errors.at(-1));
   const notices = (
     <>

@@ -1,10 +1,10 @@
-import { ClipboardPaste, FilePlus2, Square } from 'lucide-react';
+import { ClipboardPaste, FilePlus2 } from 'lucide-react';
 import { useMemo, useState } from 'react';
 import { CommandButton } from '../../components/commands/CommandButton';
 import { useCommands } from '../../components/commands/handlers';
-import { tooltipOf } from '../../components/commands/table';
 import { MessageEditor } from '../../components/request/MessageEditor';
 import { useFieldProblem } from '../../components/request/ParsedField';
+import { SendButton } from '../../components/request/SendButton';
 import { UpstreamsDialog } from '../../components/request/UpstreamsDialog';
 import { hasServer } from '../../data/environment';
 import { Button, Checkbox, IconButton } from '../../ui/controls';
@@ -37,10 +37,7 @@ export function Composer({ target, onSend }: { target: Target; onSend(): void })
   const typedProblem = useMemo(() => problemInTyped(typed), [typed]);
   const fieldProblem = useFieldProblem();
   const problem = typedProblem ? `JSON: ${typedProblem}` : fieldProblem;
-  const canSend = !problem && !target.pending && !stop;
   useCommands({
-    send: canSend && onSend,
-    stop,
     newConversation: () => startConversation(),
     editUpstreams: () => setEditing({ name: target.upstream?.name }),
   });
@@ -94,15 +91,7 @@ export function Composer({ target, onSend }: { target: Target; onSend(): void })
         )}
         {problem && <Notice tone="error">{problem}</Notice>}
         <div className="row padded">
-          {stop ? (
-            <Button icon={Square} title={tooltipOf('stop')} onClick={stop}>
-              Stop
-            </Button>
-          ) : (
-            <Button look="primary" title={tooltipOf('send')} disabled={!canSend} onClick={onSend}>
-              Send
-            </Button>
-          )}
+          <SendButton label="Send" send={!problem && !target.pending && onSend} stop={stop} />
           <Checkbox
             checked={target.body.stream === true}
             disabled={

@@ -1,16 +1,16 @@
 import { useQuery } from '@tanstack/react-query';
 import { Cpu, Settings2 } from 'lucide-react';
-import { useId } from 'react';
 import { chatToMessages, messagesToChat } from '../../../core/protocols/convert';
 import type { Dialect } from '../../../core/protocols/dialect';
 import { asString, canonicalJson } from '../../../core/support/json';
 import { errorText } from '../../../core/support/words';
 import { CommandButton } from '../../components/commands/CommandButton';
+import { ModelField } from '../../components/request/ModelField';
 import { hasServer } from '../../data/environment';
 import { queryClient } from '../../data/query-client';
 import { type RecordedExchange, recordedQuery } from '../../data/recorded';
 import { probeQuery, RECORDED, upstreamsQuery } from '../../data/upstreams';
-import { Field, LinkButton, Select, TextInput } from '../../ui/controls';
+import { Field, LinkButton, Select } from '../../ui/controls';
 import { startConversation } from './conversation';
 import { changeDraft, setField, useDraft } from './draft';
 import type { Target } from './target';
@@ -42,7 +42,6 @@ export function loadPreset({ dialect, request, title }: RecordedExchange, quietl
 export function ServerPicker({ target }: { target: Target }) {
   const { body, dialect } = useDraft((state) => state.draft);
   const upstreams = useQuery(upstreamsQuery).data ?? [];
-  const modelList = useId();
   const { upstream, engine, models, pending, problem } = target;
   const pick = (name: string) => {
     // Model names belong to a server, so the next one starts from its own first model.
@@ -69,19 +68,7 @@ export function ServerPicker({ target }: { target: Target }) {
       </div>
       {upstream ? (
         <>
-          <Field label="Model">
-            <TextInput
-              list={modelList}
-              value={asString(body.model) ?? ''}
-              placeholder={models[0]?.id ?? 'unset'}
-              onChange={(model) => setField(['model'], model || undefined)}
-            />
-          </Field>
-          <datalist id={modelList}>
-            {models.map(({ id }) => (
-              <option key={id} value={id} />
-            ))}
-          </datalist>
+          <ModelField models={models} value={asString(body.model)} onChange={(model) => setField(['model'], model)} />
           <p className={problem ? 'small tone-error error-lines' : 'small muted clip'} role="status">
             {pending ? 'Asking the server what it is…' : (problem ?? `${engine.label} at ${upstream.url}`)}{' '}
             {problem && (

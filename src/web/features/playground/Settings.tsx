@@ -1,5 +1,6 @@
 import { readTool } from '../../../core/protocols/chat/message';
-import { asArray, canonicalJson, type JsonObject } from '../../../core/support/json';
+import { asArray, canonicalJson } from '../../../core/support/json';
+import { ExtraFields } from '../../components/request/ExtraFields';
 import { aList, aNumber, anObject, aWholeNumber, ParsedField } from '../../components/request/ParsedField';
 import { ThinkingField } from '../../components/request/ThinkingField';
 import { Checkbox, Field, LinkButton, Select } from '../../ui/controls';
@@ -11,11 +12,6 @@ import type { Target } from './target';
 export function SamplingSettings() {
   const { body, dialect } = useDraft((state) => state.draft);
   const stop = stopFieldOf(dialect);
-  const extras = Object.entries(body).filter(([name]) => !hasControl(dialect, name));
-  const setExtras = (value: unknown) => {
-    const controlled = Object.entries(body).filter(([name]) => hasControl(dialect, name));
-    changeDraft({ body: { ...Object.fromEntries(controlled), ...(value as JsonObject | undefined) } });
-  };
   return (
     <Section title="Sampling" aside={<span className="small muted">empty is unset, and not sent</span>}>
       <div className="stack">
@@ -46,13 +42,10 @@ export function SamplingSettings() {
           check={anObject}
           onChange={(value) => setField(['chat_template_kwargs'], value)}
         />
-        <ParsedField
-          multiline
-          label="Extra fields"
-          placeholder={'none, or {"repetition_penalty": 1.1}'}
-          value={extras.length ? Object.fromEntries(extras) : undefined}
-          check={anObject}
-          onChange={setExtras}
+        <ExtraFields
+          body={body}
+          hasControl={(name) => hasControl(dialect, name)}
+          onChange={(next) => changeDraft({ body: next })}
         />
       </div>
     </Section>

@@ -12,7 +12,7 @@ import { setParams, useParam } from '../../data/location';
 import { useMatching } from '../../data/rows';
 import { runsQuery, useCurrentRun, useRowOrder } from '../../data/runs';
 import { Button, Select } from '../../ui/controls';
-import { Contained, EmptyState, ErrorState, Loading, Notice } from '../../ui/feedback';
+import { Contained, EmptyState, ErrorNotice, ErrorState, Loading, Notice } from '../../ui/feedback';
 import { Tabs } from '../../ui/Tabs';
 import { StepCharts } from './charts/StepCharts';
 import { FilterBar } from './FilterBar';
@@ -39,11 +39,7 @@ export default function RunsPage() {
   return (
     <div className="column">
       <RunBar run={run} others={others} other={other} />
-      {error && (
-        <Notice tone="error" actions={<Button onClick={() => refetch()}>Retry</Button>}>
-          New rollouts are not being followed. {error.message}
-        </Notice>
-      )}
+      {error && <ErrorNotice title="New rollouts are not being followed" error={error} onRetry={refetch} />}
       {run.example && (
         <Notice tone="info">
           {run.example.about} To open your own, drop its files here or run <code>tokenloupe &lt;path&gt;</code>.{' '}

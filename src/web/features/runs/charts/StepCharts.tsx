@@ -6,6 +6,7 @@ import { at, clamp } from '../../../../core/support/lists';
 import { count, integer } from '../../../../core/support/words';
 import { useFollowed } from '../../../data/following';
 import { setParams, useParam } from '../../../data/location';
+import { ErrorNotice } from '../../../ui/feedback';
 import type { RunViewProps } from '../view-props';
 import { MEASURES, type Measure } from './measures';
 import { StepChart } from './StepChart';
@@ -22,7 +23,7 @@ const NO_STEPS: RunSteps = { axis: 'step', width: 1, steps: [] };
 
 function Strip({ run, other, filter }: RunViewProps) {
   const rest = withoutRange(filter);
-  const { data, error } = useSteps(run, rest);
+  const { data, error, refetch } = useSteps(run, rest);
   const own = data ?? NO_STEPS;
   const theirs = useSteps(other, rest);
   const overlay = !theirs.error && theirs.data?.axis === own.axis ? theirs.data : NO_STEPS;
@@ -58,8 +59,10 @@ function Strip({ run, other, filter }: RunViewProps) {
     if (shiftKey) choose([Math.min(from, next), Math.max(from, next)], 'replace');
   };
 
+  if (error && !data) return <ErrorNotice title="The charts could not be drawn" error={error} onRetry={refetch} />;
+
   const reasonFor = ({ lacking, needsTokens }: Measure) => {
-    if (!data) return error ? 'Could not be worked out' : '';
+    if (!data) return '';
     if (!own.steps.length) return 'No rollout matches';
     if (needsTokens && run.unmeasured) return 'Still being measured';
     return rest ? 'None in these rollouts' : lacking;
@@ -88,7 +91,9 @@ function Strip({ run, other, filter }: RunViewProps) {
           </>
         )}
         <span className="grow clip muted number">
-          {hasKeys ? '← → move · Shift extends · Enter picks one · Esc clears' : 'Drag across a chart to filter'}
+          {hasKeys
+            ? '← → move · Shift extends · Enter picks one · Esc clears'
+            : place && 'Drag across a chart to filter'}
         </span>
       </div>
       <div className="chart-grid">
