@@ -5,12 +5,14 @@ import type { RunInfo } from '../../core/runs/run-source';
 import { handleKey, useCommands } from '../components/commands/handlers';
 import { hasServer } from '../data/environment';
 import { addressOf, navigate, traceAddress, traceIdIn, usePath } from '../data/location';
+import { useReaderFailure } from '../data/reader';
 import { rowsQuery, runsQuery, useCurrentRun, useRowOrder, useRunPolling } from '../data/runs';
 import { tokenizerOfExample, useTokenizer } from '../data/tokenizers';
 import { TracePage } from '../features/inspector/TracePage';
 import { FileDrop } from '../features/runs/FileDrop';
 import { Recordings } from '../features/runs/Recordings';
-import { Contained, ErrorState, Loading, lazyDialog } from '../ui/feedback';
+import { Contained, ErrorNotice, ErrorState, Loading, lazyDialog } from '../ui/feedback';
+import { reloadIfServed } from '../ui/missing-code';
 import { chooseTheme } from '../ui/theme';
 import { TopBar } from './TopBar';
 
@@ -19,6 +21,7 @@ const CommandDialog = lazyDialog(() => import('./CommandDialogs'));
 export function App() {
   const path = usePath();
   const [dialog, setDialog] = useState<'palette' | 'help'>();
+  const { error } = useReaderFailure();
   useRunPolling();
   useCommands({
     palette: () => setDialog('palette'),
@@ -35,6 +38,7 @@ export function App() {
   return (
     <div className="column">
       <TopBar />
+      {error && <ErrorNotice title="No trace can be read" error={error} onRetry={reloadIfServed} />}
       <FileDrop />
       {path === '/runs' && <TokenizerAhead />}
       {hasServer && <Recordings />}

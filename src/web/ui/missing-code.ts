@@ -3,6 +3,13 @@ const failures = new Set<unknown>();
 // Vite's loader announces each part of the page that it could not fetch.
 addEventListener('vite:preloadError', ({ payload }) => failures.add(payload));
 
+/** For code that the page fetches by other means. */
+export function missingCode(what: string): Error {
+  const error = new Error(`${what} could not be fetched.`);
+  failures.add(error);
+  return error;
+}
+
 /** A worker has no such loader, so its failures are known by the words of Chromium and Firefox, or Safari. */
 const FAILED_IMPORT = /dynamically imported module|Importing a module script failed/;
 

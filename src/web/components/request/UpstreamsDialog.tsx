@@ -35,16 +35,18 @@ export function UpstreamsDialog({ start, reason, onSaved, onClose }: Props) {
   return (
     <Dialog title="Servers" onClose={onClose}>
       {reason}
-      <div className="row wrap">
-        {upstreams.map((each) => (
-          <Button key={each.name} aria-pressed={each === upstream} onClick={() => setName(each.name)}>
-            {each.name}
+      {upstreams.length > 0 && (
+        <div className="row wrap">
+          {upstreams.map((each) => (
+            <Button key={each.name} aria-pressed={each === upstream} onClick={() => setName(each.name)}>
+              {each.name}
+            </Button>
+          ))}
+          <Button icon={Plus} aria-pressed={!upstream} onClick={() => setName(undefined)}>
+            New
           </Button>
-        ))}
-        <Button icon={Plus} aria-pressed={!upstream} onClick={() => setName(undefined)}>
-          New
-        </Button>
-      </div>
+        </div>
+      )}
       <UpstreamForm
         key={upstream?.name}
         upstream={upstream}

@@ -8,7 +8,7 @@ import { addressOf, carriedParams, currentPlace, navigate, traceAddress, usePara
 import { rowKey } from '../../data/rows';
 import { sourceOf } from '../../data/run-sources';
 import { setRowOrder, useRowOrder } from '../../data/runs';
-import { ErrorNotice, ErrorState, TONE_ICONS } from '../../ui/feedback';
+import { ErrorNotice, ErrorState, Loading, TONE_ICONS } from '../../ui/feedback';
 import { useLatest } from '../../ui/hooks';
 import { useCommands } from '../commands/handlers';
 import { Link } from '../Link';
@@ -113,6 +113,7 @@ export function RolloutTable({ run, columns: offered, openId }: RolloutTableProp
       {error && stretch && !order.filter && (
         <ErrorNotice title="These rows are out of date" error={error} onRetry={refetch} />
       )}
+      {!stretch && !error && <Loading>Listing the rollouts…</Loading>}
       <div
         ref={scroller}
         className="scroll rollouts"

@@ -15,7 +15,7 @@ import {
 import { setParams, useIntegerParam, useParam } from '../../data/location';
 import { upstreamsQuery } from '../../data/upstreams';
 import { Button } from '../../ui/controls';
-import { Contained, Notice } from '../../ui/feedback';
+import { Contained, ErrorNotice, Notice } from '../../ui/feedback';
 import { Scrolling } from '../../ui/layout';
 import { CompareBar } from './CompareBar';
 import { type ColumnView, useColumnViews } from './columns';
@@ -73,7 +73,7 @@ export default function ComparePage() {
         </Notice>
       )}
       <Scrolling label="Comparison" className="comparison">
-        <OnlyPredicted views={views} />
+        <ServersNotice views={views} />
         <ValuesTable views={views} selected={selected} />
         <Contained>
           {sampled.length > 0 && <Outputs views={sampled} />}
@@ -86,8 +86,10 @@ export default function ComparePage() {
   );
 }
 
-function OnlyPredicted({ views }: { views: ColumnView[] }) {
-  const names = useQuery(upstreamsQuery).data?.map(({ name }) => name) ?? [];
+function ServersNotice({ views }: { views: ColumnView[] }) {
+  const { data: upstreams = [], error, refetch } = useQuery(upstreamsQuery);
+  const names = upstreams.map(({ name }) => name);
+  if (error) return <ErrorNotice title="The servers could not be listed" error={error} onRetry={refetch} />;
   if (views.some(({ column }) => column.upstream)) return null;
   const start = () => {
     showComparison(blankComparison(names));
