@@ -1,9 +1,10 @@
 import { CircleAlert, Info, TriangleAlert } from 'lucide-react';
-import { type ReactNode, Suspense } from 'react';
-import { ErrorBoundary } from 'react-error-boundary';
+import { type ComponentType, lazy, type ReactNode, Suspense, useState } from 'react';
+import { ErrorBoundary, type FallbackProps } from 'react-error-boundary';
 import { errorText } from '../../core/support/words';
 import { CopyButton } from './clipboard';
 import { Button } from './controls';
+import { isMissingCode, reloadIfServed } from './missing-code';
 
 export const TONE_ICONS = { error: CircleAlert, warning: TriangleAlert, info: Info };
 
@@ -36,17 +37,45 @@ export function EmptyState({ title, actions, children }: { title: string; action
   );
 }
 
-export function ErrorState({ title, error, onRetry }: { title: string; error: unknown; onRetry(): void }) {
+interface FailureProps {
+  title: string;
+  error: unknown;
+  onRetry(): void;
+}
+
+function useRecovery(error: unknown, onRetry: () => void) {
+  const [isUnserved, setUnserved] = useState(false);
+  if (!isMissingCode(error)) return { cause: errorText(error), retry: () => onRetry() };
+  return {
+    cause: isUnserved
+      ? 'Its code could not be fetched, and the server does not answer. Is it still running?'
+      : 'Its code could not be fetched. Retry reloads the page.',
+    retry: () => reloadIfServed().catch(() => setUnserved(true)),
+  };
+}
+
+export function ErrorState({ title, error, onRetry }: FailureProps) {
+  const { cause, retry } = useRecovery(error, onRetry);
   const actions = (
     <>
-      <Button onClick={onRetry}>Retry</Button>
+      <Button onClick={retry}>Retry</Button>
       <CopyButton labelled label="Copy error" text={() => errorText(error)} />
     </>
   );
   return (
     <EmptyState title={title} actions={actions}>
-      <span role="alert">{errorText(error)}</span>
+      <span role="alert">{cause}</span>
     </EmptyState>
+  );
+}
+
+/** For a failure that leaves the rest of its pane of use. */
+export function ErrorNotice({ title, error, onRetry }: FailureProps) {
+  const { cause, retry } = useRecovery(error, onRetry);
+  return (
+    <Notice tone="error" actions={<Button onClick={retry}>Retry</Button>}>
+      <strong>{title}.</strong> {cause}
+    </Notice>
   );
 }
 
@@ -58,16 +87,66 @@ export function Loading({ children }: { children: ReactNode }) {
   );
 }
 
+function PaneFailure({ error, resetErrorBoundary }: FallbackProps) {
+  return <ErrorState title="This pane failed" error={error} onRetry={resetErrorBoundary} />;
+}
+
 /** Keeps a failure, or a wait for code, inside one pane. It clears when `resetKey` changes. */
 export function Contained({ resetKey, children }: { resetKey?: unknown; children: ReactNode }) {
   return (
-    <ErrorBoundary
-      resetKeys={[resetKey]}
-      fallbackRender={({ error, resetErrorBoundary }) => (
-        <ErrorState title="This pane failed" error={error} onRetry={resetErrorBoundary} />
-      )}
-    >
+    <ErrorBoundary resetKeys={[resetKey]} FallbackComponent={PaneFailure}>
       <Suspense fallback={<Loading>Loading…</Loading>}>{children}</Suspense>
     </ErrorBoundary>
+  );
+}
+
+function PopupFailure({ error, resetErrorBoundary, onClose }: FallbackProps & { onClose(): void }) {
+  const { cause, retry } = useRecovery(error, resetErrorBoundary);
+  const actions = (
+    <>
+      <Button autoFocus onClick={retry}>
+        Retry
+      </Button>
+      <Button onClick={onClose}>Close</Button>
+    </>
+  );
+  return (
+    <div className="dialog" role="dialog" aria-label="Failure" onKeyDown={({ key }) => key === 'Escape' && onClose()}>
+      <Notice tone="error" actions={actions}>
+        <strong>That could not be opened.</strong> {cause}
+      </Notice>
+    </div>
+  );
+}
+
+interface PopupProps {
+  /** Stays in place while the code is awaited, or has failed. */
+  trigger?: ReactNode;
+  onClose(): void;
+  children: ReactNode;
+}
+
+/** `Contained` for a dialog or a menu, which has no pane of its own and must not take down its opener's. */
+export function ContainedPopup({ trigger, onClose, children }: PopupProps) {
+  return (
+    <ErrorBoundary
+      fallbackRender={(props) => (
+        <>
+          {trigger}
+          <PopupFailure {...props} onClose={onClose} />
+        </>
+      )}
+    >
+      <Suspense fallback={trigger}>{children}</Suspense>
+    </ErrorBoundary>
+  );
+}
+
+export function lazyDialog<Props extends { onClose(): void }>(load: () => Promise<{ default: ComponentType<Props> }>) {
+  const Loaded = lazy(load);
+  return (props: Props) => (
+    <ContainedPopup onClose={props.onClose}>
+      <Loaded {...props} />
+    </ContainedPopup>
   );
 }

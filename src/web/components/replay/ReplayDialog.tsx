@@ -1,5 +1,5 @@
 import { useQuery } from '@tanstack/react-query';
-import { type FormEvent, type ReactNode, useId, useState } from 'react';
+import { type FormEvent, type ReactNode, useState } from 'react';
 import { create } from 'zustand';
 import { engineOf } from '../../../core/engines';
 import type { Engine } from '../../../core/engines/engine';
@@ -7,9 +7,11 @@ import type { ReplayOptions } from '../../../core/replay/job';
 import { type JsonObject, setIn } from '../../../core/support/json';
 import { count, integer } from '../../../core/support/words';
 import { probeQuery, upstreamsQuery } from '../../data/upstreams';
-import { Button, Field, Select, TextInput } from '../../ui/controls';
+import { Button, Field, LinkButton, Select } from '../../ui/controls';
 import { Dialog } from '../../ui/Dialog';
-import { Notice } from '../../ui/feedback';
+import { ErrorState, Notice } from '../../ui/feedback';
+import { chooseLocalModel } from '../request/local-model-choice';
+import { ModelField } from '../request/ModelField';
 import { aNumber, anObject, aWholeNumber, ParsedField, useFieldProblem } from '../request/ParsedField';
 import { UpstreamsDialog } from '../request/UpstreamsDialog';
 import { type RecordText, type ReplayState, useReplay } from './use-replay';
@@ -35,7 +37,7 @@ interface Props {
   onClose(): void;
 }
 
-const useChoice = create<{ name?: string; model: string }>(() => ({ model: '' }));
+const useChoice = create<{ name?: string; model?: string }>(() => ({}));
 
 const SENDING = [
   ['auto', 'Ids, if its vocabulary fits'],
@@ -56,7 +58,7 @@ export function ReplayDialog({
   onFinished,
   onClose,
 }: Props) {
-  const upstreams = useQuery(upstreamsQuery).data;
+  const { data: upstreams, error, refetch } = useQuery(upstreamsQuery);
   const { name, model } = useChoice();
   const upstream = upstreams?.find((each) => each.name === (name ?? usualServer)) ?? upstreams?.[0];
   const probe = useQuery(probeQuery(upstream?.name)).data;
@@ -66,12 +68,19 @@ export function ReplayDialog({
   const [adding, setAdding] = useState(false);
   const problem = useFieldProblem();
   const { job, state, stop } = useReplay();
-  const modelList = useId();
-  if (!upstreams) return null;
+  if (!upstreams)
+    return (
+      error && (
+        <Dialog title={title} onClose={onClose}>
+          <ErrorState title="The servers could not be listed" error={error} onRetry={refetch} />
+        </Dialog>
+      )
+    );
   if (!upstream || adding)
     return (
       <UpstreamsDialog
         start={{}}
+        reason={!upstream && <NoServerYet onLeave={onClose} />}
         onSaved={(saved) => useChoice.setState({ name: saved })}
         onClose={upstream ? () => setAdding(false) : onClose}
       />
@@ -79,7 +88,7 @@ export function ReplayDialog({
 
   const start = (event: FormEvent) => {
     event.preventDefault();
-    const all = { ...options, model: model || undefined, send, sampling };
+    const all = { ...options, model, send, sampling };
     job.mutate(
       { upstream: upstream.name, run, ids: ids(), recordText, options: all, concurrency: Number(concurrency) },
       {
@@ -99,17 +108,14 @@ export function ReplayDialog({
               <Select
                 value={upstream.name}
                 options={servers}
-                onChange={(next) => (next ? useChoice.setState({ name: next, model: '' }) : setAdding(true))}
+                onChange={(next) => (next ? useChoice.setState({ name: next, model: undefined }) : setAdding(true))}
               />
             </Field>
-            <Field label="Model">
-              <TextInput
-                list={modelList}
-                value={model}
-                placeholder={probe?.models[0]?.id ?? 'unset'}
-                onChange={(typed) => useChoice.setState({ model: typed })}
-              />
-            </Field>
+            <ModelField
+              models={probe?.models ?? []}
+              value={model}
+              onChange={(typed) => useChoice.setState({ model: typed })}
+            />
             <Field label="Send">
               <Select
                 value={send}
@@ -125,11 +131,6 @@ export function ReplayDialog({
               />
             </Field>
           </div>
-          <datalist id={modelList}>
-            {probe?.models.map(({ id }) => (
-              <option key={id} value={id} />
-            ))}
-          </datalist>
           {options.mode !== 'score' && <SamplingChanges sampling={sampling} onChange={setSampling} />}
         </fieldset>
         {probe?.problem && <Notice tone="warning">{probe.problem}</Notice>}
@@ -159,6 +160,19 @@ export function ReplayDialog({
       </form>
       {state && state.verdicts.length > 0 && <VerdictList state={state} onOpen={onClose} />}
     </Dialog>
+  );
+}
+
+function NoServerYet({ onLeave }: { onLeave(): void }) {
+  const runLocalModel = () => {
+    onLeave();
+    chooseLocalModel();
+  };
+  return (
+    <Notice tone="info">
+      This needs a model to answer, and there is no server yet. Add one here, or{' '}
+      <LinkButton onClick={runLocalModel}>run a small model on this machine</LinkButton>.
+    </Notice>
   );
 }
 
