@@ -22,6 +22,16 @@ export interface State {
   logits: Float32Array;
 }
 
+/** The runtime's threads spin while they wait for each other, so on a busy machine fewer are faster. */
+function threadCount(): number {
+  const asked = process.env.OMP_NUM_THREADS;
+  if (!asked) return Math.min(MOST_THREADS, availableParallelism());
+  // OpenMP allows a list, whose first entry is the outer level.
+  const count = /^\s*([1-9]\d*)\s*(,|$)/.exec(asked)?.[1];
+  if (!count) throw new Error(`OMP_NUM_THREADS must be a whole number from 1, not "${asked}"`);
+  return Math.min(Number(count), availableParallelism());
+}
+
 const int64 = (values: number[]) => new Tensor('int64', BigInt64Array.from(values, BigInt), [1, values.length]);
 
 /** The first `length` positions of a `[1, heads, positions, size]` tensor. */
@@ -52,7 +62,7 @@ export class Decoder {
 
   /** `heads` and `headSize` are the config's, for graphs that leave those dimensions open. */
   static async load(folder: string, weights: string[], heads: number, headSize: number): Promise<Decoder> {
-    env.wasm.numThreads = Math.min(MOST_THREADS, availableParallelism());
+    env.wasm.numThreads = threadCount();
     env.logLevel = 'fatal';
     const [graph = '', ...others] = weights;
     const externalData = await Promise.all(
