@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { availableParallelism } from 'node:os';
 import { gzipSync } from 'node:zlib';
 import react from '@vitejs/plugin-react';
 import { type Plugin, runnerImport } from 'vite';
@@ -108,9 +109,15 @@ export default defineConfig(({ isSsrBuild }) =>
           reporters: 'dot',
           testTimeout: 60_000,
           hookTimeout: 120_000,
+          expect: { poll: { timeout: 20_000 } },
+          // The default leaves one core idle, which is half of a small machine.
+          maxWorkers: Math.min(4, availableParallelism()),
           projects: [
-            { extends: true, test: { name: 'unit', include: ['src/**/*.test.ts'], exclude: [REAL_TESTS] } },
-            { extends: true, test: { name: 'real', include: [REAL_TESTS], fileParallelism: false } },
+            {
+              extends: true,
+              test: { name: 'unit', include: ['src/**/*.test.ts'], exclude: [REAL_TESTS] },
+            },
+            { extends: true, test: { name: 'real', include: [REAL_TESTS] } },
           ],
         },
       },

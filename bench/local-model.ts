@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { availableParallelism } from 'node:os';
 import { findLlamaServer, torchPython } from '../scripts/programs.js';
 import { projectPath } from '../src/testing/fixtures';
-import { launchLlama, launchLocal, tempFolder } from '../src/testing/processes';
+import { DEFAULT_THREADS, launchLlama, launchLocal, tempFolder } from '../src/testing/processes';
 import { medianOf, report } from './report';
 
 const TOKENS = 128;
@@ -38,7 +38,7 @@ export async function localModel() {
   const llama = await tokensPerSecond(await launchLlama(threads, gguf));
   const llamaInEightBits = await tokensPerSecond(await launchLlama(threads, eightBit));
   const start = performance.now();
-  const app = await launchLocal('smol');
+  const app = await launchLocal('smol', [], DEFAULT_THREADS);
   report('Local model: launch to loaded', (performance.now() - start) / 1000, ' s');
   const ours = await tokensPerSecond(app);
   report('Local model: SmolLM2 135M in 32 bits', ours, ' tokens/s', { atLeast: 8 });

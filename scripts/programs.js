@@ -28,7 +28,15 @@ export function findBrowser() {
   const onMac = '/Applications/Google Chrome.app/Contents/MacOS/Google Chrome';
   return (
     fromSetting('TOKENLOUPE_BROWSER') ??
-    onPath('chromium', 'chromium-browser', 'google-chrome', 'google-chrome-stable', 'chrome') ??
+    // The headless shell is first because it builds no browser window for each test, which saves a quarter of their time.
+    onPath(
+      'chromium-headless-shell',
+      'chromium',
+      'chromium-browser',
+      'google-chrome',
+      'google-chrome-stable',
+      'chrome',
+    ) ??
     [onMac].find(existsSync)
   );
 }

@@ -85,7 +85,8 @@ const steps = {
       process.env.DEBIAN_FRONTEND = 'noninteractive';
       try {
         run('apt-get', 'update', '-qq');
-        run('apt-get', 'install', '-y', '-qq', 'chromium');
+        const hasShell = spawnSync('apt-cache', ['show', 'chromium-headless-shell']).status === 0;
+        run('apt-get', 'install', '-y', '-qq', hasShell ? 'chromium-headless-shell' : 'chromium');
         if (findBrowser()) return;
       } catch (error) {
         console.error(`${error.message} Trying Playwright's download instead.`);

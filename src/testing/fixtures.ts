@@ -1,9 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
+import { gunzipSync } from 'node:zlib';
 import { importRecord } from '../core/formats';
 import { RunIndex } from '../core/runs/run-index';
-import { readTokenizerJson } from '../core/tokenizer/tokenizer-json';
+import { Vocabulary } from '../core/tokenizer/vocabulary';
 
 export const projectPath = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 export const sharedPath = (path) => `${process.env.TOKENLOUPE_SHARED ?? projectPath('../shared')}/${path}`;
@@ -30,8 +31,11 @@ export const graphScenarios = () =>
   JSON.parse(readFileSync(projectPath('src/testing/fixtures/graph-vectors.json'), 'utf8')).scenarios;
 
 let vocabulary;
+/** The table that the build makes from `QWEN3_TOKENIZER`, which takes seconds to parse. */
 export function qwen3() {
-  vocabulary ??= readTokenizerJson(readFileSync(QWEN3_TOKENIZER, 'utf8'));
+  vocabulary ??= new Vocabulary(
+    new Uint8Array(gunzipSync(readFileSync(projectPath('dist/web/vocabularies/qwen3.bin')))),
+  );
   return vocabulary;
 }
 

@@ -23,6 +23,8 @@ export function tempFolder(files = {}) {
 
 export const CLI = projectPath('dist/cli/main.js');
 
+export const DEFAULT_THREADS = { OMP_NUM_THREADS: '' };
+
 /** Keeps a test away from the user's own caches, data and the hub. */
 export function isolatedEnv(extra = {}) {
   const home = tempFolder();
@@ -32,6 +34,8 @@ export function isolatedEnv(extra = {}) {
     XDG_CACHE_HOME: home,
     HF_HOME: home,
     HF_HUB_OFFLINE: '1',
+    // Tests run side by side.
+    OMP_NUM_THREADS: '1',
     ...extra,
   };
 }

@@ -11,7 +11,7 @@ const BASE = 'http://127.0.0.1:9';
 function officialReply({ dialect, request, status, headers, body }) {
   const type = headers.find(([name]) => /content-type/i.test(name))[1];
   const fetch = async () => new Response(body, { status, headers: { 'content-type': type } });
-  const options = { apiKey: 'none', maxRetries: 0, timeout: 5000, fetch };
+  const options = { apiKey: 'none', maxRetries: 0, timeout: 20_000, fetch };
   if (dialect === 'messages') {
     const { messages } = new Anthropic({ ...options, baseURL: BASE });
     return request.stream ? messages.stream(request).finalMessage() : messages.create(request);

@@ -5,14 +5,16 @@ import { modelsFolder, torchPython } from '../../../scripts/programs.js';
 import { probeSampling } from '../../core/sampling/probe';
 import { LOCAL_MODELS } from '../../core/upstreams/local-model';
 import { projectPath } from '../../testing/fixtures';
-import { launchLocal, runCliAsync, tempFolder } from '../../testing/processes';
+import { DEFAULT_THREADS, launchLocal, runCliAsync, tempFolder } from '../../testing/processes';
 import { missedFields } from '../../testing/simulated-sampler';
 import { Hub } from '../tokenizers/hub';
 import { download } from './download';
 
-const [smol, smolInt8, qwen] = await Promise.all(
-  ['smol', 'smol:quantized', 'tiny-qwen3'].map((model) => launchLocal(model)),
-);
+const [smol, smolInt8, qwen] = await Promise.all([
+  launchLocal('smol'),
+  launchLocal('smol:quantized', [], DEFAULT_THREADS),
+  launchLocal('tiny-qwen3'),
+]);
 afterAll(() => Promise.all([smol, smolInt8, qwen].map((app) => app.stop())));
 
 const say = (role, content) => ({ role, content });
@@ -127,6 +129,12 @@ describe('the Qwen3 family', () => {
     expect(result.fields).toMatchObject({ temperature: { value: expect.closeTo(0.6, 2) }, top_k: { value: 20 } });
     expect(result.fields.top_p.high - result.fields.top_p.low).toBeLessThan(0.05);
   }, 240_000);
+});
+
+test('a bad thread count is named', async () => {
+  await expect(launchLocal('tiny-qwen3', [], { OMP_NUM_THREADS: 'two' })).rejects.toThrow(
+    'OMP_NUM_THREADS must be a whole number from 1',
+  );
 });
 
 test("the real hub's listing and checksums are understood", async () => {

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { getRequestListener } from '@hono/node-server';
@@ -174,19 +175,24 @@ describe('replies', () => {
 });
 
 test('calls take turns, and cancelling frees the model and leaves the queue', async () => {
-  const { post, decoder } = await serverSaying('a b c');
+  const { post, decoder, script, client } = await serverSaying('a b c');
+  // The first call holds the model until it is cancelled.
+  decoder.extend.mockImplementationOnce(async (_state, _ids, signal) => {
+    await once(signal, 'abort');
+    signal.throwIfAborted();
+  });
   const [running, waiting] = [new AbortController(), new AbortController()];
   await post({ stream: true, ignore_eos: true }, running.signal);
   await post({ stream: true, ignore_eos: true }, waiting.signal);
   const third = post({});
   waiting.abort();
-  const before = decoder.extend.mock.calls.length;
-  await vi.waitUntil(() => decoder.extend.mock.calls.length > before + 5, { timeout: 30_000 });
+  // By the time of these answers, the server has seen that client leave.
+  for (let trip = 0; trip < 3; trip++) await client.models.list();
   expect(decoder.read).toHaveBeenCalledTimes(1);
   running.abort();
   expect((await (await third).json()).choices[0].message.content).toBe('a b c');
   expect(decoder.read).toHaveBeenCalledTimes(2);
-  expect(decoder.extend.mock.calls.length).toBeLessThan(300);
+  expect(decoder.extend).toHaveBeenCalledTimes(script.length);
 });
 
 test.each([

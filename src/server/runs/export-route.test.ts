@@ -55,7 +55,7 @@ test('waits for a slow client, and stops when it leaves', async () => {
     await setTimeout(300);
     return (await report('slow')).read === read;
   };
-  await expect.poll(isStill, { timeout: 20_000 }).toBe(true);
+  await expect.poll(isStill).toBe(true);
   expect(response.status).toBe(200);
   leaving.abort();
   await expect.poll(async () => (await report('slow')).error).toBe('The download was cancelled.');

@@ -309,7 +309,7 @@ test('the served app follows a run that has written nothing yet, and names a bad
   try {
     const [{ id }] = await get('');
     write(`${folder}/traces.jsonl`, episodes('a'));
-    await expect.poll(async () => (await get(`/${id}`)).rollouts, { timeout: 20_000 }).toBe(1);
+    await expect.poll(async () => (await get(`/${id}`)).rollouts).toBe(1);
     expect((await get(`/${id}/rows?filter=nope%3E1`)).error).toMatchObject({
       code: 400,
       message: expect.stringContaining('no column "nope"'),
