@@ -76,7 +76,9 @@ export async function send(page) {
 }
 
 export async function expectAccessible(page, within = 'html') {
-  const { violations } = await new AxeBuilder({ page }).include(within).analyze();
+  // The app has no frames, so axe needs no second page in which to join their results.
+  const axe = new AxeBuilder({ page }).setLegacyMode().options({ resultTypes: ['violations'] });
+  const { violations } = await axe.include(within).analyze();
   const serious = violations.filter(({ impact }) => impact === 'serious' || impact === 'critical');
   expect(
     serious.map(
