@@ -18,8 +18,10 @@ function clickToPaint(page, id) {
     const isShown = () =>
       [...document.querySelectorAll('dd')].some((fact) => fact.textContent === wanted) &&
       document.querySelector('.token-text .token.special');
-    do await painted();
-    while (!isShown());
+    do {
+      await painted();
+      if (performance.now() - start > 60_000) throw new Error(`No tokens are drawn at ${location.href}`);
+    } while (!isShown());
     return performance.now() - start;
   }, id);
 }
@@ -120,13 +122,15 @@ export async function firstPage() {
     await page.goto(app.url);
     await page.locator('.token.special').first().waitFor();
     await page.waitForTimeout(1000);
-    const sizes = { page: 0, data: 0 };
+    const sizes = { page: 0, data: 0, rules: 0 };
     for (const url of [...urls].filter((each) => !each.endsWith('/api/live'))) {
       const body = Buffer.from(await (await fetch(url)).arrayBuffer());
-      sizes[/\/(api|examples|vocabularies)\//.test(url) ? 'data' : 'page'] +=
-        Math.min(body.length, gzipSync(body).length) / 1000;
+      const size = Math.min(body.length, gzipSync(body).length) / 1000;
+      sizes[/\/(api|examples|vocabularies)\//.test(url) ? 'data' : 'page'] += size;
+      if (url.includes('/assets/explain-')) sizes.rules += size;
     }
     report('First page, gzip: HTML, scripts, worker, styles, font', sizes.page, ' kB', { atMost: 250 });
+    report("Of that, the doctor's rules, fetched once the tokens are drawn", sizes.rules, ' kB');
     report("The example's data and vocabulary, gzip", sizes.data, ' kB');
   }).finally(app.stop);
 }

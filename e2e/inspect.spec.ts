@@ -134,6 +134,18 @@ test('the keyboard moves through tokens, forks, branches and rollouts', async ({
   await expect(page.locator('body')).toHaveCSS('background-color', 'rgb(20, 22, 26)');
 });
 
+test('a link to another rollout carries the view and colour as they are now', async ({ page, example }) => {
+  await open(page, example, 'reasoning_dropped', '?view=calls');
+  const next = page.getByRole('link', { name: 'reasoning_stripped_by_client' });
+  await expect(next).toHaveAttribute('href', /view=calls/);
+  await tab(page, 'Tokens').click();
+  await menu(page, 'Colour by').selectOption('mask');
+  await expect(next).toHaveAttribute('href', /colour=mask/);
+  await next.click();
+  await expect(fact(page, 'Task')).toHaveText('reasoning_stripped_by_client');
+  await expect(menu(page, 'Colour by')).toHaveValue('mask');
+});
+
 test('the graph draws shared prefixes once, and zooms, pans and selects', async ({ page, example }) => {
   await open(page, example, 'bpe_drift');
   const graph = page.getByRole('region', { name: 'Trace graph' });

@@ -76,8 +76,9 @@ function subscribe(listener: () => void): () => void {
   return () => listeners.delete(listener);
 }
 
-export const usePath = () => useSyncExternalStore(subscribe, () => place.path);
-export const useParam = (name: string) => useSyncExternalStore(subscribe, () => place.params.get(name) ?? undefined);
+export const useFromPlace = <T extends string | undefined>(read: () => T) => useSyncExternalStore(subscribe, read);
+export const usePath = () => useFromPlace(() => place.path);
+export const useParam = (name: string) => useFromPlace(() => place.params.get(name) ?? undefined);
 
 export function useIntegerParam(name: string): number | undefined {
   const text = useParam(name);
@@ -106,4 +107,4 @@ export function traceIdIn(path: string): string | undefined {
   }
 }
 
-export const useAddress = () => useSyncExternalStore(subscribe, () => addressOf(place.path, {}, place.params));
+export const useAddress = () => useFromPlace(() => addressOf(place.path, {}, place.params));

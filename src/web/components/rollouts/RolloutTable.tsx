@@ -176,7 +176,7 @@ export function RolloutTable({ run, columns: offered, openId }: RolloutTableProp
 
 function GroupName({ run, row: { id, task } }: { run: RunInfo; row: GroupRow }) {
   return (
-    <Link to={groupAddress(run, id)} tabIndex={-1} title={`Show group ${id}`} aria-label={`Group ${task ?? id}`}>
+    <Link to={() => groupAddress(run, id)} tabIndex={-1} title={`Show group ${id}`} aria-label={`Group ${task ?? id}`}>
       <strong>{task ?? id}</strong>
     </Link>
   );
@@ -187,7 +187,7 @@ function RolloutName({ run, row, marked }: { run: RunInfo; row: RolloutRow; mark
   const Icon = trouble && TONE_ICONS[trouble.tone];
   return (
     <Link
-      to={traceAddress(run.id, row.id)}
+      to={() => traceAddress(run.id, row.id)}
       className={clsx('row', row.member && 'member')}
       tabIndex={-1}
       title={[row.task, trouble?.word, row.id].filter(Boolean).join(' · ')}

@@ -186,7 +186,7 @@ function Examples({ run, rule, examples }: { run: RunInfo; rule: string; example
     <p key={at(alike, 0).trace}>
       {alike.map(({ trace, finding }) => (
         <Fragment key={trace}>
-          <Link className="mono" to={traceAddress(run.id, trace, paramsOf(finding ?? {}))}>
+          <Link className="mono" to={() => traceAddress(run.id, trace, paramsOf(finding ?? {}))}>
             {trace.length === 32 ? trace.slice(0, 8) : trace}
           </Link>{' '}
         </Fragment>

@@ -112,7 +112,7 @@ function Hit({ run, query, hit }: { run: RunInfo; query: string; hit: SearchHit 
   return (
     <Link
       className="hit"
-      to={traceAddress(run.id, trace, { node, offset, find: query, view: undefined })}
+      to={() => traceAddress(run.id, trace, { node, offset, find: query, view: undefined })}
       title={trace}
     >
       <span className="clip">{hit.task ?? trace}</span>

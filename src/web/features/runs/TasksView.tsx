@@ -112,7 +112,9 @@ const COLUMNS: TaskColumn[] = [
     cell: ({ own, other }, runs) =>
       own && other ? (
         <Link
-          to={traceAddress(runs.own.id, own.trace, { view: 'diff', against: other.trace, againstRun: runs.other.id })}
+          to={() =>
+            traceAddress(runs.own.id, own.trace, { view: 'diff', against: other.trace, againstRun: runs.other.id })
+          }
         >
           Diff
         </Link>
