@@ -105,7 +105,7 @@ const PICTURES = {
 
   async runs(page) {
     await page.goto(`${(await training()).url}/runs?filter=step:37..48`);
-    await page.getByRole('link', { name: 'Group problem-49' }).click();
+    await page.getByRole('link', { name: 'Group problem-48' }).click();
     await page.getByRole('link', { name: 'Diff best and worst' }).waitFor();
     await patiently(chart(page, 'Mismatch KL')).toBeVisible();
     await patiently(page.getByRole('progressbar')).toHaveCount(0);
