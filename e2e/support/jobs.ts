@@ -51,13 +51,3 @@ export async function sendToCompare(page) {
   await button(page, 'More for this call').click();
   await page.getByRole('menuitem', { name: 'Send to Compare' }).click();
 }
-
-/** Scores the selected call, and gives its row in the results. */
-export async function scoreOn(page, server) {
-  await button(page, 'Score').click();
-  await menu(page, 'Server').selectOption(server);
-  await button(page.getByRole('dialog'), 'Score').click();
-  const row = page.getByRole('table', { name: 'Replayed calls' }).getByRole('row', { name: /^Scored node/ });
-  await patiently(row).toBeVisible();
-  return row;
-}

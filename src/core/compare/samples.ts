@@ -34,7 +34,7 @@ export function sampleOf({ exchange, reducer }: ExchangeReader): Sample {
 }
 
 /** Ids are what to compare, unless some token has none or one word has two, as it does across vocabularies. */
-export function idsAreComparable(runs: CompletionTokens[]): boolean {
+function idsAreComparable(runs: CompletionTokens[]): boolean {
   const idOfWord = new Map<string, number>();
   return runs.every(({ ids, pieces }) =>
     ids.every((id, offset) => {

@@ -77,7 +77,7 @@ export interface Exchange {
 
 const SECRET_HEADER = /authorization|cookie|secret|password|credential|(^|[-_])(api)?(key|token|auth)$/i;
 
-export function withoutSecrets(headers: Iterable<Header>): Header[] {
+function withoutSecrets(headers: Iterable<Header>): Header[] {
   return Array.from(headers, ([name, value]) => [name, SECRET_HEADER.test(name) ? '(hidden)' : value]);
 }
 

@@ -1,4 +1,4 @@
-export const MAX_EVENT_BYTES = 32 * 2 ** 20;
+const MAX_EVENT_BYTES = 32 * 2 ** 20;
 
 export interface SseEvent {
   /** As received, with its closing blank line. */

@@ -22,7 +22,7 @@ function needlesFor(query: string): Uint8Array[] {
 }
 
 /** One hit for each message that holds the query. */
-export function hitsIn({ id: trace, episode, nodes }: Trace, query: string): SearchHit[] {
+function hitsIn({ id: trace, episode, nodes }: Trace, query: string): SearchHit[] {
   const wanted = idsInQuery(query);
   return nodes.flatMap(({ message, tokenIds }, node) => {
     const hit = { trace, task: episode.task ?? null, step: episode.step ?? null, node, role: message.role };

@@ -38,7 +38,7 @@ const ORDER_MATTERS: [Stage, Stage][] = [
 ];
 
 /** The pairs that two servers apply in opposite order, among the stages that these values switch on. */
-export function orderConflicts(values: Values, left: readonly Stage[], right: readonly Stage[]): [Stage, Stage][] {
+function orderConflicts(values: Values, left: readonly Stage[], right: readonly Stage[]): [Stage, Stage][] {
   if (values.temperature === 0 || values.top_k === 1) return [];
   const isOn = (stage: Stage) => !sameValue(stage, values[stage] ?? NEUTRAL[stage], NEUTRAL[stage]);
   const comesFirst = (order: readonly Stage[], [a, b]: [Stage, Stage]) => order.indexOf(a) < order.indexOf(b);

@@ -1,7 +1,7 @@
 import type { JsonObject } from '../support/json';
 
 /** Lowest first. */
-export const KWARG_LAYERS = ['agent_config', 'session', 'request_nested', 'request_flat'] as const;
+const KWARG_LAYERS = ['agent_config', 'session', 'request_nested', 'request_flat'] as const;
 export type KwargLayer = (typeof KWARG_LAYERS)[number];
 
 const THINKING_FAMILY = ['thinking_option', 'enable_thinking', 'thinking'];

@@ -28,7 +28,7 @@ export interface OpenCall {
 }
 
 /** The recording of this launch, as a run that also shows its calls in flight. */
-export class LiveRun extends RunIndex {
+class LiveRun extends RunIndex {
   file?: RecordingFile;
   readonly inFlight = new Map<ProxiedCall, string>();
 

@@ -14,7 +14,7 @@ function drawLogits(next) {
 }
 
 /** The spread of the error on each logit. bf16 keeps logits of 16 to 32 in steps of 0.125, which gives about this. */
-export const BF16_NOISE = 0.04;
+const BF16_NOISE = 0.04;
 
 function logSoftmax(logits, temperature) {
   const total = Math.log(logits.reduce((mass, logit) => mass + Math.exp(logit / temperature), 0));

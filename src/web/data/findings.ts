@@ -15,7 +15,7 @@ const versionOf = memoised((_trace: Trace) => ++versions);
 /** So that sending the trace to the worker does not hold up its first paint. */
 const PAUSE_MS = 150;
 
-export const reportQuery = (trace: Trace, table: Uint8Array | undefined, context: TraceContext | undefined) =>
+const reportQuery = (trace: Trace, table: Uint8Array | undefined, context: TraceContext | undefined) =>
   queryOptions({
     queryKey: ['report', versionOf(trace), table?.length, context],
     queryFn: async ({ signal }) => {

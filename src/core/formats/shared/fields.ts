@@ -51,7 +51,7 @@ export function readerOf<T>(schema: z.ZodMiniType<T>): Read<T> {
 export const readText = readerOf(z.string());
 export const readBoolean = readerOf(z.boolean());
 
-export function readNumber(value: unknown, path: string): number {
+function readNumber(value: unknown, path: string): number {
   if (typeof value !== 'number' && typeof value !== 'boolean') throw ShapeError.expected(path, 'a number', value);
   return Number(value);
 }

@@ -69,7 +69,7 @@ export function readColumns(
   return { ids, mask, values };
 }
 
-export const countSampledRuns = (sequence: FlatSequence) => runsOf(sequence).filter((run) => run.sampled).length;
+const countSampledRuns = (sequence: FlatSequence) => runsOf(sequence).filter((run) => run.sampled).length;
 
 const isReply = ({ role }: Message) => role === 'assistant';
 

@@ -19,7 +19,7 @@ export interface Bin {
 }
 
 /** The metric says nothing about this token. */
-export const NOT_APPLICABLE = -1;
+const NOT_APPLICABLE = -1;
 /** The token should have a value and does not. */
 export const MISSING = -2;
 
