@@ -2,9 +2,36 @@ const TESTS = '\\.test\\.ts$|^src/testing/';
 
 const forbid = (name, from, to) => ({ name, severity: 'error', from: { path: from, pathNot: TESTS }, to });
 
+/** Each folder of core may import only those before it, types included. */
+const CORE_ORDER = [
+  'support',
+  'tokenizer',
+  'trace',
+  'text',
+  'sampling',
+  'protocols',
+  'engines',
+  'probe',
+  'defaults',
+  'compare',
+  'recordings',
+  'replay',
+  'formats',
+  'checks',
+  'runs',
+  'export',
+];
+
 module.exports = {
   forbidden: [
     forbid('core-imports-only-core', '^src/core/', { path: '^src/(?!core/)' }),
+    forbid('core-folders-are-listed', `^src/core/(?!(${CORE_ORDER.join('|')})/)`, {}),
+    ...CORE_ORDER.map((folder, rank) =>
+      forbid(`core-order-${folder}`, `^src/core/${folder}/`, {
+        path: '^src/core/',
+        pathNot: `^src/core/(${CORE_ORDER.slice(0, rank + 1).join('|')})/`,
+      }),
+    ),
     forbid('core-has-no-node', '^src/core/', { dependencyTypes: ['core'] }),
     forbid('core-has-no-ui-or-server-library', '^src/core/', {
       path: '^node_modules/',
@@ -12,7 +39,10 @@ module.exports = {
     }),
     forbid('server-imports-core', '^src/server/', { path: '^src/(cli|web)/' }),
     forbid('cli-imports-server-and-core', '^src/cli/', { path: '^src/web/' }),
-    forbid('web-imports-core', '^src/web/', { path: '^src/(cli|server)/' }),
+    forbid('web-takes-only-types-from-the-server', '^src/web/', {
+      path: '^src/(cli|server)/',
+      dependencyTypesNot: ['type-only'],
+    }),
     forbid('web-has-no-node', '^src/web/', { dependencyTypes: ['core'] }),
     forbid('features-stay-apart', '^src/web/features/([^/]+)/', {
       path: '^src/web/(app|features)/',

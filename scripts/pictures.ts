@@ -17,7 +17,7 @@ import {
   trainedToken,
 } from '../e2e/support/jobs';
 import { button, field, menu, tab, tokenPane } from '../e2e/support/test';
-import { LOCAL_MODELS } from '../src/core/upstreams/local-model';
+import { LOCAL_MODELS } from '../src/core/engines/local-model';
 import { projectPath } from '../src/testing/fixtures';
 import { jsonLines } from '../src/testing/generate';
 import { launchApp, tempFolder } from '../src/testing/processes';

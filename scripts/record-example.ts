@@ -1,12 +1,12 @@
 // Records the example run. Start `tokenloupe --local`, then: npx tsx scripts/record-example.ts [base URL of the model]
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
-import { writeEpisode } from '../src/core/formats/export/verifiers';
+import { LOCAL_MODELS } from '../src/core/engines/local-model';
+import { writeEpisode } from '../src/core/export/verifiers';
 import { ExchangeReader } from '../src/core/protocols/exchange';
 import { commitExchange, turnsOf } from '../src/core/protocols/turns';
 import { Vocabulary } from '../src/core/tokenizer/vocabulary';
 import { emptyTrace } from '../src/core/trace/trace';
-import { LOCAL_MODELS } from '../src/core/upstreams/local-model';
 import { createFinder } from '../src/server/tokenizers/finder';
 
 const [base = 'http://127.0.0.1:7450/proxy/local'] = process.argv.slice(2);

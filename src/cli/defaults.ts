@@ -1,12 +1,12 @@
 import { type Command, Option } from 'commander';
 import type { Question } from '../core/compare/comparison';
+import { type Effective, sourceName, withProbe, writeResolved, writeSource } from '../core/defaults/effective';
+import { predict } from '../core/defaults/prediction';
 import { engineOf } from '../core/engines';
+import { probeBudget } from '../core/probe';
+import type { ProbeResult } from '../core/probe/result';
 import type { Dialect } from '../core/protocols/dialect';
-import { type Effective, sourceName, withProbe, writeResolved, writeSource } from '../core/sampling/effective';
 import { FIELDS, writeValue } from '../core/sampling/fields';
-import { predict } from '../core/sampling/prediction';
-import { probeBudget } from '../core/sampling/probe';
-import type { ProbeResult } from '../core/sampling/probe/result';
 import type { JsonObject } from '../core/support/json';
 import { count, errorText } from '../core/support/words';
 import { readJsonFile } from '../server/config';

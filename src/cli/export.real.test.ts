@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { TOKEN_COLUMNS } from '../core/formats/export/token-columns';
-import { writeEpisode } from '../core/formats/export/verifiers';
+import { TOKEN_COLUMNS } from '../core/export/token-columns';
+import { writeEpisode } from '../core/export/verifiers';
 import { commitResponse, modelCalls } from '../testing/captures';
 import { EXAMPLE_RUN, exampleEpisode, exampleLines, projectPath, qwen3, read, sharedPath } from '../testing/fixtures';
 import { jsonLines, longEpisode } from '../testing/generate';

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { type Command, Option } from 'commander';
-import { EXPORT_FORMAT_IDS, type ExportFormat } from '../core/formats/export/formats';
-import { describeExport, emptyReport } from '../core/formats/export/report';
+import { EXPORT_FORMAT_IDS, type ExportFormat } from '../core/export/formats';
+import { describeExport, emptyReport } from '../core/export/report';
 import { fromUtf8 } from '../core/support/bytes';
 import { count, integer } from '../core/support/words';
 import { UsageError } from '../server/usage-error';
@@ -35,7 +35,7 @@ async function exportPath(path: string, options: Options): Promise<void> {
   const destination = out === undefined ? undefined : await checkDestination(out, path);
   const { run, ids } = await openSelection(path, options);
   // Loaded here so that the other commands start without the Parquet writer.
-  const { exportSelection, NothingToExport } = await import('../core/formats/export');
+  const { exportSelection, NothingToExport } = await import('../core/export');
 
   const report = emptyReport();
   const chunks = exportSelection({

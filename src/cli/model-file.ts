@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { samplingFileSchema } from '../core/sampling/launch';
 import { decode } from '../core/support/decode';
 import { readJsonFile } from '../server/config';
-import { Hub } from '../server/tokenizers/hub';
-import { fetchModelFile } from '../server/tokenizers/model-file';
+import { Hub } from '../server/hub/hub';
+import { fetchModelFile } from '../server/hub/model-file';
 
 export function loadModelFile(name: string) {
   if (!existsSync(name) && !name.endsWith('.json')) return fetchModelFile(new Hub(process.env), name);

@@ -1,9 +1,9 @@
 import { fileURLToPath } from 'node:url';
 import type { Command } from 'commander';
 import open from 'open';
+import { LOCAL_MODELS, type LocalModelStatus } from '../core/engines/local-model';
 import { describeSkipped } from '../core/runs/run-source';
 import { byteSize, count } from '../core/support/words';
-import { LOCAL_MODELS, type LocalModelStatus } from '../core/upstreams/local-model';
 import type { OpenRun } from '../server/runs/host';
 import { startServer } from '../server/start';
 import { UsageError } from '../server/usage-error';

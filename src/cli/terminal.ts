@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { codePointName } from '../core/tokenizer/glyphs';
+import { codePointName } from '../core/text/glyphs';
 
 // Trace text is untrusted: escape sequences and direction overrides must not reach the terminal.
 const UNSAFE = /(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu;

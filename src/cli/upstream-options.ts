@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
+import { upstreamNameSchema, upstreamUrlSchema } from '../core/engines/upstream';
 import { decode } from '../core/support/decode';
 import { errorText } from '../core/support/words';
-import { upstreamNameSchema, upstreamUrlSchema } from '../core/upstreams/upstream';
 import type { UpstreamConfig } from '../server/config';
 import { openUpstreams } from '../server/start';
 import type { Upstream } from '../server/upstreams/registry';

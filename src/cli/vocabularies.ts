@@ -1,6 +1,6 @@
 import type { RunSettings } from '../core/runs/run-source';
 import { byteSize } from '../core/support/words';
-import { findMismatch } from '../core/tokenizer/fit';
+import { findMismatch } from '../core/text/fit';
 import { tokenizerNameOf } from '../core/tokenizer/status';
 import type { Vocabulary } from '../core/tokenizer/vocabulary';
 import type { Trace } from '../core/trace/trace';

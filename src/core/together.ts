@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
+import { upstreamNameSchema } from './engines/upstream';
 import type { Header } from './protocols/exchange';
 import { jsonObject } from './support/decode';
-import { upstreamNameSchema } from './upstreams/upstream';
 
 /** Lanes run side by side, each a few calls at a time. */
 export const lanesSchema = z.array(

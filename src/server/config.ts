@@ -4,11 +4,11 @@ import { dirname, resolve } from 'node:path';
 import * as z from 'zod/mini';
 import { RULES } from '../core/checks/rules';
 import { checkSettingsSchema } from '../core/checks/settings';
+import { SAMPLING_DEFAULT_FIELDS } from '../core/defaults/proxy-defaults';
 import { ENGINE_IDS } from '../core/engines';
-import { SAMPLING_DEFAULT_FIELDS } from '../core/sampling/proxy-defaults';
+import { upstreamNameSchema, upstreamUrlSchema } from '../core/engines/upstream';
 import { decode, jsonObject, ShapeError } from '../core/support/decode';
 import { parseJson } from '../core/support/json';
-import { upstreamNameSchema, upstreamUrlSchema } from '../core/upstreams/upstream';
 import { explainFileError, UsageError } from './usage-error';
 
 const described = <T extends z.ZodMiniType>(schema: T, description: string) => schema.check(z.meta({ description }));

@@ -9,12 +9,12 @@ import { createExaminer } from './checks/examiner';
 import { readConfig, type UpstreamConfig } from './config';
 import { chooseFolders } from './folders';
 import { type Access, isLoopback } from './guards';
+import { Hub } from './hub/hub';
 import { LocalModel } from './local-model/host';
 import { Recorder } from './recordings/recorder';
 import { type OpenRun, RunHost } from './runs/host';
 import { openRuns } from './runs/open-runs';
 import { createFinder } from './tokenizers/finder';
-import { Hub } from './tokenizers/hub';
 import { Upstreams } from './upstreams/registry';
 import { errorCode, UsageError } from './usage-error';
 

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import * as z from 'zod/mini';
 import { capture, modelCalls, receive } from '../../testing/captures';
-import { predict } from '../sampling/prediction';
+import { predict } from '../defaults/prediction';
 import { tokensCodec } from '../trace/tokens-json';
 import { comparisonMarkdown } from './markdown';
 import { prefixTree } from './prefix-tree';

@@ -1,10 +1,10 @@
 import * as z from 'zod/mini';
+import { effectiveSchema } from '../defaults/effective';
 import { ENGINE_IDS } from '../engines';
+import { LOGPROB_KINDS } from '../probe/result';
 import { chatToMessages } from '../protocols/convert';
 import type { Dialect } from '../protocols/dialect';
-import { effectiveSchema } from '../sampling/effective';
 import { launchSchema, ROUTES, samplingFileSchema } from '../sampling/launch';
-import { LOGPROB_KINDS } from '../sampling/probe/result';
 import { STAGES } from '../sampling/sampler';
 import { jsonObject } from '../support/decode';
 import type { JsonObject } from '../support/json';

@@ -1,4 +1,4 @@
-import { compareEffective, type Effective, sourceName, writeResolved, writeSource } from '../sampling/effective';
+import { compareEffective, type Effective, sourceName, writeResolved, writeSource } from '../defaults/effective';
 import { writeValue } from '../sampling/fields';
 import { ABSENT, decimal, duration } from '../support/words';
 import type { Sample } from './comparison';

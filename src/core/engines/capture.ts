@@ -1,6 +1,6 @@
 import { sameItems } from '../support/bytes';
 import { dig, type JsonObject, setIn, withoutUndefined } from '../support/json';
-import { misreadsPrompt } from '../tokenizer/fit';
+import { misreadsPrompt } from '../text/fit';
 import type { Vocabulary } from '../tokenizer/vocabulary';
 import { deriveSpans } from '../trace/derive-spans';
 import type { Message } from '../trace/message';

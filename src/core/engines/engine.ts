@@ -2,8 +2,8 @@ import type { Dialect } from '../protocols/dialect';
 import type { Report, SamplingRules } from '../sampling/rules';
 import type { JsonObject } from '../support/json';
 import type { CompletionTokens, PromptTokens } from '../trace/turn';
-import type { EngineId } from '../upstreams/upstream';
 import type { TokenRoutes } from './token-routes/routes';
+import type { EngineId } from './upstream';
 
 /** Calls a route of one upstream: a POST if there is a body, else a GET. Gives undefined on any failure. */
 export type CallRoute = (path: string, body?: JsonObject) => Promise<unknown>;

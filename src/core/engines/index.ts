@@ -1,7 +1,6 @@
 import { FIELDS } from '../sampling/fields';
 import { everywhere } from '../sampling/rules';
 import { asArray, asNumber, asString, dig } from '../support/json';
-import type { EngineId, ServedModel } from '../upstreams/upstream';
 import { areal } from './areal';
 import { type CallRoute, type Engine, type Gateway, logprobFields } from './engine';
 import { llamaCpp } from './llama-cpp';
@@ -10,6 +9,7 @@ import { ollama } from './ollama';
 import { sglang } from './sglang';
 import { behindSmg, smg } from './smg';
 import { tensorRtLlm } from './tensorrt-llm';
+import type { EngineId, ServedModel } from './upstream';
 import { vllm } from './vllm';
 
 const generic: Engine<'generic'> = {

@@ -2,9 +2,9 @@ import { FIELDS, NEUTRAL, THE_FIVE } from '../sampling/fields';
 import { everywhere, type LayerRule, OPENAI_RANGES, on, type SamplingRules, valuesIn } from '../sampling/rules';
 import { asArray, asString, canonicalJson, dig, isObject, tryParseJson } from '../support/json';
 import { count } from '../support/words';
-import type { EngineId } from '../upstreams/upstream';
 import { type CallRoute, type Engine, logprobFields } from './engine';
 import { generateRoutes } from './token-routes/generate';
+import type { EngineId } from './upstream';
 import { launchOfVersion } from './vllm';
 
 /** The gateway fills in what a worker reported when it joined. */

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
+import { imported, outline, problemPaths, traceOf } from '../../testing/inspection';
+import { RECORDS } from '../../testing/records';
 import { setIn } from '../support/json';
 import { summarise } from '../trace/summary';
-import { imported, outline, problemPaths, traceOf } from './testing/inspection';
-import { RECORDS } from './testing/records';
 
 const { atif } = RECORDS;
 

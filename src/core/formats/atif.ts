@@ -8,8 +8,8 @@ import type { Importer } from './importer';
 import { readCallTokens } from './shared/call-tokens';
 import { epochSeconds, Fields, hasKeys, labelOf, listOf, numbersIn, readEach } from './shared/fields';
 import { placeInRun, taskOfPrompt } from './shared/place';
+import { Problems } from './shared/problems';
 import { TraceBuilder } from './shared/trace-builder';
-import { Problems } from './verifiers/problems';
 
 const contentSchema = maybe(z.union([z.string(), z.array(z.unknown())], { error: 'a string or an array of parts' }));
 

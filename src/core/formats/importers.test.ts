@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { traceOf } from '../../testing/inspection';
+import { anthropicMessage, modelEvent, RECORDS, responsesObject } from '../../testing/records';
 import { ShapeError } from '../support/decode';
 import { setIn } from '../support/json';
 import { describeTrace, summarise } from '../trace/summary';
 import { IMPORTERS } from './importers';
-import { traceOf } from './testing/inspection';
-import { anthropicMessage, modelEvent, RECORDS, responsesObject } from './testing/records';
 
 test.each(Object.entries(RECORDS))('only its own importer claims a %s record', (id, record) => {
   expect(IMPORTERS.filter((importer) => importer.recognises(record)).map((importer) => importer.id)).toEqual([id]);

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
+import { column, outline, problemPaths, traceOf } from '../../testing/inspection';
+import { RECORDS } from '../../testing/records';
 import { summarise } from '../trace/summary';
-import { column, outline, problemPaths, traceOf } from './testing/inspection';
-import { RECORDS } from './testing/records';
 
 const { minimal } = RECORDS;
 

@@ -4,8 +4,8 @@ import type { Importer } from './importer';
 import { Fields, hasArrays, listOf, numbersIn, only, rewardsOf } from './shared/fields';
 import { fitMessages, flatTrace, readColumns, taskOfSequence } from './shared/flat-sequence';
 import { placeInRun } from './shared/place';
+import { Problems } from './shared/problems';
 import { tokenExport } from './token-export';
-import { Problems } from './verifiers/problems';
 
 const firstArray = (record: unknown, ...keys: string[]) => keys.find((key) => hasArrays(record, key));
 const maskKey = (record: unknown) => firstArray(record, 'mask', 'loss_mask');

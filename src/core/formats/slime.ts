@@ -9,8 +9,8 @@ import type { Importer } from './importer';
 import { Fields, hasArrays, hasKeys, listOf, numbersIn, ofLength, only, readEach, rewardsOf } from './shared/fields';
 import { type FlatSequence, fitMessages, flatTrace, taskOfSequence } from './shared/flat-sequence';
 import { groupOf, placeInRun } from './shared/place';
+import { Problems } from './shared/problems';
 import { renderedPrompt } from './shared/trace-builder';
-import { Problems } from './verifiers/problems';
 
 const isSample = (record: unknown) => hasArrays(record, 'tokens') && hasKeys(record, 'response_length');
 

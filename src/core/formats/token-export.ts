@@ -3,7 +3,7 @@ import type { Importer } from './importer';
 import { Fields, hasArrays, only } from './shared/fields';
 import { flatTrace, readColumns, taskOfSequence } from './shared/flat-sequence';
 import { placeInRun } from './shared/place';
-import { Problems } from './verifiers/problems';
+import { Problems } from './shared/problems';
 
 /** One training sequence from prime-rl's `token_exports`. It has no id, text or reward. */
 export const tokenExport: Importer = {

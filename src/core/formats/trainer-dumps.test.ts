@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
+import { column, imported, outline, problemPaths, traceOf } from '../../testing/inspection';
+import { RECORDS, tensor } from '../../testing/records';
 import { setIn } from '../support/json';
 import { summarise } from '../trace/summary';
-import { column, imported, outline, problemPaths, traceOf } from './testing/inspection';
-import { RECORDS, tensor } from './testing/records';
 
 test('a prime-rl token export keeps each column on its sampled tokens', () => {
   const trace = traceOf(RECORDS['prime-rl-token-export']);

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
+import { upstreamNameSchema } from '../engines/upstream';
 import { jsonObject } from '../support/decode';
-import { upstreamNameSchema } from '../upstreams/upstream';
 
 const size = z.int().check(z.gte(0));
 

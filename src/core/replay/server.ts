@@ -1,7 +1,7 @@
+import { spellValues } from '../defaults/pin';
 import type { CallRoute, Engine } from '../engines/engine';
 import type { PostRoute } from '../engines/token-routes/routes';
 import { FIELDS, NEUTRAL, type Values } from '../sampling/fields';
-import { spellValues } from '../sampling/pin';
 import { valuesIn } from '../sampling/rules';
 import type { JsonObject } from '../support/json';
 import { count } from '../support/words';

@@ -1,7 +1,7 @@
 import { concatBytes, fromUtf8 } from '../support/bytes';
 import { asArray, asNumber, dig } from '../support/json';
 import { ellipsis } from '../support/words';
-import { tokenBytes } from '../tokenizer/clusters';
+import { tokenBytes } from '../text/clusters';
 import type { Vocabulary } from '../tokenizer/vocabulary';
 import { messageText } from '../trace/message';
 import { type TraceNode, UNKNOWN_ID } from '../trace/node';

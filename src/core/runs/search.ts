@@ -1,7 +1,7 @@
 import { wholeText } from '../compare/samples';
 import { findBytes, toUtf8 } from '../support/bytes';
 import { at } from '../support/lists';
-import { idsInQuery } from '../tokenizer/sequence-text';
+import { idsInQuery } from '../text/sequence-text';
 import type { Trace } from '../trace/trace';
 import type { Catalogue } from './catalogue';
 import { loadTrace } from './load-trace';

@@ -1,5 +1,5 @@
+import type { EngineId } from '../engines/upstream';
 import type { JsonObject } from '../support/json';
-import type { EngineId } from '../upstreams/upstream';
 import { FIELDS, OTHER_NAMES, type SamplingField, type Values, withoutFloatNoise } from './fields';
 import { type Launch, type LaunchFile, type LaunchSwitch, ROUTES, type Route, type SamplingFile } from './launch';
 import type { Stage } from './sampler';

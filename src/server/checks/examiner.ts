@@ -6,9 +6,9 @@ import type { Examiner } from '../../core/runs/platform';
 import { readSamplingFile } from '../../core/sampling/launch';
 import { valuesIn } from '../../core/sampling/rules';
 import { isHubId } from '../../core/tokenizer/status';
+import { Hub } from '../hub/hub';
 import type { Workspace } from '../start';
 import { createFinder } from '../tokenizers/finder';
-import { Hub } from '../tokenizers/hub';
 
 /** Plain data, so that it can be sent to a worker. */
 export interface ExaminerOptions extends Workspace {

@@ -5,7 +5,7 @@ import { fakeHub } from '../../testing/fake-hub';
 import { freePort } from '../../testing/fake-upstream';
 import { QWEN3_TOKENIZER } from '../../testing/fixtures';
 import { launchApp, runCli, tempFolder } from '../../testing/processes';
-import { Hub } from '../tokenizers/hub';
+import { Hub } from '../hub/hub';
 import { bytesToDownload, download } from './download';
 import { findModel, nameModel } from './files';
 

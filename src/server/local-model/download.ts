@@ -4,7 +4,7 @@ import { mkdir, open, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { sum } from '../../core/support/lists';
 import { byteSize } from '../../core/support/words';
-import type { Hub, HubFile } from '../tokenizers/hub';
+import type { Hub, HubFile } from '../hub/hub';
 import { explainFileError } from '../usage-error';
 import type { ModelFiles } from './files';
 

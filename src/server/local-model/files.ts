@@ -2,7 +2,7 @@ import { readdir, stat } from 'node:fs/promises';
 import { basename, isAbsolute, join, resolve } from 'node:path';
 import { sum } from '../../core/support/lists';
 import { isHubId } from '../../core/tokenizer/status';
-import type { Hub, HubFile } from '../tokenizers/hub';
+import type { Hub, HubFile } from '../hub/hub';
 import { explainFileError, UsageError } from '../usage-error';
 
 export interface ModelName {

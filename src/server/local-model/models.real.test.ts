@@ -2,12 +2,12 @@ import { execFileSync } from 'node:child_process';
 import Anthropic from '@anthropic-ai/sdk';
 import { afterAll, describe, expect, test } from 'vitest';
 import { modelsFolder, torchPython } from '../../../scripts/programs.js';
-import { probeSampling } from '../../core/sampling/probe';
-import { LOCAL_MODELS } from '../../core/upstreams/local-model';
+import { LOCAL_MODELS } from '../../core/engines/local-model';
+import { probeSampling } from '../../core/probe';
 import { projectPath } from '../../testing/fixtures';
 import { DEFAULT_THREADS, launchLocal, runCliAsync, tempFolder } from '../../testing/processes';
 import { missedFields } from '../../testing/simulated-sampler';
-import { Hub } from '../tokenizers/hub';
+import { Hub } from '../hub/hub';
 import { download } from './download';
 
 const [smol, smolInt8, qwen] = await Promise.all([

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { applyDefaults } from '../../core/sampling/proxy-defaults';
+import { applyDefaults } from '../../core/defaults/proxy-defaults';
 import { mergeTemplateKwargs } from '../../core/sampling/template-kwargs';
 import { samplingVectors } from '../../testing/fixtures';
 import { tempFolder } from '../../testing/processes';

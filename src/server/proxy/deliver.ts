@@ -8,7 +8,7 @@ import { concatBytes } from '../../core/support/bytes';
 import { dig } from '../../core/support/json';
 import type { Vocabulary } from '../../core/tokenizer/vocabulary';
 import type { Turn } from '../../core/trace/turn';
-import { routeCaller } from '../upstreams/probe';
+import { routeCaller } from '../upstreams/detect';
 import type { Attempt, AttemptContext } from './attempt';
 import { headersForClient } from './headers';
 

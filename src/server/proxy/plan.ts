@@ -1,10 +1,10 @@
 import { randomInt } from 'node:crypto';
+import { applyDefaults } from '../../core/defaults/proxy-defaults';
 import { withCapture } from '../../core/engines/capture';
 import type { Engine } from '../../core/engines/engine';
 import { bridgeRequest } from '../../core/protocols/bridge/request';
 import { DIALECT_PATHS, type Dialect } from '../../core/protocols/dialect';
 import type { Addition } from '../../core/protocols/exchange';
-import { applyDefaults } from '../../core/sampling/proxy-defaults';
 import { protectIntegers, restoreIntegers } from '../../core/support/big-integers';
 import { ShapeError } from '../../core/support/decode';
 import { canonicalJson, isObject, type JsonObject, tryParseJson, withoutUndefined } from '../../core/support/json';

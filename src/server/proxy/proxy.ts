@@ -7,7 +7,7 @@ import { errorText } from '../../core/support/words';
 import type { Vocabulary } from '../../core/tokenizer/vocabulary';
 import type { Metrics, RequestResult } from '../metrics';
 import type { Recorder } from '../recordings/recorder';
-import { recogniseOnce, routeCaller } from '../upstreams/probe';
+import { recogniseOnce, routeCaller } from '../upstreams/detect';
 import type { Upstream, Upstreams } from '../upstreams/registry';
 import { Client } from './client';
 import { headersForClient, headersForUpstream } from './headers';

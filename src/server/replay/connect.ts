@@ -1,10 +1,10 @@
+import { knownValues } from '../../core/defaults/pin';
 import { engineOf } from '../../core/engines';
 import type { PostRoute } from '../../core/engines/token-routes/routes';
 import { readError } from '../../core/protocols/reducer';
 import type { ReplayServer } from '../../core/replay/server';
-import { knownValues } from '../../core/sampling/pin';
 import { ellipsis } from '../../core/support/words';
-import { callUpstream, probe, routeCaller } from '../upstreams/probe';
+import { callUpstream, probe, routeCaller } from '../upstreams/detect';
 import type { Upstream } from '../upstreams/registry';
 import { askSampling } from '../upstreams/sampling';
 

@@ -5,7 +5,7 @@ import { type ReplayJob, type ReplayProgress, replayJobSchema } from '../../core
 import { loadTrace } from '../../core/runs/load-trace';
 import { toUtf8 } from '../../core/support/bytes';
 import { errorText } from '../../core/support/words';
-import { findMismatch } from '../../core/tokenizer/fit';
+import { findMismatch } from '../../core/text/fit';
 import { tokenizerNameOf } from '../../core/tokenizer/status';
 import type { Vocabulary } from '../../core/tokenizer/vocabulary';
 import { streamLines } from '../json-lines';

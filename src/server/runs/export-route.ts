@@ -2,8 +2,8 @@ import { setImmediate } from 'node:timers/promises';
 import type { Context } from 'hono';
 import { LRUCache } from 'lru-cache';
 import * as z from 'zod/mini';
-import { EXPORT_FORMAT_IDS, EXPORT_FORMATS, exportFileName } from '../../core/formats/export/formats';
-import { type ExportReport, emptyReport } from '../../core/formats/export/report';
+import { EXPORT_FORMAT_IDS, EXPORT_FORMATS, exportFileName } from '../../core/export/formats';
+import { type ExportReport, emptyReport } from '../../core/export/report';
 import type { RunSource } from '../../core/runs/run-source';
 import { decode } from '../../core/support/decode';
 import { errorText } from '../../core/support/words';
@@ -41,7 +41,7 @@ export async function exportRun(
   };
   const refuse = (error: unknown) => fail(new UsageError(errorText(error)));
 
-  const { exportSelection, NothingToExport } = await import('../../core/formats/export');
+  const { exportSelection, NothingToExport } = await import('../../core/export');
   const chunks = exportSelection({
     ...{ run, format, report, vocabularyFor },
     ids: await run.matching(filter).catch(refuse),

@@ -3,7 +3,7 @@ import { HTTPException } from 'hono/http-exception';
 import * as z from 'zod/mini';
 import type { RowOrder } from '../../core/runs/run-source';
 import { decode } from '../../core/support/decode';
-import { findMismatch } from '../../core/tokenizer/fit';
+import { findMismatch } from '../../core/text/fit';
 import { tokenizerNameOf } from '../../core/tokenizer/status';
 import type { Vocabulary } from '../../core/tokenizer/vocabulary';
 import { exportRun } from './export-route';

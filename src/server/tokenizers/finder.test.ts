@@ -4,8 +4,8 @@ import { sendJson } from '../../testing/fake-upstream';
 import { projectPath } from '../../testing/fixtures';
 import { tempFolder } from '../../testing/processes';
 import { testUpstream } from '../../testing/servers';
+import { Hub } from '../hub/hub';
 import { TokenizerFinder } from './finder';
-import { Hub } from './hub';
 
 const tokenizer = (size) => ({
   model: { vocab: Object.fromEntries(Array.from({ length: size }, (_, id) => [`t${id}`, id])) },

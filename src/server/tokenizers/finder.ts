@@ -5,9 +5,9 @@ import { BUNDLED_TOKENIZER, isHubId, usesBundledVocabulary } from '../../core/to
 import { readTokenizerJson } from '../../core/tokenizer/tokenizer-json';
 import { Vocabulary } from '../../core/tokenizer/vocabulary';
 import { chooseFolders, replaceFile } from '../folders';
+import { Hub, type Progress } from '../hub/hub';
 import type { Workspace } from '../start';
 import { explainFileError } from '../usage-error';
-import { Hub, type Progress } from './hub';
 
 export type Found = { vocabulary: Vocabulary; source: string } | { reasons: string[] };
 

@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
+import { pinValues } from '../../core/defaults/pin';
+import { predict } from '../../core/defaults/prediction';
+import { resolveSampling } from '../../core/defaults/resolve';
 import { engineOf } from '../../core/engines';
-import { pinValues } from '../../core/sampling/pin';
-import { predict } from '../../core/sampling/prediction';
-import { resolveSampling } from '../../core/sampling/resolve';
 import { asCaptured, capture } from '../../testing/captures';
 import { ASK, CHAT, completion, proxied } from '../../testing/proxy';
 

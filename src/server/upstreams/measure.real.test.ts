@@ -1,6 +1,6 @@
 import { describe, test } from 'vitest';
+import { probeBudget, probeSampling } from '../../core/probe';
 import { DIALECT_PATHS } from '../../core/protocols/dialect';
-import { probeBudget, probeSampling } from '../../core/sampling/probe';
 import { launchLlama } from '../../testing/processes';
 import { missedFields } from '../../testing/simulated-sampler';
 

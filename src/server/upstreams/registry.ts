@@ -1,14 +1,14 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import * as z from 'zod/mini';
-import { readSamplingDefaults } from '../../core/sampling/proxy-defaults';
+import { readSamplingDefaults } from '../../core/defaults/proxy-defaults';
+import { baseUrlOf, type Recognised, type UpstreamInfo } from '../../core/engines/upstream';
 import { decode } from '../../core/support/decode';
 import type { JsonObject } from '../../core/support/json';
-import { type UpstreamEdit, upstreamEditSchema } from '../../core/upstreams/edit';
-import { baseUrlOf, type Recognised, type UpstreamInfo } from '../../core/upstreams/upstream';
 import { readJsonFile, type UpstreamConfig } from '../config';
 import { replaceFile } from '../folders';
 import { UsageError } from '../usage-error';
+import { type UpstreamEdit, upstreamEditSchema } from './edit';
 
 export interface Upstream extends UpstreamConfig {
   name: string;

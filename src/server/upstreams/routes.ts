@@ -2,13 +2,13 @@ import { type Context, Hono } from 'hono';
 import { HTTPException } from 'hono/http-exception';
 import * as z from 'zod/mini';
 import { answerSchema, questionSchema } from '../../core/compare/comparison';
-import type { ProbeProgress, ProbeResult } from '../../core/sampling/probe/result';
+import { upstreamNameSchema } from '../../core/engines/upstream';
+import type { ProbeProgress, ProbeResult } from '../../core/probe/result';
 import { decode } from '../../core/support/decode';
-import { upstreamEditSchema } from '../../core/upstreams/edit';
-import { upstreamNameSchema } from '../../core/upstreams/upstream';
 import { streamLines } from '../json-lines';
 import { requestJson } from '../request-json';
-import { probe } from './probe';
+import { probe } from './detect';
+import { upstreamEditSchema } from './edit';
 import type { Upstreams } from './registry';
 import { askSampling, measureSampling } from './sampling';
 

@@ -1,14 +1,14 @@
 import type { Answer, Question } from '../../core/compare/comparison';
+import { resolveSampling } from '../../core/defaults/resolve';
 import { engineOf } from '../../core/engines';
+import { probeSampling } from '../../core/probe';
+import type { ProbeProgress, ProbeResult } from '../../core/probe/result';
 import { DIALECT_PATHS } from '../../core/protocols/dialect';
-import { probeSampling } from '../../core/sampling/probe';
-import type { ProbeProgress, ProbeResult } from '../../core/sampling/probe/result';
-import { resolveSampling } from '../../core/sampling/resolve';
 import { asString, withoutUndefined } from '../../core/support/json';
 import { isMissingRoute, usesBridge } from '../proxy/model-call';
 import { planCall, readAsked } from '../proxy/plan';
 import { ProxyError } from '../proxy/upstream-request';
-import { callUpstream, probe, routeCaller } from './probe';
+import { callUpstream, probe, routeCaller } from './detect';
 import type { Upstream } from './registry';
 
 const REPORT_TIMEOUT_MS = 20_000;

@@ -9,9 +9,9 @@ import {
   type SavedComparison,
   type Setup,
 } from '../../core/compare/comparison';
+import type { EngineId } from '../../core/engines/upstream';
 import { decode } from '../../core/support/decode';
 import { newId } from '../../core/support/ids';
-import type { EngineId } from '../../core/upstreams/upstream';
 import { getJson, sendJson } from './api';
 import { queryClient } from './query-client';
 

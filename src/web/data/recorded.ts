@@ -1,9 +1,9 @@
 import { queryOptions } from '@tanstack/react-query';
+import type { EngineId } from '../../core/engines/upstream';
 import { DIALECT_PATHS, type Dialect, errorBody } from '../../core/protocols/dialect';
 import type { Header } from '../../core/protocols/exchange';
 import { toUtf8 } from '../../core/support/bytes';
 import { canonicalJson, type JsonObject } from '../../core/support/json';
-import type { EngineId } from '../../core/upstreams/upstream';
 import { getJson } from './api';
 import { queryClient } from './query-client';
 

@@ -1,6 +1,6 @@
 import { queryOptions, skipToken } from '@tanstack/react-query';
-import type { UpstreamEdit } from '../../core/upstreams/edit';
-import type { UpstreamInfo, UpstreamProbe } from '../../core/upstreams/upstream';
+import type { UpstreamInfo, UpstreamProbe } from '../../core/engines/upstream';
+import type { UpstreamEdit } from '../../server/upstreams/edit';
 import { getJson, sendJson } from './api';
 import { hasServer, pageUrl } from './environment';
 import { queryClient } from './query-client';

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
+import { column, imported, outline, traceOf } from '../../../testing/inspection';
+import { anthropicMessage, chatCompletion, RECORDS, responsesObject } from '../../../testing/records';
 import { describeTrace } from '../../trace/summary';
-import { column, imported, outline, traceOf } from '../testing/inspection';
-import { anthropicMessage, chatCompletion, RECORDS, responsesObject } from '../testing/records';
 
 const { request } = RECORDS['request-response-pair'];
 const ANSWERED = ['user Q', 'assistant* Hi -1'];

@@ -6,8 +6,8 @@ import { ShapeError } from '../../support/decode';
 import { asArray, asString, dig, isObject, type JsonObject } from '../../support/json';
 import { emptyTrace, type Trace, type TraceError } from '../../trace/trace';
 import { placeInRun, taskOfPrompt } from '../shared/place';
+import { Problems } from '../shared/problems';
 import { TraceBuilder } from '../shared/trace-builder';
-import { Problems } from '../verifiers/problems';
 import { responsesTrace } from './responses';
 
 /** One model call as some log kept it. Either half may be missing. */

@@ -7,8 +7,8 @@ import { inspectSample } from '../inspect/log';
 import { minimal } from '../minimal';
 import { Fields, hasArrays, hasKeys, labelOf, only, rewardsOf } from '../shared/fields';
 import { placeInRun, taskOfPrompt } from '../shared/place';
+import { Problems } from '../shared/problems';
 import { TraceBuilder } from '../shared/trace-builder';
-import { Problems } from '../verifiers/problems';
 import { dialectOfRequest, loggedCallTrace } from './logged-call';
 
 const parsed = (value: unknown) => (typeof value === 'string' ? (tryParseJson(value) ?? value) : value);

@@ -6,8 +6,8 @@ import { asArray, asNumber, asString, dig, type JsonObject } from '../../support
 import { type ContentPart, type Message, messageText } from '../../trace/message';
 import type { ModelCall, Trace } from '../../trace/trace';
 import { listOf } from '../shared/fields';
+import type { Problems } from '../shared/problems';
 import { readDescribedTokens, TraceBuilder } from '../shared/trace-builder';
-import type { Problems } from '../verifiers/problems';
 
 const itemSchema = z.looseObject({
   type: maybe(z.string()),

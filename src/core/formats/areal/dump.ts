@@ -3,8 +3,8 @@ import { decode } from '../../support/decode';
 import type { Importer } from '../importer';
 import { Fields, hasKeys, numbersIn, only, rewardsOf } from '../shared/fields';
 import { groupOf, placeInRun, taskOfPrompt } from '../shared/place';
+import { Problems } from '../shared/problems';
 import { decodedTextTrace, renderedPrompt } from '../shared/trace-builder';
-import { Problems } from '../verifiers/problems';
 
 const textSchema = z.object({ prompt: z.string(), completion: z.string() });
 

@@ -7,8 +7,8 @@ import type { Importer } from '../importer';
 import { Fields, hasKeys, listOf, ofLength, type Read, readEach, rewardsOf } from '../shared/fields';
 import { columnOver, flatTrace, taskOfSequence } from '../shared/flat-sequence';
 import { placeInRun, taskOfPrompt } from '../shared/place';
+import { Problems } from '../shared/problems';
 import { TraceBuilder } from '../shared/trace-builder';
-import { Problems } from '../verifiers/problems';
 import { readTensorRow } from './tensor';
 
 function interactionsOf(record: unknown): [path: string, interaction: unknown][] {

@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
+import { column, imported, outline, problemPaths, traceOf } from '../../../testing/inspection';
+import { modelEvent, RECORDS } from '../../../testing/records';
 import { setIn } from '../../support/json';
 import { UNKNOWN_ID } from '../../trace/node';
 import { summarise } from '../../trace/summary';
-import { column, imported, outline, problemPaths, traceOf } from '../testing/inspection';
-import { modelEvent, RECORDS } from '../testing/records';
 
 const sample = RECORDS['inspect-sample'];
 const header = { ...RECORDS['inspect-log'], samples: undefined };

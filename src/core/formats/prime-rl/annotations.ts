@@ -5,8 +5,8 @@ import { graphOf, pathTo } from '../../trace/graph';
 import { countSampled } from '../../trace/node';
 import type { Trace } from '../../trace/trace';
 import type { Importer } from '../importer';
+import { Problems } from '../shared/problems';
 import { COLUMN_KEYS } from '../verifiers/nodes';
-import { Problems } from '../verifiers/problems';
 
 const isUpdate = (record: unknown) =>
   asString(dig(record, 'trace_id')) !== undefined &&

@@ -4,7 +4,7 @@ import { asNumber, asString, dig, isObject, type JsonObject } from '../../suppor
 import { count } from '../../support/words';
 import type { Trace } from '../../trace/trace';
 import type { ImportedRecord } from '../importer';
-import type { Problems } from '../verifiers/problems';
+import type { Problems } from './problems';
 
 export type Read<T> = (value: unknown, path: string) => T;
 

@@ -3,9 +3,9 @@ import { count } from '../../support/words';
 import type { Message } from '../../trace/message';
 import { countFlags, spreadOverSampled, type TraceNode, VALUE_COLUMNS } from '../../trace/node';
 import { emptyTrace, type ModelCall, type Trace } from '../../trace/trace';
-import type { Problems } from '../verifiers/problems';
 import { type Fields, ofLength, type Read } from './fields';
 import { taskOfIds } from './place';
+import type { Problems } from './problems';
 import { renderedPrompt, textNode } from './trace-builder';
 
 /** A rollout as a trainer holds it: one row of ids, with arrays of the same length. */

@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
+import { column, outline, problemPaths, traceOf } from '../../../testing/inspection';
+import { RECORDS } from '../../../testing/records';
 import { setIn } from '../../support/json';
 import { Sequence } from '../../trace/sequence';
 import { summarise } from '../../trace/summary';
-import { column, outline, problemPaths, traceOf } from '../testing/inspection';
-import { RECORDS } from '../testing/records';
 
 const row = RECORDS['verifiers-v0'];
 const withTokens = (path, value) => setIn(row, ['trajectory', 1, 'tokens', ...path], value);

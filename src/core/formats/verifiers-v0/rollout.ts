@@ -6,8 +6,8 @@ import type { Importer } from '../importer';
 import { minimal } from '../minimal';
 import { Fields, hasKeys, labelOf, listOf, numbersIn, only, rewardsOf } from '../shared/fields';
 import { groupOf, placeInRun, taskOfPrompt } from '../shared/place';
+import { Problems } from '../shared/problems';
 import { TraceBuilder } from '../shared/trace-builder';
-import { Problems } from '../verifiers/problems';
 import { readCompletion, readPrompt } from './messages';
 import { addStep } from './trajectory';
 

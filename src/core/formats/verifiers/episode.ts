@@ -4,8 +4,8 @@ import { ellipsis } from '../../support/words';
 import { type Episode, emptyTrace } from '../../trace/trace';
 import type { ImportedRecord, Importer } from '../importer';
 import { foldAnnotations, primeRlAnnotation } from '../prime-rl/annotations';
+import { Problems } from '../shared/problems';
 import { readErrors } from './calls';
-import { Problems } from './problems';
 import { readTrace } from './trace';
 
 export const verifiersEpisode: Importer = {

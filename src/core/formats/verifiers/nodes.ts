@@ -12,7 +12,7 @@ import {
 import { asNumber, type JsonObject } from '../../support/json';
 import { countFlags, spreadOverSampled, type TraceNode, VALUE_COLUMNS } from '../../trace/node';
 import { listOf, ofLength, type Read, readBoolean, readerOf } from '../shared/fields';
-import type { Problems } from './problems';
+import type { Problems } from '../shared/problems';
 
 export const COLUMN_KEYS: Record<(typeof VALUE_COLUMNS)[number], string> = {
   logprobs: 'logprobs',

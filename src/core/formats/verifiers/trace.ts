@@ -5,9 +5,9 @@ import { asNumber, asString, dig, type JsonObject } from '../../support/json';
 import { readMediaTokens } from '../../trace/media';
 import type { Episode, ModelCall, Trace } from '../../trace/trace';
 import { readBoolean, readerOf } from '../shared/fields';
+import { Problems } from '../shared/problems';
 import { readCall, readErrors } from './calls';
 import { readNodes } from './nodes';
-import { Problems } from './problems';
 
 const essentials = z.object({ nodes: z.array(jsonObject) });
 

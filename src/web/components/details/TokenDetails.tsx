@@ -3,8 +3,8 @@ import { FindingText } from '../findings/FindingText';
 import './details.css';
 import { fromUtf8, hex } from '../../../core/support/bytes';
 import { ABSENT, count, decimal, integer, signed } from '../../../core/support/words';
-import { clusterAt, tokenBytes } from '../../../core/tokenizer/clusters';
-import type { TokenRange } from '../../../core/tokenizer/sequence-text';
+import { clusterAt, tokenBytes } from '../../../core/text/clusters';
+import type { TokenRange } from '../../../core/text/sequence-text';
 import {
   isSampledAt,
   logRatioAt,

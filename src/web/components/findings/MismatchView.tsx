@@ -3,7 +3,7 @@ import { CAUSES, type Cause, diagnose } from '../../../core/checks/mismatch/diag
 import { comparedTurns } from '../../../core/checks/mismatch/turns';
 import { EmptyState } from '../../ui/feedback';
 import { Scrolling, Section } from '../../ui/layout';
-import { DeltaPlot } from '../replay/DeltaPlot';
+import { DeltaPlot } from '../plots/DeltaPlot';
 import type { TraceViewProps } from '../trace/view-props';
 import { ScatterPlot, ShiftPlot } from './MismatchPlots';
 import './mismatch.css';

@@ -1,5 +1,5 @@
 import { Check, Copy } from 'lucide-react';
-import { type TokenRange, textOf } from '../../../core/tokenizer/sequence-text';
+import { type TokenRange, textOf } from '../../../core/text/sequence-text';
 import { UNKNOWN_ID } from '../../../core/trace/node';
 import { useCopy } from '../../ui/clipboard';
 import { IconButton } from '../../ui/controls';

@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
-import { tokenBytes } from '../../../core/tokenizer/clusters';
-import { glyphsOf, inlineLabel } from '../../../core/tokenizer/glyphs';
+import { tokenBytes } from '../../../core/text/clusters';
+import { glyphsOf, inlineLabel } from '../../../core/text/glyphs';
 import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
 import { type TraceNode, UNKNOWN_ID } from '../../../core/trace/node';
 

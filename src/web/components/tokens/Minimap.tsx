@@ -1,6 +1,6 @@
 import { type PointerEvent, useEffect, useRef } from 'react';
 import { clamp } from '../../../core/support/lists';
-import type { TokenRange } from '../../../core/tokenizer/sequence-text';
+import type { TokenRange } from '../../../core/text/sequence-text';
 import type { Sequence } from '../../../core/trace/sequence';
 import { useLatest, useSize } from '../../ui/hooks';
 import { themeColour, useTheme } from '../../ui/theme';

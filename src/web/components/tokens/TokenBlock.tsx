@@ -1,7 +1,7 @@
 import { type CSSProperties, memo, type ReactNode } from 'react';
 import { concatBytes, sameItems } from '../../../core/support/bytes';
 import { integer } from '../../../core/support/words';
-import { type Cluster, clustersOf, tokenBytes } from '../../../core/tokenizer/clusters';
+import { type Cluster, clustersOf, tokenBytes } from '../../../core/text/clusters';
 import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
 import { type Gap, isSampledAt } from '../../../core/trace/node';
 import type { Span } from '../../../core/trace/sequence';

@@ -1,8 +1,8 @@
 import { useVirtualizer } from '@tanstack/react-virtual';
 import { type MouseEvent, useCallback, useEffect, useLayoutEffect, useMemo, useRef, useState } from 'react';
 import { at, clamp, lastAtMost, sum } from '../../../core/support/lists';
-import { tokenBytes } from '../../../core/tokenizer/clusters';
-import { textOf } from '../../../core/tokenizer/sequence-text';
+import { tokenBytes } from '../../../core/text/clusters';
+import { textOf } from '../../../core/text/sequence-text';
 import { usePreferences } from '../../data/preferences';
 import { useLatest } from '../../ui/hooks';
 import { useCommands } from '../commands/handlers';

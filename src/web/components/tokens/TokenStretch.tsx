@@ -1,6 +1,6 @@
 import { useState } from 'react';
 import { count } from '../../../core/support/words';
-import { clusterStart } from '../../../core/tokenizer/clusters';
+import { clusterStart } from '../../../core/text/clusters';
 import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
 import type { TraceNode } from '../../../core/trace/node';
 import { LinkButton } from '../../ui/controls';

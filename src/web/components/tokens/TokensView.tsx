@@ -2,7 +2,7 @@ import './tokens.css';
 import { Pilcrow } from 'lucide-react';
 import { useDeferredValue, useEffect, useMemo } from 'react';
 import { at } from '../../../core/support/lists';
-import { MAX_MATCHES, SequenceFinder } from '../../../core/tokenizer/sequence-text';
+import { MAX_MATCHES, SequenceFinder } from '../../../core/text/sequence-text';
 import { setParams, useIntegerParam, useParam } from '../../data/location';
 import { togglePreference, usePreferences } from '../../data/preferences';
 import { Button, Select } from '../../ui/controls';

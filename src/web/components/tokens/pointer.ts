@@ -1,4 +1,4 @@
-import type { TokenRange } from '../../../core/tokenizer/sequence-text';
+import type { TokenRange } from '../../../core/text/sequence-text';
 
 const TOKEN = '[data-position]';
 

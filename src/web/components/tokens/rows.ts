@@ -1,4 +1,4 @@
-import { clusterStart, tokenBytes } from '../../../core/tokenizer/clusters';
+import { clusterStart, tokenBytes } from '../../../core/text/clusters';
 import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
 import type { TraceNode } from '../../../core/trace/node';
 import type { Sequence, Span } from '../../../core/trace/sequence';

@@ -5,7 +5,7 @@ import { useFindingNavigation } from '../findings/places';
 import './trace.css';
 import { lazy, type ReactNode, useEffect, useMemo } from 'react';
 import { Group, Panel, Separator, usePanelRef } from 'react-resizable-panels';
-import { findMismatch } from '../../../core/tokenizer/fit';
+import { findMismatch } from '../../../core/text/fit';
 import { findForks } from '../../../core/trace/forks';
 import { hasTokens, type Trace } from '../../../core/trace/trace';
 import { setParams, useParam } from '../../data/location';

@@ -1,7 +1,7 @@
 import { useMemo } from 'react';
 import { create } from 'zustand';
 import { at, clamp } from '../../../core/support/lists';
-import type { TokenRange } from '../../../core/tokenizer/sequence-text';
+import type { TokenRange } from '../../../core/text/sequence-text';
 import { branchThrough, graphOf } from '../../../core/trace/graph';
 import { Sequence, type Span } from '../../../core/trace/sequence';
 import type { TokenAddress, Trace } from '../../../core/trace/trace';

@@ -4,7 +4,7 @@ import type { Exchange } from '../../../core/protocols/exchange';
 import { concatBytes, fromUtf8, hex, toByteString } from '../../../core/support/bytes';
 import { at } from '../../../core/support/lists';
 import { count } from '../../../core/support/words';
-import { glyphsOf } from '../../../core/tokenizer/glyphs';
+import { glyphsOf } from '../../../core/text/glyphs';
 import { CopyButton } from '../../ui/clipboard';
 import { Button, Checkbox } from '../../ui/controls';
 import { saveFile } from '../../ui/files';

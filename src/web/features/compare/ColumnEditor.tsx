@@ -1,11 +1,11 @@
 import { useQuery } from '@tanstack/react-query';
 import { Settings2 } from 'lucide-react';
 import { FEWEST_COLUMNS, type Setup } from '../../../core/compare/comparison';
+import { routesOf } from '../../../core/defaults/prediction';
+import { spellingOf, whyDropped } from '../../../core/defaults/request-values';
 import { ENGINES, engineOf } from '../../../core/engines';
 import { FIELDS } from '../../../core/sampling/fields';
 import type { Route } from '../../../core/sampling/launch';
-import { routesOf } from '../../../core/sampling/prediction';
-import { spellingOf, whyDropped } from '../../../core/sampling/request-values';
 import { asString } from '../../../core/support/json';
 import { CommandButton } from '../../components/commands/CommandButton';
 import { ExtraFields } from '../../components/request/ExtraFields';

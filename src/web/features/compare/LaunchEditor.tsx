@@ -1,6 +1,6 @@
 import type { Setup } from '../../../core/compare/comparison';
+import { switchValue } from '../../../core/defaults/resolve';
 import { type LaunchFile, type LaunchSwitch, launchSchema, samplingFileSchema } from '../../../core/sampling/launch';
-import { switchValue } from '../../../core/sampling/resolve';
 import { decode } from '../../../core/support/decode';
 import { setIn } from '../../../core/support/json';
 import { ParsedField } from '../../components/request/ParsedField';

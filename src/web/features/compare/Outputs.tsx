@@ -1,10 +1,10 @@
 import { useQuery } from '@tanstack/react-query';
 import { create } from 'zustand';
 import { sharedLength } from '../../../core/compare/samples';
-import { knownValues } from '../../../core/sampling/pin';
+import { knownValues } from '../../../core/defaults/pin';
 import { at, clamp, memoised } from '../../../core/support/lists';
 import { count, decimal, integer } from '../../../core/support/words';
-import { clusterStart } from '../../../core/tokenizer/clusters';
+import { clusterStart } from '../../../core/text/clusters';
 import { replyNode } from '../../../core/trace/commit';
 import { UNKNOWN_ID, valueAt } from '../../../core/trace/node';
 import { useCommands } from '../../components/commands/handlers';

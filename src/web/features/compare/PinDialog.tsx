@@ -1,6 +1,6 @@
-import type { Effective } from '../../../core/sampling/effective';
+import type { Effective } from '../../../core/defaults/effective';
+import { pinValues } from '../../../core/defaults/pin';
 import { FIELDS, OTHER_NAMES } from '../../../core/sampling/fields';
-import { pinValues } from '../../../core/sampling/pin';
 import { CopyButton } from '../../ui/clipboard';
 import { Button } from '../../ui/controls';
 import { Dialog } from '../../ui/Dialog';

@@ -1,8 +1,8 @@
 import { useMutation } from '@tanstack/react-query';
 import { useEffect, useRef, useState } from 'react';
-import { writeInterval } from '../../../core/sampling/effective';
-import { probeBudget } from '../../../core/sampling/probe';
-import type { ProbeProgress, ProbeResult } from '../../../core/sampling/probe/result';
+import { writeInterval } from '../../../core/defaults/effective';
+import { probeBudget } from '../../../core/probe';
+import type { ProbeProgress, ProbeResult } from '../../../core/probe/result';
 import { STAGES } from '../../../core/sampling/sampler';
 import { count } from '../../../core/support/words';
 import { postForLines } from '../../data/api';

@@ -5,7 +5,7 @@ import { tokenKeys } from '../../../core/compare/samples';
 import { concatBytes, toUtf8 } from '../../../core/support/bytes';
 import { at, groupBy } from '../../../core/support/lists';
 import { count, ellipsis } from '../../../core/support/words';
-import { inlineLabel } from '../../../core/tokenizer/glyphs';
+import { inlineLabel } from '../../../core/text/glyphs';
 import { idLabel } from '../../components/tokens/Glyphs';
 import { Section } from '../../ui/layout';
 import type { ColumnView } from './columns';

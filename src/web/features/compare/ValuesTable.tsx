@@ -8,7 +8,7 @@ import {
   sourceName,
   writeResolved,
   writeSource,
-} from '../../../core/sampling/effective';
+} from '../../../core/defaults/effective';
 import { type SamplingField, writeValue } from '../../../core/sampling/fields';
 import { ABSENT, count, ellipsis } from '../../../core/support/words';
 import { setParams } from '../../data/location';

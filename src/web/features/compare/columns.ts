@@ -11,11 +11,11 @@ import {
   type Sample,
   type Setup,
 } from '../../../core/compare/comparison';
+import { type Effective, withProbe } from '../../../core/defaults/effective';
+import { resolveSampling } from '../../../core/defaults/resolve';
 import { engineOf } from '../../../core/engines';
 import type { Engine } from '../../../core/engines/engine';
-import { type Effective, withProbe } from '../../../core/sampling/effective';
-import type { ProbeResult } from '../../../core/sampling/probe/result';
-import { resolveSampling } from '../../../core/sampling/resolve';
+import type { ProbeResult } from '../../../core/probe/result';
 import { decode } from '../../../core/support/decode';
 import { canonicalJson } from '../../../core/support/json';
 import { at } from '../../../core/support/lists';

@@ -13,7 +13,6 @@ import { CommandButton } from '../../components/commands/CommandButton';
 import { useCommands } from '../../components/commands/handlers';
 import { Link } from '../../components/Link';
 import { WithNavigator } from '../../components/Panes';
-import { ReplayActions } from '../../components/replay/ReplayActions';
 import { Navigator } from '../../components/rollouts/Navigator';
 import { type ExtraView, TraceView } from '../../components/trace/TraceView';
 import { useFollowed } from '../../data/following';
@@ -23,11 +22,12 @@ import { tokenizerOfExample, useTokenizer } from '../../data/tokenizers';
 import { LinkButton } from '../../ui/controls';
 import { Contained, ErrorState, Loading, Notice } from '../../ui/feedback';
 import { JsonEditor } from '../../ui/JsonEditor';
+import { ReplayActions } from '../replay/ReplayActions';
 import { RolloutSummary } from './RolloutSummary';
 
-const DiffView = lazy(() => import('../../components/replay/DiffView'));
-const Playback = lazy(() => import('../../components/replay/Playback'));
-const ResultsView = lazy(() => import('../../components/replay/ResultsView'));
+const DiffView = lazy(() => import('../replay/DiffView'));
+const Playback = lazy(() => import('../replay/Playback'));
+const ResultsView = lazy(() => import('../replay/ResultsView'));
 
 export function TracePage({ traceId }: { traceId: string }) {
   const runId = useParam('run');

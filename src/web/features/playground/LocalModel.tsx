@@ -1,7 +1,7 @@
 import { queryOptions, useMutation, useQuery } from '@tanstack/react-query';
 import { type FormEvent, useEffect, useState } from 'react';
+import { LOCAL_MODELS, LOCAL_UPSTREAM, type LocalModelStatus } from '../../../core/engines/local-model';
 import { byteSize } from '../../../core/support/words';
-import { LOCAL_MODELS, LOCAL_UPSTREAM, type LocalModelStatus } from '../../../core/upstreams/local-model';
 import { useCommands } from '../../components/commands/handlers';
 import { chooseLocalModel, useChoosingLocalModel } from '../../components/request/local-model-choice';
 import { getJson, sendJson } from '../../data/api';

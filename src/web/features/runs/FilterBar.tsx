@@ -9,8 +9,8 @@ import { lazyDialog } from '../../ui/feedback';
 import { FilterBox } from './FilterBox';
 import type { RunViewProps } from './view-props';
 
-const BatchReplayDialog = lazyDialog(() => import('../../components/replay/BatchReplayDialog'));
-const ExportDialog = lazyDialog(() => import('../../components/rollouts/ExportDialog'));
+const BatchReplayDialog = lazyDialog(() => import('../replay/BatchReplayDialog'));
+const ExportDialog = lazyDialog(() => import('../export/ExportDialog'));
 
 /** The filter, and what can be done with the rollouts that pass it. */
 export function FilterBar({ run, filter, matching: counted, error }: RunViewProps & { error: Error | null }) {

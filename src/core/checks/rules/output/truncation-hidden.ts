@@ -1,7 +1,7 @@
 import { tryParseJson } from '../../../support/json';
 import { sum } from '../../../support/lists';
 import { count, integer } from '../../../support/words';
-import { tokenBytes } from '../../../tokenizer/clusters';
+import { tokenBytes } from '../../../text/clusters';
 import type { TraceNode } from '../../../trace/node';
 import { defineRule } from '../../rule';
 import type { Subject } from '../../subject';

@@ -1,0 +1,106 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import { readModels, recogniseEngine } from '../../core/engines';
+import type { CallRoute } from '../../core/engines/engine';
+import { relayedKind } from '../../core/engines/smg';
+import type { Recognised, UpstreamProbe } from '../../core/engines/upstream';
+import { restoreIntegers } from '../../core/support/big-integers';
+import { asString, type JsonObject, tryParseJson, withoutUndefined } from '../../core/support/json';
+import { errorText } from '../../core/support/words';
+import { headersForUpstream } from '../proxy/headers';
+import { readAll, requestUpstream } from '../proxy/upstream-request';
+import type { Upstream } from './registry';
+
+const PROBE_TIMEOUT_MS = 8000;
+
+/** A client's own key, for the calls made on its behalf to an upstream that has none configured. */
+interface Caller {
+  headers?: IncomingHttpHeaders;
+  accessToken?: string;
+}
+
+/** `answer` is the body whatever the status, and `json` only that of a success. */
+export async function callUpstream(
+  upstream: Upstream,
+  path: string,
+  body: JsonObject | undefined,
+  signal: AbortSignal,
+  caller: Caller = {},
+) {
+  const { authorization, 'x-api-key': key } = caller.headers ?? {};
+  const given = withoutUndefined({ authorization, 'x-api-key': key, 'content-type': body && 'application/json' });
+  const headers = headersForUpstream(given as IncomingHttpHeaders, upstream, caller.accessToken, true);
+  const request = {
+    method: body ? 'POST' : 'GET',
+    path,
+    headers,
+    body: Buffer.from(body ? restoreIntegers(JSON.stringify(body)) : ''),
+  };
+  const response = await requestUpstream(upstream, request, signal);
+  const status = response.statusCode ?? 502;
+  const text = (await readAll(response)).toString('utf8');
+  const answer = tryParseJson(text);
+  return { status, headers: response.headers, text, answer, json: status === 200 ? answer : undefined };
+}
+
+export function routeCaller(upstream: Upstream, signal: AbortSignal, caller: Caller = {}): CallRoute {
+  return (path, body) =>
+    callUpstream(upstream, path, body, signal, caller).then(
+      ({ json }) => json,
+      () => undefined,
+    );
+}
+
+async function recognise(
+  upstream: Upstream,
+  models: unknown,
+  signal: AbortSignal,
+  caller: Caller,
+): Promise<Recognised> {
+  const call = routeCaller(upstream, signal, caller);
+  const { id } = await recogniseEngine(models, call);
+  if (id !== 'smg') return { engine: id };
+  const serverHeader = (path: string) =>
+    callUpstream(upstream, path, undefined, signal, caller).then(
+      ({ headers }) => asString(headers.server),
+      () => undefined,
+    );
+  const relayed = await relayedKind(call, serverHeader);
+  return relayed ? { engine: relayed === 'generic' ? id : relayed, gateway: id } : { engine: id };
+}
+
+/** Asks only routes that cost the server nothing. */
+export async function probe(upstream: Upstream, caller: Caller = {}): Promise<UpstreamProbe> {
+  const signal = AbortSignal.timeout(PROBE_TIMEOUT_MS);
+  try {
+    const { status, json } = await callUpstream(upstream, '/v1/models', undefined, signal, caller);
+    const { engine, gateway } = await recognise(upstream, json, signal, caller);
+    return {
+      engine,
+      gateway,
+      models: readModels(json),
+      unreachable: status === 401 || status === 403 || undefined,
+      problem: json || engine === 'areal' ? undefined : explainNoModels(status, upstream),
+    };
+  } catch (error) {
+    const problem = signal.aborted
+      ? `${upstream.url} did not answer within ${PROBE_TIMEOUT_MS / 1000} seconds.`
+      : errorText(error);
+    return { engine: 'generic', models: [], problem, unreachable: true };
+  }
+}
+
+/** Calls that arrive together share one probe. A server that could not be asked is asked again next time. */
+export function recogniseOnce(upstream: Upstream, caller: Caller): Promise<Recognised> {
+  const { learned } = upstream;
+  learned.engine ??= probe(upstream, caller).then(({ engine, gateway, problem }) => {
+    if (problem) learned.engine = undefined;
+    return { engine, gateway };
+  });
+  return learned.engine;
+}
+
+function explainNoModels(status: number, { url, apiKey }: Upstream): string {
+  if (status === 401 || status === 403)
+    return `${url} ${apiKey ? 'refused the API key' : 'needs an API key'} (HTTP ${status}).`;
+  return `${url}/v1/models ${status === 200 ? 'is not JSON' : `answered with HTTP ${status}`}. Check the URL, or type the model's name.`;
+}

@@ -1,0 +1,247 @@
+import { useQuery } from '@tanstack/react-query';
+import { type FormEvent, useMemo, useState } from 'react';
+import { alignMessages, type MessagePair } from '../../../core/compare/align-messages';
+import { wholeText } from '../../../core/compare/samples';
+import { changedOffsets, changesBetween } from '../../../core/compare/token-diff';
+import { quoted } from '../../../core/runs/filter';
+import type { RunInfo } from '../../../core/runs/run-source';
+import { toUtf8 } from '../../../core/support/bytes';
+import { at } from '../../../core/support/lists';
+import { count, decimal, integer } from '../../../core/support/words';
+import { findMismatch } from '../../../core/text/fit';
+import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
+import { promptNode } from '../../../core/trace/commit';
+import { graphOf } from '../../../core/trace/graph';
+import { UNKNOWN_ID } from '../../../core/trace/node';
+import { Sequence, type Span } from '../../../core/trace/sequence';
+import { totalReward } from '../../../core/trace/trace';
+import { PLAIN } from '../../components/tokens/scales';
+import { TokenStretch } from '../../components/tokens/TokenStretch';
+import { roleLabel } from '../../components/trace/describe';
+import { selectAddress } from '../../components/trace/selection';
+import type { TraceViewProps } from '../../components/trace/view-props';
+import { setParams, traceIdIn, useIntegerParam, useParam } from '../../data/location';
+import { rowsQuery, traceQuery } from '../../data/runs';
+import { Select, TextInput } from '../../ui/controls';
+import { EmptyState, ErrorState, Loading } from '../../ui/feedback';
+import { VirtualList } from '../../ui/VirtualList';
+import './replay.css';
+
+const BY_REWARD = { column: 'reward', descending: true, grouped: false } as const;
+
+/** The other rollouts of the trace's group, best first. */
+function useGroup(run: RunInfo, { id, episode: { group } }: TraceViewProps['trace']) {
+  const query = useQuery({
+    ...rowsQuery(run, { ...BY_REWARD, filter: `group=${quoted(group ?? '')}` }, 0),
+    enabled: Boolean(group),
+    placeholderData: undefined,
+  });
+  const all = query.data?.rows.filter((row) => row.kind === 'rollout') ?? [];
+  const scored = all.flatMap(({ reward }) => reward ?? []);
+  const rank = (reward: number | null) =>
+    scored[0] === scored.at(-1) ? '' : reward === scored[0] ? ', best' : reward === scored.at(-1) ? ', worst' : '';
+  return {
+    loading: query.isLoading,
+    peers: all
+      .filter((row) => row.id !== id)
+      .map((row) => ({ ...row, label: `${row.id.slice(0, 8)}: reward ${decimal(row.reward, 2)}${rank(row.reward)}` })),
+  };
+}
+
+export default function DiffView({ view, run }: { view: TraceViewProps; run: RunInfo }) {
+  const { trace, selection, vocabulary } = view;
+  const { peers, loading } = useGroup(run, trace);
+  const ownBranches = graphOf(trace).leaves.length;
+  // With nothing chosen: the rollout that was judged most differently, else another branch, else any peer.
+  const gap = (reward: number | null) => Math.abs((reward ?? Number.NaN) - (totalReward(trace) ?? Number.NaN)) || 0;
+  const [farthest] = peers.toSorted((a, b) => gap(b.reward) - gap(a.reward));
+  const otherId = useParam('against') ?? (ownBranches > 1 && !gap(farthest?.reward ?? null) ? trace.id : farthest?.id);
+  const isOwn = otherId === trace.id;
+  const query = useQuery({
+    ...traceQuery(
+      useParam('againstRun') ?? (peers.some(({ id }) => id === otherId) ? run.id : undefined),
+      otherId ?? '',
+    ),
+    enabled: otherId !== undefined && !isOwn,
+    placeholderData: undefined,
+  });
+  const other = isOwn ? trace : query.data?.trace;
+  const branches = other ? graphOf(other).leaves.length : 0;
+  const branch = Math.min(branches - 1, useIntegerParam('againstBranch') ?? (isOwn && selection.branch === 0 ? 1 : 0));
+  const right = useMemo(() => other && branch >= 0 && Sequence.ofBranch(other, branch), [other, branch]);
+
+  const [typed, setTyped] = useState('');
+  const choose = (against: string, againstRun?: string) =>
+    setParams({ against, againstRun, againstBranch: undefined }, 'replace');
+  const chooseTyped = (event: FormEvent) => {
+    event.preventDefault();
+    const link = new URL(typed.trim().replace('#/', ''), location.origin);
+    choose(
+      traceIdIn(link.pathname.replace(/^.*\/trace\//, '/trace/')) ?? typed.trim(),
+      link.searchParams.get('run') ?? undefined,
+    );
+  };
+  const choices = new Map([
+    ...(ownBranches > 1 ? [[trace.id, 'This rollout'] as const] : []),
+    ...peers.map(({ id, label }) => [id, label] as const),
+  ]);
+  if (otherId && !choices.has(otherId)) choices.set(otherId, otherId.slice(0, 16));
+  return (
+    <>
+      <form className="toolbar" onSubmit={chooseTyped}>
+        <span className="muted">Against</span>
+        {otherId && (
+          <Select aria-label="Rollout to compare with" value={otherId} options={[...choices]} onChange={choose} />
+        )}
+        {branches > 1 && (
+          <Select
+            aria-label="Its branch"
+            value={String(branch)}
+            options={Array.from({ length: branches }, (_, each) => [String(each), `branch ${each}`] as const)}
+            onChange={(againstBranch) => setParams({ againstBranch }, 'replace')}
+          />
+        )}
+        <TextInput
+          className="grow"
+          aria-label="Any other trace"
+          placeholder={`${otherId ? 'or paste' : 'Paste'} any trace's id or link`}
+          value={typed}
+          onChange={setTyped}
+        />
+      </form>
+      {query.error && !isOwn ? (
+        <ErrorState title="The other trace could not be opened" error={query.error} onRetry={query.refetch} />
+      ) : right ? (
+        <Aligned left={selection.sequence} right={right} vocabulary={vocabulary} branch={selection.branch} />
+      ) : loading || query.isLoading ? (
+        <Loading>Reading the other trace…</Loading>
+      ) : (
+        <EmptyState title="Nothing to compare with">
+          {other
+            ? 'The other rollout has no messages.'
+            : 'This rollout has one branch and no group. Paste the id or link of any open trace above.'}
+        </EmptyState>
+      )}
+    </>
+  );
+}
+
+function Aligned({
+  left,
+  right,
+  vocabulary,
+  branch,
+}: {
+  left: Sequence;
+  right: Sequence;
+  vocabulary?: Vocabulary;
+  branch: number;
+}) {
+  const { rows, foreign } = useMemo(() => {
+    const folded: (MessagePair | MessagePair[])[] = [];
+    for (const pair of alignMessages(left, right)) {
+      const last = folded.at(-1);
+      if (pair.same && Array.isArray(last)) last.push(pair);
+      else folded.push(pair.same ? [pair] : pair);
+    }
+    return { rows: folded, foreign: vocabulary !== undefined && findMismatch(right.trace, vocabulary) !== undefined };
+  }, [left, right, vocabulary]);
+  return (
+    <>
+      <div className="diff-row diff-head small">
+        {[left, right].map(({ trace, length }, side) => (
+          <span key={side} className="clip">
+            <strong>{side ? 'Other' : 'This'}</strong>{' '}
+            <span className="muted">
+              reward {decimal(totalReward(trace), 2)} · {length ? count(length, 'token') : 'no tokens'}
+            </span>
+          </span>
+        ))}
+      </div>
+      <VirtualList label="Aligned messages" count={rows.length} estimatedHeight={100}>
+        {(item) => {
+          const row = at(rows, item);
+          if (!Array.isArray(row))
+            return <Pair {...{ pair: row, vocabulary, branch }} byText={foreign || !left.length || !right.length} />;
+          const tokens = (row.at(-1)?.left?.end ?? 0) - (row[0]?.left?.start ?? 0);
+          return (
+            <p className="diff-same small muted">
+              {count(row.length, 'equal message')}
+              {tokens > 0 && `, ${count(tokens, 'token')}`}
+            </p>
+          );
+        }}
+      </VirtualList>
+    </>
+  );
+}
+
+/** A message's tokens, or its words standing in for them. */
+function unitsOf(span: Span | undefined, byText: boolean) {
+  if (span && !byText && span.end > span.start && !span.node.tokenIds.includes(UNKNOWN_ID))
+    return { node: span.node, keys: [...span.node.tokenIds] as (number | string)[] };
+  const words = span ? (wholeText(span.node.message).match(/\s*\S+|\s+/g) ?? []) : [];
+  return {
+    node: promptNode({ ids: new Int32Array(words.length).fill(UNKNOWN_ID), pieces: words.map(toUtf8) }),
+    keys: words,
+  };
+}
+
+function Pair({
+  pair,
+  vocabulary,
+  byText,
+  branch,
+}: {
+  pair: MessagePair;
+  vocabulary?: Vocabulary;
+  byText: boolean;
+  branch: number;
+}) {
+  const sides = useMemo(() => {
+    const units = { left: unitsOf(pair.left, byText), right: unitsOf(pair.right, byText) };
+    const hunks = pair.left && pair.right ? changesBetween(units.left.keys, units.right.keys) : [];
+    return (['left', 'right'] as const).map((side) => ({
+      side,
+      span: pair[side],
+      node: units[side].node,
+      first: hunks[0]?.[side][0],
+      marked: changedOffsets(hunks, side),
+    }));
+  }, [pair, byText]);
+  return (
+    <div className="diff-row">
+      {sides.map(({ side, span, node, first, marked }) => {
+        if (!span) return <div key={side} className="diff-absent" />;
+        const hasOwnTokens = node === span.node;
+        // A long shared opening is folded, so that the first difference is on screen.
+        const from = Math.max(0, (first ?? 0) > 80 ? (first ?? 0) - 40 : 0);
+        const onSelect =
+          side === 'left' && hasOwnTokens
+            ? (offset: number) => selectAddress({ node: span.nodeId, offset }, branch, 'replace')
+            : undefined;
+        return (
+          <div key={side}>
+            <p className="small muted">
+              <strong>{roleLabel(span.node)}</strong>{' '}
+              {first === undefined
+                ? pair.left && pair.right
+                  ? 'differs outside its text'
+                  : 'only here'
+                : hasOwnTokens
+                  ? `differs from token ${integer(span.start + first)}`
+                  : 'differs, by words'}
+            </p>
+            {from > 0 && <TokenStretch {...{ node, vocabulary, onSelect }} from={0} to={from} limit={0} endMatters />}
+            <TokenStretch
+              {...{ node, vocabulary, marked, onSelect, from }}
+              to={node.tokenIds.length}
+              limit={500}
+              scale={PLAIN}
+            />
+          </div>
+        );
+      })}
+    </div>
+  );
+}

@@ -1,0 +1,79 @@
+import { useMutation } from '@tanstack/react-query';
+import { Ellipsis, GitBranch } from 'lucide-react';
+import { useState } from 'react';
+import type { ReplayOptions } from '../../../core/replay/job';
+import { runCommand, useCommands } from '../../components/commands/handlers';
+import { COMMANDS, tooltipOf } from '../../components/commands/table';
+import type { TraceViewProps } from '../../components/trace/view-props';
+import { Button, IconButton } from '../../ui/controls';
+import { ErrorNotice, lazyDialog } from '../../ui/feedback';
+import { Menu } from '../../ui/Menu';
+import type { RecordText } from './use-replay';
+
+const TraceReplayDialog = lazyDialog(() => import('./TraceReplayDialog'));
+
+/** The ways from the selected token to a live server. */
+export function ReplayActions({
+  view,
+  run,
+  recordText,
+  usualServer = view.trace.episode.env,
+  tokenizerName,
+}: {
+  view: TraceViewProps;
+  run: string;
+  recordText?: RecordText;
+  usualServer?: string;
+  tokenizerName?: string;
+}) {
+  const [mode, setMode] = useState<ReplayOptions['mode']>();
+  const { trace, selection } = view;
+  const replies = selection.sequence.spans.filter(({ node }) => node.sampled);
+  // A prompt message belongs to the call that answers it.
+  const call = (replies.find(({ nodeId }) => nodeId >= (selection.span?.nodeId ?? Infinity)) ?? replies.at(-1))?.nodeId;
+  const hasCall = call !== undefined;
+  const hasToken = selection.position !== undefined;
+  const handOver = useMutation({
+    mutationFn: async ({ to, node }: { to: 'openInPlayground' | 'sendToCompare'; node: number }) =>
+      (await import('./hand-over'))[to](trace, node, tokenizerName),
+  });
+  useCommands({
+    branchHere: hasToken && (() => setMode('branch')),
+    resend: hasCall && (() => setMode('resend')),
+    score: hasCall && (() => setMode('score')),
+    openInPlayground: hasCall && (() => handOver.mutate({ to: 'openInPlayground', node: call })),
+    sendToCompare: hasCall && (() => handOver.mutate({ to: 'sendToCompare', node: call })),
+  });
+  const more = (['openInPlayground', 'sendToCompare'] as const).map((id) => ({
+    label: COMMANDS[id].title,
+    disabled: !hasCall,
+    run: () => runCommand(id),
+  }));
+  return (
+    <>
+      {' '}
+      <div className="toolbar replay-actions">
+        <Button icon={GitBranch} title={tooltipOf('branchHere')} disabled={!hasToken} onClick={() => setMode('branch')}>
+          Branch here
+        </Button>
+        <Button title={tooltipOf('resend')} disabled={!hasCall} onClick={() => setMode('resend')}>
+          Re-send
+        </Button>
+        <Button title={tooltipOf('score')} disabled={!hasCall} onClick={() => setMode('score')}>
+          Score
+        </Button>
+        <Menu trigger={<IconButton icon={Ellipsis} label="More for this call" />} items={more} />
+      </div>
+      {handOver.isError && (
+        <ErrorNotice
+          title="The call could not be opened"
+          error={handOver.error}
+          onRetry={() => handOver.mutate(handOver.variables)}
+        />
+      )}
+      {mode && (
+        <TraceReplayDialog {...{ mode, view, run, recordText, usualServer, call }} onClose={() => setMode(undefined)} />
+      )}
+    </>
+  );
+}

@@ -1,0 +1,154 @@
+import { Fragment, useMemo } from 'react';
+import { promptIdsOf, replyStart } from '../../../core/replay/recorded-call';
+import type { Replays } from '../../../core/replay/result';
+import { describeSameness, temperatureWarning, verdictOf } from '../../../core/replay/verdict';
+import { at } from '../../../core/support/lists';
+import { ABSENT, decimal, integer } from '../../../core/support/words';
+import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
+import { promptNode } from '../../../core/trace/commit';
+import type { Trace } from '../../../core/trace/trace';
+import type { CompletionTokens } from '../../../core/trace/turn';
+import { DeltaPlot } from '../../components/plots/DeltaPlot';
+import { TokenDiff } from '../../components/tokens/TokenDiff';
+import { selectAddress } from '../../components/trace/selection';
+import type { TraceViewProps } from '../../components/trace/view-props';
+import { LinkButton } from '../../ui/controls';
+import { Notice } from '../../ui/feedback';
+import { Scrolling, Section } from '../../ui/layout';
+import './replay.css';
+
+type Result = Replays['results'][number];
+const MODE_WORDS = { resend: 'Re-sent', score: 'Scored', branch: 'Branched' };
+
+export default function ResultsView(view: TraceViewProps) {
+  const { trace, vocabulary } = view;
+  const rows = useMemo(
+    () =>
+      (trace.replays?.results ?? [])
+        .filter(({ node, mode, error }) => mode !== 'score' || error || at(trace.nodes, node).sampled)
+        .toSorted((a, b) => a.node - b.node)
+        .map((result) => ({
+          result,
+          verdict: verdictOf(trace, result),
+          warning: result.mode === 'score' ? temperatureWarning(trace, result.node) : undefined,
+        })),
+    [trace],
+  );
+  const remarks = (pick: (row: (typeof rows)[number]) => string[] | string | undefined) => [
+    ...new Set(rows.flatMap((row) => pick(row) ?? [])),
+  ];
+  const firstDiffering = rows.find(({ verdict }) => verdict.promptDifference !== null);
+  return (
+    <Scrolling label="Replay results">
+      {remarks(({ warning }) => warning).map((warning) => (
+        <Notice key={warning} tone="warning">
+          {warning}
+        </Notice>
+      ))}
+      <DeltaPlot {...view} />
+      <Section title="Calls">
+        <table className="table replayed" aria-label="Replayed calls">
+          <thead>
+            <tr>
+              <th>Call</th>
+              <th>Sent as</th>
+              <th>Result</th>
+              <th className="number" title="Mean absolute difference in logprob, over the tokens that both have">
+                Mean |Δ|
+              </th>
+              <th className="number" title="Mean of exp(new − recorded)">
+                Ratio
+              </th>
+              <th className="number" title="Mean of exp(d) − 1 − d, where d is new − recorded">
+                KL
+              </th>
+            </tr>
+          </thead>
+          <tbody>
+            {rows.map((row, position) => {
+              const { result, verdict } = row;
+              return (
+                <Fragment key={position}>
+                  <tr>
+                    <th scope="row">
+                      {MODE_WORDS[result.mode]} node {result.node}
+                    </th>
+                    <td>{result.sent ?? ABSENT}</td>
+                    <td>
+                      {result.error ? (
+                        <span className="tone-error">{result.error}</span>
+                      ) : (
+                        <LinkButton onClick={() => reveal(trace, result, verdict.firstDifference)}>
+                          {describeSameness(verdict) ?? 'show'}
+                        </LinkButton>
+                      )}
+                    </td>
+                    <td className="number">{decimal(verdict.meanAbsLogprobDelta)}</td>
+                    <td className="number">{decimal(verdict.meanRatio)}</td>
+                    <td className="number">{decimal(verdict.mismatchKl)}</td>
+                  </tr>
+                  {result.prompt && verdict.promptDifference !== null && (
+                    <tr>
+                      <td colSpan={6}>
+                        <details open={row === firstDiffering}>
+                          <summary className="tone-warning">
+                            {result.upstream} renders this prompt differently from token{' '}
+                            {integer(verdict.promptDifference)}
+                            {result.sent === 'ids' && '; the recorded ids were sent'}
+                          </summary>
+                          <PromptDiff
+                            {...{ trace, vocabulary }}
+                            node={result.node}
+                            rendered={result.prompt}
+                            label={result.upstream}
+                          />
+                        </details>
+                      </td>
+                    </tr>
+                  )}
+                </Fragment>
+              );
+            })}
+          </tbody>
+        </table>
+        {remarks(({ verdict }) => verdict.notes).map((note) => (
+          <p key={note} className="small muted note">
+            {note}
+          </p>
+        ))}
+      </Section>
+    </Scrolling>
+  );
+}
+
+function reveal(trace: Trace, { node, added = node, mode, offset = 0 }: Result, firstDifference: number | null): void {
+  const start = replyStart(at(trace.nodes, added));
+  selectAddress(
+    { node: added, offset: mode === 'branch' ? offset : Math.max(start, offset) + (firstDifference ?? 0) },
+    undefined,
+    'push',
+    at(trace.nodes, added).tokenIds.length ? 'tokens' : 'messages',
+  );
+}
+
+function PromptDiff({
+  trace,
+  node,
+  rendered,
+  label,
+  vocabulary,
+}: {
+  trace: Trace;
+  node: number;
+  rendered: CompletionTokens;
+  label: string;
+  vocabulary?: Vocabulary;
+}) {
+  const ids = useMemo(() => promptIdsOf(trace, node) ?? new Int32Array(), [trace, node]);
+  return (
+    <TokenDiff
+      left={{ label: 'Recorded', node: promptNode({ ids }), keys: ids, vocabulary }}
+      right={{ label, node: promptNode(rendered), keys: rendered.ids, vocabulary }}
+    />
+  );
+}

@@ -1,0 +1,48 @@
+import { describeSameness } from '../../../core/replay/verdict';
+import { at } from '../../../core/support/lists';
+import { decimal } from '../../../core/support/words';
+import { Link } from '../../components/Link';
+import { addressOf } from '../../data/location';
+import { VirtualList } from '../../ui/VirtualList';
+import type { ReplayState } from './use-replay';
+
+export const resultAddress = (
+  run: string | undefined,
+  id: string,
+  params: Record<string, string | number | undefined>,
+) => addressOf(`/trace/${encodeURIComponent(id)}`, { run, ...params });
+
+export function VerdictList({ state: { verdicts, run }, onOpen }: { state: ReplayState; onOpen(): void }) {
+  return (
+    <div className="column verdicts" style={{ height: Math.min(240, 60 * verdicts.length) }}>
+      <VirtualList label="Results" count={verdicts.length} estimatedHeight={26}>
+        {(item) => {
+          const verdict = at(verdicts, item);
+          const { trace, node, result, error, meanAbsLogprobDelta } = verdict;
+          const name = `${trace.slice(0, 8)}${node === null ? '' : `, node ${node}`}`;
+          return (
+            <p className="small">
+              {result ? (
+                <Link to={resultAddress(run, result, { view: 'replay' })} onClickCapture={onOpen}>
+                  {name}
+                </Link>
+              ) : (
+                <span>{name}</span>
+              )}
+              <span className={error ? 'tone-error' : undefined}>
+                {error ??
+                  [
+                    describeSameness(verdict),
+                    meanAbsLogprobDelta !== null && `mean |Δ| ${decimal(meanAbsLogprobDelta)}`,
+                    `sent as ${verdict.sent}`,
+                  ]
+                    .filter(Boolean)
+                    .join(' · ')}
+              </span>
+            </p>
+          );
+        }}
+      </VirtualList>
+    </div>
+  );
+}
