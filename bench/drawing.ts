@@ -90,7 +90,8 @@ export async function drawing() {
     await page.goto(`${app.url}/trace/small`);
     await page.locator('.token.special').first().waitFor();
     await page.getByRole('link', { name: 'bushy' }).waitFor();
-    const [whole, loaded] = [{}, {}];
+    const whole = {};
+    const loaded = {};
     for (const id of [...Object.keys(SIZES), 'bushy']) {
       const name = id === 'bushy' ? '200 branches, 2,001 nodes' : `${id} tokens`;
       report(`Click to paint, ${name}, fetched and parsed`, await clickToPaint(page, id), ' ms');

@@ -48,7 +48,9 @@ function write(templates, isEnough) {
   const path = `${tempFolder()}/traces.jsonl`;
   const file = openSync(path, 'w');
   const next = random(7);
-  let [bytes, episodes, pending] = [0, 0, ''];
+  let bytes = 0;
+  let episodes = 0;
+  let pending = '';
   for (; !isEnough(bytes, episodes); episodes++) {
     const values = {
       id: episodes.toString(16).padStart(32, '0'),
@@ -59,7 +61,8 @@ function write(templates, isEnough) {
     const line = templates[episodes % templates.length].replace(/"@(id|group|step|reward)"/g, (_whole, name) =>
       JSON.stringify(values[name]),
     );
-    [bytes, pending] = [bytes + line.length + 1, `${pending}${line}\n`];
+    bytes = bytes + line.length + 1;
+    pending = `${pending}${line}\n`;
     if (pending.length > 2 ** 20) [pending] = ['', writeSync(file, pending)];
   }
   writeSync(file, pending);

@@ -60,7 +60,8 @@ async function memory(upstreamUrl) {
     readings.push(residentMb(app.pid));
   }
   await app.stop('SIGKILL');
-  const [early, late] = [median(readings.slice(60, 100)), median(readings.slice(-40))];
+  const early = median(readings.slice(60, 100));
+  const late = median(readings.slice(-40));
   report('Proxy memory around exchange 4,000', early, ' MB');
   report('Proxy memory around exchange 9,000, against that', late / early, '×', { atMost: 1.15 });
   const recorded = runCli(['show', `${dataDir}/recordings`, '--json'])

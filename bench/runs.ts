@@ -100,7 +100,8 @@ async function millionRows() {
         globalThis.longest = 0;
         let last = performance.now();
         requestAnimationFrame(function tick(now) {
-          [globalThis.longest, last] = [Math.max(globalThis.longest, now - last), now];
+          globalThis.longest = Math.max(globalThis.longest, now - last);
+          last = now;
           requestAnimationFrame(tick);
         });
       });

@@ -109,7 +109,10 @@ function describe(
     templateKwargs,
     rejected: rejected?.field ?? null,
     reason: rejected?.reason,
-    ...{ engine, order, notes, probe },
+    engine,
+    order,
+    notes,
+    probe,
   };
 }
 

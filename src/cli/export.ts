@@ -39,7 +39,10 @@ async function exportPath(path: string, options: Options): Promise<void> {
 
   const report = emptyReport();
   const chunks = exportSelection({
-    ...{ run, format, report, ids: [...new Set(ids)] },
+    run,
+    format,
+    report,
+    ids: [...new Set(ids)],
     vocabularyFor: await vocabularies(options, (await run.info()).settings),
     onRemark(remark) {
       showProgress('');

@@ -73,7 +73,11 @@ async function replay(path: string, options: Options): Promise<void> {
   process.once('SIGINT', () => stopping.abort());
   const tally = { calls: 0, failed: 0 };
   await runBatch({
-    ...{ upstream, options, recorder, concurrency: options.concurrency, signal: stopping.signal },
+    upstream,
+    options,
+    recorder,
+    concurrency: options.concurrency,
+    signal: stopping.signal,
     sources: sourcesOf(run, ids, options),
     async onProgress({ verdict, tracesDone, requests }) {
       if (verdict) {

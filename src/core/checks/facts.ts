@@ -65,7 +65,12 @@ export function factsOf(trace: Trace, isSound: (node: number) => boolean): Facts
     ratioSquares: 0,
     largestRatio: 0,
   };
-  let [logprobCount, advantages, advantageSum, low, high, hasIds] = [0, 0, 0, 0, 0, true];
+  let logprobCount = 0;
+  let advantages = 0;
+  let advantageSum = 0;
+  let low = 0;
+  let high = 0;
+  let hasIds = true;
   trace.nodes.forEach((node, id) => {
     const { mask, tokenIds, values } = node;
     const sampled = countSampled(node);

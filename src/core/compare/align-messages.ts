@@ -21,7 +21,8 @@ export function alignMessages(left: Sequence, right: Sequence): MessagePair[] {
     own.map((span, step) => ({ left: span, right: other[step], same }));
 
   return diffSequences(left.spans.map(keyOf), right.spans.map(keyOf)).flatMap((hunk) => {
-    const [own, other] = [left.spans.slice(...hunk.left), right.spans.slice(...hunk.right)];
+    const own = left.spans.slice(...hunk.left);
+    const other = right.spans.slice(...hunk.right);
     if (hunk.same) return pairUp(own, other, true);
     const roles = (spans: Span[]) => spans.map(({ node }) => node.message.role);
     // Each side gets its own last item, so that a lone reply pairs with the first of the other's and not with the last.

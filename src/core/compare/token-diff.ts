@@ -23,7 +23,8 @@ export function diffSequences<Key>(left: ArrayLike<Key>, right: ArrayLike<Key>):
     if (!onLeft && !onRight) return;
     let last = hunks.at(-1);
     if (last?.same !== same) {
-      const [from, to] = [last?.left[1] ?? 0, last?.right[1] ?? 0];
+      const from = last?.left[1] ?? 0;
+      const to = last?.right[1] ?? 0;
       last = { same, left: [from, from], right: [to, to] };
       hunks.push(last);
     }
@@ -47,9 +48,10 @@ export function changesBetween<Key>(left: ArrayLike<Key>, right: ArrayLike<Key>)
   const changes: Hunk[] = [];
   for (const hunk of diffSequences(left, right).filter(({ same }) => !same)) {
     const last = changes.at(-1);
-    if (last && hunk.left[0] - last.left[1] < SHORTEST_MATCH)
-      [last.left[1], last.right[1]] = [hunk.left[1], hunk.right[1]];
-    else changes.push(hunk);
+    if (last && hunk.left[0] - last.left[1] < SHORTEST_MATCH) {
+      last.left[1] = hunk.left[1];
+      last.right[1] = hunk.right[1];
+    } else changes.push(hunk);
   }
   return changes.flatMap((change) => aroundLongestMatch(left, right, change));
 }

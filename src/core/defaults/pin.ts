@@ -61,7 +61,8 @@ export function pinValues(source: Effective, target: Effective): Pinned {
   if (kwargs.length) fields.chat_template_kwargs = Object.fromEntries(kwargs);
 
   const warningFor = (field: SamplingField) => {
-    const [value, own] = [values[field], target.fields[field].value];
+    const value = values[field];
+    const own = target.fields[field].value;
     const dropped = whyDropped(engine, target.route, field);
     if (value === undefined)
       return source.fields[field].source !== 'context_limit' && `${field} is not known, so it stays unset.`;

@@ -42,7 +42,8 @@ export function applyDefaults(
   if (!defaults.configuredKwargs && !defaults.sessionKwargs) return { body, added };
 
   const layer = (...path: string[]) => decode(maybe(jsonObject), dig(request, ...path), path.join('.'));
-  const [nested, flat] = [layer('extra_body', 'chat_template_kwargs'), layer('chat_template_kwargs')];
+  const nested = layer('extra_body', 'chat_template_kwargs');
+  const flat = layer('chat_template_kwargs');
   const merged = [
     ...mergeTemplateKwargs({
       agent_config: defaults.configuredKwargs,

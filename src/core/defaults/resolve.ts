@@ -4,7 +4,7 @@ import { FIELDS, type SamplingField, sameValue } from '../sampling/fields';
 import type { Launch, LaunchSwitch, Route, SamplingFile } from '../sampling/launch';
 import { type Condition, givenIn, type LayerRule, type Report } from '../sampling/rules';
 import { mergeTemplateKwargs } from '../sampling/template-kwargs';
-import { dig, isObject, type JsonObject, withoutUndefined } from '../support/json';
+import { asObject, dig, type JsonObject, withoutUndefined } from '../support/json';
 import { integer } from '../support/words';
 import { type Candidate, type Effective, isFromCaller, type Resolved, sourceName } from './effective';
 import { readRequestValues } from './request-values';
@@ -180,7 +180,7 @@ function lengthRefusal(scenario: Scenario, { asked }: Resolved): string | undefi
 }
 
 function templateKwargsOf({ engine, request, added = [] }: Scenario): Effective['templateKwargs'] {
-  const layer = (...path: string[]) => [dig(request, ...path)].find(isObject);
+  const layer = (...path: string[]) => asObject(dig(request, ...path));
   const merged = mergeTemplateKwargs({
     request_nested: engine.sampling.readsNestedKwargs ? layer('extra_body', 'chat_template_kwargs') : undefined,
     request_flat: layer('chat_template_kwargs'),

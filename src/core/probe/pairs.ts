@@ -23,7 +23,8 @@ export function pairUp(reference: Reply | undefined, varied: Reply | undefined):
 
 /** For each token that both readings list, its gap below the best token in each. */
 export function sharedGaps({ reference, varied }: Pair): { reference: number; varied: number }[] {
-  const [referenceLogprobs, variedLogprobs] = [byKey(reference), byKey(varied)];
+  const referenceLogprobs = byKey(reference);
+  const variedLogprobs = byKey(varied);
   return [...referenceLogprobs].flatMap(([key, logprob]) => {
     const other = variedLogprobs.get(key);
     return other === undefined ? [] : [{ reference: gapOf(reference, logprob), varied: gapOf(varied, other) }];

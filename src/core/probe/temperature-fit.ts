@@ -59,9 +59,12 @@ export function fitTemperature(draws: Draw[], mayBeCut: boolean): Fit | undefine
 }
 
 function likelihoodAt(choices: Choice[], inverse: number) {
-  let [slope, information] = [0, 0];
+  let slope = 0;
+  let information = 0;
   for (const { gaps, taken } of choices) {
-    let [total, first, second] = [0, 0, 0];
+    let total = 0;
+    let first = 0;
+    let second = 0;
     for (const gap of gaps) {
       const weight = Math.exp(-gap * inverse);
       total += weight;

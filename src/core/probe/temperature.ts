@@ -45,7 +45,8 @@ export function temperatureFromGaps(pairs: Pair[], { departed, ceiling }: Greedy
   // A greedy request's logprobs are not scaled, and so look like temperature 1.
   if (!departed && !(value < 0.8)) return ceiling ?? cannotTell('only the best token was ever sampled');
   if (ratios.length < 3) return cannotTell('too few replies could be compared');
-  const [least, most] = [smallest(ratios), largest(ratios)];
+  const least = smallest(ratios);
+  const most = largest(ratios);
   const margin = value * 1e-3 + (most - least) / ratios.length;
   const method = `Logprob gaps at temperature 1 over those with it unset, in ${count(ratios.length, 'list')}.`;
   return estimate({ low: least - margin, high: most + margin, value, method });

@@ -19,7 +19,8 @@ export function timingOf({ frames, streamed }: Exchange, counted: number | undef
     carried += output;
     times.push(at);
   }
-  const [start, end] = [times[0], times.at(-1)];
+  const start = times[0];
+  const end = times.at(-1);
   if (!streamed || start === undefined || end === undefined) return { waits: [] };
   const waits = new Array<number>(Math.min(bars, times.length - 1)).fill(0);
   for (let frame = 1; frame < times.length; frame++) {

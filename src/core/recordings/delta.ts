@@ -26,7 +26,8 @@ export function deltaOf(text: string, base: string): Delta {
   let hash = hashAt(text, 0);
   for (let position = 0; blocks.size && position + BLOCK <= text.length; ) {
     const found = blocks.get(hash);
-    let [start, end] = [position, position];
+    let start = position;
+    let end = position;
     const shift = (found ?? 0) - position;
     if (found !== undefined) {
       while (end < text.length && text.charCodeAt(end) === base.charCodeAt(end + shift)) end++;
@@ -67,7 +68,8 @@ export function applyDelta(delta: Delta, base: readonly string[]): string[] {
       pieces.push(part);
       continue;
     }
-    const [start, end] = [part[0], part[0] + part[1]];
+    const start = part[0];
+    const end = part[0] + part[1];
     if (end > (starts.at(-1) ?? 0)) throw new RangeError('it copies from beyond the end of an earlier text');
     for (let piece = lastAtMost(starts, start); (starts[piece] ?? end) < end; piece++) {
       const offset = starts[piece] ?? 0;

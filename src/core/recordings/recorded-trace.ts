@@ -2,7 +2,7 @@ import { completePrompt } from '../engines/capture';
 import { type Ending, type Exchange, ExchangeReader } from '../protocols/exchange';
 import { commitExchange, readConversationOrNothing, turnsOf } from '../protocols/turns';
 import { concatBytes, fromUtf8, toUtf8 } from '../support/bytes';
-import { isObject, tryParseJson } from '../support/json';
+import { asObject, tryParseJson } from '../support/json';
 import { sum } from '../support/lists';
 import { ellipsis } from '../support/words';
 import type { Vocabulary } from '../tokenizer/vocabulary';
@@ -36,7 +36,7 @@ export interface ProxiedCall {
 
 type Texts = Record<SharedText, string[]>;
 
-const asObject = (text: string) => [tryParseJson(text)].find(isObject);
+const parseObject = (text: string) => asObject(tryParseJson(text));
 
 /** A call as a line that needs no other, until `shareWith` turns its texts into deltas. */
 export function lineOf(
@@ -64,7 +64,14 @@ export function lineOf(
     type: 'exchange',
     call,
     base: shareWith?.call,
-    ...{ dialect, url, startedAt, status, end, proxy, requestHeaders, responseHeaders },
+    dialect,
+    url,
+    startedAt,
+    status,
+    end,
+    proxy,
+    requestHeaders,
+    responseHeaders,
     ...Object.fromEntries(deltas),
     response,
     times,
@@ -107,14 +114,14 @@ export class RecordedTrace {
     }
     const texts = this.textsOf(line);
     const { dialect, url, startedAt, status, requestHeaders, responseHeaders, end } = line;
-    const proxy = { ...line.proxy, clientRequest: asObject(texts.clientRequest.join('')) };
+    const proxy = { ...line.proxy, clientRequest: parseObject(texts.clientRequest.join('')) };
     const reader = new ExchangeReader({
       dialect,
       url,
       startedAt,
       requestHeaders,
       proxy,
-      request: asObject(texts.request.join('')),
+      request: parseObject(texts.request.join('')),
     });
     if (status) reader.head(status, responseHeaders);
     reader.push(toUtf8(joinEchoes(line.response, texts.echo.join(''))));

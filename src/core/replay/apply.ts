@@ -56,7 +56,12 @@ function splice(
   mask.set(node.mask?.subarray(0, offset) ?? []);
   const { missing } = sampled;
   return {
-    ...{ parent: node.parent, provenance: node.provenance, tools: node.tools, message, tokenIds, mask },
+    parent: node.parent,
+    provenance: node.provenance,
+    tools: node.tools,
+    message,
+    tokenIds,
+    mask,
     sampled: true,
     isContent:
       node.isContent && Uint8Array.from(mask, (_flag, step) => (step < offset ? (node.isContent?.[step] ?? 0) : 1)),

@@ -80,7 +80,10 @@ export function timelineOf(trace: Trace): Timeline {
     if (start > timeline.length)
       timeline.segments.push({ kind: afterTool ? 'tool' : 'wait', start: timeline.length, end: start });
     timeline.segments.push({ kind: 'model', start, end });
-    [timeline.steps[id], finished[id], timeline.length, unplaced] = [steps, end, Math.max(timeline.length, end), []];
+    timeline.steps[id] = steps;
+    finished[id] = end;
+    timeline.length = Math.max(timeline.length, end);
+    unplaced = [];
   });
   place(unplaced, timeline.length);
   return timeline;

@@ -21,7 +21,8 @@ function sharedPrefix(recorded: CompletionTokens, fresh: CompletionTokens) {
   );
   const spare = [recorded.missing?.count ?? Infinity, fresh.missing?.count ?? Infinity] as [number, number];
   const pairs: [number, number][] = [];
-  let [own, other] = [0, 0];
+  let own = 0;
+  let other = 0;
   while (own < recorded.ids.length || other < fresh.ids.length) {
     if (recorded.ids[own] === fresh.ids[other]) pairs.push([own++, other++]);
     else if (recordedGaps?.has(own) && other < fresh.ids.length && spare[0]-- > 0) other++;

@@ -65,7 +65,8 @@ export async function checkVocabulary(
     reason: `"${server.name}" has another vocabulary: it reads ${JSON.stringify(ellipsis(text, 30))} as ${ellipsis(theirs.join(' '), 40)}, ${ours}`,
   });
 
-  let [total, found] = [0, 0];
+  let total = 0;
+  let found = 0;
   let first: VocabularyFit | undefined;
   for (const { node, text } of samples) {
     const ids = await tokenize(server, text);

@@ -132,7 +132,9 @@ export class Catalogue {
   /** `own` spares reading the row's record again, if the caller has it. */
   async recordOf(row: number, own?: Uint8Array): Promise<TraceRecord> {
     const { table } = this;
-    const [file, line, slot] = [table.number('file', row), table.number('line', row), table.number('slot', row)];
+    const file = table.number('file', row);
+    const line = table.number('line', row);
+    const slot = table.number('slot', row);
     const { countsRecords } = at(this.files, file);
     const bytes = own ?? (await readRanges(await this.contentOf(file), this.scattered.get(row) ?? [this.rangeOf(row)]));
     const beside = await this.besideAllOf(file);

@@ -108,7 +108,8 @@ export class FileScan {
         generation: state.generation + 1,
       });
     if (state.generation === 1 && !goesOn) return;
-    const [files, starts] = [table.column('file'), table.column('start')];
+    const files = table.column('file');
+    const starts = table.column('start');
     for (let row = 0; row < table.length; row++)
       if (files[row] === file && (starts[row] ?? 0) >= state.scannedTo) this.doubtful.add(row);
     for (const [id, records] of sides) {
@@ -140,7 +141,10 @@ export class FileScan {
     for await (const lines of content.lines(state.scannedTo)) {
       for (const line of lines) {
         this.readLine(line, state.lines + 1, content.decoded.compressed);
-        if (line.terminated) [state.scannedTo, state.lines] = [line.end + 1, state.lines + 1];
+        if (line.terminated) {
+          state.scannedTo = line.end + 1;
+          state.lines = state.lines + 1;
+        }
         const patience = PATIENCE[state.tentative && !state.hasRows ? 'tentative' : 'usual'];
         if (++this.barren > patience)
           throw new Error(`${integer(patience)} lines in a row hold no record, so the rest of this file is not read`);
@@ -194,7 +198,10 @@ export class FileScan {
           : 'it holds zero bytes, so the file is damaged here or is not text',
       ];
     }
-    if (scanned.belongsTo === 'file') [this.state.header, this.beside] = [range, [Uint8Array.from(bytes)]];
+    if (scanned.belongsTo === 'file') {
+      this.state.header = range;
+      this.beside = [Uint8Array.from(bytes)];
+    }
     this.take(scanned, line, [range], !terminated);
   }
 
@@ -220,7 +227,10 @@ export class FileScan {
     const [start, end] = at(ranges, 0);
     const rank = ownRank ?? placeByPath(state.name).rank;
     for (const cause of skipped) catalogue.skip(file, line, cause, provisional);
-    if (rows.length || belongsTo) [this.barren, state.hasRows] = [0, true];
+    if (rows.length || belongsTo) {
+      this.barren = 0;
+      state.hasRows = true;
+    }
     if (typeof belongsTo === 'object')
       this.setSides(belongsTo.trace, [...(sides.get(belongsTo.trace) ?? []), [file, start, end]]);
 

@@ -156,7 +156,9 @@ export class Indexer {
   private async measureRow(row: number): Promise<void> {
     const { catalogue } = this;
     const { table } = catalogue;
-    const [file, line, start] = [table.number('file', row), table.number('line', row), table.number('start', row)];
+    const file = table.number('file', row);
+    const line = table.number('line', row);
+    const start = table.number('start', row);
     const isUnmoved = () => table.number('file', row) === file && table.number('start', row) === start;
     try {
       const trace = loadTrace(await catalogue.recordOf(row), at(table.ids, row));

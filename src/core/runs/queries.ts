@@ -6,10 +6,12 @@ import type { RowTable } from './table';
 
 /** By group code: whether it has two scored rollouts or more, all with one reward. */
 function findZeroAdvantageGroups(table: RowTable): Uint8Array {
-  const [groups, rewards] = [table.column('group'), table.column('reward')];
+  const groups = table.column('group');
+  const rewards = table.column('reward');
   const first = new Float64Array(table.words.length).fill(Number.NaN);
   const state = new Uint8Array(table.words.length);
-  const [EQUAL, MIXED] = [1, 2];
+  const EQUAL = 1;
+  const MIXED = 2;
   for (let row = 0; row < table.length; row++) {
     const [group = Number.NaN, reward = Number.NaN] = [groups[row], rewards[row]];
     if (Number.isNaN(group) || Number.isNaN(reward) || !table.isPresent(row)) continue;
@@ -96,16 +98,15 @@ export class Arrangement {
     const keys = view.sortKeys(column, filtered);
     const rows = sortBy(filtered, keys, descending);
     this.matching = rows.length;
-    [this.entries, this.members] = [rows, new Int32Array()];
+    this.entries = rows;
+    this.members = new Int32Array();
     if (!grouped) return;
 
     const codes = view.table.column('group');
     const bucketOfCode = new Int32Array(view.table.words.length).fill(-1);
-    const [sizes, counted, totals] = [
-      new Int32Array(rows.length),
-      new Int32Array(rows.length),
-      new Float64Array(rows.length),
-    ];
+    const sizes = new Int32Array(rows.length);
+    const counted = new Int32Array(rows.length);
+    const totals = new Float64Array(rows.length);
     // Arrival order and text rank by the first member, so that groups keep their place while a run is being read.
     const byFirst = column === 'order' || column === 'id' || view.table.isText(column);
     let buckets = 0;
@@ -123,7 +124,8 @@ export class Arrangement {
 
     const ranks = totals.subarray(0, buckets).map((total, bucket) => total / (counted[bucket] ?? 0));
     const entries = new Int32Array(rows.length + buckets);
-    const [starts, placed] = [new Int32Array(buckets), new Int32Array(buckets)];
+    const starts = new Int32Array(buckets);
+    const placed = new Int32Array(buckets);
     let length = 0;
     for (const bucket of sortBy(
       starts.map((_, each) => each),

@@ -29,7 +29,10 @@ export function scannedFrom(
 const SKIPPED_KEYS = ['token_ids"', '"mask"', 'is_content"', 'logprobs"', 'advantages"', 'entropies"', '"rl"'].map(
   toUtf8,
 );
-const [OPEN, CLOSE, COLON, SPACE] = [0x5b, 0x5d, 0x3a, 0x20];
+const OPEN = 0x5b;
+const CLOSE = 0x5d;
+const COLON = 0x3a;
+const SPACE = 0x20;
 /** The first byte of a number, true, false, null or NaN. */
 const PLAIN_ITEM = new Set(toUtf8('0123456789-tfnN'));
 
@@ -47,7 +50,9 @@ type Find = typeof findBytes;
 
 const MESSAGE = toUtf8('"message":');
 const AFTER_MESSAGE = toUtf8('"sampled":');
-const [OPEN_OBJECT, CLOSE_OBJECT, COMMA] = [0x7b, 0x7d, 0x2c];
+const OPEN_OBJECT = 0x7b;
+const CLOSE_OBJECT = 0x7d;
+const COMMA = 0x2c;
 
 /** The closing brace of the message that opens a node, where `sampled` comes next, as verifiers writes it. */
 function endOfMessage(bytes: Uint8Array, open: number, find: Find): number {
@@ -63,7 +68,8 @@ let scratch = new Uint8Array();
 /** The record with its token arrays and messages emptied, which are nearly all of a run. Valid until the next call. */
 function withoutBulk(bytes: Uint8Array, find: Find): Uint8Array {
   if (scratch.length < bytes.length) scratch = new Uint8Array(Math.max(2 ** 20, bytes.length));
-  let [from, length] = [0, 0];
+  let from = 0;
+  let length = 0;
   const keepUpTo = (end: number) => {
     // Most stretches are a few bytes, for which a view costs more than a loop.
     if (end - from > 128) scratch.set(bytes.subarray(from, end), length);
@@ -82,7 +88,8 @@ function withoutBulk(bytes: Uint8Array, find: Find): Uint8Array {
           : -1;
     if (close < 0) continue;
     keepUpTo(position + 1);
-    [from, position] = [close, close];
+    from = close;
+    position = close;
   }
   keepUpTo(bytes.length);
   return scratch.subarray(0, length);

@@ -53,7 +53,8 @@ export class RunFindings {
     const placed = this.placeRows();
     this.medians = medianKls(placed.map(({ facts }) => facts));
     for (const { id } of RULES.filter((rule) => table.column(`found.${rule.id}`).length)) {
-      const [packed, gaps] = [table.column(`found.${id}`), table.column(`gap.${id}`)];
+      const packed = table.column(`found.${id}`);
+      const gaps = table.column(`gap.${id}`);
       const holds = (row: number, gap = gaps[row] ?? Number.NaN) =>
         Number.isNaN(gap) || holdsInRun({ rule: id, gap }, this.medianKlOf(row), settings);
       const column = this.columnOf(id);
@@ -120,7 +121,8 @@ export class RunFindings {
             : [Math.min(low, steps[row]), Math.max(high, steps[row])],
         [Infinity, -Infinity],
       );
-    const [[first, last], [began]] = [extent(checked), extent(having)];
+    const [first, last] = extent(checked);
+    const [began] = extent(having);
     const stretches = last > first ? Math.min(STRETCHES, last - first + 1) : 0;
     const countByStretch = (rows: Int32Array) => {
       const counts = new Int32Array(stretches);

@@ -46,7 +46,10 @@ export class RunIndex implements RunSource {
     this.catalogue = new Catalogue(platform);
     this.indexer = new Indexer(this.catalogue);
     this.indexer.onRows = () => this.wakeWaiting();
-    if (files.recording?.live) [this.indexed, this.reading] = [true, Promise.resolve()];
+    if (files.recording?.live) {
+      this.indexed = true;
+      this.reading = Promise.resolve();
+    }
     // Recordings pile up, so each waits until it is looked at.
     if (!files.recording) void this.ready();
   }
@@ -107,7 +110,12 @@ export class RunIndex implements RunSource {
     const bytesTotal =
       this.indexer.bytesTotal || sum(listed.size ? listed.values() : this.files.traces, ({ size }) => size);
     return {
-      ...{ id: this.id, name, example, recording, ...counts, bytesTotal },
+      id: this.id,
+      name,
+      example,
+      recording,
+      ...counts,
+      bytesTotal,
       revision: table.revision,
       started: this.reading !== undefined,
       settings,
@@ -284,11 +292,13 @@ export class RunIndex implements RunSource {
 
   private async readAll(): Promise<void> {
     const [{ settings, skipped }] = await Promise.all([readRunSettings(this.files.configs), this.indexer.restore()]);
-    [this.catalogue.settings, this.unreadConfigs] = [settings, skipped];
+    this.catalogue.settings = settings;
+    this.unreadConfigs = skipped;
     await this.indexer.scan(this.files.traces);
     if (this.indexer.bytesTotal < SMALL_RUN_BYTES) await this.indexer.measure();
     await this.indexer.save();
-    [this.indexed, this.nextPoll] = [true, performance.now() + SHORTEST_POLL_MS];
+    this.indexed = true;
+    this.nextPoll = performance.now() + SHORTEST_POLL_MS;
     this.catalogue.table.revision++;
     this.wakeWaiting();
     if (this.follows) void this.measured();

@@ -75,8 +75,14 @@ export function stepsOf(view: TableView, filter: string): RunSteps {
     steps: entries
       .sort(([a], [b]) => a - b)
       .map(([step, { rollouts, reward, sampled, truncated, forks, zeroAdvantage, mismatch }]) => ({
-        ...{ step, rollouts, reward: reward.value, sampled: sampled.value, truncated: truncated.value },
-        ...{ forks: forks.value, zeroAdvantage: zeroAdvantage.value, mismatch: mismatch.value },
+        step,
+        rollouts,
+        reward: reward.value,
+        sampled: sampled.value,
+        truncated: truncated.value,
+        forks: forks.value,
+        zeroAdvantage: zeroAdvantage.value,
+        mismatch: mismatch.value,
       })),
   };
 }
@@ -90,7 +96,8 @@ export function tasksOf(view: TableView, filter: string): TaskStats[] {
     entry.rollouts++;
     entry.reward.add(table.number('reward', row));
     if (table.number('tokens', row) > 0) entry.sampled.add(table.number('sampled', row));
-    const [own, best] = [table.number('reward', row), table.number('reward', entry.best)];
+    const own = table.number('reward', row);
+    const best = table.number('reward', entry.best);
     if (own > best || (Number.isNaN(best) && !Number.isNaN(own))) entry.best = row;
   }).map(([, { best, rollouts, reward, sampled }]) => {
     const text = (name: 'task' | 'env') => table.words[table.number(name, best)];

@@ -18,6 +18,7 @@ export function dig(value: unknown, ...keys: (string | number)[]): unknown {
 
 export const asString = (value: unknown) => (typeof value === 'string' ? value : undefined);
 export const asNumber = (value: unknown) => (typeof value === 'number' ? value : undefined);
+export const asObject = (value: unknown) => (isObject(value) ? value : undefined);
 export const asArray = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
 
 const STRING_OR_NON_FINITE = /"[^"\\]*(?:\\.[^"\\]*)*"|NaN|Infinity/g;

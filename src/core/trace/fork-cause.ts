@@ -152,7 +152,8 @@ function diagnoseByText(change: Change, vocabulary: Vocabulary): Diagnosis {
   if (commonPrefixLength(before, after) === before.length) return certainly('bpe_drift');
 
   const { message } = change.original;
-  const [oldText, newText] = [fromUtf8(before), fromUtf8(after)];
+  const oldText = fromUtf8(before);
+  const newText = fromUtf8(after);
   const reasoning = reasoningOf(message)
     .replace(/<\/?think>/g, '')
     .trim();

@@ -41,7 +41,8 @@ export class LocalModel extends EventEmitter<{ status: [LocalModelStatus] }> {
       throw new UsageError(`There is already an upstream named "${LOCAL_UPSTREAM}". Give that one another name.`);
     this.stop();
     const worker = new Worker(this.workerFile, { workerData: { named, env: { ...this.env } } satisfies ToWorker });
-    [this.worker, this.root] = [worker, named.root];
+    this.worker = worker;
+    this.root = named.root;
     const report = (status: LocalModelStatus) => this.worker === worker && this.report(status);
     report({ state: 'loading', model: named.name });
     await new Promise((resolve) => {

@@ -51,7 +51,8 @@ export class ReplyParser {
     };
     const pass = (marker: string, place: ReplyParser['place']) => {
       this.pending = this.pending.slice(this.pending.indexOf(marker) + marker.length);
-      [this.place, this.followsMarker] = [place, true];
+      this.place = place;
+      this.followsMarker = true;
     };
 
     for (this.pending += text; ; ) {

@@ -87,22 +87,26 @@ export function modelRoutes(loading: Promise<Model>, describe: () => JsonObject)
       return c.json({ values: defaults, generation_config: generationConfig });
     })
     .post('/tokenize', async (c) => {
-      const [request, model] = [await requestJson(c, tokenizeSchema), await loaded()];
+      const request = await requestJson(c, tokenizeSchema);
+      const model = await loaded();
       const tokens = request.messages
         ? model.renderer.encode(model.renderer.render(conversationOf(request, model), request.add_generation_prompt))
         : model.renderer.encode(request.prompt ?? '', request.add_special_tokens ?? true);
       return c.json({ tokens, count: tokens.length, max_model_len: model.contextLength });
     })
     .post('/v1/chat/completions', async (c) => {
-      const [request, model] = [await requestJson(c, chatSchema), await loaded()];
+      const request = await requestJson(c, chatSchema);
+      const model = await loaded();
       return serve(c, chatCall(request, model), model);
     })
     .post('/v1/completions', async (c) => {
-      const [request, model] = [await requestJson(c, completionSchema), await loaded()];
+      const request = await requestJson(c, completionSchema);
+      const model = await loaded();
       return serve(c, completionCall(request, model), model);
     })
     .post('/inference/v1/generate', async (c) => {
-      const [request, model] = [await requestJson(c, generateSchema), await loaded()];
+      const request = await requestJson(c, generateSchema);
+      const model = await loaded();
       return serve(c, generateCall(request, model), model);
     })
     .notFound((c) => c.json(errorBody('chat', 404, 'Not Found'), 404))

@@ -7,7 +7,7 @@ import { DIALECT_PATHS, type Dialect } from '../../core/protocols/dialect';
 import type { Addition } from '../../core/protocols/exchange';
 import { protectIntegers, restoreIntegers } from '../../core/support/big-integers';
 import { ShapeError } from '../../core/support/decode';
-import { canonicalJson, isObject, type JsonObject, tryParseJson, withoutUndefined } from '../../core/support/json';
+import { asObject, canonicalJson, type JsonObject, tryParseJson, withoutUndefined } from '../../core/support/json';
 import type { Upstream } from '../upstreams/registry';
 
 /** A client's request as it arrived. */
@@ -23,7 +23,7 @@ export interface Asked {
 
 export function readAsked(dialect: Dialect, path: string, bytes: Buffer): Asked {
   const text = bytes.toString('utf8');
-  return { dialect, path, bytes, text, json: [tryParseJson(protectIntegers(text))].find(isObject) };
+  return { dialect, path, bytes, text, json: asObject(tryParseJson(protectIntegers(text))) };
 }
 
 /** What goes to the upstream for one client request, and why it differs. */

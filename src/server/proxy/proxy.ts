@@ -85,7 +85,12 @@ export class ProxyServer {
     const { recorder, sessions, accessToken, warn, vocabularyFor } = this.parts;
     const asked = readAsked(client.dialect, path, bytes);
     return {
-      ...{ client, upstream, asked, recorder, accessToken, warn },
+      client,
+      upstream,
+      asked,
+      recorder,
+      accessToken,
+      warn,
       traceId: '',
       sessionKwargs: sessions.get(session ?? '')?.chatTemplateKwargs,
       engine: async () => {
@@ -137,10 +142,8 @@ export class ProxyServer {
         return client.end(body);
       }
     }
-    const [engine, plan] = [
-      await context.engine(),
-      await planFor({ ...context, upstream: { ...upstream, messages: 'bridge' } }, false),
-    ];
+    const engine = await context.engine();
+    const plan = await planFor({ ...context, upstream: { ...upstream, messages: 'bridge' } }, false);
     if (!engine.renderPrompt)
       throw new ProxyError(
         404,

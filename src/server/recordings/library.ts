@@ -66,7 +66,10 @@ export class Library {
         throw new HTTPException(409, { message: `There is already a recording named "${newName}".` });
       await rename(this.pathOf(name), this.pathOf(newName));
       const live = this.liveRunNamed(name);
-      if (live?.file) [live.files.name, live.file.name] = [newName, this.pathOf(newName)];
+      if (live?.file) {
+        live.files.name = newName;
+        live.file.name = this.pathOf(newName);
+      }
     });
     this.recorder.emit('change');
   }

@@ -84,7 +84,8 @@ class Results {
       this.opening,
       writeReplayLine({ tokenloupe: RECORDING_VERSION, trace: trace.id, type: 'result', result }),
     ];
-    [this.trace, this.opening] = [trace, undefined];
+    this.trace = trace;
+    this.opening = undefined;
     const [run] = await Promise.all(lines.flatMap((line) => (line ? this.recorder.saveReplay(trace, line) : []))).catch(
       (error: unknown) => {
         throw new UsageError(`The results cannot be saved in ${this.recorder.folder}: ${explainFileError(error)}.`);

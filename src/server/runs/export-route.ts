@@ -43,7 +43,10 @@ export async function exportRun(
 
   const { exportSelection, NothingToExport } = await import('../../core/export');
   const chunks = exportSelection({
-    ...{ run, format, report, vocabularyFor },
+    run,
+    format,
+    report,
+    vocabularyFor,
     ids: await run.matching(filter).catch(refuse),
     async betweenTraces() {
       await setImmediate();

@@ -109,7 +109,8 @@ async function findAround(path: string): Promise<RunFiles> {
 
 async function findInFolder(folder: string): Promise<RunFiles> {
   const paths = await listFiles(folder, DEEPEST_FOLDER);
-  const [traces, configs] = [await sourcesOf(folder, chooseTraceFiles(paths)), await configsIn(folder, paths)];
+  const traces = await sourcesOf(folder, chooseTraceFiles(paths));
+  const configs = await configsIn(folder, paths);
   // With a config it is a run, if one that has written nothing yet.
   if (!traces.length && !configs.length)
     throw new Error('this folder has no traces.jsonl, and no other .jsonl, .json, .eval or .sse file');

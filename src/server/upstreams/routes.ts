@@ -26,7 +26,8 @@ export function upstreamRoutes(upstreams: Upstreams) {
       return c.json(z.encode(answerSchema, answer));
     })
     .post('/:name/measure', async (c) => {
-      const [upstream, question] = [named(c), await requestJson(c, questionSchema)];
+      const upstream = named(c);
+      const question = await requestJson(c, questionSchema);
       return streamLines<ProbeProgress | ProbeResult>(c, async (write, signal) =>
         write(await measureSampling(upstream, question, signal, write)),
       );

@@ -55,7 +55,9 @@ export function useRowWindow(scroller: RefObject<HTMLElement | null>, total: num
     },
     /** Scrolls just far enough for a row nearby, and centres a distant one. */
     reveal(row: number) {
-      const [top, offset, { seen }] = [row * ROW_HEIGHT, moves.read(), ranges.current()];
+      const top = row * ROW_HEIGHT;
+      const offset = moves.read();
+      const { seen } = ranges.current();
       const nearest = clamp(offset, top + ROW_HEIGHT - seen, Math.max(0, top - ROW_HEIGHT));
       if (nearest !== offset) moves.moveTo(Math.abs(nearest - offset) > seen / 2 ? top - seen / 2 : nearest);
     },

@@ -29,11 +29,16 @@ export interface TemperatureShape extends Shape {
 /** More likely tokens from one rollout would cost a rule time and add no certainty. */
 export const ENOUGH_TRIES = 100;
 
-const [LIKELY, UNLIKELY] = [Math.log(0.5), -1.5];
+const LIKELY = Math.log(0.5);
+const UNLIKELY = -1.5;
 const GUESSED_TEMPERATURES = [0.9, 0.8, 0.7, 0.6, 0.5];
 
 function fitExponent(turns: Pairs[], exponent: number, mostTries: number) {
-  let [hits, tries, error, unlikely, unlikelyRaised] = [0, 0, 0, 0, 0];
+  let hits = 0;
+  let tries = 0;
+  let error = 0;
+  let unlikely = 0;
+  let unlikelyRaised = 0;
   for (const { sampler, trainer } of turns)
     for (let i = 0; i < sampler.length && tries < mostTries; i++) {
       const logprob = sampler[i] ?? 0;

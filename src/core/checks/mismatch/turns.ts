@@ -42,7 +42,9 @@ export const comparedTurns = memoised((trace: Trace): ComparedTurn[] => {
     const { mask } = node;
     if (!mask || !logprobs || !trainerLogprobs || node.replayed) return [];
     const most = countSampled(node);
-    const [sampler, trainer, offsets] = [new Float64Array(most), new Float64Array(most), new Int32Array(most)];
+    const sampler = new Float64Array(most);
+    const trainer = new Float64Array(most);
+    const offsets = new Int32Array(most);
     let length = 0;
     for (let offset = 0; offset < mask.length; offset++) {
       const own = logprobs[offset] ?? NO_LOGPROB;

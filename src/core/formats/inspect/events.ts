@@ -11,7 +11,8 @@ export function modelEventsOf(sample: Fields): { solver: Fields[]; scorer: Field
   let calls = found.solver;
   const visit = (events: unknown, base: string) =>
     asArray(events).forEach((event, position) => {
-      const [kind, type] = [dig(event, 'event'), dig(event, 'type')];
+      const kind = dig(event, 'event');
+      const type = dig(event, 'type');
       if (kind === 'span_begin' ? type === 'scorers' : kind === 'step' && type === 'scorer') calls = found.scorer;
       if (kind === 'model') calls.push(new Fields(event, joinPath(base, position), sample.problems));
       // Older logs nest the events of a tool or subtask inside it.

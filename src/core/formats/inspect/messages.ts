@@ -85,7 +85,8 @@ export class SampleMessages {
 }
 
 function readPart(part: unknown): ContentPart {
-  const [text, url] = [asString(dig(part, 'text')), asString(dig(part, 'image'))];
+  const text = asString(dig(part, 'text'));
+  const url = asString(dig(part, 'image'));
   if (text !== undefined) return { type: 'text', text };
   return url === undefined ? { type: 'other', value: part } : { type: 'image', url };
 }

@@ -31,7 +31,8 @@ export function foldAnnotations(trace: Trace, info: unknown, beside: unknown[]):
     [info, ...updates.map((update) => dig(update, 'info'))]
       .map((each) => asNumber(dig(each, ...path)))
       .findLast((value) => value !== undefined);
-  const [shipped, dispatched] = [latest('ship', 'step'), latest('dispatch', 'step')];
+  const shipped = latest('ship', 'step');
+  const dispatched = latest('dispatch', 'step');
   const nodes = [...trace.nodes];
   const problems = new Problems();
 

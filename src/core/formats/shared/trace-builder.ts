@@ -57,7 +57,8 @@ export class TraceBuilder {
   resume(messages: Message[], tools = this.tools): void {
     const toolsAgree = tools === this.tools || sameTools(tools, this.tools);
     const holds = (depth: number) => {
-      const [known, given] = [at(this.history, depth), messages[depth]];
+      const known = at(this.history, depth);
+      const given = messages[depth];
       return known === given || (given !== undefined && sameMessage(known, given));
     };
     let kept = 0;
@@ -110,7 +111,8 @@ export class TraceBuilder {
     const lastReply = transcript.findLastIndex(({ role }) => role === 'assistant');
     const ending = transcript.slice(lastReply + 1);
     if (!ending.length) return;
-    const [reply, tip] = [transcript[lastReply], this.history.at(-1)];
+    const reply = transcript[lastReply];
+    const tip = this.history.at(-1);
     this.resume(reply && tip && sameMessage(reply, tip) ? [...this.history, ...ending] : transcript);
   }
 

@@ -1,7 +1,8 @@
 import { type Message, messageText } from '../../trace/message';
 import { END_OF_TURN_MARKERS } from '../faults';
 
-const [THINK, THINK_END] = ['<think>', '</think>'];
+const THINK = '<think>';
+const THINK_END = '</think>';
 const LONGEST_HELD = 256;
 
 /** `text` without an ending that may turn out to be the start of one of `markers`. */

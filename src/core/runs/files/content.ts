@@ -67,7 +67,8 @@ export class Content {
       if (position + chunk.length >= end) break;
       const next = await cursor.chunks.next();
       if (next.done) break;
-      [cursor.position, cursor.chunk] = [position + chunk.length, next.value];
+      cursor.position = position + chunk.length;
+      cursor.chunk = next.value;
     }
     // A run can have thousands of small files, and each cursor holds a decoder.
     if (this.stored.size >= SMALLEST_SPILLED / 16) this.cursor = cursor;

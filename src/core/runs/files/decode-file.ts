@@ -114,7 +114,8 @@ export async function decodeFile(
       : chunksOf(seekable ?? stored, 0, undefined, size);
   const through = (step: (input: Chunks) => Chunks) => {
     const before = chunks;
-    [direct, chunks] = [undefined, (size) => step(before(size))];
+    direct = undefined;
+    chunks = (size) => step(before(size));
   };
   let head = await headOf(chunks(HEAD_BYTES));
   const refusal = UNREADABLE.find(([signature]) => startsWith(head, ...signature));

@@ -1,8 +1,14 @@
 import { toByteString } from '../../support/bytes';
 import { type Chunks, NEWLINE } from './source';
 
-const [QUOTE, BACKSLASH, COMMA, SPACE] = [0x22, 0x5c, 0x2c, 0x20];
-const [OPEN_ARRAY, CLOSE_ARRAY, OPEN_OBJECT, CLOSE_OBJECT] = [0x5b, 0x5d, 0x7b, 0x7d];
+const QUOTE = 0x22;
+const BACKSLASH = 0x5c;
+const COMMA = 0x2c;
+const SPACE = 0x20;
+const OPEN_ARRAY = 0x5b;
+const CLOSE_ARRAY = 0x5d;
+const OPEN_OBJECT = 0x7b;
+const CLOSE_OBJECT = 0x7d;
 
 const FIRST_JSON = /(?<=^|\n)(?:\xef\xbb\xbf)?[ \t]*(\[\s*\{|\{[ \t]*\r?\n|\{\s*")/;
 const INSPECT_LOG = /^[^{]*\{\s*"version":\s*\d+,\s*"status":/;
@@ -18,7 +24,8 @@ export interface DocumentLayout {
 export function sniffDocuments(head: Uint8Array): DocumentLayout | undefined {
   const text = toByteString(head);
   const found = FIRST_JSON.exec(text);
-  const [opening, index] = [found?.[1] ?? '', found?.index ?? 0];
+  const opening = found?.[1] ?? '';
+  const index = found?.index ?? 0;
   const holdsSamples = INSPECT_LOG.test(text.slice(index));
   return holdsSamples || /^\[|\n$/.test(opening) ? { preamble: text.indexOf(opening, index), holdsSamples } : undefined;
 }
@@ -34,7 +41,10 @@ export async function* toJsonLines(
   let depth = 0;
   /** The depth at which values are records; their commas and brackets are dropped. */
   let recordDepth = 0;
-  let [inString, escaped, inRecord, afterSamples] = [false, false, false, false];
+  let inString = false;
+  let escaped = false;
+  let inRecord = false;
+  let afterSamples = false;
   let recent = '';
   for await (const chunk of chunks) {
     // A record of two bytes gains a newline.
@@ -60,7 +70,9 @@ export async function* toJsonLines(
         continue;
       } else if (byte === OPEN_ARRAY && holdsSamples && depth === 1 && recent === SAMPLES_KEY) {
         out.set([OPEN_ARRAY, CLOSE_ARRAY, CLOSE_OBJECT, NEWLINE], length);
-        [length, inRecord, recordDepth] = [length + 4, false, ++depth];
+        length = length + 4;
+        inRecord = false;
+        recordDepth = ++depth;
         continue;
       } else if (depth > recordDepth || !inRecord) {
         // Text between records, such as a log line, passes through without being followed as JSON.

@@ -58,7 +58,8 @@ async function longLine(source: ByteSource, start: number, scratch: Uint8Array, 
 /** Each block starts at a line's start, so no line is copied, and the next is read while the caller works on this one. */
 export async function* linesOfSource(source: ByteSource, from = 0, expands = false): AsyncGenerator<Line[]> {
   const size = Math.min(BLOCK_BYTES, source.size - from);
-  let [current, spare] = [new Uint8Array(size), new Uint8Array(size)];
+  let current = new Uint8Array(size);
+  let spare = new Uint8Array(size);
   const readAt = (start: number, length: number) => {
     const reading = source.read(start, Math.min(source.size, start + length), current);
     // It is awaited later, or not at all if the caller stops.
@@ -80,7 +81,8 @@ export async function* linesOfSource(source: ByteSource, from = 0, expands = fal
 
 export async function* linesOfChunks(chunks: Chunks): AsyncGenerator<Line[]> {
   let parts: Uint8Array[] = [];
-  let [start, position] = [0, 0];
+  let start = 0;
+  let position = 0;
   const finish = (end: number, terminated: boolean): Line => ({
     start,
     end,
@@ -92,7 +94,8 @@ export async function* linesOfChunks(chunks: Chunks): AsyncGenerator<Line[]> {
     if (first >= 0) {
       parts.push(chunk.subarray(0, first));
       yield [finish(position + first, true), ...wholeLinesIn(chunk, position, first + 1)];
-      [parts, start] = [[], position + chunk.lastIndexOf(NEWLINE) + 1];
+      parts = [];
+      start = position + chunk.lastIndexOf(NEWLINE) + 1;
     }
     parts.push(chunk.subarray(Math.max(0, start - position)));
     position += chunk.length;

@@ -14,7 +14,8 @@ async function readSeekTable(source: ByteSource): Promise<{ stored: number[]; co
   if (source.size < FOOTER_BYTES) return undefined;
   const footer = viewOf(await source.read(source.size - FOOTER_BYTES, source.size));
   if (footer.byteLength < FOOTER_BYTES || footer.getUint32(5, true) !== MAGIC) return undefined;
-  const [frames, entryBytes] = [footer.getUint32(0, true), footer.getUint8(4) & 0x80 ? 12 : 8];
+  const frames = footer.getUint32(0, true);
+  const entryBytes = footer.getUint8(4) & 0x80 ? 12 : 8;
   const start = source.size - FOOTER_BYTES - frames * entryBytes;
   if (start < 8 || frames * entryBytes > LARGEST_FRAME) return undefined;
   const entries = viewOf(await source.read(start, source.size - FOOTER_BYTES));

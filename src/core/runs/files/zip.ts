@@ -7,7 +7,9 @@ export interface ZipEntry {
   chunks(): Chunks;
 }
 
-const [END, END_64_LOCATOR, ENTRY] = [0x06054b50, 0x07064b50, 0x02014b50];
+const END = 0x06054b50;
+const END_64_LOCATOR = 0x07064b50;
+const ENTRY = 0x02014b50;
 const TOO_LARGE_FOR_32_BITS = 0xffffffff;
 const METHODS: Record<number, (chunks: Chunks) => Chunks> = { 0: (chunks) => chunks, 8: inflate, 93: unzstd };
 
@@ -16,11 +18,13 @@ async function readDirectory(source: ByteSource): Promise<Uint8Array> {
   let end = tail.byteLength - 22;
   while (end >= 0 && tail.getUint32(end, true) !== END) end--;
   if (end < 0) throw new Error('this zip archive has no directory; it is cut off or still being written');
-  let [size, start] = [tail.getUint32(end + 12, true), tail.getUint32(end + 16, true)];
+  let size = tail.getUint32(end + 12, true);
+  let start = tail.getUint32(end + 16, true);
   if (end >= 20 && tail.getUint32(end - 20, true) === END_64_LOCATOR) {
     const place = Number(tail.getBigUint64(end - 12, true));
     const wide = viewOf(await source.read(place, place + 56));
-    [size, start] = [Number(wide.getBigUint64(40, true)), Number(wide.getBigUint64(48, true))];
+    size = Number(wide.getBigUint64(40, true));
+    start = Number(wide.getBigUint64(48, true));
   }
   if (size > MAX_RECORD_BYTES || start + size > source.size) throw new Error("this zip archive's directory is corrupt");
   return source.read(start, start + size);

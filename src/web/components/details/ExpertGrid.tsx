@@ -25,7 +25,8 @@ export function ExpertGrid({ routing, offset }: { routing: Routing; offset: numb
     ...experts.subarray(start + layer * topK, start + (layer + 1) * topK),
   ]);
   const columns = expertCount(routing);
-  const [across, down] = [(WIDTH - LEFT) / columns, Math.max(3, Math.min(14, 200 / layers))];
+  const across = (WIDTH - LEFT) / columns;
+  const down = Math.max(3, Math.min(14, 200 / layers));
   const labelEvery = Math.ceil(12 / down);
   return (
     <Section title="Routed experts" aside={<span className="small muted">layer by expert, top {topK}</span>}>

@@ -122,8 +122,8 @@ export function TokenDetails({ trace, selection, vocabulary, findings = [] }: Tr
         />
       </Section>
       {range && range.end - range.start > 1 && <RangeDetails sequence={sequence} range={range} />}
-      <Alternatives {...{ node, offset, vocabulary }} sampling={callOf(trace, nodeId)?.sampling} />
-      <Survivors {...{ node, offset, vocabulary }} />
+      <Alternatives node={node} offset={offset} vocabulary={vocabulary} sampling={callOf(trace, nodeId)?.sampling} />
+      <Survivors node={node} offset={offset} vocabulary={vocabulary} />
       {node.routing && <ExpertGrid routing={node.routing} offset={offset} />}
     </>
   );
@@ -138,11 +138,9 @@ function valueFacts(node: TraceNode, offset: number): Fact[] {
     sampled && node.values[name] && shown(valueAt(node, name, offset), write);
   const logprob = valueAt(node, 'logprobs', offset);
   const written = node.values.logprobs?.[offset] ?? 0;
-  const [scoreRatio, trainerRatio, referenceRatio] = [
-    logRatioAt(node, 'scoredLogprobs', offset),
-    logRatioAt(node, 'trainerLogprobs', offset),
-    logRatioAt(node, 'referenceLogprobs', offset),
-  ];
+  const scoreRatio = logRatioAt(node, 'scoredLogprobs', offset);
+  const trainerRatio = logRatioAt(node, 'trainerLogprobs', offset);
+  const referenceRatio = logRatioAt(node, 'referenceLogprobs', offset);
   return [
     ['Logprob', sampled && (written <= NO_LOGPROB ? `no value (written as ${written})` : shown(logprob))],
     ['Probability', logprob !== undefined && shown(Math.exp(logprob))],

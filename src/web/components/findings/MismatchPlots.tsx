@@ -8,7 +8,11 @@ import { clamp } from '../../../core/support/lists';
 import { decimal, signed } from '../../../core/support/words';
 import { useSize } from '../../ui/hooks';
 
-const [HEIGHT, TOP, BOTTOM, LEFT, RIGHT] = [230, 14, 34, 44, 10];
+const HEIGHT = 230;
+const TOP = 14;
+const BOTTOM = 34;
+const LEFT = 44;
+const RIGHT = 10;
 const FLOOR = HEIGHT - BOTTOM;
 
 export function ShiftPlot({ turns }: { turns: Pairs[] }) {

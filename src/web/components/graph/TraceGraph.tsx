@@ -148,7 +148,15 @@ export function TraceGraph({ trace, selection, forks, findings, layout }: TraceV
               data-lane={lane.branch}
               transform={`translate(0, ${(firstShown + step) * LANE_HEIGHT})`}
             >
-              <LaneBars {...{ trace, lane, selection, findings, x, width }} inTokens={unit === 'token'} />
+              <LaneBars
+                trace={trace}
+                lane={lane}
+                selection={selection}
+                findings={findings}
+                x={x}
+                width={width}
+                inTokens={unit === 'token'}
+              />
             </g>
           ))}
           {unit === 'token' && cursorX !== undefined && (

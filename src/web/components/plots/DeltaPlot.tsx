@@ -13,7 +13,9 @@ import { selectAddress, selectPosition } from '../trace/selection';
 import type { TraceViewProps } from '../trace/view-props';
 import './delta-plot.css';
 
-const [HEIGHT, LEFT, AXIS] = [130, 48, 18];
+const HEIGHT = 130;
+const LEFT = 48;
+const AXIS = 18;
 const LABEL_ROOM = 24;
 const WORST_SHOWN = 5;
 /** The axis never magnifies differences below this, which are rounding. */

@@ -42,7 +42,13 @@ export function MessageEditor({ body, dialect, setField }: { body: JsonObject; d
           </div>
         )}
         {messages.map((message, position) => (
-          <DraftMessage key={position} {...{ body, dialect, position }} role={asString(dig(message, 'role')) ?? ''} />
+          <DraftMessage
+            key={position}
+            body={body}
+            dialect={dialect}
+            position={position}
+            role={asString(dig(message, 'role')) ?? ''}
+          />
         ))}
         <div className="row">
           <Button icon={Plus} onClick={() => setField(['messages', messages.length], { role: nextRole, content: '' })}>

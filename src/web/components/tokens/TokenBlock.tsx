@@ -58,7 +58,9 @@ function Block(props: TokenBlockProps) {
 
 export const TokenBlock = memo(Block, (before, { span, ...after }) => {
   // While a reply streams its node is replaced on every frame, but most of its blocks hold the same tokens as before.
-  const [old, now, { from, to }] = [before.span.node, span.node, after];
+  const old = before.span.node;
+  const now = span.node;
+  const { from, to } = after;
   const sameTokens =
     old === now ||
     (after.streaming &&
@@ -89,7 +91,8 @@ function drawGap({ offset, bytes }: Gap, { span, vocabulary }: TokenBlockProps):
 
 function drawCluster({ from, to, bytes }: Cluster, medium: string | undefined, props: TokenBlockProps): ReactNode {
   const { span, vocabulary, scale, training, markSpaces, selectedStart, selectedEnd, matched, forkedAt } = props;
-  const [start, size] = [span.start + from, to - from];
+  const start = span.start + from;
+  const size = to - from;
   const tokenId = span.node.tokenIds[from];
   const bin = scale.binAt(span, from);
   const fill = scale.bins[bin]?.fill;

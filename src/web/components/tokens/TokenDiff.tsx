@@ -46,7 +46,9 @@ export function TokenDiff({ left, right }: { left: DiffSide; right: DiffSide }) 
                   {marked.size ? `${count(marked.size, 'token')} of its own` : 'nothing of its own'}
                 </p>
                 <TokenStretch
-                  {...{ node, vocabulary, marked }}
+                  node={node}
+                  vocabulary={vocabulary}
+                  marked={marked}
                   from={Math.max(0, start - CONTEXT)}
                   to={Math.min(node.tokenIds.length, end + CONTEXT)}
                   limit={300}

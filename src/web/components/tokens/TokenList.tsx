@@ -206,7 +206,15 @@ export function TokenList({
                 {from === 0 && headingOf(span)}
                 {from === 0 && !isReadable && <MessageGloss node={span.node} />}
                 <TokenBlock
-                  {...{ span, from, to, vocabulary, scale, markSpaces, matched, forkedAt, flags }}
+                  span={span}
+                  from={from}
+                  to={to}
+                  vocabulary={vocabulary}
+                  scale={scale}
+                  markSpaces={markSpaces}
+                  matched={matched}
+                  forkedAt={forkedAt}
+                  flags={flags}
                   mediaTokens={trace.mediaTokens}
                   streaming={live === true && from > 0}
                   training={trainingOf(trace, span.nodeId, branch)}
@@ -218,7 +226,16 @@ export function TokenList({
           })}
         </div>
       </div>
-      <Minimap {...{ sequence, scale, visible, position, matched, forkedAt, flags }} onSeek={scrollToPosition} />
+      <Minimap
+        sequence={sequence}
+        scale={scale}
+        visible={visible}
+        position={position}
+        matched={matched}
+        forkedAt={forkedAt}
+        flags={flags}
+        onSeek={scrollToPosition}
+      />
       <span className="visually-hidden" aria-live="polite">
         {selection.span &&
           position !== undefined &&

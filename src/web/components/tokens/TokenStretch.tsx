@@ -59,7 +59,10 @@ export function TokenStretch({
       {endMatters && more}
       <TokenBlock
         span={{ node, nodeId: 0, start: 0, end: node.tokenIds.length }}
-        {...{ vocabulary, scale, from: start, to: end }}
+        vocabulary={vocabulary}
+        scale={scale}
+        from={start}
+        to={end}
         mediaTokens={undefined}
         training="untrained"
         markSpaces={false}

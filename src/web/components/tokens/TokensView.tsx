@@ -42,7 +42,8 @@ export function TokensView(props: TraceViewProps) {
   );
 
   // A search of the run knows the message but not the token, which takes a tokenizer.
-  const [node, offset] = [useIntegerParam('node'), useIntegerParam('offset')];
+  const node = useIntegerParam('node');
+  const offset = useIntegerParam('offset');
   const seeksMatch = node !== undefined && offset === undefined;
   const sought = seeksMatch
     ? matches.find(({ start }) => start >= (selection.span?.start ?? 0) && start < (selection.span?.end ?? 0))

@@ -60,6 +60,7 @@ export function draggedRange(container: HTMLElement): TokenRange | undefined {
     return part.toString() !== '';
   };
   const tokens = mountedTokens(container);
-  const [first, last] = [tokens.find(covers), tokens.findLast(covers)];
+  const first = tokens.find(covers);
+  const last = tokens.findLast(covers);
   return first && last && { start: rangeOf(first).start, end: rangeOf(last).end };
 }

@@ -43,7 +43,8 @@ function ForkCard({ trace, fork, vocabulary, isCurrent }: ForkCardProps) {
     branch,
     sequence: Sequence.ofBranch(trace, branch),
   }));
-  const [earlier, added] = [at(trace.nodes, fork.sibling).message, at(trace.nodes, fork.node).message];
+  const earlier = at(trace.nodes, fork.sibling).message;
+  const added = at(trace.nodes, fork.node).message;
   const [ownId, otherId] = offset === null ? [] : sides.map(({ sequence }) => sequence.tokenIds(offset, offset + 1)[0]);
   const differs = ownId !== undefined && otherId !== undefined && ownId !== otherId;
   const place =
@@ -76,13 +77,17 @@ function ForkCard({ trace, fork, vocabulary, isCurrent }: ForkCardProps) {
                 branch {branch}
               </span>
               <TokenRun
-                {...{ sequence, branch, vocabulary }}
+                sequence={sequence}
+                branch={branch}
+                vocabulary={vocabulary}
                 className="shared-run"
                 start={Math.max(0, offset - TOKENS_BEFORE)}
                 end={offset}
               />
               <TokenRun
-                {...{ sequence, branch, vocabulary }}
+                sequence={sequence}
+                branch={branch}
+                vocabulary={vocabulary}
                 className={differs ? 'differing-run' : 'ended-run'}
                 start={offset}
                 end={offset + TOKENS_AFTER}

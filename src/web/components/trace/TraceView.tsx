@@ -197,7 +197,7 @@ function Views({
       }
     >
       {decodes && (current === 'tokens' || current === 'forks') && (
-        <TokenizerNotice {...{ trace, tokenizer, mismatch }} />
+        <TokenizerNotice trace={trace} tokenizer={tokenizer} mismatch={mismatch} />
       )}
       {current === 'tokens' && view && <TokensView key={trace.id} {...view} />}
       {current === 'messages' && view && <MessagesView key={trace.id} {...view} />}

@@ -29,7 +29,8 @@ export function CompareBar({ views }: { views: ColumnView[] }) {
   const { comparison, saved } = useComparison();
   const running = useRun(({ stop }) => stop !== undefined);
   const [opening, setOpening] = useState(false);
-  const [link, markdown] = [useCopy(), useCopy()];
+  const link = useCopy();
+  const markdown = useCopy();
   const save = useMutation({ mutationFn: saveComparison, onSuccess: (id) => setParams({ id }, 'replace') });
   const isSaved = saved?.comparison === comparison;
   useCommands({

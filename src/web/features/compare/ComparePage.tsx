@@ -29,7 +29,8 @@ import './compare.css';
 
 /** Opens what a link names, and keeps the address on the saved comparison that is shown. */
 function useLinkedComparison(): Error | null {
-  const [id, setup] = [useParam('id'), useParam('setup')];
+  const id = useParam('id');
+  const setup = useParam('setup');
   const shownId = useComparison(({ saved }) => saved?.id);
   const wanted = setup !== undefined || (id !== undefined && id !== shownId);
   const { error } = useQuery({
@@ -55,7 +56,8 @@ export default function ComparePage() {
   const views = useColumnViews(comparison);
   const linkError = useLinkedComparison();
   // With no column chosen the conversation is edited, unless no column would be sent it.
-  const [wanted, showsConversation] = [useIntegerParam('column'), useParam('column') === 'none'];
+  const wanted = useIntegerParam('column');
+  const showsConversation = useParam('column') === 'none';
   const opening = showsConversation || views.some(({ column }) => column.upstream) ? undefined : 0;
   const selected = wanted === undefined ? opening : Math.min(wanted, views.length - 1);
   const undo = () => {

@@ -136,7 +136,12 @@ function Output({
               </span>
               <strong className="number">{decimal(valueAt(node, 'logprobs', offset))}</strong>
             </p>
-            <Alternatives {...{ node, offset, vocabulary }} sampling={effective && knownValues(effective)} />
+            <Alternatives
+              node={node}
+              offset={offset}
+              vocabulary={vocabulary}
+              sampling={effective && knownValues(effective)}
+            />
           </>
         )}
       </div>

@@ -14,7 +14,10 @@ interface PlotProps {
   outOf?: number;
 }
 
-const [ROW, LEFT, RIGHT, AXIS] = [22, 22, 64, 18];
+const ROW = 22;
+const LEFT = 22;
+const RIGHT = 64;
+const AXIS = 18;
 
 function Plot({ title, rows, write, outOf }: PlotProps) {
   const figure = useRef<HTMLElement>(null);

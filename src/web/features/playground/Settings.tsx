@@ -27,7 +27,7 @@ export function SamplingSettings() {
             />
           ))}
         </div>
-        <ThinkingField {...{ body, dialect, setField }} />
+        <ThinkingField body={body} dialect={dialect} setField={setField} />
         <ParsedField
           multiline
           label={stop}

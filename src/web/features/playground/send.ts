@@ -94,7 +94,8 @@ function livePreview(base: Trace, reader: ExchangeReader, vocabulary: () => Voca
     scheduled = false;
     const framesPerSecond = (1000 * (exchange.frames.length - framesDrawn)) / (performance.now() - drawnAt);
     pause = framesPerSecond > FASTER_THAN_READING ? FAST_STREAM_PAUSE_MS : 0;
-    [drawnAt, framesDrawn] = [performance.now(), exchange.frames.length];
+    drawnAt = performance.now();
+    framesDrawn = exchange.frames.length;
     if (useConversation.getState().trace !== base || !reader.isOpen) return;
     if (promptSource !== (reducer.promptIds ?? rendered)) {
       promptSource = reducer.promptIds ?? rendered;

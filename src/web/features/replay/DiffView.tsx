@@ -162,7 +162,14 @@ function Aligned({
         {(item) => {
           const row = at(rows, item);
           if (!Array.isArray(row))
-            return <Pair {...{ pair: row, vocabulary, branch }} byText={foreign || !left.length || !right.length} />;
+            return (
+              <Pair
+                pair={row}
+                vocabulary={vocabulary}
+                branch={branch}
+                byText={foreign || !left.length || !right.length}
+              />
+            );
           const tokens = (row.at(-1)?.left?.end ?? 0) - (row[0]?.left?.start ?? 0);
           return (
             <p className="diff-same small muted">
@@ -232,9 +239,23 @@ function Pair({
                   ? `differs from token ${integer(span.start + first)}`
                   : 'differs, by words'}
             </p>
-            {from > 0 && <TokenStretch {...{ node, vocabulary, onSelect }} from={0} to={from} limit={0} endMatters />}
+            {from > 0 && (
+              <TokenStretch
+                node={node}
+                vocabulary={vocabulary}
+                onSelect={onSelect}
+                from={0}
+                to={from}
+                limit={0}
+                endMatters
+              />
+            )}
             <TokenStretch
-              {...{ node, vocabulary, marked, onSelect, from }}
+              node={node}
+              vocabulary={vocabulary}
+              marked={marked}
+              onSelect={onSelect}
+              from={from}
               to={node.tokenIds.length}
               limit={500}
               scale={PLAIN}

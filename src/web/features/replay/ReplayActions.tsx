@@ -72,7 +72,15 @@ export function ReplayActions({
         />
       )}
       {mode && (
-        <TraceReplayDialog {...{ mode, view, run, recordText, usualServer, call }} onClose={() => setMode(undefined)} />
+        <TraceReplayDialog
+          mode={mode}
+          view={view}
+          run={run}
+          recordText={recordText}
+          usualServer={usualServer}
+          call={call}
+          onClose={() => setMode(undefined)}
+        />
       )}
     </>
   );

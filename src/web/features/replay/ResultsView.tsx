@@ -97,7 +97,8 @@ export default function ResultsView(view: TraceViewProps) {
                             {result.sent === 'ids' && '; the recorded ids were sent'}
                           </summary>
                           <PromptDiff
-                            {...{ trace, vocabulary }}
+                            trace={trace}
+                            vocabulary={vocabulary}
                             node={result.node}
                             rendered={result.prompt}
                             label={result.upstream}

@@ -41,9 +41,9 @@ export default function TraceReplayDialog({ mode, view: current, run, recordText
     };
   const common = { run, recordText, usualServer, ids: async () => [view.trace.id], onClose };
   return mode === 'branch' ? (
-    <Branch {...{ view, common, show }} />
+    <Branch view={view} common={common} show={show} />
   ) : (
-    <ResendOrScore {...{ mode, view, call, common, show }} />
+    <ResendOrScore mode={mode} view={view} call={call} common={common} show={show} />
   );
 }
 
@@ -115,7 +115,8 @@ function ResendOrScore({ mode, view: { trace, selection }, call, common, show }:
   );
 }
 
-const [TYPED, RESAMPLE] = ['typed', 'resample'];
+const TYPED = 'typed';
+const RESAMPLE = 'resample';
 
 function Branch({ view: { selection, vocabulary }, common, show }: Parts) {
   const { sequence, position = 0 } = selection;

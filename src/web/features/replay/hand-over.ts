@@ -31,7 +31,8 @@ export async function sendToCompare(trace: Trace, node: number, weights: string 
   const { messages, tools, ...fields } = chatRequestOf(trace, node);
   const { model, finishReason, usage, start, end } = callOf(trace, node) ?? {};
   const reply = at(trace.nodes, node);
-  const [tokens, ids] = [completionOf(reply), promptIdsOf(trace, node)];
+  const tokens = completionOf(reply);
+  const ids = promptIdsOf(trace, node);
   const recorded = newColumn('generic', { recorded: 'recording', fields, usesModelFile: false });
   const live = upstreams.length
     ? upstreams.slice(0, 7).map(({ name }) => newColumn('vllm', { upstream: name, fields }))

@@ -27,7 +27,8 @@ const named = (file: File): NamedFile => ({ path: file.webkitRelativePath || fil
 async function droppedFiles({ items }: DataTransfer): Promise<NamedFile[]> {
   // The items are readable only until the event handler returns, so take them all before waiting.
   const found = [...items].map((item) => {
-    const [entry, file] = [item.webkitGetAsEntry(), item.getAsFile()];
+    const entry = item.webkitGetAsEntry();
+    const file = item.getAsFile();
     return entry?.isDirectory ? filesIn(entry) : file ? [named(file)] : [];
   });
   return (await Promise.all(found)).flat();

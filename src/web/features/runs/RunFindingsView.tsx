@@ -57,7 +57,9 @@ export function RunFindingsView(props: RunViewProps) {
             {kinds.map((kind) => (
               <Kind
                 key={kind.rule}
-                {...{ kind, run, filter }}
+                kind={kind}
+                run={run}
+                filter={filter}
                 isOpen={kind.rule === open}
                 onToggle={() => setOpened(kind.rule === open ? null : kind.rule)}
               />
@@ -159,7 +161,7 @@ function Kind({
         <tr>
           <td colSpan={5} className="explained">
             <div className="finding">
-              <Examples {...{ run, rule, examples }} />
+              <Examples run={run} rule={rule} examples={examples} />
               <p className="muted">{withCode(why)}</p>
               <Fix>{fix}</Fix>
             </div>

@@ -47,7 +47,8 @@ function sideColumns(side: 'own' | 'other', letter: string): Record<'rollouts' |
   return {
     rollouts: column('rollouts', 'Rollouts', ({ [side]: stats }, compared) => {
       if (!stats) return ABSENT;
-      const [run, against] = [compared[side], compared[side === 'own' ? 'other' : 'own']];
+      const run = compared[side];
+      const against = compared[side === 'own' ? 'other' : 'own'];
       return (
         <Link to={rolloutsAddress(run, against, stats, compared.filter)} title={`List them in ${run.name}`}>
           {integer(stats.rollouts)}
@@ -61,7 +62,8 @@ function sideColumns(side: 'own' | 'other', letter: string): Record<'rollouts' |
   };
 }
 
-const [A, B] = [sideColumns('own', 'A'), sideColumns('other', 'B')];
+const A = sideColumns('own', 'A');
+const B = sideColumns('other', 'B');
 
 const DIFFERENCE: TaskColumn = {
   name: 'difference',
@@ -150,7 +152,8 @@ export function TasksView({ run, other, filter }: RunViewProps) {
 function summarise(pairs: TaskPair[]) {
   const tally = (test: (pair: TaskPair) => unknown) => sum(pairs, (pair) => (test(pair) ? 1 : 0));
   const average = mean(pairs, ({ difference }) => difference);
-  const [onlyA, onlyB] = [tally(({ other }) => !other), tally(({ own }) => !own)];
+  const onlyA = tally(({ other }) => !other);
+  const onlyB = tally(({ own }) => !own);
   const parts = [
     `${count(pairs.length - onlyA - onlyB, 'task')} in both`,
     average !== undefined && `mean A − B ${signed(average, 3)}`,

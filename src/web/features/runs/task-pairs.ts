@@ -39,7 +39,8 @@ const naturally = new Intl.Collator('en', { numeric: true }).compare;
 /** Missing values go last in either direction. */
 export function sortPairs(pairs: TaskPair[], read: (pair: TaskPair) => SortValue, descending: boolean): TaskPair[] {
   return pairs.toSorted((a, b) => {
-    const [left, right] = [read(a), read(b)];
+    const left = read(a);
+    const right = read(b);
     if (left == null || right == null) return Number(left == null) - Number(right == null);
     const order =
       typeof left === 'number' && typeof right === 'number' ? left - right : naturally(`${left}`, `${right}`);

@@ -28,7 +28,10 @@ export const logprobInvalid = defineRule({
     for (const { id, node, call } of subject.replies) {
       const { mask, values } = node;
       if (!mask || !values.logprobs || !subject.isSound(id)) continue;
-      let [first, last, invalid, positive] = [-1, -1, 0, 0];
+      let first = -1;
+      let last = -1;
+      let invalid = 0;
+      let positive = 0;
       for (let offset = 0; offset < mask.length; offset++) {
         const value = values.logprobs[offset] ?? 0;
         if (!mask[offset] || (value > NO_LOGPROB && value <= above)) continue;

@@ -35,7 +35,10 @@ export const logprobPlaceholder = defineRule({
       const { greedy, truncates, topP = 1, temperature = 1 } = samplerOf(call);
       if (!mask || !logprobs || greedy || !subject.isSound(id)) continue;
       const limit = (trainerBelow * (truncates ? 1.5 : 1)) / Math.min(1, 2 * temperature) + Math.log(topP);
-      let [zeros, first, last, lowest] = [0, -1, -1, Infinity];
+      let zeros = 0;
+      let first = -1;
+      let last = -1;
+      let lowest = Infinity;
       for (let offset = 0; offset < mask.length; offset++) {
         if (!mask[offset] || logprobs[offset] !== 0) continue;
         zeros++;
@@ -49,7 +52,9 @@ export const logprobPlaceholder = defineRule({
       const isBlank = zeros >= zeroTokens && zeros === countSampled(node);
       if ((first < 0 && !isBlank) || !subject.trained(id)) continue;
       if (first >= 0) {
-        let [offset, end, filled] = [first, last + 1, 0];
+        let offset = first;
+        let end = last + 1;
+        let filled = 0;
         while (mask[offset - 1] && logprobs[offset - 1] === 0) offset--;
         while (mask[end] && logprobs[end] === 0) end++;
         for (let each = offset; each < end; each++) if (mask[each] && logprobs[each] === 0) filled++;

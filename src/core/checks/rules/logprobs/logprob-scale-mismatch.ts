@@ -29,7 +29,8 @@ function implicated(ratio: number, { temperature, truncatedSampling }: Facts): s
 /** Temperature moves nearly every likely token one way, which shows long before it does in the mean. */
 function oneSidedTemperature(pool: Facts[], standardErrors: number): string | undefined {
   const tries = sum(pool, ({ likely }) => likely);
-  const [sampler, trainer] = [sum(pool, ({ rawSampler }) => rawSampler), sum(pool, ({ rawTrainer }) => rawTrainer)];
+  const sampler = sum(pool, ({ rawSampler }) => rawSampler);
+  const trainer = sum(pool, ({ rawTrainer }) => rawTrainer);
   const hits = Math.max(sampler, trainer);
   if (hits < (2 / 3) * tries || beyondChance(hits, tries) <= standardErrors) return undefined;
   return `The temperature is ${at(pool, 0).temperature}, and ${integer(hits)} of ${count(tries, 'likely token')} show that the ${sampler > trainer ? 'sampler' : 'trainer'}'s logprobs were taken before it.`;

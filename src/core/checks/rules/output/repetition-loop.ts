@@ -57,7 +57,8 @@ export const repetitionLoop = defineRule({
       for (const [from, to] of sampledRuns(node)) {
         const loop = lastLoop(node.tokenIds.subarray(from, to), limits);
         if (!loop) continue;
-        const [offset, end] = [from + loop.start, from + loop.end];
+        const offset = from + loop.start;
+        const end = from + loop.end;
         const isCut = end === to && (call?.finishReason ?? 'length') === 'length';
         const advantage = valueAt(node, 'advantages', offset) ?? subject.trace.advantage;
         const sentences = [

@@ -36,7 +36,8 @@ export const tokenOutOfVocab = defineRule({
     if (!vocabulary) return;
     const strangers = new Set<number>();
     let first: { node: number; offset: number; tokenId: number; sampled: boolean } | undefined;
-    let [hits, tokens] = [0, 0];
+    let hits = 0;
+    let tokens = 0;
     for (const [id, node] of trace.nodes.entries()) {
       for (const offset of strangeOffsets(node.tokenIds, vocabulary)) {
         const tokenId = node.tokenIds[offset] ?? UNKNOWN_ID;

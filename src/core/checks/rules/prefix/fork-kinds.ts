@@ -91,7 +91,8 @@ function classifyToolCall(subject: Subject, fork: Fork): Classified {
   const [sampled = [], resent = []] = subject.vocabulary ? bothTexts(subject, fork).map(callsIn) : [];
   if (!sampled.length) return closesAlike(subject, fork) ? { fork, kind: 'tool-call' } : { fork, kind: 'other' };
   const changed = sampled.findIndex((call, position) => call !== resent[position]);
-  const [before, after] = [sampled[changed], resent[changed]];
+  const before = sampled[changed];
+  const after = resent[changed];
   if (before === undefined || after === undefined) return { fork, kind: 'other' };
   const meaning = (text: string) => canonicalJson(tryParseJson(text) ?? null);
   return meaning(before) === meaning(after)
@@ -123,7 +124,8 @@ export function continuedReply({ trace, replies }: Subject, fork: Fork): number 
   const isCarriedOn = (reply: number) => {
     let node = reply;
     for (let depth = at(depths, reply); depth > headDepth; depth--) {
-      const [old, resent] = [at(trace.nodes, node), at(trace.nodes, at(path, depth)).message];
+      const old = at(trace.nodes, node);
+      const resent = at(trace.nodes, at(path, depth)).message;
       if (old.message.role !== resent.role || messageText(old.message) !== messageText(resent)) return false;
       node = old.parent ?? node;
     }

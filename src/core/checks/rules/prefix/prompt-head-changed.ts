@@ -14,7 +14,8 @@ function describeChange(subject: Subject, fork: Fork): string {
   const previous = continuedReply(subject, fork) ?? fork.sibling;
   const oldHead = at(pathTo(trace, previous), at(graphOf(trace).depths, fork.node));
   const textOf = (node: number) => messageText(at(trace.nodes, node).message);
-  const [before, after] = [textOf(oldHead), textOf(fork.node)];
+  const before = textOf(oldHead);
+  const after = textOf(fork.node);
   if (before !== after) {
     const differsAt = commonPrefixLength(before, after);
     const show = (text: string) => JSON.stringify(text.slice(Math.max(0, differsAt - 24), differsAt + 24));

@@ -12,7 +12,8 @@ const SHOWN_WITHOUT_TOKENIZER = 3;
 function lengthsOfSplits({ vocabulary }: Subject, sampled: Int32Array, resent: Int32Array): [number, number] {
   if (!vocabulary) return [SHOWN_WITHOUT_TOKENIZER, SHOWN_WITHOUT_TOKENIZER];
   const size = (ids: Int32Array, length: number) => vocabulary.decode(ids.subarray(0, length)).length;
-  let [left, right] = [1, 1];
+  let left = 1;
+  let right = 1;
   while (Math.max(left, right) < MOST_SHOWN && size(sampled, left) !== size(resent, right)) {
     if (size(sampled, left) < size(resent, right)) left++;
     else right++;
@@ -36,7 +37,8 @@ export const retokenizationDrift = defineRule({
     const { trace } = subject;
     for (const { fork } of forksOfKind(subject, 'drift')) {
       const start = fork.offset ?? 0;
-      const [before, after] = [new Sequence(trace, fork.sibling), new Sequence(trace, fork.lastNode)];
+      const before = new Sequence(trace, fork.sibling);
+      const after = new Sequence(trace, fork.lastNode);
       const end = start + MOST_SHOWN;
       const [left, right] = lengthsOfSplits(subject, before.tokenIds(start, end), after.tokenIds(start, end));
       const sampled = tokensAlong(subject, fork.sibling, start, start + left);

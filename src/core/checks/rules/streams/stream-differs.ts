@@ -23,7 +23,8 @@ function isPlain(subject: Subject, node: TraceNode, { sampling }: ModelCall, sta
 }
 
 function offsetOfCharacter(subject: Subject, node: TraceNode, start: number, character: number): number {
-  let [low, high] = [start, node.tokenIds.length - 1];
+  let low = start;
+  let high = node.tokenIds.length - 1;
   while (low < high) {
     const middle = (low + high) >> 1;
     if (bare(subject.textOf(node, start, middle + 1)).length > character) high = middle;

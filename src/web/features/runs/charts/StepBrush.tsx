@@ -17,7 +17,8 @@ interface StepBrushProps {
 
 /** The steps under a stretch of pixels, or else the nearest one. */
 function snap({ x, positions }: StepBrushProps, pixels: [number, number]): StepRange {
-  const [low, high] = [x.invert(pixels[0]), x.invert(pixels[1])];
+  const low = x.invert(pixels[0]);
+  const high = x.invert(pixels[1]);
   const inside = positions.filter((step) => step >= low && step <= high);
   const nearest = at(positions, bisectCenter(positions, (low + high) / 2));
   return [inside[0] ?? nearest, inside.at(-1) ?? nearest];

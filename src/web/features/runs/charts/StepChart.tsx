@@ -28,7 +28,8 @@ interface StepChartProps {
 }
 
 type Scale = ScaleLinear<number, number>;
-const [TOP, AXIS] = [6, 16];
+const TOP = 6;
+const AXIS = 16;
 const DIGIT_WIDTH = 6.2;
 
 export function StepChart(props: StepChartProps) {
@@ -57,7 +58,8 @@ export function StepChart(props: StepChartProps) {
 
   const valueIn = ({ steps }: RunSteps) => steps.find(({ step }) => step === shown)?.[measure.name] ?? null;
   const write = (value: number | null) => (value === null ? ABSENT : measure.write(value));
-  const [value, otherValue] = [valueIn(own), valueIn(other)];
+  const value = valueIn(own);
+  const otherValue = valueIn(other);
   const point = (event: PointerEvent) =>
     onPoint(positions[bisectCenter(positions, x.invert(pointer(event.nativeEvent, event.currentTarget)[0]))]);
   return (

@@ -14,7 +14,8 @@ export function withRange(filter: string, { axis, width }: RunSteps, range: Step
 
 /** The stretch of the axis that a filter keeps, however it was written. An open end is infinite. */
 export function rangeIn(filter: string, axis: RunSteps['axis']): StepRange | undefined {
-  let [first, last] = [-Infinity, Infinity];
+  let first = -Infinity;
+  let last = Infinity;
   for (const { name, negated, operator, value } of parseFilter(filter)) {
     if (name !== axis || negated) continue;
     const [from = '', to = from] = value.split('..');
