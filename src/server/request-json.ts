@@ -3,7 +3,7 @@ import type { Context } from 'hono';
 import type * as z from 'zod/mini';
 import { decode, ShapeError } from '../core/support/decode';
 import { tryParseJson } from '../core/support/json';
-import { readAll } from './proxy/upstream-request';
+import { readAll } from './calls/upstream-request';
 
 /** Throws a `ShapeError`, which the app answers with a 400. */
 export async function requestJson<T>(c: Context, schema: z.ZodMiniType<T>): Promise<T> {

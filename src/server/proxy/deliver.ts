@@ -8,9 +8,9 @@ import { concatBytes } from '../../core/support/bytes';
 import { dig } from '../../core/support/json';
 import type { Vocabulary } from '../../core/tokenizer/vocabulary';
 import type { Turn } from '../../core/trace/turn';
+import type { Attempt, AttemptContext } from '../calls/attempt';
+import { headersForClient } from '../calls/headers';
 import { routeCaller } from '../upstreams/detect';
-import type { Attempt, AttemptContext } from './attempt';
-import { headersForClient } from './headers';
 
 /** Each way of answering gives whether the client got a whole reply, and saves the attempt before the client sees its end. */
 type Deliver = (attempt: Attempt, context: DeliveryContext) => Promise<boolean>;

@@ -5,16 +5,16 @@ import { decode, ShapeError } from '../../core/support/decode';
 import { asString } from '../../core/support/json';
 import { errorText } from '../../core/support/words';
 import type { Vocabulary } from '../../core/tokenizer/vocabulary';
+import { type CallContext, isMissingRoute, planFor, refuse, serveModelCall, usesBridge } from '../calls/call-model';
+import { headersForClient, headersForUpstream } from '../calls/headers';
+import { readAsked } from '../calls/plan';
+import { ProxyError, readAll, requestUpstream } from '../calls/upstream-request';
 import type { Metrics, RequestResult } from '../metrics';
 import type { Recorder } from '../recordings/recorder';
 import { recogniseOnce, routeCaller } from '../upstreams/detect';
 import type { Upstream, Upstreams } from '../upstreams/registry';
 import { Client } from './client';
-import { headersForClient, headersForUpstream } from './headers';
-import { type CallContext, isMissingRoute, planFor, refuse, serveModelCall, usesBridge } from './model-call';
-import { readAsked } from './plan';
 import { SESSION_HEADER, type Sessions, sessionNameSchema } from './sessions';
-import { ProxyError, readAll, requestUpstream } from './upstream-request';
 
 export interface ProxyParts {
   upstreams: Upstreams;

@@ -6,8 +6,8 @@ import type { Recognised, UpstreamProbe } from '../../core/engines/upstream';
 import { restoreIntegers } from '../../core/support/big-integers';
 import { asString, type JsonObject, tryParseJson, withoutUndefined } from '../../core/support/json';
 import { errorText } from '../../core/support/words';
-import { headersForUpstream } from '../proxy/headers';
-import { readAll, requestUpstream } from '../proxy/upstream-request';
+import { headersForUpstream } from '../calls/headers';
+import { readAll, requestUpstream } from '../calls/upstream-request';
 import type { Upstream } from './registry';
 
 const PROBE_TIMEOUT_MS = 8000;

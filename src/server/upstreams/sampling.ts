@@ -5,9 +5,9 @@ import { probeSampling } from '../../core/probe';
 import type { ProbeProgress, ProbeResult } from '../../core/probe/result';
 import { DIALECT_PATHS } from '../../core/protocols/dialect';
 import { asString, withoutUndefined } from '../../core/support/json';
-import { isMissingRoute, usesBridge } from '../proxy/model-call';
-import { planCall, readAsked } from '../proxy/plan';
-import { ProxyError } from '../proxy/upstream-request';
+import { isMissingRoute, usesBridge } from '../calls/call-model';
+import { planCall, readAsked } from '../calls/plan';
+import { ProxyError } from '../calls/upstream-request';
 import { callUpstream, probe, routeCaller } from './detect';
 import type { Upstream } from './registry';
 

@@ -6,9 +6,9 @@ import { ShapeError } from '../../core/support/decode';
 import type { JsonObject } from '../../core/support/json';
 import { errorText } from '../../core/support/words';
 import type { RequestResult } from '../metrics';
+import { bridgeStream, type DeliveryContext, deliverFailure, relay, rewrite } from '../proxy/deliver';
 import type { Upstream } from '../upstreams/registry';
 import { Attempt } from './attempt';
-import { bridgeStream, type DeliveryContext, deliverFailure, relay, rewrite } from './deliver';
 import { type Plan, planCall, unchanged } from './plan';
 import { ProxyError } from './upstream-request';
 
