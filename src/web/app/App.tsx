@@ -4,10 +4,11 @@ import { useEffect, useState } from 'react';
 import type { RunInfo } from '../../core/runs/run-source';
 import { handleKey, useCommands } from '../components/commands/handlers';
 import { hasServer } from '../data/environment';
-import { addressOf, navigate, traceAddress, traceIdIn, usePath } from '../data/location';
 import { useReaderFailure } from '../data/reader';
 import { rowsQuery, runsQuery, useCurrentRun, useRowOrder, useRunPolling } from '../data/runs';
 import { tokenizerOfExample, useTokenizer } from '../data/tokenizers';
+import { navigate, traceUrl, usePage, useTraceId } from '../data/url';
+import { type Page, urlOf } from '../data/url-schema';
 import { TracePage } from '../features/inspector/TracePage';
 import { FileDrop } from '../features/runs/FileDrop';
 import { Recordings } from '../features/runs/Recordings';
@@ -19,7 +20,8 @@ import { TopBar } from './TopBar';
 const CommandDialog = lazyDialog(() => import('./CommandDialogs'));
 
 export function App() {
-  const path = usePath();
+  const page = usePage();
+  const traceId = useTraceId();
   const [dialog, setDialog] = useState<'palette' | 'help'>();
   const { error } = useReaderFailure();
   useRunPolling();
@@ -40,11 +42,11 @@ export function App() {
       <TopBar />
       {error && <ErrorNotice title="No trace can be read" error={error} onRetry={reloadIfServed} />}
       <FileDrop />
-      {path === '/runs' && <TokenizerAhead />}
+      {page === 'runs' && <TokenizerAhead />}
       {hasServer && <Recordings />}
       <main className="column">
-        <Contained resetKey={path}>
-          <Page path={path} />
+        <Contained resetKey={traceId ?? page}>
+          <CurrentPage page={page} traceId={traceId} />
         </Contained>
       </main>
       {dialog && <CommandDialog kind={dialog} onClose={() => setDialog(undefined)} />}
@@ -52,27 +54,26 @@ export function App() {
   );
 }
 
-function Page({ path }: { path: string }) {
+function CurrentPage({ page, traceId }: { page?: Page; traceId?: string }) {
   const run = useCurrentRun();
   const failed = useQuery(runsQuery).isLoadingError;
-  const traceId = traceIdIn(path);
   if (traceId) return <TracePage traceId={traceId} />;
-  if (path === '/playground' || path === '/compare' || path === '/runs') return <LoadedPage path={path} />;
-  if (failed) return <LoadedPage path="/runs" />;
-  return run ? <Landing run={run} wantsTrace={path.startsWith('/trace')} /> : <Loading>Opening…</Loading>;
+  if (page && page !== 'trace') return <LoadedPage page={page} />;
+  if (failed) return <LoadedPage page="runs" />;
+  return run ? <Landing run={run} wantsTrace={page === 'trace'} /> : <Loading>Opening…</Loading>;
 }
 
 const PAGES = {
-  '/runs': () => import('../features/runs/RunsPage'),
-  '/playground': () => import('../features/playground/PlaygroundPage'),
-  '/compare': () => import('../features/compare/ComparePage'),
+  runs: () => import('../features/runs/RunsPage'),
+  playground: () => import('../features/playground/PlaygroundPage'),
+  compare: () => import('../features/compare/ComparePage'),
 };
 
 /** Not `lazy`, because React shows a fallback for at least 300 ms, however soon the code arrives. */
-function LoadedPage({ path }: { path: keyof typeof PAGES }) {
+function LoadedPage({ page }: { page: keyof typeof PAGES }) {
   const { data, error, refetch } = useQuery({
-    queryKey: ['page', path],
-    queryFn: PAGES[path],
+    queryKey: ['page', page],
+    queryFn: PAGES[page],
     gcTime: Infinity,
     structuralSharing: false,
   });
@@ -93,7 +94,7 @@ function Landing({ run, wantsTrace }: { run: RunInfo; wantsTrace: boolean }) {
   const traceId = wantsTrace ? rows.data?.rows.find((row) => row.kind === 'rollout')?.id : run.example?.firstTrace;
   const ready = !wantsTrace || !rows.isPending;
   useEffect(() => {
-    if (ready) navigate(traceId ? traceAddress(run.id, traceId) : addressOf('/runs', { run: run.id }), 'replace');
+    if (ready) navigate(traceId ? traceUrl(run.id, traceId) : urlOf('runs', { run: run.id }), 'replace');
   }, [ready, run.id, traceId]);
   return null;
 }

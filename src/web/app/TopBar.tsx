@@ -6,20 +6,20 @@ import { runCommand } from '../components/commands/handlers';
 import { COMMANDS, keyLabel, tooltipOf } from '../components/commands/table';
 import { Link } from '../components/Link';
 import { pageUrl } from '../data/environment';
-import { traceIdIn, useParam, usePath } from '../data/location';
 import { traceQuery, useCurrentRun } from '../data/runs';
+import { usePage, useParam, useTraceId } from '../data/url';
 import { LiveLink } from '../features/runs/Recordings';
 import { Button, IconButton } from '../ui/controls';
 import { Menu } from '../ui/Menu';
 import { useTheme } from '../ui/theme';
-import { PLACES, usePlaceAddresses } from './places';
+import { PAGES, usePageUrls } from './pages';
 
 function useCrumbs(): string[] {
-  const path = usePath();
-  const traceId = traceIdIn(path);
+  const page = usePage();
+  const traceId = useTraceId();
   const run = useCurrentRun();
   const trace = useQuery({ ...traceQuery(useParam('run'), traceId ?? ''), enabled: false }).data?.trace;
-  if (!traceId) return path === '/runs' && run ? [run.name] : [];
+  if (!traceId) return page === 'runs' && run ? [run.name] : [];
   const { step, task } = trace?.episode ?? {};
   return [
     run?.name,
@@ -30,8 +30,9 @@ function useCrumbs(): string[] {
 }
 
 export function TopBar() {
-  const path = usePath();
-  const addresses = usePlaceAddresses();
+  const page = usePage();
+  const traceId = useTraceId();
+  const lastUrl = usePageUrls();
   const crumbs = useCrumbs();
   const { dark, choice } = useTheme();
   const title = [...crumbs.toReversed(), 'Tokenloupe'].join(' · ');
@@ -49,14 +50,14 @@ export function TopBar() {
         <img src={pageUrl('icon.svg')} alt="" width={18} height={18} />
         Tokenloupe
       </h1>
-      <nav className="tabs" aria-label="Places">
-        {PLACES.map(({ label, path: own, command }) => (
+      <nav className="tabs" aria-label="Pages">
+        {PAGES.map(({ label, page: own, command }) => (
           <Link
             key={own}
             className="tab"
-            to={addresses[own]}
+            to={lastUrl(own)}
             title={tooltipOf(command)}
-            aria-current={path.startsWith(own) ? 'page' : undefined}
+            aria-current={page === own ? 'page' : undefined}
           >
             {label}
           </Link>
@@ -68,8 +69,8 @@ export function TopBar() {
         Commands <kbd>{keyLabel('palette')}</kbd>
       </Button>
       <span className="row" style={{ gap: 0 }}>
-        {path !== '/runs' && <CommandButton id="toggleNavigator" icon={PanelLeft} />}
-        {traceIdIn(path) && <CommandButton id="toggleDetails" icon={PanelRight} />}
+        {page !== 'runs' && <CommandButton id="toggleNavigator" icon={PanelLeft} />}
+        {traceId && <CommandButton id="toggleDetails" icon={PanelRight} />}
         <CommandButton id="help" icon={Keyboard} />
         <Menu trigger={<IconButton icon={dark ? Moon : Sun} label="Theme" />} items={themes} />
       </span>

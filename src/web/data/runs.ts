@@ -3,12 +3,13 @@ import { transfer } from 'comlink';
 import { useEffect } from 'react';
 import { type RowOrder, RUN_COLUMNS, type RunInfo } from '../../core/runs/run-source';
 import type { Trace } from '../../core/trace/trace';
-import { addressOf, navigate, setParams, useParam } from './location';
 import { queryClient } from './query-client';
 import { reader } from './reader';
 import type { NamedFile } from './reader.worker';
 import { listRuns, openInWorker, sourceOf } from './run-sources';
 import type { Tokenizer } from './tokenizers';
+import { navigate, setParams, useParam } from './url';
+import { urlOf } from './url-schema';
 
 const isBusy = (run: RunInfo) => run.started && (!run.indexed || run.unmeasured > 0);
 
@@ -50,24 +51,23 @@ export async function openFiles(files: NamedFile[]): Promise<void> {
   if (!files.length) return;
   const run = await openInWorker(files);
   await queryClient.invalidateQueries(runsQuery);
-  navigate(addressOf('/runs', { run }));
+  navigate(urlOf('runs', { run }));
 }
 
 export function useRowOrder(): RowOrder {
-  const sort = useParam('sort') ?? '';
-  const name = sort.replace(/^-/, '');
+  const { column: name = 'order', descending = false } = useParam('sort') ?? {};
   const column = name.startsWith('metrics.') || RUN_COLUMNS.some((known) => known === name) ? name : 'order';
   return {
     column,
-    descending: sort.startsWith('-'),
-    grouped: useParam('flat') === undefined,
+    descending,
+    grouped: !useParam('flat'),
     filter: useParam('filter') ?? '',
   };
 }
 
 export function setRowOrder({ column, descending, grouped }: RowOrder): void {
-  const sort = `${descending ? '-' : ''}${column}`;
-  setParams({ sort: sort === 'order' ? undefined : sort, flat: grouped ? undefined : 1 }, 'replace');
+  const isDefault = column === 'order' && !descending;
+  setParams({ sort: isDefault ? undefined : { column, descending }, flat: !grouped }, 'replace');
 }
 
 export const PAGE_ROWS = 200;

@@ -5,12 +5,12 @@ import { count, integer } from '../../../core/support/words';
 import { graphOf } from '../../../core/trace/graph';
 import type { Trace } from '../../../core/trace/trace';
 import type { Checking } from '../../data/findings';
-import { setParams } from '../../data/location';
+import { setParams } from '../../data/url';
 import { LinkButton } from '../../ui/controls';
 import { EmptyState, ErrorState, Loading } from '../../ui/feedback';
 import { Scrolling, Section } from '../../ui/layout';
 import { FindingText, NotCheckedList } from './FindingText';
-import { revealFinding } from './places';
+import { revealFinding } from './navigation';
 
 const MISMATCH_RULES = ['logprob-wrong-token', 'logprob-scale-mismatch', 'trainer-sampler-gap'];
 

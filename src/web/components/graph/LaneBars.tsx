@@ -5,7 +5,7 @@ import { at } from '../../../core/support/lists';
 import { count, integer } from '../../../core/support/words';
 import { forkLabel } from '../../../core/trace/fork-words';
 import type { Trace } from '../../../core/trace/trace';
-import { isMarked } from '../findings/places';
+import { isMarked } from '../findings/navigation';
 import { isRenderedReply, roleLabel } from '../trace/describe';
 import type { Selection } from '../trace/selection';
 import { type Lane, type Shape, shapesOf } from './layout';

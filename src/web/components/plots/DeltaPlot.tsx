@@ -4,7 +4,7 @@ import { groupBy } from '../../../core/support/lists';
 import { decimal, integer, signed } from '../../../core/support/words';
 import { isSampledAt, logRatioAt, valueAt } from '../../../core/trace/node';
 import type { Sequence } from '../../../core/trace/sequence';
-import { setParams } from '../../data/location';
+import { setParams } from '../../data/url';
 import { LinkButton } from '../../ui/controls';
 import { useSize } from '../../ui/hooks';
 import { Section } from '../../ui/layout';

@@ -1,5 +1,5 @@
 import { create } from 'zustand';
-import { currentPlace } from '../../data/location';
+import { currentUrl } from '../../data/url';
 import { runCommand } from '../commands/handlers';
 
 /** Whether the playground shows the dialog that starts a local model. Other places can ask for it before it mounts. */
@@ -7,5 +7,5 @@ export const useChoosingLocalModel = create(() => false);
 
 export function chooseLocalModel(): void {
   useChoosingLocalModel.setState(true);
-  if (currentPlace().path !== '/playground') runCommand('goToPlayground');
+  if (currentUrl().page !== 'playground') runCommand('goToPlayground');
 }

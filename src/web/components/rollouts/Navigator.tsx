@@ -1,8 +1,9 @@
 import { ListFilter, X } from 'lucide-react';
 import type { RunInfo } from '../../../core/runs/run-source';
 import { count, integer } from '../../../core/support/words';
-import { addressOf, setParams, useParam } from '../../data/location';
 import { useMatching } from '../../data/rows';
+import { setParams, useParam } from '../../data/url';
+import { urlOf } from '../../data/url-schema';
 import { IconButton } from '../../ui/controls';
 import { Link } from '../Link';
 import { NARROW_COLUMNS } from './columns';
@@ -26,7 +27,7 @@ export function Navigator({ run, traceId }: { run: RunInfo; traceId: string }) {
         <div className="toolbar">
           <IndexProgress run={run} />
           {run.skippedCount > 0 && (
-            <Link to={addressOf('/runs', { run: run.id })}>{count(run.skippedCount, 'record')} skipped</Link>
+            <Link to={urlOf('runs', { run: run.id })}>{count(run.skippedCount, 'record')} skipped</Link>
           )}
         </div>
       )}

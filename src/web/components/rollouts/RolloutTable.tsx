@@ -4,10 +4,11 @@ import './rollouts.css';
 import clsx from 'clsx';
 import { type KeyboardEvent, useEffect, useId, useRef, useState } from 'react';
 import type { GroupRow, RolloutRow, RunInfo } from '../../../core/runs/run-source';
-import { addressOf, carriedParams, currentPlace, navigate, traceAddress, useParam } from '../../data/location';
 import { rowKey } from '../../data/rows';
 import { sourceOf } from '../../data/run-sources';
 import { setRowOrder, useRowOrder } from '../../data/runs';
+import { currentUrl, navigate, traceUrl, urlWith, useParam } from '../../data/url';
+import { listingParams, urlOf } from '../../data/url-schema';
 import { ErrorNotice, ErrorState, Loading, TONE_ICONS } from '../../ui/feedback';
 import { useLatest } from '../../ui/hooks';
 import { useCommands } from '../commands/handlers';
@@ -26,11 +27,9 @@ interface RolloutTableProps {
 /** So that coming back from a trace finds the table where it was left. */
 let lastOpened: { run: string; id: string } | undefined;
 
-function groupAddress(run: RunInfo, group: string): string {
-  const { path, params } = currentPlace();
-  return path === '/runs'
-    ? addressOf(path, { group }, params)
-    : addressOf('/runs', { ...carriedParams(), run: run.id, group, view: undefined, find: undefined });
+function groupUrl(run: RunInfo, group: string): string {
+  const { page, params } = currentUrl();
+  return page === 'runs' ? urlWith({ group }) : urlOf('runs', { ...listingParams(params), run: run.id, group });
 }
 
 export function RolloutTable({ run, columns: offered, openId }: RolloutTableProps) {
@@ -67,7 +66,7 @@ export function RolloutTable({ run, columns: offered, openId }: RolloutTableProp
     if (cursorListing) setCursor(undefined);
   }
 
-  const open = (traceId: string) => navigate(traceAddress(run.id, traceId));
+  const open = (traceId: string) => navigate(traceUrl(run.id, traceId));
   const neighbour = async (direction: 1 | -1) => {
     const isRollout = ({ kind }: { kind: string }) => kind === 'rollout';
     const topmost = rows.slice(Math.max(0, view.first - start)).find(isRollout)?.id;
@@ -87,7 +86,7 @@ export function RolloutTable({ run, columns: offered, openId }: RolloutTableProp
   useCommands({
     nextRollout: () => step(1),
     previousRollout: () => step(-1),
-    showGroup: group != null && (() => navigate(groupAddress(run, group))),
+    showGroup: group != null && (() => navigate(groupUrl(run, group))),
   });
   const onKeyDown = (event: KeyboardEvent) => {
     if (event.key === 'Enter' && event.target === event.currentTarget && cursor && !openId) open(cursor);
@@ -176,7 +175,7 @@ export function RolloutTable({ run, columns: offered, openId }: RolloutTableProp
 
 function GroupName({ run, row: { id, task } }: { run: RunInfo; row: GroupRow }) {
   return (
-    <Link to={() => groupAddress(run, id)} tabIndex={-1} title={`Show group ${id}`} aria-label={`Group ${task ?? id}`}>
+    <Link to={() => groupUrl(run, id)} tabIndex={-1} title={`Show group ${id}`} aria-label={`Group ${task ?? id}`}>
       <strong>{task ?? id}</strong>
     </Link>
   );
@@ -187,7 +186,7 @@ function RolloutName({ run, row, marked }: { run: RunInfo; row: RolloutRow; mark
   const Icon = trouble && TONE_ICONS[trouble.tone];
   return (
     <Link
-      to={() => traceAddress(run.id, row.id)}
+      to={() => traceUrl(run.id, row.id)}
       className={clsx('row', row.member && 'member')}
       tabIndex={-1}
       title={[row.task, trouble?.word, row.id].filter(Boolean).join(' · ')}

@@ -2,8 +2,9 @@ import { useQuery } from '@tanstack/react-query';
 import { PLANTED_EXAMPLE } from '../../../core/runs/examples';
 import type { RunInfo } from '../../../core/runs/run-source';
 import { byteSize } from '../../../core/support/words';
-import { addressOf, navigate } from '../../data/location';
 import { runsQuery } from '../../data/runs';
+import { navigate } from '../../data/url';
+import { urlOf } from '../../data/url-schema';
 import { Select } from '../../ui/controls';
 import { Link } from '../Link';
 
@@ -17,7 +18,7 @@ export function RunName({ run }: { run: RunInfo }) {
           aria-label="Run"
           value={run.id}
           options={runs.map(({ id, name, recording }) => [id, recording ? `Recording ${name}` : name] as const)}
-          onChange={(id) => navigate(addressOf('/runs', { run: id }))}
+          onChange={(id) => navigate(urlOf('runs', { run: id }))}
         />
       ) : (
         <strong className="clip">{run.name}</strong>
@@ -48,7 +49,7 @@ export function IndexProgress({ run: { indexed, bytesRead, bytesTotal } }: { run
 export function PlantedFaultsLink({ run, className }: { run: RunInfo; className?: string }) {
   if (!run.example || run.id === PLANTED_EXAMPLE) return null;
   return (
-    <Link className={className} to={addressOf('/runs', { run: PLANTED_EXAMPLE, show: 'findings' })}>
+    <Link className={className} to={urlOf('runs', { run: PLANTED_EXAMPLE, show: 'findings' })}>
       See the checks find planted faults
     </Link>
   );

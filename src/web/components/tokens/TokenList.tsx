@@ -6,7 +6,7 @@ import { textOf } from '../../../core/text/sequence-text';
 import { usePreferences } from '../../data/preferences';
 import { useLatest } from '../../ui/hooks';
 import { useCommands } from '../commands/handlers';
-import { flagsAlong, isMarked } from '../findings/places';
+import { flagsAlong, isMarked } from '../findings/navigation';
 import { trainingOf } from '../trace/describe';
 import { selectPosition, useHover } from '../trace/selection';
 import type { TraceViewProps } from '../trace/view-props';

@@ -3,8 +3,8 @@ import { Pilcrow } from 'lucide-react';
 import { useDeferredValue, useEffect, useMemo } from 'react';
 import { at } from '../../../core/support/lists';
 import { MAX_MATCHES, SequenceFinder } from '../../../core/text/sequence-text';
-import { setParams, useIntegerParam, useParam } from '../../data/location';
 import { togglePreference, usePreferences } from '../../data/preferences';
+import { setParams, useParam } from '../../data/url';
 import { Button, Select } from '../../ui/controls';
 import { EmptyState } from '../../ui/feedback';
 import { CommandButton } from '../commands/CommandButton';
@@ -42,8 +42,8 @@ export function TokensView(props: TraceViewProps) {
   );
 
   // A search of the run knows the message but not the token, which takes a tokenizer.
-  const node = useIntegerParam('node');
-  const offset = useIntegerParam('offset');
+  const node = useParam('node');
+  const offset = useParam('offset');
   const seeksMatch = node !== undefined && offset === undefined;
   const sought = seeksMatch
     ? matches.find(({ start }) => start >= (selection.span?.start ?? 0) && start < (selection.span?.end ?? 0))

@@ -1,7 +1,7 @@
 import { ChevronDown, ChevronUp } from 'lucide-react';
 import { type KeyboardEvent, useRef } from 'react';
 import { integer } from '../../../core/support/words';
-import { setParams, useParam } from '../../data/location';
+import { setParams, useParam } from '../../data/url';
 import { IconButton, TextInput } from '../../ui/controls';
 import { useCommands } from '../commands/handlers';
 

@@ -3,8 +3,9 @@ import { at } from '../../../core/support/lists';
 import { count } from '../../../core/support/words';
 import { type Message, messageText } from '../../../core/trace/message';
 import { callOf } from '../../../core/trace/trace';
-import { useParam } from '../../data/location';
 import { togglePreference, usePreferences } from '../../data/preferences';
+import { useParam } from '../../data/url';
+import type { Params } from '../../data/url-schema';
 import { CopyButton } from '../../ui/clipboard';
 import { Checkbox, LinkButton } from '../../ui/controls';
 import { VirtualList } from '../../ui/VirtualList';
@@ -37,7 +38,7 @@ export default function MessagesView({ trace, selection, live }: TraceViewProps)
     [spans, query],
   );
   const current = selected ? spans.indexOf(selected) : live ? spans.length - 1 : undefined;
-  const select = (step: number, view?: string) =>
+  const select = (step: number, view?: Params['view']) =>
     selectAddress(startOfReply(trace, at(spans, step).nodeId), branch, 'push', view);
   const tools = at(spans, 0).node.tools ?? trace.tools;
 

@@ -1,15 +1,16 @@
 import type { RunInfo } from '../../../core/runs/run-source';
 import { type Checking, useReport } from '../../data/findings';
 import { WorstSeverity } from '../findings/FindingText';
-import { useFindingNavigation } from '../findings/places';
+import { useFindingNavigation } from '../findings/navigation';
 import './trace.css';
 import { lazy, type ReactNode, useEffect, useMemo } from 'react';
 import { Group, Panel, Separator, usePanelRef } from 'react-resizable-panels';
 import { findMismatch } from '../../../core/text/fit';
 import { findForks } from '../../../core/trace/forks';
 import { hasTokens, type Trace } from '../../../core/trace/trace';
-import { setParams, useParam } from '../../data/location';
 import type { Tokenizer } from '../../data/tokenizers';
+import { setParams, useParam } from '../../data/url';
+import type { ParamValues } from '../../data/url-schema';
 import { Contained, EmptyState } from '../../ui/feedback';
 import { Scrolling } from '../../ui/layout';
 import { type Tab, Tabs } from '../../ui/Tabs';
@@ -33,7 +34,7 @@ const FindingsView = lazy(() => import('../findings/FindingsView'));
 const MismatchView = lazy(() => import('../findings/MismatchView'));
 const WireView = lazy(() => import('../wire/WireView'));
 
-type ViewId = 'tokens' | 'messages' | 'forks' | 'calls' | 'raw' | 'wire' | 'diff' | 'replay' | 'findings' | 'mismatch';
+type ViewId = ParamValues['view'];
 
 export interface ExtraView extends Tab<ViewId> {
   draw(view: TraceViewProps): ReactNode;

@@ -2,13 +2,14 @@ import { at, clamp } from '../../../core/support/lists';
 import type { Fork } from '../../../core/trace/forks';
 import { Sequence } from '../../../core/trace/sequence';
 import type { Trace } from '../../../core/trace/trace';
+import type { Params } from '../../data/url-schema';
 import { useCommands } from '../commands/handlers';
 import type { GraphLayout, Lane } from '../graph/layout';
 import { deselect, type Selection, selectAddress, startOfReply } from './selection';
 import type { TraceViewProps } from './view-props';
 
 /** Selects the first differing token, or the fork's first message where no token differs. */
-export function selectFork(trace: Trace, fork: Fork, view?: string): void {
+export function selectFork(trace: Trace, fork: Fork, view?: Params['view']): void {
   const sequence = new Sequence(trace, fork.lastNode);
   const differs = fork.offset !== null && fork.offset < sequence.length;
   selectAddress(

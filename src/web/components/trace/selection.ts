@@ -5,9 +5,10 @@ import type { TokenRange } from '../../../core/text/sequence-text';
 import { branchThrough, graphOf } from '../../../core/trace/graph';
 import { Sequence, type Span } from '../../../core/trace/sequence';
 import type { TokenAddress, Trace } from '../../../core/trace/trace';
-import { setParams, useIntegerParam, useParam } from '../../data/location';
+import { setParams, useParam } from '../../data/url';
+import { NO_SELECTION, type Params } from '../../data/url-schema';
 
-/** The one place that the graph, tokens, minimap and details all show. It lives in the URL. */
+/** What the graph, tokens, minimap and details all show. It lives in the URL. */
 export interface Selection {
   branch: number;
   sequence: Sequence;
@@ -21,7 +22,6 @@ export interface Selection {
 }
 
 type History = 'push' | 'replace';
-const NOTHING = 'none';
 
 /** A trace opens on its first problem, or else on its first sampled token. */
 function openingAddress(trace: Trace, sequence: Sequence | undefined): TokenAddress {
@@ -39,12 +39,12 @@ export const startOfReply = (trace: Trace, node: number): TokenAddress => ({
 /** Values in the URL that do not fit the trace are ignored. `trace` must have a node. */
 export function useSelection(trace: Trace): Selection {
   const wanted = {
-    branch: useIntegerParam('branch'),
-    node: useIntegerParam('node'),
-    offset: useIntegerParam('offset'),
+    branch: useParam('branch'),
+    node: useParam('node'),
+    offset: useParam('offset'),
   };
-  const anchorParam = useIntegerParam('from');
-  const deselected = useParam('node') === NOTHING;
+  const anchorParam = useParam('from');
+  const deselected = wanted.node === 'none';
 
   const namedBranch =
     wanted.branch !== undefined && wanted.branch < graphOf(trace).leaves.length ? wanted.branch : undefined;
@@ -53,7 +53,7 @@ export function useSelection(trace: Trace): Selection {
     [trace, namedBranch],
   );
   const address =
-    wanted.node !== undefined && trace.nodes[wanted.node]
+    typeof wanted.node === 'number' && trace.nodes[wanted.node]
       ? { node: wanted.node, offset: wanted.offset ?? 0 }
       : openingAddress(trace, named);
   const branch =
@@ -80,9 +80,9 @@ export function selectAddress(
   { node, offset }: TokenAddress,
   branch: number | undefined,
   how: History = 'push',
-  view?: string,
+  view?: Params['view'],
 ): void {
-  setParams({ branch, node, offset, from: undefined, frame: undefined, ...(view && { view }) }, how);
+  setParams({ ...NO_SELECTION, branch, node, offset, ...(view && { view }) }, how);
 }
 
 export function selectPosition({ sequence, branch }: Selection, position: number, how: History, anchor?: number): void {
@@ -91,7 +91,7 @@ export function selectPosition({ sequence, branch }: Selection, position: number
 }
 
 export function deselect(branch: number | undefined): void {
-  setParams({ branch, node: NOTHING, offset: undefined, from: undefined, frame: undefined }, 'replace');
+  setParams({ ...NO_SELECTION, branch, node: 'none' }, 'replace');
 }
 
 /** The position under the pointer, which the details preview. */

@@ -6,7 +6,7 @@ import { indentJson } from '../../../core/support/indent-json';
 import { asArray, dig, isObject, tryParseJson } from '../../../core/support/json';
 import { at } from '../../../core/support/lists';
 import { ABSENT, decimal, ellipsis } from '../../../core/support/words';
-import { setParams, useIntegerParam } from '../../data/location';
+import { setParams, useParam } from '../../data/url';
 import { LinkButton } from '../../ui/controls';
 import { EmptyState, TONE_ICONS } from '../../ui/feedback';
 import { CodeBlock } from '../../ui/layout';
@@ -46,7 +46,7 @@ export function FaultLine({ fault, onGo }: { fault: Fault; onGo?(): void }) {
 }
 
 export function Frames({ exchange: { frames, faults } }: { exchange: Exchange }) {
-  const open = useIntegerParam('frame');
+  const open = useParam('frame');
   const setOpen = (frame: number | undefined) => setParams({ frame }, 'replace');
   if (!frames.length) return <EmptyState title="No frames">Nothing of the response's body has arrived.</EmptyState>;
   const serious = faults.filter((fault) => fault.severity !== 'info');

@@ -15,8 +15,9 @@ import {
   useComparison,
 } from '../../data/comparison';
 import { hasServer } from '../../data/environment';
-import { addressOf, hrefOf, navigate, setParams } from '../../data/location';
 import { upstreamsQuery } from '../../data/upstreams';
+import { hrefOf, navigate, setParams } from '../../data/url';
+import { type Params, urlOf } from '../../data/url-schema';
 import { useCopy } from '../../ui/clipboard';
 import { Button, IconButton, LinkButton, TextInput } from '../../ui/controls';
 import { Dialog } from '../../ui/Dialog';
@@ -38,12 +39,11 @@ export function CompareBar({ views }: { views: ColumnView[] }) {
     openComparison: !running && (() => setOpening(true)),
   });
 
-  const copyAddress = (params: Record<string, string>) =>
-    link.copy(new URL(hrefOf(addressOf('/compare', params)), location.href).href);
+  const copyUrl = (params: Params) => link.copy(new URL(hrefOf(urlOf('compare', params)), location.href).href);
   const copyLink = () =>
     hasServer
-      ? save.mutate(undefined, { onSuccess: (id) => copyAddress({ id }) })
-      : copyAddress({ setup: JSON.stringify(comparison.setup) });
+      ? save.mutate(undefined, { onSuccess: (id) => copyUrl({ id }) })
+      : copyUrl({ setup: JSON.stringify(comparison.setup) });
   const copyMarkdown = () =>
     markdown.copy(
       comparisonMarkdown(
@@ -106,12 +106,12 @@ function OpenDialog({ onClose }: { onClose(): void }) {
   const [doomed, setDoomed] = useState<string>();
   const start = (comparison: Comparison) => {
     showComparison(comparison);
-    navigate('/compare');
+    navigate(urlOf('compare'));
     onClose();
   };
   const open = (id: string) => {
     // Forgetting the id makes the page fetch it, even if it is the one being edited.
-    navigate(addressOf('/compare', { id }));
+    navigate(urlOf('compare', { id }));
     useComparison.setState((state) => (state.saved?.id === id ? { saved: undefined } : {}));
     onClose();
   };

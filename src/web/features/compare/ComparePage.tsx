@@ -12,8 +12,8 @@ import {
   showComparison,
   useComparison,
 } from '../../data/comparison';
-import { setParams, useIntegerParam, useParam } from '../../data/location';
 import { upstreamsQuery } from '../../data/upstreams';
+import { setParams, useParam } from '../../data/url';
 import { Button } from '../../ui/controls';
 import { Contained, ErrorNotice, Notice } from '../../ui/feedback';
 import { Scrolling } from '../../ui/layout';
@@ -27,7 +27,7 @@ import { SetupPane } from './SetupPane';
 import { ValuesTable } from './ValuesTable';
 import './compare.css';
 
-/** Opens what a link names, and keeps the address on the saved comparison that is shown. */
+/** Opens what a link names, and keeps the URL on the saved comparison that is shown. */
 function useLinkedComparison(): Error | null {
   const id = useParam('id');
   const setup = useParam('setup');
@@ -56,10 +56,9 @@ export default function ComparePage() {
   const views = useColumnViews(comparison);
   const linkError = useLinkedComparison();
   // With no column chosen the conversation is edited, unless no column would be sent it.
-  const wanted = useIntegerParam('column');
-  const showsConversation = useParam('column') === 'none';
-  const opening = showsConversation || views.some(({ column }) => column.upstream) ? undefined : 0;
-  const selected = wanted === undefined ? opening : Math.min(wanted, views.length - 1);
+  const wanted = useParam('column');
+  const opening = wanted === 'none' || views.some(({ column }) => column.upstream) ? undefined : 0;
+  const selected = typeof wanted === 'number' ? Math.min(wanted, views.length - 1) : opening;
   const undo = () => {
     useComparison.setState({ ...replaced, replaced: undefined });
     setParams({ id: replaced?.saved?.id }, 'replace');

@@ -8,8 +8,8 @@ import { useCommands } from '../../components/commands/handlers';
 import { MessageEditor } from '../../components/request/MessageEditor';
 import { aList, ParsedField, useFieldProblem } from '../../components/request/ParsedField';
 import { SendButton } from '../../components/request/SendButton';
-import { setParams } from '../../data/location';
 import { queryClient } from '../../data/query-client';
+import { setParams } from '../../data/url';
 import { Select } from '../../ui/controls';
 import { Notice } from '../../ui/feedback';
 import { Scrolling, Section } from '../../ui/layout';
@@ -54,7 +54,7 @@ export function SetupPane({ setup, views, selected }: { setup: Setup; views: Col
           ...views.map(({ letter, name }, position) => ({ id: String(position), label: letter, title: name })),
         ]}
         value={String(selected ?? 'none')}
-        onChange={(column) => setParams({ column }, 'replace')}
+        onChange={(tab) => setParams({ column: tab === 'none' ? tab : Number(tab) }, 'replace')}
         aside={<CommandButton id="addColumn" icon={Plus} disabled={!canAdd} />}
       >
         <Scrolling label="Set-up">

@@ -11,8 +11,8 @@ import {
 } from '../../../core/defaults/effective';
 import { type SamplingField, writeValue } from '../../../core/sampling/fields';
 import { ABSENT, count, ellipsis } from '../../../core/support/words';
-import { setParams } from '../../data/location';
 import { queryClient } from '../../data/query-client';
+import { setParams } from '../../data/url';
 import { Button, LinkButton } from '../../ui/controls';
 import { Section } from '../../ui/layout';
 import { ROUTE_LABELS } from './ColumnEditor';

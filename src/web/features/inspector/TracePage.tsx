@@ -16,9 +16,10 @@ import { WithNavigator } from '../../components/Panes';
 import { Navigator } from '../../components/rollouts/Navigator';
 import { type ExtraView, TraceView } from '../../components/trace/TraceView';
 import { useFollowed } from '../../data/following';
-import { addressOf, setParams, useParam } from '../../data/location';
 import { rawRecordQuery, traceQuery, useCurrentRun, useRowOrder, useWithDerivedSpans } from '../../data/runs';
 import { tokenizerOfExample, useTokenizer } from '../../data/tokenizers';
+import { setParams, useParam } from '../../data/url';
+import { formatUrl, urlOf } from '../../data/url-schema';
 import { LinkButton } from '../../ui/controls';
 import { Contained, ErrorState, Loading, Notice } from '../../ui/feedback';
 import { JsonEditor } from '../../ui/JsonEditor';
@@ -138,9 +139,9 @@ function ReplayOrigin({ replays: { origin, results } }: { replays: Replays }) {
     <Notice tone={failed ? 'warning' : 'info'}>
       A copy of{' '}
       {origin.run === PLAYGROUND_RUN ? (
-        <Link to="/playground">a conversation in the playground</Link>
+        <Link to={urlOf('playground')}>a conversation in the playground</Link>
       ) : (
-        <Link to={addressOf(`/trace/${encodeURIComponent(origin.trace)}`, { run: origin.run })}>its source</Link>
+        <Link to={formatUrl({ page: 'trace', traceId: origin.trace, params: { run: origin.run } })}>its source</Link>
       )}
       , with results from {[...servers].join(', ')}.{' '}
       {failed > 0 && (

@@ -4,7 +4,7 @@ import type { ModelCall, Trace } from '../../../core/trace/trace';
 import { runCommand } from '../../components/commands/handlers';
 import { LatencyStrip, timingFacts, timingIn } from '../../components/wire/CallTiming';
 import { FaultLine } from '../../components/wire/Frames';
-import { setParams } from '../../data/location';
+import { setParams } from '../../data/url';
 import { CopyButton } from '../../ui/clipboard';
 import { Button } from '../../ui/controls';
 import { Notice } from '../../ui/feedback';

@@ -10,10 +10,10 @@ import { WithNavigator } from '../../components/Panes';
 import { TraceView } from '../../components/trace/TraceView';
 import { hasServer } from '../../data/environment';
 import { useHandedRequest } from '../../data/hand-over';
-import { useIntegerParam } from '../../data/location';
 import { recordedQuery } from '../../data/recorded';
 import { BUNDLED, type Tokenizer, useTokenizer } from '../../data/tokenizers';
 import { RECORDED } from '../../data/upstreams';
+import { useParam } from '../../data/url';
 import { Button } from '../../ui/controls';
 import { EmptyState } from '../../ui/feedback';
 import { useLatest } from '../../ui/hooks';
@@ -77,7 +77,7 @@ function useFirstPreset({ upstream, pending }: Target): void {
 function Result({ target, tokenizer }: { target: Target; tokenizer: Tokenizer }) {
   const { trace: committed, inFlight, current } = useConversation();
   const trace = inFlight?.preview ?? committed;
-  const selectedNode = useIntegerParam('node');
+  const selectedNode = useParam('node');
   const currentCall =
     (current?.replies[0] !== undefined && !inFlight ? callOf(trace, current.replies[0]) : undefined) ??
     trace.calls.at(-1);
@@ -104,7 +104,7 @@ function Result({ target, tokenizer }: { target: Target; tokenizer: Tokenizer })
       </EmptyState>
     );
   }
-  const selectedCall = (selectedNode === undefined ? undefined : callOf(trace, selectedNode)) ?? currentCall;
+  const selectedCall = (typeof selectedNode === 'number' ? callOf(trace, selectedNode) : undefined) ?? currentCall;
   return (
     <TraceView
       trace={trace}

@@ -3,8 +3,9 @@ import { newId } from '../../../core/support/ids';
 import { branchThrough } from '../../../core/trace/graph';
 import { emptyTrace, type Trace } from '../../../core/trace/trace';
 import { deselect, selectAddress, startOfReply } from '../../components/trace/selection';
-import { currentPlace, navigate } from '../../data/location';
 import { RECORDED } from '../../data/upstreams';
+import { currentUrl, navigate } from '../../data/url';
+import { urlOf } from '../../data/url-schema';
 import { blankDraft, changeDraft, useDraft } from './draft';
 import { type HistoryEntry, loadSaved, rebuild, saveDraft, useHistory } from './history';
 
@@ -20,7 +21,7 @@ interface ConversationState {
 export const useConversation = create<ConversationState>(() => ({ trace: emptyTrace(newId()) }));
 
 /** The URL holds the selection, so a reply that ends while another page is open must leave it alone. */
-const isOnScreen = () => currentPlace().path === '/playground';
+const isOnScreen = () => currentUrl().page === 'playground';
 
 export function showBranchOf(trace: Trace, node: number | undefined): void {
   if (isOnScreen()) deselect(node === undefined ? undefined : branchThrough(trace, node));
@@ -42,7 +43,7 @@ export function startConversation(keepDraft = false): void {
       'Started a new conversation. Earlier calls are in History.',
     );
   }
-  navigate('/playground', 'replace');
+  navigate(urlOf('playground'), 'replace');
 }
 
 async function openConversation(conversation: string, entry: HistoryEntry | undefined): Promise<void> {

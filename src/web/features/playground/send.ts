@@ -8,8 +8,8 @@ import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
 import { type Message, messageText } from '../../../core/trace/message';
 import type { Trace } from '../../../core/trace/trace';
 import type { PromptTokens, Turn } from '../../../core/trace/turn';
-import { currentPlace } from '../../data/location';
 import { fetchUpstream } from '../../data/upstreams';
+import { currentUrl } from '../../data/url';
 import { showBranchOf, showReply, useConversation } from './conversation';
 import { changeCapture, newSeed, useDraft } from './draft';
 import { type HistoryEntry, remember, type SavedCall } from './history';
@@ -223,7 +223,7 @@ export async function send(target: Target, vocabulary: () => Vocabulary | undefi
 
   if (useConversation.getState().trace !== base) return;
   useConversation.setState({ trace, inFlight: undefined, current: { entry, replies } });
-  const userSelected = replies.length > 0 && currentPlace().params.get('node') !== 'none';
+  const userSelected = replies.length > 0 && currentUrl().params.node !== 'none';
   if (!userSelected)
     ((turns[0]?.completion?.ids.length ?? 0) <= SHORT_REPLY ? showReply : showBranchOf)(trace, replies[0]);
   if (exact) changeCapture({ seed: newSeed() });

@@ -20,8 +20,9 @@ import { TokenStretch } from '../../components/tokens/TokenStretch';
 import { roleLabel } from '../../components/trace/describe';
 import { selectAddress } from '../../components/trace/selection';
 import type { TraceViewProps } from '../../components/trace/view-props';
-import { setParams, traceIdIn, useIntegerParam, useParam } from '../../data/location';
 import { rowsQuery, traceQuery } from '../../data/runs';
+import { setParams, useParam } from '../../data/url';
+import { parseUrl } from '../../data/url-schema';
 import { Select, TextInput } from '../../ui/controls';
 import { EmptyState, ErrorState, Loading } from '../../ui/feedback';
 import { VirtualList } from '../../ui/VirtualList';
@@ -67,7 +68,7 @@ export default function DiffView({ view, run }: { view: TraceViewProps; run: Run
   });
   const other = isOwn ? trace : query.data?.trace;
   const branches = other ? graphOf(other).leaves.length : 0;
-  const branch = Math.min(branches - 1, useIntegerParam('againstBranch') ?? (isOwn && selection.branch === 0 ? 1 : 0));
+  const branch = Math.min(branches - 1, useParam('againstBranch') ?? (isOwn && selection.branch === 0 ? 1 : 0));
   const right = useMemo(() => other && branch >= 0 && Sequence.ofBranch(other, branch), [other, branch]);
 
   const [typed, setTyped] = useState('');
@@ -75,11 +76,9 @@ export default function DiffView({ view, run }: { view: TraceViewProps; run: Run
     setParams({ against, againstRun, againstBranch: undefined }, 'replace');
   const chooseTyped = (event: FormEvent) => {
     event.preventDefault();
-    const link = new URL(typed.trim().replace('#/', ''), location.origin);
-    choose(
-      traceIdIn(link.pathname.replace(/^.*\/trace\//, '/trace/')) ?? typed.trim(),
-      link.searchParams.get('run') ?? undefined,
-    );
+    // A pasted link may be from another host, or from a static one, where the URL follows a `#`.
+    const link = parseUrl(/(?:^|\/)trace\/(?!.*\/trace\/).*/.exec(typed.trim())?.[0] ?? '/');
+    choose(link.traceId ?? typed.trim(), link.params.run);
   };
   const choices = new Map([
     ...(ownBranches > 1 ? [[trace.id, 'This rollout'] as const] : []),
@@ -98,7 +97,7 @@ export default function DiffView({ view, run }: { view: TraceViewProps; run: Run
             aria-label="Its branch"
             value={String(branch)}
             options={Array.from({ length: branches }, (_, each) => [String(each), `branch ${each}`] as const)}
-            onChange={(againstBranch) => setParams({ againstBranch }, 'replace')}
+            onChange={(chosen) => setParams({ againstBranch: Number(chosen) }, 'replace')}
           />
         )}
         <TextInput

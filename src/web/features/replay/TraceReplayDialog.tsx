@@ -10,13 +10,14 @@ import { valueAt } from '../../../core/trace/node';
 import { bytesLabel, tokenLabel } from '../../components/tokens/Glyphs';
 import { startOfReply } from '../../components/trace/selection';
 import type { TraceViewProps } from '../../components/trace/view-props';
-import { navigate } from '../../data/location';
 import { queryClient } from '../../data/query-client';
+import { navigate } from '../../data/url';
+import type { Params } from '../../data/url-schema';
 import { Field, Radio, Select, TextArea } from '../../ui/controls';
 import { Notice } from '../../ui/feedback';
 import { ReplayDialog } from './ReplayDialog';
 import type { RecordText, ReplayState } from './use-replay';
-import { resultAddress } from './VerdictList';
+import { resultUrl } from './VerdictList';
 
 interface Props {
   mode: ReplayOptions['mode'];
@@ -32,13 +33,12 @@ interface Props {
 export default function TraceReplayDialog({ mode, view: current, run, recordText, usualServer, call, onClose }: Props) {
   // Results that arrive while it is open must not move the token that it is about.
   const [view] = useState(current);
-  const show =
-    (params: (state: ReplayState) => Record<string, string | number | undefined>) => async (state: ReplayState) => {
-      if (!state.result) return;
-      await queryClient.invalidateQueries({ queryKey: ['trace', state.run, state.result] });
-      onClose();
-      navigate(resultAddress(state.run, state.result, params(state)));
-    };
+  const show = (params: (state: ReplayState) => Params) => async (state: ReplayState) => {
+    if (!state.result) return;
+    await queryClient.invalidateQueries({ queryKey: ['trace', state.run, state.result] });
+    onClose();
+    navigate(resultUrl(state.run, state.result, params(state)));
+  };
   const common = { run, recordText, usualServer, ids: async () => [view.trace.id], onClose };
   return mode === 'branch' ? (
     <Branch view={view} common={common} show={show} />
@@ -50,7 +50,7 @@ export default function TraceReplayDialog({ mode, view: current, run, recordText
 interface Parts {
   view: TraceViewProps;
   common: { run: string; ids(): Promise<string[]>; onClose(): void };
-  show(params: (state: ReplayState) => Record<string, string | number | undefined>): (state: ReplayState) => void;
+  show(params: (state: ReplayState) => Params): (state: ReplayState) => void;
 }
 
 function ResendOrScore({ mode, view: { trace, selection }, call, common, show }: Parts & Pick<Props, 'mode' | 'call'>) {

@@ -2,15 +2,12 @@ import { describeSameness } from '../../../core/replay/verdict';
 import { at } from '../../../core/support/lists';
 import { decimal } from '../../../core/support/words';
 import { Link } from '../../components/Link';
-import { addressOf } from '../../data/location';
+import { formatUrl, type Params } from '../../data/url-schema';
 import { VirtualList } from '../../ui/VirtualList';
 import type { ReplayState } from './use-replay';
 
-export const resultAddress = (
-  run: string | undefined,
-  id: string,
-  params: Record<string, string | number | undefined>,
-) => addressOf(`/trace/${encodeURIComponent(id)}`, { run, ...params });
+export const resultUrl = (run: string | undefined, traceId: string, params: Params) =>
+  formatUrl({ page: 'trace', traceId, params: { run, ...params } });
 
 export function VerdictList({ state: { verdicts, run }, onOpen }: { state: ReplayState; onOpen(): void }) {
   return (
@@ -23,7 +20,7 @@ export function VerdictList({ state: { verdicts, run }, onOpen }: { state: Repla
           return (
             <p className="small">
               {result ? (
-                <Link to={resultAddress(run, result, { view: 'replay' })} onClickCapture={onOpen}>
+                <Link to={resultUrl(run, result, { view: 'replay' })} onClickCapture={onOpen}>
                   {name}
                 </Link>
               ) : (

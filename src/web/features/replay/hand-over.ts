@@ -7,9 +7,10 @@ import { at } from '../../../core/support/lists';
 import { callOf, type Trace } from '../../../core/trace/trace';
 import { comparisonOf, comparisonRestored, newColumn, showComparison } from '../../data/comparison';
 import { useHandedRequest } from '../../data/hand-over';
-import { navigate } from '../../data/location';
 import { queryClient } from '../../data/query-client';
 import { upstreamsQuery } from '../../data/upstreams';
+import { navigate } from '../../data/url';
+import { urlOf } from '../../data/url-schema';
 
 const labelOf = (trace: Trace, node: number) => `${trace.episode.task ?? trace.id.slice(0, 8)}, node ${node}`;
 
@@ -22,7 +23,7 @@ export function openInPlayground(trace: Trace, node: number): void {
   };
   const rebuilt = { dialect: 'chat', body: { ...chatRequestOf(trace, node), stream: true } } as const;
   useHandedRequest.setState({ handed: { ...(sent ?? rebuilt), from: labelOf(trace, node) } });
-  navigate('/playground');
+  navigate(urlOf('playground'));
 }
 
 /** `weights` names the trace's tokenizer. */
@@ -57,5 +58,5 @@ export async function sendToCompare(trace: Trace, node: number, weights: string 
       [recorded.id]: { key: '', answer: { effective, prompt: ids && { ids }, model, weights }, samples: [sample] },
     },
   });
-  navigate('/compare');
+  navigate(urlOf('compare'));
 }

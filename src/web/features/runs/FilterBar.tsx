@@ -3,7 +3,7 @@ import { useState } from 'react';
 import { count, integer } from '../../../core/support/words';
 import { useCommands } from '../../components/commands/handlers';
 import { tooltipOf } from '../../components/commands/table';
-import { setParams, useParam } from '../../data/location';
+import { setParams, useParam } from '../../data/url';
 import { Button } from '../../ui/controls';
 import { lazyDialog } from '../../ui/feedback';
 import { FilterBox } from './FilterBox';

@@ -3,7 +3,7 @@ import { Popover } from 'radix-ui';
 import { type KeyboardEvent, useEffect, useRef, useState } from 'react';
 import { RUN_COLUMNS, type RunInfo } from '../../../core/runs/run-source';
 import { useCommands } from '../../components/commands/handlers';
-import { setParams } from '../../data/location';
+import { setParams } from '../../data/url';
 import { IconButton, LinkButton, TextInput } from '../../ui/controls';
 
 const PAUSE_MS = 300;

@@ -6,8 +6,8 @@ import { ABSENT, count, decimal, integer, signed } from '../../../core/support/w
 import { useCommands } from '../../components/commands/handlers';
 import { Link } from '../../components/Link';
 import { useFollowed } from '../../data/following';
-import { setParams, traceAddress } from '../../data/location';
 import { FILE_ORDER, PAGE_ROWS } from '../../data/runs';
+import { setParams, traceUrl } from '../../data/url';
 import { IconButton } from '../../ui/controls';
 import { EmptyState, ErrorState, Notice } from '../../ui/feedback';
 import { Scrolling } from '../../ui/layout';
@@ -46,7 +46,7 @@ export function GroupView({ run, group }: { run: RunInfo; group: string }) {
         </h2>
         <span className="grow clip muted">{first && facts.filter(Boolean).join(' · ')}</span>
         {best && worst && best !== worst && (
-          <Link className="button" to={() => traceAddress(run.id, best.id, { view: 'diff', against: worst.id })}>
+          <Link className="button" to={() => traceUrl(run.id, best.id, { view: 'diff', against: worst.id })}>
             <GitCompareArrows aria-hidden />
             {best.reward === worst.reward ? 'Diff first and last' : 'Diff best and worst'}
           </Link>
@@ -109,7 +109,7 @@ function Members({ run, members }: { run: RunInfo; members: RolloutRow[] }) {
           {members.map((row, i) => (
             <tr key={row.order}>
               <td className="clip">
-                <Link to={() => traceAddress(run.id, row.id)} title={row.id}>
+                <Link to={() => traceUrl(run.id, row.id)} title={row.id}>
                   {row.agent && row.agent !== 'agent' ? row.agent : `rollout ${i + 1}`}
                 </Link>
               </td>

@@ -5,8 +5,8 @@ import { count, integer } from '../../../core/support/words';
 import { useCommands } from '../../components/commands/handlers';
 import { Link } from '../../components/Link';
 import { followLive, useLive } from '../../data/live';
-import { addressOf } from '../../data/location';
 import { runsQuery } from '../../data/runs';
+import { urlOf } from '../../data/url-schema';
 import { lazyDialog, Notice } from '../../ui/feedback';
 
 const RecordingsDialog = lazyDialog(() => import('./RecordingsDialog'));
@@ -33,7 +33,7 @@ export function LiveLink() {
   return (
     <Link
       className="row small live-link"
-      to={addressOf('/runs', { run: run.id, sort: '-order' })}
+      to={urlOf('runs', { run: run.id, sort: { column: 'order', descending: true } })}
       title="Open the live recording"
     >
       <Radio aria-hidden />

@@ -6,8 +6,9 @@ import type { RecordingInfo } from '../../../core/runs/run-source';
 import { byteSize } from '../../../core/support/words';
 import { pageUrl } from '../../data/environment';
 import { changeRecording, recordingsQuery } from '../../data/live';
-import { addressOf, navigate } from '../../data/location';
 import { upstreamsQuery } from '../../data/upstreams';
+import { navigate } from '../../data/url';
+import { urlOf } from '../../data/url-schema';
 import { CopyButton } from '../../ui/clipboard';
 import { Button, IconButton, LinkButton, TextInput } from '../../ui/controls';
 import { Dialog } from '../../ui/Dialog';
@@ -81,7 +82,7 @@ function Entry({
     change.mutate(newName?.trim());
   };
   const open = () => {
-    navigate(addressOf('/runs', { run }));
+    navigate(urlOf('runs', { run }));
     onClose();
   };
   return (

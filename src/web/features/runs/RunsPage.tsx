@@ -8,9 +8,9 @@ import { runCommand } from '../../components/commands/handlers';
 import { tooltipOf } from '../../components/commands/table';
 import { IndexProgress, PlantedFaultsLink, RunName } from '../../components/rollouts/RunHeader';
 import { hasServer } from '../../data/environment';
-import { setParams, useParam } from '../../data/location';
 import { useMatching } from '../../data/rows';
 import { runsQuery, useCurrentRun, useRowOrder } from '../../data/runs';
+import { setParams, useParam } from '../../data/url';
 import { Button, Select } from '../../ui/controls';
 import { Contained, EmptyState, ErrorNotice, ErrorState, Loading, Notice } from '../../ui/feedback';
 import { Tabs } from '../../ui/Tabs';
@@ -71,7 +71,7 @@ function RunBar({ run, others, other }: { run: RunInfo; others: RunInfo[]; other
             ['', other ? 'No comparison' : 'Compare with…'],
             ...others.map(({ id, name }) => [id, `against ${name}`] as const),
           ]}
-          onChange={(against) => setParams({ against, show: against && 'tasks' })}
+          onChange={(against) => setParams({ against, show: against ? 'tasks' : undefined })}
         />
       )}
       <span className="muted clip">

@@ -5,7 +5,7 @@ import { at } from '../../../core/support/lists';
 import { count, integer } from '../../../core/support/words';
 import { useCommands } from '../../components/commands/handlers';
 import { Link } from '../../components/Link';
-import { setParams, traceAddress, useParam } from '../../data/location';
+import { setParams, traceUrl, useParam } from '../../data/url';
 import { Button, TextInput } from '../../ui/controls';
 import { EmptyState, ErrorState } from '../../ui/feedback';
 import { VirtualList } from '../../ui/VirtualList';
@@ -112,7 +112,7 @@ function Hit({ run, query, hit }: { run: RunInfo; query: string; hit: SearchHit 
   return (
     <Link
       className="hit"
-      to={() => traceAddress(run.id, trace, { node, offset, find: query, view: undefined })}
+      to={() => traceUrl(run.id, trace, { node, offset, find: query, view: undefined })}
       title={trace}
     >
       <span className="clip">{hit.task ?? trace}</span>

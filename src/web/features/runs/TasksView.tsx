@@ -11,7 +11,8 @@ import { Link } from '../../components/Link';
 import { type Column, gridOf } from '../../components/rollouts/columns';
 import { SortHeader } from '../../components/rollouts/SortHeader';
 import { useFollowed } from '../../data/following';
-import { addressOf, setParams, traceAddress, useParam } from '../../data/location';
+import { setParams, traceUrl, useParam } from '../../data/url';
+import { urlOf } from '../../data/url-schema';
 import { Button } from '../../ui/controls';
 import { EmptyState, ErrorState, Loading } from '../../ui/feedback';
 import { useRowWindow } from '../../ui/row-window';
@@ -33,7 +34,7 @@ interface TaskColumn extends Omit<Column, 'cell'> {
 function rolloutsAddress(run: RunInfo, against: RunInfo, { task, env }: TaskStats, filter: string): string {
   const ofTask = withTerm(filter, 'task', `task=${quoted(task)}`);
   const narrowed = env === null ? ofTask : withTerm(ofTask, 'env', `env=${quoted(env)}`);
-  return addressOf('/runs', { run: run.id, against: against.id, show: 'rollouts', filter: narrowed });
+  return urlOf('runs', { run: run.id, against: against.id, show: 'rollouts', filter: narrowed });
 }
 
 function sideColumns(side: 'own' | 'other', letter: string): Record<'rollouts' | 'reward' | 'sampled', TaskColumn> {
@@ -114,9 +115,7 @@ const COLUMNS: TaskColumn[] = [
     cell: ({ own, other }, runs) =>
       own && other ? (
         <Link
-          to={() =>
-            traceAddress(runs.own.id, own.trace, { view: 'diff', against: other.trace, againstRun: runs.other.id })
-          }
+          to={() => traceUrl(runs.own.id, own.trace, { view: 'diff', against: other.trace, againstRun: runs.other.id })}
         >
           Diff
         </Link>
@@ -167,15 +166,14 @@ function summarise(pairs: TaskPair[]) {
 }
 
 function Pairs({ pairs, ...runs }: { pairs: TaskPair[] } & Omit<Compared, 'largestDifference'>) {
-  const sort = useParam('taskSort') ?? '';
-  const descending = sort.startsWith('-');
-  const sortedBy = COLUMNS.find(({ name }) => name === sort.replace(/^-/, '')) ?? DIFFERENCE;
+  const { column, descending = false } = useParam('taskSort') ?? {};
+  const sortedBy = COLUMNS.find(({ name }) => name === column) ?? DIFFERENCE;
   const sorted = useMemo(() => sortPairs(pairs, sortedBy.value, descending), [pairs, sortedBy, descending]);
   const { summary, largestDifference } = useMemo(() => summarise(pairs), [pairs]);
   const scroller = useRef<HTMLDivElement>(null);
   const { height, mounted, topOf, moves } = useRowWindow(scroller, sorted.length);
   const sortBy = (name: string, down: boolean) => {
-    setParams({ taskSort: `${down ? '-' : ''}${name}` }, 'replace');
+    setParams({ taskSort: { column: name, descending: down } }, 'replace');
     moves.moveTo(0);
   };
   return (

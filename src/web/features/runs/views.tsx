@@ -1,7 +1,8 @@
 import type { ComponentType } from 'react';
 import { at } from '../../../core/support/lists';
 import { WorstSeverity } from '../../components/findings/FindingText';
-import { useParam } from '../../data/location';
+import { useParam } from '../../data/url';
+import type { ParamValues } from '../../data/url-schema';
 import type { Tab } from '../../ui/Tabs';
 import { RolloutsTools, RolloutsView } from './RolloutsView';
 import { RunFindingsView, useRunReport } from './RunFindingsView';
@@ -10,7 +11,7 @@ import { TasksView } from './TasksView';
 import type { RunViewProps } from './view-props';
 
 /** Its id is the value of the URL's `show`. */
-interface RunView extends Tab<string> {
+interface RunView extends Tab<ParamValues['show']> {
   View: ComponentType<RunViewProps>;
   /** Its controls, in the tab bar. */
   Tools?: ComponentType<RunViewProps>;

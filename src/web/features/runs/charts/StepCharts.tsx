@@ -5,7 +5,7 @@ import type { RunInfo, RunSteps } from '../../../../core/runs/run-source';
 import { at, clamp } from '../../../../core/support/lists';
 import { count, integer } from '../../../../core/support/words';
 import { useFollowed } from '../../../data/following';
-import { setParams, useParam } from '../../../data/location';
+import { setParams, useParam } from '../../../data/url';
 import { ErrorNotice } from '../../../ui/feedback';
 import type { RunViewProps } from '../view-props';
 import { MEASURES, type Measure } from './measures';
