@@ -1,3 +1,4 @@
+import * as z from 'zod/mini';
 import { sameItems } from '../support/bytes';
 import { dig, type JsonObject, setIn, withoutUndefined } from '../support/json';
 import { misreadsPrompt } from '../text/fit';
@@ -7,14 +8,18 @@ import type { Message } from '../trace/message';
 import type { PromptTokens, Turn } from '../trace/turn';
 import type { CallRoute, Engine } from './engine';
 
-export interface Capture {
+export const captureSchema = z.object({
   /** `off` adds nothing; `tokens` asks for ids and logprobs; `exact` also takes the server's most complete route. */
-  mode: 'off' | 'tokens' | 'exact';
-  alternatives: number;
-  trainingMetadata: boolean;
+  mode: z.enum(['off', 'tokens', 'exact']),
+  alternatives: z._default(z.int().check(z.gte(0)), 0),
+  trainingMetadata: z._default(z.boolean(), false),
   /** Used where exact mode must be able to repeat the call. */
-  seed: number;
-}
+  seed: z._default(z.int(), () => Math.floor(Math.random() * 2 ** 31)),
+});
+export type Capture = z.infer<typeof captureSchema>;
+
+/** Asks the proxy for a `Capture`, as JSON, on one call. */
+export const CAPTURE_HEADER = 'x-tokenloupe-capture';
 
 /** A Chat request with the fields that `capture` needs. Fields that the request sets itself are kept, but for `stream`. */
 export function withCapture(request: JsonObject, engine: Engine, capture: Capture): JsonObject {

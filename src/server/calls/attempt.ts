@@ -1,26 +1,38 @@
 import type { IncomingMessage } from 'node:http';
+import { completeTurns, type RenderedPrompt } from '../../core/engines/capture';
 import { type Ending, ExchangeReader, type Header } from '../../core/protocols/exchange';
 import { turnsOf } from '../../core/protocols/turns';
 import type { ProxiedCall } from '../../core/recordings/recorded-trace';
 import { errorText } from '../../core/support/words';
+import type { Vocabulary } from '../../core/tokenizer/vocabulary';
 import type { Turn } from '../../core/trace/turn';
-import type { Client } from '../proxy/client';
 import type { OpenCall, Recorder } from '../recordings/recorder';
-import type { Upstream } from '../upstreams/registry';
+import { routeCaller } from '../upstreams/detect';
 import { headersForUpstream } from './headers';
-import type { Asked, Plan } from './plan';
-import { requestUpstream } from './upstream-request';
+import type { Plan, PlanOptions } from './plan';
+import { withTimeout } from './timeout';
+import { ProxyError, requestUpstream } from './upstream-request';
 
-export interface AttemptContext {
-  upstream: Upstream;
-  client: Client;
-  asked: Asked;
-  recorder: Recorder;
-  traceId: string;
+export interface CallServices {
+  recorder: Pick<Recorder, 'begin'>;
   accessToken?: string;
   warn(message: string): void;
 }
 
+export interface CallOptions extends Omit<PlanOptions, 'accessToken'> {
+  /** The recorded trace that the call joins. */
+  traceId: string;
+  signal: AbortSignal;
+  /** The prompt's ids, if the caller has already asked the server for them. */
+  rendered?: RenderedPrompt;
+  /** Called as more of the reply arrives. */
+  onProgress?(reader: ExchangeReader): void;
+  /** Reads and saves the last attempt in the caller's own way, and gives whether a whole reply was passed on. */
+  deliver?(attempt: Attempt): Promise<boolean>;
+}
+
+const RETRIED_STATUSES = [429, 502, 503];
+const RENDER_TIMEOUT_MS = 20_000;
 /** How long an upstream may take to close after its terminator. Generation itself has no time limit. */
 const DRAIN_LIMIT_MS = 5000;
 const LONGEST_TAIL = 64 * 1024;
@@ -33,21 +45,34 @@ const pairsOf = (headers: object): Header[] => Object.entries(headers).map(([nam
 export class Attempt {
   readonly reader: ExchangeReader;
   response?: IncomingMessage;
+  /** The same request might succeed if it were sent again. */
+  isTransient = false;
   private readonly call: ProxiedCall;
   private readonly headers;
   private readonly aborting = new AbortController();
+  private readonly abortUnlessEnded = () => this.replyEnded || this.aborting.abort();
   private readonly started = performance.now();
   private open?: OpenCall;
   private saving?: Promise<void>;
+  private rendering?: Promise<RenderedPrompt | undefined>;
 
   constructor(
-    private readonly context: AttemptContext,
+    private readonly services: CallServices,
+    private readonly options: CallOptions,
     readonly plan: Plan,
     number: number,
   ) {
-    const { upstream, client, asked, accessToken } = context;
+    const { accessToken } = services;
+    const {
+      upstream,
+      request,
+      headers = {
+        'content-type': 'application/json',
+        ...(request.dialect === 'messages' && { 'anthropic-version': '2023-06-01' }),
+      },
+    } = options;
     const { dialect, path, json, text, bridged, added, notes } = plan;
-    this.headers = headersForUpstream(client.incoming.headers, upstream, accessToken, bridged);
+    this.headers = headersForUpstream(headers, upstream, accessToken, bridged);
     const proxy = {
       upstream: upstream.name,
       tokenizer: upstream.tokenizer,
@@ -71,10 +96,19 @@ export class Attempt {
     this.call = {
       exchange: Object.assign(this.reader.exchange, { proxy }),
       request: text,
-      clientRequest: bridged ? asked.text : undefined,
+      clientRequest: bridged ? request.text : undefined,
       turns: [],
       redact: (body) => secrets.reduce((safe, secret) => safe.replaceAll(secret, '(hidden)'), body),
     };
+  }
+
+  /** The upstream has begun a reply, which is still to be read. */
+  get accepted(): boolean {
+    return (this.response?.statusCode ?? 502) < 400;
+  }
+
+  get turns(): Turn[] {
+    return this.call.turns;
   }
 
   /** The reply is over as far as its client is concerned, whether or not the upstream has closed. */
@@ -84,16 +118,17 @@ export class Attempt {
 
   /** Shows the call in the page. */
   announce(): OpenCall {
-    this.open ??= this.context.recorder.begin(this.context.traceId, this.call);
+    this.open ??= this.services.recorder.begin(this.options.traceId, this.call);
     return this.open;
   }
 
-  /** Waits for the response's head. Rejects with a `ProxyError`, leaving the attempt ended but unsaved. */
-  async send(): Promise<IncomingMessage> {
-    const { upstream, client } = this.context;
-    const abortUnlessEnded = () => this.replyEnded || this.aborting.abort();
-    if (client.left.aborted) abortUnlessEnded();
-    client.left.addEventListener('abort', abortUnlessEnded, { once: true });
+  /** Waits for the response's head. An attempt that is not accepted is read to its end, but not saved. */
+  async send(): Promise<void> {
+    const { upstream, signal } = this.options;
+    if (signal.aborted) this.abortUnlessEnded();
+    signal.addEventListener('abort', this.abortUnlessEnded);
+    // Asked now, so that a stream that is stopped partway still has its prompt.
+    if (this.plan.json?.stream) void this.render();
     try {
       this.response = await requestUpstream(
         upstream,
@@ -101,18 +136,20 @@ export class Attempt {
         this.aborting.signal,
       );
     } catch (error) {
-      this.end('broken', errorText(error));
-      throw error;
+      this.isTransient = error instanceof ProxyError && error.isTransient;
+      return this.end('broken', errorText(error));
     }
-    this.reader.head(this.response.statusCode ?? 502, pairsOf(this.response.headers));
-    return this.response;
+    const { statusCode = 502, headers } = this.response;
+    this.reader.head(statusCode, pairsOf(headers));
+    this.isTransient = RETRIED_STATUSES.includes(statusCode);
+    if (!this.accepted) await this.read();
   }
 
   /**
    * Reads the body to its very end, since servers record their metrics only then. `onChunk` runs after the reducer has
    * seen each chunk, and holds the upstream back while it waits. Resolves to whether the upstream closed properly.
    */
-  async read(onChunk: (chunk: Buffer) => Promise<unknown> | undefined): Promise<boolean> {
+  async read(onChunk?: (chunk: Buffer) => Promise<unknown> | undefined): Promise<boolean> {
     let tail = '';
     let stall: NodeJS.Timeout | undefined;
     let failure: unknown;
@@ -121,7 +158,8 @@ export class Attempt {
         if (this.saving && tail.length < LONGEST_TAIL) tail += chunk.toString('utf8');
         else this.reader.push(chunk, performance.now() - this.started);
         this.open?.progress();
-        const waiting = onChunk(chunk);
+        this.options.onProgress?.(this.reader);
+        const waiting = onChunk?.(chunk);
         if (waiting) await waiting;
         if (this.replyEnded) stall ??= setTimeout(() => this.aborting.abort(), DRAIN_LIMIT_MS);
       }
@@ -133,8 +171,8 @@ export class Attempt {
       const cause = this.aborting.signal.aborted
         ? `it was still open after ${DRAIN_LIMIT_MS / 1000} s`
         : errorText(failure);
-      this.context.warn(
-        `Upstream "${this.context.upstream.name}" finished its reply but did not close properly: ${cause}.`,
+      this.services.warn(
+        `Upstream "${this.options.upstream.name}" finished its reply but did not close properly: ${cause}.`,
       );
     }
     this.end(
@@ -153,17 +191,46 @@ export class Attempt {
   }
 
   /** Must finish before the client is shown the reply's end. Later calls wait for the first. */
-  save(turns?: Turn[]): Promise<void> {
-    if (!this.saving) {
-      this.end('closed');
-      this.call.turns = turns ?? turnsOf(this.reader);
-      this.saving = this.announce().save();
-    }
+  save(vocabulary?: Vocabulary): Promise<void> {
+    this.end('closed');
+    this.saving ??= this.completeTokens(vocabulary).then((turns) => {
+      this.call.turns = turns;
+      return this.announce().save();
+    });
     return this.saving;
   }
 
+  private routeCaller(signal: AbortSignal) {
+    const { upstream, headers } = this.options;
+    return routeCaller(upstream, signal, { headers, accessToken: this.services.accessToken });
+  }
+
+  private render(): Promise<RenderedPrompt | undefined> | undefined {
+    const { capture, json = {} } = this.plan;
+    if (!capture) return undefined;
+    this.rendering ??= withTimeout(RENDER_TIMEOUT_MS, this.options.signal, async (signal) => {
+      return this.options.rendered ?? capture.engine.renderPrompt?.(this.routeCaller(signal), json);
+    });
+    return this.rendering;
+  }
+
+  private async completeTokens(vocabulary?: Vocabulary): Promise<Turn[]> {
+    const turns = turnsOf(this.reader);
+    const { capture, json: request = {} } = this.plan;
+    if (!capture || !turns[0]) return turns;
+    const rendered = turns[0].prompt?.spans ? undefined : await this.render();
+    return completeTurns(turns, {
+      ...capture,
+      call: this.routeCaller(this.options.signal),
+      request,
+      rendered,
+      vocabulary,
+    });
+  }
+
   private end(how: Ending['how'], cause?: string): void {
-    const cancelled = how === 'broken' && this.context.client.left.aborted;
+    this.options.signal.removeEventListener('abort', this.abortUnlessEnded);
+    const cancelled = how === 'broken' && this.options.signal.aborted;
     this.call.end ??= {
       how: cancelled ? 'cancelled' : how,
       at: Math.round(performance.now() - this.started),

@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto';
 import { applyDefaults } from '../../core/defaults/proxy-defaults';
-import { withCapture } from '../../core/engines/capture';
+import { type Capture, withCapture } from '../../core/engines/capture';
 import type { Engine } from '../../core/engines/engine';
 import { bridgeRequest } from '../../core/protocols/bridge/request';
 import { DIALECT_PATHS, type Dialect } from '../../core/protocols/dialect';
@@ -8,10 +8,11 @@ import type { Addition } from '../../core/protocols/exchange';
 import { protectIntegers, restoreIntegers } from '../../core/support/big-integers';
 import { ShapeError } from '../../core/support/decode';
 import { asObject, canonicalJson, type JsonObject, tryParseJson, withoutUndefined } from '../../core/support/json';
+import { type Caller, engineBehind } from '../upstreams/detect';
 import type { Upstream } from '../upstreams/registry';
 
-/** A client's request as it arrived. */
-export interface Asked {
+/** A request as its caller made it. */
+export interface CallRequest {
   dialect: Dialect;
   /** Below the upstream's base URL, with its query. */
   path: string;
@@ -21,73 +22,94 @@ export interface Asked {
   json?: JsonObject;
 }
 
-export function readAsked(dialect: Dialect, path: string, bytes: Buffer): Asked {
-  const text = bytes.toString('utf8');
-  return { dialect, path, bytes, text, json: asObject(tryParseJson(protectIntegers(text))) };
+export function readRequest(dialect: Dialect, path: string, body: Buffer | JsonObject): CallRequest {
+  if (!Buffer.isBuffer(body)) {
+    const text = restoreIntegers(JSON.stringify(body));
+    return { dialect, path, bytes: Buffer.from(text), text, json: body };
+  }
+  const text = body.toString('utf8');
+  return { dialect, path, bytes: body, text, json: asObject(tryParseJson(protectIntegers(text))) };
 }
 
-/** What goes to the upstream for one client request, and why it differs. */
-export interface Plan {
-  dialect: Dialect;
-  path: string;
-  bytes: Buffer;
-  text: string;
-  json?: JsonObject;
+/** What goes to the upstream for one request, and why it differs. */
+export interface Plan extends CallRequest {
   bridged: boolean;
-  captures: boolean;
+  /** Present when the reply's tokens are to be completed from the engine's other routes. */
+  capture?: { engine: Engine; exact: boolean };
+  /** The upstream's settings asked for the tokens and the caller did not, so its reply is trimmed. */
+  hidesCapture: boolean;
   added: Addition[];
   notes: string[];
 }
 
-export interface Planning {
+export interface PlanOptions extends Caller {
   upstream: Upstream;
-  /** Asks the upstream what it is, so it is called only when that matters. */
-  engine(): Promise<Engine>;
+  request: CallRequest;
+  /** Overrides the upstream's own `capture`. */
+  capture?: Capture;
+  /** Leaves out the upstream's sampling defaults, template kwargs and capture. */
+  skipDefaults?: boolean;
   sessionKwargs?: JsonObject;
-  bridged: boolean;
-  /** False once the upstream has refused the training fields. */
-  triesTrainingFields: boolean;
+  /** Detected if it matters and is not given. */
+  engine?: Engine;
 }
 
-export const unchanged = (asked: Asked): Plan => ({ ...asked, bridged: false, captures: false, added: [], notes: [] });
+export const usesBridge = ({ messages = 'auto', learned }: Upstream) =>
+  messages === 'bridge' || (messages === 'auto' && learned.lacksMessages === true);
+
+export const unchanged = (request: CallRequest): Plan => ({
+  ...request,
+  bridged: false,
+  hidesCapture: false,
+  added: [],
+  notes: [],
+});
 
 /** Bridges, then applies defaults, then asks for tokens. Throws a `ShapeError` for a request that deserves a 400. */
-export async function planCall(
-  asked: Asked,
-  { upstream, engine, sessionKwargs, bridged, triesTrainingFields }: Planning,
-): Promise<Plan> {
-  if (!asked.json) {
+export async function planCall(options: PlanOptions): Promise<Plan> {
+  const { upstream, request, capture, sessionKwargs } = options;
+  const bridged = request.dialect === 'messages' && usesBridge(upstream);
+  if (!request.json) {
     if (bridged)
       throw new ShapeError('', 'The request body is not a JSON object, or is nested more than 256 levels deep');
-    return unchanged(asked);
+    return unchanged(request);
   }
-  const dialect = bridged ? 'chat' : asked.dialect;
-  const captures = upstream.capture === 'tokens' && dialect === 'chat';
-  const known = bridged || captures || upstream.sampling?.repetition_penalty !== undefined ? await engine() : undefined;
+  const settings: Partial<Upstream> = options.skipDefaults ? {} : upstream;
+  const dialect = bridged ? 'chat' : request.dialect;
+  const captures = dialect === 'chat' && (capture ? capture.mode !== 'off' : settings.capture === 'tokens');
+  const needsEngine = bridged || captures || settings.sampling?.repetition_penalty !== undefined;
+  const engine = options.engine ?? (needsEngine ? await engineBehind(upstream, options) : undefined);
   const { body: translated, notes } =
-    bridged && known ? bridgeRequest(asked.json, known.reasoningField) : { body: asked.json, notes: [] };
+    bridged && engine ? bridgeRequest(request.json, engine.reasoningField) : { body: request.json, notes: [] };
 
-  const defaults = {
-    sampling: upstream.sampling,
-    configuredKwargs: upstream.chatTemplateKwargs,
+  const { body: defaulted, added } = applyDefaults(translated, dialect, {
+    sampling: settings.sampling,
+    configuredKwargs: settings.chatTemplateKwargs,
     sessionKwargs,
-    spellings: known?.spellings,
-  };
-  const { body: defaulted, added } = applyDefaults(translated, dialect, defaults);
-  const body = captures && known ? askForTokens(defaulted, known, triesTrainingFields) : defaulted;
-  for (const field of body === defaulted ? [] : Object.keys({ ...defaulted, ...body })) {
-    if (body[field] !== defaulted[field] && canonicalJson(body[field]) !== canonicalJson(defaulted[field]))
-      added.push({ field, value: body[field], layer: 'capture' });
+    spellings: engine?.spellings,
+  });
+  let body = defaulted;
+  if (captures && engine) {
+    body = capture ? withCapture(defaulted, engine, capture) : askForTokens(defaulted, engine, upstream);
+    for (const field of Object.keys({ ...defaulted, ...body })) {
+      if (body[field] !== defaulted[field] && canonicalJson(body[field]) !== canonicalJson(defaulted[field]))
+        added.push({ field, value: body[field], layer: 'capture' });
+    }
   }
-  if (body === asked.json) return unchanged(asked);
-  const text = restoreIntegers(JSON.stringify(body));
-  const path = bridged ? (known?.chatPath ?? DIALECT_PATHS.chat) : asked.path;
-  return { dialect, path, text, bytes: Buffer.from(text), json: body, bridged, captures, added, notes };
+  const path = bridged ? (engine?.chatPath ?? DIALECT_PATHS.chat) : request.path;
+  return {
+    ...(bridged || added.length ? readRequest(dialect, path, body) : request),
+    bridged,
+    capture: captures && engine ? { engine, exact: capture?.mode !== 'tokens' } : undefined,
+    hidesCapture: captures && !capture,
+    added,
+    notes,
+  };
 }
 
-function askForTokens(request: JsonObject, engine: Engine, triesTrainingFields: boolean): JsonObject {
+function askForTokens(request: JsonObject, engine: Engine, { learned }: Upstream): JsonObject {
   const trainingMetadata =
-    triesTrainingFields && engine.mayServeTrainingMetadata === true && Number(request.n ?? 1) === 1;
+    !learned.refusesTrainingFields && engine.mayServeTrainingMetadata === true && Number(request.n ?? 1) === 1;
   // An explicit false only says what the client wants back, and its reply is trimmed to that.
   const open = Object.fromEntries(
     Object.entries(request).filter(

@@ -1,29 +1,28 @@
 import { randomBytes } from 'node:crypto';
-import { completeTurns } from '../../core/engines/capture';
-import type { Engine } from '../../core/engines/engine';
 import { BridgedReply, errorEvent, PING, replacedArguments } from '../../core/protocols/bridge/reply';
 import { asRequested, writeChatStream } from '../../core/protocols/chat/serialise';
 import { turnsOf } from '../../core/protocols/turns';
 import { concatBytes } from '../../core/support/bytes';
 import { dig } from '../../core/support/json';
 import type { Vocabulary } from '../../core/tokenizer/vocabulary';
-import type { Turn } from '../../core/trace/turn';
-import type { Attempt, AttemptContext } from '../calls/attempt';
+import type { Attempt } from '../calls/attempt';
 import { headersForClient } from '../calls/headers';
-import { routeCaller } from '../upstreams/detect';
+import type { CallRequest } from '../calls/plan';
+import type { Client } from './client';
 
 /** Each way of answering gives whether the client got a whole reply, and saves the attempt before the client sees its end. */
 type Deliver = (attempt: Attempt, context: DeliveryContext) => Promise<boolean>;
 
-export interface DeliveryContext extends AttemptContext {
-  engine(): Promise<Engine>;
+export interface DeliveryContext {
+  client: Client;
+  request: CallRequest;
   vocabulary(): Promise<Vocabulary | undefined>;
 }
 
 const PING_INTERVAL_MS = 10_000;
 
 /** Passes the upstream's bytes on as they come. */
-export const relay: Deliver = async (attempt, { client }) => {
+const relay: Deliver = async (attempt, { client }) => {
   const { statusCode = 502, headers = {} } = attempt.response ?? {};
   client.head(statusCode, headersForClient(headers));
   let remaining = Number(headers['content-length'] ?? Infinity);
@@ -38,7 +37,7 @@ export const relay: Deliver = async (attempt, { client }) => {
 };
 
 /** Answers for a response that has been read whole and is not a usable reply. */
-export async function deliverFailure(attempt: Attempt, { client }: DeliveryContext): Promise<false> {
+async function deliverFailure(attempt: Attempt, { client }: DeliveryContext): Promise<false> {
   await attempt.save();
   const { status = 502, error, refusal, chunks } = attempt.reader.exchange;
   const { 'retry-after': retryAfter } = attempt.response?.headers ?? {};
@@ -54,14 +53,15 @@ export async function deliverFailure(attempt: Attempt, { client }: DeliveryConte
   return false;
 }
 
-const newReply = ({ asked }: DeliveryContext) => new BridgedReply(randomBytes(12).toString('hex'), asked.json ?? {});
+const newReply = ({ request }: DeliveryContext) =>
+  new BridgedReply(randomBytes(12).toString('hex'), request.json ?? {});
 
 function noteReplacedArguments({ reader }: Attempt): void {
   reader.exchange.proxy?.notes.push(...replacedArguments(reader.reducer.choices()[0]));
 }
 
 /** Translates a Chat stream as it comes. The closing events wait until the upstream has closed, or has stalled. */
-export const bridgeStream: Deliver = async (attempt, context) => {
+const bridgeStream: Deliver = async (attempt, context) => {
   const { client } = context;
   const { reducer, exchange } = attempt.reader;
   const reply = newReply(context);
@@ -92,38 +92,21 @@ export const bridgeStream: Deliver = async (attempt, context) => {
   return isWhole;
 };
 
-async function withTokens(
-  attempt: Attempt,
-  turns: Turn[],
-  context: DeliveryContext,
-  vocabulary: Vocabulary | undefined,
-): Promise<Turn[]> {
-  const engine = await context.engine();
-  const call = routeCaller(context.upstream, context.client.left, {
-    headers: context.client.incoming.headers,
-    accessToken: context.accessToken,
-  });
-  const request = attempt.plan.json ?? {};
-  const rendered = turns[0]?.prompt?.spans ? undefined : await engine.renderPrompt?.(call, request);
-  return completeTurns(turns, { engine, call, request, exact: true, rendered, vocabulary });
-}
-
 /** Reads and validates the whole reply first, then writes it in the dialect and form that the client asked for. */
-export const rewrite: Deliver = async (attempt, context) => {
-  const { client, asked } = context;
+const rewrite: Deliver = async (attempt, context) => {
+  const { client } = context;
   const { reducer, exchange } = attempt.reader;
-  await attempt.read(() => undefined);
+  await attempt.read();
   const received = turnsOf(attempt.reader);
   const [choice] = reducer.choices();
   if (exchange.outcome !== 'complete' || exchange.refusal || !choice) return deliverFailure(attempt, context);
 
-  const vocabulary = attempt.plan.captures ? await context.vocabulary() : undefined;
-  const turns = attempt.plan.captures ? await withTokens(attempt, received, context, vocabulary) : received;
+  const vocabulary = attempt.plan.hidesCapture ? await context.vocabulary() : undefined;
   if (attempt.plan.bridged) noteReplacedArguments(attempt);
-  await attempt.save(turns);
+  await attempt.save(vocabulary);
 
-  const request = asked.json ?? {};
-  const usage = turns[0]?.call.usage;
+  const request = context.request.json ?? {};
+  const usage = received[0]?.call.usage;
   const response = attempt.plan.bridged
     ? undefined
     : asRequested(exchange.assembled ?? {}, request, received, vocabulary);
@@ -136,4 +119,11 @@ export const rewrite: Deliver = async (attempt, context) => {
     );
   } else client.json(200, response ? JSON.stringify(response) : newReply(context).whole(choice, usage));
   return true;
+};
+
+export const deliver: Deliver = (attempt, context) => {
+  const { hidesCapture, bridged, json } = attempt.plan;
+  if (!attempt.accepted) return deliverFailure(attempt, context);
+  if (hidesCapture || (bridged && json?.stream !== true)) return rewrite(attempt, context);
+  return bridged ? bridgeStream(attempt, context) : relay(attempt, context);
 };

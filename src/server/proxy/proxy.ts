@@ -1,19 +1,21 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { engineOf } from '../../core/engines';
+import { CAPTURE_HEADER, captureSchema } from '../../core/engines/capture';
 import { dialectOfPath } from '../../core/protocols/dialect';
 import { decode, ShapeError } from '../../core/support/decode';
-import { asString } from '../../core/support/json';
+import { asString, tryParseJson } from '../../core/support/json';
 import { errorText } from '../../core/support/words';
 import type { Vocabulary } from '../../core/tokenizer/vocabulary';
-import { type CallContext, isMissingRoute, planFor, refuse, serveModelCall, usesBridge } from '../calls/call-model';
+import type { CallOptions } from '../calls/attempt';
+import { callModel, isMissingRoute, refuseCall } from '../calls/call-model';
 import { headersForClient, headersForUpstream } from '../calls/headers';
-import { readAsked } from '../calls/plan';
+import { type PlanOptions, planCall, readRequest, usesBridge } from '../calls/plan';
 import { ProxyError, readAll, requestUpstream } from '../calls/upstream-request';
 import type { Metrics, RequestResult } from '../metrics';
 import type { Recorder } from '../recordings/recorder';
-import { recogniseOnce, routeCaller } from '../upstreams/detect';
+import { engineBehind, routeCaller } from '../upstreams/detect';
 import type { Upstream, Upstreams } from '../upstreams/registry';
 import { Client } from './client';
+import { deliver } from './deliver';
 import { SESSION_HEADER, type Sessions, sessionNameSchema } from './sessions';
 
 export interface ProxyParts {
@@ -67,47 +69,28 @@ export class ProxyServer {
     }
     const named = pathSession ? decodeURIComponent(pathSession) : client.incoming.headers[SESSION_HEADER] || undefined;
     const session = named === undefined ? undefined : decode(sessionNameSchema, named, 'session');
-    const contextFor = (bytes: Buffer) => this.contextFor(client, upstream, path + url.search, bytes, session);
-    const isPost = client.incoming.method === 'POST';
-    if (isPost && MODEL_CALL.test(path)) return this.modelCall(client, upstream, contextFor, session);
-    const bytes = await readAll(client.incoming, 413);
-    if (isPost && path === '/v1/messages/count_tokens') return this.countTokens(contextFor(bytes));
-    await this.forward(client, await this.request(client, upstream, path + url.search, bytes));
-  }
-
-  private contextFor(
-    client: Client,
-    upstream: Upstream,
-    path: string,
-    bytes: Buffer,
-    session: string | undefined,
-  ): CallContext {
-    const { recorder, sessions, accessToken, warn, vocabularyFor } = this.parts;
-    const asked = readAsked(client.dialect, path, bytes);
-    return {
-      client,
+    const optionsFor = (bytes: Buffer): PlanOptions => ({
       upstream,
-      asked,
-      recorder,
-      accessToken,
-      warn,
-      traceId: '',
-      sessionKwargs: sessions.get(session ?? '')?.chatTemplateKwargs,
-      engine: async () => {
-        if (upstream.engine) return engineOf(upstream.engine);
-        const { engine, gateway } = await recogniseOnce(upstream, { headers: client.incoming.headers, accessToken });
-        return engineOf(engine, gateway);
-      },
-      vocabulary: () => vocabularyFor(upstream, asString(asked.json?.model)),
-    };
+      request: readRequest(client.dialect, path + url.search, bytes),
+      headers: client.incoming.headers,
+      accessToken: this.parts.accessToken,
+      sessionKwargs: this.parts.sessions.get(session ?? '')?.chatTemplateKwargs,
+    });
+    const isPost = client.incoming.method === 'POST';
+    if (isPost && MODEL_CALL.test(path)) return this.modelCall(client, upstream, optionsFor, session);
+    const bytes = await readAll(client.incoming, 413);
+    if (isPost && path === '/v1/messages/count_tokens') return this.countTokens(client, optionsFor(bytes));
+    await this.forward(client, await this.request(client, upstream, path + url.search, bytes));
   }
 
   private async modelCall(
     client: Client,
     upstream: Upstream,
-    contextFor: (bytes: Buffer) => CallContext,
+    optionsFor: (bytes: Buffer) => PlanOptions,
     session: string | undefined,
   ): Promise<void> {
+    const header = asString(client.incoming.headers[CAPTURE_HEADER]);
+    const capture = header ? decode(captureSchema, tryParseJson(header), CAPTURE_HEADER) : undefined;
     const count = this.parts.metrics.begin(upstream.name, client.dialect);
     let result: RequestResult | undefined;
     try {
@@ -115,44 +98,46 @@ export class ProxyServer {
         if (error instanceof ProxyError) return error;
         throw error;
       });
-      const context = contextFor(body instanceof ProxyError ? Buffer.alloc(0) : body);
-      context.traceId = this.parts.recorder.traceFor(session, { dialect: client.dialect, request: context.asked.json });
-      client.setHeader('x-tokenloupe-trace', encodeURIComponent(context.traceId));
-      result = await (body instanceof ProxyError
-        ? refuse(context, body.status, body.message)
-        : serveModelCall(context));
+      const given = optionsFor(body instanceof ProxyError ? Buffer.alloc(0) : body);
+      const { request } = given;
+      const vocabulary = () => this.parts.vocabularyFor(upstream, asString(request.json?.model));
+      const options: CallOptions = {
+        ...given,
+        capture,
+        traceId: this.parts.recorder.traceFor(session, { dialect: client.dialect, request: request.json }),
+        signal: client.left,
+        deliver: (attempt) => deliver(attempt, { client, request, vocabulary }),
+      };
+      client.setHeader('x-tokenloupe-trace', encodeURIComponent(options.traceId));
+      const call = await (body instanceof ProxyError
+        ? refuseCall(this.parts, options, body.status, body.message)
+        : callModel(this.parts, options));
+      result = call.result;
     } finally {
       count(result ?? { outcome: client.left.aborted ? 'cancelled' : 'error', retries: 0 });
     }
   }
 
   /** Counts the prompt that the same request would really get, defaults included. */
-  private async countTokens(context: CallContext): Promise<void> {
-    const { client, upstream, asked, accessToken } = context;
+  private async countTokens(client: Client, options: PlanOptions): Promise<void> {
+    const upstream = { ...options.upstream, capture: undefined };
     if (!usesBridge(upstream)) {
-      const response = await this.request(
-        client,
-        upstream,
-        asked.path,
-        (await planFor({ ...context, upstream: { ...upstream, sampling: undefined } }, false)).bytes,
-      );
+      const { path, bytes } = await planCall({ ...options, upstream: { ...upstream, sampling: undefined } });
+      const response = await this.request(client, upstream, path, bytes);
       const body = await readAll(response);
       if (upstream.messages === 'native' || !isMissingRoute(response.statusCode ?? 502, body.toString('utf8'))) {
         client.head(response.statusCode ?? 502, headersForClient(response.headers));
         return client.end(body);
       }
     }
-    const engine = await context.engine();
-    const plan = await planFor({ ...context, upstream: { ...upstream, messages: 'bridge' } }, false);
+    const engine = await engineBehind(upstream, options);
+    const plan = await planCall({ ...options, engine, upstream: { ...upstream, messages: 'bridge' } });
     if (!engine.renderPrompt)
       throw new ProxyError(
         404,
         `Upstream "${upstream.name}" (${engine.label}) has no route that counts a prompt's tokens.`,
       );
-    const prompt = await engine.renderPrompt(
-      routeCaller(upstream, client.left, { headers: client.incoming.headers, accessToken }),
-      plan.json ?? {},
-    );
+    const prompt = await engine.renderPrompt(routeCaller(upstream, client.left, options), plan.json ?? {});
     if (!prompt) throw new ProxyError(502, `Upstream "${upstream.name}" did not tokenise this request.`);
     client.json(200, JSON.stringify({ input_tokens: prompt.ids.length }));
   }

@@ -1,19 +1,20 @@
 import type { IncomingHttpHeaders } from 'node:http';
-import { readModels, recogniseEngine } from '../../core/engines';
-import type { CallRoute } from '../../core/engines/engine';
+import { engineOf, readModels, recogniseEngine } from '../../core/engines';
+import type { CallRoute, Engine } from '../../core/engines/engine';
 import { relayedKind } from '../../core/engines/smg';
 import type { Recognised, UpstreamProbe } from '../../core/engines/upstream';
 import { restoreIntegers } from '../../core/support/big-integers';
 import { asString, type JsonObject, tryParseJson, withoutUndefined } from '../../core/support/json';
 import { errorText } from '../../core/support/words';
 import { headersForUpstream } from '../calls/headers';
+import { withTimeout } from '../calls/timeout';
 import { readAll, requestUpstream } from '../calls/upstream-request';
 import type { Upstream } from './registry';
 
-const PROBE_TIMEOUT_MS = 8000;
+const DETECTION_TIMEOUT_MS = 8000;
 
 /** A client's own key, for the calls made on its behalf to an upstream that has none configured. */
-interface Caller {
+export interface Caller {
   headers?: IncomingHttpHeaders;
   accessToken?: string;
 }
@@ -69,34 +70,37 @@ async function recognise(
 }
 
 /** Asks only routes that cost the server nothing. */
-export async function probe(upstream: Upstream, caller: Caller = {}): Promise<UpstreamProbe> {
-  const signal = AbortSignal.timeout(PROBE_TIMEOUT_MS);
-  try {
-    const { status, json } = await callUpstream(upstream, '/v1/models', undefined, signal, caller);
-    const { engine, gateway } = await recognise(upstream, json, signal, caller);
-    return {
-      engine,
-      gateway,
-      models: readModels(json),
-      unreachable: status === 401 || status === 403 || undefined,
-      problem: json || engine === 'areal' ? undefined : explainNoModels(status, upstream),
-    };
-  } catch (error) {
-    const problem = signal.aborted
-      ? `${upstream.url} did not answer within ${PROBE_TIMEOUT_MS / 1000} seconds.`
-      : errorText(error);
-    return { engine: 'generic', models: [], problem, unreachable: true };
-  }
+export function probe(upstream: Upstream, cancelled?: AbortSignal, caller: Caller = {}): Promise<UpstreamProbe> {
+  return withTimeout(DETECTION_TIMEOUT_MS, cancelled, async (signal) => {
+    try {
+      const { status, json } = await callUpstream(upstream, '/v1/models', undefined, signal, caller);
+      const { engine, gateway } = await recognise(upstream, json, signal, caller);
+      return {
+        engine,
+        gateway,
+        models: readModels(json),
+        unreachable: status === 401 || status === 403 || undefined,
+        problem: json || engine === 'areal' ? undefined : explainNoModels(status, upstream),
+      };
+    } catch (error) {
+      const problem = signal.aborted
+        ? `${upstream.url} did not answer within ${DETECTION_TIMEOUT_MS / 1000} seconds.`
+        : errorText(error);
+      return { engine: 'generic', models: [], problem, unreachable: true };
+    }
+  });
 }
 
-/** Calls that arrive together share one probe. A server that could not be asked is asked again next time. */
-export function recogniseOnce(upstream: Upstream, caller: Caller): Promise<Recognised> {
+/** Calls that arrive together share one detection. A server that could not be asked is asked again next time. */
+export async function engineBehind(upstream: Upstream, caller: Caller): Promise<Engine> {
+  if (upstream.engine) return engineOf(upstream.engine);
   const { learned } = upstream;
-  learned.engine ??= probe(upstream, caller).then(({ engine, gateway, problem }) => {
+  learned.engine ??= probe(upstream, undefined, caller).then(({ engine, gateway, problem }) => {
     if (problem) learned.engine = undefined;
     return { engine, gateway };
   });
-  return learned.engine;
+  const { engine, gateway } = await learned.engine;
+  return engineOf(engine, gateway);
 }
 
 function explainNoModels(status: number, { url, apiKey }: Upstream): string {

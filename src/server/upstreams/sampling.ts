@@ -5,8 +5,9 @@ import { probeSampling } from '../../core/probe';
 import type { ProbeProgress, ProbeResult } from '../../core/probe/result';
 import { DIALECT_PATHS } from '../../core/protocols/dialect';
 import { asString, withoutUndefined } from '../../core/support/json';
-import { isMissingRoute, usesBridge } from '../calls/call-model';
-import { planCall, readAsked } from '../calls/plan';
+import { isMissingRoute } from '../calls/call-model';
+import { planCall, readRequest } from '../calls/plan';
+import { withTimeout } from '../calls/timeout';
 import { ProxyError } from '../calls/upstream-request';
 import { callUpstream, probe, routeCaller } from './detect';
 import type { Upstream } from './registry';
@@ -15,7 +16,7 @@ const REPORT_TIMEOUT_MS = 20_000;
 
 /** The call that the proxy would really make for a request: bridged if need be, and with its defaults. */
 async function planned(upstream: Upstream, { dialect, request }: Question, signal: AbortSignal) {
-  const seen = await probe(upstream);
+  const seen = await probe(upstream, signal);
   if (seen.unreachable) throw new ProxyError(502, seen.problem ?? '');
   const engine = engineOf(upstream.engine ?? seen.engine, seen.gateway);
   if (dialect === 'messages' && (upstream.messages ?? 'auto') === 'auto') {
@@ -24,18 +25,19 @@ async function planned(upstream: Upstream, { dialect, request }: Question, signa
   }
   const model = asString(request.model) ?? seen.models[0]?.id;
   const path = (dialect === 'chat' && engine.chatPath) || DIALECT_PATHS[dialect];
-  const plan = await planCall(readAsked(dialect, path, Buffer.from(JSON.stringify({ ...request, model }))), {
+  const plan = await planCall({
     upstream: { ...upstream, capture: undefined },
-    engine: async () => engine,
-    bridged: dialect === 'messages' && usesBridge(upstream),
-    triesTrainingFields: false,
+    request: readRequest(dialect, path, withoutUndefined({ ...request, model })),
+    engine,
   });
   return { engine, plan, body: plan.json ?? {}, model, served: seen.models.find(({ id }) => id === model) };
 }
 
 /** How an upstream would sample a request, from what it reports and its engine's rules. */
-export async function askSampling(upstream: Upstream, question: Question, cancelled?: AbortSignal): Promise<Answer> {
-  const signal = AbortSignal.any([AbortSignal.timeout(REPORT_TIMEOUT_MS), ...(cancelled ? [cancelled] : [])]);
+export const askSampling = (upstream: Upstream, question: Question, cancelled?: AbortSignal) =>
+  withTimeout(REPORT_TIMEOUT_MS, cancelled, (signal) => samplingOf(upstream, question, signal));
+
+async function samplingOf(upstream: Upstream, question: Question, signal: AbortSignal): Promise<Answer> {
   const { engine, plan, body, model, served } = await planned(upstream, question, signal);
   const call = routeCaller(upstream, signal);
   const [report, prompt] = await Promise.all([
