@@ -8,6 +8,7 @@ export const areal: Engine<'areal'> = {
   label: 'AReaL',
   recognises: async ({ ownedBy, call }) => !ownedBy && dig(await call('/health'), 'initialized') !== undefined,
   chatPath: '/chat/completions',
+  paths: { chat: '/chat/completions' },
   reasoningField: 'reasoning_content',
   tokenFields: () => ({}),
   exactMode: 'AReaL gives ids and logprobs only by exporting a rollout, which deletes it, so none are asked for.',

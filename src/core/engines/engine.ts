@@ -1,6 +1,6 @@
-import type { Dialect } from '../protocols/dialect';
 import type { Report, SamplingRules } from '../sampling/rules';
 import type { JsonObject } from '../support/json';
+import type { ProtocolId } from '../trace/exchange';
 import type { CompletionTokens, PromptTokens } from '../trace/turn';
 import type { TokenRoutes } from './token-routes/routes';
 import type { EngineId } from './upstream';
@@ -25,6 +25,8 @@ export interface Engine<Id extends string = EngineId> {
   recognises(signs: Signs): boolean | Promise<boolean>;
   /** Where Chat is served, if not at the usual path. */
   chatPath?: string;
+  /** Where it serves a protocol, if not at the usual path. */
+  paths?: Record<ProtocolId, string>;
   /** The field it reads an earlier turn's reasoning from. */
   reasoningField: 'reasoning' | 'reasoning_content';
   /** Fields that get ids and logprobs for this Chat request. No one set suits every server. */
@@ -38,7 +40,7 @@ export interface Engine<Id extends string = EngineId> {
   reportSampling?(
     call: CallRoute,
     model: string | undefined,
-    dialect: Dialect,
+    protocol: ProtocolId,
     request: JsonObject,
   ): Promise<Report | undefined>;
   tokenRoutes?: TokenRoutes;

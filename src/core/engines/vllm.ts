@@ -1,4 +1,5 @@
-import { DIALECT_PATHS } from '../protocols/dialect';
+import { protocolOf } from '../protocols';
+import { pathOf } from '../protocols/protocol';
 import { FIELDS, NEUTRAL } from '../sampling/fields';
 import type { Launch } from '../sampling/launch';
 import { everywhere, type LayerRule, OPENAI_RANGES, on, type Report, valuesIn } from '../sampling/rules';
@@ -72,10 +73,11 @@ export const vllm: Engine<'vllm'> = {
     order: ['temperature', 'min_p', 'top_k', 'top_p'],
   },
 
-  async reportSampling(call, _model, dialect, request) {
-    const route = `${DIALECT_PATHS[dialect]}/render`;
-    // Messages must have a length, and the other fields are worth knowing without one.
-    const lacksLength = dialect === 'messages' && request.max_tokens == null;
+  async reportSampling(call, _model, id, request) {
+    const protocol = protocolOf(id);
+    const route = `${pathOf(protocol)}/render`;
+    // The other fields are worth knowing even where a missing length would be refused.
+    const lacksLength = protocol.needsLength && request.max_tokens == null;
     const [rendered, version] = await Promise.all([
       call(route, lacksLength ? { ...request, max_tokens: 1 } : request),
       call('/version'),

@@ -10,19 +10,9 @@ import {
 } from '../support/json';
 import { type Message, messageText } from '../trace/message';
 import { readTool, writeChatMessage } from './chat/message';
-import { writeMessagesConversation } from './messages/message';
-import { readConversation } from './turns';
-
-export interface Loss {
-  what: string;
-  /** The model would be asked something else without it, so a bridge must refuse the request. */
-  essential?: boolean;
-}
-
-export interface Converted {
-  body: JsonObject;
-  lost: Loss[];
-}
+import { readChatRequest } from './chat/request';
+import { readMessagesConversation, writeMessagesConversation } from './messages/message';
+import type { Converted, Loss } from './protocol';
 
 const lossIf = (condition: unknown, what: string, essential = false): Loss[] =>
   condition ? [{ what, essential }] : [];
@@ -63,7 +53,7 @@ const TOOL_CHOICES = [
   ['any', 'required'],
 ];
 
-/** Fields that neither dialect defines pass through, since they are meant for the server. */
+/** Fields that neither protocol defines pass through, since they are meant for the server. */
 export function messagesToChat(request: JsonObject, reasoningField = 'reasoning_content'): Converted {
   const {
     system: _system,
@@ -75,7 +65,7 @@ export function messagesToChat(request: JsonObject, reasoningField = 'reasoning_
     output_config,
     ...rest
   } = request;
-  const { messages } = readConversation('messages', request);
+  const messages = readMessagesConversation(request);
   const { kept, dropped } = dropFields(
     rest,
     /^(metadata|service_tier|cache_control|context_management|inference_geo|container|mcp_servers)$/,
@@ -156,7 +146,7 @@ export function chatToMessages(request: JsonObject): Converted {
     max_completion_tokens,
     ...rest
   } = request;
-  const { messages, tools } = readConversation('chat', request);
+  const { messages, tools } = readChatRequest(request);
   const { kept, dropped } = dropFields(rest, CHAT_ONLY);
   const limit = asNumber(max_completion_tokens ?? kept.max_tokens);
   const name = asString(dig(choice, 'function', 'name'));

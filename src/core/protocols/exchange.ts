@@ -1,79 +1,16 @@
 import { concatBytes, fromUtf8 } from '../support/bytes';
 import { ShapeError } from '../support/decode';
-import { type JsonObject, parseJson, tryParseJson } from '../support/json';
+import { parseJson, tryParseJson } from '../support/json';
 import { ellipsis, errorText } from '../support/words';
+import type { Ending, Exchange, ExchangeOutcome, Frame, Header } from '../trace/exchange';
 import type { TraceError } from '../trace/trace';
-import { ChatReducer } from './chat/reducer';
-import type { Dialect } from './dialect';
-import { type Fault, FaultLog } from './faults';
-import { MessagesReducer } from './messages/reducer';
+import { protocolOf } from '.';
+import { FaultLog } from './faults';
+import type { Protocol } from './protocol';
 import { type Reducer, readError } from './reducer';
 import { EventTooLarge, type SseEvent, SseFramer } from './sse';
 
-export type Header = [name: string, value: string];
-
-export interface Frame {
-  /** Milliseconds since the request was sent; absent in a saved stream. */
-  at?: number;
-  raw: string;
-  /** Tokens it carried, or 1 for output that came without any. */
-  output: number;
-}
-
-export type Outcome = 'pending' | 'complete' | 'cancelled' | 'cut' | 'failed';
-
-/** How a response's body ended: in order, by a lost connection, or by the client's own doing. */
-export interface Ending {
-  how: 'closed' | 'broken' | 'cancelled';
-  at?: number;
-  cause?: string;
-}
-
-/** A field that the proxy set, or removed if there is no value, and the layer of settings that decided it. */
-export interface Addition {
-  field: string;
-  value?: unknown;
-  layer: string;
-}
-
-/** What the proxy did between the client and the upstream. */
-export interface ProxyReport {
-  upstream: string;
-  /** The upstream's configured tokenizer. */
-  tokenizer?: string;
-  /** From 1. */
-  attempt: number;
-  /** The client spoke Messages, and this is the Chat call that was made for it. */
-  bridged: boolean;
-  clientRequest?: JsonObject;
-  added: Addition[];
-  notes: string[];
-}
-
-/** One model call as it went over the wire, without credentials. Plain data, so it can cross to a worker. */
-export interface Exchange {
-  dialect: Dialect;
-  url?: string;
-  requestHeaders: Header[];
-  /** Absent for a saved stream with no request beside it. */
-  request?: JsonObject;
-  /** Epoch seconds. */
-  startedAt?: number;
-  durationMs?: number;
-  status?: number;
-  responseHeaders: Header[];
-  streamed: boolean;
-  frames: Frame[];
-  /** The response body, read by read. */
-  chunks: Uint8Array[];
-  faults: Fault[];
-  outcome: Outcome;
-  error?: TraceError;
-  /** Set when the reply broke a rule of the training-metadata contract, and so was not committed. */
-  refusal?: { rule: number; reason: string };
-  assembled?: JsonObject;
-  proxy?: ProxyReport;
-}
+export type { Addition, Ending, Exchange, Frame, Header, ProxyReport } from '../trace/exchange';
 
 const SECRET_HEADER = /authorization|cookie|secret|password|credential|(^|[-_])(api)?(key|token|auth)$/i;
 
@@ -83,11 +20,16 @@ function withoutSecrets(headers: Iterable<Header>): Header[] {
 
 const MAX_BODY_BYTES = 256 * 2 ** 20;
 
-type Sent = Pick<Exchange, 'dialect' | 'url' | 'request' | 'startedAt' | 'proxy'> & { requestHeaders?: Header[] };
+type Sent = Pick<Exchange, 'url' | 'request' | 'startedAt' | 'proxy'> & {
+  requestHeaders?: Header[];
+  protocol?: string;
+  dialect?: string;
+};
 
 /** Reads one response as it arrives. It never throws on bad input: that becomes a fault or an error. */
 export class ExchangeReader {
   readonly exchange: Exchange;
+  readonly protocol: Protocol;
   readonly reducer: Reducer;
   private readonly faults = new FaultLog();
   private readonly framer = new SseFramer((event) => this.readEvent(event));
@@ -96,8 +38,11 @@ export class ExchangeReader {
   private now?: number;
 
   constructor(sent: Sent) {
+    this.protocol = protocolOf(sent.protocol ?? sent.dialect ?? '');
     this.exchange = {
       ...sent,
+      protocol: this.protocol.id,
+      dialect: this.protocol.id as 'chat',
       requestHeaders: withoutSecrets(sent.requestHeaders ?? []),
       responseHeaders: [],
       streamed: false,
@@ -106,8 +51,7 @@ export class ExchangeReader {
       faults: this.faults.faults,
       outcome: 'pending',
     };
-    const DialectReducer = sent.dialect === 'chat' ? ChatReducer : MessagesReducer;
-    this.reducer = new DialectReducer(sent.request ?? {}, this.faults);
+    this.reducer = this.protocol.createReducer(sent.request ?? {}, this.faults);
   }
 
   get isOpen(): boolean {
@@ -180,18 +124,16 @@ export class ExchangeReader {
   }
 
   private endStream(broken: boolean): void {
-    const { error, terminated, finished } = this.reducer;
-    const terminator = this.exchange.dialect === 'chat' ? '[DONE]' : 'message_stop';
-    // A Chat reply whose choices all finished is whole without its terminator; a Messages reply is not.
-    const whole = this.exchange.dialect === 'chat' ? finished : terminated;
+    const { error, terminated, isWhole } = this.reducer;
+    const { streamEnd } = this.protocol;
     if (error) {
       this.settle('failed', error);
-    } else if (whole) {
-      if (!terminated) this.faults.add('done-missing', 'The stream ended without [DONE].');
+    } else if (isWhole) {
+      if (!terminated) this.faults.add('done-missing', `The stream ended without ${streamEnd}.`);
       this.settle('complete');
     } else {
       const how = broken ? 'The connection was lost' : 'The server ended the stream';
-      const message = `${how} with no ${terminated ? 'finish reason' : terminator}. The reply is incomplete.`;
+      const message = `${how} with no ${terminated ? 'finish reason' : streamEnd}. The reply is incomplete.`;
       this.faults.add('stream-unterminated', message);
       this.settle('cut', { type: 'StreamCut', message });
     }
@@ -224,7 +166,7 @@ export class ExchangeReader {
     this.settle(this.reducer.error ? 'failed' : 'complete', this.reducer.error);
   }
 
-  private settle(outcome: Outcome, error?: TraceError): void {
+  private settle(outcome: ExchangeOutcome, error?: TraceError): void {
     this.reducer.close(outcome === 'complete');
     const assembled = this.reducer.choices().length ? this.reducer.assembled() : undefined;
     Object.assign(this.exchange, { outcome, error, durationMs: this.now, assembled });

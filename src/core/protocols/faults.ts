@@ -1,4 +1,6 @@
-export type Severity = 'error' | 'warning' | 'info';
+import type { Fault } from '../trace/exchange';
+
+export type { Fault };
 
 const SEVERITIES = {
   'stream-block-order': 'error',
@@ -37,20 +39,10 @@ const SEVERITIES = {
   'alternatives-collapsed': 'info',
   'logprobs-outside-content': 'info',
   'reasoning-field-renamed': 'info',
-} as const satisfies Record<string, Severity>;
+} as const satisfies Record<string, Fault['severity']>;
 
 export type FaultRule = keyof typeof SEVERITIES;
 export const FAULT_RULES = Object.keys(SEVERITIES) as FaultRule[];
-
-/** A way in which a reply breaks its protocol or loses information. */
-export interface Fault {
-  rule: FaultRule;
-  severity: Severity;
-  /** The first frame that shows it, from 0. */
-  frame: number;
-  message: string;
-  occurrences: number;
-}
 
 /** Keeps one fault for each rule, since a server that errs once usually does so in every frame. */
 export class FaultLog {

@@ -9,7 +9,7 @@ import type { SseEvent } from './sse';
 export interface Choice {
   index: number;
   message: Message;
-  /** In Chat's words, whatever the dialect. */
+  /** In Chat's words, whatever the protocol. */
   finishReason?: string;
   completion?: CompletionTokens;
   /** The stop string or id that ended it, from servers that say. */
@@ -26,10 +26,10 @@ export interface Reducer {
   readonly model?: string;
   readonly usage?: Usage;
   readonly error?: TraceError;
-  /** Whether the dialect's terminator has arrived. */
+  /** Whether the protocol's `streamEnd` has arrived. */
   readonly terminated: boolean;
-  /** Whether every choice has said why it ended. */
-  readonly finished: boolean;
+  /** Whether the reply needs nothing more, were the stream to end here. */
+  readonly isWhole: boolean;
   /** Prompt ids, as soon as the server has sent them. */
   readonly promptIds?: Int32Array;
   /** Returns how many tokens, or else pieces of output, the event carried. */
@@ -38,8 +38,8 @@ export interface Reducer {
   /** Runs the checks that need the whole reply. `whole` is false if it was cut short or cancelled. */
   close(whole: boolean): void;
   choices(): Choice[];
-  /** Validates training metadata, and throws `TurnRefused` if it breaks a rule. `hopedFor` are flags a server may ignore. */
-  answers(whole: boolean, hopedFor: string[]): Answer[];
+  /** Validates training metadata, and throws `TurnRefused` if it breaks a rule. The server was free to ignore `optionalFlags`. */
+  answers(whole: boolean, optionalFlags: string[]): Answer[];
   /** The reply as a non-streamed call would have given it. */
   assembled(): JsonObject;
 }

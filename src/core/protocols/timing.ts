@@ -1,4 +1,4 @@
-import type { Exchange } from './exchange';
+import type { Exchange } from '../trace/exchange';
 
 export interface Timing {
   firstTokenSeconds?: number;

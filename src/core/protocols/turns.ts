@@ -1,34 +1,20 @@
-import * as z from 'zod/mini';
-import { decode, joinPath, ShapeError } from '../support/decode';
-import { asArray, asString, type JsonObject } from '../support/json';
+import { ShapeError } from '../support/decode';
+import { asString, type JsonObject } from '../support/json';
 import { commitFailure, commitTurn } from '../trace/commit';
-import type { Message, Tool } from '../trace/message';
+import type { Exchange, ProtocolId } from '../trace/exchange';
 import type { ModelCall, Trace, TraceError } from '../trace/trace';
 import { type Turn, TurnRefused, validateTurn } from '../trace/turn';
-import { readChatMessage, readTool } from './chat/message';
-import { DIALECT_PATHS, type Dialect } from './dialect';
-import type { Exchange, ExchangeReader } from './exchange';
-import { readMessagesConversation } from './messages/message';
+import { protocolOf } from '.';
+import type { ExchangeReader } from './exchange';
+import type { Conversation } from './protocol';
 
-export interface Conversation {
-  messages: Message[];
-  tools: Tool[];
-}
-
-const chatRequestSchema = z.object({ messages: z.array(z.unknown()) });
-
-export function readConversation(dialect: Dialect, request: JsonObject): Conversation {
-  const messages =
-    dialect === 'messages'
-      ? readMessagesConversation(request)
-      : decode(chatRequestSchema, request).messages.map((wire, i) => readChatMessage(wire, joinPath('messages', i)));
-  return { messages, tools: asArray(request.tools).map(readTool) };
-}
+export const readConversation = (protocol: ProtocolId, request: JsonObject) =>
+  protocolOf(protocol).readRequest(request);
 
 /** A server may accept a request that we cannot read; its reply is still worth showing. */
-export function readConversationOrNothing(dialect: Dialect, request: JsonObject | undefined): Conversation {
+export function readConversationOrNothing(protocol: ProtocolId, request: JsonObject | undefined): Conversation {
   try {
-    return readConversation(dialect, request ?? {});
+    return readConversation(protocol, request ?? {});
   } catch (error) {
     if (error instanceof ShapeError) return { messages: [], tools: [] };
     throw error;
@@ -43,7 +29,7 @@ function callOf(exchange: Exchange): ModelCall {
   const { request = {}, startedAt, durationMs = 0, outcome, error, refusal } = exchange;
   return {
     model: asString(request.model),
-    endpoint: DIALECT_PATHS[exchange.dialect],
+    endpoint: protocolOf(exchange.protocol).path,
     sampling:
       exchange.request && Object.fromEntries(Object.entries(request).filter(([key]) => !NOT_SAMPLING.test(key))),
     start: startedAt,
@@ -59,17 +45,17 @@ function callOf(exchange: Exchange): ModelCall {
 
 /**
  * One turn for each choice of a finished exchange, partial replies included.
- * If any breaks a rule there are none, and the exchange is marked as refused. `hopedFor` are flags that the server was free to ignore.
+ * If any breaks a rule there are none, and the exchange is marked as refused. The server was free to ignore `optionalFlags`.
  */
 export function turnsOf(
   { exchange, reducer }: ExchangeReader,
-  hopedFor = exchange.proxy?.added.map(({ field }) => field) ?? [],
+  optionalFlags = exchange.proxy?.added.map(({ field }) => field) ?? [],
 ): Turn[] {
-  const conversation = readConversationOrNothing(exchange.dialect, exchange.request);
+  const conversation = readConversationOrNothing(exchange.protocol, exchange.request);
   const whole = exchange.outcome === 'complete';
   try {
     const turns = reducer
-      .answers(whole, hopedFor)
+      .answers(whole, optionalFlags)
       .filter(
         ({ message, completion }) =>
           whole || message.content || message.reasoning || message.toolCalls || completion?.ids.length,

@@ -1,7 +1,7 @@
-import type { Exchange } from '../protocols/exchange';
 import type { Replays } from '../replay/result';
 import type { JsonObject } from '../support/json';
 import { sum } from '../support/lists';
+import type { Exchange } from './exchange';
 import type { Tool } from './message';
 import type { TraceNode } from './node';
 

@@ -3,7 +3,7 @@ import { asArray, isObject, type JsonObject, tryParseJson } from '../../support/
 import { ellipsis } from '../../support/words';
 import type { ToolCall } from '../../trace/message';
 import type { Usage } from '../../trace/trace';
-import { errorBody } from '../dialect';
+import { anthropicError } from '../errors';
 import type { Choice } from '../reducer';
 import { writeEvent } from '../sse';
 import { visibleText } from './visible-text';
@@ -34,8 +34,7 @@ function usageOf({ promptTokens = 0, cachedTokens = 0, completionTokens = 0 }: U
 const event = (type: string, fields: JsonObject = {}) => writeEvent({ type, ...fields }, type);
 
 export const PING = event('ping');
-export const errorEvent = (status: number, message: string) =>
-  writeEvent(errorBody('messages', status, message), 'error');
+export const errorEvent = (status: number, message: string) => writeEvent(anthropicError(status, message), 'error');
 
 /** Writes a Chat reply as a Messages one: whole, or as events while it grows. */
 export class BridgedReply {

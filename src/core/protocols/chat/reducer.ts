@@ -54,7 +54,8 @@ export class ChatReducer implements Reducer {
     private readonly faults: FaultLog,
   ) {}
 
-  get finished(): boolean {
+  /** A reply whose choices have all finished is whole without `[DONE]`. */
+  get isWhole(): boolean {
     return this.states.size > 0 && this.ordered().every((state) => state.finishReason);
   }
 
@@ -112,14 +113,14 @@ export class ChatReducer implements Reducer {
     }));
   }
 
-  answers(whole: boolean, hopedFor: string[]): Answer[] {
+  answers(whole: boolean, optionalFlags: string[]): Answer[] {
     const { streamed, promptIds, metadata } = this;
     // What was asked for cannot be held against a reply that never finished.
     const request = whole ? { ...this.request } : {};
     // A stock server ignores these flags. Only a response that shows it knows one is held to it.
     const showsIds = promptIds !== undefined || this.ordered().some((state) => state.tokens.hasIdArray);
-    if (hopedFor.includes('return_training_metadata') && !metadata) request.return_training_metadata = false;
-    if (hopedFor.includes('return_token_ids') && !showsIds) request.return_token_ids = false;
+    if (optionalFlags.includes('return_training_metadata') && !metadata) request.return_training_metadata = false;
+    if (optionalFlags.includes('return_token_ids') && !showsIds) request.return_token_ids = false;
     return this.ordered().map((state) => {
       const data = readTokenData({
         request,

@@ -58,7 +58,11 @@ export class MessagesReducer implements Reducer {
     return asString(this.message.model);
   }
 
-  get finished(): boolean {
+  get isWhole(): boolean {
+    return this.terminated;
+  }
+
+  private get finished(): boolean {
     return typeof this.message.stop_reason === 'string';
   }
 
@@ -77,7 +81,7 @@ export class MessagesReducer implements Reducer {
 
   event(event: SseEvent, json: unknown): number {
     if (json === undefined) {
-      this.faults.add('done-in-messages-stream', '[DONE] belongs to Chat Completions, not to this dialect.');
+      this.faults.add('done-in-messages-stream', '[DONE] belongs to Chat Completions, not to this protocol.');
       return 0;
     }
     if (this.readFailure(json)) return 0;

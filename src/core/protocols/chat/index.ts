@@ -1,0 +1,24 @@
+import { dig } from '../../support/json';
+import { openAiError } from '../errors';
+import type { EditableProtocol } from '../protocol';
+import { chatForm } from './form';
+import { ChatReducer } from './reducer';
+import { readChatRequest } from './request';
+
+export const chat: EditableProtocol = {
+  id: 'chat',
+  label: 'Chat Completions',
+  path: '/v1/chat/completions',
+  streamEnd: '[DONE]',
+  lengthFields: ['max_completion_tokens'],
+  takesTokenFields: true,
+  recognisesResponse: (json) => Boolean(dig(json, 'choices', 0, 'message') ?? dig(json, 'choices', 0, 'delta')),
+  // It has no mark of its own, and is what a request is taken for when no other protocol's shows.
+  recognisesRequest: () => false,
+  readRequest: readChatRequest,
+  createReducer: (request, faults) => new ChatReducer(request, faults),
+  errorBody: openAiError,
+  toChat: (body) => ({ body, lost: [] }),
+  fromChat: (body) => ({ body, lost: [] }),
+  form: chatForm,
+};

@@ -1,0 +1,85 @@
+import type { JsonObject } from '../support/json';
+import type { Header, ProtocolId } from '../trace/exchange';
+import type { Message, Tool } from '../trace/message';
+import type { Usage } from '../trace/trace';
+import type { FaultLog } from './faults';
+import type { RequestForm } from './form';
+import type { Choice, Reducer } from './reducer';
+
+/** The shape of a model call. Code outside a protocol's folder asks this object, and never which protocol it is. */
+export interface Protocol {
+  /** Stored in recordings, so it never changes. */
+  id: ProtocolId;
+  label: string;
+  /** The usual path. `pathOf` gives the one for a server. */
+  path: string;
+  /** What its official client sends besides the key and the content type. */
+  headers?: Header[];
+  /** What closes a stream, for the error about one that stops short. */
+  streamEnd: string;
+  /** Its names for the limit on a reply's length, besides `max_tokens`. */
+  lengthFields?: string[];
+  /** A request without `max_tokens` is refused. */
+  needsLength?: boolean;
+  /** The only sampling fields that it carries. Absent if a server may take any. */
+  samplingFields?: readonly string[];
+  /** An engine's `tokenFields` and `renderPrompt` apply to its requests. */
+  takesTokenFields?: boolean;
+  /** For logs, which do not name the protocol. `json` is a whole body, or one event of a stream. */
+  recognisesResponse(json: unknown): boolean;
+  recognisesRequest(request: JsonObject): boolean;
+  /** Throws a `ShapeError` for a request that cannot be read. */
+  readRequest(request: JsonObject): Conversation;
+  createReducer(request: JsonObject, faults: FaultLog): Reducer;
+  /** An error that its official client understands. */
+  errorBody(status: number, message: string): JsonObject;
+  /** Conversions go through Chat, so each protocol needs only these two. Both throw `ShapeError`. */
+  toChat?(request: JsonObject, reasoningField?: string): Converted;
+  fromChat?(request: JsonObject): Converted;
+  bridge?: Bridge;
+  form?: RequestForm;
+}
+
+/** A protocol that the playground can write. */
+export type EditableProtocol = Protocol & Required<Pick<Protocol, 'toChat' | 'fromChat' | 'form'>>;
+
+export interface Conversation {
+  messages: Message[];
+  tools: Tool[];
+}
+
+export interface Loss {
+  what: string;
+  /** The model would be asked something else without it, so a bridge must refuse the request. */
+  essential?: boolean;
+}
+
+export interface Converted {
+  body: JsonObject;
+  lost: Loss[];
+}
+
+/** Serves a protocol's clients from an upstream that has only Chat. */
+export interface Bridge {
+  /** The Chat request, with notes on what was dropped. Throws a `ShapeError` for what cannot be mapped. */
+  request(request: JsonObject, reasoningField: string): { body: JsonObject; notes: string[] };
+  /** `request` is the client's. */
+  reply(id: string, request: JsonObject): ReplyWriter;
+  /** What of the upstream's reply the client will not get. */
+  notes(choice: Choice | undefined): string[];
+  /** An event that keeps an idle stream open. */
+  ping: string;
+  errorEvent(status: number, message: string): string;
+}
+
+/** Writes a Chat reply in the client's protocol: whole, or as events while it grows. */
+export interface ReplyWriter {
+  whole(choice: Choice, usage: Usage | undefined): string;
+  advance(choice: Choice | undefined, usage: Usage | undefined): string;
+  finish(choice: Choice, usage: Usage | undefined): string;
+}
+
+export const pathOf = (protocol: Protocol, engine?: { paths?: Record<ProtocolId, string> }) =>
+  engine?.paths?.[protocol.id] ?? protocol.path;
+
+export const carriesField = ({ samplingFields }: Protocol, name: string) => samplingFields?.includes(name) ?? true;

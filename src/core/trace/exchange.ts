@@ -1,0 +1,82 @@
+import type { JsonObject } from '../support/json';
+import type { TraceError } from './trace';
+
+/** The `id` of one of the listed protocols. */
+export type ProtocolId = string;
+
+/** A way in which a reply breaks its protocol or loses information. */
+export interface Fault {
+  rule: string;
+  severity: 'error' | 'warning' | 'info';
+  /** The first frame that shows it, from 0. */
+  frame: number;
+  message: string;
+  occurrences: number;
+}
+
+export type Header = [name: string, value: string];
+
+export interface Frame {
+  /** Milliseconds since the request was sent; absent in a saved stream. */
+  at?: number;
+  raw: string;
+  /** Tokens it carried, or 1 for output that came without any. */
+  output: number;
+}
+
+export type ExchangeOutcome = 'pending' | 'complete' | 'cancelled' | 'cut' | 'failed';
+
+/** How a response's body ended: in order, by a lost connection, or by the client's own doing. */
+export interface Ending {
+  how: 'closed' | 'broken' | 'cancelled';
+  at?: number;
+  cause?: string;
+}
+
+/** A field that the proxy set, or removed if there is no value, and the layer of settings that decided it. */
+export interface Addition {
+  field: string;
+  value?: unknown;
+  layer: string;
+}
+
+/** What the proxy did between the client and the upstream. */
+export interface ProxyReport {
+  upstream: string;
+  /** The upstream's configured tokenizer. */
+  tokenizer?: string;
+  /** From 1. */
+  attempt: number;
+  /** The client spoke another protocol, and this is the Chat call that was made for it. */
+  bridged: boolean;
+  clientRequest?: JsonObject;
+  added: Addition[];
+  notes: string[];
+}
+
+/** One model call as it went over the wire, without credentials. Plain data, so it can cross to a worker. */
+export interface Exchange {
+  protocol: ProtocolId;
+  /** @deprecated */
+  dialect: 'chat' | 'messages';
+  url?: string;
+  requestHeaders: Header[];
+  /** Absent for a saved stream with no request beside it. */
+  request?: JsonObject;
+  /** Epoch seconds. */
+  startedAt?: number;
+  durationMs?: number;
+  status?: number;
+  responseHeaders: Header[];
+  streamed: boolean;
+  frames: Frame[];
+  /** The response body, read by read. */
+  chunks: Uint8Array[];
+  faults: Fault[];
+  outcome: ExchangeOutcome;
+  error?: TraceError;
+  /** Set when the reply broke a rule of the training-metadata contract, and so was not committed. */
+  refusal?: { rule: number; reason: string };
+  assembled?: JsonObject;
+  proxy?: ProxyReport;
+}
