@@ -1,18 +1,9 @@
 import type { JsonObject } from '../support/json';
+import type { Fault } from './fault';
 import type { TraceError } from './trace';
 
 /** The `id` of one of the listed protocols. */
 export type ProtocolId = string;
-
-/** A way in which a reply breaks its protocol or loses information. */
-export interface Fault {
-  rule: string;
-  severity: 'error' | 'warning' | 'info';
-  /** The first frame that shows it, from 0. */
-  frame: number;
-  message: string;
-  occurrences: number;
-}
 
 export type Header = [name: string, value: string];
 
