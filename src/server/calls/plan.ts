@@ -98,7 +98,7 @@ export async function planCall(options: PlanOptions): Promise<Plan> {
   }
   const path = bridged ? (engine?.chatPath ?? DIALECT_PATHS.chat) : request.path;
   return {
-    ...(bridged || added.length ? readRequest(dialect, path, body) : request),
+    ...(defaulted !== request.json || added.length ? readRequest(dialect, path, body) : request),
     bridged,
     capture: captures && engine ? { engine, exact: capture?.mode !== 'tokens' } : undefined,
     hidesCapture: captures && !capture,
