@@ -1,11 +1,31 @@
 import * as z from 'zod/mini';
 import { fromUtf8 } from '../support/bytes';
+import { jsonObject } from '../support/decode';
 
 export const RECORDING_VERSION = 1;
 
 const size = z.int().check(z.gte(0));
 const delta = z.array(z.union([z.string(), z.tuple([size, size])], { error: 'a string or [start, length]' }));
 const headers = z.array(z.tuple([z.string(), z.string()]));
+
+/** A request as it was written in the playground, before any field was added to it. */
+export const draftSchema = z.object({
+  /** Absent until one is picked: the first there is. */
+  upstream: z.optional(z.string()),
+  dialect: z.enum(['chat', 'messages']),
+  body: jsonObject,
+  capture: z.object({
+    mode: z.enum(['off', 'tokens', 'exact']),
+    alternatives: z.number(),
+    trainingMetadata: z.boolean(),
+    seed: z.number(),
+  }),
+});
+export type Draft = z.infer<typeof draftSchema>;
+
+/** What the playground has recorded beside a call, so that History can bring it back. */
+export const playgroundNoteSchema = z.object({ id: z.string(), draft: draftSchema, tokenizer: z.optional(z.string()) });
+export type PlaygroundNote = z.infer<typeof playgroundNoteSchema>;
 
 const place = { tokenloupe: z.literal(RECORDING_VERSION), trace: z.string(), call: size };
 
@@ -45,6 +65,8 @@ const exchangeLine = z.object({
     added: z.array(z.object({ field: z.string(), value: z.optional(z.unknown()), layer: z.string() })),
     notes: z.array(z.string()),
   }),
+  /** On a call that the playground made. The draft's JSON copies from this line's own request. */
+  playground: z.optional(z.object({ id: z.string(), draft: delta })),
 });
 
 const tailLine = z.object({ ...place, type: z.literal('tail'), text: z.string() });

@@ -15,6 +15,7 @@ import { withFilledIn, writeFilledIn } from './filled-in';
 import {
   type ExchangeLine,
   joinEchoes,
+  type PlaygroundNote,
   RECORDING_VERSION,
   type RecordingLine,
   SHARED_TEXTS,
@@ -30,6 +31,7 @@ export interface ProxiedCall {
   clientRequest?: string;
   turns: Turn[];
   end?: Ending;
+  playground?: PlaygroundNote;
   /** Removes keys that an upstream may quote back. */
   redact(text: string): string;
 }
@@ -42,7 +44,7 @@ const parseObject = (text: string) => asObject(tryParseJson(text));
 export function lineOf(
   trace: string,
   call: number,
-  { exchange, turns, end, redact, ...bodies }: ProxiedCall,
+  { exchange, turns, end, playground, redact, ...bodies }: ProxiedCall,
   shareWith?: { call: number; texts: Texts },
 ): ExchangeLine {
   const { dialect, url, startedAt, status, requestHeaders, responseHeaders, frames, chunks, proxy } = exchange;
@@ -69,7 +71,11 @@ export function lineOf(
     startedAt,
     status,
     end,
-    proxy,
+    proxy: { ...proxy, tokenizer: proxy.tokenizer ?? playground?.tokenizer },
+    playground: playground && {
+      id: playground.id,
+      draft: deltaOf(redact(JSON.stringify(playground.draft)), texts.request),
+    },
     requestHeaders,
     responseHeaders,
     ...Object.fromEntries(deltas),
