@@ -1,6 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import { type Command, Option } from 'commander';
-import { examineRun, type Placed } from '../core/checks/examine';
+import { checkSteps, type RolloutFacts } from '../core/checks/check';
 import { holdsInRun, medianKls, rankOf, Unchecked } from '../core/checks/explain';
 import { type Finding, SEVERITIES, type Severity } from '../core/checks/rule';
 import { valuesIn } from '../core/sampling/rules';
@@ -53,8 +53,8 @@ async function check(path: string, options: Options): Promise<void> {
 
   const summary = new Summary();
   const unchecked = new Unchecked();
-  const placed: Placed[] = [];
-  const deferred: { finding: Finding; rollout: Placed }[] = [];
+  const placed: RolloutFacts[] = [];
+  const deferred: { finding: Finding; rollout: RolloutFacts }[] = [];
   const emit = async (finding: Finding, step: number | undefined, also: string[] = []) => {
     summary.add(finding, step, also);
     // The first six keys are a public contract: add, never rename.
@@ -94,7 +94,7 @@ async function check(path: string, options: Options): Promise<void> {
   const medians = medianKls(placed.map(({ facts }) => facts));
   for (const { finding, rollout } of deferred)
     if (holdsInRun(finding, medians.get(rollout.facts.staleness), settings)) await emit(finding, rollout.step);
-  const { findings, notChecked } = examineRun(placed, settings);
+  const { findings, notChecked } = checkSteps(placed, settings);
   const steps = new Map(findings.length ? placed.map(({ facts, step }) => [facts.id, step]) : []);
   for (const { also, ...finding } of findings) await emit(finding, steps.get(finding.trace), also);
   unchecked.add(notChecked, placed.length);

@@ -1,7 +1,7 @@
 import { groupBy } from '../support/lists';
 import type { Vocabulary } from '../tokenizer/vocabulary';
 import type { Trace } from '../trace/trace';
-import { examineTrace } from './examine';
+import { checkTrace } from './check';
 import type { Facts } from './facts';
 import type { NotChecked, RuleWords, TraceContext, TraceReport } from './report';
 import { type Finding, SEVERITIES } from './rule';
@@ -69,9 +69,9 @@ export class Unchecked {
 export function reportOn(
   trace: Trace,
   vocabulary: Vocabulary | undefined,
-  { settings, shared, medianKl, ...surroundings }: TraceContext,
+  { settings, shared, medianKl, ...model }: TraceContext,
 ): TraceReport {
-  const { findings, notChecked } = examineTrace(trace, { ...surroundings, vocabulary }, settings);
+  const { findings, notChecked } = checkTrace(trace, { ...model, vocabulary }, settings);
   const unchecked = new Unchecked();
   unchecked.add(notChecked);
   return {

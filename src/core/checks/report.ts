@@ -1,6 +1,6 @@
 import type { Finding, Severity } from './rule';
+import type { ModelInfo } from './rule-input';
 import type { CheckSettings } from './settings';
-import type { Surroundings } from './subject';
 
 export interface RuleWords {
   rule: string;
@@ -47,7 +47,7 @@ export interface RunReport {
 }
 
 /** What a run adds to the checks of one of its traces. */
-export interface TraceContext extends Omit<Surroundings, 'vocabulary'> {
+export interface TraceContext extends Omit<ModelInfo, 'vocabulary'> {
   settings: CheckSettings;
   /** Findings about its group or step. */
   shared: Finding[];

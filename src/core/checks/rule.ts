@@ -1,11 +1,11 @@
 import type { Facts } from './facts';
-import type { Subject } from './subject';
+import type { RuleInput } from './rule-input';
 
 export const SEVERITIES = ['info', 'warning', 'error'] as const;
 export type Severity = (typeof SEVERITIES)[number];
 
-/** What a rule found, and where. With no place, it is about the rollout as a whole. */
-export interface Raised {
+/** What a rule found, and where. With no node or frame, it is about the rollout as a whole. */
+export interface RawFinding {
   node?: number;
   /** Counts from the node's first token. */
   offset?: number;
@@ -24,7 +24,7 @@ export interface Raised {
   gap?: number;
 }
 
-export interface Finding extends Raised {
+export interface Finding extends RawFinding {
   rule: string;
   severity: Severity;
   trace: string;
@@ -50,14 +50,14 @@ interface Described<Own extends Thresholds> {
 
 export interface TraceRule<Own extends Thresholds = Thresholds> extends Described<Own> {
   /** The input that this trace lacks, as a short fixed phrase such as "a tokenizer". The rule is then not checked. */
-  lacks?(subject: Subject): string | undefined;
-  check(subject: Subject, thresholds: Own): Iterable<Raised>;
+  lacks?(input: RuleInput): string | undefined;
+  check(input: RuleInput, thresholds: Own): Iterable<RawFinding>;
   /** Its findings make a node's tokens or logprobs untrustworthy, so later rules that ask `isSound` pass over that node. */
   spoils?: boolean;
 }
 
 /** The rollouts of one step, or of a whole run that has no steps. */
-export interface Step {
+export interface StepFacts {
   step: number | undefined;
   rollouts: Facts[];
   /** The trainable rollouts of each group, failed ones included. */
@@ -65,9 +65,9 @@ export interface Step {
 }
 
 export interface RunRule<Own extends Thresholds = Thresholds> extends Described<Own> {
-  lacksInStep?(step: Step): string | undefined;
+  lacksInStep?(step: StepFacts): string | undefined;
   /** `trace` is the rollout that a finding is listed under; `also` are others that share it. */
-  checkStep(step: Step, thresholds: Own): Iterable<Raised & { trace: string; also?: string[] }>;
+  checkStep(step: StepFacts, thresholds: Own): Iterable<RawFinding & { trace: string; also?: string[] }>;
 }
 
 /** A rule may look at single traces, at steps, or at both. */

@@ -1,4 +1,4 @@
-import { examineTrace } from '../checks/examine';
+import { checkTrace } from '../checks/check';
 import { at, sum } from '../support/lists';
 import { errorText } from '../support/words';
 import { tokenizerNameOf } from '../tokenizer/status';
@@ -9,7 +9,7 @@ import { readCatalogue, writeCatalogue } from './index-cache';
 import { loadTrace } from './load-trace';
 import { describePlace } from './pick-trace';
 import type { RunFile } from './run-files';
-import { storeExamined } from './run-findings';
+import { storeCheck } from './run-findings';
 
 /** A run smaller than this is read in full at once, and is not worth a cache. */
 export const SMALL_RUN_BYTES = 16 * 2 ** 20;
@@ -163,10 +163,10 @@ export class Indexer {
     try {
       const trace = loadTrace(await catalogue.recordOf(row), at(table.ids, row));
       const { examiner } = catalogue.platform;
-      const surroundings = await examiner?.surroundingsOf(tokenizerNameOf(trace, catalogue.settings));
+      const model = await examiner?.modelOf(tokenizerNameOf(trace, catalogue.settings));
       if (!isUnmoved()) return;
       table.describe(row, summarise(trace));
-      if (examiner) storeExamined(table, row, examineTrace(trace, surroundings, examiner.settings));
+      if (examiner) storeCheck(table, row, checkTrace(trace, model, examiner.settings));
       else table.set('notChecked', row, null);
     } catch (error) {
       if (!isUnmoved()) return;

@@ -1,5 +1,5 @@
+import type { ModelInfo } from '../checks/rule-input';
 import type { CheckSettings } from '../checks/settings';
-import type { Surroundings } from '../checks/subject';
 import type { ByteSource } from './files/source';
 
 /** A decoded copy of a file. It is only a cache: a read that fails or falls short is made again from the file. */
@@ -12,7 +12,7 @@ export interface Examiner {
   settings: CheckSettings;
   /** Findings that were cached under another key are made again. */
   key: string;
-  surroundingsOf(model: string | undefined): Promise<Surroundings>;
+  modelOf(model: string | undefined): Promise<ModelInfo>;
   /** Looks again next time, for a tokenizer that has been fetched since. */
   forget(): void;
 }

@@ -1,4 +1,4 @@
-import { type Examined, examineRun, type Placed, type SharedFinding } from '../checks/examine';
+import { type CheckResult, checkSteps, type RolloutFacts, type SharedFinding } from '../checks/check';
 import { holdsInRun, medianKls, rankOf, Unchecked, wordsOf } from '../checks/explain';
 import { FACT_NAMES, type Facts } from '../checks/facts';
 import type { FindingKind, RunReport } from '../checks/report';
@@ -16,10 +16,10 @@ const unpack = (packed: number) => ({
   severity: at(SEVERITIES, packed % SEVERITIES.length),
 });
 
-export function storeExamined(
+export function storeCheck(
   table: RowTable,
   row: number,
-  { findings, notChecked, facts }: Examined & { facts: Facts },
+  { findings, notChecked, facts }: CheckResult & { facts: Facts },
 ): void {
   for (const name of FACT_NAMES) table.set(`facts.${name}`, row, Number.isNaN(facts[name]) ? null : facts[name]);
   table.set('notChecked', row, table.codeOf(JSON.stringify(notChecked)));
@@ -44,14 +44,14 @@ export class RunFindings {
   private readonly found = new Map<string, Float64Array>();
   private readonly shared = new Map<string, SharedFinding[]>();
   private readonly medians: Map<number, number>;
-  private readonly notCheckedInRun: Examined['notChecked'];
+  private readonly notCheckedInRun: CheckResult['notChecked'];
 
   constructor(
     private readonly table: RowTable,
     private readonly settings: CheckSettings,
   ) {
-    const placed = this.placeRows();
-    this.medians = medianKls(placed.map(({ facts }) => facts));
+    const rollouts = this.factsOfRows();
+    this.medians = medianKls(rollouts.map(({ facts }) => facts));
     for (const { id } of RULES.filter((rule) => table.column(`found.${rule.id}`).length)) {
       const packed = table.column(`found.${id}`);
       const gaps = table.column(`gap.${id}`);
@@ -61,7 +61,7 @@ export class RunFindings {
       for (let row = 0; row < Math.min(packed.length, column.length); row++)
         if (holds(row)) column[row] = packed[row] ?? Number.NaN;
     }
-    const { findings, notChecked } = examineRun(placed, settings);
+    const { findings, notChecked } = checkSteps(rollouts, settings);
     this.notCheckedInRun = notChecked;
     for (const finding of findings)
       for (const id of new Set([finding.trace, ...(finding.also ?? [])])) this.share(finding, id);
@@ -150,18 +150,18 @@ export class RunFindings {
     };
   }
 
-  private placeRows(): Placed[] {
+  private factsOfRows(): RolloutFacts[] {
     const { table } = this;
     const columns = FACT_NAMES.map((name) => [name, table.column(`facts.${name}`)] as const);
     const known = (value: number) => (Number.isNaN(value) ? undefined : value);
-    const placed: Placed[] = [];
+    const rollouts: RolloutFacts[] = [];
     for (let row = 0; row < table.length; row++) {
       if (!table.isPresent(row) || Number.isNaN(table.number('notChecked', row))) continue;
       const facts = { id: at(table.ids, row) } as Facts;
       for (const [name, column] of columns) facts[name] = column[row] ?? Number.NaN;
-      placed.push({ facts, step: known(table.number('step', row)), group: known(table.number('group', row)) });
+      rollouts.push({ facts, step: known(table.number('step', row)), group: known(table.number('group', row)) });
     }
-    return placed;
+    return rollouts;
   }
 
   private columnOf(rule: string): Float64Array {

@@ -200,7 +200,7 @@ export class RunIndex implements RunSource {
     const findings = this.currentFindings();
     // With several models, whose defaults apply is not known without reading the trace.
     const { defaults } =
-      (models.size <= 1 && (await platform.examiner?.surroundingsOf([...models][0] ?? settings.model))) || {};
+      (models.size <= 1 && (await platform.examiner?.modelOf([...models][0] ?? settings.model))) || {};
     return {
       settings: platform.examiner?.settings ?? {},
       defaults,
@@ -214,7 +214,7 @@ export class RunIndex implements RunSource {
     if (!record) throw new Error(`The run has no trace "${traceId}".`);
     const trace = loadTrace(record, traceId);
     const { vocabulary, defaults } =
-      (await this.catalogue.platform.examiner?.surroundingsOf(tokenizerNameOf(trace, this.catalogue.settings))) ?? {};
+      (await this.catalogue.platform.examiner?.modelOf(tokenizerNameOf(trace, this.catalogue.settings))) ?? {};
     return reportOn(trace, vocabulary, { ...(await this.context(traceId)), defaults });
   }
 

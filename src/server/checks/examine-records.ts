@@ -1,4 +1,4 @@
-import { examineTrace } from '../../core/checks/examine';
+import { checkTrace } from '../../core/checks/check';
 import { loadTrace } from '../../core/runs/load-trace';
 import type { RunSettings, TraceRecord } from '../../core/runs/run-source';
 import { errorText } from '../../core/support/words';
@@ -6,7 +6,7 @@ import { tokenizerNameOf } from '../../core/tokenizer/status';
 import { createExaminer, type ExaminerOptions } from './examiner';
 
 export type Checked =
-  (ReturnType<typeof examineTrace> & { step: number | undefined; group: string | undefined }) | { error: string };
+  (ReturnType<typeof checkTrace> & { step: number | undefined; group: string | undefined }) | { error: string };
 
 /** Reads and checks records, on whichever thread it is made. */
 export function createRecordChecker(options: ExaminerOptions, runSettings: RunSettings) {
@@ -16,9 +16,9 @@ export function createRecordChecker(options: ExaminerOptions, runSettings: RunSe
     for (const [id, record] of records) {
       try {
         const trace = loadTrace(record, id);
-        const surroundings = await examiner.surroundingsOf(tokenizerNameOf(trace, runSettings));
+        const model = await examiner.modelOf(tokenizerNameOf(trace, runSettings));
         checked.push({
-          ...examineTrace(trace, surroundings, options.settings),
+          ...checkTrace(trace, model, options.settings),
           step: trace.episode.step,
           group: trace.episode.group,
         });

@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { LRUCache } from 'lru-cache';
+import type { ModelInfo } from '../../core/checks/rule-input';
 import type { CheckSettings } from '../../core/checks/settings';
-import type { Surroundings } from '../../core/checks/subject';
 import type { Examiner } from '../../core/runs/platform';
 import { readSamplingFile } from '../../core/sampling/launch';
 import { valuesIn } from '../../core/sampling/rules';
@@ -15,7 +15,7 @@ export interface ExaminerOptions extends Workspace {
   settings: CheckSettings;
   /** From `--tokenizer`. */
   tokenizer?: string;
-  defaults?: Surroundings['defaults'];
+  defaults?: ModelInfo['defaults'];
 }
 
 /** Uses only what is on this machine: checking a run never waits for the network. */
@@ -24,9 +24,9 @@ export function createExaminer(
   namesMayBePaths: boolean,
 ): Examiner {
   const finder = createFinder(workspace);
-  const known = new LRUCache<string, Promise<Surroundings>>({ max: 8 });
+  const known = new LRUCache<string, Promise<ModelInfo>>({ max: 8 });
 
-  async function cachedDefaults(model: string): Promise<Surroundings['defaults']> {
+  async function cachedDefaults(model: string): Promise<ModelInfo['defaults']> {
     const path = isHubId(model) ? await new Hub(workspace.env).findCached(model, 'generation_config.json') : undefined;
     return path
       ? {
@@ -36,7 +36,7 @@ export function createExaminer(
       : undefined;
   }
 
-  async function look(model: string): Promise<Surroundings> {
+  async function look(model: string): Promise<ModelInfo> {
     const name = tokenizer ?? model;
     const found = name
       ? await finder.find(name, { mayBePath: namesMayBePaths || name === tokenizer, mayDownload: false })
@@ -50,7 +50,7 @@ export function createExaminer(
   return {
     settings,
     key: JSON.stringify([settings, tokenizer, defaults]),
-    surroundingsOf(model = '') {
+    modelOf(model = '') {
       const surroundings = known.get(model) ?? look(model);
       known.set(model, surroundings);
       return surroundings;

@@ -1,5 +1,5 @@
+import type { ModelInfo } from '../../core/checks/rule-input';
 import type { CheckSettings } from '../../core/checks/settings';
-import type { Surroundings } from '../../core/checks/subject';
 import type { Examiner } from '../../core/runs/platform';
 import { chooseTraceFiles, isConfigFile, type RunFile, withNeighbours } from '../../core/runs/run-files';
 import { RunIndex } from '../../core/runs/run-index';
@@ -20,11 +20,11 @@ export interface DroppedRun extends Pick<RunInfo, 'id' | 'name' | 'example'> {
 export type TableOf = (model: string) => Promise<Uint8Array | undefined>;
 
 function examinerWith(settings: CheckSettings, tableOf: TableOf): Examiner {
-  const known = new Map<string, Promise<Surroundings>>();
+  const known = new Map<string, Promise<ModelInfo>>();
   return {
     settings,
     key: '',
-    surroundingsOf(model = '') {
+    modelOf(model = '') {
       const surroundings =
         known.get(model) ?? tableOf(model).then((table) => ({ vocabulary: table && new Vocabulary(table) }));
       known.set(model, surroundings);

@@ -47,9 +47,9 @@ export function useReport(
     context: await source.context(trace.id),
   }));
   const context = run ? (fromRun.data?.id === trace.id ? fromRun.data.context : undefined) : { settings, shared: [] };
-  const examined = useQuery(
+  const checked = useQuery(
     reportQuery(trace, vocabulary?.table, paused || status?.state === 'loading' ? undefined : context),
   );
-  const { error, refetch } = context ? examined : fromRun;
-  return { report: examined.data?.id === trace.id ? examined.data.report : undefined, error, retry: refetch };
+  const { error, refetch } = context ? checked : fromRun;
+  return { report: checked.data?.id === trace.id ? checked.data.report : undefined, error, retry: refetch };
 }

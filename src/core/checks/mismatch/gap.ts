@@ -44,14 +44,14 @@ export function measureGap(turns: Pairs[]) {
 }
 
 /** Where in the turn the two sides differ most. */
-export function worstOf({ sampler, trainer }: Pairs): { place: number; delta: number } {
-  let place = 0;
+export function worstOf({ sampler, trainer }: Pairs): { index: number; delta: number } {
+  let index = 0;
   let worst = 0;
   for (let i = 0; i < sampler.length; i++) {
     const delta = (trainer[i] ?? 0) - (sampler[i] ?? 0);
     if (Math.abs(delta) <= Math.abs(worst)) continue;
-    place = i;
+    index = i;
     worst = delta;
   }
-  return { place, delta: worst };
+  return { index, delta: worst };
 }

@@ -176,7 +176,7 @@ function Kind({
 function Examples({ run, rule, examples }: { run: RunInfo; rule: string; examples: string[] }) {
   const found = useQueries({
     queries: examples.map((trace) => ({
-      queryKey: ['examined', run.id, trace, rule],
+      queryKey: ['checked', run.id, trace, rule],
       queryFn: () => sourceOf(run.id).examine(trace),
       gcTime: 0,
     })),

@@ -1,7 +1,7 @@
 import { comparedTurns } from '../../mismatch/turns';
-import type { Subject } from '../../subject';
+import type { RuleInput } from '../../rule-input';
 
-export const lacksLogprobs = ({ replies }: Subject) =>
+export const lacksLogprobs = ({ replies }: RuleInput) =>
   replies.some(({ node }) => node.values.logprobs?.some((value) => !Number.isNaN(value))) ? undefined : 'logprobs';
 
-export const soundTurns = ({ trace, isSound }: Subject) => comparedTurns(trace).filter(({ id }) => isSound(id));
+export const soundTurns = ({ trace, isSound }: RuleInput) => comparedTurns(trace).filter(({ id }) => isSound(id));

@@ -24,10 +24,10 @@ export const logprobInvalid = defineRule({
     above: { value: 1e-5, about: 'How far above 0 a logprob may lie. Float32 rounding stays below this.' },
   },
   lacks: lacksLogprobs,
-  *check(subject, { above }) {
-    for (const { id, node, call } of subject.replies) {
+  *check(input, { above }) {
+    for (const { id, node, call } of input.replies) {
       const { mask, values } = node;
-      if (!mask || !values.logprobs || !subject.isSound(id)) continue;
+      if (!mask || !values.logprobs || !input.isSound(id)) continue;
       let first = -1;
       let last = -1;
       let invalid = 0;
@@ -43,13 +43,13 @@ export const logprobInvalid = defineRule({
       if (!invalid) continue;
       const value = at(values.logprobs, first);
       const written = Number.isNaN(value) ? 'null or NaN' : decimal(value, value <= NO_LOGPROB ? 0 : 4);
-      const context = at(graphOf(subject.trace).starts, id) + first;
+      const context = at(graphOf(input.trace).starts, id) + first;
       yield {
         node: id,
         offset: first,
         end: invalid > 1 ? last + 1 : undefined,
-        tokens: subject.trained(id) && invalid,
-        message: `The logprob of ${subject.quote(node, first)} is ${written}, after ${count(context, 'token')} of context.${
+        tokens: input.trained(id) && invalid,
+        message: `The logprob of ${input.quote(node, first)} is ${written}, after ${count(context, 'token')} of context.${
           invalid > 1 ? ` This turn has ${integer(invalid)} such values.` : ''
         }${positive > 1 && positive > countSampled(node) / 2 ? ' Most are positive, so they may be logits.' : ''}`,
       };

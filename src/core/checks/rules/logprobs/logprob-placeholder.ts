@@ -28,12 +28,12 @@ export const logprobPlaceholder = defineRule({
     },
   },
   lacks: lacksLogprobs,
-  *check(subject, { trainerBelow, zeroTokens }) {
-    for (const { id, node, call } of subject.replies) {
+  *check(input, { trainerBelow, zeroTokens }) {
+    for (const { id, node, call } of input.replies) {
       const { mask } = node;
       const { logprobs, trainerLogprobs } = node.values;
       const { greedy, truncates, topP = 1, temperature = 1 } = samplerOf(call);
-      if (!mask || !logprobs || greedy || !subject.isSound(id)) continue;
+      if (!mask || !logprobs || greedy || !input.isSound(id)) continue;
       const limit = (trainerBelow * (truncates ? 1.5 : 1)) / Math.min(1, 2 * temperature) + Math.log(topP);
       let zeros = 0;
       let first = -1;
@@ -50,7 +50,7 @@ export const logprobPlaceholder = defineRule({
         last = offset;
       }
       const isBlank = zeros >= zeroTokens && zeros === countSampled(node);
-      if ((first < 0 && !isBlank) || !subject.trained(id)) continue;
+      if ((first < 0 && !isBlank) || !input.trained(id)) continue;
       if (first >= 0) {
         let offset = first;
         let end = last + 1;
@@ -63,7 +63,7 @@ export const logprobPlaceholder = defineRule({
           offset,
           end,
           tokens: filled,
-          message: `The sampler's logprob is exactly 0 on ${count(filled, 'token')} here, but the trainer gives ${subject.quote(node, first)} ${decimal(trainerLogprobs?.[first])}.`,
+          message: `The sampler's logprob is exactly 0 on ${count(filled, 'token')} here, but the trainer gives ${input.quote(node, first)} ${decimal(trainerLogprobs?.[first])}.`,
         };
       } else if (lowest === Infinity || (lowest < NEARLY_CERTAIN && !truncates))
         yield {

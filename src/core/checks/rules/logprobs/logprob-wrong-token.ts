@@ -4,17 +4,17 @@ import { type Alternative, NO_LOGPROB } from '../../../trace/node';
 import { worstOf } from '../../mismatch/gap';
 import { describeShift, findShift, SHIFT_LIMITS } from '../../mismatch/shift';
 import { comparedTurns } from '../../mismatch/turns';
-import { defineRule, type Raised } from '../../rule';
-import type { Subject } from '../../subject';
+import { defineRule, type RawFinding } from '../../rule';
+import type { RuleInput } from '../../rule-input';
 import { lacksLogprobs, soundTurns } from './inputs';
 
 const NONE: Alternative[] = [];
 
 /** Goes by id alone, since different tokens can share a label. */
-function* disagreeingWithAlternatives(subject: Subject, tolerance: number): Generator<Raised> {
-  for (const { id, node, call } of subject.replies) {
+function* disagreeingWithAlternatives(input: RuleInput, tolerance: number): Generator<RawFinding> {
+  for (const { id, node, call } of input.replies) {
     const { alternatives, tokenIds, values } = node;
-    if (!alternatives || !values.logprobs || node.alternativesAreScored || !subject.isSound(id)) continue;
+    if (!alternatives || !values.logprobs || node.alternativesAreScored || !input.isSound(id)) continue;
     if (call?.exchange?.faults.some(({ rule }) => rule === 'top-logprobs-repeated')) continue;
     let first: { offset: number; listed: number } | undefined;
     let wrong = 0;
@@ -32,8 +32,8 @@ function* disagreeingWithAlternatives(subject: Subject, tolerance: number): Gene
     yield {
       node: id,
       offset,
-      tokens: subject.trained(id) && wrong,
-      message: `${subject.quote(node, offset)} has logprob ${decimal(recorded)}, but its own alternatives list it at ${decimal(listed)}.${
+      tokens: input.trained(id) && wrong,
+      message: `${input.quote(node, offset)} has logprob ${decimal(recorded)}, but its own alternatives list it at ${decimal(listed)}.${
         owner ? ` The value belongs to ${owner.text ? JSON.stringify(owner.text) : `#${owner.tokenId}`}.` : ''
       } This turn has ${count(wrong, 'such token')}.`,
     };
@@ -64,31 +64,31 @@ export const logprobWrongToken = defineRule({
       about: 'How far, in nats, a logprob may lie from its entry among the alternatives. It only allows for rounding.',
     },
   },
-  lacks: (subject) =>
-    lacksLogprobs(subject) ??
-    (comparedTurns(subject.trace).length ||
-    subject.replies.some(
+  lacks: (input) =>
+    lacksLogprobs(input) ??
+    (comparedTurns(input.trace).length ||
+    input.replies.some(
       ({ node }) =>
         !node.alternativesAreScored && node.alternatives?.some((listed) => listed?.[0]?.tokenId !== undefined),
     )
       ? undefined
       : 'trainer logprobs, or alternatives with ids'),
-  *check(subject, thresholds) {
-    const misread = [...disagreeingWithAlternatives(subject, thresholds.tolerance)];
+  *check(input, thresholds) {
+    const misread = [...disagreeingWithAlternatives(input, thresholds.tolerance)];
     yield* misread;
-    const others = soundTurns(subject).filter(({ id }) => !misread.some(({ node }) => node === id));
+    const others = soundTurns(input).filter(({ id }) => !misread.some(({ node }) => node === id));
     const shift = findShift(others, thresholds);
     const first = shift?.turns[0];
     if (!shift || !first) return;
     // One finding stands for all the shifted turns, and it would spoil only its own.
-    for (const { id } of shift.turns) subject.spoil(id);
-    const { place } = worstOf(first);
-    const offset = at(first.offsets, place);
+    for (const { id } of shift.turns) input.spoil(id);
+    const { index } = worstOf(first);
+    const offset = at(first.offsets, index);
     yield {
       node: first.id,
       offset,
-      tokens: sum(shift.turns, ({ id }) => subject.trained(id)),
-      message: `The sampler's logprobs lie ${describeShift(shift.by)} against the trainer's in ${count(shift.turns.length, 'turn')}: undoing that cuts the mean difference from ${decimal(shift.aligned, 3)} to ${decimal(shift.shifted, 3)}. ${subject.quote(first.node, offset)} has ${decimal(first.sampler[place])} from the sampler and ${decimal(first.trainer[place])} from the trainer.`,
+      tokens: sum(shift.turns, ({ id }) => input.trained(id)),
+      message: `The sampler's logprobs lie ${describeShift(shift.by)} against the trainer's in ${count(shift.turns.length, 'turn')}: undoing that cuts the mean difference from ${decimal(shift.aligned, 3)} to ${decimal(shift.shifted, 3)}. ${input.quote(first.node, offset)} has ${decimal(first.sampler[index])} from the sampler and ${decimal(first.trainer[index])} from the trainer.`,
     };
   },
 });

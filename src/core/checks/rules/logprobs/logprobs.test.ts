@@ -3,7 +3,7 @@ import { commitResponse } from '../../../../testing/captures';
 import { findingsIn, findingsInRun, rulesOf } from '../../../../testing/checks';
 import { read } from '../../../../testing/fixtures';
 import { REPLY_START, replyOf, simulatedGroup } from '../../../../testing/planted/logprobs-and-groups';
-import { examineTrace } from '../../examine';
+import { checkTrace } from '../../check';
 import { standsOut } from './trainer-sampler-gap';
 
 function findingsAfter(damage, policy = {}) {
@@ -171,12 +171,12 @@ describe('trainer-sampler-gap', () => {
 test('rules without their input are not checked', () => {
   const [episode] = simulatedGroup(1);
   delete replyOf(episode).trainer_logprobs;
-  expect(examineTrace(read(episode).traces[0]).notChecked).toMatchObject({
+  expect(checkTrace(read(episode).traces[0]).notChecked).toMatchObject({
     'trainer-sampler-gap': 'trainer logprobs',
     'logprob-wrong-token': 'trainer logprobs, or alternatives with ids',
   });
   replyOf(episode).logprobs = [];
-  expect(examineTrace(read(episode).traces[0]).notChecked).toMatchObject({
+  expect(checkTrace(read(episode).traces[0]).notChecked).toMatchObject({
     'logprob-invalid': 'logprobs',
     'logprob-placeholder': 'logprobs',
   });

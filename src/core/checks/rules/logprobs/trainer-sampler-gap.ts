@@ -57,27 +57,27 @@ export const trainerSamplerGap = defineRule({
   why: 'The rollout came from a different policy than the one being trained. Its tokens are clipped, or they add variance.',
   fix: 'Check the weight sync and the lag, then precision, quantisation and expert routing.',
   thresholds: THRESHOLDS,
-  lacks: (subject) => lacksLogprobs(subject) ?? (comparedTurns(subject.trace).length ? undefined : 'trainer logprobs'),
-  *check(subject, thresholds) {
-    const turns = soundTurns(subject).filter(({ greedy }) => !greedy);
+  lacks: (input) => lacksLogprobs(input) ?? (comparedTurns(input.trace).length ? undefined : 'trainer logprobs'),
+  *check(input, thresholds) {
+    const turns = soundTurns(input).filter(({ greedy }) => !greedy);
     const apart = turns.flatMap((turn) => {
-      const { place, delta } = worstOf(turn);
+      const { index, delta } = worstOf(turn);
       const isOutlier = Math.abs(delta) > thresholds.tokenGap;
       const { kl, tokens } = measureGap([turn]);
       const isWide = kl > thresholds.kl && tokens >= thresholds.turnTokens;
-      return isOutlier || isWide ? { turn, place, isOutlier, kl, tokens } : [];
+      return isOutlier || isWide ? { turn, index, isOutlier, kl, tokens } : [];
     });
     const scaleFault = apart.length ? scaleFaultIn(turns) : undefined;
     if (scaleFault === 'temperature') return;
-    for (const { turn, place, isOutlier, kl, tokens } of apart) {
+    for (const { turn, index, isOutlier, kl, tokens } of apart) {
       if (scaleFault === 'truncation' && !isOutlier) continue;
-      const offset = at(turn.offsets, place);
+      const offset = at(turn.offsets, index);
       yield {
         node: turn.id,
         offset,
         gap: isOutlier ? undefined : kl,
-        tokens: subject.trained(turn.id),
-        message: `The mismatch KL is ${decimal(kl)} over this turn's ${count(tokens, 'token')}. The worst is ${subject.quote(turn.node, offset)}, with ${decimal(turn.sampler[place])} from the sampler and ${decimal(turn.trainer[place])} from the trainer.`,
+        tokens: input.trained(turn.id),
+        message: `The mismatch KL is ${decimal(kl)} over this turn's ${count(tokens, 'token')}. The worst is ${input.quote(turn.node, offset)}, with ${decimal(turn.sampler[index])} from the sampler and ${decimal(turn.trainer[index])} from the trainer.`,
       };
     }
   },

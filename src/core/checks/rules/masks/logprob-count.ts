@@ -17,20 +17,20 @@ export const logprobCount = defineRule({
     refusedCalls(trace, WRONG_COUNT).length
       ? undefined
       : 'logprobs',
-  *check(subject) {
-    yield* refusedCalls(subject.trace, WRONG_COUNT);
-    for (const problem of subject.trace.problems.filter(isLogprobCount)) {
+  *check(input) {
+    yield* refusedCalls(input.trace, WRONG_COUNT);
+    for (const problem of input.trace.problems.filter(isLogprobCount)) {
       const { node } = problem;
       // A faulty mask changes how many logprobs are expected.
-      if (node !== undefined && !subject.isSound(node)) continue;
-      const bare = subject.replies.filter((reply) => !reply.node.values.logprobs);
+      if (node !== undefined && !input.isSound(node)) continue;
+      const bare = input.replies.filter((reply) => !reply.node.values.logprobs);
       const affected = node === undefined ? bare.map(({ id }) => id) : [node];
       // Where the record names no node, a second problem would count the same replies again.
-      const fresh = affected.filter(subject.isSound);
+      const fresh = affected.filter(input.isSound);
       let tokens = 0;
       for (const id of fresh) {
-        tokens += subject.trained(id);
-        subject.spoil(id);
+        tokens += input.trained(id);
+        input.spoil(id);
       }
       yield { node: affected[0], message: describeProblem(problem), tokens };
     }

@@ -3,35 +3,35 @@ import { count } from '../../../support/words';
 import { childrenOf } from '../../../trace/graph';
 import { countFlags, countSampled, type TraceNode } from '../../../trace/node';
 import { defineRule } from '../../rule';
-import type { Subject } from '../../subject';
+import type { RuleInput } from '../../rule-input';
 import { lacksMask, type Reply, sampledStartByUsage } from './sampled-span';
 
 /** The one token that a shifted mask pushes over the edge of a neighbouring reply. */
-function isSpill(subject: Subject, id: number, node: TraceNode): boolean {
+function isSpill(input: RuleInput, id: number, node: TraceNode): boolean {
   if (countSampled(node) !== 1) return false;
-  if (node.mask?.[0] && node.parent !== null) return !subject.isSound(node.parent);
-  return node.mask?.at(-1) === 1 && !childrenOf(subject.trace, id).every(subject.isSound);
+  if (node.mask?.[0] && node.parent !== null) return !input.isSound(node.parent);
+  return node.mask?.at(-1) === 1 && !childrenOf(input.trace, id).every(input.isSound);
 }
 
 /** Without usage, a mask that opens on the marker of a new turn has taken in at least that marker. */
-function promptEndIn(subject: Subject, reply: Reply, first: number): number {
-  const opensTurn = subject.markerAt(reply.node, first) === 'turn' && reply.node.tokenIds.length > first + 1;
-  return sampledStartByUsage(subject, reply) ?? first + Number(opensTurn);
+function promptEndIn(input: RuleInput, reply: Reply, first: number): number {
+  const opensTurn = input.markerAt(reply.node, first) === 'turn' && reply.node.tokenIds.length > first + 1;
+  return sampledStartByUsage(input, reply) ?? first + Number(opensTurn);
 }
 
-function coveredInput(subject: Subject) {
-  const replies = new Map(subject.replies.map((reply) => [reply.id, reply]));
-  return subject.trace.nodes.flatMap((node, id) => {
+function coveredInput(input: RuleInput) {
+  const replies = new Map(input.replies.map((reply) => [reply.id, reply]));
+  return input.trace.nodes.flatMap((node, id) => {
     const offset = node.mask?.indexOf(1) ?? -1;
-    if (!node.mask || offset < 0 || node.replayed || !subject.isSound(id)) return [];
+    if (!node.mask || offset < 0 || node.replayed || !input.isSound(id)) return [];
     const { role } = node.message;
     const reply = role === 'assistant' ? replies.get(id) : undefined;
-    if (!reply && (node.lossWeights || isSpill(subject, id, node))) return [];
-    const end = reply ? promptEndIn(subject, reply, offset) : node.mask.lastIndexOf(1) + 1;
+    if (!reply && (node.lossWeights || isSpill(input, id, node))) return [];
+    const end = reply ? promptEndIn(input, reply, offset) : node.mask.lastIndexOf(1) + 1;
     if (end <= offset) return [];
     const place = reply ? 'the generation prompt' : `the prompt's ${role} message`;
     const covered = count(countFlags(node.mask.subarray(offset, end)), 'token');
-    const message = `The mask is on for ${covered} of ${place}: ${subject.quote(node, offset, end)}.`;
+    const message = `The mask is on for ${covered} of ${place}: ${input.quote(node, offset, end)}.`;
     return { node: id, offset, end, message };
   });
 }
@@ -46,16 +46,16 @@ export const maskCoversInput = defineRule({
   why: 'The model is rewarded for text that it only read. It learns to make up tool results and user turns.',
   fix: 'Write zeros to the mask at the moment that prompt or tool tokens are added.',
   spoils: true,
-  lacks: (subject) =>
-    lacksMask(subject) ??
-    (subject.replies.some(({ node, call }) => node.values.logprobs || call?.usage) ? undefined : 'logprobs or usage'),
-  *check(subject) {
-    const covered = coveredInput(subject);
+  lacks: (input) =>
+    lacksMask(input) ??
+    (input.replies.some(({ node, call }) => node.values.logprobs || call?.usage) ? undefined : 'logprobs or usage'),
+  *check(input) {
+    const covered = coveredInput(input);
     const [first, ...others] = covered;
     if (!first) return;
-    for (const { node } of others) subject.spoil(node);
+    for (const { node } of others) input.spoil(node);
     const more = others.length ? ` It also covers input in ${count(others.length, 'later message')}.` : '';
-    const tokens = sum(covered, ({ node, offset, end }) => subject.trained(node, offset, end));
+    const tokens = sum(covered, ({ node, offset, end }) => input.trained(node, offset, end));
     yield { ...first, message: first.message + more, tokens };
   },
 });

@@ -1,18 +1,18 @@
 import { sum } from '../../../support/lists';
 import { count } from '../../../support/words';
 import { defineRule } from '../../rule';
-import type { Subject } from '../../subject';
+import type { RuleInput } from '../../rule-input';
 import { describeProblem, isMaskLength } from './problems';
 import { isCutByMask, lacksMask, type Reply, sampledStartByUsage, tokenAt } from './sampled-span';
 
 /** How far each edge of the trained run lies after the same edge of the sampled one. */
 type Shift = [start: number, end: number];
 
-function shiftByTemplate(subject: Subject, { id, node }: Reply, first: number, end: number): Shift {
-  const marker = (offset: number) => subject.markerAt(...tokenAt(subject, id, offset));
+function shiftByTemplate(input: RuleInput, { id, node }: Reply, first: number, end: number): Shift {
+  const marker = (offset: number) => input.markerAt(...tokenAt(input, id, offset));
   const text = (offset: number) => {
-    const [holder, own] = tokenAt(subject, id, offset);
-    return subject.textOf(holder, own, own + 1);
+    const [holder, own] = tokenAt(input, id, offset);
+    return input.textOf(holder, own, own + 1);
   };
   const isHeader = (offset: number) =>
     marker(offset) === 'turn' && /^(assistant|model)$/.test(text(offset + 1)) && text(offset + 2) === '\n';
@@ -22,21 +22,21 @@ function shiftByTemplate(subject: Subject, { id, node }: Reply, first: number, e
   return [Number(isHeader(first - 4) && marker(first - 1) !== 'think'), 1];
 }
 
-function shiftOf(subject: Subject, reply: Reply, first: number, end: number): Shift {
-  const start = sampledStartByUsage(subject, reply);
-  if (start === undefined) return shiftByTemplate(subject, reply, first, end);
+function shiftOf(input: RuleInput, reply: Reply, first: number, end: number): Shift {
+  const start = sampledStartByUsage(input, reply);
+  if (start === undefined) return shiftByTemplate(input, reply, first, end);
   return [first - start, end - reply.node.tokenIds.length];
 }
 
-function findShift(subject: Subject, reply: Reply) {
+function findShift(input: RuleInput, reply: Reply) {
   const { id, node } = reply;
   const first = node.mask?.indexOf(1) ?? -1;
   if (!node.mask || first < 0) return [];
   const end = node.mask.lastIndexOf(1) + 1;
-  const [atStart, atEnd] = shiftOf(subject, reply, first, end);
+  const [atStart, atEnd] = shiftOf(input, reply, first, end);
   if (Math.max(Math.abs(atStart), Math.abs(atEnd)) !== 1) return [];
 
-  const quote = (offset: number) => subject.quote(...tokenAt(subject, id, offset));
+  const quote = (offset: number) => input.quote(...tokenAt(input, id, offset));
   const edges = [
     atStart < 0 && `starts one token early, on the prompt's ${quote(first)}`,
     atStart > 0 && `starts one token late, leaving out the sampled ${quote(first - 1)}`,
@@ -58,21 +58,21 @@ export const maskShifted = defineRule({
   why: 'The loss takes in a token that the model never chose, or misses one that it did. A missed stop token is never learned.',
   fix: 'Store the mask unshifted, beside the ids. Shift both in one place, where the loss is computed.',
   spoils: true,
-  lacks: (subject) => {
-    if (subject.trace.problems.some(isMaskLength)) return undefined;
-    const canPlace = !subject.lacksText || subject.replies.some(({ call }) => call?.usage);
-    return lacksMask(subject) ?? (canPlace ? undefined : 'usage or a tokenizer');
+  lacks: (input) => {
+    if (input.trace.problems.some(isMaskLength)) return undefined;
+    const canPlace = !input.lacksText || input.replies.some(({ call }) => call?.usage);
+    return lacksMask(input) ?? (canPlace ? undefined : 'usage or a tokenizer');
   },
-  *check(subject) {
-    for (const problem of subject.trace.problems.filter(isMaskLength)) {
-      const call = subject.replies.find(({ id }) => id === problem.node)?.call;
+  *check(input) {
+    for (const problem of input.trace.problems.filter(isMaskLength)) {
+      const call = input.replies.find(({ id }) => id === problem.node)?.call;
       yield { node: problem.node, message: describeProblem(problem), tokens: call?.usage?.completionTokens ?? 0 };
     }
-    const shifts = subject.replies.flatMap((reply) => findShift(subject, reply));
+    const shifts = input.replies.flatMap((reply) => findShift(input, reply));
     const [first, ...others] = shifts;
     if (!first) return;
-    for (const { node } of others) subject.spoil(node);
+    for (const { node } of others) input.spoil(node);
     const more = others.length ? ` It is also off in ${count(others.length, 'later turn')}.` : '';
-    yield { ...first, message: first.message + more, tokens: sum(shifts, ({ node }) => subject.trained(node)) };
+    yield { ...first, message: first.message + more, tokens: sum(shifts, ({ node }) => input.trained(node)) };
   },
 });

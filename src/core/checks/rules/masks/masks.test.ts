@@ -3,10 +3,10 @@ import { commitResponse } from '../../../../testing/captures';
 import { findingsIn, rulesOf } from '../../../../testing/checks';
 import { read } from '../../../../testing/fixtures';
 import { PREFIX_AND_MASK_FAULTS, plantedEpisode, recipeRollout } from '../../../../testing/planted/prefix-and-masks';
-import { examineTrace } from '../../examine';
+import { checkTrace } from '../../check';
 
 const traceOf = (record) => read(record).traces[0];
-const check = (record, surroundings = {}) => findingsIn(traceOf(record), surroundings);
+const check = (record, model = {}) => findingsIn(traceOf(record), model);
 const finding = (rule, text, fields = {}) => [{ rule, message: expect.stringContaining(text), ...fields }];
 
 function damaged(damage) {
@@ -85,7 +85,7 @@ describe('nothing-trained', () => {
   });
 
   test('is not checked where the run does not say whether it trains', () => {
-    expect(examineTrace(traceOf(withoutIds(undefined))).notChecked).toHaveProperty('nothing-trained');
+    expect(checkTrace(traceOf(withoutIds(undefined))).notChecked).toHaveProperty('nothing-trained');
   });
 });
 

@@ -8,14 +8,14 @@ export const recordInconsistent = defineRule({
   when: 'A field is malformed, contradicts another, or points outside the record, and no other rule explains it.',
   why: 'The rollout is shown and checked without that part. A trainer may read it differently, or fail on it.',
   fix: 'Look at the named field under Raw, then at the code that writes it.',
-  *check(subject) {
-    const { trace } = subject;
+  *check(input) {
+    const { trace } = input;
     for (const problem of trace.problems) {
       if (isMaskLength(problem) || isLogprobCount(problem) || followsFromMask(trace, problem)) continue;
       const { node } = problem;
       // A faulty mask changes how many values each column should have.
-      if (node !== undefined && !subject.isSound(node) && /for [\d,]+ sampled token/.test(problem.message)) continue;
-      yield { node, message: describeProblem(problem), tokens: node === undefined ? 0 : subject.trained(node) };
+      if (node !== undefined && !input.isSound(node) && /for [\d,]+ sampled token/.test(problem.message)) continue;
+      yield { node, message: describeProblem(problem), tokens: node === undefined ? 0 : input.trained(node) };
     }
   },
 });

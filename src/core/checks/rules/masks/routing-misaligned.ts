@@ -74,14 +74,14 @@ export const routingMisaligned = defineRule({
   },
   lacks: ({ trace }) =>
     trace.nodes.some(({ routing }) => routing) || refusedCalls(trace, WRONG_ROWS).length ? undefined : 'expert routing',
-  *check(subject, { sameRows }) {
-    yield* refusedCalls(subject.trace, WRONG_ROWS);
-    for (const [id, node] of subject.trace.nodes.entries()) {
+  *check(input, { sameRows }) {
+    yield* refusedCalls(input.trace, WRONG_ROWS);
+    for (const [id, node] of input.trace.nodes.entries()) {
       const { routing } = node;
       if (!routing) continue;
       const rows = node.tokenIds.length - Number(routing.lastRowCopied === true);
       const found = findRepeats(routing, rows) ?? findStuckRows(node, routing, rows, sameRows);
-      if (found) yield { ...found, node: id, tokens: subject.trained(id, found.offset, found.end) };
+      if (found) yield { ...found, node: id, tokens: input.trained(id, found.offset, found.end) };
     }
   },
 });

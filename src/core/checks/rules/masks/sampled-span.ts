@@ -1,20 +1,20 @@
 import { at } from '../../../support/lists';
 import { graphOf } from '../../../trace/graph';
 import type { TraceNode } from '../../../trace/node';
-import type { Subject } from '../../subject';
+import type { RuleInput } from '../../rule-input';
 
-export type Reply = Subject['replies'][number];
+export type Reply = RuleInput['replies'][number];
 
 /** A trainer's row is cut into nodes where its mask changes, so those cuts say nothing about the mask. */
 export const isCutByMask = (node: TraceNode) => node.provenance?.spans === 'derived' && !node.isContent;
 
 export const hasPromptIds = (node: TraceNode) => node.tokenIds.length > 0 && node.provenance?.promptIds !== 'unknown';
 
-export const lacksMask = (subject: Subject) =>
-  subject.lacksIds ?? (subject.trace.nodes.some(({ mask }) => mask?.length) ? undefined : 'a loss mask');
+export const lacksMask = (input: RuleInput) =>
+  input.lacksIds ?? (input.trace.nodes.some(({ mask }) => mask?.length) ? undefined : 'a loss mask');
 
 /** Where the server's own counts put a reply's first sampled token, if those counts add up to the recorded ids. */
-export function sampledStartByUsage({ trace }: Subject, { id, node, call }: Reply): number | undefined {
+export function sampledStartByUsage({ trace }: RuleInput, { id, node, call }: Reply): number | undefined {
   const { promptTokens, completionTokens, countedFromIds } = call?.usage ?? {};
   if (!promptTokens || !completionTokens || countedFromIds || node.missing || !hasPromptIds(node)) return undefined;
   const start = promptTokens - at(graphOf(trace).starts, id);
@@ -22,7 +22,7 @@ export function sampledStartByUsage({ trace }: Subject, { id, node, call }: Repl
 }
 
 /** A token by its offset in a node, where a negative offset reaches back along the path. */
-export function tokenAt({ trace }: Subject, id: number, offset: number): [node: TraceNode, offset: number] {
+export function tokenAt({ trace }: RuleInput, id: number, offset: number): [node: TraceNode, offset: number] {
   let node = at(trace.nodes, id);
   let own = offset;
   while (own < 0 && node.parent !== null) {

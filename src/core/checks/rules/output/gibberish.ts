@@ -54,13 +54,13 @@ export const gibberish = defineRule({
     temperature: { value: 1.2, about: 'Above this temperature, it is only a note. Untuned.' },
   },
   lacks: ({ replies }) => (replies.some(({ node }) => node.values.logprobs) ? undefined : 'logprobs'),
-  *check(subject, { window, meanLogprob, temperature }) {
-    for (const { id, node, call } of subject.replies) {
+  *check(input, { window, meanLogprob, temperature }) {
+    for (const { id, node, call } of input.replies) {
       const { logprobs } = node.values;
-      if (!logprobs || !subject.isSound(id)) continue;
+      if (!logprobs || !input.isSound(id)) continue;
       const next = (from: number) => unlikelyStretch(logprobs, from, Math.max(1, Math.round(window)), meanLogprob);
       let stretch = next(0);
-      while (stretch && isRandomString(subject.textOf(node, stretch.start, stretch.end))) stretch = next(stretch.next);
+      while (stretch && isRandomString(input.textOf(node, stretch.start, stretch.end))) stretch = next(stretch.next);
       if (!stretch) continue;
       const { start, end } = stretch;
       const mean = sum(logprobs.subarray(start, end), (logprob) => logprob) / (end - start);
@@ -70,8 +70,8 @@ export const gibberish = defineRule({
         offset: start,
         end,
         severity: sent > temperature ? 'info' : 'warning',
-        message: `The mean logprob is ${decimal(mean, 2)} over ${count(end - start, 'token')}${sent > temperature ? `, at temperature ${sent}` : ''}: ${subject.quote(node, start, end)}.`,
-        tokens: subject.trained(id, start, end),
+        message: `The mean logprob is ${decimal(mean, 2)} over ${count(end - start, 'token')}${sent > temperature ? `, at temperature ${sent}` : ''}: ${input.quote(node, start, end)}.`,
+        tokens: input.trained(id, start, end),
       };
     }
   },

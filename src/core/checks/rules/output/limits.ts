@@ -3,7 +3,7 @@ import { asNumber, dig } from '../../../support/json';
 import { count, integer } from '../../../support/words';
 import { countSampled } from '../../../trace/node';
 import type { ModelCall } from '../../../trace/trace';
-import type { Subject } from '../../subject';
+import type { RuleInput } from '../../rule-input';
 
 export const namesOf = (field: SamplingField) => [field, ...(OTHER_NAMES[field] ?? [])];
 
@@ -16,21 +16,21 @@ export function sentValue({ sampling }: ModelCall, field: SamplingField): unknow
   return undefined;
 }
 
-export const tokenCap = ({ surroundings }: Subject, call: ModelCall) =>
+export const tokenCap = ({ model }: RuleInput, call: ModelCall) =>
   asNumber(call.sampling?.max_completion_tokens ?? sentValue(call, 'max_tokens')) ??
-  (call.sampling && surroundings.defaults?.values.max_tokens);
+  (call.sampling && model.defaults?.values.max_tokens);
 
-export function completionLength({ trace }: Subject, { usage, node }: ModelCall): number {
+export function completionLength({ trace }: RuleInput, { usage, node }: ModelCall): number {
   const reply = node === undefined ? undefined : trace.nodes[node];
   return usage?.completionTokens ?? (reply ? countSampled(reply) : 0);
 }
 
 /** Says which limit a reply used up. A reply that is longer than a limit was plainly not held to it. */
-export function limitReached(subject: Subject, call: ModelCall): string | undefined {
-  const length = completionLength(subject, call);
+export function limitReached(input: RuleInput, call: ModelCall): string | undefined {
+  const length = completionLength(input, call);
   if (!length) return undefined;
-  if (length === tokenCap(subject, call)) return `The reply used all ${count(length, 'token')} allowed`;
-  const { contextLength } = subject.surroundings;
+  if (length === tokenCap(input, call)) return `The reply used all ${count(length, 'token')} allowed`;
+  const { contextLength } = input.model;
   const prompt = call.usage?.promptTokens;
   if (contextLength === undefined || prompt === undefined) return undefined;
   // Some engines keep one position free.

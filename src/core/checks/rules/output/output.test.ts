@@ -4,7 +4,7 @@ import { findingsIn, findingsInRun, rulesOf } from '../../../../testing/checks';
 import { exampleLines, qwen3, read } from '../../../../testing/fixtures';
 import { OUTPUT_FAULTS, oneReply, TIMETABLE, TRAIN_CALL, thinking } from '../../../../testing/planted/output';
 import { encode } from '../../../../testing/token-server';
-import { examineTrace } from '../../examine';
+import { checkTrace } from '../../check';
 import { OUTPUT_RULES } from '.';
 
 const IM_END = 151645;
@@ -13,7 +13,7 @@ const NO_TOKENIZER = { vocabulary: undefined };
 const traceOf = (episode) => read(episode).traces[0];
 const planted = (rule) => traceOf(OUTPUT_FAULTS.find((each) => each.rule === rule).episode);
 const saying = (content, rest = {}) => oneReply({ sampled: `${content}<|im_end|>`, message: { content }, ...rest });
-const check = (episode, surroundings = {}) => findingsIn(traceOf(episode), surroundings);
+const check = (episode, model = {}) => findingsIn(traceOf(episode), model);
 const spelled = (trace, { node, offset, end = offset + 1 }) =>
   Buffer.from(qwen3().decode(trace.nodes[node].tokenIds.subarray(offset, end))).toString();
 
@@ -53,8 +53,7 @@ describe('sampling-default-applied', () => {
 
   test('is not checked without defaults, or without the request', () => {
     const episode = saying('144');
-    const lacking = (surroundings) =>
-      examineTrace(traceOf(episode), surroundings).notChecked['sampling-default-applied'];
+    const lacking = (model) => checkTrace(traceOf(episode), model).notChecked['sampling-default-applied'];
     expect(lacking({})).toBe("the server's defaults");
     episode.traces[0].calls[0].sampling = undefined;
     expect(lacking({ defaults })).toBe('recorded sampling settings');

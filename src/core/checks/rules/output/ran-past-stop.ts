@@ -11,25 +11,24 @@ export const ranPastStop = defineRule({
   why: 'What follows is often an invented next turn. It costs time, can be read by the reward, and is trained on.',
   fix: "Add this token's id to the sampler's stop ids.",
   spoils: true,
-  lacks: (subject) => subject.lacksText,
-  *check(subject) {
-    for (const { id, node, call, controls } of repliesWithControls(subject)) {
-      if (!subject.isSound(id) || call?.sampling?.ignore_eos || dig(call?.sampling, 'extra_body', 'ignore_eos'))
-        continue;
+  lacks: (input) => input.lacksText,
+  *check(input) {
+    for (const { id, node, call, controls } of repliesWithControls(input)) {
+      if (!input.isSound(id) || call?.sampling?.ignore_eos || dig(call?.sampling, 'extra_body', 'ignore_eos')) continue;
       for (const [position, { offset, marker }] of controls.entries()) {
         if (!endsText(marker)) continue;
         const unsampled = node.mask?.indexOf(0, offset) ?? -1;
         const end = unsampled < 0 ? node.tokenIds.length : unsampled;
         const after = end - offset - 1;
         // Padding, a doubled stop or one template newline under the mask are other rules' faults.
-        if (after < 2 || subject.textOf(node, offset, offset + 2) === '<|end|><|start|>') continue;
+        if (after < 2 || input.textOf(node, offset, offset + 2) === '<|end|><|start|>') continue;
         if (after - controls.slice(position + 1).filter((later) => later.offset < end).length < 2) break;
         yield {
           node: id,
           offset,
           end,
-          message: `${subject.quote(node, offset)} ends the turn, but ${count(after, 'more token')} were sampled: ${subject.quote(node, offset + 1, end)}.`,
-          tokens: subject.trained(id, offset + 1, end),
+          message: `${input.quote(node, offset)} ends the turn, but ${count(after, 'more token')} were sampled: ${input.quote(node, offset + 1, end)}.`,
+          tokens: input.trained(id, offset + 1, end),
         };
         break;
       }

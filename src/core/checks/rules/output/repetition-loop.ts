@@ -50,19 +50,19 @@ export const repetitionLoop = defineRule({
     repeats: { value: 8, about: 'The fewest repeats. Untuned.' },
     tokens: { value: 200, about: 'The fewest tokens that the repeats must cover. Untuned.' },
   },
-  lacks: (subject) => subject.lacksIds,
-  *check(subject, limits) {
-    for (const { id, node, call } of subject.replies) {
-      if (!subject.isSound(id)) continue;
+  lacks: (input) => input.lacksIds,
+  *check(input, limits) {
+    for (const { id, node, call } of input.replies) {
+      if (!input.isSound(id)) continue;
       for (const [from, to] of sampledRuns(node)) {
         const loop = lastLoop(node.tokenIds.subarray(from, to), limits);
         if (!loop) continue;
         const offset = from + loop.start;
         const end = from + loop.end;
         const isCut = end === to && (call?.finishReason ?? 'length') === 'length';
-        const advantage = valueAt(node, 'advantages', offset) ?? subject.trace.advantage;
+        const advantage = valueAt(node, 'advantages', offset) ?? input.trace.advantage;
         const sentences = [
-          `${subject.quote(node, offset, offset + loop.unit)} (${count(loop.unit, 'token')}) comes ${count(Math.floor((end - offset) / loop.unit), 'time')} in a row, over ${count(end - offset, 'token')}${isCut ? ', until the reply is cut off' : ''}.`,
+          `${input.quote(node, offset, offset + loop.unit)} (${count(loop.unit, 'token')}) comes ${count(Math.floor((end - offset) / loop.unit), 'time')} in a row, over ${count(end - offset, 'token')}${isCut ? ', until the reply is cut off' : ''}.`,
           advantage !== undefined && `Its advantage is ${signed(advantage, 2)}.`,
         ];
         yield {
@@ -71,7 +71,7 @@ export const repetitionLoop = defineRule({
           end,
           severity: isCut ? 'warning' : 'info',
           message: sentences.filter(Boolean).join(' '),
-          tokens: subject.trained(id, offset, end),
+          tokens: input.trained(id, offset, end),
         };
       }
     }

@@ -3,8 +3,8 @@ import { count } from '../../../support/words';
 import type { Vocabulary } from '../../../tokenizer/vocabulary';
 import type { TraceNode } from '../../../trace/node';
 import { type Marker, markersOf } from '../../markers';
-import type { Raised } from '../../rule';
-import type { Subject } from '../../subject';
+import type { RawFinding } from '../../rule';
+import type { RuleInput } from '../../rule-input';
 
 /** The stretches of sampled tokens. A format that stores a whole rollout as one node has one for each turn. */
 export function sampledRuns({ mask }: TraceNode): [start: number, end: number][] {
@@ -30,8 +30,8 @@ const markerRange = memoised((vocabulary: Vocabulary): [number, number] => {
   return [Math.min(...ids), Math.max(...ids)];
 });
 
-function findControls(subject: Subject, node: TraceNode): Control[] {
-  const { vocabulary } = subject;
+function findControls(input: RuleInput, node: TraceNode): Control[] {
+  const { vocabulary } = input;
   const { tokenIds, pieces } = node;
   const controls: Control[] = [];
   if (!vocabulary && !pieces) return controls;
@@ -40,21 +40,21 @@ function findControls(subject: Subject, node: TraceNode): Control[] {
     for (let offset = start; offset < end; offset++) {
       const id = tokenIds[offset] ?? -1;
       if (id < lowest || id > highest) continue;
-      const marker = subject.markerAt(node, offset);
+      const marker = input.markerAt(node, offset);
       if (marker) controls.push({ offset, marker });
     }
   return controls;
 }
 
 /** The replies with the control tokens that each sampled, found in one pass for all rules. */
-export const repliesWithControls = memoised((subject: Subject) =>
-  subject.replies.map((reply) => ({ ...reply, controls: findControls(subject, reply.node) })),
+export const repliesWithControls = memoised((input: RuleInput) =>
+  input.replies.map((reply) => ({ ...reply, controls: findControls(input, reply.node) })),
 );
 
 export const endsText = (marker: Marker | undefined) => marker === 'stop' || marker === 'end';
 
 /** A setting that is wrong in one call is wrong in the rest, and that is one finding. */
-export function asOne(all: Raised[]): Raised[] {
+export function asOne(all: RawFinding[]): RawFinding[] {
   const [first] = all;
   if (!first || all.length === 1) return all;
   const message = `${first.message} The same goes for ${count(all.length - 1, 'more reply', 'more replies')}.`;

@@ -4,8 +4,8 @@ import { groupBy } from '../../../support/lists';
 import { ellipsis } from '../../../support/words';
 import { type Message, messageText } from '../../../trace/message';
 import type { TraceNode } from '../../../trace/node';
-import { defineRule, type Raised } from '../../rule';
-import type { Subject } from '../../subject';
+import { defineRule, type RawFinding } from '../../rule';
+import type { RuleInput } from '../../rule-input';
 import { asOne } from './replies';
 
 const SWITCHES = [
@@ -45,23 +45,27 @@ const reasoningOf = (message: Message) =>
 /** The generation prompt, which is where a template acts on the flag. */
 const headOf = (node: TraceNode) => node.tokenIds.subarray(0, Math.max(0, node.mask?.indexOf(1) ?? 0));
 
-type Flagged = Subject['replies'][number] & { flags: Flag[] };
+type Flagged = RuleInput['replies'][number] & { flags: Flag[] };
 
-function problemOf(subject: Subject, reply: Flagged, all: Flagged[]): Pick<Raised, 'message' | 'severity'> | undefined {
+function problemOf(
+  input: RuleInput,
+  reply: Flagged,
+  all: Flagged[],
+): Pick<RawFinding, 'message' | 'severity'> | undefined {
   const { node, flags } = reply;
   const off = flags.find(({ on }) => !on);
   const on = flags.find(({ on }) => on);
   if (!off) return undefined;
   if (on) return { severity: 'error', message: `The request has both ${off.written} and ${on.written}.` };
   const head = headOf(node);
-  const ending = head.length ? ` The prompt ends with ${subject.quote(node, head.length - 8, head.length)}.` : '';
+  const ending = head.length ? ` The prompt ends with ${input.quote(node, head.length - 8, head.length)}.` : '';
   const reasoning = reasoningOf(node.message);
   if (reasoning) {
     const message = `The request has ${off.written}, but the reply reasons: ${JSON.stringify(ellipsis(reasoning, 60))}.${ending}`;
-    if (head.some((_id, offset) => subject.markerAt(node, offset) === 'thinkEnd'))
+    if (head.some((_id, offset) => input.markerAt(node, offset) === 'thinkEnd'))
       return { severity: 'info', message: `${message} That is the right prompt, so this is the model's own doing.` };
     // A prompt that cannot be read may have been right.
-    return { severity: head.length && subject.lacksText ? 'warning' : 'error', message };
+    return { severity: head.length && input.lacksText ? 'warning' : 'error', message };
   }
   const hasTwin = all.some(
     (other) =>
@@ -80,17 +84,17 @@ export const thinkingFlagIgnored = defineRule({
   why: 'The run trains another mode than was meant, and spends its token budget on reasoning.',
   fix: 'Send the one switch that this server and template read. For Qwen3 that is `chat_template_kwargs.enable_thinking`.',
   lacks: ({ trace }) => (trace.calls.some((call) => call.sampling) ? undefined : 'recorded sampling settings'),
-  check(subject) {
-    const flagged = subject.replies.flatMap((reply) => {
+  check(input) {
+    const flagged = input.replies.flatMap((reply) => {
       const flags = flagsIn(reply.call?.sampling);
       return flags.length ? { ...reply, flags } : [];
     });
     const all = flagged.flatMap((reply) => {
       const { id, node, call } = reply;
-      const problem = problemOf(subject, reply, flagged);
+      const problem = problemOf(input, reply, flagged);
       if (!problem || !call) return [];
       const offset = node.tokenIds.length ? headOf(node).length : undefined;
-      return { ...problem, node: id, offset, call: subject.trace.calls.indexOf(call), tokens: subject.trained(id) };
+      return { ...problem, node: id, offset, call: input.trace.calls.indexOf(call), tokens: input.trained(id) };
     });
     return [...groupBy(all, ({ severity }) => severity).values()].flatMap(asOne);
   },

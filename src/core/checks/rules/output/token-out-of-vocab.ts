@@ -30,9 +30,9 @@ export const tokenOutOfVocab = defineRule({
   thresholds: {
     distinctIds: { value: 8, about: 'From this many different unknown ids, the tokenizer is doubted. Untuned.' },
   },
-  lacks: (subject) => subject.lacksIds ?? (subject.vocabulary ? undefined : 'a tokenizer'),
-  *check(subject, { distinctIds }) {
-    const { vocabulary, trace } = subject;
+  lacks: (input) => input.lacksIds ?? (input.vocabulary ? undefined : 'a tokenizer'),
+  *check(input, { distinctIds }) {
+    const { vocabulary, trace } = input;
     if (!vocabulary) return;
     const strangers = new Set<number>();
     let first: { node: number; offset: number; tokenId: number; sampled: boolean } | undefined;
@@ -45,7 +45,7 @@ export const tokenOutOfVocab = defineRule({
         first ??= { node: id, offset, tokenId, sampled: isSampledAt(node, offset) };
         strangers.add(tokenId);
         hits++;
-        tokens += subject.trained(id, offset, offset + 1);
+        tokens += input.trained(id, offset, offset + 1);
       }
     }
     if (!first) return;

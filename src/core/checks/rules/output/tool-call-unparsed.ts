@@ -3,7 +3,7 @@ import { count, ellipsis } from '../../../support/words';
 import { messageText } from '../../../trace/message';
 import type { TraceNode } from '../../../trace/node';
 import { defineRule } from '../../rule';
-import type { Subject } from '../../subject';
+import type { RuleInput } from '../../rule-input';
 import { type Control, repliesWithControls } from './replies';
 
 interface Written {
@@ -16,14 +16,14 @@ interface Written {
 const isCall = (body: string) => asString(dig(tryParseJson(body), 'name')) || /^<function=.+<\/function>$/s.test(body);
 const endsInsideFence = (before: string) => before.split('```').length % 2 === 0 || before.endsWith('`');
 
-function callsInTokens(subject: Subject, node: TraceNode, controls: Control[]): Written[] {
+function callsInTokens(input: RuleInput, node: TraceNode, controls: Control[]): Written[] {
   const reasoningEnd = controls.find(({ marker }) => marker === 'thinkEnd')?.offset ?? -1;
   return controls.flatMap(({ marker, offset }, position) => {
     const close = controls[position + 1];
     if (marker !== 'toolCall' || close?.marker !== 'toolCallEnd') return [];
     const inReasoning = offset < reasoningEnd;
-    if (endsInsideFence(subject.textOf(node, inReasoning ? 0 : reasoningEnd, offset))) return [];
-    return { body: subject.textOf(node, offset + 1, close.offset).trim(), inReasoning, offset, end: close.offset + 1 };
+    if (endsInsideFence(input.textOf(node, inReasoning ? 0 : reasoningEnd, offset))) return [];
+    return { body: input.textOf(node, offset + 1, close.offset).trim(), inReasoning, offset, end: close.offset + 1 };
   });
 }
 
@@ -34,7 +34,7 @@ function callsInText(text: string, inReasoning: boolean): Written[] {
     .map(([, body = '']) => ({ body: body.trim(), inReasoning }));
 }
 
-function lostCalls(subject: Subject, node: TraceNode, controls: Control[]): Written[] {
+function lostCalls(input: RuleInput, node: TraceNode, controls: Control[]): Written[] {
   const { message } = node;
   const parsed = message.toolCalls ?? [];
   const text = messageText(message);
@@ -42,7 +42,7 @@ function lostCalls(subject: Subject, node: TraceNode, controls: Control[]): Writ
   if (closed ? closed <= parsed.length : parsed.length) return [];
   const written = (
     closed
-      ? callsInTokens(subject, node, controls)
+      ? callsInTokens(input, node, controls)
       : [...callsInText(message.reasoning ?? '', true), ...callsInText(text, false)]
   ).filter(({ body }) => isCall(body));
   // A call in the reasoning is a draft if anything came of the reply after it.
@@ -57,13 +57,12 @@ export const toolCallUnparsed = defineRule({
   when: 'Tools were offered and the model wrote a whole `<tool_call>` block, but the message lacks that call. Examples in code fences, drafts in the reasoning, cut replies and `tool_choice: "none"` pass.',
   why: 'The tool never runs, so a correct call is punished and the model learns to stop calling.',
   fix: 'Start the server with the tool parser for this model, and check that the reasoning parser does not swallow calls.',
-  *check(subject) {
-    if (!subject.trace.tools.length && !subject.trace.nodes.some(({ tools }) => tools?.length)) return;
-    for (const { id, node, call, controls } of repliesWithControls(subject)) {
+  *check(input) {
+    if (!input.trace.tools.length && !input.trace.nodes.some(({ tools }) => tools?.length)) return;
+    for (const { id, node, call, controls } of repliesWithControls(input)) {
       const choice = call?.sampling?.tool_choice;
-      if (!subject.isSound(id) || call?.finishReason === 'length' || (dig(choice, 'type') ?? choice) === 'none')
-        continue;
-      const lost = lostCalls(subject, node, controls);
+      if (!input.isSound(id) || call?.finishReason === 'length' || (dig(choice, 'type') ?? choice) === 'none') continue;
+      const lost = lostCalls(input, node, controls);
       const [first] = lost;
       if (!first) continue;
       const parsed = node.message.toolCalls?.length ?? 0;
@@ -74,7 +73,7 @@ export const toolCallUnparsed = defineRule({
         offset: first.offset,
         end: first.end,
         message: `The model wrote ${count(parsed + lost.length, 'tool call')}, but the message has ${parsed}. This one was ${fate}: ${ellipsis(first.body, 120)}`,
-        tokens: subject.trained(id),
+        tokens: input.trained(id),
       };
     }
   },

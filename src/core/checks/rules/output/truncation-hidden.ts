@@ -4,15 +4,15 @@ import { count, integer } from '../../../support/words';
 import { tokenBytes } from '../../../text/clusters';
 import type { TraceNode } from '../../../trace/node';
 import { defineRule } from '../../rule';
-import type { Subject } from '../../subject';
+import type { RuleInput } from '../../rule-input';
 import { completionLength, limitReached, tokenCap } from './limits';
 import { endsText } from './replies';
 
-function lastTokenKind(subject: Subject, node: TraceNode, last: number): 'stop' | 'ordinary' | 'unknown' {
-  const marker = subject.markerAt(node, last);
-  const bytes = tokenBytes(node, last, subject.vocabulary);
+function lastTokenKind(input: RuleInput, node: TraceNode, last: number): 'stop' | 'ordinary' | 'unknown' {
+  const marker = input.markerAt(node, last);
+  const bytes = tokenBytes(node, last, input.vocabulary);
   // A control token that we do not know may be this model's stop, and llama.cpp gives its stop no bytes.
-  const mayStop = subject.vocabulary?.isSpecial(node.tokenIds[last] ?? -1) || bytes?.length === 0;
+  const mayStop = input.vocabulary?.isSpecial(node.tokenIds[last] ?? -1) || bytes?.length === 0;
   if (marker ? endsText(marker) : mayStop) return 'stop';
   return !bytes || node.missing?.gaps.some(({ offset }) => offset > last) ? 'unknown' : 'ordinary';
 }
@@ -33,20 +33,18 @@ export const truncationHidden = defineRule({
     },
   },
   spoils: true,
-  lacks(subject) {
-    const finished = subject.trace.calls.filter((call) => call.finishReason && completionLength(subject, call));
+  lacks(input) {
+    const finished = input.trace.calls.filter((call) => call.finishReason && completionLength(input, call));
     if (!finished.length) return 'finish reasons and token counts';
-    return subject.surroundings.contextLength || finished.some((call) => tokenCap(subject, call))
-      ? undefined
-      : 'a token limit';
+    return input.model.contextLength || finished.some((call) => tokenCap(input, call)) ? undefined : 'a token limit';
   },
-  *check(subject) {
-    for (const { id, node, call } of subject.replies) {
+  *check(input) {
+    for (const { id, node, call } of input.replies) {
       if (call?.finishReason !== 'stop' && call?.finishReason !== 'tool_calls') continue;
-      const limit = limitReached(subject, call);
+      const limit = limitReached(input, call);
       if (!limit) continue;
       const last = node.mask?.lastIndexOf(1) ?? -1;
-      const kind = lastTokenKind(subject, node, last);
+      const kind = lastTokenKind(input, node, last);
       if (kind === 'stop') continue;
       const written = node.message.toolCalls?.at(-1)?.arguments;
       const isBroken = !!written && tryParseJson(written) === undefined;
@@ -56,18 +54,18 @@ export const truncationHidden = defineRule({
       const isSure = isBroken || (kind === 'ordinary' && !hasStopStrings);
       const sentences = [
         `${limit}, yet its finish reason is "${call.finishReason}".`,
-        kind === 'ordinary' && `Its last token is ${subject.quote(node, last)}.`,
+        kind === 'ordinary' && `Its last token is ${input.quote(node, last)}.`,
         !isSure && 'It may have stopped by itself just there.',
         written && `The tool arguments ${isBroken ? 'do not parse' : 'parse, but the server may have closed them'}.`,
       ];
       yield {
         node: id,
         offset: last < 0 ? undefined : last,
-        call: subject.trace.calls.indexOf(call),
+        call: input.trace.calls.indexOf(call),
         frame: call.exchange?.faults.find(({ rule }) => rule === 'finish-reason-mismatch')?.frame,
         severity: isSure ? 'error' : 'warning',
         message: sentences.filter(Boolean).join(' '),
-        tokens: subject.trained(id),
+        tokens: input.trained(id),
       };
     }
   },

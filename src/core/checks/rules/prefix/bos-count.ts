@@ -4,7 +4,7 @@ import type { Vocabulary } from '../../../tokenizer/vocabulary';
 import { graphOf } from '../../../trace/graph';
 import { markersOf } from '../../markers';
 import { defineRule } from '../../rule';
-import type { Subject } from '../../subject';
+import type { RuleInput } from '../../rule-input';
 import { hasPromptIds } from '../masks/sampled-span';
 
 /** Llama 3, Gemma and DeepSeek. Many other tokenizers have a `<s>` that their chat template never uses. */
@@ -16,7 +16,7 @@ const requiredBos = memoised((vocabulary: Vocabulary) =>
     .find((text) => ALWAYS_USED.test(text)),
 );
 
-const openingNodes = ({ trace }: Subject) =>
+const openingNodes = ({ trace }: RuleInput) =>
   [...trace.nodes.entries()].filter(([id, node]) => graphOf(trace).starts[id] === 0 && hasPromptIds(node));
 
 export const bosCount = defineRule({
@@ -34,23 +34,23 @@ export const bosCount = defineRule({
       about: 'This many start tokens or more are taken for padding. Each extra encoding adds only one. Untuned.',
     },
   },
-  lacks: (subject) => subject.lacksText ?? (openingNodes(subject).length ? undefined : 'prompt ids'),
-  *check(subject, { padding }) {
-    const required = subject.vocabulary && requiredBos(subject.vocabulary);
-    for (const [id, node] of openingNodes(subject)) {
+  lacks: (input) => input.lacksText ?? (openingNodes(input).length ? undefined : 'prompt ids'),
+  *check(input, { padding }) {
+    const required = input.vocabulary && requiredBos(input.vocabulary);
+    for (const [id, node] of openingNodes(input)) {
       let offset = 0;
-      while (/^(pad|end|stop)$/.test(subject.markerAt(node, offset) ?? '')) offset++;
+      while (/^(pad|end|stop)$/.test(input.markerAt(node, offset) ?? '')) offset++;
       let end = offset;
-      while (subject.markerAt(node, end) === 'bos') end++;
+      while (input.markerAt(node, end) === 'bos') end++;
       const found = end - offset;
       if (found === 1 || found >= padding || (!found && !required) || offset === node.tokenIds.length) continue;
-      const opening = `${subject.quote(node, offset, offset + 4)} (#${node.tokenIds.subarray(offset, offset + 4).join(' ')})`;
+      const opening = `${input.quote(node, offset, offset + 4)} (#${node.tokenIds.subarray(offset, offset + 4).join(' ')})`;
       yield {
         node: id,
         offset,
         end: Math.max(end, offset + 1),
         message: `The prompt opens with ${opening}: ${found ? `${found} start tokens` : `no ${required}`}, where one is expected.`,
-        tokens: sum(subject.replies, (reply) => subject.trained(reply.id)),
+        tokens: sum(input.replies, (reply) => input.trained(reply.id)),
         severity: found ? undefined : 'warning',
       };
       // Every root of a rollout is encoded by the same code.

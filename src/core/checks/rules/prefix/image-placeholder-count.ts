@@ -4,7 +4,7 @@ import { graphOf, pathTo } from '../../../trace/graph';
 import type { TraceNode } from '../../../trace/node';
 import { markersOf } from '../../markers';
 import { defineRule } from '../../rule';
-import type { Subject } from '../../subject';
+import type { RuleInput } from '../../rule-input';
 import { hasPromptIds } from '../masks/sampled-span';
 
 /** Some templates put nothing between two images, so one that `touchesLast` may share its run. */
@@ -15,10 +15,10 @@ export const imagesIn = ({ message: { content } }: TraceNode) =>
         part.type === 'image' ? { url: part.url, touchesLast: content[each - 1]?.type === 'image' } : [],
       );
 
-const hasImages = ({ trace }: Subject) => trace.nodes.some((node) => imagesIn(node).length);
+const hasImages = ({ trace }: RuleInput) => trace.nodes.some((node) => imagesIn(node).length);
 
 /** Those that the server declared, or else the tokenizer's own where the rollout uses them. */
-const placeholdersOf = memoised(({ trace, vocabulary }: Subject): number[] => {
+const placeholdersOf = memoised(({ trace, vocabulary }: RuleInput): number[] => {
   const declared = Object.entries(trace.mediaTokens ?? {}).flatMap(([id, kind]) =>
     kind === 'image' ? Number(id) : [],
   );
@@ -48,15 +48,15 @@ export const imagePlaceholderCount = defineRule({
     'A single unexpanded token passes, and so do tiled images with several runs each.',
   why: 'Image features are laid over the placeholders in order. With the wrong count the trainer fails or misplaces them.',
   fix: 'Expand placeholders once, in the client or in the server, and never send expanded ids to code that expands them.',
-  lacks(subject) {
-    if (subject.lacksIds || !hasImages(subject)) return subject.lacksIds;
-    if (!subject.trace.nodes.some(hasPromptIds)) return 'prompt ids';
-    return placeholdersOf(subject).length ? undefined : "the id of the model's image placeholder";
+  lacks(input) {
+    if (input.lacksIds || !hasImages(input)) return input.lacksIds;
+    if (!input.trace.nodes.some(hasPromptIds)) return 'prompt ids';
+    return placeholdersOf(input).length ? undefined : "the id of the model's image placeholder";
   },
-  *check(subject) {
-    if (!hasImages(subject)) return;
-    const { trace } = subject;
-    const runsByNode = trace.nodes.map((node, id) => placeholdersOf(subject).flatMap((each) => runsIn(node, id, each)));
+  *check(input) {
+    if (!hasImages(input)) return;
+    const { trace } = input;
+    const runsByNode = trace.nodes.map((node, id) => placeholdersOf(input).flatMap((each) => runsIn(node, id, each)));
     const lengths = new Map<string, number>();
     for (const leaf of graphOf(trace).leaves) {
       const branch = pathTo(trace, leaf);
@@ -65,7 +65,7 @@ export const imagePlaceholderCount = defineRule({
       if (!path.length || !hasPromptIds(at(trace.nodes, at(path, path.length - 1)))) continue;
       const images = path.flatMap((node) => imagesIn(at(trace.nodes, node)).map((image) => ({ ...image, node })));
       const runs = path.flatMap((id) => at(runsByNode, id));
-      const trainedFrom = (node: number) => sum(path, (id) => (id >= node ? subject.trained(id) : 0));
+      const trainedFrom = (node: number) => sum(path, (id) => (id >= node ? input.trained(id) : 0));
       if (runs.length < images.filter(({ touchesLast }) => !touchesLast).length) {
         const { node } = images.find((image) => !at(runsByNode, image.node).length) ?? at(images, runs.length);
         const message = `The prompt has ${count(images.length, 'image')}, but ${count(runs.length, 'run')} of placeholders.`;

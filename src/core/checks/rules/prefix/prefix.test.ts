@@ -10,12 +10,12 @@ import {
 import { Rollout } from '../../../../testing/planted/prefix-and-masks-rollout';
 import { toUtf8 } from '../../../support/bytes';
 import { Vocabulary } from '../../../tokenizer/vocabulary';
-import { examineTrace } from '../../examine';
+import { checkTrace } from '../../check';
 import { MASK_RULES } from '../masks';
 import { PREFIX_RULES } from '.';
 
 const traceOf = (source) => read(source instanceof Rollout ? source.episode() : source).traces[0];
-const check = (source, surroundings = {}) => findingsIn(traceOf(source), surroundings);
+const check = (source, model = {}) => findingsIn(traceOf(source), model);
 const finding = (rule, text, fields = {}) => [{ rule, message: expect.stringContaining(text), ...fields }];
 const asked = () => new Rollout('sums').say('user', 'What is twelve times twelve?');
 const followUp = (rollout) => rollout.say('user', 'Thank you.').reply('You are welcome.');
@@ -45,7 +45,7 @@ describe('retokenization-drift', () => {
   test("is not checked in a trainer's row, which has only one version of each turn", () => {
     const { nodes } = recipeRollout('eggs');
     const row = { token_ids: nodes.flatMap((node) => node.token_ids), mask: nodes.flatMap((node) => node.mask) };
-    expect(examineTrace(traceOf(row)).notChecked['retokenization-drift']).toBe('the prompt ids of each call');
+    expect(checkTrace(traceOf(row)).notChecked['retokenization-drift']).toBe('the prompt ids of each call');
   });
 });
 

@@ -6,14 +6,14 @@ import { hasBrokenParent } from '../../../trace/fork-cause';
 import { endOf, graphOf } from '../../../trace/graph';
 import { Sequence } from '../../../trace/sequence';
 import { defineRule } from '../../rule';
-import type { Subject } from '../../subject';
+import type { RuleInput } from '../../rule-input';
 import { hasPromptIds, isCutByMask, type Reply } from '../masks/sampled-span';
 import { imagesIn } from './image-placeholder-count';
 
 const idsSent = ({ call }: Reply) => asArray(call?.sampling?.input_ids ?? call?.sampling?.prompt_token_ids);
 const countedPrompt = ({ call }: Reply) => (call?.usage?.countedFromIds ? undefined : call?.usage?.promptTokens);
 
-const comparable = ({ replies }: Subject) =>
+const comparable = ({ replies }: RuleInput) =>
   replies.filter(
     (reply) =>
       hasPromptIds(reply.node) &&
@@ -22,7 +22,7 @@ const comparable = ({ replies }: Subject) =>
       (countedPrompt(reply) || idsSent(reply).length),
   );
 
-function compareWithSent({ trace }: Subject, reply: Reply, length: number): string | undefined {
+function compareWithSent({ trace }: RuleInput, reply: Reply, length: number): string | undefined {
   const sent = idsSent(reply);
   if (!sent.length) return undefined;
   const echoed = new Sequence(trace, reply.id).tokenIds(0, length);
@@ -34,7 +34,7 @@ function compareWithSent({ trace }: Subject, reply: Reply, length: number): stri
   return `At position ${shared} the request has id ${sent[shared] ?? 'none'}, but the server used ${echoed[shared] ?? 'none'}.`;
 }
 
-function compareWithUsage({ trace }: Subject, reply: Reply, length: number): string | undefined {
+function compareWithUsage({ trace }: RuleInput, reply: Reply, length: number): string | undefined {
   const counted = countedPrompt(reply);
   const { cachedTokens = 0, completionTokens = 0 } = reply.call?.usage ?? {};
   // APIs disagree on whether the prompt's count includes cached tokens.
@@ -54,18 +54,18 @@ export const promptAltered = defineRule({
     'count in usage. Cached tokens may be counted either way. Rollouts with images are not checked.',
   why: 'The reply was sampled from one context and is trained on another, so its logprobs cannot match.',
   fix: 'Make the server refuse a prompt that is too long instead of cutting it, and send ids that it will not encode again.',
-  lacks(subject) {
-    if (!comparable(subject).length) return subject.lacksIds ?? 'prompt ids with usage';
-    if (subject.trace.nodes.some((_, id) => hasBrokenParent(subject.trace, id))) return 'an unbroken chain of parents';
-    return subject.trace.nodes.some((node) => imagesIn(node).length) ? 'a prompt without images' : undefined;
+  lacks(input) {
+    if (!comparable(input).length) return input.lacksIds ?? 'prompt ids with usage';
+    if (input.trace.nodes.some((_, id) => hasBrokenParent(input.trace, id))) return 'an unbroken chain of parents';
+    return input.trace.nodes.some((node) => imagesIn(node).length) ? 'a prompt without images' : undefined;
   },
-  *check(subject) {
-    const altered = comparable(subject).flatMap((reply) => {
+  *check(input) {
+    const altered = comparable(input).flatMap((reply) => {
       const offset = reply.node.mask?.indexOf(1) ?? -1;
-      if (offset < 0 || !subject.isSound(reply.id)) return [];
-      const length = at(graphOf(subject.trace).starts, reply.id) + offset;
-      const message = compareWithSent(subject, reply, length) ?? compareWithUsage(subject, reply, length);
-      return message ? { node: reply.id, offset, message, tokens: subject.trained(reply.id) } : [];
+      if (offset < 0 || !input.isSound(reply.id)) return [];
+      const length = at(graphOf(input.trace).starts, reply.id) + offset;
+      const message = compareWithSent(input, reply, length) ?? compareWithUsage(input, reply, length);
+      return message ? { node: reply.id, offset, message, tokens: input.trained(reply.id) } : [];
     });
     const [first, ...others] = altered;
     if (!first) return;

@@ -6,12 +6,12 @@ import { endOf, graphOf, pathTo } from '../../../trace/graph';
 import { messageText } from '../../../trace/message';
 import { countSampled } from '../../../trace/node';
 import { defineRule } from '../../rule';
-import type { Subject } from '../../subject';
-import { comparesIds, continuedReply, forksOfKind, placeOf, tokensAlong, trainedAfter } from './fork-kinds';
+import type { RuleInput } from '../../rule-input';
+import { addressOfFork, comparesIds, continuedReply, forksOfKind, tokensAlong, trainedAfter } from './fork-kinds';
 
-function describeChange(subject: Subject, fork: Fork): string {
-  const { trace } = subject;
-  const previous = continuedReply(subject, fork) ?? fork.sibling;
+function describeChange(input: RuleInput, fork: Fork): string {
+  const { trace } = input;
+  const previous = continuedReply(input, fork) ?? fork.sibling;
   const oldHead = at(pathTo(trace, previous), at(graphOf(trace).depths, fork.node));
   const textOf = (node: number) => messageText(at(trace.nodes, node).message);
   const before = textOf(oldHead);
@@ -22,11 +22,11 @@ function describeChange(subject: Subject, fork: Fork): string {
     return `${show(before)} became ${show(after)}`;
   }
   if (!comparesIds(trace, fork)) return 'the tool list differs';
-  const show = (last: number) => tokensAlong(subject, last, fork.offset, fork.offset + 4);
+  const show = (last: number) => tokensAlong(input, last, fork.offset, fork.offset + 4);
   return `${show(fork.closestNode)} became ${show(fork.lastNode)}`;
 }
 
-function describeCost({ trace }: Subject, fork: Fork): string {
+function describeCost({ trace }: RuleInput, fork: Fork): string {
   if (!comparesIds(trace, fork)) return '';
   const length = endOf(trace, fork.lastNode) - countSampled(at(trace.nodes, fork.lastNode));
   return ` ${Math.round(100 * Math.max(0, 1 - fork.offset / length))}% of that prompt comes after the change.`;
@@ -41,16 +41,16 @@ export const promptHeadChanged = defineRule({
     'A single change passes, and so does a sub-agent with its own history.',
   why: 'Every call becomes its own training row, and the server can reuse none of its cache past the change.',
   fix: 'Take the clock, counter or hash out of the system prompt, or put it in the newest message.',
-  *check(subject) {
-    const forks = forksOfKind(subject, 'head').map(({ fork }) => fork);
+  *check(input) {
+    const forks = forksOfKind(input, 'head').map(({ fork }) => fork);
     const [first] = forks;
     if (!first) return;
     yield {
-      ...placeOf(subject.trace, first),
+      ...addressOfFork(input.trace, first),
       message:
         `The start of the prompt changed on ${count(forks.length, 'call')}. ` +
-        `The first time, ${describeChange(subject, first)}.${describeCost(subject, first)}`,
-      tokens: sum(forks, (fork) => trainedAfter(subject, fork)),
+        `The first time, ${describeChange(input, first)}.${describeCost(input, first)}`,
+      tokens: sum(forks, (fork) => trainedAfter(input, fork)),
     };
   },
 });

@@ -2,14 +2,14 @@ import { at } from '../../../support/lists';
 import { count } from '../../../support/words';
 import { Sequence } from '../../../trace/sequence';
 import { defineRule } from '../../rule';
-import type { Subject } from '../../subject';
+import type { RuleInput } from '../../rule-input';
 import { forksOfKind, lacksPrompts, tokensAlong, trainedAfter } from './fork-kinds';
 
 const MOST_SHOWN = 8;
 const SHOWN_WITHOUT_TOKENIZER = 3;
 
 /** How many tokens each side takes to reach the same byte again. */
-function lengthsOfSplits({ vocabulary }: Subject, sampled: Int32Array, resent: Int32Array): [number, number] {
+function lengthsOfSplits({ vocabulary }: RuleInput, sampled: Int32Array, resent: Int32Array): [number, number] {
   if (!vocabulary) return [SHOWN_WITHOUT_TOKENIZER, SHOWN_WITHOUT_TOKENIZER];
   const size = (ids: Int32Array, length: number) => vocabulary.decode(ids.subarray(0, length)).length;
   let left = 1;
@@ -33,17 +33,17 @@ export const retokenizationDrift = defineRule({
     'would train on ids that were never sampled.',
   fix: 'Keep the sampled ids and add the new turn to them, instead of encoding the whole conversation again.',
   lacks: lacksPrompts,
-  *check(subject) {
-    const { trace } = subject;
-    for (const { fork } of forksOfKind(subject, 'drift')) {
+  *check(input) {
+    const { trace } = input;
+    for (const { fork } of forksOfKind(input, 'drift')) {
       const start = fork.offset ?? 0;
       const before = new Sequence(trace, fork.sibling);
       const after = new Sequence(trace, fork.lastNode);
       const end = start + MOST_SHOWN;
-      const [left, right] = lengthsOfSplits(subject, before.tokenIds(start, end), after.tokenIds(start, end));
-      const sampled = tokensAlong(subject, fork.sibling, start, start + left);
-      const resent = tokensAlong(subject, fork.lastNode, start, start + right);
-      const tokens = trainedAfter(subject, fork);
+      const [left, right] = lengthsOfSplits(input, before.tokenIds(start, end), after.tokenIds(start, end));
+      const sampled = tokensAlong(input, fork.sibling, start, start + left);
+      const resent = tokensAlong(input, fork.lastNode, start, start + right);
+      const tokens = trainedAfter(input, fork);
       const isDerived = at(trace.nodes, fork.lastNode).provenance?.promptIds === 'derived';
       yield {
         ...before.addressAt(start),

@@ -28,16 +28,16 @@ export const toolCallRewritten = defineRule({
   why: 'The rollout splits into two rows at each such call, and the model reads a history that it did not write.',
   fix: 'Send the arguments back as the string that was sampled, without parsing and printing them.',
   lacks: lacksPrompts,
-  *check(subject) {
-    for (const { fork, forms } of forksOfKind(subject, 'tool-call')) {
+  *check(input) {
+    for (const { fork, forms } of forksOfKind(input, 'tool-call')) {
       const start = fork.offset ?? 0;
-      const show = (last: number) => tokensAlong(subject, last, start, start + 4);
+      const show = (last: number) => tokensAlong(input, last, start, start + 4);
       yield {
-        ...new Sequence(subject.trace, fork.sibling).addressAt(start),
+        ...new Sequence(input.trace, fork.sibling).addressAt(start),
         message: forms
           ? describeForms(...forms)
           : `A tool call seems to have been rewritten: sampled as ${show(fork.sibling)}, sent back as ${show(fork.lastNode)}.`,
-        tokens: trainedAfter(subject, fork),
+        tokens: trainedAfter(input, fork),
       };
     }
   },

@@ -4,7 +4,7 @@ import { count } from '../../../support/words';
 import type { Vocabulary } from '../../../tokenizer/vocabulary';
 import { markersOf } from '../../markers';
 import { defineRule } from '../../rule';
-import type { Subject } from '../../subject';
+import type { RuleInput } from '../../rule-input';
 import { hasPromptIds, tokenAt } from '../masks/sampled-span';
 import { findStopFault } from './eos-count';
 
@@ -25,31 +25,31 @@ const openersOf = memoised((vocabulary: Vocabulary) =>
   [...markersOf(vocabulary)].flatMap(([id, marker]) => (marker === 'turn' ? id : [])),
 );
 
-function boundaryAt(subject: Subject, node: number, offset: number): Boundary {
+function boundaryAt(input: RuleInput, node: number, offset: number): Boundary {
   const gap: number[] = [];
   let reply: number | undefined;
   for (let back = 1; back <= LONGEST_GAP + 1; back++) {
-    const [holder, own] = tokenAt(subject, node, offset - back);
+    const [holder, own] = tokenAt(input, node, offset - back);
     if (own < 0) break;
-    if (holder.mask?.[own]) reply ??= subject.trace.nodes.lastIndexOf(holder, node);
-    const marker = subject.markerAt(holder, own);
+    if (holder.mask?.[own]) reply ??= input.trace.nodes.lastIndexOf(holder, node);
+    const marker = input.markerAt(holder, own);
     if (marker === 'stop' || marker === 'end') return { node, offset, reply, gap: gap.reverse() };
     gap.push(holder.tokenIds[own] ?? -1);
   }
   return { node, offset, reply, gap: undefined };
 }
 
-function findBoundaries(subject: Subject, vocabulary: Vocabulary): Boundary[] {
+function findBoundaries(input: RuleInput, vocabulary: Vocabulary): Boundary[] {
   const found: Boundary[] = [];
   const openers = openersOf(vocabulary);
-  subject.trace.nodes.forEach((node, id) => {
+  input.trace.nodes.forEach((node, id) => {
     if (!hasPromptIds(node) || node.replayed) return;
     const { tokenIds, mask, isContent } = node;
     const sampledFrom = node.sampled ? (mask?.indexOf(1) ?? -1) : -1;
     const promptEnd = sampledFrom < 0 ? tokenIds.length : sampledFrom;
     for (const opener of openers)
       for (let offset = 0; offset < promptEnd; offset++)
-        if (tokenIds[offset] === opener && !isContent?.[offset]) found.push(boundaryAt(subject, id, offset));
+        if (tokenIds[offset] === opener && !isContent?.[offset]) found.push(boundaryAt(input, id, offset));
   });
   return found;
 }
@@ -73,10 +73,10 @@ export const turnBoundaryMalformed = defineRule({
   },
   lacks: ({ lacksIds, vocabulary, trace }) =>
     lacksIds ?? (vocabulary ? (trace.nodes.some(hasPromptIds) ? undefined : 'prompt ids') : 'a tokenizer'),
-  *check(subject, { agreeing }) {
-    const { vocabulary, trace, replies } = subject;
+  *check(input, { agreeing }) {
+    const { vocabulary, trace, replies } = input;
     if (!vocabulary || replies.length < 2) return;
-    const boundaries = findBoundaries(subject, vocabulary);
+    const boundaries = findBoundaries(input, vocabulary);
     const followsReply = boundaries.find(({ reply }) => reply !== undefined);
     if (boundaries.every(({ gap, reply }) => (!gap && reply === undefined) || sameGap(gap, followsReply?.gap))) return;
     const rendered = boundaries.filter(({ reply, gap }) => reply === undefined && gap);
@@ -87,12 +87,12 @@ export const turnBoundaryMalformed = defineRule({
     const malformed = boundaries.filter(({ reply, gap }) => {
       if (reply === undefined || sameGap(gap, expected)) return false;
       const before = replies.find(({ id }) => id === reply);
-      return before && subject.isSound(reply) && !before.node.missing && !findStopFault(subject, before);
+      return before && input.isSound(reply) && !before.node.missing && !findStopFault(input, before);
     });
     const [first] = malformed;
     if (!first) return;
     const show = (ids: number[]) => {
-      const text = JSON.stringify(subject.textOf({ ...at(trace.nodes, first.node), tokenIds: Int32Array.from(ids) }));
+      const text = JSON.stringify(input.textOf({ ...at(trace.nodes, first.node), tokenIds: Int32Array.from(ids) }));
       return ids.length ? `${text} (#${ids.join(' ')})` : 'nothing';
     };
     const follows = trace.nodes.map(() => false);
@@ -107,7 +107,7 @@ export const turnBoundaryMalformed = defineRule({
       message:
         `The reply before this turn ${found}. Other turns have ${show(expected)} after theirs. ` +
         `This affects ${count(malformed.length, 'boundary', 'boundaries')}.`,
-      tokens: sum(replies, ({ id }) => (follows[id] ? subject.trained(id) : 0)),
+      tokens: sum(replies, ({ id }) => (follows[id] ? input.trained(id) : 0)),
     };
   },
 });

@@ -4,8 +4,8 @@ import { dig } from '../../../support/json';
 import { groupBy, sum } from '../../../support/lists';
 import { integer } from '../../../support/words';
 import type { ModelCall } from '../../../trace/trace';
-import type { Raised } from '../../rule';
-import type { Subject } from '../../subject';
+import type { RawFinding } from '../../rule';
+import type { RuleInput } from '../../rule-input';
 
 export interface Choice {
   /** In `Trace.calls`. */
@@ -19,17 +19,17 @@ export interface Wire {
   choices: Choice[];
 }
 
-export function wiresOf({ trace }: Subject): Wire[] {
+export function wiresOf({ trace }: RuleInput): Wire[] {
   const seen = trace.calls.flatMap((call, position) => (call.exchange ? { position, call } : []));
   return [...groupBy(seen, ({ call }) => call.exchange)].flatMap(([exchange, choices]) =>
     exchange ? { exchange, choices } : [],
   );
 }
 
-export const lacksResponse = ({ trace }: Subject) =>
+export const lacksResponse = ({ trace }: RuleInput) =>
   trace.calls.some(({ exchange }) => exchange) ? undefined : 'the raw response';
 
-export const lacksStream = ({ trace }: Subject) =>
+export const lacksStream = ({ trace }: RuleInput) =>
   trace.calls.some(({ exchange }) => exchange?.streamed) ? undefined : 'the raw stream';
 
 /** The rule that reports each of the reducers' faults. `wire-fault` takes those that are not here. */
@@ -68,7 +68,7 @@ const describe = ({ message, occurrences }: Fault) =>
   occurrences > 1 ? `${message} (Seen ${integer(occurrences)} times.)` : message;
 
 /** One finding for faults with one cause, placed at the worst of them and in the first of the choices concerned. */
-export function raise(subject: Subject, faults: Fault[], choices: Choice[]): Raised | undefined {
+export function raise(input: RuleInput, faults: Fault[], choices: Choice[]): RawFinding | undefined {
   const worst = faults.find(({ severity }) => severity === 'error') ?? faults[0];
   return (
     worst && {
@@ -77,7 +77,7 @@ export function raise(subject: Subject, faults: Fault[], choices: Choice[]): Rai
       frame: worst.frame,
       severity: worst.severity,
       message: [worst, ...faults.filter((fault) => fault !== worst)].map(describe).join(' '),
-      tokens: sum(choices, ({ call }) => (call.node === undefined ? 0 : subject.trained(call.node))),
+      tokens: sum(choices, ({ call }) => (call.node === undefined ? 0 : input.trained(call.node))),
     }
   );
 }
@@ -88,10 +88,10 @@ export function choicesShowing({ choices }: Wire, shows: (call: ModelCall) => un
   return showing.length ? showing : choices;
 }
 
-export const nodeOf = ({ trace }: Subject, { node }: { node?: number }) =>
+export const nodeOf = ({ trace }: RuleInput, { node }: { node?: number }) =>
   node === undefined ? undefined : trace.nodes[node];
 
 /** `spoils` reaches only the node that a finding is placed in, and the other choices are as damaged. */
-export function spoilAll(subject: Subject, choices: Choice[]): void {
-  for (const { call } of choices) if (call.node !== undefined) subject.spoil(call.node);
+export function spoilAll(input: RuleInput, choices: Choice[]): void {
+  for (const { call } of choices) if (call.node !== undefined) input.spoil(call.node);
 }

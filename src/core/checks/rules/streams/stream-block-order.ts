@@ -12,6 +12,6 @@ export const streamBlockOrder = defineRule({
     trace.calls.some(({ exchange }) => exchange?.streamed && exchange.dialect === 'messages')
       ? undefined
       : 'a raw Messages stream',
-  check: (subject) =>
-    wiresOf(subject).flatMap((wire) => raise(subject, faultsFor('stream-block-order', wire), wire.choices) ?? []),
+  check: (input) =>
+    wiresOf(input).flatMap((wire) => raise(input, faultsFor('stream-block-order', wire), wire.choices) ?? []),
 });

@@ -4,8 +4,8 @@ import { asArray, dig } from '../../../support/json';
 import { messageText } from '../../../trace/message';
 import { countSampled, type TraceNode } from '../../../trace/node';
 import type { ModelCall } from '../../../trace/trace';
-import { defineRule, type Raised } from '../../rule';
-import type { Subject } from '../../subject';
+import { defineRule, type RawFinding } from '../../rule';
+import type { RuleInput } from '../../rule-input';
 import { type Choice, faultsFor, lacksStream, nodeOf, raise, wiresOf } from './exchanges';
 
 /** Without what parsers and detokenisers may rightly change: markers, whitespace and a cut character. */
@@ -14,20 +14,20 @@ const bare = (text: string) => text.replace(/<[^<>\s]{1,40}>|[\s\ufffd]/g, '');
 const SHOWN = 20;
 
 /** Whether the text should be all that the tokens spell, with no stop string, call or unfamiliar framing taken out. */
-function isPlain(subject: Subject, node: TraceNode, { sampling }: ModelCall, start: number): boolean {
-  if (node.message.toolCalls || sampling?.stop || subject.trace.tools.length) return false;
+function isPlain(input: RuleInput, node: TraceNode, { sampling }: ModelCall, start: number): boolean {
+  if (node.message.toolCalls || sampling?.stop || input.trace.tools.length) return false;
   if (sampling?.include_reasoning === false) return false;
   return node.tokenIds.every(
-    (id, offset) => offset < start || !subject.vocabulary?.isSpecial(id) || subject.markerAt(node, offset),
+    (id, offset) => offset < start || !input.vocabulary?.isSpecial(id) || input.markerAt(node, offset),
   );
 }
 
-function offsetOfCharacter(subject: Subject, node: TraceNode, start: number, character: number): number {
+function offsetOfCharacter(input: RuleInput, node: TraceNode, start: number, character: number): number {
   let low = start;
   let high = node.tokenIds.length - 1;
   while (low < high) {
     const middle = (low + high) >> 1;
-    if (bare(subject.textOf(node, start, middle + 1)).length > character) high = middle;
+    if (bare(input.textOf(node, start, middle + 1)).length > character) high = middle;
     else low = middle + 1;
   }
   return low;
@@ -42,22 +42,22 @@ function frameOfToken({ frames }: Exchange, rank: number): number | undefined {
   return undefined;
 }
 
-function compareWithIds(subject: Subject, { call, position }: Choice, exchange: Exchange): Raised | undefined {
-  const node = nodeOf(subject, call);
-  if (!node?.mask || call.node === undefined || !subject.isSound(call.node) || node.missing) return undefined;
+function compareWithIds(input: RuleInput, { call, position }: Choice, exchange: Exchange): RawFinding | undefined {
+  const node = nodeOf(input, call);
+  if (!node?.mask || call.node === undefined || !input.isSound(call.node) || node.missing) return undefined;
   const start = node.mask.indexOf(1);
   if (start < 0 || node.tokenIds.includes(-1, start)) return undefined;
-  const spelled = bare(subject.textOf(node, start));
+  const spelled = bare(input.textOf(node, start));
   const parts = [bare(node.message.reasoning ?? ''), bare(messageText(node.message))];
   const said = parts.join('');
   if (said === spelled) return undefined;
-  if (!isPlain(subject, node, call, start)) {
+  if (!isPlain(input, node, call, start)) {
     // Text on both sides of a tool call is joined in the message, but not in the tokens.
-    const outsideCalls = bare(subject.textOf(node, start).replace(/<tool_call>.*?<\/tool_call>/gs, ''));
+    const outsideCalls = bare(input.textOf(node, start).replace(/<tool_call>.*?<\/tool_call>/gs, ''));
     if (parts.every((part) => spelled.includes(part) || outsideCalls.includes(part))) return undefined;
   }
   const same = commonPrefixLength(said, spelled);
-  const offset = offsetOfCharacter(subject, node, start, same);
+  const offset = offsetOfCharacter(input, node, start, same);
   const [text, tokens] = [said, spelled].map((each) => JSON.stringify(each.slice(same, same + SHOWN)));
   const hasEveryId = !call.usage?.countedFromIds && call.usage?.completionTokens === countSampled(node);
   return {
@@ -67,7 +67,7 @@ function compareWithIds(subject: Subject, { call, position }: Choice, exchange: 
     frame: Number(exchange.request?.n ?? 1) > 1 ? undefined : frameOfToken(exchange, offset - start),
     severity: hasEveryId ? 'error' : 'warning',
     message: `Whitespace aside, the streamed text goes on with ${text} where its ids spell ${tokens}.`,
-    tokens: subject.trained(call.node, offset),
+    tokens: input.trained(call.node, offset),
   };
 }
 
@@ -81,14 +81,14 @@ export const streamDiffers = defineRule({
   when: 'The joined reasoning and text of a stream are not what its tokens spell. Whitespace, markers and stop strings are set aside, and tool calls are not compared. It is a warning where usage does not confirm that every id arrived.',
   why: 'The reward is given for one text, and the gradient goes to another.',
   fix: "Repeat the call without streaming. If that is right, the fault is in the server's streaming parser or detokeniser.",
-  lacks: (subject) => lacksStream(subject) ?? subject.lacksText,
-  *check(subject) {
-    for (const wire of wiresOf(subject)) {
+  lacks: (input) => lacksStream(input) ?? input.lacksText,
+  *check(input) {
+    for (const wire of wiresOf(input)) {
       const { exchange, choices } = wire;
       const comparable =
-        subject.vocabulary && exchange.streamed && exchange.outcome === 'complete' && !isPrefilled(exchange);
-      const found = comparable ? choices.flatMap((choice) => compareWithIds(subject, choice, exchange) ?? []) : [];
-      const raised = found[0] ?? raise(subject, faultsFor('stream-differs', wire), choices);
+        input.vocabulary && exchange.streamed && exchange.outcome === 'complete' && !isPrefilled(exchange);
+      const found = comparable ? choices.flatMap((choice) => compareWithIds(input, choice, exchange) ?? []) : [];
+      const raised = found[0] ?? raise(input, faultsFor('stream-differs', wire), choices);
       if (raised) yield raised;
     }
   },

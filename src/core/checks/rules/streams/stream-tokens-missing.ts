@@ -10,16 +10,16 @@ export const streamTokensMissing = defineRule({
   fix: "Turn off the server's reasoning and tool parsers, or take ids from a call that is not streamed.",
   spoils: true,
   lacks: lacksResponse,
-  *check(subject) {
-    for (const wire of wiresOf(subject)) {
+  *check(input) {
+    for (const wire of wiresOf(input)) {
       const faults = faultsFor('stream-tokens-missing', wire);
-      const choices = choicesShowing(wire, (call) => nodeOf(subject, call)?.missing);
-      const raised = raise(subject, faults, choices);
+      const choices = choicesShowing(wire, (call) => nodeOf(input, call)?.missing);
+      const raised = raise(input, faults, choices);
       if (!raised) continue;
-      const node = nodeOf(subject, raised);
+      const node = nodeOf(input, raised);
       const hasBareIds = node?.mask?.includes(1) && faults.some(({ rule }) => rule === 'logprobs-missing');
       const severity = hasBareIds ? 'error' : raised.severity;
-      if (severity === 'error') spoilAll(subject, choices);
+      if (severity === 'error') spoilAll(input, choices);
       const gap = node?.missing?.gaps[0];
       yield { ...raised, severity, offset: gap && Math.min(gap.offset, node.tokenIds.length - 1) };
     }

@@ -1,7 +1,7 @@
 import { tryParseJson } from '../../../support/json';
 import type { TraceNode } from '../../../trace/node';
 import { defineRule } from '../../rule';
-import type { Subject } from '../../subject';
+import type { RuleInput } from '../../rule-input';
 import { limitReached } from '../output/limits';
 import { choicesShowing, faultsFor, lacksResponse, nodeOf, raise, wiresOf } from './exchanges';
 
@@ -9,7 +9,7 @@ const brokenArguments = (node: TraceNode | undefined) =>
   node?.message.toolCalls?.find((call) => call.arguments.trim() && tryParseJson(call.arguments) === undefined)
     ?.arguments;
 
-const wasSampled = (subject: Subject, node: TraceNode, text: string) => subject.textOf(node).includes(text.trim());
+const wasSampled = (input: RuleInput, node: TraceNode, text: string) => input.textOf(node).includes(text.trim());
 
 export const streamToolDelta = defineRule({
   id: 'stream-tool-delta',
@@ -19,15 +19,15 @@ export const streamToolDelta = defineRule({
   why: 'The tool fails or runs with other arguments, and the model is rewarded for a mistake that the server made.',
   fix: 'Give each call of a reply its own index, and send its id and name once.',
   lacks: lacksResponse,
-  *check(subject) {
-    for (const wire of wiresOf(subject)) {
-      const choices = choicesShowing(wire, (call) => brokenArguments(nodeOf(subject, call)));
-      const raised = raise(subject, faultsFor('stream-tool-delta', wire), choices);
+  *check(input) {
+    for (const wire of wiresOf(input)) {
+      const choices = choicesShowing(wire, (call) => brokenArguments(nodeOf(input, call)));
+      const raised = raise(input, faultsFor('stream-tool-delta', wire), choices);
       if (!raised) continue;
-      const node = nodeOf(subject, raised);
+      const node = nodeOf(input, raised);
       const broken = brokenArguments(node);
-      if (broken && choices.every(({ call }) => limitReached(subject, call))) continue;
-      if (node && broken && (!wire.exchange.streamed || wasSampled(subject, node, broken)))
+      if (broken && choices.every(({ call }) => limitReached(input, call))) continue;
+      if (node && broken && (!wire.exchange.streamed || wasSampled(input, node, broken)))
         yield { ...raised, severity: 'warning', message: `${raised.message} The model seems to have written it so.` };
       else yield raised;
     }

@@ -10,11 +10,11 @@ export const streamUnterminated = defineRule({
   fix: 'Fail or retry any call with no finish reason, and look in the server log for the cause.',
   spoils: true,
   lacks: lacksStream,
-  *check(subject) {
-    for (const wire of wiresOf(subject)) {
+  *check(input) {
+    for (const wire of wiresOf(input)) {
       const choices = choicesShowing(wire, (call) => !call.finishReason);
-      const raised = raise(subject, faultsFor('stream-unterminated', wire), choices);
-      if (raised?.severity === 'error') spoilAll(subject, choices);
+      const raised = raise(input, faultsFor('stream-unterminated', wire), choices);
+      if (raised?.severity === 'error') spoilAll(input, choices);
       if (raised) yield raised.severity === 'error' ? raised : { ...raised, tokens: 0 };
     }
   },

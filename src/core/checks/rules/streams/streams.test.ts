@@ -3,7 +3,7 @@ import { capture, chunk, commitResponse, modelCalls, sse } from '../../../../tes
 import { findingsIn, rulesOf } from '../../../../testing/checks';
 import { exampleTrace } from '../../../../testing/fixtures';
 import { encode } from '../../../../testing/token-server';
-import { examineTrace } from '../../examine';
+import { checkTrace } from '../../check';
 import { STREAM_RULES } from '.';
 
 const check = (response) =>
@@ -37,7 +37,7 @@ function streamWithIds(pairs, extra = {}) {
 }
 
 test('a trace without its responses is not checked', () => {
-  const { notChecked } = examineTrace(exampleTrace('tool_calls'));
+  const { notChecked } = checkTrace(exampleTrace('tool_calls'));
   expect(STREAM_RULES.filter(({ id }) => !notChecked[id])).toEqual([]);
 });
 

@@ -15,19 +15,19 @@ export const tokenBytesLossy = defineRule({
   when: "A logprob entry gives the bytes of U+FFFD, and the reply's text has no such character. Entries with the true bytes of part of a character pass.",
   why: 'Code that rebuilds text or ids from these entries gets other tokens than were sampled.',
   fix: 'Ask for token ids, and work from those.',
-  lacks: (subject) =>
-    lacksResponse(subject) ?? (subject.replies.some(({ node }) => node.pieces) ? undefined : 'logprob entries'),
-  *check(subject) {
-    for (const wire of wiresOf(subject)) {
+  lacks: (input) =>
+    lacksResponse(input) ?? (input.replies.some(({ node }) => node.pieces) ? undefined : 'logprob entries'),
+  *check(input) {
+    for (const wire of wiresOf(input)) {
       const faults = faultsFor('token-bytes-lossy', wire);
       if (!faults.length) continue;
-      const choices = choicesShowing(wire, (call) => lossyOffsets(nodeOf(subject, call)).length);
-      const raised = raise(subject, faults, choices);
+      const choices = choicesShowing(wire, (call) => lossyOffsets(nodeOf(input, call)).length);
+      const raised = raise(input, faults, choices);
       if (!raised) continue;
       const tokens = sum(choices, ({ call }) =>
-        sum(lossyOffsets(nodeOf(subject, call)), (offset) => subject.trained(call.node ?? 0, offset, offset + 1)),
+        sum(lossyOffsets(nodeOf(input, call)), (offset) => input.trained(call.node ?? 0, offset, offset + 1)),
       );
-      yield { ...raised, offset: lossyOffsets(nodeOf(subject, raised))[0], tokens };
+      yield { ...raised, offset: lossyOffsets(nodeOf(input, raised))[0], tokens };
     }
   },
 });

@@ -9,10 +9,10 @@ export const wireFault = defineRule({
   why: 'Clients differ in what they forgive, so a harness may throw, or lose part of the reply without a word.',
   fix: 'Open the frame, and correct the server or the adapter that wrote it.',
   lacks: lacksResponse,
-  *check(subject) {
-    for (const wire of wiresOf(subject))
+  *check(input) {
+    for (const wire of wiresOf(input))
       for (const fault of faultsFor('wire-fault', wire)) {
-        const raised = raise(subject, [fault], wire.choices);
+        const raised = raise(input, [fault], wire.choices);
         // The milder faults leave the tokens as they were sampled.
         const tokens = fault.severity === 'error' ? raised?.tokens : 0;
         if (raised) yield { ...raised, message: `${fault.rule}: ${raised.message}`, tokens: tokens ?? 0 };

@@ -11,16 +11,16 @@ import { countFlags, type TraceNode } from '../trace/node';
 import { hasTokens, type ModelCall, type Trace } from '../trace/trace';
 import { type Marker, markerSpelled, markersOf } from './markers';
 
-/** What is known beyond the trace itself. */
-export interface Surroundings {
+/** What is known of the model, beyond the trace itself. */
+export interface ModelInfo {
   vocabulary?: Vocabulary;
   /** What the server gives to fields that a request leaves unset, and where that is known from. */
   defaults?: { values: Values; from: string };
   contextLength?: number;
 }
 
-/** One trace under examination, with what many rules need of it worked out once. */
-export class Subject {
+/** One trace being checked, with what many rules need of it worked out once. */
+export class RuleInput {
   /** Absent, too, if the one that was found plainly is not this trace's. */
   readonly vocabulary?: Vocabulary;
   readonly hasTokens: boolean;
@@ -32,9 +32,9 @@ export class Subject {
 
   constructor(
     readonly trace: Trace,
-    readonly surroundings: Surroundings = {},
+    readonly model: ModelInfo = {},
   ) {
-    const { vocabulary } = surroundings;
+    const { vocabulary } = model;
     this.vocabulary = vocabulary && !findMismatch(trace, vocabulary) ? vocabulary : undefined;
     this.markers = this.vocabulary && markersOf(this.vocabulary);
     this.hasTokens = hasTokens(trace);

@@ -2,12 +2,12 @@ import { groupBy } from '../support/lists';
 import { errorText } from '../support/words';
 import type { Trace } from '../trace/trace';
 import { type Facts, factsOf } from './facts';
-import type { Finding, Raised, Rule, Step } from './rule';
+import type { Finding, RawFinding, Rule, StepFacts } from './rule';
+import { type ModelInfo, RuleInput } from './rule-input';
 import { RULES } from './rules';
 import { type CheckSettings, tuningOf } from './settings';
-import { Subject, type Surroundings } from './subject';
 
-export interface Examined<Found = Finding> {
+export interface CheckResult<Found = Finding> {
   findings: Found[];
   /** By rule, the input that it lacked. */
   notChecked: Record<string, string>;
@@ -20,7 +20,7 @@ function* enabled(settings: CheckSettings) {
   for (const rule of RULES) {
     const { severity, thresholds } = tuningOf(rule, settings);
     if (severity === 'off') continue;
-    const complete = <Own extends Raised>(raised: Own) => ({
+    const complete = <Own extends RawFinding>(raised: Own) => ({
       ...raised,
       rule: rule.id,
       severity: severity ?? raised.severity ?? rule.severity,
@@ -30,7 +30,7 @@ function* enabled(settings: CheckSettings) {
 }
 
 /** A rule that trips over strange data must not hide the others' findings, nor pass for checked. */
-function guarded(rule: Rule, notChecked: Examined['notChecked'], work: () => string | undefined): void {
+function guarded(rule: Rule, notChecked: CheckResult['notChecked'], work: () => string | undefined): void {
   try {
     const lacking = work();
     if (lacking) notChecked[rule.id] = lacking;
@@ -39,44 +39,44 @@ function guarded(rule: Rule, notChecked: Examined['notChecked'], work: () => str
   }
 }
 
-export function examineTrace(
+export function checkTrace(
   trace: Trace,
-  surroundings: Surroundings = {},
+  model: ModelInfo = {},
   settings: CheckSettings = {},
-): Examined & { facts: Facts } {
-  const subject = new Subject(trace, surroundings);
-  const examined: Examined = { findings: [], notChecked: {} };
+): CheckResult & { facts: Facts } {
+  const input = new RuleInput(trace, model);
+  const checked: CheckResult = { findings: [], notChecked: {} };
   for (const { rule, thresholds, complete } of enabled(settings)) {
     if (!('check' in rule)) continue;
-    guarded(rule, examined.notChecked, () => {
-      const lacking = rule.lacks?.(subject);
-      const all = lacking ? [] : [...rule.check(subject, thresholds)];
+    guarded(rule, checked.notChecked, () => {
+      const lacking = rule.lacks?.(input);
+      const all = lacking ? [] : [...rule.check(input, thresholds)];
       const listed = all.slice(0, MOST_OF_A_KIND).map((raised) => ({ ...complete(raised), trace: trace.id }));
       const last = listed.at(-1);
       if (last && all.length > listed.length) {
         last.message += ` This rollout has ${all.length - listed.length} more.`;
         for (const { tokens } of all.slice(MOST_OF_A_KIND)) last.tokens += tokens;
       }
-      examined.findings.push(...listed);
+      checked.findings.push(...listed);
       if (rule.spoils)
         for (const { node, severity = rule.severity } of all)
-          if (node !== undefined && severity === 'error') subject.spoil(node);
+          if (node !== undefined && severity === 'error') input.spoil(node);
       return lacking;
     });
   }
-  return { ...examined, facts: factsOf(trace, subject.isSound) };
+  return { ...checked, facts: factsOf(trace, input.isSound) };
 }
 
-export interface Placed {
+export interface RolloutFacts {
   facts: Facts;
   step: number | undefined;
   group: string | number | undefined;
 }
 
 /** A group belongs to the step of its first rollout, since its members can be filed under different ones. */
-function stepsOf(rollouts: Placed[]): Step[] {
+function stepsOf(rollouts: RolloutFacts[]): StepFacts[] {
   const steps = new Map(
-    [...groupBy(rollouts, ({ step }) => step)].map(([step, own]): [number | undefined, Step] => [
+    [...groupBy(rollouts, ({ step }) => step)].map(([step, own]): [number | undefined, StepFacts] => [
       step,
       { step, rollouts: own.map(({ facts }) => facts), groups: [] },
     ]),
@@ -90,17 +90,17 @@ function stepsOf(rollouts: Placed[]): Step[] {
 export type SharedFinding = Finding & { also?: string[] };
 
 /** The rules over groups and steps. One is not checked only if no step had what it needs. */
-export function examineRun(rollouts: Placed[], settings: CheckSettings = {}): Examined<SharedFinding> {
+export function checkSteps(rollouts: RolloutFacts[], settings: CheckSettings = {}): CheckResult<SharedFinding> {
   const steps = stepsOf(rollouts);
-  const examined: Examined<SharedFinding> = { findings: [], notChecked: {} };
+  const checked: CheckResult<SharedFinding> = { findings: [], notChecked: {} };
   for (const { rule, thresholds, complete } of enabled(settings)) {
     if (!('checkStep' in rule)) continue;
-    guarded(rule, examined.notChecked, () => {
+    guarded(rule, checked.notChecked, () => {
       const lacking = steps.map((step) => rule.lacksInStep?.(step));
       for (const step of steps.filter((_step, each) => !lacking[each]))
-        for (const raised of rule.checkStep(step, thresholds)) examined.findings.push(complete(raised));
+        for (const raised of rule.checkStep(step, thresholds)) checked.findings.push(complete(raised));
       return lacking.every(Boolean) ? lacking[0] : undefined;
     });
   }
-  return examined;
+  return checked;
 }
