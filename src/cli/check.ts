@@ -1,8 +1,9 @@
 import { fileURLToPath } from 'node:url';
 import { type Command, Option } from 'commander';
-import { checkSteps, type RolloutFacts } from '../core/checks/check';
-import { holdsInRun, medianKls, rankOf, Unchecked } from '../core/checks/explain';
+import type { RolloutFacts } from '../core/checks/check';
+import { NotCheckedTally, rankOf } from '../core/checks/explain';
 import { type Finding, SEVERITIES, type Severity } from '../core/checks/rule';
+import { holdsInRun, RunCheck } from '../core/checks/run-check';
 import { valuesIn } from '../core/sampling/rules';
 import { count, integer } from '../core/support/words';
 import { checkRollouts } from '../server/checks/check-run';
@@ -52,7 +53,7 @@ async function check(path: string, options: Options): Promise<void> {
   const { run, ids } = await openSelection(path, options);
 
   const summary = new Summary();
-  const unchecked = new Unchecked();
+  const unchecked = new NotCheckedTally();
   const placed: RolloutFacts[] = [];
   const deferred: { finding: Finding; rollout: RolloutFacts }[] = [];
   const emit = async (finding: Finding, step: number | undefined, also: string[] = []) => {
@@ -64,11 +65,11 @@ async function check(path: string, options: Options): Promise<void> {
   };
 
   let logged = performance.now();
-  const examinerOptions = { ...workspace, env: { ...workspace.env }, settings, tokenizer, defaults };
+  const checkerOptions = { ...workspace, env: { ...workspace.env }, settings, tokenizer, defaults };
   for await (const checked of checkRollouts(
     run,
     ids,
-    examinerOptions,
+    checkerOptions,
     fileURLToPath(new URL('check-worker.js', import.meta.url)),
   )) {
     if ('error' in checked) {
@@ -91,10 +92,10 @@ async function check(path: string, options: Options): Promise<void> {
   showProgress('');
   if (!placed.length) throw new UsageError(`${path}: nothing readable was found.`);
 
-  const medians = medianKls(placed.map(({ facts }) => facts));
+  const whole = new RunCheck(placed, settings);
   for (const { finding, rollout } of deferred)
-    if (holdsInRun(finding, medians.get(rollout.facts.staleness), settings)) await emit(finding, rollout.step);
-  const { findings, notChecked } = checkSteps(placed, settings);
+    if (holdsInRun(finding, whole.medianKl(rollout.facts.staleness), settings)) await emit(finding, rollout.step);
+  const { findings, notChecked } = whole;
   const steps = new Map(findings.length ? placed.map(({ facts, step }) => [facts.id, step]) : []);
   for (const { also, ...finding } of findings) await emit(finding, steps.get(finding.trace), also);
   unchecked.add(notChecked, placed.length);

@@ -43,7 +43,7 @@ export function checkTrace(
   trace: Trace,
   model: ModelInfo = {},
   settings: CheckSettings = {},
-): CheckResult & { facts: Facts } {
+): CheckResult & RolloutFacts {
   const input = new RuleInput(trace, model);
   const checked: CheckResult = { findings: [], notChecked: {} };
   for (const { rule, thresholds, complete } of enabled(settings)) {
@@ -64,7 +64,8 @@ export function checkTrace(
       return lacking;
     });
   }
-  return { ...checked, facts: factsOf(trace, input.isSound) };
+  const { step, group } = trace.episode;
+  return { ...checked, facts: factsOf(trace, input.isSound), step, group };
 }
 
 export interface RolloutFacts {

@@ -1,13 +1,12 @@
 import { groupBy } from '../support/lists';
+import { vocabularyIfFits } from '../text/fit';
 import type { Vocabulary } from '../tokenizer/vocabulary';
 import type { Trace } from '../trace/trace';
 import { checkTrace } from './check';
-import type { Facts } from './facts';
 import type { NotChecked, RuleWords, TraceContext, TraceReport } from './report';
 import { type Finding, SEVERITIES } from './rule';
 import { RULES } from './rules';
-import { standsOut } from './rules/logprobs/trainer-sampler-gap';
-import { type CheckSettings, tuningOf } from './settings';
+import { holdsInRun, RunCheck } from './run-check';
 
 export function wordsOf(id: string): RuleWords {
   const { title = id, why = '', fix = '' } = RULES.find((rule) => rule.id === id) ?? {};
@@ -16,39 +15,8 @@ export function wordsOf(id: string): RuleWords {
 
 export const rankOf = ({ severity }: Pick<Finding, 'severity'>) => SEVERITIES.indexOf(severity);
 
-/** With fewer rollouts than this, a median says little of what is usual. */
-const FEWEST_FOR_A_MEDIAN = 16;
-
-/** By staleness, the median rollout's mismatch KL. */
-export function medianKls(rollouts: Facts[]): Map<number, number> {
-  const byLag = groupBy(
-    rollouts.filter(({ compared }) => compared > 0),
-    ({ staleness }) => staleness,
-  );
-  return new Map(
-    [...byLag]
-      .filter(([, own]) => own.length >= FEWEST_FOR_A_MEDIAN)
-      .map(([lag, own]) => [
-        lag,
-        Float64Array.from(own, ({ ratioSum, deltaSum, compared }) => (ratioSum - deltaSum) / compared - 1).sort()[
-          own.length >> 1
-        ] ?? 0,
-      ]),
-  );
-}
-
-/** Whether a finding holds now that its run is known. */
-export function holdsInRun(
-  { rule: id, gap }: Pick<Finding, 'rule' | 'gap'>,
-  medianKl: number | undefined,
-  settings: CheckSettings,
-): boolean {
-  const rule = gap === undefined ? undefined : RULES.find((each) => each.id === id);
-  return !rule || standsOut(gap ?? 0, medianKl, tuningOf(rule, settings).thresholds as Parameters<typeof standsOut>[2]);
-}
-
 /** Counts, for each missing input, the rules that lacked it and the rollouts that did. */
-export class Unchecked {
+export class NotCheckedTally {
   private readonly byInput = new Map<string, { rules: Set<string>; rollouts: number }>();
 
   add(notChecked: Record<string, string>, rollouts = 1): void {
@@ -66,18 +34,20 @@ export class Unchecked {
   }
 }
 
+/** One rollout's findings, in words. A vocabulary that does not fit the trace is not used. */
 export function reportOn(
   trace: Trace,
   vocabulary: Vocabulary | undefined,
-  { settings, shared, medianKl, ...model }: TraceContext,
+  { settings, inRun, ...model }: TraceContext,
 ): TraceReport {
-  const { findings, notChecked } = checkTrace(trace, { ...model, vocabulary }, settings);
-  const unchecked = new Unchecked();
-  unchecked.add(notChecked);
+  const own = checkTrace(trace, { ...model, vocabulary: vocabularyIfFits(trace, vocabulary) }, settings);
+  const run = inRun ?? new RunCheck([own], settings).forRollout(trace.id, own.facts.staleness);
+  const notChecked = new NotCheckedTally();
+  notChecked.add({ ...run.notChecked, ...own.notChecked });
   return {
-    findings: [...findings.filter((finding) => holdsInRun(finding, medianKl, settings)), ...shared]
+    findings: [...own.findings.filter((finding) => holdsInRun(finding, run.medianKl, settings)), ...run.findings]
       .map((finding) => ({ ...finding, ...wordsOf(finding.rule) }))
       .sort((a, b) => rankOf(b) - rankOf(a) || (a.node ?? -1) - (b.node ?? -1) || (a.offset ?? 0) - (b.offset ?? 0)),
-    notChecked: unchecked.list(),
+    notChecked: notChecked.list(),
   };
 }

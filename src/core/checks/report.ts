@@ -46,10 +46,16 @@ export interface RunReport {
   off: string[];
 }
 
+/** What the rules over groups and steps say of one rollout. */
+export interface RolloutInRun {
+  findings: Finding[];
+  notChecked: Record<string, string>;
+  medianKl?: number;
+}
+
 /** What a run adds to the checks of one of its traces. */
 export interface TraceContext extends Omit<ModelInfo, 'vocabulary'> {
   settings: CheckSettings;
-  /** Findings about its group or step. */
-  shared: Finding[];
-  medianKl?: number;
+  /** Absent for a trace in no run, or one that its run's check has not reached. It is then a run of one. */
+  inRun?: RolloutInRun;
 }

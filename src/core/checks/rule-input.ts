@@ -3,7 +3,6 @@ import { concatBytes, fromUtf8 } from '../support/bytes';
 import { at } from '../support/lists';
 import { ellipsis } from '../support/words';
 import { tokenBytes } from '../text/clusters';
-import { findMismatch } from '../text/fit';
 import { REPLACEMENT, type Vocabulary } from '../tokenizer/vocabulary';
 import { type Fork, findForks } from '../trace/forks';
 import { trainingBranches } from '../trace/graph';
@@ -13,6 +12,7 @@ import { type Marker, markerSpelled, markersOf } from './markers';
 
 /** What is known of the model, beyond the trace itself. */
 export interface ModelInfo {
+  /** One that is known to fit the trace. */
   vocabulary?: Vocabulary;
   /** What the server gives to fields that a request leaves unset, and where that is known from. */
   defaults?: { values: Values; from: string };
@@ -21,7 +21,6 @@ export interface ModelInfo {
 
 /** One trace being checked, with what many rules need of it worked out once. */
 export class RuleInput {
-  /** Absent, too, if the one that was found plainly is not this trace's. */
   readonly vocabulary?: Vocabulary;
   readonly hasTokens: boolean;
   /** The nodes that a model call produced, with that call where it was recorded. */
@@ -34,8 +33,7 @@ export class RuleInput {
     readonly trace: Trace,
     readonly model: ModelInfo = {},
   ) {
-    const { vocabulary } = model;
-    this.vocabulary = vocabulary && !findMismatch(trace, vocabulary) ? vocabulary : undefined;
+    this.vocabulary = model.vocabulary;
     this.markers = this.vocabulary && markersOf(this.vocabulary);
     this.hasTokens = hasTokens(trace);
     const calls = new Map(trace.calls.map((call) => [call.node, call]));

@@ -49,7 +49,7 @@ export class Catalogue {
   /** By row, for a trace whose lines lie among others', as in a recording. */
   scattered = new Map<number, ByteRange[]>();
   settings: RunSettings = {};
-  /** The key of the examiner that made the stored findings. */
+  /** The key of the checker that made the stored findings. */
   checkedWith?: string;
   models = new Set<string>();
   /** By key, the files as they were last listed. */

@@ -247,7 +247,7 @@ export class FileScan {
         slot,
         rank,
         traceless: traceless ? 1 : null,
-        measured: Number(measured && !sides.has(summary.id) && !catalogue.platform.examiner),
+        measured: Number(measured && !sides.has(summary.id) && !catalogue.platform.checker),
       };
       for (const [name, value] of Object.entries(place)) table.set(name as keyof typeof place, row, value);
       if (ranges.length > 1) scattered.set(row, ranges);

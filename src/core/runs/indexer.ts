@@ -1,12 +1,11 @@
 import { checkTrace } from '../checks/check';
 import { at, sum } from '../support/lists';
 import { errorText } from '../support/words';
-import { tokenizerNameOf } from '../tokenizer/status';
 import { summarise } from '../trace/summary';
 import { type Catalogue, keyOf } from './catalogue';
 import { FileScan } from './file-scan';
 import { readCatalogue, writeCatalogue } from './index-cache';
-import { loadTrace } from './load-trace';
+import { openTrace } from './open-trace';
 import { describePlace } from './pick-trace';
 import type { RunFile } from './run-files';
 import { storeCheck } from './run-findings';
@@ -51,11 +50,11 @@ export class Indexer {
     const bytes = await this.catalogue.platform.cache?.read();
     if (bytes) readCatalogue(this.catalogue, bytes);
     this.saved.revision = this.catalogue.table.revision;
-    const { examiner } = this.catalogue.platform;
-    if (examiner)
+    const { checker } = this.catalogue.platform;
+    if (checker)
       this.remeasure(
         (row) =>
-          examiner.key !== this.catalogue.checkedWith || Number.isNaN(this.catalogue.table.number('notChecked', row)),
+          checker.key !== this.catalogue.checkedWith || Number.isNaN(this.catalogue.table.number('notChecked', row)),
       );
   }
 
@@ -63,7 +62,7 @@ export class Indexer {
     const { table, platform } = this.catalogue;
     for (let row = 0; row < table.length; row++)
       if (table.number('measured', row) === 1 && table.isPresent(row) && isDue(row)) table.set('measured', row, 0);
-    this.catalogue.checkedWith = platform.examiner?.key;
+    this.catalogue.checkedWith = platform.checker?.key;
   }
 
   scan(listing: RunFile[]): Promise<void> {
@@ -161,12 +160,12 @@ export class Indexer {
     const start = table.number('start', row);
     const isUnmoved = () => table.number('file', row) === file && table.number('start', row) === start;
     try {
-      const trace = loadTrace(await catalogue.recordOf(row), at(table.ids, row));
-      const { examiner } = catalogue.platform;
-      const model = await examiner?.modelOf(tokenizerNameOf(trace, catalogue.settings));
+      const { checker } = catalogue.platform;
+      const record = await catalogue.recordOf(row);
+      const opened = await openTrace(record, at(table.ids, row), catalogue.settings, checker?.findModel);
       if (!isUnmoved()) return;
-      table.describe(row, summarise(trace));
-      if (examiner) storeCheck(table, row, checkTrace(trace, model, examiner.settings));
+      table.describe(row, summarise(opened.trace));
+      if (checker) storeCheck(table, row, checkTrace(opened.trace, opened, checker.settings));
       else table.set('notChecked', row, null);
     } catch (error) {
       if (!isUnmoved()) return;

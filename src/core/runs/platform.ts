@@ -1,20 +1,9 @@
-import type { ModelInfo } from '../checks/rule-input';
-import type { CheckSettings } from '../checks/settings';
+import type { Checker } from './checker';
 import type { ByteSource } from './files/source';
 
 /** A decoded copy of a file. It is only a cache: a read that fails or falls short is made again from the file. */
 export interface Spill {
   read(start: number, end: number): Promise<Uint8Array>;
-}
-
-/** Lets an index check each rollout while it has it parsed. */
-export interface Examiner {
-  settings: CheckSettings;
-  /** Findings that were cached under another key are made again. */
-  key: string;
-  modelOf(model: string | undefined): Promise<ModelInfo>;
-  /** Looks again next time, for a tokenizer that has been fetched since. */
-  forget(): void;
 }
 
 /** What the server can do for an index and a browser cannot. Everything works without it, only more slowly. */
@@ -24,7 +13,8 @@ export interface Platform {
   find?(haystack: Uint8Array, needle: Uint8Array, from: number): number;
   /** WebAssembly is four times as fast, but the page's content policy does not allow it. */
   unzstdFrame?(frame: Uint8Array, size: number): Promise<Uint8Array>;
-  examiner?: Examiner;
+  /** Lets an index check each rollout while it has it parsed. */
+  checker?: Checker;
   spills?: {
     open(stored: ByteSource): Promise<Spill | undefined>;
     create(

@@ -1,9 +1,10 @@
-import { type CheckResult, checkSteps, type RolloutFacts, type SharedFinding } from '../checks/check';
-import { holdsInRun, medianKls, rankOf, Unchecked, wordsOf } from '../checks/explain';
+import type { CheckResult, RolloutFacts, SharedFinding } from '../checks/check';
+import { NotCheckedTally, rankOf, wordsOf } from '../checks/explain';
 import { FACT_NAMES, type Facts } from '../checks/facts';
-import type { FindingKind, RunReport } from '../checks/report';
+import type { FindingKind, RolloutInRun, RunReport } from '../checks/report';
 import { type Finding, SEVERITIES } from '../checks/rule';
 import { RULES } from '../checks/rules';
+import { holdsInRun, RunCheck, rolloutsOf } from '../checks/run-check';
 import { type CheckSettings, tuningOf } from '../checks/settings';
 import { at, groupBy, sum } from '../support/lists';
 import type { RowTable } from './table';
@@ -35,6 +36,20 @@ export function storeCheck(
   }
 }
 
+/** Adds the rest of each rollout's step, in the files' order. A group can be filed under several steps, and is kept whole. */
+export function withPeers(table: RowTable, ids: string[]): string[] {
+  const all = table.ids.map((_id, row) => row).filter((row) => table.isPresent(row));
+  const widen = (rows: number[], column: 'step' | 'group') => {
+    const own = new Set(rows);
+    const values = new Set(rows.map((row) => table.number(column, row)));
+    // Rollouts with no step make up one step, but those with no group are no group.
+    if (column === 'group') values.delete(Number.NaN);
+    return all.filter((row) => own.has(row) || values.has(table.number(column, row)));
+  };
+  const chosen = ids.flatMap((id) => table.rowOf(id) ?? []);
+  return widen(widen(widen(chosen, 'group'), 'step'), 'group').map((row) => at(table.ids, row));
+}
+
 const STRETCHES = 24;
 const EXAMPLES = 3;
 
@@ -42,35 +57,29 @@ const EXAMPLES = 3;
 export class RunFindings {
   /** By rule and then by row, as `pack` gives them. */
   private readonly found = new Map<string, Float64Array>();
-  private readonly shared = new Map<string, SharedFinding[]>();
-  private readonly medians: Map<number, number>;
-  private readonly notCheckedInRun: CheckResult['notChecked'];
+  private readonly run: RunCheck;
 
   constructor(
     private readonly table: RowTable,
     private readonly settings: CheckSettings,
   ) {
-    const rollouts = this.factsOfRows();
-    this.medians = medianKls(rollouts.map(({ facts }) => facts));
+    this.run = new RunCheck(this.factsOfRows(), settings);
     for (const { id } of RULES.filter((rule) => table.column(`found.${rule.id}`).length)) {
       const packed = table.column(`found.${id}`);
       const gaps = table.column(`gap.${id}`);
       const holds = (row: number, gap = gaps[row] ?? Number.NaN) =>
-        Number.isNaN(gap) || holdsInRun({ rule: id, gap }, this.medianKlOf(row), settings);
+        Number.isNaN(gap) || holdsInRun({ rule: id, gap }, this.run.medianKl(this.stalenessOf(row)), settings);
       const column = this.columnOf(id);
       for (let row = 0; row < Math.min(packed.length, column.length); row++)
         if (holds(row)) column[row] = packed[row] ?? Number.NaN;
     }
-    const { findings, notChecked } = checkSteps(rollouts, settings);
-    this.notCheckedInRun = notChecked;
-    for (const finding of findings)
-      for (const id of new Set([finding.trace, ...(finding.also ?? [])])) this.share(finding, id);
+    for (const finding of this.run.findings) for (const id of rolloutsOf(finding)) this.share(finding, id);
   }
 
-  medianKlOf = (row: number) => this.medians.get(this.table.number('facts.staleness', row));
-
-  sharedWith = (traceId: string): Finding[] =>
-    (this.shared.get(traceId) ?? []).map(({ also: _also, ...finding }) => ({ ...finding, trace: traceId }));
+  forRow(row: number): RolloutInRun | undefined {
+    const isChecked = this.table.number('notChecked', row) >= 0;
+    return isChecked ? this.run.forRollout(at(this.table.ids, row), this.stalenessOf(row)) : undefined;
+  }
 
   /** The rules that fired on a row, of one severity if that is given. */
   rulesOf(row: number, severity?: Finding['severity']): string[] {
@@ -85,12 +94,12 @@ export class RunFindings {
   report(rows: Int32Array): RunReport {
     const { table } = this;
     const checked = rows.filter((row) => table.number('notChecked', row) >= 0);
-    const unchecked = new Unchecked();
+    const unchecked = new NotCheckedTally();
     const lackedIn = new Map<string, number>();
     for (const [code, own] of groupBy(checked, (row) => table.number('notChecked', row))) {
       const notChecked: Record<string, string> = JSON.parse(at(table.words, code));
-      unchecked.add({ ...this.notCheckedInRun, ...notChecked }, own.length);
-      for (const rule of Object.keys({ ...this.notCheckedInRun, ...notChecked }))
+      unchecked.add({ ...this.run.notChecked, ...notChecked }, own.length);
+      for (const rule of Object.keys({ ...this.run.notChecked, ...notChecked }))
         lackedIn.set(rule, (lackedIn.get(rule) ?? 0) + own.length);
     }
     const kinds = [...this.found].flatMap(([rule, column]) => this.kindOf(rule, column, checked) ?? []);
@@ -106,6 +115,10 @@ export class RunFindings {
       ),
       off,
     };
+  }
+
+  private stalenessOf(row: number): number {
+    return this.table.number('facts.staleness', row);
   }
 
   private kindOf(rule: string, column: Float64Array, checked: Int32Array): FindingKind | undefined {
@@ -176,6 +189,5 @@ export class RunFindings {
     const column = this.columnOf(finding.rule);
     const earlier = (column[row] ?? -1) >= 0 ? [unpack(column[row] ?? 0)] : [];
     column[row] = pack([...earlier, { ...finding, tokens: id === finding.trace ? finding.tokens : 0 }]);
-    this.shared.set(id, [...(this.shared.get(id) ?? []), finding]);
   }
 }

@@ -1,15 +1,14 @@
 import { reportOn } from '../checks/explain';
 import type { RunReport, TraceContext, TraceReport } from '../checks/report';
 import { at, sum } from '../support/lists';
-import { tokenizerNameOf } from '../tokenizer/status';
 import { Catalogue } from './catalogue';
 import { parseFilter } from './filter';
 import { Indexer, SMALL_RUN_BYTES } from './indexer';
-import { loadTrace } from './load-trace';
+import { openTrace } from './open-trace';
 import type { Platform } from './platform';
 import { Arrangement, TableView } from './queries';
 import { type RunFiles, readRunSettings } from './run-files';
-import { RunFindings } from './run-findings';
+import { RunFindings, withPeers } from './run-findings';
 import type { RowOrder, RunInfo, RunSource, Skipped } from './run-source';
 import { searchRows } from './search';
 import { stepsOf, tasksOf } from './statistics';
@@ -195,31 +194,28 @@ export class RunIndex implements RunSource {
     return this.currentFindings().report(this.view.filter(filter));
   }
 
-  async context(traceId: string): Promise<TraceContext> {
-    const { platform, models, settings } = this.catalogue;
-    const findings = this.currentFindings();
-    // With several models, whose defaults apply is not known without reading the trace.
-    const { defaults } =
-      (models.size <= 1 && (await platform.examiner?.modelOf([...models][0] ?? settings.model))) || {};
+  async context(traceId: string, model: string | undefined): Promise<TraceContext> {
+    const { checker } = this.catalogue.platform;
     return {
-      settings: platform.examiner?.settings ?? {},
-      defaults,
-      shared: findings.sharedWith(traceId),
-      medianKl: findings.medianKlOf(this.rowOf(traceId) ?? -1),
+      settings: checker?.settings ?? {},
+      defaults: await checker?.files.defaultsOf(model ?? ''),
+      inRun: this.currentFindings().forRow(this.rowOf(traceId) ?? -1),
     };
   }
 
-  async examine(traceId: string): Promise<TraceReport> {
+  async check(traceId: string): Promise<TraceReport> {
     const record = await this.record(traceId);
     if (!record) throw new Error(`The run has no trace "${traceId}".`);
-    const trace = loadTrace(record, traceId);
-    const { vocabulary, defaults } =
-      (await this.catalogue.platform.examiner?.modelOf(tokenizerNameOf(trace, this.catalogue.settings))) ?? {};
-    return reportOn(trace, vocabulary, { ...(await this.context(traceId)), defaults });
+    const { platform, settings } = this.catalogue;
+    const { trace, vocabulary, tokenizer } = await openTrace(record, traceId, settings, platform.checker?.findModel);
+    return reportOn(trace, vocabulary, await this.context(traceId, tokenizer));
   }
 
+  /** These rollouts, and those that the rules over groups and steps compare them with. */
+  withPeers = (ids: string[]) => withPeers(this.catalogue.table, ids);
+
   async recheck(): Promise<void> {
-    this.catalogue.platform.examiner?.forget();
+    this.catalogue.platform.checker?.forget();
     this.indexer.remeasure(() => true);
     void this.measured();
   }
@@ -240,7 +236,7 @@ export class RunIndex implements RunSource {
   private currentFindings(): RunFindings {
     if (this.found && this.isFresh(this.found)) return this.found.findings;
     const start = performance.now();
-    const findings = new RunFindings(this.catalogue.table, this.catalogue.platform.examiner?.settings ?? {});
+    const findings = new RunFindings(this.catalogue.table, this.catalogue.platform.checker?.settings ?? {});
     this.found = { findings, ...this.stampSince(start) };
     return findings;
   }

@@ -223,8 +223,9 @@ export interface RunSource {
   search(query: string, filter: string, from: number): Promise<SearchPage>;
   findings(filter: string): Promise<RunReport>;
   /** One rollout's findings, as the run's own checks made them. */
-  examine(traceId: string): Promise<TraceReport>;
-  context(traceId: string): Promise<TraceContext>;
+  check(traceId: string): Promise<TraceReport>;
+  /** What the page needs to check a rollout with a tokenizer of its own. `model` is the name that the trace gives. */
+  context(traceId: string, model: string | undefined): Promise<TraceContext>;
   /** Checks every rollout again. */
   recheck(): Promise<void>;
   /** Null if the run has no such trace. */
@@ -241,7 +242,7 @@ export const SOURCE_METHODS = [
   'search',
   'record',
   'findings',
-  'examine',
+  'check',
   'context',
   'recheck',
 ] as const satisfies (keyof RunSource)[];

@@ -37,6 +37,9 @@ export function findMismatch(trace: Trace, vocabulary: Vocabulary): string | und
   return undefined;
 }
 
+export const vocabularyIfFits = (trace: Trace, vocabulary: Vocabulary | undefined) =>
+  vocabulary && !findMismatch(trace, vocabulary) ? vocabulary : undefined;
+
 function lastWordsOf(message: Message): string[] {
   const text = messageText(message) || message.toolCalls?.at(-1)?.arguments || message.reasoning || '';
   return (text.slice(-400).match(/\p{L}{3,8}/gu) ?? []).slice(-WORDS_PER_NODE);

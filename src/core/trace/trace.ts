@@ -133,3 +133,7 @@ export function isTruncated(trace: Trace): boolean {
 export const countTurns = (trace: Trace) => sum(trace.nodes, (node) => Number(node.sampled));
 export const hasTokens = (trace: Trace) => trace.nodes.some((node) => node.tokenIds.length > 0);
 export const callOf = (trace: Trace, node: number) => trace.calls.find((call) => call.node === node);
+
+/** Streams and recordings have prompt ids that are not split by message. Reading them with a tokenizer splits them. */
+export const lacksSpans = ({ nodes }: Trace) =>
+  nodes.some(({ provenance }) => provenance?.promptIds === 'recorded' && provenance.spans === 'unknown');

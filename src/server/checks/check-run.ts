@@ -5,8 +5,8 @@ import nodeEndpoint from 'comlink/dist/umd/node-adapter.js';
 import { SMALL_RUN_BYTES } from '../../core/runs/indexer';
 import type { RunSource, TraceRecord } from '../../core/runs/run-source';
 import { errorText } from '../../core/support/words';
+import type { CheckerOptions } from './checker';
 import { type Checked, createRecordChecker } from './examine-records';
-import type { ExaminerOptions } from './examiner';
 
 const MOST_THREADS = 8;
 const BATCH = { bytes: 2 * 2 ** 20, records: 256 };
@@ -40,7 +40,7 @@ function startWorker(file: string, workerData: unknown): { check: Checker; worke
 export async function* checkRollouts(
   run: RunSource,
   ids: string[],
-  options: ExaminerOptions,
+  options: CheckerOptions,
   workerFile: string,
 ): AsyncGenerator<Checked> {
   const { settings: runSettings, bytesTotal } = await run.info();

@@ -1,27 +1,20 @@
 import { checkTrace } from '../../core/checks/check';
-import { loadTrace } from '../../core/runs/load-trace';
+import { openTrace } from '../../core/runs/open-trace';
 import type { RunSettings, TraceRecord } from '../../core/runs/run-source';
 import { errorText } from '../../core/support/words';
-import { tokenizerNameOf } from '../../core/tokenizer/status';
-import { createExaminer, type ExaminerOptions } from './examiner';
+import { type CheckerOptions, createChecker } from './checker';
 
-export type Checked =
-  (ReturnType<typeof checkTrace> & { step: number | undefined; group: string | undefined }) | { error: string };
+export type Checked = ReturnType<typeof checkTrace> | { error: string };
 
 /** Reads and checks records, on whichever thread it is made. */
-export function createRecordChecker(options: ExaminerOptions, runSettings: RunSettings) {
-  const examiner = createExaminer(options, true);
+export function createRecordChecker(options: CheckerOptions, runSettings: RunSettings) {
+  const checker = createChecker(options, true);
   return async (records: [id: string, record: TraceRecord][]): Promise<Checked[]> => {
     const checked: Checked[] = [];
     for (const [id, record] of records) {
       try {
-        const trace = loadTrace(record, id);
-        const model = await examiner.modelOf(tokenizerNameOf(trace, runSettings));
-        checked.push({
-          ...checkTrace(trace, model, options.settings),
-          step: trace.episode.step,
-          group: trace.episode.group,
-        });
+        const { trace, ...model } = await openTrace(record, id, runSettings, checker.findModel);
+        checked.push(checkTrace(trace, model, options.settings));
       } catch (error) {
         checked.push({ error: errorText(error) });
       }

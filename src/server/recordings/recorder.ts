@@ -4,8 +4,8 @@ import { readRecordedLines } from '../../core/formats/recording';
 import { readConversationOrNothing } from '../../core/protocols/turns';
 import { RECORDING_VERSION, type RecordingLine } from '../../core/recordings/line';
 import { lineOf, type ProxiedCall, RecordedTrace, taskOf } from '../../core/recordings/recorded-trace';
+import type { Checker } from '../../core/runs/checker';
 import type { ByteRange } from '../../core/runs/files/source';
-import type { Examiner } from '../../core/runs/platform';
 import { REST_FACTOR, RunIndex } from '../../core/runs/run-index';
 import { concatBytes, toUtf8 } from '../../core/support/bytes';
 import { count } from '../../core/support/words';
@@ -34,8 +34,8 @@ class LiveRun extends RunIndex {
 
   private nextCheck = 0;
 
-  constructor(name: string, examiner: Examiner | undefined) {
-    super(recordingRunId(name), { name, traces: [], configs: [], recording: { live: true } }, { examiner });
+  constructor(name: string, checker: Checker | undefined) {
+    super(recordingRunId(name), { name, traces: [], configs: [], recording: { live: true } }, { checker });
   }
 
   /** New calls are checked while a page is asking, in at most a tenth of the time, since this is the proxy's own thread. */
@@ -111,7 +111,7 @@ export class Recorder extends EventEmitter<{ change: [traceId?: string]; failure
 
   constructor(
     readonly folder: string,
-    private readonly examiner?: Examiner,
+    private readonly checker?: Checker,
   ) {
     super();
     this.setMaxListeners(0);
@@ -207,7 +207,7 @@ export class Recorder extends EventEmitter<{ change: [traceId?: string]; failure
   }
 
   private currentRun(): LiveRun {
-    this.run ??= new LiveRun(RecordingFile.newName(), this.examiner);
+    this.run ??= new LiveRun(RecordingFile.newName(), this.checker);
     return this.run;
   }
 

@@ -3,7 +3,7 @@ import { wrap } from 'comlink';
 import nodeEndpoint from 'comlink/dist/umd/node-adapter.js';
 import type { RunIndex } from '../../core/runs/run-index';
 import { errorText } from '../../core/support/words';
-import type { ExaminerOptions } from '../checks/examiner';
+import type { CheckerOptions } from '../checks/checker';
 import { UsageError } from '../usage-error';
 import { createKeeper, type Keeper, type Reply, RUN_METHODS, type RunMethod } from './keeper';
 import type { RunSpec } from './open-index';
@@ -20,7 +20,7 @@ export class RunHost {
   constructor(
     private readonly cacheFolder: string,
     workerFile: string | undefined,
-    private readonly checks: ExaminerOptions,
+    private readonly checks: CheckerOptions,
   ) {
     this.worker = workerFile ? new Worker(workerFile) : undefined;
     this.keeper = this.worker ? wrap<Keeper>(nodeEndpoint(this.worker)) : createKeeper();

@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { RunIndex } from '../../core/runs/run-index';
-import { createExaminer, type ExaminerOptions } from '../checks/examiner';
+import { type CheckerOptions, createChecker } from '../checks/checker';
 import { findExampleFiles, findRunFiles } from './find-files';
 import { nodePlatform } from './platform';
 
@@ -12,7 +12,7 @@ export interface RunSpec {
   /** The name of the recording that it is. */
   recording?: string;
   /** Set where its rollouts are to be checked. */
-  checks?: ExaminerOptions;
+  checks?: CheckerOptions;
 }
 
 export async function openIndex(
@@ -22,8 +22,8 @@ export async function openIndex(
 ): Promise<RunIndex> {
   const files = await (isExample ? findExampleFiles(path, id) : findRunFiles(path));
   // Any client of the proxy can put a name in a recording, so those never open a path.
-  const examiner = checks && createExaminer(checks, !recording);
-  const platform = { ...nodePlatform(cacheFolder, isExample ? undefined : resolve(path)), examiner };
+  const checker = checks && createChecker(checks, !recording);
+  const platform = { ...nodePlatform(cacheFolder, isExample ? undefined : resolve(path)), checker };
   return new RunIndex(
     id,
     recording ? { ...files, name: recording, recording: { live: false } } : files,

@@ -45,8 +45,10 @@ export function runRoutes(
     .get('/:run/matching', async (c) => c.json(await (await runOf(c)).matching(orderOf(c).filter)))
     .get('/:run/steps', async (c) => c.json(await (await runOf(c)).steps(orderOf(c).filter)))
     .get('/:run/findings', async (c) => c.json(await (await runOf(c)).findings(orderOf(c).filter)))
-    .get('/:run/examine', async (c) => c.json(await (await runOf(c)).examine(c.req.query('trace') ?? '')))
-    .get('/:run/context', async (c) => c.json(await (await runOf(c)).context(c.req.query('trace') ?? '')))
+    .get('/:run/check', async (c) => c.json(await (await runOf(c)).check(c.req.query('trace') ?? '')))
+    .get('/:run/context', async (c) =>
+      c.json(await (await runOf(c)).context(c.req.query('trace') ?? '', c.req.query('model'))),
+    )
     .post('/:run/recheck', async (c) => c.json((await (await runOf(c)).recheck()) ?? {}))
     .get('/:run/tasks', async (c) => c.json(await (await runOf(c)).tasks(orderOf(c).filter)))
     .get('/:run/search', async (c) => {

@@ -1,6 +1,5 @@
-import type { ModelInfo } from '../../core/checks/rule-input';
 import type { CheckSettings } from '../../core/checks/settings';
-import type { Examiner } from '../../core/runs/platform';
+import { Checker } from '../../core/runs/checker';
 import { chooseTraceFiles, isConfigFile, type RunFile, withNeighbours } from '../../core/runs/run-files';
 import { RunIndex } from '../../core/runs/run-index';
 import type { RunInfo } from '../../core/runs/run-source';
@@ -19,19 +18,11 @@ export interface DroppedRun extends Pick<RunInfo, 'id' | 'name' | 'example'> {
 
 export type TableOf = (model: string) => Promise<Uint8Array | undefined>;
 
-function examinerWith(settings: CheckSettings, tableOf: TableOf): Examiner {
-  const known = new Map<string, Promise<ModelInfo>>();
-  return {
-    settings,
-    key: '',
-    modelOf(model = '') {
-      const surroundings =
-        known.get(model) ?? tableOf(model).then((table) => ({ vocabulary: table && new Vocabulary(table) }));
-      known.set(model, surroundings);
-      return surroundings;
-    },
-    forget: () => known.clear(),
-  };
+function checkerWith(settings: CheckSettings, tableOf: TableOf): Checker {
+  return new Checker(settings, {
+    vocabularyOf: (name) => tableOf(name).then((table) => table && new Vocabulary(table)),
+    defaultsOf: async () => undefined,
+  });
 }
 
 const sourceOf = ({ path, blob }: NamedFile): RunFile => ({
@@ -70,6 +61,6 @@ export function indexFiles({ id, name, files, example, settings }: DroppedRun, t
       traces,
       configs: [...byPath.values()].filter((source) => isConfigFile(source.name)),
     },
-    { examiner: examinerWith(settings, tableOf) },
+    { checker: checkerWith(settings, tableOf) },
   );
 }

@@ -2,6 +2,7 @@ import { keepPreviousData, queryOptions, useQuery } from '@tanstack/react-query'
 import type { TraceContext, TraceReport } from '../../core/checks/report';
 import type { RunInfo } from '../../core/runs/run-source';
 import { memoised } from '../../core/support/lists';
+import { tokenizerNameOf } from '../../core/tokenizer/status';
 import type { Trace } from '../../core/trace/trace';
 import { useFollowed } from './following';
 import { serverQuery } from './query-client';
@@ -21,7 +22,7 @@ const reportQuery = (trace: Trace, table: Uint8Array | undefined, context: Trace
     queryFn: async ({ signal }) => {
       await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
       signal.throwIfAborted();
-      return { id: trace.id, report: await reader.examine(trace, table, context ?? { settings: {}, shared: [] }) };
+      return { id: trace.id, report: await reader.check(trace, table, context ?? { settings: {} }) };
     },
     enabled: context !== undefined,
     placeholderData: keepPreviousData,
@@ -44,9 +45,9 @@ export function useReport(
   const settings = useQuery(serverQuery).data?.checks ?? {};
   const fromRun = useFollowed(run, ['context', trace.id], async (source) => ({
     id: trace.id,
-    context: await source.context(trace.id),
+    context: await source.context(trace.id, tokenizerNameOf(trace, run?.settings)),
   }));
-  const context = run ? (fromRun.data?.id === trace.id ? fromRun.data.context : undefined) : { settings, shared: [] };
+  const context = run ? (fromRun.data?.id === trace.id ? fromRun.data.context : undefined) : { settings };
   const checked = useQuery(
     reportQuery(trace, vocabulary?.table, paused || status?.state === 'loading' ? undefined : context),
   );

@@ -16,7 +16,7 @@ const reader = {
   async open(run: DroppedRun, tableOf: TableOf): Promise<void> {
     runs.set(run.id, (await import('./dropped-run')).indexFiles(run, tableOf));
   },
-  examine: async (trace: Trace, table: Uint8Array | undefined, context: TraceContext) =>
+  check: async (trace: Trace, table: Uint8Array | undefined, context: TraceContext) =>
     (await import('../../core/checks/explain')).reportOn(trace, table && new Vocabulary(table), context),
   ask(id: string, method: keyof RunSource, args: unknown[]): Promise<unknown> {
     const run = runs.get(id);

@@ -19,8 +19,8 @@ function serverRun(id: string): RunSource {
     tasks: (filter) => getJson(`${base}/tasks`, { filter }),
     search: (query, filter, from) => getJson(`${base}/search`, { query, filter, from }),
     findings: (filter) => getJson(`${base}/findings`, { filter }),
-    examine: (trace) => getJson(`${base}/examine`, { trace }),
-    context: (trace) => getJson(`${base}/context`, { trace }),
+    check: (trace) => getJson(`${base}/check`, { trace }),
+    context: (trace, model = '') => getJson(`${base}/context`, { trace, model }),
     recheck: () => sendJson('POST', `${base}/recheck`),
     async record(trace) {
       const response = await request(`${base}/record?${new URLSearchParams({ trace })}`);

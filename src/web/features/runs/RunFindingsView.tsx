@@ -177,7 +177,7 @@ function Examples({ run, rule, examples }: { run: RunInfo; rule: string; example
   const found = useQueries({
     queries: examples.map((trace) => ({
       queryKey: ['checked', run.id, trace, rule],
-      queryFn: () => sourceOf(run.id).examine(trace),
+      queryFn: () => sourceOf(run.id).check(trace),
       gcTime: 0,
     })),
   }).map(({ data, error }, position) => {

@@ -1,7 +1,7 @@
 import { at, memoised, sum } from '../../../support/lists';
 import { count, signed } from '../../../support/words';
 import type { Facts } from '../../facts';
-import { defineRule, type Step } from '../../rule';
+import { defineRule, type StepFacts } from '../../rule';
 import { listed, liveMembers, ROUNDING, sharedBy, trainingGroups } from './members';
 
 const TOLERANCE = 0.01;
@@ -17,7 +17,7 @@ function fitsBaseline(live: Facts[], baseline: number, tolerance: number, fixedS
 }
 
 /** Groups in which every live member has an advantage, and some advantage is not 0. */
-const assignedGroups = memoised((step: Step) =>
+const assignedGroups = memoised((step: StepFacts) =>
   trainingGroups(step)
     .map((all) => ({ all, live: liveMembers(all) }))
     .filter(

@@ -1,12 +1,12 @@
 import { at, sum } from '../../../support/lists';
 import { decimal } from '../../../support/words';
 import type { Facts } from '../../facts';
-import type { Step } from '../../rule';
+import type { StepFacts } from '../../rule';
 
 /** Dumps round rewards and advantages to 4 decimals. */
 export const ROUNDING = 1e-4;
 
-export const trainingGroups = ({ groups }: Step) =>
+export const trainingGroups = ({ groups }: StepFacts) =>
   groups.filter((group) => !group.some(({ evaluation }) => evaluation));
 
 /** Those that were scored and that a trainer would use. */

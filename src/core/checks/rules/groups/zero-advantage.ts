@@ -1,10 +1,10 @@
 import { at, groupBy } from '../../../support/lists';
 import { count, decimal, integer } from '../../../support/words';
 import type { Facts } from '../../facts';
-import { defineRule, type Step } from '../../rule';
+import { defineRule, type StepFacts } from '../../rule';
 import { liveMembers, ROUNDING, sharedBy, trainingGroups } from './members';
 
-const scoredGroups = (step: Step) =>
+const scoredGroups = (step: StepFacts) =>
   trainingGroups(step)
     .map(liveMembers)
     // A lone rollout with no advantage yet may be waiting for the rest of its group.

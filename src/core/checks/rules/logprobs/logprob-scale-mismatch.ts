@@ -3,7 +3,7 @@ import { count, decimal, integer } from '../../../support/words';
 import type { Facts } from '../../facts';
 import { meanRatio } from '../../mismatch/gap';
 import { beyondChance } from '../../mismatch/shapes';
-import { defineRule, type Step } from '../../rule';
+import { defineRule, type StepFacts } from '../../rule';
 
 /** Fewer ratios than this do not give a standard error that can be trusted. */
 const FEWEST_TOKENS = 300;
@@ -11,7 +11,7 @@ const FEWEST_TOKENS = 300;
 const comparedIn = (rollouts: Facts[]) => sum(rollouts, ({ compared }) => compared);
 
 /** Different settings could pull the mean opposite ways, so each is pooled apart. */
-const poolsOf = ({ rollouts }: Step) => [
+const poolsOf = ({ rollouts }: StepFacts) => [
   ...groupBy(
     rollouts.filter(({ compared, greedy }) => compared && !greedy),
     ({ temperature, truncatedSampling }) => `${temperature} ${truncatedSampling}`,

@@ -1,8 +1,7 @@
 import { readFile } from 'node:fs/promises';
-import { LRUCache } from 'lru-cache';
 import type { ModelInfo } from '../../core/checks/rule-input';
 import type { CheckSettings } from '../../core/checks/settings';
-import type { Examiner } from '../../core/runs/platform';
+import { Checker } from '../../core/runs/checker';
 import { readSamplingFile } from '../../core/sampling/launch';
 import { valuesIn } from '../../core/sampling/rules';
 import { isHubId } from '../../core/tokenizer/status';
@@ -11,7 +10,7 @@ import type { Workspace } from '../start';
 import { createFinder } from '../tokenizers/finder';
 
 /** Plain data, so that it can be sent to a worker. */
-export interface ExaminerOptions extends Workspace {
+export interface CheckerOptions extends Workspace {
   settings: CheckSettings;
   /** From `--tokenizer`. */
   tokenizer?: string;
@@ -19,12 +18,11 @@ export interface ExaminerOptions extends Workspace {
 }
 
 /** Uses only what is on this machine: checking a run never waits for the network. */
-export function createExaminer(
-  { settings, tokenizer, defaults, ...workspace }: ExaminerOptions,
+export function createChecker(
+  { settings, tokenizer, defaults, ...workspace }: CheckerOptions,
   namesMayBePaths: boolean,
-): Examiner {
+): Checker {
   const finder = createFinder(workspace);
-  const known = new LRUCache<string, Promise<ModelInfo>>({ max: 8 });
 
   async function cachedDefaults(model: string): Promise<ModelInfo['defaults']> {
     const path = isHubId(model) ? await new Hub(workspace.env).findCached(model, 'generation_config.json') : undefined;
@@ -36,25 +34,13 @@ export function createExaminer(
       : undefined;
   }
 
-  async function look(model: string): Promise<ModelInfo> {
+  async function vocabularyOf(model: string) {
     const name = tokenizer ?? model;
-    const found = name
-      ? await finder.find(name, { mayBePath: namesMayBePaths || name === tokenizer, mayDownload: false })
-      : undefined;
-    return {
-      vocabulary: found && 'vocabulary' in found ? found.vocabulary : undefined,
-      defaults: defaults ?? (await cachedDefaults(model).catch(() => undefined)),
-    };
+    if (!name) return undefined;
+    const found = await finder.find(name, { mayBePath: namesMayBePaths || name === tokenizer, mayDownload: false });
+    return 'vocabulary' in found ? found.vocabulary : undefined;
   }
 
-  return {
-    settings,
-    key: JSON.stringify([settings, tokenizer, defaults]),
-    modelOf(model = '') {
-      const surroundings = known.get(model) ?? look(model);
-      known.set(model, surroundings);
-      return surroundings;
-    },
-    forget: () => known.clear(),
-  };
+  const defaultsOf = async (model: string) => defaults ?? cachedDefaults(model).catch(() => undefined);
+  return new Checker(settings, { vocabularyOf, defaultsOf }, JSON.stringify([settings, tokenizer, defaults]));
 }
