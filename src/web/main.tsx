@@ -5,6 +5,8 @@ import { QueryClientProvider } from '@tanstack/react-query';
 import { StrictMode } from 'react';
 import { createRoot } from 'react-dom/client';
 import { App } from './app/App';
+import { SLOTS } from './app/slots';
+import { SlotsContext } from './components/slots';
 import { queryClient } from './data/query-client';
 import { Contained } from './ui/feedback';
 import { isMissingCode } from './ui/missing-code';
@@ -21,7 +23,9 @@ createRoot(root, { onCaughtError }).render(
   <StrictMode>
     <QueryClientProvider client={queryClient}>
       <Contained>
-        <App />
+        <SlotsContext value={SLOTS}>
+          <App />
+        </SlotsContext>
       </Contained>
     </QueryClientProvider>
   </StrictMode>,

@@ -2,7 +2,7 @@ import './app.css';
 import { useQuery } from '@tanstack/react-query';
 import { useEffect, useState } from 'react';
 import type { RunInfo } from '../../core/runs/run-source';
-import { handleKey, useCommands } from '../components/commands/handlers';
+import { handleKey, runCommand, useCommands } from '../components/commands/handlers';
 import { hasServer } from '../data/environment';
 import { useReaderFailure } from '../data/reader';
 import { rowsQuery, runsQuery, useCurrentRun, useRowOrder, useRunPolling } from '../data/runs';
@@ -18,16 +18,24 @@ import { chooseTheme } from '../ui/theme';
 import { TopBar } from './TopBar';
 
 const CommandDialog = lazyDialog(() => import('./CommandDialogs'));
+const LocalModelDialog = lazyDialog(() => import('../features/playground/LocalModel'));
 
 export function App() {
   const page = usePage();
   const traceId = useTraceId();
-  const [dialog, setDialog] = useState<'palette' | 'help'>();
+  const [dialog, setDialog] = useState<'palette' | 'help' | 'localModel'>();
+  const close = () => setDialog(undefined);
   const { error } = useReaderFailure();
   useRunPolling();
   useCommands({
     palette: () => setDialog('palette'),
     help: () => setDialog('help'),
+    localModel:
+      hasServer &&
+      (() => {
+        if (page !== 'playground') runCommand('goToPlayground');
+        setDialog('localModel');
+      }),
     lightTheme: () => chooseTheme('light'),
     darkTheme: () => chooseTheme('dark'),
     systemTheme: () => chooseTheme('system'),
@@ -49,7 +57,8 @@ export function App() {
           <CurrentPage page={page} traceId={traceId} />
         </Contained>
       </main>
-      {dialog && <CommandDialog kind={dialog} onClose={() => setDialog(undefined)} />}
+      {dialog === 'localModel' && <LocalModelDialog onClose={close} />}
+      {dialog && dialog !== 'localModel' && <CommandDialog kind={dialog} onClose={close} />}
     </div>
   );
 }

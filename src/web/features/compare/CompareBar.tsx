@@ -5,15 +5,6 @@ import type { Comparison } from '../../../core/compare/comparison';
 import { comparisonMarkdown } from '../../../core/compare/markdown';
 import { useCommands } from '../../components/commands/handlers';
 import { tooltipOf } from '../../components/commands/table';
-import {
-  blankComparison,
-  deleteComparison,
-  exampleComparison,
-  saveComparison,
-  savedComparisonsQuery,
-  showComparison,
-  useComparison,
-} from '../../data/comparison';
 import { hasServer } from '../../data/environment';
 import { upstreamsQuery } from '../../data/upstreams';
 import { hrefOf, navigate, setParams } from '../../data/url';
@@ -25,6 +16,15 @@ import { Notice } from '../../ui/feedback';
 import type { ColumnView } from './columns';
 import { changeSetup } from './edits';
 import { useRun } from './run';
+import {
+  blankComparison,
+  deleteComparison,
+  exampleComparison,
+  saveComparison,
+  savedComparisonsQuery,
+  showComparison,
+  useComparison,
+} from './store';
 
 export function CompareBar({ views }: { views: ColumnView[] }) {
   const { comparison, saved } = useComparison();

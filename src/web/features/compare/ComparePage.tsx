@@ -4,14 +4,6 @@ import { setupSchema } from '../../../core/compare/comparison';
 import { decode } from '../../../core/support/decode';
 import { parseJson } from '../../../core/support/json';
 import { WithNavigator } from '../../components/Panes';
-import {
-  blankComparison,
-  comparisonOf,
-  comparisonRestored,
-  fetchComparison,
-  showComparison,
-  useComparison,
-} from '../../data/comparison';
 import { upstreamsQuery } from '../../data/upstreams';
 import { setParams, useParam } from '../../data/url';
 import { Button } from '../../ui/controls';
@@ -24,6 +16,14 @@ import { Plots } from './Plots';
 import { Prompts } from './Prompts';
 import { SampleTree } from './SampleTree';
 import { SetupPane } from './SetupPane';
+import {
+  blankComparison,
+  comparisonOf,
+  comparisonRestored,
+  fetchComparison,
+  showComparison,
+  useComparison,
+} from './store';
 import { ValuesTable } from './ValuesTable';
 import './compare.css';
 
@@ -51,7 +51,7 @@ function useLinkedComparison(): Error | null {
 }
 
 export default function ComparePage() {
-  use(comparisonRestored);
+  use(comparisonRestored());
   const { comparison, replaced } = useComparison();
   const views = useColumnViews(comparison);
   const linkError = useLinkedComparison();

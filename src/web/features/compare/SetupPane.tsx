@@ -8,13 +8,13 @@ import { useCommands } from '../../components/commands/handlers';
 import { MessageEditor } from '../../components/request/MessageEditor';
 import { aList, ParsedField, useFieldProblem } from '../../components/request/ParsedField';
 import { SendButton } from '../../components/request/SendButton';
+import { useSlots } from '../../components/slots';
 import { queryClient } from '../../data/query-client';
 import { setParams } from '../../data/url';
 import { Select } from '../../ui/controls';
 import { Notice } from '../../ui/feedback';
 import { Scrolling, Section } from '../../ui/layout';
 import { Tabs } from '../../ui/Tabs';
-import { UpstreamsDialog } from '../servers/UpstreamsDialog';
 import { ColumnEditor, chooseServer } from './ColumnEditor';
 import type { ColumnView } from './columns';
 import { changeSetup, setInConversation } from './edits';
@@ -24,6 +24,7 @@ import { runAll, useRun } from './run';
 const SAMPLE_COUNTS = [1, 2, 4, 8, 16, 32, MOST_SAMPLES];
 
 export function SetupPane({ setup, views, selected }: { setup: Setup; views: ColumnView[]; selected?: number }) {
+  const { UpstreamsDialog } = useSlots();
   const { stop } = useRun();
   const problem = useFieldProblem();
   const [editingServers, setEditingServers] = useState(false);

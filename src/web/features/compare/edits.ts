@@ -1,7 +1,7 @@
 import type { Column, Comparison, Setup } from '../../../core/compare/comparison';
 import { setIn } from '../../../core/support/json';
 import type { SetField } from '../../components/request/editing';
-import { useComparison } from '../../data/comparison';
+import { useComparison } from './store';
 
 export function changeComparison(change: (comparison: Comparison) => Partial<Comparison>): void {
   useComparison.setState(({ comparison }) => ({

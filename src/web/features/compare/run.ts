@@ -12,10 +12,10 @@ import { at } from '../../../core/support/lists';
 import { errorText } from '../../../core/support/words';
 import type { Lanes, TogetherEvent } from '../../../core/together';
 import { postForLines } from '../../data/api';
-import { useComparison } from '../../data/comparison';
 import { queryClient } from '../../data/query-client';
 import { answerQuery, outcomeKey } from './columns';
 import { changeComparison } from './edits';
+import { useComparison } from './store';
 
 const ALTERNATIVES = 10;
 const DRAW_INTERVAL_MS = 60;

@@ -5,6 +5,7 @@ import { describeExport, type ExportReport } from '../../../core/export/report';
 import type { RunInfo } from '../../../core/runs/run-source';
 import { count, integer } from '../../../core/support/words';
 import { tokenizerNameOf } from '../../../core/tokenizer/status';
+import type { SlotProps } from '../../components/slots';
 import { reader } from '../../data/reader';
 import { isInWorker, sourceOf } from '../../data/run-sources';
 import { tokenizerOfExample, useTokenizer } from '../../data/tokenizers';
@@ -14,14 +15,7 @@ import { Notice } from '../../ui/feedback';
 import { CodeBlock } from '../../ui/layout';
 import { downloadFromServer, exportInBrowser } from './run-export';
 
-interface ExportDialogProps {
-  run: RunInfo;
-  filter: string;
-  matching: number;
-  onClose(): void;
-}
-
-export default function ExportDialog({ run, filter, matching, onClose }: ExportDialogProps) {
+export default function ExportDialog({ run, filter, matching, onClose }: SlotProps['ExportDialog']) {
   const [format, setFormat] = useState<ExportFormat>('verifiers');
   const [report, setReport] = useState<ExportReport>();
   const inBrowser = isInWorker(run.id);

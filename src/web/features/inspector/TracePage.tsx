@@ -1,6 +1,6 @@
 import { useQuery } from '@tanstack/react-query';
 import { Play } from 'lucide-react';
-import { lazy, startTransition, useEffect, useRef, useState } from 'react';
+import { startTransition, useEffect, useRef, useState } from 'react';
 import { PLAYGROUND_RUN } from '../../../core/replay/job';
 import type { Replays } from '../../../core/replay/result';
 import { EXAMPLES } from '../../../core/runs/examples';
@@ -13,7 +13,7 @@ import { CommandButton } from '../../components/commands/CommandButton';
 import { useCommands } from '../../components/commands/handlers';
 import { Link } from '../../components/Link';
 import { WithNavigator } from '../../components/Panes';
-import { Navigator } from '../../components/rollouts/Navigator';
+import { useSlots } from '../../components/slots';
 import { type ExtraView, TraceView } from '../../components/trace/TraceView';
 import { useFollowed } from '../../data/following';
 import { rawRecordQuery, traceQuery, useCurrentRun, useRowOrder, useWithDerivedSpans } from '../../data/runs';
@@ -23,12 +23,8 @@ import { formatUrl, urlOf } from '../../data/url-schema';
 import { LinkButton } from '../../ui/controls';
 import { Contained, ErrorState, Loading, Notice } from '../../ui/feedback';
 import { JsonEditor } from '../../ui/JsonEditor';
-import { ReplayActions } from '../replay/ReplayActions';
+import { Navigator } from './Navigator';
 import { RolloutSummary } from './RolloutSummary';
-
-const DiffView = lazy(() => import('../replay/DiffView'));
-const Playback = lazy(() => import('../replay/Playback'));
-const ResultsView = lazy(() => import('../replay/ResultsView'));
 
 export function TracePage({ traceId }: { traceId: string }) {
   const runId = useParam('run');
@@ -81,6 +77,7 @@ interface OpenTraceProps {
 }
 
 function OpenTrace({ run, runId, trace: stored, ...place }: OpenTraceProps) {
+  const { DiffView, Playback, ReplayActions, ResultsView } = useSlots();
   const tokenizerName = hasTokens(stored) ? tokenizerNameOf(stored, run.settings) : undefined;
   // A replay can add tokens that an example's own table lacks.
   const example =

@@ -5,13 +5,13 @@ import { useCommands } from '../../components/commands/handlers';
 import { MessageEditor } from '../../components/request/MessageEditor';
 import { useFieldProblem } from '../../components/request/ParsedField';
 import { SendButton } from '../../components/request/SendButton';
+import { useSlots } from '../../components/slots';
 import { hasServer } from '../../data/environment';
 import { Button, Checkbox, IconButton } from '../../ui/controls';
 import { Notice } from '../../ui/feedback';
 import { JsonEditor } from '../../ui/JsonEditor';
 import { Scrolling, Section } from '../../ui/layout';
 import { Tabs } from '../../ui/Tabs';
-import { UpstreamsDialog } from '../servers/UpstreamsDialog';
 import { ContinueButtons } from './ContinueButtons';
 import { startConversation, useConversation } from './conversation';
 import { changeDraft, problemInTyped, setField, typeBody, useDraft } from './draft';
@@ -27,6 +27,7 @@ import type { Target } from './target';
 type Pane = 'form' | 'json' | 'outgoing' | 'history';
 
 export function Composer({ target, onSend }: { target: Target; onSend(): void }) {
+  const { UpstreamsDialog } = useSlots();
   const { draft, typed, notice } = useDraft();
   const stop = useConversation((state) => state.inFlight?.stop);
   const history = useHistory();

@@ -2,8 +2,7 @@ import { queryOptions, useMutation, useQuery } from '@tanstack/react-query';
 import { type FormEvent, useEffect, useState } from 'react';
 import { LOCAL_MODELS, LOCAL_UPSTREAM, type LocalModelStatus } from '../../../core/engines/local-model';
 import { byteSize } from '../../../core/support/words';
-import { useCommands } from '../../components/commands/handlers';
-import { chooseLocalModel, useChoosingLocalModel } from '../../components/request/local-model-choice';
+import { runCommand } from '../../components/commands/handlers';
 import { getJson, sendJson } from '../../data/api';
 import { queryClient } from '../../data/query-client';
 import { probeQuery, RECORDED, upstreamsQuery } from '../../data/upstreams';
@@ -40,12 +39,10 @@ async function run(model: string | undefined): Promise<void> {
   );
 }
 
-/** How the local model's start is going, and the dialog that starts it. */
+/** How the local model's start is going. */
 export function LocalModel() {
   const status = useQuery(statusQuery).data;
-  const choosing = useChoosingLocalModel();
   const cancel = useMutation({ mutationFn: run });
-  useCommands({ localModel: chooseLocalModel });
   const isReady = status?.state === 'ready';
   useEffect(() => {
     // Its context length is known only now.
@@ -70,21 +67,17 @@ export function LocalModel() {
         </Notice>
       )}
       {status?.state === 'failed' && (
-        <Notice tone="error" actions={<Button onClick={chooseLocalModel}>Try again</Button>}>
+        <Notice tone="error" actions={<Button onClick={() => runCommand('localModel')}>Try again</Button>}>
           {status.cause}
         </Notice>
-      )}
-      {choosing && (
-        <ModelDialog
-          running={isReady ? status.model : undefined}
-          onClose={() => useChoosingLocalModel.setState(false)}
-        />
       )}
     </>
   );
 }
 
-function ModelDialog({ running, onClose }: { running: string | undefined; onClose(): void }) {
+export default function LocalModelDialog({ onClose }: { onClose(): void }) {
+  const status = useQuery(statusQuery).data;
+  const running = status?.state === 'ready' ? status.model : undefined;
   const [model, setModel] = useState<string>(LOCAL_MODELS[0].id);
   const size = useQuery({
     queryKey: ['local-size', model],

@@ -7,28 +7,26 @@ import { callOf } from '../../../core/trace/trace';
 import { runCommand } from '../../components/commands/handlers';
 import { keyLabel } from '../../components/commands/table';
 import { WithNavigator } from '../../components/Panes';
+import { useSlots } from '../../components/slots';
 import { TraceView } from '../../components/trace/TraceView';
 import { hasServer } from '../../data/environment';
-import { useHandedRequest } from '../../data/hand-over';
 import { recordedQuery } from '../../data/recorded';
 import { BUNDLED, type Tokenizer, useTokenizer } from '../../data/tokenizers';
-import { RECORDED } from '../../data/upstreams';
 import { useParam } from '../../data/url';
 import { Button } from '../../ui/controls';
 import { EmptyState } from '../../ui/feedback';
 import { useLatest } from '../../ui/hooks';
-import { ReplayActions } from '../replay/ReplayActions';
 import { CallNotice, CallSummary } from './CallReport';
 import { Composer } from './Composer';
-import { isRecorded, restored, startConversation, useConversation } from './conversation';
-import { changeDraft, useDraft } from './draft';
+import { isRecorded, restored, useConversation } from './conversation';
+import { useDraft } from './draft';
 import { asRecording } from './history';
 import { loadPreset } from './ServerPicker';
 import { send } from './send';
 import { type Target, useTarget } from './target';
 
 export default function PlaygroundPage() {
-  use(restored);
+  use(restored());
   const target = useTarget();
   // The graph keeps the tokenizer of the call it shows, whatever the form is changed to afterwards.
   const shownEntry = useConversation((state) => (state.inFlight ? undefined : state.current?.entry));
@@ -41,7 +39,6 @@ export default function PlaygroundPage() {
     recorded ? BUNDLED : undefined,
   );
   const latest = useLatest(tokenizer);
-  useHandedOver();
   useFirstPreset(target);
   return (
     <WithNavigator
@@ -51,17 +48,6 @@ export default function PlaygroundPage() {
       <Result target={target} tokenizer={tokenizer} />
     </WithNavigator>
   );
-}
-
-function useHandedOver(): void {
-  const handed = useHandedRequest((state) => state.handed);
-  useEffect(() => {
-    if (!handed) return;
-    const { from, upstream = useDraft.getState().draft.upstream, ...request } = handed;
-    useHandedRequest.setState({ handed: undefined });
-    startConversation(true);
-    changeDraft({ ...request, upstream: upstream === RECORDED ? undefined : upstream }, `Loaded the call of ${from}.`);
-  }, [handed]);
 }
 
 /** With no server and nothing typed, there is a request ready to send. */
@@ -75,6 +61,7 @@ function useFirstPreset({ upstream, pending }: Target): void {
 }
 
 function Result({ target, tokenizer }: { target: Target; tokenizer: Tokenizer }) {
+  const { ReplayActions } = useSlots();
   const { trace: committed, inFlight, current } = useConversation();
   const trace = inFlight?.preview ?? committed;
   const selectedNode = useParam('node');

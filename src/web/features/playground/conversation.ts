@@ -1,5 +1,6 @@
 import { create } from 'zustand';
 import { newId } from '../../../core/support/ids';
+import { once } from '../../../core/support/once';
 import { branchThrough } from '../../../core/trace/graph';
 import { emptyTrace, type Trace } from '../../../core/trace/trace';
 import { deselect, selectAddress, startOfReply } from '../../components/trace/selection';
@@ -76,6 +77,6 @@ async function restore(): Promise<void> {
 }
 
 /** Settles once the last visit's draft and graph are back. */
-export const restored = restore();
+export const restored = once(restore);
 
 export const isRecorded = (entry: HistoryEntry | undefined) => entry?.draft.upstream === RECORDED;

@@ -1,4 +1,5 @@
 import { useState } from 'react';
+import type { SlotProps } from '../../components/slots';
 import { sourceOf } from '../../data/run-sources';
 import { Field, Select } from '../../ui/controls';
 import { Notice } from '../../ui/feedback';
@@ -9,18 +10,7 @@ const MODES = [
   ['score', 'Score every reply'],
 ] as const;
 
-/** `what` names the rollouts that `filter` leaves. */
-export default function BatchReplayDialog({
-  run,
-  filter,
-  what,
-  onClose,
-}: {
-  run: string;
-  filter: string;
-  what: string;
-  onClose(): void;
-}) {
+export default function BatchReplayDialog({ run, filter, what, onClose }: SlotProps['BatchReplayDialog']) {
   const [mode, setMode] = useState<'resend' | 'score'>('resend');
   return (
     <ReplayDialog

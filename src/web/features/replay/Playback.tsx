@@ -1,11 +1,11 @@
 import { Pause, Play, SkipBack, SkipForward, StepBack, StepForward, X } from 'lucide-react';
-import { type ReactNode, useEffect, useLayoutEffect, useMemo, useState } from 'react';
+import { useEffect, useLayoutEffect, useMemo, useState } from 'react';
 import { stepFrom, type Timeline, timeIn, timelineOf, traceAt } from '../../../core/replay/playback';
 import { duration } from '../../../core/support/words';
 import { branchThrough } from '../../../core/trace/graph';
-import type { Trace } from '../../../core/trace/trace';
 import { CommandButton } from '../../components/commands/CommandButton';
 import { useCommands } from '../../components/commands/handlers';
+import type { SlotProps } from '../../components/slots';
 import { deselect } from '../../components/trace/selection';
 import { Checkbox, IconButton, Select } from '../../ui/controls';
 import { useLatest } from '../../ui/hooks';
@@ -22,15 +22,7 @@ const PACING: Record<Timeline['pacing'], string> = {
 };
 
 /** Draws the trace as it grew, through `children`. */
-export default function Playback({
-  trace,
-  children,
-  onClose,
-}: {
-  trace: Trace;
-  children(shown: Trace): ReactNode;
-  onClose(): void;
-}) {
+export default function Playback({ trace, children, onClose }: SlotProps['Playback']) {
   const timeline = useMemo(() => timelineOf(trace), [trace]);
   const { length } = timeline;
   const [time, setTime] = useState(0);

@@ -4,11 +4,10 @@ import { useState } from 'react';
 import type { ReplayOptions } from '../../../core/replay/job';
 import { runCommand, useCommands } from '../../components/commands/handlers';
 import { COMMANDS, tooltipOf } from '../../components/commands/table';
-import type { TraceViewProps } from '../../components/trace/view-props';
+import { type SlotProps, useSlots } from '../../components/slots';
 import { Button, IconButton } from '../../ui/controls';
 import { ErrorNotice, lazyDialog } from '../../ui/feedback';
 import { Menu } from '../../ui/Menu';
-import type { RecordText } from './use-replay';
 
 const TraceReplayDialog = lazyDialog(() => import('./TraceReplayDialog'));
 
@@ -19,13 +18,7 @@ export function ReplayActions({
   recordText,
   usualServer = view.trace.episode.env,
   tokenizerName,
-}: {
-  view: TraceViewProps;
-  run: string;
-  recordText?: RecordText;
-  usualServer?: string;
-  tokenizerName?: string;
-}) {
+}: SlotProps['ReplayActions']) {
   const [mode, setMode] = useState<ReplayOptions['mode']>();
   const { trace, selection } = view;
   const replies = selection.sequence.spans.filter(({ node }) => node.sampled);
@@ -33,9 +26,10 @@ export function ReplayActions({
   const call = (replies.find(({ nodeId }) => nodeId >= (selection.span?.nodeId ?? Infinity)) ?? replies.at(-1))?.nodeId;
   const hasCall = call !== undefined;
   const hasToken = selection.position !== undefined;
+  const slots = useSlots();
   const handOver = useMutation({
-    mutationFn: async ({ to, node }: { to: 'openInPlayground' | 'sendToCompare'; node: number }) =>
-      (await import('./hand-over'))[to](trace, node, tokenizerName),
+    mutationFn: ({ to, node }: { to: 'openInPlayground' | 'sendToCompare'; node: number }) =>
+      slots[to]({ trace, node, tokenizerName, label: `${trace.episode.task ?? trace.id.slice(0, 8)}, node ${node}` }),
   });
   useCommands({
     branchHere: hasToken && (() => setMode('branch')),
@@ -51,7 +45,6 @@ export function ReplayActions({
   }));
   return (
     <>
-      {' '}
       <div className="toolbar replay-actions">
         <Button icon={GitBranch} title={tooltipOf('branchHere')} disabled={!hasToken} onClick={() => setMode('branch')}>
           Branch here

@@ -6,14 +6,14 @@ import type { Engine } from '../../../core/engines/engine';
 import type { ReplayOptions } from '../../../core/replay/job';
 import { type JsonObject, setIn } from '../../../core/support/json';
 import { count, integer } from '../../../core/support/words';
-import { chooseLocalModel } from '../../components/request/local-model-choice';
+import { runCommand } from '../../components/commands/handlers';
 import { ModelField } from '../../components/request/ModelField';
 import { aNumber, anObject, aWholeNumber, ParsedField, useFieldProblem } from '../../components/request/ParsedField';
+import { useSlots } from '../../components/slots';
 import { probeQuery, upstreamsQuery } from '../../data/upstreams';
 import { Button, Field, LinkButton, Select } from '../../ui/controls';
 import { Dialog } from '../../ui/Dialog';
 import { ErrorState, Notice } from '../../ui/feedback';
-import { UpstreamsDialog } from '../servers/UpstreamsDialog';
 import { type RecordText, type ReplayState, useReplay } from './use-replay';
 import { VerdictList } from './VerdictList';
 import '../../components/request/request.css';
@@ -58,6 +58,7 @@ export function ReplayDialog({
   onFinished,
   onClose,
 }: Props) {
+  const { UpstreamsDialog } = useSlots();
   const { data: upstreams, error, refetch } = useQuery(upstreamsQuery);
   const { name, model } = useChoice();
   const upstream = upstreams?.find((each) => each.name === (name ?? usualServer)) ?? upstreams?.[0];
@@ -166,7 +167,7 @@ export function ReplayDialog({
 function NoServerYet({ onLeave }: { onLeave(): void }) {
   const runLocalModel = () => {
     onLeave();
-    chooseLocalModel();
+    runCommand('localModel');
   };
   return (
     <Notice tone="info">

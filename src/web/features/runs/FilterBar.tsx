@@ -3,17 +3,15 @@ import { useState } from 'react';
 import { count, integer } from '../../../core/support/words';
 import { useCommands } from '../../components/commands/handlers';
 import { tooltipOf } from '../../components/commands/table';
+import { useSlots } from '../../components/slots';
 import { setParams, useParam } from '../../data/url';
 import { Button } from '../../ui/controls';
-import { lazyDialog } from '../../ui/feedback';
 import { FilterBox } from './FilterBox';
 import type { RunViewProps } from './view-props';
 
-const BatchReplayDialog = lazyDialog(() => import('../replay/BatchReplayDialog'));
-const ExportDialog = lazyDialog(() => import('../export/ExportDialog'));
-
 /** The filter, and what can be done with the rollouts that pass it. */
 export function FilterBar({ run, filter, matching: counted, error }: RunViewProps & { error: Error | null }) {
+  const { BatchReplayDialog, ExportDialog } = useSlots();
   const [dialog, setDialog] = useState<'export' | 'replay'>();
   const showsCharts = useParam('charts') === undefined;
   const problem = filter ? error?.message : undefined;

@@ -1,24 +1,16 @@
 import { useMutation, useQuery } from '@tanstack/react-query';
 import { Plus } from 'lucide-react';
-import { type FormEvent, type ReactNode, useState } from 'react';
+import { type FormEvent, useState } from 'react';
 import { ENGINES, engineOf } from '../../../core/engines';
 import type { EngineId, UpstreamInfo } from '../../../core/engines/upstream';
 import { count } from '../../../core/support/words';
+import type { SlotProps } from '../../components/slots';
 import { hasServer } from '../../data/environment';
 import { probeQuery, saveUpstream, upstreamsQuery } from '../../data/upstreams';
 import { Button, Field, Select, TextInput } from '../../ui/controls';
 import { Dialog } from '../../ui/Dialog';
 
-interface Props {
-  /** The upstream to show first, or the URL of one to add. */
-  start: { name?: string; url?: string };
-  /** Why it opened, when that was not what was asked for. */
-  reason?: ReactNode;
-  onSaved?(name: string): void;
-  onClose(): void;
-}
-
-export function UpstreamsDialog({ start, reason, onSaved, onClose }: Props) {
+export default function UpstreamsDialog({ start, reason, onSaved, onClose }: SlotProps['UpstreamsDialog']) {
   const upstreams = useQuery(upstreamsQuery).data ?? [];
   const [name, setName] = useState(start.name);
   const upstream = upstreams.find((each) => each.name === name);

@@ -1,14 +1,14 @@
 import { ListFilter, X } from 'lucide-react';
 import type { RunInfo } from '../../../core/runs/run-source';
 import { count, integer } from '../../../core/support/words';
+import { Link } from '../../components/Link';
+import { NARROW_COLUMNS } from '../../components/rollouts/columns';
+import { RolloutTable } from '../../components/rollouts/RolloutTable';
+import { IndexProgress, PlantedFaultsLink, RunName } from '../../components/rollouts/RunHeader';
 import { useMatching } from '../../data/rows';
 import { setParams, useParam } from '../../data/url';
 import { urlOf } from '../../data/url-schema';
 import { IconButton } from '../../ui/controls';
-import { Link } from '../Link';
-import { NARROW_COLUMNS } from './columns';
-import { RolloutTable } from './RolloutTable';
-import { IndexProgress, PlantedFaultsLink, RunName } from './RunHeader';
 
 /** The run's rollouts, beside the one that is open. */
 export function Navigator({ run, traceId }: { run: RunInfo; traceId: string }) {

@@ -8,12 +8,13 @@ import {
   comparisonSchema,
   type SavedComparison,
   type Setup,
-} from '../../core/compare/comparison';
-import type { EngineId } from '../../core/engines/upstream';
-import { decode } from '../../core/support/decode';
-import { newId } from '../../core/support/ids';
-import { getJson, sendJson } from './api';
-import { queryClient } from './query-client';
+} from '../../../core/compare/comparison';
+import type { EngineId } from '../../../core/engines/upstream';
+import { decode } from '../../../core/support/decode';
+import { newId } from '../../../core/support/ids';
+import { once } from '../../../core/support/once';
+import { getJson, sendJson } from '../../data/api';
+import { queryClient } from '../../data/query-client';
 
 export const newColumn = (engine: EngineId, change: Partial<Column> = {}): Column => ({
   id: newId(),
@@ -57,7 +58,7 @@ interface ComparisonState {
   replaced?: Pick<ComparisonState, 'comparison' | 'saved'>;
 }
 
-/** The comparison being worked on. Other places hand one over through `showComparison`. */
+/** The comparison being worked on. */
 export const useComparison = create<ComparisonState>(() => ({ comparison: exampleComparison() }));
 
 export function showComparison(comparison: Comparison, id?: string): void {
@@ -101,7 +102,7 @@ async function restore(): Promise<void> {
 }
 
 /** Settles once the last visit's comparison is back. */
-export const comparisonRestored = restore();
+export const comparisonRestored = once(restore);
 
 export const savedComparisonsQuery = queryOptions({
   queryKey: ['comparisons'],

@@ -4,31 +4,17 @@ import { engineOf } from '../../../core/engines';
 import { chatRequestOf, completionOf, promptIdsOf } from '../../../core/replay/recorded-call';
 import { withoutUndefined } from '../../../core/support/json';
 import { at } from '../../../core/support/lists';
-import { callOf, type Trace } from '../../../core/trace/trace';
-import { comparisonOf, comparisonRestored, newColumn, showComparison } from '../../data/comparison';
-import { useHandedRequest } from '../../data/hand-over';
+import { callOf } from '../../../core/trace/trace';
+import type { CallToOpen } from '../../components/slots';
 import { queryClient } from '../../data/query-client';
 import { upstreamsQuery } from '../../data/upstreams';
 import { navigate } from '../../data/url';
 import { urlOf } from '../../data/url-schema';
+import { comparisonOf, comparisonRestored, newColumn, showComparison } from './store';
 
-const labelOf = (trace: Trace, node: number) => `${trace.episode.task ?? trace.id.slice(0, 8)}, node ${node}`;
-
-export function openInPlayground(trace: Trace, node: number): void {
-  const { exchange } = callOf(trace, node) ?? {};
-  const sent = exchange?.request && {
-    dialect: exchange.dialect,
-    body: exchange.request,
-    upstream: exchange.proxy?.upstream,
-  };
-  const rebuilt = { dialect: 'chat', body: { ...chatRequestOf(trace, node), stream: true } } as const;
-  useHandedRequest.setState({ handed: { ...(sent ?? rebuilt), from: labelOf(trace, node) } });
-  navigate(urlOf('playground'));
-}
-
-/** `weights` names the trace's tokenizer. */
-export async function sendToCompare(trace: Trace, node: number, weights: string | undefined): Promise<void> {
-  const [upstreams] = await Promise.all([queryClient.ensureQueryData(upstreamsQuery), comparisonRestored]);
+/** Shows a comparison of the call's recorded reply with each upstream. */
+export async function openCall({ trace, node, label, tokenizerName: weights }: CallToOpen): Promise<void> {
+  const [upstreams] = await Promise.all([queryClient.ensureQueryData(upstreamsQuery), comparisonRestored()]);
   const { messages, tools, ...fields } = chatRequestOf(trace, node);
   const { model, finishReason, usage, start, end } = callOf(trace, node) ?? {};
   const reply = at(trace.nodes, node);
@@ -49,7 +35,7 @@ export async function sendToCompare(trace: Trace, node: number, weights: string 
   } as const;
   showComparison({
     ...comparisonOf({
-      title: labelOf(trace, node),
+      title: label,
       conversation: withoutUndefined({ messages, tools }),
       samples: 4,
       columns: [recorded, ...live],

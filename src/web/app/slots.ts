@@ -1,0 +1,16 @@
+import { lazy } from 'react';
+import type { Slots } from '../components/slots';
+import { ReplayActions } from '../features/replay/ReplayActions';
+import { lazyDialog } from '../ui/feedback';
+
+export const SLOTS: Slots = {
+  ReplayActions,
+  DiffView: lazy(() => import('../features/replay/DiffView')),
+  ResultsView: lazy(() => import('../features/replay/ResultsView')),
+  Playback: lazy(() => import('../features/replay/Playback')),
+  BatchReplayDialog: lazyDialog(() => import('../features/replay/BatchReplayDialog')),
+  ExportDialog: lazyDialog(() => import('../features/export/ExportDialog')),
+  UpstreamsDialog: lazyDialog(() => import('../features/servers/UpstreamsDialog')),
+  openInPlayground: async (call) => (await import('../features/playground/open-call')).openCall(call),
+  sendToCompare: async (call) => (await import('../features/compare/open-call')).openCall(call),
+};

@@ -1,0 +1,27 @@
+import { chatRequestOf } from '../../../core/replay/recorded-call';
+import { callOf } from '../../../core/trace/trace';
+import type { CallToOpen } from '../../components/slots';
+import { RECORDED } from '../../data/upstreams';
+import { navigate } from '../../data/url';
+import { urlOf } from '../../data/url-schema';
+import { restored, startConversation } from './conversation';
+import { changeDraft, useDraft } from './draft';
+
+/** Starts a conversation whose draft is the call's request. */
+export async function openCall({ trace, node, label }: CallToOpen): Promise<void> {
+  await restored();
+  const { exchange } = callOf(trace, node) ?? {};
+  const sent = exchange?.request && {
+    dialect: exchange.dialect,
+    body: exchange.request,
+    upstream: exchange.proxy?.upstream,
+  };
+  const rebuilt = { dialect: 'chat', body: { ...chatRequestOf(trace, node), stream: true } } as const;
+  const upstream = sent?.upstream ?? useDraft.getState().draft.upstream;
+  navigate(urlOf('playground'));
+  startConversation(true);
+  changeDraft(
+    { ...(sent ?? rebuilt), upstream: upstream === RECORDED ? undefined : upstream },
+    `Loaded the call of ${label}.`,
+  );
+}
