@@ -4,10 +4,10 @@ import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
 import { Hono } from 'hono';
 import { HTTPException } from 'hono/http-exception';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
+import * as z from 'zod/mini';
 import manifest from '../../package.json' with { type: 'json' };
 import type { CheckSettings } from '../core/checks/settings';
 import { errorBody } from '../core/protocols/dialect';
-import type { ServerInfo } from '../core/server-info';
 import { ShapeError } from '../core/support/decode';
 import { ProxyError } from './calls/upstream-request';
 import { comparisonRoutes } from './comparisons';
@@ -24,6 +24,7 @@ import { Library } from './recordings/library';
 import type { Recorder } from './recordings/recorder';
 import { liveRoute, recordingRoutes } from './recordings/routes';
 import { replayRoute } from './replay/route';
+import { query } from './request-json';
 import type { OpenRun, RunHost } from './runs/host';
 import { runRoutes } from './runs/routes';
 import type { TokenizerFinder } from './tokenizers/finder';
@@ -105,30 +106,34 @@ export function createApp({
     c.text(await metrics.registry.metrics(), 200, { 'content-type': metrics.registry.contentType }),
   );
 
-  app.get('/api/health', (c) =>
-    c.json({
-      status: 'ok',
-      version: manifest.version,
-      tokenizer,
-      checks,
-      recordingProblem: recorder.problem,
-    } satisfies ServerInfo),
-  );
   const allRuns = async () => [...runs, ...(await library.runs())];
-  app.route(
-    '/api/runs',
-    runRoutes(allRuns, (name) => vocabularyFor({}, name)),
-  );
-  app.route('/api/replay', replayRoute({ upstreams, recorder, allRuns, vocabularyFor }));
-  app.route('/api/tokenizer', tokenizerRoutes(finder, isGivenByUser));
-  app.route('/api/upstreams', upstreamRoutes(upstreams));
-  app.route('/api/local-model', localModelRoutes(local));
-  app.route('/api/recordings', recordingRoutes(library));
-  app.route('/api/live', liveRoute(recorder));
-  app.route('/api/sessions', sessionRoutes(sessions));
-  app.route('/api/together', togetherRoute(access.token));
-  app.route('/api/comparisons', comparisonRoutes(join(dataFolder, 'comparisons')));
-  app.get('/api/model-file', async (c) => c.json(await fetchModelFile(hub, c.req.query('name') ?? '')));
+  const api = new Hono()
+    .get('/health', (c) =>
+      c.json({
+        status: 'ok',
+        version: manifest.version,
+        tokenizer,
+        checks,
+        recordingProblem: recorder.problem,
+      }),
+    )
+    .route(
+      '/runs',
+      runRoutes(allRuns, (name) => vocabularyFor({}, name)),
+    )
+    .route('/replay', replayRoute({ upstreams, recorder, allRuns, vocabularyFor }))
+    .route('/tokenizer', tokenizerRoutes(finder, isGivenByUser))
+    .route('/upstreams', upstreamRoutes(upstreams))
+    .route('/local-model', localModelRoutes(local))
+    .route('/recordings', recordingRoutes(library))
+    .route('/live', liveRoute(recorder))
+    .route('/sessions', sessionRoutes(sessions))
+    .route('/together', togetherRoute(access.token))
+    .route('/comparisons', comparisonRoutes(join(dataFolder, 'comparisons')))
+    .get('/model-file', query(z.object({ name: z.string() })), async (c) =>
+      c.json(await fetchModelFile(hub, c.req.valid('query').name)),
+    );
+  app.route('/api', api);
   app.route('/', pageRoutes(webRoot));
 
   app.notFound((c) => c.json(errorBody('chat', 404, `Nothing is served at ${c.req.path}.`), 404));
@@ -141,5 +146,8 @@ export function createApp({
           : 500;
     return c.json(errorBody('chat', status, explainFileError(error)), status);
   });
-  return { app, proxy };
+  return { app, api, proxy };
 }
+
+/** The routes under `/api`, which type the page's client. */
+export type Api = ReturnType<typeof createApp>['api'];

@@ -7,7 +7,7 @@ import { comparisonSchema, type SavedComparison } from '../core/compare/comparis
 import { decode } from '../core/support/decode';
 import { asString, dig, tryParseJson } from '../core/support/json';
 import { replaceFile } from './folders';
-import { requestJson } from './request-json';
+import { jsonBody } from './request-json';
 import { errorCode } from './usage-error';
 
 const idSchema = z.string().check(z.regex(/^[\w-]{1,64}$/, { error: 'letters, digits, "_" and "-"' }));
@@ -39,8 +39,8 @@ export function comparisonRoutes(folder: string) {
       });
       return c.body(text, 200, { 'content-type': 'application/json' });
     })
-    .put('/:id', async (c) => {
-      const comparison = await requestJson(c, comparisonSchema);
+    .put('/:id', jsonBody(comparisonSchema), async (c) => {
+      const comparison = c.req.valid('json');
       await replaceFile(pathOf(c.req.param('id')), JSON.stringify(z.encode(comparisonSchema, comparison)));
       return c.json(await list());
     })

@@ -1,4 +1,4 @@
-import type { Context } from 'hono';
+import type { Context, TypedResponse } from 'hono';
 import { stream } from 'hono/streaming';
 import { errorText } from '../core/support/words';
 
@@ -13,5 +13,5 @@ export function streamLines<Line>(
     body.onAbort(() => leaving.abort());
     const write = (line: unknown) => body.writeln(JSON.stringify(line));
     await work(write, leaving.signal).catch((error: unknown) => write({ error: { message: errorText(error) } }));
-  });
+  }) as Response & TypedResponse<Line, 200, 'lines'>;
 }

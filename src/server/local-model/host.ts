@@ -4,7 +4,7 @@ import { Hono } from 'hono';
 import * as z from 'zod/mini';
 import { LOCAL_UPSTREAM, type LocalModelStatus } from '../../core/engines/local-model';
 import { Hub } from '../hub/hub';
-import { requestJson } from '../request-json';
+import { jsonBody, query } from '../request-json';
 import type { Upstreams } from '../upstreams/registry';
 import { UsageError } from '../usage-error';
 import { bytesToDownload } from './download';
@@ -77,13 +77,15 @@ export class LocalModel extends EventEmitter<{ status: [LocalModelStatus] }> {
   }
 }
 
+const modelSchema = z.object({ model: z.string() });
+
 /** Over HTTP a name is only ever a hub id, never a path. */
 export function localModelRoutes(local: LocalModel) {
   return new Hono()
     .get('/', (c) => c.json(local.status))
-    .get('/size', async (c) => c.json(await local.sizeOf(c.req.query('model') ?? '')))
-    .put('/', async (c) => {
-      await local.start((await requestJson(c, z.object({ model: z.string() }))).model, false);
+    .get('/size', query(modelSchema), async (c) => c.json(await local.sizeOf(c.req.valid('query').model)))
+    .put('/', jsonBody(modelSchema), async (c) => {
+      await local.start(c.req.valid('json').model, false);
       return c.json(local.status);
     })
     .delete('/', (c) => {

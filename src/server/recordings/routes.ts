@@ -1,8 +1,7 @@
 import { Hono } from 'hono';
 import { streamSSE } from 'hono/streaming';
 import * as z from 'zod/mini';
-import type { LiveUpdate } from '../../core/live';
-import { requestJson } from '../request-json';
+import { jsonBody } from '../request-json';
 import type { Library } from './library';
 import type { Recorder } from './recorder';
 
@@ -17,14 +16,23 @@ const renameSchema = z.strictObject({
 export function recordingRoutes(library: Library) {
   return new Hono()
     .get('/', async (c) => c.json(await library.list()))
-    .patch('/:name', async (c) => {
-      await library.rename(c.req.param('name'), (await requestJson(c, renameSchema)).name);
+    .patch('/:name', jsonBody(renameSchema), async (c) => {
+      await library.rename(c.req.param('name'), c.req.valid('json').name);
       return c.json(await library.list());
     })
     .delete('/:name', async (c) => {
       await library.remove(c.req.param('name'));
       return c.json(await library.list());
     });
+}
+
+/** One message of `/api/live`: everything that changed since the last, so that one connection serves the whole page. */
+export interface LiveUpdate {
+  /** Traces of the current recording that have new calls or tokens. */
+  changed: string[];
+  inFlight: number;
+  /** Why calls are not being recorded. */
+  problem?: string;
 }
 
 const UPDATE_INTERVAL_MS = 250;

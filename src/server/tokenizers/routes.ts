@@ -1,7 +1,9 @@
 import { gzipSync } from 'node:zlib';
 import { Hono } from 'hono';
 import { HTTPException } from 'hono/http-exception';
+import * as z from 'zod/mini';
 import type { TokenizerStatus } from '../../core/tokenizer/status';
+import { query } from '../request-json';
 import type { TokenizerFinder } from './finder';
 
 interface Search {
@@ -11,7 +13,7 @@ interface Search {
 }
 
 /** How long a request waits for the result before answering with progress. */
-const PATIENCE_MS = 250;
+const PROGRESS_AFTER_MS = 250;
 
 export function tokenizerRoutes(finder: TokenizerFinder, isGivenByUser: (name: string) => Promise<boolean>) {
   const searches = new Map<string, Search>();
@@ -37,10 +39,10 @@ export function tokenizerRoutes(finder: TokenizerFinder, isGivenByUser: (name: s
   }
 
   return new Hono()
-    .get('/', async (c) => {
-      const name = c.req.query('name') ?? '';
+    .get('/', query(z.object({ name: z.string() })), async (c) => {
+      const { name } = c.req.valid('query');
       const search = searches.get(name) ?? start(name);
-      await Promise.race([search.settled, new Promise((resolve) => setTimeout(resolve, PATIENCE_MS))]);
+      await Promise.race([search.settled, new Promise((resolve) => setTimeout(resolve, PROGRESS_AFTER_MS))]);
       // A failure is told once, so that asking again looks again.
       if (search.status.state === 'missing') searches.delete(name);
       return c.json(search.status);

@@ -6,7 +6,7 @@ import { upstreamNameSchema } from '../../core/engines/upstream';
 import type { ProbeProgress, ProbeResult } from '../../core/probe/result';
 import { decode } from '../../core/support/decode';
 import { streamLines } from '../json-lines';
-import { requestJson } from '../request-json';
+import { jsonBody } from '../request-json';
 import { probe } from './detect';
 import { upstreamEditSchema } from './edit';
 import type { Upstreams } from './registry';
@@ -21,20 +21,20 @@ export function upstreamRoutes(upstreams: Upstreams) {
   return new Hono()
     .get('/', (c) => c.json(upstreams.list()))
     .get('/:name/probe', async (c) => c.json(await probe(named(c))))
-    .post('/:name/sampling', async (c) => {
-      const answer = await askSampling(named(c), await requestJson(c, questionSchema), c.req.raw.signal);
+    .post('/:name/sampling', jsonBody(questionSchema), async (c) => {
+      const answer = await askSampling(named(c), c.req.valid('json'), c.req.raw.signal);
       return c.json(z.encode(answerSchema, answer));
     })
-    .post('/:name/measure', async (c) => {
+    .post('/:name/measure', jsonBody(questionSchema), (c) => {
       const upstream = named(c);
-      const question = await requestJson(c, questionSchema);
+      const question = c.req.valid('json');
       return streamLines<ProbeProgress | ProbeResult>(c, async (write, signal) =>
         write(await measureSampling(upstream, question, signal, write)),
       );
     })
-    .put('/:name', async (c) => {
+    .put('/:name', jsonBody(upstreamEditSchema), async (c) => {
       const name = decode(upstreamNameSchema, c.req.param('name'), 'name');
-      await upstreams.put(name, await requestJson(c, upstreamEditSchema));
+      await upstreams.put(name, c.req.valid('json'));
       return c.json(upstreams.list());
     })
     .delete('/:name', async (c) => {

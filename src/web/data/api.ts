@@ -1,14 +1,21 @@
+import { type ClientResponse, hc } from 'hono/client';
 import { asString, dig, tryParseJson } from '../../core/support/json';
+import type { Api } from '../../server/app';
 import { pageUrl } from './environment';
 
-export async function request(path: string, init?: RequestInit): Promise<Response> {
-  const response = await fetch(pageUrl(path), init).catch((error: unknown) => {
+export async function request(path: RequestInfo | URL, init?: RequestInit): Promise<Response> {
+  const response = await fetch(pageUrl(String(path)), init).catch((error: unknown) => {
     throw init?.signal?.aborted ? error : new Error('The Tokenloupe server does not answer. Is it still running?');
   });
   if (response.ok) return response;
   const message = asString(dig(tryParseJson(await response.text()), 'error', 'message'));
   throw new Error(message ?? `${path} answered with HTTP ${response.status}.`);
 }
+
+/** The server's routes, with their types. It does not escape path parameters: pass them through `encodeURIComponent`. */
+export const api = hc<Api>(pageUrl('api'), { fetch: request });
+
+export const json = async <T>(response: Promise<{ json(): Promise<T> }>) => (await response).json();
 
 /** Our own server's answers share their types with the page, so they are not validated again. */
 export async function getJson<T>(path: string, query: Record<string, string | number | boolean> = {}): Promise<T> {
@@ -22,10 +29,19 @@ export async function sendJson<T>(method: string, path: string, body?: unknown):
   ).json();
 }
 
-/** Posts `body`, and gives the answer's lines as they come. */
-export async function* postForLines<Line>(path: string, body: unknown, signal: AbortSignal): AsyncGenerator<Line> {
-  const init = { method: 'POST', headers: { 'content-type': 'application/json' }, body: JSON.stringify(body), signal };
-  const reader = (await request(path, init)).body?.pipeThrough(new TextDecoderStream()).getReader();
+export const postForLines = <Line>(path: string, body: unknown, signal: AbortSignal) =>
+  jsonLines<Line>(
+    request(path, {
+      method: 'POST',
+      headers: { 'content-type': 'application/json' },
+      body: JSON.stringify(body),
+      signal,
+    }) as never,
+  );
+
+/** The lines of a `streamLines` route, as they come. */
+export async function* jsonLines<Line>(response: Promise<ClientResponse<Line, 200, 'lines'>>): AsyncGenerator<Line> {
+  const reader = (await response).body?.pipeThrough(new TextDecoderStream()).getReader();
   let partial = '';
   for (let read = await reader?.read(); read && !read.done; read = await reader?.read()) {
     const lines = read.value.split('\n');

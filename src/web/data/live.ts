@@ -1,8 +1,7 @@
 import { queryOptions } from '@tanstack/react-query';
 import { create } from 'zustand';
-import type { LiveUpdate } from '../../core/live';
-import type { RecordingInfo } from '../../core/runs/run-source';
-import { getJson, sendJson } from './api';
+import type { LiveUpdate } from '../../server/recordings/routes';
+import { api, json } from './api';
 import { pageUrl } from './environment';
 import { queryClient } from './query-client';
 import { runsQuery } from './runs';
@@ -11,16 +10,17 @@ export const useLive = create<Pick<LiveUpdate, 'inFlight' | 'problem'>>(() => ({
 
 export const recordingsQuery = queryOptions({
   queryKey: ['recordings'],
-  queryFn: () => getJson<RecordingInfo[]>('api/recordings'),
+  queryFn: () => json(api.recordings.$get()),
   staleTime: 0,
 });
 
 /** Without a new name, the recording is deleted. */
 export async function changeRecording(name: string, newName?: string): Promise<void> {
-  const path = `api/recordings/${encodeURIComponent(name)}`;
-  const list = await (newName === undefined
-    ? sendJson<RecordingInfo[]>('DELETE', path)
-    : sendJson<RecordingInfo[]>('PATCH', path, { name: newName }));
+  const route = api.recordings[':name'];
+  const param = { name: encodeURIComponent(name) };
+  const list = await json(
+    newName === undefined ? route.$delete({ param }) : route.$patch({ param, json: { name: newName } }),
+  );
   queryClient.setQueryData(recordingsQuery.queryKey, list);
 }
 

@@ -1,6 +1,5 @@
 import { QueryClient, queryOptions } from '@tanstack/react-query';
-import type { ServerInfo } from '../../core/server-info';
-import { getJson } from './api';
+import { api, json } from './api';
 import { hasServer } from './environment';
 
 export const queryClient = new QueryClient({
@@ -13,5 +12,5 @@ export const queryClient = new QueryClient({
 
 export const serverQuery = queryOptions({
   queryKey: ['server'],
-  queryFn: () => (hasServer ? getJson<ServerInfo>('api/health') : null),
+  queryFn: () => (hasServer ? json(api.health.$get()) : null),
 });

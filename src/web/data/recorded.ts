@@ -4,7 +4,7 @@ import { DIALECT_PATHS, type Dialect, errorBody } from '../../core/protocols/dia
 import type { Header } from '../../core/protocols/exchange';
 import { toUtf8 } from '../../core/support/bytes';
 import { canonicalJson, type JsonObject } from '../../core/support/json';
-import { getJson } from './api';
+import { json, request } from './api';
 import { queryClient } from './query-client';
 
 export interface RecordedExchange {
@@ -21,7 +21,7 @@ export interface RecordedExchange {
 
 export const recordedQuery = queryOptions({
   queryKey: ['recorded'],
-  queryFn: () => getJson<RecordedExchange[]>('examples/recorded.json'),
+  queryFn: (): Promise<RecordedExchange[]> => json(request('examples/recorded.json')),
 });
 
 const FRAME_INTERVAL_MS = 45;

@@ -3,7 +3,7 @@ import type { Example } from '../../core/runs/examples';
 import { errorText } from '../../core/support/words';
 import { BUNDLED_TOKENIZER, type TokenizerStatus, usesBundledVocabulary } from '../../core/tokenizer/status';
 import { Vocabulary } from '../../core/tokenizer/vocabulary';
-import { getJson, request } from './api';
+import { api, json, request } from './api';
 import { hasServer } from './environment';
 import { usePreferences } from './preferences';
 import { queryClient, serverQuery } from './query-client';
@@ -32,7 +32,7 @@ async function fetchStatus(name: string): Promise<TokenizerStatus> {
   if (name.startsWith(FROM_FILE))
     return { state: 'missing', name: name.slice(FROM_FILE.length), reasons: ['a chosen file is forgotten on reload'] };
   if (!hasServer) return { state: 'missing', name, reasons: ['this page has no server to fetch it'] };
-  return getJson('api/tokenizer', { name });
+  return json(api.tokenizer.$get({ query: { name } }));
 }
 
 const statusQuery = (name: string | undefined) =>

@@ -1,7 +1,6 @@
 import { queryOptions, skipToken } from '@tanstack/react-query';
-import type { UpstreamInfo, UpstreamProbe } from '../../core/engines/upstream';
 import type { UpstreamEdit } from '../../server/upstreams/edit';
-import { getJson, sendJson } from './api';
+import { api, json } from './api';
 import { hasServer, pageUrl } from './environment';
 import { queryClient } from './query-client';
 import { fetchRecorded } from './recorded';
@@ -11,22 +10,20 @@ export const RECORDED = '(recorded)';
 
 export const upstreamsQuery = queryOptions({
   queryKey: ['upstreams'],
-  queryFn: () => (hasServer ? getJson<UpstreamInfo[]>('api/upstreams') : []),
+  queryFn: () => (hasServer ? json(api.upstreams.$get()) : []),
 });
 
 export const probeQuery = (name: string | undefined) =>
   queryOptions({
     queryKey: ['probe', name],
-    queryFn: name ? () => getJson<UpstreamProbe>(`api/upstreams/${name}/probe`) : skipToken,
+    queryFn: name ? () => json(api.upstreams[':name'].probe.$get({ param: { name } })) : skipToken,
   });
 
 /** Undefined removes the upstream. */
 export async function saveUpstream(name: string, edit: UpstreamEdit | undefined): Promise<void> {
-  const upstreams = await sendJson<UpstreamInfo[]>(
-    edit ? 'PUT' : 'DELETE',
-    `api/upstreams/${encodeURIComponent(name)}`,
-    edit,
-  );
+  const route = api.upstreams[':name'];
+  const param = { name: encodeURIComponent(name) };
+  const upstreams = await json(edit ? route.$put({ param, json: edit }) : route.$delete({ param }));
   queryClient.setQueryData(upstreamsQuery.queryKey, upstreams);
   if (edit) void queryClient.resetQueries({ queryKey: probeQuery(name).queryKey });
 }

@@ -6,7 +6,7 @@ import { decode } from '../../../core/support/decode';
 import { errorText } from '../../../core/support/words';
 import { isHubId } from '../../../core/tokenizer/status';
 import { ParsedField } from '../../components/request/ParsedField';
-import { getJson } from '../../data/api';
+import { api, json } from '../../data/api';
 import { hasServer } from '../../data/environment';
 import { Button, Checkbox, TextInput } from '../../ui/controls';
 import { pickFiles } from '../../ui/files';
@@ -37,7 +37,7 @@ export function ModelFileSection({
   const setUse = (usesModelFile: boolean) => changeColumn(column.id, () => ({ usesModelFile }));
   const load = useMutation({
     mutationFn: async (name?: string) =>
-      name ? { name, values: await getJson<SamplingFile>('api/model-file', { name }) } : fromPickedFile(),
+      name ? { name, values: await json(api['model-file'].$get({ query: { name } })) } : fromPickedFile(),
     onSuccess(loaded) {
       if (!loaded) return;
       changeSetup({ modelFile: loaded });

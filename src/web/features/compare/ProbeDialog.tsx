@@ -5,7 +5,7 @@ import { probeBudget } from '../../../core/probe';
 import type { ProbeProgress, ProbeResult } from '../../../core/probe/result';
 import { STAGES } from '../../../core/sampling/sampler';
 import { count } from '../../../core/support/words';
-import { postForLines } from '../../data/api';
+import { api, jsonLines } from '../../data/api';
 import { Button } from '../../ui/controls';
 import { Dialog } from '../../ui/Dialog';
 import { Notice } from '../../ui/feedback';
@@ -35,11 +35,12 @@ export function ProbeDialog({
     async mutationFn() {
       stopping.current = new AbortController();
       setProgress(undefined);
-      for await (const line of postForLines<ProbeProgress | ProbeResult>(
-        `api/upstreams/${column.upstream}/measure`,
-        question,
-        stopping.current.signal,
-      )) {
+      if (!column.upstream || !question) return;
+      const lines = api.upstreams[':name'].measure.$post(
+        { param: { name: column.upstream }, json: question },
+        { init: { signal: stopping.current.signal } },
+      );
+      for await (const line of jsonLines(lines)) {
         if ('step' in line) setProgress(line);
         else
           changeComparison(({ probes }) => ({

@@ -20,7 +20,7 @@ import { decode } from '../../../core/support/decode';
 import { canonicalJson } from '../../../core/support/json';
 import { at } from '../../../core/support/lists';
 import { errorText } from '../../../core/support/words';
-import { sendJson } from '../../data/api';
+import { api, json } from '../../data/api';
 import { useSettled } from '../../ui/hooks';
 
 /** A column with all that is known of it just now. */
@@ -49,7 +49,11 @@ export const answerQuery = (upstream: string | undefined, question: Question | u
     queryKey: ['sampling', upstream, question],
     queryFn:
       upstream && question
-        ? async () => decode(answerSchema, await sendJson('POST', `api/upstreams/${upstream}/sampling`, question))
+        ? async () =>
+            decode(
+              answerSchema,
+              await json(api.upstreams[':name'].sampling.$post({ param: { name: upstream }, json: question })),
+            )
         : skipToken,
     structuralSharing: false,
     staleTime: 10_000,

@@ -2,18 +2,12 @@ import { queryOptions } from '@tanstack/react-query';
 import { createStore, get, set } from 'idb-keyval';
 import * as z from 'zod/mini';
 import { create } from 'zustand';
-import {
-  type Column,
-  type Comparison,
-  comparisonSchema,
-  type SavedComparison,
-  type Setup,
-} from '../../../core/compare/comparison';
+import { type Column, type Comparison, comparisonSchema, type Setup } from '../../../core/compare/comparison';
 import type { EngineId } from '../../../core/engines/upstream';
 import { decode } from '../../../core/support/decode';
 import { newId } from '../../../core/support/ids';
 import { once } from '../../../core/support/once';
-import { getJson, sendJson } from '../../data/api';
+import { api, json } from '../../data/api';
 import { queryClient } from '../../data/query-client';
 
 export const newColumn = (engine: EngineId, change: Partial<Column> = {}): Column => ({
@@ -106,23 +100,24 @@ export const comparisonRestored = once(restore);
 
 export const savedComparisonsQuery = queryOptions({
   queryKey: ['comparisons'],
-  queryFn: () => getJson<SavedComparison[]>('api/comparisons'),
+  queryFn: () => json(api.comparisons.$get()),
   staleTime: 0,
 });
 
-const pathOf = (id: string) => `api/comparisons/${encodeURIComponent(id)}`;
+const route = api.comparisons[':id'];
+const byId = (id: string) => ({ param: { id: encodeURIComponent(id) } });
 
-export const fetchComparison = async (id: string) => decode(comparisonSchema, await getJson(pathOf(id)));
+export const fetchComparison = async (id: string) => decode(comparisonSchema, await json(route.$get(byId(id))));
 
 export async function saveComparison(): Promise<string> {
   const { comparison, saved } = useComparison.getState();
   const id = saved?.id ?? newId();
-  await sendJson('PUT', pathOf(id), z.encode(comparisonSchema, comparison));
+  await route.$put({ ...byId(id), json: z.encode(comparisonSchema, comparison) });
   useComparison.setState({ saved: { id, comparison } });
   return id;
 }
 
 export async function deleteComparison(id: string): Promise<void> {
-  queryClient.setQueryData(savedComparisonsQuery.queryKey, await sendJson<SavedComparison[]>('DELETE', pathOf(id)));
+  queryClient.setQueryData(savedComparisonsQuery.queryKey, await json(route.$delete(byId(id))));
   if (useComparison.getState().saved?.id === id) useComparison.setState({ saved: undefined });
 }

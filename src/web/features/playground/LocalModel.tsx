@@ -1,9 +1,9 @@
 import { queryOptions, useMutation, useQuery } from '@tanstack/react-query';
 import { type FormEvent, useEffect, useState } from 'react';
-import { LOCAL_MODELS, LOCAL_UPSTREAM, type LocalModelStatus } from '../../../core/engines/local-model';
+import { LOCAL_MODELS, LOCAL_UPSTREAM } from '../../../core/engines/local-model';
 import { byteSize } from '../../../core/support/words';
 import { runCommand } from '../../components/commands/handlers';
-import { getJson, sendJson } from '../../data/api';
+import { api, json } from '../../data/api';
 import { queryClient } from '../../data/query-client';
 import { probeQuery, RECORDED, upstreamsQuery } from '../../data/upstreams';
 import { Button, Radio } from '../../ui/controls';
@@ -12,21 +12,18 @@ import { Notice } from '../../ui/feedback';
 import { startConversation } from './conversation';
 import { blankDraft, changeDraft, useDraft } from './draft';
 
-const ROUTE = 'api/local-model';
+const route = api['local-model'];
 const POLL_MS = 400;
 
 const statusQuery = queryOptions({
   queryKey: ['local-model'],
-  queryFn: () => getJson<LocalModelStatus>(ROUTE),
+  queryFn: () => json(route.$get()),
   refetchInterval: ({ state: { data } }) => (data?.state === 'downloading' || data?.state === 'loading') && POLL_MS,
 });
 
 /** Undefined stops the model. */
 async function run(model: string | undefined): Promise<void> {
-  queryClient.setQueryData(
-    statusQuery.queryKey,
-    await sendJson<LocalModelStatus>(model ? 'PUT' : 'DELETE', ROUTE, model && { model }),
-  );
+  queryClient.setQueryData(statusQuery.queryKey, await json(model ? route.$put({ json: { model } }) : route.$delete()));
   await queryClient.invalidateQueries(upstreamsQuery);
   if (!model) return;
   void queryClient.resetQueries({ queryKey: probeQuery(LOCAL_UPSTREAM).queryKey });
@@ -81,7 +78,7 @@ export default function LocalModelDialog({ onClose }: { onClose(): void }) {
   const [model, setModel] = useState<string>(LOCAL_MODELS[0].id);
   const size = useQuery({
     queryKey: ['local-size', model],
-    queryFn: () => getJson<number>(`${ROUTE}/size`, { model }),
+    queryFn: () => json(route.size.$get({ query: { model } })),
     gcTime: 0,
   });
   const change = useMutation({ mutationFn: run, onSuccess: onClose });
