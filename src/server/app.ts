@@ -20,9 +20,10 @@ import { pageRoutes } from './page';
 import { ProxyServer } from './proxy/proxy';
 import { type Sessions, sessionRoutes } from './proxy/sessions';
 import { togetherRoute } from './proxy/together';
+import { History } from './recordings/history';
 import { Library } from './recordings/library';
 import type { Recorder } from './recordings/recorder';
-import { liveRoute, recordingRoutes } from './recordings/routes';
+import { historyRoutes, liveRoute, recordingRoutes } from './recordings/routes';
 import { replayRoute } from './replay/route';
 import { query } from './request-json';
 import type { OpenRun, RunHost } from './runs/host';
@@ -75,6 +76,7 @@ export function createApp({
     (await Promise.all(runs.map((run) => run.namesModel(name)))).includes(true);
 
   const library = new Library(recorder, host);
+  const history = new History(recorder, library, join(dataFolder, 'history-deleted.txt'));
   const metrics = new Metrics();
   const sessions: Sessions = new Map();
   const vocabularyFor = upstreamVocabularies(finder, tokenizer, isGivenByUser);
@@ -121,11 +123,12 @@ export function createApp({
       '/runs',
       runRoutes(allRuns, (name) => vocabularyFor({}, name)),
     )
-    .route('/replay', replayRoute({ upstreams, recorder, allRuns, vocabularyFor }))
+    .route('/replay', replayRoute({ upstreams, recorder, history, allRuns, vocabularyFor }))
     .route('/tokenizer', tokenizerRoutes(finder, isGivenByUser))
     .route('/upstreams', upstreamRoutes(upstreams))
     .route('/local-model', localModelRoutes(local))
     .route('/recordings', recordingRoutes(library))
+    .route('/history', historyRoutes(history))
     .route('/live', liveRoute(recorder))
     .route('/sessions', sessionRoutes(sessions))
     .route('/together', togetherRoute(access.token))

@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { captureSchema } from '../engines/capture';
 import { fromUtf8 } from '../support/bytes';
 import { jsonObject } from '../support/decode';
 
@@ -14,17 +15,16 @@ export const draftSchema = z.object({
   upstream: z.optional(z.string()),
   dialect: z.enum(['chat', 'messages']),
   body: jsonObject,
-  capture: z.object({
-    mode: z.enum(['off', 'tokens', 'exact']),
-    alternatives: z.number(),
-    trainingMetadata: z.boolean(),
-    seed: z.number(),
-  }),
+  capture: captureSchema,
 });
 export type Draft = z.infer<typeof draftSchema>;
 
 /** What the playground has recorded beside a call, so that History can bring it back. */
-export const playgroundNoteSchema = z.object({ id: z.string(), draft: draftSchema, tokenizer: z.optional(z.string()) });
+export const playgroundNoteSchema = z.object({
+  id: z.string().check(z.regex(/^[\w-]+$/, { error: 'letters, digits, "_" and "-"' })),
+  draft: draftSchema,
+  tokenizer: z.optional(z.string()),
+});
 export type PlaygroundNote = z.infer<typeof playgroundNoteSchema>;
 
 const place = { tokenloupe: z.literal(RECORDING_VERSION), trace: z.string(), call: size };

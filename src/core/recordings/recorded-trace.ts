@@ -9,7 +9,7 @@ import type { Vocabulary } from '../tokenizer/vocabulary';
 import { pathTo } from '../trace/graph';
 import { messageText } from '../trace/message';
 import { emptyTrace, type Trace } from '../trace/trace';
-import type { Turn } from '../trace/turn';
+import type { PromptTokens, Turn } from '../trace/turn';
 import { applyDelta, deltaOf } from './delta';
 import { withFilledIn, writeFilledIn } from './filled-in';
 import {
@@ -30,13 +30,25 @@ export interface ProxiedCall {
   request: string;
   clientRequest?: string;
   turns: Turn[];
+  /** The prompt as the server rendered it, shown until there are turns. */
+  prompt?: PromptTokens;
   end?: Ending;
   playground?: PlaygroundNote;
   /** Removes keys that an upstream may quote back. */
   redact(text: string): string;
 }
 
-type Texts = Record<SharedText, string[]>;
+export type Texts = Record<SharedText, string[]>;
+
+/** A line's texts, given those of the trace's earlier calls. Throws if it is damaged or builds on a call that is. */
+export function textsOf(line: ExchangeLine, earlier: Map<number, Texts>): Texts {
+  const base = line.base === undefined ? undefined : earlier.get(line.base);
+  if (line.base !== undefined && !base)
+    throw new RangeError(`it builds on call ${line.base}, which is missing or damaged`);
+  return Object.fromEntries(
+    SHARED_TEXTS.map((name) => [name, applyDelta(line[name] ?? [], base?.[name] ?? [])]),
+  ) as Texts;
+}
 
 const parseObject = (text: string) => asObject(tryParseJson(text));
 
@@ -44,7 +56,7 @@ const parseObject = (text: string) => asObject(tryParseJson(text));
 export function lineOf(
   trace: string,
   call: number,
-  { exchange, turns, end, playground, redact, ...bodies }: ProxiedCall,
+  { exchange, turns, prompt, end, playground, redact, ...bodies }: ProxiedCall,
   shareWith?: { call: number; texts: Texts },
 ): ExchangeLine {
   const { dialect, url, startedAt, status, requestHeaders, responseHeaders, frames, chunks, proxy } = exchange;
@@ -53,7 +65,7 @@ export function lineOf(
     request: redact(bodies.request),
     clientRequest: redact(bodies.clientRequest ?? ''),
     echo,
-    filledIn: writeFilledIn(turns),
+    filledIn: writeFilledIn(end ? turns : [{ prompt }]),
   };
   const deltas = SHARED_TEXTS.filter((name) => texts[name]).map((name) => [
     name,
@@ -103,8 +115,8 @@ export class RecordedTrace {
     this.trace = emptyTrace(id);
   }
 
-  /** Throws, changing nothing, if the line is damaged or depends on one that was. */
-  read(line: RecordingLine): void {
+  /** Gives the nodes of the call's replies. Throws, changing nothing, if the line is damaged or depends on one that was. */
+  read(line: RecordingLine): number[] {
     if (line.type === 'tail') {
       const exchange = this.exchanges.get(line.call);
       const frame = (exchange?.frames.push({ raw: line.text, output: 0 }) ?? 1) - 1;
@@ -116,9 +128,9 @@ export class RecordedTrace {
         occurrences: 1,
         message: 'Data came after the end of the reply.',
       });
-      return;
+      return [];
     }
-    const texts = this.textsOf(line);
+    const texts = textsOf(line, this.texts);
     const { dialect, url, startedAt, status, requestHeaders, responseHeaders, end } = line;
     const proxy = { ...line.proxy, clientRequest: parseObject(texts.clientRequest.join('')) };
     const reader = new ExchangeReader({
@@ -149,7 +161,9 @@ export class RecordedTrace {
               call: { exchange },
             },
           ];
-    this.accept(line, texts, exchange, this.commit(exchange, [...turns, ...awaited]));
+    const committed = this.commit(exchange, [...turns, ...awaited]);
+    this.accept(line, texts, exchange, committed);
+    return committed.replies;
   }
 
   /** The call's line. It joins the trace only on `accept`, since later lines may copy only from lines that are on disk. */
@@ -165,17 +179,8 @@ export class RecordedTrace {
     const copied = { ...line, ...structuredClone(Object.fromEntries(SHARED_TEXTS.map((name) => [name, line[name]]))) };
     return {
       json: JSON.stringify(line),
-      accept: () => this.accept(line, this.textsOf(copied), call.exchange, committed),
+      accept: () => this.accept(line, textsOf(copied, this.texts), call.exchange, committed),
     };
-  }
-
-  private textsOf(line: ExchangeLine): Texts {
-    const base = line.base === undefined ? undefined : this.texts.get(line.base);
-    if (line.base !== undefined && !base)
-      throw new RangeError(`it builds on call ${line.base}, which is missing or damaged`);
-    return Object.fromEntries(
-      SHARED_TEXTS.map((name) => [name, applyDelta(line[name] ?? [], base?.[name] ?? [])]),
-    ) as Texts;
   }
 
   private commit(exchange: Exchange, turns: Turn[]) {

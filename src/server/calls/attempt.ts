@@ -2,6 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import { completeTurns, type RenderedPrompt } from '../../core/engines/capture';
 import { type Ending, ExchangeReader, type Header } from '../../core/protocols/exchange';
 import { turnsOf } from '../../core/protocols/turns';
+import type { PlaygroundNote } from '../../core/recordings/line';
 import type { ProxiedCall } from '../../core/recordings/recorded-trace';
 import { errorText } from '../../core/support/words';
 import type { Vocabulary } from '../../core/tokenizer/vocabulary';
@@ -23,6 +24,7 @@ export interface CallOptions extends Omit<PlanOptions, 'accessToken'> {
   /** The recorded trace that the call joins. */
   traceId: string;
   signal: AbortSignal;
+  playground?: PlaygroundNote;
   /** The prompt's ids, if the caller has already asked the server for them. */
   rendered?: RenderedPrompt;
   /** Called as more of the reply arrives. */
@@ -98,6 +100,7 @@ export class Attempt {
       request: text,
       clientRequest: bridged ? request.text : undefined,
       turns: [],
+      playground: options.playground,
       redact: (body) => secrets.reduce((safe, secret) => safe.replaceAll(secret, '(hidden)'), body),
     };
   }
@@ -128,7 +131,7 @@ export class Attempt {
     if (signal.aborted) this.abortUnlessEnded();
     signal.addEventListener('abort', this.abortUnlessEnded);
     // Asked now, so that a stream that is stopped partway still has its prompt.
-    if (this.plan.json?.stream) void this.render();
+    if (this.plan.json?.stream) void this.showPrompt();
     try {
       this.response = await requestUpstream(
         upstream,
@@ -212,6 +215,11 @@ export class Attempt {
       return this.options.rendered ?? capture.engine.renderPrompt?.(this.routeCaller(signal), json);
     });
     return this.rendering;
+  }
+
+  private async showPrompt(): Promise<void> {
+    const rendered = await this.render();
+    this.call.prompt = rendered && { ...rendered, idsAre: 'derived' };
   }
 
   private async completeTokens(vocabulary?: Vocabulary): Promise<Turn[]> {

@@ -1,6 +1,9 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import * as z from 'zod/mini';
 import { CAPTURE_HEADER, captureSchema } from '../../core/engines/capture';
 import { dialectOfPath } from '../../core/protocols/dialect';
+import { PLAYGROUND_HEADER } from '../../core/recordings/history';
+import { type PlaygroundNote, playgroundNoteSchema } from '../../core/recordings/line';
 import { decode, ShapeError } from '../../core/support/decode';
 import { asString, tryParseJson } from '../../core/support/json';
 import { errorText } from '../../core/support/words';
@@ -30,6 +33,15 @@ export interface ProxyParts {
 
 const ROUTE = /^\/proxy\/([^/]*)(?:\/s\/([^/]+))?(.*)$/;
 const MODEL_CALL = /^(\/v1)?\/(chat\/completions|messages)$/;
+
+const wrappedSchema = z.object({ playground: playgroundNoteSchema, request: z.string() });
+
+/** The playground sends its draft beside the request, in the body, since a header would be too small. */
+function unwrap({ incoming }: Client, bytes: Buffer): { playground?: PlaygroundNote; bytes: Buffer } {
+  if (!incoming.headers[PLAYGROUND_HEADER]) return { bytes };
+  const { playground, request } = decode(wrappedSchema, tryParseJson(bytes.toString('utf8')), PLAYGROUND_HEADER);
+  return { playground, bytes: Buffer.from(request) };
+}
 
 /** Serves `/proxy/<name>/…` straight on Node's streams, which keeps backpressure and costs least per event. */
 export class ProxyServer {
@@ -98,12 +110,14 @@ export class ProxyServer {
         if (error instanceof ProxyError) return error;
         throw error;
       });
-      const given = optionsFor(body instanceof ProxyError ? Buffer.alloc(0) : body);
+      const { playground, bytes } = body instanceof ProxyError ? { bytes: Buffer.alloc(0) } : unwrap(client, body);
+      const given = optionsFor(bytes);
       const { request } = given;
       const vocabulary = () => this.parts.vocabularyFor(upstream, asString(request.json?.model));
       const options: CallOptions = {
         ...given,
         capture,
+        playground,
         traceId: this.parts.recorder.traceFor(session, { dialect: client.dialect, request: request.json }),
         signal: client.left,
         deliver: (attempt) => deliver(attempt, { client, request, vocabulary }),

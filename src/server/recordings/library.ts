@@ -91,7 +91,7 @@ export class Library {
       throw new HTTPException(404, { message: `No recording is named "${name}".` });
   }
 
-  private pathOf(name: string): string {
+  pathOf(name: string): string {
     return join(this.recorder.folder, name + EXTENSION);
   }
 }

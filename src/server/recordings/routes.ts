@@ -1,7 +1,9 @@
 import { Hono } from 'hono';
 import { streamSSE } from 'hono/streaming';
 import * as z from 'zod/mini';
-import { jsonBody } from '../request-json';
+import { recordOf } from '../../core/recordings/history';
+import { jsonBody, query } from '../request-json';
+import type { History } from './history';
 import type { Library } from './library';
 import type { Recorder } from './recorder';
 
@@ -23,6 +25,27 @@ export function recordingRoutes(library: Library) {
     .delete('/:name', async (c) => {
       await library.remove(c.req.param('name'));
       return c.json(await library.list());
+    });
+}
+
+export function historyRoutes(history: History) {
+  return new Hono()
+    .get('/', async (c) => c.json(await history.entries()))
+    .get('/calls', query(z.object({ conversation: z.string(), since: z.coerce.number() })), async (c) => {
+      const { conversation, since } = c.req.valid('query');
+      return c.text(recordOf(await history.calls(conversation, since)));
+    })
+    .get('/:id/filled-in', (c) =>
+      c.text(
+        history
+          .inFlight()
+          .find(({ playground }) => playground.id === c.req.param('id'))
+          ?.filledIn?.join('') ?? '',
+      ),
+    )
+    .delete('/:id', async (c) => {
+      await history.remove(c.req.param('id'));
+      return c.json({});
     });
 }
 

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { Hono } from 'hono';
 import { HTTPException } from 'hono/http-exception';
+import { HISTORY_RUN } from '../../core/recordings/history';
 import { type ReplayJob, type ReplayProgress, replayJobSchema } from '../../core/replay/job';
 import { loadTrace } from '../../core/runs/load-trace';
 import { toUtf8 } from '../../core/support/bytes';
@@ -9,6 +10,7 @@ import { findMismatch } from '../../core/text/fit';
 import { tokenizerNameOf } from '../../core/tokenizer/status';
 import type { Vocabulary } from '../../core/tokenizer/vocabulary';
 import { streamLines } from '../json-lines';
+import type { History } from '../recordings/history';
 import type { Recorder } from '../recordings/recorder';
 import { requestJson } from '../request-json';
 import type { OpenRun } from '../runs/host';
@@ -18,12 +20,13 @@ import { runBatch, type Source } from './batch';
 interface Parts {
   upstreams: Upstreams;
   recorder: Recorder;
+  history: History;
   allRuns(): Promise<OpenRun[]>;
   vocabularyFor(upstream: { tokenizer?: string }, name: string | undefined): Promise<Vocabulary | undefined>;
 }
 
 async function* sourcesOf(
-  { allRuns, vocabularyFor }: Parts,
+  { allRuns, history, vocabularyFor }: Parts,
   { run: runId, traces }: ReplayJob,
 ): AsyncGenerator<Source> {
   const run = (await allRuns()).find(({ id }) => id === runId);
@@ -38,7 +41,7 @@ async function* sourcesOf(
             fallbackId: given.fallbackId,
             bytes: toUtf8(given.text),
           }
-        : await run?.record(id);
+        : await (runId === HISTORY_RUN ? history : run)?.record(id);
       if (!record) throw new Error('No open run has this trace.');
       const trace = loadTrace(record, id);
       const tokenizer = tokenizerNameOf(trace, settings);
