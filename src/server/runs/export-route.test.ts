@@ -6,7 +6,7 @@ import { listen } from '../../testing/fake-upstream';
 import { exampleLines, indexOf } from '../../testing/fixtures';
 import { jsonLines, longEpisode } from '../../testing/generate';
 import { jsonLinesIn } from '../../testing/processes';
-import { exportRun } from './export-route';
+import { exportReport, exportRun } from './export-route';
 
 async function serve(run, vocabularyFor = async () => undefined) {
   const app = new Hono()
@@ -15,7 +15,7 @@ async function serve(run, vocabularyFor = async () => undefined) {
   const { url, stop } = await listen(getRequestListener(app.fetch));
   onTestFinished(stop);
   const get = (query, init) => fetch(`${url}/?${new URLSearchParams(query)}`, init);
-  return { get, report: async (ticket) => (await get({ report: ticket })).json() };
+  return { get, report: async (ticket) => exportReport(ticket) };
 }
 
 /** One long rollout, listed far more often than a socket's buffers could hold. */

@@ -17,17 +17,15 @@ const querySchema = z.object({
   ticket: z.optional(z.string()),
 });
 
-/** A download cannot say what it left out. The page names it with `ticket=X`, and asks how it went with `report=X`. */
+/** A download cannot say what it left out. The page names it with `ticket=X`, and then asks for its report. */
 const reports = new LRUCache<string, ExportReport>({ max: 32 });
+export const exportReport = (ticket: string) => reports.get(ticket) ?? null;
 
 export async function exportRun(
   c: Context,
   run: RunSource,
   vocabularyFor: (trace: Trace) => Promise<Vocabulary | undefined>,
 ): Promise<Response> {
-  const asked = c.req.query('report');
-  if (asked !== undefined) return c.json(reports.get(asked) ?? null);
-
   const { format, filter, ticket } = decode(querySchema, c.req.query());
   const report = emptyReport();
   if (ticket) reports.set(ticket, report);

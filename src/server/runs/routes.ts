@@ -1,28 +1,25 @@
 import { type Context, Hono } from 'hono';
 import { HTTPException } from 'hono/http-exception';
 import * as z from 'zod/mini';
-import type { RowOrder } from '../../core/runs/run-source';
-import { decode } from '../../core/support/decode';
 import { findMismatch } from '../../core/text/fit';
 import { tokenizerNameOf } from '../../core/tokenizer/status';
 import type { Vocabulary } from '../../core/tokenizer/vocabulary';
-import { exportRun } from './export-route';
+import { query } from '../request-json';
+import { exportReport, exportRun } from './export-route';
 import type { OpenRun } from './host';
 
-const orderSchema = z.object({
+const filter = z._default(z.string(), '');
+const trace = z._default(z.string(), '');
+const start = z._default(z.coerce.number().check(z.gte(0)), 0);
+const limit = z._default(z.coerce.number().check(z.gte(1), z.lte(1000)), 200);
+const order = {
   column: z._default(z.string(), 'order'),
   descending: z._default(z.stringbool(), false),
-  filter: z._default(z.string(), ''),
   grouped: z._default(z.stringbool(), true),
-});
-
-const pageSchema = z.object({
-  offset: z._default(z.coerce.number().check(z.gte(0)), 0),
-  limit: z._default(z.coerce.number().check(z.gte(1), z.lte(1000)), 200),
-});
-
-const searchSchema = z.object({ query: z.string(), from: z._default(z.coerce.number().check(z.gte(0)), 0) });
-const orderOf = (c: Context): RowOrder => decode(orderSchema, c.req.query());
+  filter,
+};
+const byFilter = query(z.object({ filter }));
+const byTrace = query(z.object({ trace }));
 
 /** Runs are addressed by id and traces by their own ids, so no request can name a file. */
 export function runRoutes(
@@ -37,24 +34,29 @@ export function runRoutes(
   return new Hono()
     .get('/', async (c) => c.json(await Promise.all((await openRuns()).map((run) => run.info()))))
     .get('/:run', async (c) => c.json(await (await runOf(c)).info()))
-    .get('/:run/rows', async (c) => {
-      const { offset, limit } = decode(pageSchema, c.req.query());
-      return c.json(await (await runOf(c)).rows(orderOf(c), offset, limit));
+    .get('/:run/rows', query(z.object({ ...order, offset: start, limit })), async (c) => {
+      const { offset, limit, ...order } = c.req.valid('query');
+      return c.json(await (await runOf(c)).rows(order, offset, limit));
     })
-    .get('/:run/place', async (c) => c.json(await (await runOf(c)).place(c.req.query('trace') ?? '', orderOf(c))))
-    .get('/:run/matching', async (c) => c.json(await (await runOf(c)).matching(orderOf(c).filter)))
-    .get('/:run/steps', async (c) => c.json(await (await runOf(c)).steps(orderOf(c).filter)))
-    .get('/:run/findings', async (c) => c.json(await (await runOf(c)).findings(orderOf(c).filter)))
-    .get('/:run/check', async (c) => c.json(await (await runOf(c)).check(c.req.query('trace') ?? '')))
-    .get('/:run/context', async (c) =>
-      c.json(await (await runOf(c)).context(c.req.query('trace') ?? '', c.req.query('model'))),
-    )
+    .get('/:run/place', query(z.object({ ...order, trace })), async (c) => {
+      const { trace, ...order } = c.req.valid('query');
+      return c.json(await (await runOf(c)).place(trace, order));
+    })
+    .get('/:run/matching', byFilter, async (c) => c.json(await (await runOf(c)).matching(c.req.valid('query').filter)))
+    .get('/:run/steps', byFilter, async (c) => c.json(await (await runOf(c)).steps(c.req.valid('query').filter)))
+    .get('/:run/tasks', byFilter, async (c) => c.json(await (await runOf(c)).tasks(c.req.valid('query').filter)))
+    .get('/:run/findings', byFilter, async (c) => c.json(await (await runOf(c)).findings(c.req.valid('query').filter)))
+    .get('/:run/check', byTrace, async (c) => c.json(await (await runOf(c)).check(c.req.valid('query').trace)))
+    .get('/:run/context', query(z.object({ trace, model: z.optional(z.string()) })), async (c) => {
+      const { trace, model } = c.req.valid('query');
+      return c.json(await (await runOf(c)).context(trace, model));
+    })
     .post('/:run/recheck', async (c) => c.json((await (await runOf(c)).recheck()) ?? {}))
-    .get('/:run/tasks', async (c) => c.json(await (await runOf(c)).tasks(orderOf(c).filter)))
-    .get('/:run/search', async (c) => {
-      const { query, from } = decode(searchSchema, c.req.query());
-      return c.json(await (await runOf(c)).search(query, orderOf(c).filter, from));
+    .get('/:run/search', query(z.object({ query: z.string(), filter, from: start })), async (c) => {
+      const { query, filter, from } = c.req.valid('query');
+      return c.json(await (await runOf(c)).search(query, filter, from));
     })
+    .get('/:run/export/:ticket', (c) => c.json(exportReport(c.req.param('ticket'))))
     .get('/:run/export', async (c) => {
       const run = await runOf(c);
       const { settings } = await run.info();
@@ -63,8 +65,8 @@ export function runRoutes(
         return vocabulary && !findMismatch(trace, vocabulary) ? vocabulary : undefined;
       });
     })
-    .get('/:run/record', async (c) => {
-      const record = await (await runOf(c)).record(c.req.query('trace') ?? '');
+    .get('/:run/record', byTrace, async (c) => {
+      const record = await (await runOf(c)).record(c.req.valid('query').trace);
       if (!record) return c.body(null, 204);
       const { bytes, ...place } = record;
       return c.body(bytes as Uint8Array<ArrayBuffer>, 200, {

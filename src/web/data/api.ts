@@ -17,18 +17,6 @@ export const api = hc<Api>(pageUrl('api'), { fetch: request });
 
 export const json = async <T>(response: Promise<{ json(): Promise<T> }>) => (await response).json();
 
-/** Our own server's answers share their types with the page, so they are not validated again. */
-export async function getJson<T>(path: string, query: Record<string, string | number | boolean> = {}): Promise<T> {
-  const search = new URLSearchParams(Object.entries(query).map(([key, value]) => [key, String(value)]));
-  return (await request(search.size ? `${path}?${search}` : path)).json();
-}
-
-export async function sendJson<T>(method: string, path: string, body?: unknown): Promise<T> {
-  return (
-    await request(path, { method, headers: { 'content-type': 'application/json' }, body: JSON.stringify(body) })
-  ).json();
-}
-
 export const postForLines = <Line>(path: string, body: unknown, signal: AbortSignal) =>
   jsonLines<Line>(
     request(path, {

@@ -1,7 +1,7 @@
 import { proxy } from 'comlink';
 import { EXAMPLES } from '../../core/runs/examples';
 import { type RunInfo, type RunSource, SOURCE_METHODS } from '../../core/runs/run-source';
-import { getJson, request, sendJson } from './api';
+import { api, json, request } from './api';
 import type { NamedFile } from './dropped-run';
 import { hasServer } from './environment';
 import { queryClient, serverQuery } from './query-client';
@@ -9,21 +9,22 @@ import { reader } from './reader';
 import { tableAtHand } from './tokenizers';
 
 function serverRun(id: string): RunSource {
-  const base = `api/runs/${encodeURIComponent(id)}`;
+  const run = api.runs[':run'];
+  const param = { run: encodeURIComponent(id) };
   return {
-    info: () => getJson(base),
-    rows: (order, offset, limit) => getJson(`${base}/rows`, { ...order, offset, limit }),
-    place: (trace, order) => getJson(`${base}/place`, { ...order, trace }),
-    matching: (filter) => getJson(`${base}/matching`, { filter }),
-    steps: (filter) => getJson(`${base}/steps`, { filter }),
-    tasks: (filter) => getJson(`${base}/tasks`, { filter }),
-    search: (query, filter, from) => getJson(`${base}/search`, { query, filter, from }),
-    findings: (filter) => getJson(`${base}/findings`, { filter }),
-    check: (trace) => getJson(`${base}/check`, { trace }),
-    context: (trace, model = '') => getJson(`${base}/context`, { trace, model }),
-    recheck: () => sendJson('POST', `${base}/recheck`),
+    info: () => json(run.$get({ param })),
+    rows: (order, offset, limit) => json(run.rows.$get({ param, query: { ...order, offset, limit } })),
+    place: (trace, order) => json(run.place.$get({ param, query: { ...order, trace } })),
+    matching: (filter) => json(run.matching.$get({ param, query: { filter } })),
+    steps: (filter) => json(run.steps.$get({ param, query: { filter } })),
+    tasks: (filter) => json(run.tasks.$get({ param, query: { filter } })),
+    search: (query, filter, from) => json(run.search.$get({ param, query: { query, filter, from } })),
+    findings: (filter) => json(run.findings.$get({ param, query: { filter } })),
+    check: (trace) => json(run.check.$get({ param, query: { trace } })),
+    context: (trace, model) => json(run.context.$get({ param, query: { trace, model } })),
+    recheck: async () => void (await run.recheck.$post({ param })),
     async record(trace) {
-      const response = await request(`${base}/record?${new URLSearchParams({ trace })}`);
+      const response = await run.record.$get({ param, query: { trace } });
       const place = response.headers.get('x-record-place');
       return place
         ? { ...JSON.parse(decodeURIComponent(place)), bytes: new Uint8Array(await response.arrayBuffer()) }
@@ -70,6 +71,6 @@ async function openExamples(): Promise<void> {
 
 export async function listRuns(): Promise<RunInfo[]> {
   if (!hasServer) await openExamples();
-  const served = hasServer ? await getJson<RunInfo[]>('api/runs') : [];
+  const served = hasServer ? await json(api.runs.$get()) : [];
   return [...served, ...(await Promise.all([...workerRuns].map((id) => workerRun(id).info())))];
 }

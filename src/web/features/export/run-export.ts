@@ -2,8 +2,7 @@ import { proxy, wrap } from 'comlink';
 import { exportFileName } from '../../../core/export/formats';
 import type { ExportReport } from '../../../core/export/report';
 import type { RunInfo } from '../../../core/runs/run-source';
-import { getJson } from '../../data/api';
-import { pageUrl } from '../../data/environment';
+import { api, json } from '../../data/api';
 import { sourceOf } from '../../data/run-sources';
 import { saveFile } from '../../ui/files';
 import type { ExportInWorker, ExportRequest } from './export.worker';
@@ -20,13 +19,14 @@ const POLLS_BEFORE_START = 120;
 
 /** The browser saves the stream itself, so the download outlives `signal`, which only ends the watching. */
 export const downloadFromServer: RunExport = async (run, { format, filter }, onReport, signal) => {
-  const route = `api/runs/${encodeURIComponent(run.id)}/export`;
+  const route = api.runs[':run'].export;
+  const param = { run: encodeURIComponent(run.id) };
   const ticket = crypto.getRandomValues(new Uint32Array(3)).join('-');
-  const href = pageUrl(`${route}?${new URLSearchParams({ format, filter, ticket })}`);
+  const href = `${route.$url({ param })}?${new URLSearchParams({ format, filter, ticket })}`;
   Object.assign(document.createElement('a'), { href, download: exportFileName(run.name, format) }).click();
   for (let polls = 0; !signal.aborted; polls++) {
     await new Promise((resolve) => setTimeout(resolve, POLL_EVERY_MS));
-    const report = await getJson<ExportReport | null>(route, { report: ticket });
+    const report = await json(route[':ticket'].$get({ param: { ...param, ticket } }));
     if (report) onReport(report);
     else if (polls > POLLS_BEFORE_START) throw new Error('The download did not start. Did the browser block it?');
     if (report?.error) throw new Error(report.error);

@@ -7,14 +7,14 @@ import type { RunInfo } from '../../../core/runs/run-source';
 import { at, groupBy } from '../../../core/support/lists';
 import { ABSENT, count, integer } from '../../../core/support/words';
 import { Fix, NotCheckedList, SeverityIcon, withCode } from '../../components/findings/FindingText';
-import { paramsOf } from '../../components/findings/places';
+import { paramsOf } from '../../components/findings/navigation';
 import { Link } from '../../components/Link';
 import { useFollowed } from '../../data/following';
-import { setParams, traceAddress } from '../../data/location';
 import { queryClient } from '../../data/query-client';
 import { sourceOf } from '../../data/run-sources';
 import { runsQuery } from '../../data/runs';
 import { loadVocabulary } from '../../data/tokenizers';
+import { setParams, traceUrl } from '../../data/url';
 import { Button, LinkButton } from '../../ui/controls';
 import { ErrorState, Loading } from '../../ui/feedback';
 import { Scrolling, Section } from '../../ui/layout';
@@ -188,7 +188,7 @@ function Examples({ run, rule, examples }: { run: RunInfo; rule: string; example
     <p key={at(alike, 0).trace}>
       {alike.map(({ trace, finding }) => (
         <Fragment key={trace}>
-          <Link className="mono" to={() => traceAddress(run.id, trace, paramsOf(finding ?? {}))}>
+          <Link className="mono" to={() => traceUrl(run.id, trace, paramsOf(finding ?? {}))}>
             {trace.length === 32 ? trace.slice(0, 8) : trace}
           </Link>{' '}
         </Fragment>

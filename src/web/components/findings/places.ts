@@ -1,1 +1,0 @@
-export { paramsOf } from './navigation';

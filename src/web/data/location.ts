@@ -1,1 +1,0 @@
-export { setParams, traceUrl as traceAddress } from './url';
