@@ -3,7 +3,7 @@ import { loadTraces } from '../core/runs/load-trace';
 import { describePlace } from '../core/runs/pick-trace';
 import { count, decimal, ellipsis, integer } from '../core/support/words';
 import type { Vocabulary } from '../core/tokenizer/vocabulary';
-import { forkLabel } from '../core/trace/fork-words';
+import { describeForkToken, forkLabel } from '../core/trace/fork-words';
 import { countForks, findForks } from '../core/trace/forks';
 import { describeTrace } from '../core/trace/summary';
 import type { Trace } from '../core/trace/trace';
@@ -69,8 +69,8 @@ function describeInWords(trace: Trace, vocabulary: Vocabulary | undefined): stri
       return `  branch ${branch}: ${tokens ? counts : 'no tokens'}`;
     }),
     ...findForks(trace, vocabulary).map((fork) => {
-      const place = fork.offset === null ? '' : `, token ${integer(fork.offset)}`;
-      return `  fork at node ${fork.node}${place}: ${forkLabel(fork)}`;
+      const where = [`node ${fork.node}`, describeForkToken(fork)].filter(Boolean).join(', ');
+      return `  fork at ${where}: ${forkLabel(fork)}`;
     }),
     ...(said ? [`  reply: ${JSON.stringify(ellipsis(said, 100))}`] : []),
   ].join('\n');

@@ -6,7 +6,7 @@ import { predict } from '../defaults/prediction';
 import { tokensCodec } from '../trace/tokens-json';
 import { comparisonMarkdown } from './markdown';
 import { prefixTree } from './prefix-tree';
-import { measure, sampleOf, sharedLength } from './samples';
+import { alignOutputs, measure, sampleOf } from './samples';
 import { diffSequences } from './token-diff';
 
 const sequences = fc.array(fc.nat(2), { maxLength: 12 });
@@ -49,6 +49,8 @@ test('each path of the prefix tree spells one sample', () => {
     { seed: 1 },
   );
 });
+
+const sharedLength = (runs) => alignOutputs(runs.map((tokens) => ({ text: '', tokens }))).difference.offset;
 
 test('outputs align by id, and by text across vocabularies', () => {
   expect(sharedLength([run([1, 2], ['a', '\ufffd']), run([1, 3], ['a', '\ufffd'])])).toBe(1);

@@ -1,15 +1,14 @@
 import type { ExchangeReader } from '../protocols/exchange';
-import { commonPrefixLength, fromUtf8, toByteString } from '../support/bytes';
+import { fromUtf8, toByteString } from '../support/bytes';
 import { sum } from '../support/lists';
-import { type Message, messageText } from '../trace/message';
+import { type Alignment, alignReplies } from '../trace/align';
+import { wholeText } from '../trace/message';
 import { NO_LOGPROB, UNKNOWN_ID } from '../trace/node';
+import { textReply } from '../trace/reply';
 import type { CompletionTokens } from '../trace/turn';
 import type { Sample } from './comparison';
 
-export function wholeText(message: Message): string {
-  const calls = message.toolCalls?.map((call) => `${call.name}(${call.arguments})`) ?? [];
-  return [message.reasoning, messageText(message), ...calls].filter(Boolean).join('\n');
-}
+export { wholeText };
 
 const STATES = {
   pending: 'streaming',
@@ -57,10 +56,48 @@ export function tokenKeys(runs: CompletionTokens[]): (number | string)[][] {
   );
 }
 
-/** How many tokens all the runs open with. */
-export function sharedLength(runs: CompletionTokens[]): number {
-  const [first = [], ...others] = tokenKeys(runs);
-  return Math.min(first.length, ...others.map((keys) => commonPrefixLength(first, keys)));
+type Output = Pick<Sample, 'text' | 'tokens'>;
+
+const countMissing = ({ tokens }: Output) => (tokens?.missing ? (tokens.missing.count ?? Infinity) : 0);
+
+function alignerFor(outputs: Output[]) {
+  const byPieces = !idsAreComparable(outputs.flatMap(({ tokens }) => tokens ?? []));
+  return (left: Output, right: Output) =>
+    alignReplies(textReply(left.text, left.tokens), textReply(right.text, right.tokens), byPieces);
+}
+
+/** Each output, on the right, against the one that lacks fewest tokens; and the first difference among them. */
+export function alignOutputs(outputs: Output[]) {
+  const align = alignerFor(outputs);
+  const [fullest] = outputs.toSorted((a, b) => countMissing(a) - countMissing(b));
+  const alignments = outputs.map((output): Alignment => {
+    if (fullest && output !== fullest) return align(fullest, output);
+    return {
+      same: true,
+      shared: Array.from(output.tokens?.ids ?? [], (_id, offset) => ({ left: offset, right: offset })),
+    };
+  });
+  const [difference] = alignments.flatMap((each) => each.difference ?? []).sort((a, b) => a.offset - b.offset);
+  return { alignments, difference };
+}
+
+/** Each output's tokens, with its gaps filled from the whole output that agrees with it for longest. */
+export function withGapsFilled(outputs: Required<Output>[]): CompletionTokens[] {
+  const align = alignerFor(outputs);
+  const whole = outputs.filter((output) => !countMissing(output));
+  return outputs.map((output) => {
+    const { tokens } = output;
+    if (!tokens.missing || !whole.length) return tokens;
+    const { donor, shared } = whole
+      .map((each) => ({ donor: each.tokens, shared: align(each, output).shared }))
+      .reduce((best, each) => (each.shared.length > best.shared.length ? each : best));
+    const ownStart = sum(shared, ({ right }) => Number(right !== undefined));
+    const join = <T>(pick: (from: CompletionTokens) => ArrayLike<T> | undefined) =>
+      Array.from({ length: shared.length + tokens.ids.length - ownStart }, (_, offset) =>
+        offset < shared.length ? pick(donor)?.[offset] : pick(tokens)?.[offset - shared.length + ownStart],
+      );
+    return { ids: Int32Array.from(join(({ ids }) => ids)), pieces: join(({ pieces }) => pieces) };
+  });
 }
 
 export const meanOf = (values: number[]) => (values.length ? sum(values, (value) => value) / values.length : undefined);

@@ -3,12 +3,13 @@ import { fromUtf8, sameItems } from '../support/bytes';
 import { at } from '../support/lists';
 import type { Vocabulary } from '../tokenizer/vocabulary';
 import { commitTurn } from '../trace/commit';
-import type { Message } from '../trace/message';
 import { isSampledAt, type TraceNode } from '../trace/node';
+import { replyStart, shiftGaps } from '../trace/reply';
 import type { ModelCall, Trace } from '../trace/trace';
-import type { CompletionTokens } from '../trace/turn';
-import { completionOf, conversationBefore, replyStart } from './recorded-call';
+import type { CompletionTokens, PromptTokens } from '../trace/turn';
+import { conversationBefore, promptIdsOf } from './recorded-call';
 import type { Origin, ReplayResult } from './result';
+import { alignResult } from './verdict';
 
 /** A copy of `source` to lay results over. Its rewards and an earlier replay's scores do not describe what will be added. */
 export function startReplay(id: string, source: Trace, origin: Origin): Trace {
@@ -33,47 +34,48 @@ export function startReplay(id: string, source: Trace, origin: Origin): Trace {
   };
 }
 
-/** `node` up to `offset`, then tokens that the user chose, then sampled ones. */
-function splice(
-  node: TraceNode,
-  offset: number,
-  chosen: CompletionTokens | undefined,
-  sampled: CompletionTokens,
-  message: Message,
-): TraceNode {
-  const kept = {
-    ids: node.tokenIds.subarray(0, offset),
-    logprobs: node.values.logprobs?.subarray(0, offset),
-    pieces: node.pieces?.slice(0, offset),
-    alternatives: node.alternativesAreScored ? undefined : node.alternatives?.slice(0, offset),
-  };
-  const parts: CompletionTokens[] = chosen ? [kept, chosen, sampled] : [kept, sampled];
-  const join = <T>(pick: (part: CompletionTokens) => ArrayLike<T> | undefined) =>
-    parts.flatMap((part) => Array.from(part.ids, (_id, step) => pick(part)?.[step]));
-  const tokenIds = Int32Array.from(join(({ ids }) => ids));
-  const lead = tokenIds.length - sampled.ids.length;
-  const mask = new Uint8Array(tokenIds.length).fill(1, lead);
-  mask.set(node.mask?.subarray(0, offset) ?? []);
-  const { missing } = sampled;
+/** The prompt's tokens within `node`, up to `end`. */
+function promptWithin({ tokenIds, pieces, isContent, provenance }: TraceNode, end: number): PromptTokens | undefined {
+  if (!tokenIds.length || provenance?.promptIds === 'unknown') return undefined;
   return {
-    parent: node.parent,
-    provenance: node.provenance,
-    tools: node.tools,
-    message,
-    tokenIds,
+    ids: tokenIds.subarray(0, end),
+    pieces: pieces?.slice(0, end),
+    isContent: isContent?.subarray(0, end),
+    idsAre: provenance?.promptIds,
+    ...(provenance?.spans !== 'unknown' && { spans: [], spansAre: provenance?.spans }),
+  };
+}
+
+/** The tokens of `node` from `start` to `end`, then those that the user chose, then the sampled ones. */
+function continuation(
+  node: TraceNode,
+  start: number,
+  end: number,
+  chosen: CompletionTokens,
+  sampled: CompletionTokens,
+): CompletionTokens {
+  const kept = {
+    ids: node.tokenIds.subarray(start, end),
+    logprobs: node.values.logprobs?.subarray(start, end),
+    pieces: node.pieces?.slice(start, end),
+    alternatives: node.alternativesAreScored ? undefined : node.alternatives?.slice(start, end),
+  };
+  const join = <T>(pick: (part: CompletionTokens) => ArrayLike<T> | undefined) =>
+    [kept, chosen, sampled].flatMap((part) => Array.from(part.ids, (_id, offset) => pick(part)?.[offset]));
+  const ids = Int32Array.from(join((part) => part.ids));
+  const givenLength = ids.length - sampled.ids.length;
+  const mask = new Uint8Array(ids.length).fill(1, givenLength);
+  mask.set(node.mask?.subarray(start, end) ?? []);
+  return {
+    ids,
     mask,
-    sampled: true,
-    isContent:
-      node.isContent && Uint8Array.from(mask, (_flag, step) => (step < offset ? (node.isContent?.[step] ?? 0) : 1)),
-    values: {
-      logprobs: Float64Array.from(
-        join(({ logprobs }) => logprobs),
-        (logprob) => logprob ?? Number.NaN,
-      ),
-    },
-    pieces: join(({ pieces }) => pieces),
-    alternatives: join(({ alternatives }) => alternatives),
-    missing: missing && { ...missing, gaps: missing.gaps.map((gap) => ({ ...gap, offset: gap.offset + lead })) },
+    logprobs: Float64Array.from(
+      join((part) => part.logprobs),
+      (logprob) => logprob ?? Number.NaN,
+    ),
+    pieces: join((part) => part.pieces),
+    alternatives: join((part) => part.alternatives),
+    missing: shiftGaps(sampled.missing, givenLength),
   };
 }
 
@@ -105,39 +107,29 @@ function textBefore(node: TraceNode, offset: number, vocabulary: Vocabulary | un
 }
 
 function withReply(trace: Trace, result: ReplayResult, vocabulary: Vocabulary | undefined): Trace {
-  const {
-    mode,
-    node: nodeId,
-    tokens,
-    chosen,
-    prompt,
-    sent,
-    text = '',
-    model,
-    sampling,
-    finishReason,
-    start,
-    end,
-  } = result;
-  const node = at(trace.nodes, nodeId);
+  const { tokens, chosen, sent, text = '', model, sampling, finishReason, start, end } = result;
+  const node = at(trace.nodes, result.node);
+  const { messages, tools } = conversationBefore(trace, result.node);
   const call: ModelCall = { model, sampling, finishReason, start, end, endpoint: `${result.upstream}, from ${sent}` };
-  const offset = result.offset ?? replyStart(node);
-  const reply = { role: 'assistant', content: mode === 'branch' ? textBefore(node, offset, vocabulary) + text : text };
-  const unchanged =
-    mode === 'resend' && tokens && sameItems(completionOf(node).ids, tokens.ids) && !tokens.ids.includes(-1);
-  if (sent === 'messages' && (prompt || !tokens)) {
-    const conversation = conversationBefore(trace, nodeId);
-    const rendered =
-      prompt &&
-      completePrompt(conversation.messages, undefined, { ids: prompt.ids, pieces: prompt.pieces?.slice() }, vocabulary);
-    return commitTurn(trace, { ...conversation, reply, call, prompt: rendered, completion: tokens }).trace;
+  const turn = { tools, call, reply: { role: 'assistant', content: text }, completion: tokens };
+
+  // Where no prompt was recorded, a rendered one differs from nothing, and would only set the two replies apart.
+  const otherPrompt = sent === 'messages' && promptIdsOf(trace, result.node) && result.prompt;
+  if (otherPrompt) {
+    const rendered = { ids: otherPrompt.ids, pieces: otherPrompt.pieces?.slice() };
+    const prompt = completePrompt(messages, undefined, rendered, vocabulary);
+    return commitTurn(trace, { ...turn, messages, prompt }).trace;
   }
-  if (unchanged || !tokens) return trace;
-  return {
-    ...trace,
-    nodes: [...trace.nodes, splice(node, offset, chosen, tokens, reply)],
-    calls: [...trace.calls, { ...call, node: trace.nodes.length }],
-  };
+  if (result.mode === 'resend' && alignResult(trace, result).same) return trace;
+
+  const offset = result.offset ?? replyStart(node);
+  const promptEnd = Math.min(offset, replyStart(node));
+  const prompt = tokens && promptWithin(node, promptEnd);
+  if (chosen && tokens) {
+    turn.reply.content = textBefore(node, offset, vocabulary) + text;
+    turn.completion = continuation(node, promptEnd, offset, chosen, tokens);
+  }
+  return commitTurn(trace, { ...turn, messages: [], prompt }, node.parent).trace;
 }
 
 /** Throws, changing nothing, if the result does not fit the trace. */

@@ -1,8 +1,8 @@
 import { at, lastAtMost, sum } from '../support/lists';
 import { messageText } from '../trace/message';
 import type { TraceNode } from '../trace/node';
+import { replyStart } from '../trace/reply';
 import type { ModelCall, Trace } from '../trace/trace';
-import { replyStart } from './recorded-call';
 
 export interface Segment {
   kind: 'model' | 'tool' | 'wait';

@@ -4,29 +4,11 @@ import { isObject, type JsonObject, withoutUndefined } from '../support/json';
 import { at } from '../support/lists';
 import { pathTo } from '../trace/graph';
 import { type TraceNode, UNKNOWN_ID } from '../trace/node';
+import { replyStart } from '../trace/reply';
 import { Sequence } from '../trace/sequence';
 import { callOf, type Trace } from '../trace/trace';
-import type { CompletionTokens } from '../trace/turn';
-
-/** Where a reply's own tokens begin, after the generation prompt. */
-export function replyStart({ mask, tokenIds }: TraceNode): number {
-  const first = mask?.indexOf(1) ?? -1;
-  return first < 0 ? tokenIds.length : first;
-}
 
 export const repliesOf = (trace: Trace) => [...trace.nodes.keys()].filter((node) => at(trace.nodes, node).sampled);
-
-export function completionOf(node: TraceNode): CompletionTokens {
-  const start = replyStart(node);
-  const { tokenIds, values, pieces, alternatives, missing } = node;
-  return {
-    ids: tokenIds.subarray(start),
-    logprobs: values.logprobs?.subarray(start),
-    pieces: pieces?.slice(start),
-    alternatives: alternatives?.slice(start),
-    missing: missing && { ...missing, gaps: missing.gaps.map((gap) => ({ ...gap, offset: gap.offset - start })) },
-  };
-}
 
 /** How many of a node's first tokens are known to be exactly what the model saw, with none left out between them. */
 export function exactLength({ tokenIds, missing }: TraceNode): number {

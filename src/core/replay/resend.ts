@@ -1,4 +1,3 @@
-import { wholeText } from '../compare/samples';
 import type { RenderedPrompt } from '../engines/capture';
 import { completeTurns, withCapture } from '../engines/capture';
 import { DIALECT_PATHS } from '../protocols/dialect';
@@ -6,6 +5,7 @@ import { ExchangeReader } from '../protocols/exchange';
 import { turnsOf } from '../protocols/turns';
 import { sameItems, toUtf8 } from '../support/bytes';
 import type { JsonObject } from '../support/json';
+import { wholeText } from '../trace/message';
 import { promptIdsOf, repliesOf } from './recorded-call';
 import { ALTERNATIVES, explicitSampling, roomAfter } from './server';
 import { type Outcome, type Replay, requestOf, type Task, whyNoIds } from './tasks';

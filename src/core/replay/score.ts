@@ -2,10 +2,11 @@ import type { Score } from '../engines/token-routes/routes';
 import { at, groupBy } from '../support/lists';
 import { integer } from '../support/words';
 import { branchThrough, endOf, graphOf, pathTo } from '../trace/graph';
+import { replyStart } from '../trace/reply';
 import { Sequence } from '../trace/sequence';
 import type { Trace } from '../trace/trace';
 import type { ReplayOptions } from './job';
-import { exactLength, idsBefore, repliesOf, replyStart } from './recorded-call';
+import { exactLength, idsBefore, repliesOf } from './recorded-call';
 import { ALTERNATIVES, roomAfter } from './server';
 import { contextOf, type Outcome, type Replay, type Task, whyNoIds } from './tasks';
 

@@ -1,9 +1,10 @@
 import type { JsonObject } from '../support/json';
 import { at } from '../support/lists';
 import type { Vocabulary } from '../tokenizer/vocabulary';
+import { replyStart } from '../trace/reply';
 import type { Trace } from '../trace/trace';
 import type { ReplayOptions } from './job';
-import { chatRequestOf, exactLength, idsBefore, replyStart } from './recorded-call';
+import { chatRequestOf, exactLength, idsBefore } from './recorded-call';
 import type { ReplayResult } from './result';
 import type { ReplayServer } from './server';
 import type { VocabularyFit } from './vocabulary-check';

@@ -1,49 +1,25 @@
-import { meanOf, wholeText } from '../compare/samples';
+import { meanOf } from '../compare/samples';
 import { commonPrefixLength } from '../support/bytes';
 import { asNumber } from '../support/json';
 import { at, sum } from '../support/lists';
 import { integer } from '../support/words';
-import { type Message, messageText } from '../trace/message';
-import { logRatioAt, mismatchKl, NO_LOGPROB, UNKNOWN_ID, valueAt } from '../trace/node';
+import { type Alignment, alignReplies, describeDifference } from '../trace/align';
+import { logRatioAt, mismatchKl, NO_LOGPROB, valueAt } from '../trace/node';
+import { completionOf, replyOf, textReply } from '../trace/reply';
 import { callOf, type Trace } from '../trace/trace';
-import type { CompletionTokens } from '../trace/turn';
 import type { CallVerdict } from './job';
-import { completionOf, promptIdsOf } from './recorded-call';
+import { promptIdsOf } from './recorded-call';
 import type { ReplayResult } from './result';
 
-const hasIds = (tokens: CompletionTokens | undefined): tokens is CompletionTokens =>
-  Boolean(tokens?.ids.length) && !tokens?.ids.includes(UNKNOWN_ID);
+/** The recorded reply is on the left. */
+export const alignResult = (trace: Trace, { node, text = '', tokens }: ReplayResult) =>
+  alignReplies(replyOf(at(trace.nodes, node)), textReply(text, tokens));
 
-/** Walks both replies while they agree, stepping over the tokens that either server left out. */
-function sharedPrefix(recorded: CompletionTokens, fresh: CompletionTokens) {
-  const [recordedGaps, freshGaps] = [recorded, fresh].map(
-    ({ missing }) => new Set(missing?.gaps.map(({ offset }) => offset)),
-  );
-  const spare = [recorded.missing?.count ?? Infinity, fresh.missing?.count ?? Infinity] as [number, number];
-  const pairs: [number, number][] = [];
-  let own = 0;
-  let other = 0;
-  while (own < recorded.ids.length || other < fresh.ids.length) {
-    if (recorded.ids[own] === fresh.ids[other]) pairs.push([own++, other++]);
-    else if (recordedGaps?.has(own) && other < fresh.ids.length && spare[0]-- > 0) other++;
-    else if (freshGaps?.has(other) && own < recorded.ids.length && spare[1]-- > 0) own++;
-    else return { pairs, firstDifference: own };
-  }
-  return { pairs, firstDifference: null };
-}
-
-const withoutJsonSpacing = (text: string) => text.replace(/("(?:\\.|[^"\\])*")|\s+/g, '$1');
-
-/** One server's routes space the same tokens differently: around reasoning and text, and inside a call's arguments. */
-export function saysTheSame(message: Message, whole: string): boolean {
-  let rest = whole;
-  for (const part of [message.reasoning ?? '', messageText(message)].map((text) => text.trim())) {
-    rest = rest.trimStart();
-    if (!rest.startsWith(part)) return false;
-    rest = rest.slice(part.length);
-  }
-  const calls = wholeText({ role: message.role, content: '', toolCalls: message.toolCalls });
-  return withoutJsonSpacing(rest) === withoutJsonSpacing(calls);
+function caveatOf({ same, difference, shared }: Alignment): string | undefined {
+  if (difference) return difference.doubt && `The first difference is at ${describeDifference(difference)}.`;
+  if (!shared.length) return 'Compared by text, for want of ids.';
+  if (same === undefined) return 'The tokens that were sent agree, but the replies were counted at different lengths.';
+  return same ? undefined : 'The texts differ in tokens that were left out, so which token comes first cannot be told.';
 }
 
 function logprobFigures(deltas: number[]) {
@@ -84,15 +60,19 @@ export function verdictOf(trace: Trace, result: ReplayResult): Omit<CallVerdict,
     };
 
   const recorded = completionOf(node);
-  if (!hasIds(recorded) || !hasIds(tokens))
-    return {
-      ...base,
-      same: result.text !== undefined && saysTheSame(node.message, result.text),
-      notes: [...notes, 'Compared by text, for want of ids.'],
-    };
-  const { pairs, firstDifference } = sharedPrefix(recorded, tokens);
-  const deltas = differences(pairs.map(([own, other]) => [recorded.logprobs?.[own], tokens.logprobs?.[other]]));
-  return { ...base, same: firstDifference === null, firstDifference, ...logprobFigures(deltas) };
+  const alignment = alignResult(trace, result);
+  const { same = null, difference, shared } = alignment;
+  const caveat = caveatOf(alignment);
+  const deltas = differences(
+    shared.map(({ left = -1, right = -1 }) => [recorded.logprobs?.[left], tokens?.logprobs?.[right]]),
+  );
+  return {
+    ...base,
+    same,
+    firstDifference: difference && difference.doubt !== 'in-gap' ? difference.offset : null,
+    ...logprobFigures(deltas),
+    notes: caveat ? [...notes, caveat] : notes,
+  };
 }
 
 /** Closer than this, two servers agree as well as their arithmetic lets them. */

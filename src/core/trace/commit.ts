@@ -2,7 +2,8 @@ import { sameItems } from '../support/bytes';
 import { at, sum } from '../support/lists';
 import { childrenOf } from './graph';
 import { sameMessage, sameTools } from './message';
-import { type Routing, spreadOverSampled, type TraceNode } from './node';
+import type { Routing, TraceNode } from './node';
+import { shiftGaps } from './reply';
 import type { ModelCall, Trace } from './trace';
 import { type CompletionTokens, type PromptTokens, type Turn, validateTurn } from './turn';
 
@@ -16,12 +17,13 @@ export interface Commit {
 /**
  * Adds a turn and returns the new trace; `trace` itself is never changed, so a refused turn leaves nothing behind.
  * Afterwards the tokens along the path to the assistant node are the prompt ids followed by the completion ids.
+ * A caller that knows the turn's parent passes it as `after`; the turn's messages and prompt then start after that node.
  */
-export function commitTurn(trace: Trace, turn: Turn): Commit {
+export function commitTurn(trace: Trace, turn: Turn, after?: number | null): Commit {
   validateTurn(turn);
-  const reused = findReusablePath(trace, turn);
+  const reused = after === undefined ? findReusablePath(trace, turn) : [];
   const nodes = [...trace.nodes];
-  let parent = reused.at(-1) ?? null;
+  let parent = after ?? reused.at(-1) ?? null;
   let position = 0;
 
   for (const nodeId of reused) {
@@ -134,22 +136,25 @@ function assistantNode(
   const tokenIds = new Int32Array(leadLength + (completion?.ids.length ?? 0));
   tokenIds.set(lead.tokenIds);
   tokenIds.set(completion?.ids ?? [], leadLength);
-  const mask = new Uint8Array(tokenIds.length).fill(1, leadLength);
+  const inCompletion = new Uint8Array(tokenIds.length).fill(1, leadLength);
+  const mask = inCompletion.slice();
+  mask.set(completion?.mask ?? [], leadLength);
+  const logprobs = completion?.logprobs && new Float64Array(tokenIds.length).fill(Number.NaN);
+  logprobs?.set(completion?.logprobs ?? [], leadLength);
   const nothing = new Array<undefined>(leadLength).fill(undefined);
-  const missing = completion?.missing;
   return {
     ...lead,
     message: reply,
     sampled: true,
     tokenIds,
     mask,
-    isContent: prompt?.isContent && mask,
-    values: completion?.logprobs ? { logprobs: spreadOverSampled(completion.logprobs, mask) } : {},
+    isContent: prompt?.isContent && inCompletion,
+    values: logprobs ? { logprobs } : {},
     pieces: completion?.pieces ? (lead.pieces ?? nothing).concat(completion.pieces) : lead.pieces,
     alternatives: completion?.alternatives && [...nothing, ...completion.alternatives],
     samplingMask: completion?.samplingMask,
     recovered: completion?.recovered?.map((offset) => offset + leadLength),
-    missing: missing && { ...missing, gaps: missing.gaps.map((gap) => ({ ...gap, offset: gap.offset + leadLength })) },
+    missing: shiftGaps(completion?.missing, leadLength),
   };
 }
 

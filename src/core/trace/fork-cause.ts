@@ -40,7 +40,8 @@ export function diagnoseFork(trace: Trace, site: ForkSite, vocabulary?: Vocabula
   const links = at(trace.nodes, site.lastNode).links?.map((link) => link.type) ?? [];
 
   if (hasBrokenParent(trace, site.node)) return UNEXPLAINED;
-  if (added.sampled) return diagnoseSecondReply(trace, site);
+  if (added.sampled) return site.isRetry ? certainly('retry') : diagnoseSecondReply(trace, site);
+  if (site.isRetry) return likely('retry');
   if (sameMessage(added.message, earlier.message)) {
     if (added.parent === null && added.message.role !== 'assistant') return diagnoseEqualRoots(trace, added, earlier);
     return diagnoseRenderedAgain(trace, site, vocabulary);

@@ -1,5 +1,6 @@
 import { at } from '../support/lists';
 import { count, integer } from '../support/words';
+import { describeDifference } from './align';
 import { type ForkCause, hasBrokenParent } from './fork-cause';
 import { type Fork, tokensProcessedAgain } from './forks';
 import type { Trace } from './trace';
@@ -70,6 +71,10 @@ const REPLAYED = {
 
 export const forkLabel = (fork: Fork) => (fork.replayed ? REPLAYED[fork.replayed] : WORDS[fork.cause]).label;
 
+/** The fork's position along its branch and, between two replies, the token's number in the reply. */
+export const describeForkToken = ({ offset, difference }: Fork) =>
+  offset === null ? undefined : `token ${integer(offset)}${difference ? ` (${describeDifference(difference)})` : ''}`;
+
 export function explainFork(trace: Trace, fork: Fork): string {
   if (fork.replayed) return REPLAYED[fork.replayed].explanation;
   if (hasBrokenParent(trace, fork.node)) return "This node's parent is invalid in the file, so it is drawn as a root.";
@@ -79,7 +84,7 @@ export function explainFork(trace: Trace, fork: Fork): string {
 
 export function describeForkCost(fork: Fork): string {
   const again = tokensProcessedAgain(fork);
-  if (again === null) return 'The cost is unknown, because there are no token ids to compare.';
+  if (again === null) return 'The cost is unknown, because the prompts have no token ids to compare.';
   const shared = fork.sharedTokens ?? 0;
   const parts = `${integer(shared)} in shared messages and ${integer(again - shared)} stored a second time`;
   return `${count(again, 'token')} processed again in training: ${parts}.`;

@@ -1,10 +1,12 @@
-import { commonPrefixLength } from '../support/bytes';
+import { commonPrefixLength, sameItems } from '../support/bytes';
 import { at, sum } from '../support/lists';
 import type { Vocabulary } from '../tokenizer/vocabulary';
+import { type Alignment, alignReplies, type Difference } from './align';
 import { diagnoseFork, type ForkCause } from './fork-cause';
-import { branchThrough, childrenOf, graphOf } from './graph';
-import { sameMessage } from './message';
-import type { TraceNode } from './node';
+import { branchThrough, childrenOf, endOf, graphOf } from './graph';
+import { sameMessage, sameTools } from './message';
+import { type TraceNode, UNKNOWN_ID } from './node';
+import { replyOf, replyStart } from './reply';
 import { Sequence } from './sequence';
 import type { Trace } from './trace';
 
@@ -20,8 +22,14 @@ export interface ForkSite {
   sharedTokens: number | null;
   /** Position of the first id that differs from every earlier branch; null without token ids. */
   offset: number | null;
+  /** The same token's position in the closest earlier branch, which may lack its prompt or have gaps. */
+  otherOffset: number | null;
+  /** Where two replies to one prompt part, counted within the reply. */
+  difference?: Difference;
   /** The earlier node in which the closest earlier branch differs or ends. */
   closestNode: number;
+  /** Set where `closestNode` answers the same prompt, although the two paths' ids do not show it. */
+  isRetry?: boolean;
 }
 
 export interface Fork extends ForkSite {
@@ -63,16 +71,84 @@ function locateFork(trace: Trace, node: number): ForkSite {
   while (!at(trace.nodes, lastNode).sampled && trace.nodes[lastNode + 1]?.parent === lastNode) lastNode++;
   const sequence = new Sequence(trace, lastNode);
   const closest = closestEarlierPath(sequence, node);
+  const rivals = earlierRepliesToSamePrompt(trace, lastNode, node);
+  const reply = at(trace.nodes, lastNode);
+  const startOfReply = (id: number) => at(graphOf(trace).starts, id) + replyStart(at(trace.nodes, id));
+  const hasPrompt = (id: number) => at(trace.nodes, id).provenance?.promptIds !== 'unknown';
+  const sharedTokens = hasPrompt(lastNode) ? at(graphOf(trace).starts, node) : null;
+
+  // Whole paths can be compared id by id only if neither lacks anything.
+  const isWhole = (id: number) => {
+    const { missing, tokenIds } = at(trace.nodes, id);
+    return hasPrompt(id) && !missing && tokenIds.length > 0 && !tokenIds.includes(UNKNOWN_ID);
+  };
+  if (rivals.length && ![lastNode, ...rivals].every(isWhole)) {
+    const agreement = ({ same, shared }: Alignment) => (same ? Infinity : shared.length);
+    const { rival, alignment } = rivals
+      .map((id) => ({ rival: id, alignment: alignReplies(replyOf(at(trace.nodes, id)), replyOf(reply)) }))
+      .reduce((best, each) => (agreement(each.alignment) > agreement(best.alignment) ? each : best));
+    const { same, difference, shared } = alignment;
+    const end = (id: number) => (same && shared.length ? endOf(trace, id) : null);
+    return {
+      node,
+      lastNode,
+      sibling: closestSibling(trace, node, new Sequence(trace, rival)),
+      sharedTokens: sequence.length ? sharedTokens : null,
+      offset: difference ? startOfReply(lastNode) + difference.right : end(lastNode),
+      otherOffset: difference ? startOfReply(rival) + difference.left : end(rival),
+      difference,
+      closestNode: rival,
+      isRetry: true,
+    };
+  }
+
   const sibling = closestSibling(trace, node, new Sequence(trace, closest.node));
-  const comparable = sequence.length > 0 && trace.nodes.some((other, id) => id < node && other.tokenIds.length > 0);
+  const comparable =
+    sequence.length > 0 &&
+    hasPrompt(lastNode) &&
+    hasPrompt(closest.node) &&
+    trace.nodes.some((other, id) => id < node && other.tokenIds.length > 0);
+  const offset = comparable ? closest.length : null;
   return {
     node,
     lastNode,
     sibling,
-    sharedTokens: comparable ? at(graphOf(trace).starts, node) : null,
-    offset: comparable ? closest.length : null,
+    sharedTokens: comparable ? sharedTokens : null,
+    offset,
+    otherOffset: offset,
+    difference: rivals.includes(closest.node)
+      ? alignReplies(replyOf(at(trace.nodes, closest.node)), replyOf(reply)).difference
+      : undefined,
     closestNode: comparable ? closest.node : sibling,
   };
+}
+
+/** The replies before `firstNew` that answer the same messages as `reply` and, where both have them, the same ids. */
+function earlierRepliesToSamePrompt(trace: Trace, reply: number, firstNew: number): number[] {
+  const own = at(trace.nodes, reply);
+  if (!own.sampled) return [];
+  const sequence = new Sequence(trace, reply);
+  let parents: (number | null)[] = [null];
+  for (const { node } of sequence.spans.slice(0, -1)) {
+    parents = parents
+      .flatMap((parent) => childrenOf(trace, parent))
+      .filter((id) => {
+        const { message, tools } = at(trace.nodes, id);
+        return sameMessage(message, node.message) && sameTools(tools, node.tools);
+      });
+  }
+  // Siblings share all before their own node.
+  const promptOf = (id: number, from: number) =>
+    new Sequence(trace, id).tokenIds(from, at(graphOf(trace).starts, id) + replyStart(at(trace.nodes, id)));
+  return parents
+    .flatMap((parent) => childrenOf(trace, parent))
+    .filter((id) => {
+      const other = at(trace.nodes, id);
+      if (id >= firstNew || !other.sampled) return false;
+      if ([own, other].some((each) => each.provenance?.promptIds === 'unknown' || !each.tokenIds.length)) return true;
+      const from = other.parent === own.parent ? at(graphOf(trace).starts, id) : 0;
+      return sameItems(promptOf(id, from), promptOf(reply, from));
+    });
 }
 
 /** Compares whole paths, because two paths can hold the same ids and still cut them into nodes differently. */

@@ -35,6 +35,26 @@ export function messageText({ content }: Message): string {
   return content.map((part) => (part.type === 'text' ? part.text : '')).join('');
 }
 
+/** Reasoning, content and tool calls together. */
+export function wholeText(message: Message): string {
+  const calls = message.toolCalls?.map((call) => `${call.name}(${call.arguments})`) ?? [];
+  return [message.reasoning, messageText(message), ...calls].filter(Boolean).join('\n');
+}
+
+const withoutJsonSpacing = (text: string) => text.replace(/("(?:\\.|[^"\\])*")|\s+/g, '$1');
+
+/** One server's routes space the same tokens differently: around reasoning and text, and inside a call's arguments. */
+export function saysTheSame(message: Message, whole: string): boolean {
+  let rest = whole;
+  for (const part of [message.reasoning ?? '', messageText(message)].map((text) => text.trim())) {
+    rest = rest.trimStart();
+    if (!rest.startsWith(part)) return false;
+    rest = rest.slice(part.length);
+  }
+  const calls = wholeText({ role: message.role, content: '', toolCalls: message.toolCalls });
+  return withoutJsonSpacing(rest) === withoutJsonSpacing(calls);
+}
+
 /** Equal for two messages exactly when the graph treats them as the same message. */
 export const messageKey = memoised((message: Message): string =>
   canonicalJson([

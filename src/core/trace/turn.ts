@@ -18,6 +18,8 @@ export interface PromptTokens {
 
 export interface CompletionTokens {
   ids: Int32Array;
+  /** 0 for a token that was put into the reply rather than sampled. Absent if all were sampled. */
+  mask?: Uint8Array;
   logprobs?: Float64Array;
   pieces?: readonly (Uint8Array | undefined)[];
   alternatives?: readonly (Alternative[] | undefined)[];

@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { completionOf, promptIdsOf, repliesOf } from '../../core/replay/recorded-call';
+import { promptIdsOf, repliesOf } from '../../core/replay/recorded-call';
+import { completionOf } from '../../core/trace/reply';
 import { sendJson } from '../../testing/fake-upstream';
 import { jsonLinesIn, launchLlama, runCliAsync } from '../../testing/processes';
 import { CHAT, fetchTrace, proxied, user } from '../../testing/proxy';

@@ -1,8 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { generateRoutes } from '../../core/engines/token-routes/generate';
-import { completionOf, promptIdsOf, repliesOf } from '../../core/replay/recorded-call';
+import { promptIdsOf, repliesOf } from '../../core/replay/recorded-call';
 import { findForks } from '../../core/trace/forks';
+import { completionOf } from '../../core/trace/reply';
 import { Sequence } from '../../core/trace/sequence';
 import { CAPTURES } from '../../testing/captures';
 import { sendJson } from '../../testing/fake-upstream';

@@ -3,7 +3,7 @@ import type { ScaleLinear } from 'd3';
 import type { ExplainedFinding } from '../../../core/checks/report';
 import { at } from '../../../core/support/lists';
 import { count, integer } from '../../../core/support/words';
-import { forkLabel } from '../../../core/trace/fork-words';
+import { describeForkToken, forkLabel } from '../../../core/trace/fork-words';
 import type { Trace } from '../../../core/trace/trace';
 import { isMarked } from '../findings/navigation';
 import { isRenderedReply, roleLabel } from '../trace/describe';
@@ -91,7 +91,7 @@ export function LaneBars({ trace, lane, selection, findings = [], x, width, inTo
         <g className="fork-mark" data-fork={fork.node} transform={`translate(${forkX}, 0)`}>
           <rect x={-8} y={-2} width={16} height={13} />
           <path d="M-4.5 0h9L0 7z" />
-          <title>{`${forkLabel(fork)}${fork.offset === null ? '' : ` at token ${integer(fork.offset)}`}`}</title>
+          <title>{`${forkLabel(fork)}${fork.offset === null ? '' : ` at ${describeForkToken(fork)}`}`}</title>
         </g>
       )}
     </>

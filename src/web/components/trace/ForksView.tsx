@@ -1,7 +1,7 @@
 import { at } from '../../../core/support/lists';
 import { ellipsis, integer } from '../../../core/support/words';
 import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
-import { describeForkCost, explainFork, forkLabel } from '../../../core/trace/fork-words';
+import { describeForkCost, describeForkToken, explainFork, forkLabel } from '../../../core/trace/fork-words';
 import type { Fork } from '../../../core/trace/forks';
 import { type Message, messageText, sameMessage } from '../../../core/trace/message';
 import { Sequence } from '../../../core/trace/sequence';
@@ -39,19 +39,20 @@ interface ForkCardProps {
 
 function ForkCard({ trace, fork, vocabulary, isCurrent }: ForkCardProps) {
   const { offset } = fork;
-  const sides = [fork.otherBranch, fork.branch].map((branch) => ({
-    branch,
-    sequence: Sequence.ofBranch(trace, branch),
-  }));
+  const branches = [
+    { label: 'earlier', branch: fork.otherBranch, position: fork.otherOffset ?? 0 },
+    { label: 'this', branch: fork.branch, position: offset ?? 0 },
+  ].map((each) => ({ ...each, sequence: Sequence.ofBranch(trace, each.branch) }));
   const earlier = at(trace.nodes, fork.sibling).message;
   const added = at(trace.nodes, fork.node).message;
-  const [ownId, otherId] = offset === null ? [] : sides.map(({ sequence }) => sequence.tokenIds(offset, offset + 1)[0]);
-  const differs = ownId !== undefined && otherId !== undefined && ownId !== otherId;
-  const place =
+  const [earlierId, ownId] = branches.map(({ sequence, position }) => sequence.tokenIds(position, position + 1)[0]);
+  const idsDiffer = offset !== null && earlierId !== undefined && ownId !== undefined && earlierId !== ownId;
+  const differs = idsDiffer || fork.difference !== undefined;
+  const where =
     offset === null
-      ? `at node ${fork.node}`
+      ? `at node ${fork.node}; cannot tell at which token`
       : differs
-        ? `first differs at token ${integer(offset)}`
+        ? `first differs at ${describeForkToken(fork)}`
         : `no token differs in the first ${integer(offset)}`;
   return (
     <article className="entry fork" aria-current={isCurrent}>
@@ -63,16 +64,16 @@ function ForkCard({ trace, fork, vocabulary, isCurrent }: ForkCardProps) {
           </span>
         )}
         <LinkButton className="small" onClick={() => selectFork(trace, fork, offset === null ? 'messages' : 'tokens')}>
-          branch {fork.branch}, {place}
+          branch {fork.branch}, {where}
         </LinkButton>
       </header>
       <p>{explainFork(trace, fork)}</p>
       {offset !== null && (
         <div className="fork-sides">
-          {sides.map(({ branch, sequence }, side) => (
+          {branches.map(({ label, branch, sequence, position }) => (
             <div key={branch} className="fork-side">
               <span className="small muted">
-                {side ? 'this' : 'earlier'}
+                {label}
                 <br />
                 branch {branch}
               </span>
@@ -81,16 +82,16 @@ function ForkCard({ trace, fork, vocabulary, isCurrent }: ForkCardProps) {
                 branch={branch}
                 vocabulary={vocabulary}
                 className="shared-run"
-                start={Math.max(0, offset - TOKENS_BEFORE)}
-                end={offset}
+                start={Math.max(0, position - TOKENS_BEFORE)}
+                end={position}
               />
               <TokenRun
                 sequence={sequence}
                 branch={branch}
                 vocabulary={vocabulary}
                 className={differs ? 'differing-run' : 'ended-run'}
-                start={offset}
-                end={offset + TOKENS_AFTER}
+                start={position}
+                end={position + TOKENS_AFTER}
               />
             </div>
           ))}

@@ -22,10 +22,12 @@ export function selectFork(trace: Trace, fork: Fork, view?: Params['view']): voi
 
 /** From a fork's first differing token to its counterpart in the other branch, whichever of the two is showing. */
 function acrossFork(trace: Trace, forks: Fork[], { branch, position }: Selection, to: number) {
-  const joins = (fork: Fork) => [branch, to].every((each) => each === fork.branch || each === fork.otherBranch);
-  if (position === undefined || !forks.some((fork) => fork.offset === position && joins(fork))) return undefined;
+  const positionIn = (fork: Fork, each: number) =>
+    each === fork.branch ? fork.offset : each === fork.otherBranch ? fork.otherOffset : null;
+  const fork = forks.find((each) => positionIn(each, branch) === position && positionIn(each, to) !== null);
+  const counterpart = fork ? positionIn(fork, to) : null;
   const other = Sequence.ofBranch(trace, to);
-  return position < other.length ? other.addressAt(position) : undefined;
+  return counterpart !== null && counterpart < other.length ? other.addressAt(counterpart) : undefined;
 }
 
 export function selectLane(trace: Trace, lane: Lane): void {

@@ -1,10 +1,12 @@
 import { useQuery } from '@tanstack/react-query';
+import { useMemo } from 'react';
 import { create } from 'zustand';
-import { sharedLength } from '../../../core/compare/samples';
+import { alignOutputs } from '../../../core/compare/samples';
 import { knownValues } from '../../../core/defaults/pin';
 import { at, clamp, memoised } from '../../../core/support/lists';
 import { count, decimal, integer } from '../../../core/support/words';
 import { clusterStart } from '../../../core/text/clusters';
+import { type Alignment, describeDifference } from '../../../core/trace/align';
 import { replyNode } from '../../../core/trace/commit';
 import { UNKNOWN_ID, valueAt } from '../../../core/trace/node';
 import { useCommands } from '../../components/commands/handlers';
@@ -20,7 +22,7 @@ import { Section } from '../../ui/layout';
 import { ColumnName } from './ColumnName';
 import type { ColumnView } from './columns';
 
-/** The sample that each column shows, and the position that is selected in all of them. */
+/** The sample that each column shows, and the token that is selected in all of them, counted as they are aligned. */
 const useShown = create<{ samples: Record<string, number>; offset?: number }>(() => ({ samples: {} }));
 
 export const showSample = (columnId: string, sample: number) =>
@@ -33,14 +35,33 @@ export function useVocabularyOf({ column, answer }: ColumnView) {
   return useTokenizer(configured ?? answer?.weights).vocabulary;
 }
 
+/** An aligned token's offset among one output's own tokens; undefined where that output left it out. */
+const ownOffset = ({ shared }: Alignment, aligned: number) =>
+  aligned < shared.length ? shared[aligned]?.right : countOwn(shared) + aligned - shared.length;
+
+function alignedOffset({ shared }: Alignment, own: number): number {
+  const found = shared.findIndex(({ right }) => right === own);
+  return found < 0 ? shared.length + own - countOwn(shared) : found;
+}
+
+const countOwn = (shared: Alignment['shared']) => shared.filter(({ right }) => right !== undefined).length;
+
+const NOT_ALIGNED: Alignment = { same: undefined, shared: [] };
+
 export function Outputs({ views }: { views: ColumnView[] }) {
   const { samples: chosen, offset } = useShown();
   const shown = views.map(({ column, samples }) => Math.min(chosen[column.id] ?? 0, samples.length - 1));
-  const runs = views
-    .flatMap(({ samples }, column) => at(samples, at(shown, column)).tokens ?? [])
-    .filter(({ ids }) => ids.length);
-  const shared = runs.length > 1 ? sharedLength(runs) : 0;
-  const longest = Math.max(0, ...runs.map(({ ids }) => ids.length));
+  const { outputs, alignments, difference } = useMemo(() => {
+    const withTokens = views
+      .map(({ column, samples }) => at(samples, Math.min(chosen[column.id] ?? 0, samples.length - 1)))
+      .filter(({ tokens }) => tokens?.ids.length);
+    return { outputs: withTokens, ...alignOutputs(withTokens) };
+  }, [views, chosen]);
+  const longest = Math.max(
+    0,
+    ...outputs.map(({ tokens }, each) => alignedOffset(at(alignments, each), (tokens?.ids.length ?? 0) - 1) + 1),
+  );
+  const shared = outputs.length > 1 ? (difference?.offset ?? longest) : 0;
   const step = (by: number) =>
     useShown.setState({ offset: clamp(offset === undefined ? shared : offset + by, 0, longest - 1) });
   useCommands({
@@ -48,13 +69,25 @@ export function Outputs({ views }: { views: ColumnView[] }) {
     previousToken: longest > 0 && (() => step(-1)),
     deselect: () => useShown.setState({ offset: undefined }),
   });
-  const verdict =
-    shared === longest ? `the same ${count(shared, 'token')}` : `first differ at token ${integer(shared)}`;
+  const verdict = difference
+    ? `first differ at ${describeDifference(difference)}`
+    : alignments.every(({ same }) => same)
+      ? `the same ${count(longest, 'token')}`
+      : alignments.some(({ same }) => same === false)
+        ? 'differ; cannot tell at which token'
+        : 'cannot tell whether they differ';
   return (
-    <Section title="Outputs" aside={runs.length > 1 && <span className="small muted">{verdict}</span>}>
+    <Section title="Outputs" aside={outputs.length > 1 && <span className="small muted">{verdict}</span>}>
       <div className="outputs" style={{ gridTemplateColumns: `repeat(${views.length}, minmax(200px, 1fr))` }}>
         {views.map((view, column) => (
-          <Output key={view.column.id} view={view} number={at(shown, column)} shared={shared} offset={offset} />
+          <Output
+            key={view.column.id}
+            view={view}
+            number={at(shown, column)}
+            alignment={alignments[outputs.indexOf(at(view.samples, at(shown, column)))] ?? NOT_ALIGNED}
+            shared={shared}
+            selected={offset}
+          />
         ))}
       </div>
       {longest > 0 && <Legend scale={LOGPROB} withoutMasks />}
@@ -67,21 +100,29 @@ const STATE_WORDS = { waiting: 'waiting', streaming: 'streaming', done: '', fail
 function Output({
   view,
   number,
+  alignment,
   shared,
-  offset,
+  selected,
 }: {
   view: ColumnView;
   number: number;
+  alignment: Alignment;
   shared: number;
-  offset: number | undefined;
+  selected: number | undefined;
 }) {
   const { column, letter, samples, outdated, effective } = view;
   const vocabulary = useVocabularyOf(view);
   const { tokens, text, error, state, length, finishReason } = at(samples, number);
   const node = tokens?.ids.length ? nodeOf(tokens) : undefined;
   const end = node?.tokenIds.length ?? 0;
-  const cut = node && shared < end ? clusterStart(node, shared, vocabulary) : end;
-  const stretch = { vocabulary, selected: offset, onSelect: (picked: number) => useShown.setState({ offset: picked }) };
+  const offset = selected === undefined ? undefined : ownOffset(alignment, selected);
+  const ownShared = countOwn(alignment.shared.slice(0, shared));
+  const cut = node && ownShared < end ? clusterStart(node, ownShared, vocabulary) : end;
+  const stretch = {
+    vocabulary,
+    selected: offset,
+    onSelect: (picked: number) => useShown.setState({ offset: alignedOffset(alignment, picked) }),
+  };
   const failures = samples.filter((sample) => sample.state === 'failed').length;
   const facts = [
     STATE_WORDS[state] || finishReason,
@@ -132,7 +173,7 @@ function Output({
             <p className="row small">
               <bdi className="mono clip">{tokenLabel(node, offset, vocabulary)}</bdi>
               <span className="grow muted clip">
-                {node.tokenIds[offset] !== UNKNOWN_ID && `#${node.tokenIds[offset]} `}at {integer(offset)}
+                {node.tokenIds[offset] !== UNKNOWN_ID && `#${node.tokenIds[offset]} `}at {integer(selected ?? offset)}
               </span>
               <strong className="number">{decimal(valueAt(node, 'logprobs', offset))}</strong>
             </p>

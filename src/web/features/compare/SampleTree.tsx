@@ -1,7 +1,7 @@
 import { useDeferredValue, useMemo } from 'react';
 import type { Sample } from '../../../core/compare/comparison';
 import { type PrefixNode, prefixTree } from '../../../core/compare/prefix-tree';
-import { tokenKeys } from '../../../core/compare/samples';
+import { tokenKeys, withGapsFilled } from '../../../core/compare/samples';
 import { concatBytes, toUtf8 } from '../../../core/support/bytes';
 import { at, groupBy } from '../../../core/support/lists';
 import { count, ellipsis } from '../../../core/support/words';
@@ -30,8 +30,8 @@ function growTree(views: ColumnView[]): Tree {
   const members = views
     .flatMap((view) => view.samples.map((sample, number) => ({ view, number, sample })))
     .filter(({ sample }) => sample.state !== 'streaming' && (sample.text || sample.tokens?.ids.length));
-  const runs = members.flatMap(({ sample }) => (sample.tokens?.ids.length ? [sample.tokens] : []));
-  if (runs.length < members.length) {
+  const outputs = members.flatMap(({ sample: { text, tokens } }) => (tokens?.ids.length ? { text, tokens } : []));
+  if (outputs.length < members.length) {
     const words = members.map(({ sample }) => sample.text.match(/\s*\S+|\s+/g) ?? []);
     return {
       members,
@@ -40,6 +40,7 @@ function growTree(views: ColumnView[]): Tree {
       spell: (member, start, end) => inlineLabel(toUtf8(at(words, member).slice(start, end).join('')), false),
     };
   }
+  const runs = withGapsFilled(outputs);
   const spell: Tree['spell'] = (member, start, end) => {
     const { ids, pieces } = at(runs, member);
     return inlineLabel(

@@ -1,9 +1,10 @@
-import { wholeText } from '../../../core/compare/samples';
 import { resolveSampling } from '../../../core/defaults/resolve';
 import { engineOf } from '../../../core/engines';
-import { chatRequestOf, completionOf, promptIdsOf } from '../../../core/replay/recorded-call';
+import { chatRequestOf, promptIdsOf } from '../../../core/replay/recorded-call';
 import { withoutUndefined } from '../../../core/support/json';
 import { at } from '../../../core/support/lists';
+import { wholeText } from '../../../core/trace/message';
+import { completionOf } from '../../../core/trace/reply';
 import { callOf } from '../../../core/trace/trace';
 import type { CallToOpen } from '../../components/slots';
 import { queryClient } from '../../data/query-client';

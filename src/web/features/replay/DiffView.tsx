@@ -1,7 +1,6 @@
 import { useQuery } from '@tanstack/react-query';
 import { type FormEvent, useMemo, useState } from 'react';
 import { alignMessages, type MessagePair } from '../../../core/compare/align-messages';
-import { wholeText } from '../../../core/compare/samples';
 import { changedOffsets, changesBetween } from '../../../core/compare/token-diff';
 import { quoted } from '../../../core/runs/filter';
 import type { RunInfo } from '../../../core/runs/run-source';
@@ -10,9 +9,12 @@ import { at } from '../../../core/support/lists';
 import { count, decimal, integer } from '../../../core/support/words';
 import { findMismatch } from '../../../core/text/fit';
 import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
+import { describeDifference } from '../../../core/trace/align';
 import { promptNode } from '../../../core/trace/commit';
 import { graphOf } from '../../../core/trace/graph';
+import { wholeText } from '../../../core/trace/message';
 import { UNKNOWN_ID } from '../../../core/trace/node';
+import { replyStart } from '../../../core/trace/reply';
 import { Sequence, type Span } from '../../../core/trace/sequence';
 import { totalReward } from '../../../core/trace/trace';
 import { PLAIN } from '../../components/tokens/scales';
@@ -54,9 +56,11 @@ export default function DiffView({ view, run }: { view: TraceViewProps; run: Run
   const { peers, loading } = useGroup(run, trace);
   const ownBranches = graphOf(trace).leaves.length;
   // With nothing chosen: the rollout that was judged most differently, else another branch, else any peer.
-  const gap = (reward: number | null) => Math.abs((reward ?? Number.NaN) - (totalReward(trace) ?? Number.NaN)) || 0;
-  const [farthest] = peers.toSorted((a, b) => gap(b.reward) - gap(a.reward));
-  const otherId = useParam('against') ?? (ownBranches > 1 && !gap(farthest?.reward ?? null) ? trace.id : farthest?.id);
+  const rewardDistance = (reward: number | null) =>
+    Math.abs((reward ?? Number.NaN) - (totalReward(trace) ?? Number.NaN)) || 0;
+  const [farthest] = peers.toSorted((a, b) => rewardDistance(b.reward) - rewardDistance(a.reward));
+  const otherId =
+    useParam('against') ?? (ownBranches > 1 && !rewardDistance(farthest?.reward ?? null) ? trace.id : farthest?.id);
   const isOwn = otherId === trace.id;
   const query = useQuery({
     ...traceQuery(
@@ -204,20 +208,29 @@ function Pair({
   byText: boolean;
   branch: number;
 }) {
-  const sides = useMemo(() => {
+  const difference = byText ? undefined : pair.replies?.difference;
+  const halves = useMemo(() => {
     const units = { left: unitsOf(pair.left, byText), right: unitsOf(pair.right, byText) };
-    const hunks = pair.left && pair.right ? changesBetween(units.left.keys, units.right.keys) : [];
+    const inTokens = units.left.node === pair.left?.node && units.right.node === pair.right?.node;
+    // Before two replies part, what only one of them has is a gap in the other, and no change.
+    const startOf = (side: 'left' | 'right') =>
+      inTokens && difference ? replyStart(units[side].node) + difference[side] : 0;
+    const isUnlocated = inTokens && pair.replies && !difference;
+    const hunks =
+      pair.left && pair.right && !isUnlocated
+        ? changesBetween(units.left.keys.slice(startOf('left')), units.right.keys.slice(startOf('right')))
+        : [];
     return (['left', 'right'] as const).map((side) => ({
       side,
       span: pair[side],
       node: units[side].node,
-      first: hunks[0]?.[side][0],
-      marked: changedOffsets(hunks, side),
+      first: hunks[0] && startOf(side) + hunks[0][side][0],
+      marked: new Set([...changedOffsets(hunks, side)].map((offset) => startOf(side) + offset)),
     }));
-  }, [pair, byText]);
+  }, [pair, byText, difference]);
   return (
     <div className="diff-row">
-      {sides.map(({ side, span, node, first, marked }) => {
+      {halves.map(({ side, span, node, first, marked }) => {
         if (!span) return <div key={side} className="diff-absent" />;
         const hasOwnTokens = node === span.node;
         // A long shared opening is folded, so that the first difference is on screen.
@@ -232,10 +245,12 @@ function Pair({
               <strong>{roleLabel(span.node)}</strong>{' '}
               {first === undefined
                 ? pair.left && pair.right
-                  ? 'differs outside its text'
+                  ? pair.replies?.shared.length
+                    ? 'cannot tell which token differs'
+                    : 'differs outside its text'
                   : 'only here'
                 : hasOwnTokens
-                  ? `differs from token ${integer(span.start + first)}`
+                  ? `differs from token ${integer(span.start + first)}${difference ? ` (${describeDifference(difference)})` : ''}`
                   : 'differs, by words'}
             </p>
             {from > 0 && (

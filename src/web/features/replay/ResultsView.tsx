@@ -1,11 +1,12 @@
 import { Fragment, useMemo } from 'react';
-import { promptIdsOf, replyStart } from '../../../core/replay/recorded-call';
+import { promptIdsOf } from '../../../core/replay/recorded-call';
 import type { Replays } from '../../../core/replay/result';
-import { describeSameness, temperatureWarning, verdictOf } from '../../../core/replay/verdict';
+import { alignResult, describeSameness, temperatureWarning, verdictOf } from '../../../core/replay/verdict';
 import { at } from '../../../core/support/lists';
 import { ABSENT, decimal, integer } from '../../../core/support/words';
 import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
 import { promptNode } from '../../../core/trace/commit';
+import { replyStart } from '../../../core/trace/reply';
 import type { Trace } from '../../../core/trace/trace';
 import type { CompletionTokens } from '../../../core/trace/turn';
 import { DeltaPlot } from '../../components/plots/DeltaPlot';
@@ -78,9 +79,12 @@ export default function ResultsView(view: TraceViewProps) {
                       {result.error ? (
                         <span className="tone-error">{result.error}</span>
                       ) : (
-                        <LinkButton onClick={() => reveal(trace, result, verdict.firstDifference)}>
-                          {describeSameness(verdict) ?? 'show'}
-                        </LinkButton>
+                        <>
+                          <LinkButton onClick={() => reveal(trace, result)}>
+                            {describeSameness(verdict) ?? (result.mode === 'resend' ? 'cannot tell' : 'show')}
+                          </LinkButton>
+                          {verdict.firstDifference !== null && <span className="muted"> of the reply</span>}
+                        </>
                       )}
                     </td>
                     <td className="number">{decimal(verdict.meanAbsLogprobDelta)}</td>
@@ -122,10 +126,12 @@ export default function ResultsView(view: TraceViewProps) {
   );
 }
 
-function reveal(trace: Trace, { node, added = node, mode, offset = 0 }: Result, firstDifference: number | null): void {
+function reveal(trace: Trace, result: Result): void {
+  const { node, added = node, mode, offset = 0 } = result;
   const start = replyStart(at(trace.nodes, added));
+  const inReply = mode === 'resend' ? (alignResult(trace, result).difference?.right ?? 0) : 0;
   selectAddress(
-    { node: added, offset: mode === 'branch' ? offset : Math.max(start, offset) + (firstDifference ?? 0) },
+    { node: added, offset: mode === 'branch' ? offset : Math.max(start, offset) + inReply },
     undefined,
     'push',
     at(trace.nodes, added).tokenIds.length ? 'tokens' : 'messages',

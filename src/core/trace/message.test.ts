@@ -1,7 +1,6 @@
 import { expect, test } from 'vitest';
 import { capture, receive } from '../../testing/captures';
-import { wholeText } from '../compare/samples';
-import { saysTheSame } from './verdict';
+import { saysTheSame, wholeText } from './message';
 
 const replyOf = (name) => receive(capture(`vllm-0.32/${name}`)).reducer.choices()[0].message;
 
