@@ -1,4 +1,5 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { callerProtocol } from '../core/protocols';
 import { ExchangeReader } from '../core/protocols/exchange';
 import { commitExchange, turnsOf } from '../core/protocols/turns';
 import { emptyTrace } from '../core/trace/trace';
@@ -17,7 +18,7 @@ export function capture(name) {
     name,
     path,
     route: meta.path,
-    dialect: meta.path === '/v1/messages' ? 'messages' : 'chat',
+    dialect: callerProtocol(meta.path).id,
     request: existsSync(`${base}.request.json`) ? JSON.parse(readFileSync(`${base}.request.json`, 'utf8')) : undefined,
     status: meta.status,
     headers: meta.responseHeaders,
@@ -43,7 +44,7 @@ export const modelCalls = () =>
 /** Runs a response through the reader, cut at the given byte offsets. */
 export function receive({ dialect = 'chat', request = {}, status = 200, body, cuts = [], end = 'closed' }) {
   const bytes = Buffer.from(typeof body === 'string' || body instanceof Uint8Array ? body : JSON.stringify(body));
-  const reader = new ExchangeReader({ dialect, request });
+  const reader = new ExchangeReader({ protocol: dialect, request });
   reader.head(status, []);
   const edges = [0, ...cuts, bytes.length];
   for (let i = 1; i < edges.length; i++) reader.push(bytes.subarray(edges[i - 1], edges[i]));

@@ -1,8 +1,8 @@
 import { engineOf } from '../engines';
-import type { Engine } from '../engines/engine';
+import type { Engine, Report } from '../engines/engine';
 import { FIELDS, type SamplingField, sameValue } from '../sampling/fields';
 import type { Launch, LaunchSwitch, Route, SamplingFile } from '../sampling/launch';
-import { type Condition, givenIn, type LayerRule, type Report } from '../sampling/rules';
+import { type Condition, givenIn, type LayerRule } from '../sampling/rules';
 import { mergeTemplateKwargs } from '../sampling/template-kwargs';
 import { asObject, dig, type JsonObject, withoutUndefined } from '../support/json';
 import { integer } from '../support/words';

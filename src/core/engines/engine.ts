@@ -1,4 +1,7 @@
-import type { Report, SamplingRules } from '../sampling/rules';
+import type { SamplingField, Values } from '../sampling/fields';
+import type { Launch, SamplingFile } from '../sampling/launch';
+import type { SamplingRules } from '../sampling/rules';
+import type { Stage } from '../sampling/sampler';
 import type { JsonObject } from '../support/json';
 import type { ProtocolId } from '../trace/exchange';
 import type { CompletionTokens, PromptTokens } from '../trace/turn';
@@ -12,6 +15,25 @@ export interface Signs {
   /** `owned_by` of the first model listed; absent if the server lists none. */
   ownedBy?: string;
   call: CallRoute;
+}
+
+/** What a live server says of its own defaults. */
+export interface Report {
+  route: string;
+  values: Values;
+  /** The values are those of the request it was shown, not defaults. */
+  forRequest?: boolean;
+  /** Why it sets these fields itself, whatever any layer says. */
+  imposed?: Partial<Record<SamplingField, string>>;
+  promptTokens?: number;
+  launch?: Launch;
+  modelFile?: SamplingFile;
+  /** The weights it serves. */
+  model?: string;
+  order?: Stage[];
+  /** Another kind's rules apply, as behind a gateway that only relays. */
+  follows?: EngineId;
+  note?: string;
 }
 
 export type Gateway = 'smg';

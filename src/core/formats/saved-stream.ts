@@ -1,9 +1,11 @@
 import { completePrompt } from '../engines/capture';
-import { ExchangeReader, type Header } from '../protocols/exchange';
+import { recogniseProtocol } from '../protocols';
+import { ExchangeReader } from '../protocols/exchange';
 import { commitExchange, turnsOf } from '../protocols/turns';
 import { fromUtf8, toByteString, toUtf8 } from '../support/bytes';
 import { asString, dig, isObject, tryParseJson } from '../support/json';
 import type { Vocabulary } from '../tokenizer/vocabulary';
+import type { Header } from '../trace/exchange';
 import { emptyTrace, type Problem } from '../trace/trace';
 import type { ImportedRecord } from './importer';
 
@@ -35,10 +37,7 @@ export function readSavedStream(bytes: Uint8Array, fallbackId: string, vocabular
   const request = isObject(parsed) ? parsed : undefined;
   const { status, headers, body } = splitHead(bytes.subarray(labelEnd));
 
-  const isMessages = /"type":\s*"(message|message_start|content_block_\w+)"|^event: ?(message_start|error|ping)/m.test(
-    fromUtf8(body.subarray(0, 4096)),
-  );
-  const reader = new ExchangeReader({ dialect: isMessages ? 'messages' : 'chat', request });
+  const reader = new ExchangeReader({ protocol: recogniseProtocol(request, fromUtf8(body)).id, request });
   if (status) reader.head(status, headers);
   reader.push(body);
   reader.end('closed');

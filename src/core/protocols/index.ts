@@ -1,12 +1,19 @@
 import * as z from 'zod/mini';
+import { asString, type JsonObject, tryParseJson } from '../support/json';
 import type { ProtocolId } from '../trace/exchange';
 import { chat } from './chat';
+import { completions } from './completions';
+import { generate } from './generate';
+import { llamaCompletion } from './llama-completion';
 import { messages } from './messages';
 import type { EditableProtocol, Protocol } from './protocol';
+import { responses } from './responses';
+import { parseEvent } from './sse';
 
 export { chat, messages };
 
-export const PROTOCOLS: Protocol[] = [chat, messages];
+/** Where several recognise a path or a log, the first wins. */
+export const PROTOCOLS: Protocol[] = [chat, responses, messages, llamaCompletion, completions, generate];
 
 export const protocolIdSchema = z.enum(PROTOCOLS.map(({ id }) => id));
 
@@ -29,3 +36,14 @@ export const protocolOfPath = (path: string) =>
 
 /** The protocol in which to answer whoever asked for this path with an error. */
 export const callerProtocol = (path: string) => protocolOfPath(path.replace(/\/count_tokens$/, '')) ?? chat;
+
+/** For logs, which do not name it. `response` is a parsed body, or the text of a body or a stream. */
+export function recogniseProtocol(request: JsonObject | undefined, response?: unknown, likely?: Protocol): Protocol {
+  const text = asString(response);
+  const frames = text === undefined ? [response] : [tryParseJson(text), ...firstEvents(text)];
+  const byResponse = frames.flatMap((json) => PROTOCOLS.find((protocol) => protocol.recognisesResponse(json)) ?? []);
+  return byResponse[0] ?? likely ?? PROTOCOLS.find((protocol) => protocol.recognisesRequest(request ?? {})) ?? chat;
+}
+
+const firstEvents = (stream: string) =>
+  stream.split(/\r?\n\r?\n|\r\r/, 8).map((raw) => tryParseJson(parseEvent(raw).data ?? ''));

@@ -1,7 +1,7 @@
 import type { JsonObject } from '../support/json';
 import type { Header, ProtocolId } from '../trace/exchange';
 import type { Message, Tool } from '../trace/message';
-import type { Usage } from '../trace/trace';
+import type { Problem, Usage } from '../trace/trace';
 import type { FaultLog } from './faults';
 import type { RequestForm } from './form';
 import type { Choice, Reducer } from './reducer';
@@ -30,6 +30,10 @@ export interface Protocol {
   recognisesRequest(request: JsonObject): boolean;
   /** Throws a `ShapeError` for a request that cannot be read. */
   readRequest(request: JsonObject): Conversation;
+  /** The fields that bear on sampling, as a call's details show them. */
+  readSampling(request: JsonObject): JsonObject;
+  /** Ways in which the model saw something else than the request shows. */
+  problemsIn?(request: JsonObject): Problem[];
   createReducer(request: JsonObject, faults: FaultLog): Reducer;
   /** An error that its official client understands. */
   errorBody(status: number, message: string): JsonObject;
@@ -81,5 +85,11 @@ export interface ReplyWriter {
 
 export const pathOf = (protocol: Protocol, engine?: { paths?: Record<ProtocolId, string> }) =>
   engine?.paths?.[protocol.id] ?? protocol.path;
+
+const NEVER_SAMPLING = /^(model|stream|stream_options|metadata|user|return_.*)$/;
+
+/** For `readSampling`: a request without the protocol's `own` fields, or those that no protocol samples by. */
+export const withoutFields = (request: JsonObject, own: RegExp): JsonObject =>
+  Object.fromEntries(Object.entries(request).filter(([name]) => !own.test(name) && !NEVER_SAMPLING.test(name)));
 
 export const carriesField = ({ samplingFields }: Protocol, name: string) => samplingFields?.includes(name) ?? true;

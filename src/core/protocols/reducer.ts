@@ -18,8 +18,8 @@ export interface Choice {
   cutAtLimit?: boolean;
 }
 
-/** What a reply adds to a turn, beyond the request's own messages. */
-export type Answer = Choice & Pick<Turn, 'prompt' | 'routing' | 'mediaTokens'> & { usage?: Usage };
+/** What a reply adds to a turn. It has messages, tools or call details only where it knows better than the request. */
+export type Answer = Choice & Partial<Omit<Turn, 'reply'>> & { usage?: Usage };
 
 /** Folds the frames of a stream, or one JSON body, into a reply. Bad frames throw `ShapeError` and change nothing more. */
 export interface Reducer {

@@ -21,17 +21,15 @@ export function readConversationOrNothing(protocol: ProtocolId, request: JsonObj
   }
 }
 
-const NOT_SAMPLING = /^(model|messages|system|tools|stream|stream_options|metadata|user|return_.*)$/;
-
 const STOPPED: TraceError = { type: 'Cancelled', message: 'The client stopped the reply before it ended.' };
 
 function callOf(exchange: Exchange): ModelCall {
   const { request = {}, startedAt, durationMs = 0, outcome, error, refusal } = exchange;
+  const protocol = protocolOf(exchange.protocol);
   return {
     model: asString(request.model),
-    endpoint: protocolOf(exchange.protocol).path,
-    sampling:
-      exchange.request && Object.fromEntries(Object.entries(request).filter(([key]) => !NOT_SAMPLING.test(key))),
+    endpoint: protocol.path,
+    sampling: exchange.request && protocol.readSampling(request),
     start: startedAt,
     end: startedAt && startedAt + durationMs / 1000,
     error: refusal
@@ -66,7 +64,7 @@ export function turnsOf(
           ...conversation,
           ...tokens,
           reply: message,
-          call: { ...call, model: call.model ?? reducer.model, finishReason, usage },
+          call: { ...call, ...tokens.call, model: call.model ?? reducer.model, finishReason, usage },
         };
       });
     turns.forEach(validateTurn);

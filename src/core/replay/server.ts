@@ -1,7 +1,7 @@
 import { spellValues } from '../defaults/pin';
 import type { CallRoute, Engine } from '../engines/engine';
 import type { PostRoute } from '../engines/token-routes/routes';
-import { FIELDS, NEUTRAL, type Values } from '../sampling/fields';
+import { FIELDS, NEUTRAL, OTHER_NAMES, type Values } from '../sampling/fields';
 import { valuesIn } from '../sampling/rules';
 import type { JsonObject } from '../support/json';
 import { count } from '../support/words';
@@ -30,8 +30,14 @@ export function roomAfter({ name, contextLength }: ReplayServer, promptLength: n
   );
 }
 
-/** Fields that mean the same with or without a chat template. */
-const CARRIED_OVER = ['seed', 'stop', 'stop_token_ids', 'logit_bias', 'ignore_eos', 'min_tokens'];
+/** The ids hold what these fields do, or they say only how the reply is parsed and delivered. */
+const NOT_SAMPLER = new RegExp(
+  '^(messages|tools|documents|chat_template\\w*|add_generation_prompt|add_special_tokens|continue_final_message|echo|' +
+    'reasoning_(effort|format)|(include|separate|stream)_reasoning|parallel_tool_calls|metadata|user|store)$',
+);
+/** These act on sampling, but through the template or its parser. */
+const CHAT_ONLY = /^(response_format|tool_choice|(reasoning|thinking)\w*)$/;
+const MADE_EXPLICIT = FIELDS.flatMap((field) => [field, ...(OTHER_NAMES[field] ?? [])]);
 
 /** Every sampling field made explicit, because token-in routes have other defaults than Chat. */
 export function explicitSampling(
@@ -43,21 +49,31 @@ export function explicitSampling(
   const known = { ...server.defaults, ...valuesIn(request) };
   const max_tokens = Math.min(known.max_tokens ?? room ?? LENGTH_IF_UNKNOWN, room ?? Infinity);
   const guessed = FIELDS.filter((field) => field !== 'max_tokens' && known[field] === undefined);
-  const constrained = request.response_format
-    ? 'response_format'
-    : /^(auto|none|undefined)$/.test(String(request.tool_choice))
-      ? undefined
-      : 'tool_choice';
+  const others = Object.keys(request).filter((name) => !MADE_EXPLICIT.includes(name) && !NOT_SAMPLER.test(name));
+  const chatOnly = others.filter((name) => CHAT_ONLY.test(name));
+  const taken = server.engine.tokenRoutes?.samplingFields;
+  const carried = others.filter((name) => !chatOnly.includes(name) && (taken?.includes(name) ?? true));
+  const leftOut = [
+    ...FIELDS.filter(
+      (field) => valuesIn(request)[field] !== undefined && server.engine.sampling.drops?.includes(field),
+    ),
+    ...others.filter((name) => !chatOnly.includes(name) && !carried.includes(name)),
+  ];
   return {
     sampling: {
       ...spellValues({ ...NEUTRAL, ...known, max_tokens }, server.engine, 'generate'),
-      ...Object.fromEntries(Object.entries(request).filter(([name]) => CARRIED_OVER.includes(name))),
+      ...Object.fromEntries(carried.map((name) => [name, request[name]])),
     },
     notes: [
       ...(guessed.length
         ? [`Sent as neutral, since neither the call nor the server gives them: ${guessed.join(', ')}.`]
         : []),
-      ...(constrained ? [`${constrained} constrains only the Chat route, so it had no effect here.`] : []),
+      ...chatOnly
+        .filter((name) => !/^(auto|none)$/.test(String(request[name])))
+        .map((name) => `${name} constrains only the Chat route, so it had no effect here.`),
+      ...(leftOut.length
+        ? [`Left out, as ${server.engine.label} does not take them with ids: ${leftOut.join(', ')}.`]
+        : []),
     ],
   };
 }

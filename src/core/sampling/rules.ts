@@ -1,7 +1,6 @@
-import type { EngineId } from '../engines/upstream';
 import type { JsonObject } from '../support/json';
 import { FIELDS, OTHER_NAMES, type SamplingField, type Values, withoutFloatNoise } from './fields';
-import { type Launch, type LaunchFile, type LaunchSwitch, ROUTES, type Route, type SamplingFile } from './launch';
+import { type LaunchFile, type LaunchSwitch, ROUTES, type Route } from './launch';
 import type { Stage } from './sampler';
 
 /** The layer that gave a value. `server` is one of the server's own, where nothing shows which. */
@@ -94,25 +93,6 @@ export interface SamplingRules {
   scalesLogprobs?: boolean;
   /** Request fields that switch its logprobs to those after the sampler. */
   processedLogprobFields?: JsonObject;
-}
-
-/** What a live server says of its own defaults. */
-export interface Report {
-  route: string;
-  values: Values;
-  /** The values are those of the request it was shown, not defaults. */
-  forRequest?: boolean;
-  /** Why it sets these fields itself, whatever any layer says. */
-  imposed?: Partial<Record<SamplingField, string>>;
-  promptTokens?: number;
-  launch?: Launch;
-  modelFile?: SamplingFile;
-  /** The weights it serves. */
-  model?: string;
-  order?: Stage[];
-  /** Another kind's rules apply, as behind a gateway that only relays. */
-  follows?: EngineId;
-  note?: string;
 }
 
 /** What a file or report says of a field, under any of its names. Null is kept apart from absent. */

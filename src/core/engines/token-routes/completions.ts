@@ -1,39 +1,8 @@
-import { readLogprobEntries } from '../../protocols/chat/logprob-entries';
+import { completions } from '../../protocols/completions';
 import { toUtf8 } from '../../support/bytes';
-import { decodeNumbers, decodeTokenIds, ShapeError } from '../../support/decode';
-import { asArray, asNumber, asString, dig, isObject, type JsonObject } from '../../support/json';
-import type { Continuation, Score, TokenCall, TokenRoutes } from './routes';
-
-async function complete({ post, model, ids, alternatives }: TokenCall, fields: JsonObject): Promise<Continuation> {
-  const choice = dig(
-    await post('/v1/completions', { model, prompt: ids, logprobs: alternatives, ...fields }),
-    'choices',
-    0,
-  );
-  const sampled = decodeTokenIds(dig(choice, 'token_ids'), 'choices[0].token_ids');
-  const column = (name: string) => asArray(dig(choice, 'logprobs', name));
-  const aligned = column('token_logprobs').length === sampled.length;
-  // The same entries as Chat's, only stored column by column.
-  const entries = readLogprobEntries(
-    column('tokens').map((token, step) => ({
-      token,
-      top_logprobs: Object.entries(column('top_logprobs')[step] ?? {}).map(([other, logprob]) => ({
-        token: other,
-        logprob,
-      })),
-    })),
-    'choices[0].logprobs',
-  );
-  return {
-    text: asString(dig(choice, 'text')) ?? '',
-    finishReason: asString(dig(choice, 'finish_reason')),
-    tokens: {
-      ids: sampled,
-      logprobs: aligned ? decodeNumbers(column('token_logprobs'), 'choices[0].logprobs.token_logprobs') : undefined,
-      alternatives: entries.length === sampled.length ? entries.map((entry) => entry.alternatives) : undefined,
-    },
-  };
-}
+import { ShapeError } from '../../support/decode';
+import { asArray, asNumber, asString, dig, isObject } from '../../support/json';
+import { generateFrom, type Score, type TokenRoutes } from './routes';
 
 function readPromptLogprob(listed: unknown, id: number): Score {
   const all = Object.entries(isObject(listed) ? listed : {}).map(([key, entry]) => ({
@@ -54,11 +23,21 @@ function readPromptLogprob(listed: unknown, id: number): Score {
 
 export const vllmRoutes: TokenRoutes = {
   tokenize: (call, model, prompt) => call('/tokenize', { model, prompt, add_special_tokens: false }),
-  generate: (call, sampling) =>
-    complete(call, { ...sampling, return_token_ids: true, return_tokens_as_token_ids: true }),
+  protocol: completions,
+  generateRequest: ({ model, ids, alternatives }, sampling) => ({
+    model,
+    prompt: ids,
+    logprobs: alternatives,
+    ...sampling,
+    return_token_ids: true,
+    return_tokens_as_token_ids: true,
+  }),
+  generate(call, sampling) {
+    return generateFrom(this, call, sampling);
+  },
 
   async score({ post, model, ids, alternatives }, from) {
-    const reply = await post('/v1/completions', {
+    const reply = await post(completions.path, {
       model,
       prompt: ids,
       max_tokens: 1,
@@ -74,6 +53,16 @@ export const vllmRoutes: TokenRoutes = {
 
 export const tensorRtLlmRoutes: TokenRoutes = {
   tokenize: (call, model, prompt) => call('/_internal/tokenize', { model, prompt }),
+  protocol: completions,
   // It gives ids only in place of the text.
-  generate: (call, sampling) => complete(call, { ...sampling, detokenize: false }),
+  generateRequest: ({ model, ids, alternatives }, sampling) => ({
+    model,
+    prompt: ids,
+    logprobs: alternatives,
+    ...sampling,
+    detokenize: false,
+  }),
+  generate(call, sampling) {
+    return generateFrom(this, call, sampling);
+  },
 };

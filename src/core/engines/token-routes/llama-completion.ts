@@ -1,8 +1,8 @@
-import { type LogprobEntry, readLogprobEntries } from '../../protocols/chat/logprob-entries';
-import { decodeTokenIds } from '../../support/decode';
-import { asArray, asString, dig, type JsonObject } from '../../support/json';
+import { readLogprobEntries } from '../../protocols/chat/logprob-entries';
+import { llamaCompletion } from '../../protocols/llama-completion';
+import { asArray, dig, type JsonObject } from '../../support/json';
 import { at } from '../../support/lists';
-import type { Score, TokenCall, TokenRoutes } from './routes';
+import { generateFrom, type Score, type TokenCall, type TokenRoutes } from './routes';
 
 /** How far down the ranking a token is looked for, in turn. The last is the whole vocabulary, and is slow. */
 const SEARCH_DEPTHS = [50, 2000, 1_000_000];
@@ -13,7 +13,12 @@ export async function scoreOne({ post, model, ids, alternatives }: TokenCall, po
   const forced = { model, prompt: ids.slice(0, position), n_predict: 1, logit_bias: [['a', 1000]], temperature: 0 };
   for (const depth of position ? SEARCH_DEPTHS : []) {
     const listed = asArray(
-      dig(await post('/completion', { ...forced, n_probs: depth }), 'completion_probabilities', 0, 'top_logprobs'),
+      dig(
+        await post(llamaCompletion.path, { ...forced, n_probs: depth }),
+        'completion_probabilities',
+        0,
+        'top_logprobs',
+      ),
     );
     const own = listed.find((entry) => dig(entry, 'id') === ids[position]);
     if (own)
@@ -26,50 +31,37 @@ export async function scoreOne({ post, model, ids, alternatives }: TokenCall, po
   return { logprob: Number.NaN };
 }
 
-/** Each id's entry. Tokens that end inside a character have none, and lend their bytes to the next entry. */
-function alignEntries(ids: Int32Array, entries: LogprobEntry[]): (Score | undefined)[] {
-  const aligned = new Array<Score | undefined>(ids.length).fill(undefined);
-  let next = 0;
-  for (const entry of entries) {
-    const borrows = entry.ownBytes !== undefined && (entry.bytes?.length ?? 0) > entry.ownBytes.length;
-    const place = ids.indexOf(entry.tokenId ?? -1, next + Number(borrows));
-    if (place < 0) break;
-    aligned[place] = place > next && !entry.ownBytes ? undefined : { ...entry, bytes: entry.ownBytes ?? entry.bytes };
-    next = place + 1;
-  }
-  return aligned;
-}
-
 export const llamaRoutes: TokenRoutes = {
   tokenize: (call, model, content) => call('/tokenize', { model, content }),
+  protocol: llamaCompletion,
+  generateRequest: ({ model, ids, alternatives }, { max_tokens, ...sampling }) => ({
+    ...sampling,
+    model,
+    prompt: ids,
+    n_predict: max_tokens,
+    n_probs: Math.max(1, alternatives),
+    return_tokens: true,
+  }),
+  generate(call, sampling) {
+    return generateFrom(this, call, sampling);
+  },
 
-  async generate(call, { max_tokens, ...sampling }) {
-    const { post, model, ids: prompt, alternatives } = call;
-    const reply = await post('/completion', {
-      ...sampling,
-      model,
-      prompt,
-      n_predict: max_tokens,
-      n_probs: Math.max(1, alternatives),
-      return_tokens: true,
-    });
-    const ids = decodeTokenIds(dig(reply, 'tokens'), 'tokens');
+  async fillIn(call, { ids, logprobs, pieces, alternatives }) {
+    const sequence = { ...call, ids: [...call.ids, ...ids] };
     const scores: Score[] = [];
-    for (const score of alignEntries(
-      ids,
-      readLogprobEntries(dig(reply, 'completion_probabilities'), 'completion_probabilities'),
-    )) {
-      scores.push(score ?? (await scoreOne({ ...call, ids: [...prompt, ...ids] }, prompt.length + scores.length)));
+    for (const offset of ids.keys()) {
+      const sent = {
+        logprob: logprobs?.[offset] ?? Number.NaN,
+        bytes: pieces?.[offset],
+        alternatives: alternatives?.[offset],
+      };
+      scores.push(Number.isNaN(sent.logprob) ? await scoreOne(sequence, call.ids.length + offset) : sent);
     }
     return {
-      text: asString(dig(reply, 'content')) ?? '',
-      finishReason: dig(reply, 'stop_type') === 'limit' ? 'length' : 'stop',
-      tokens: {
-        ids,
-        logprobs: Float64Array.from(scores, ({ logprob }) => logprob),
-        pieces: scores.map(({ bytes }) => bytes),
-        alternatives: scores.map((score) => score.alternatives),
-      },
+      ids,
+      logprobs: Float64Array.from(scores, ({ logprob }) => logprob),
+      pieces: scores.map(({ bytes }) => bytes),
+      alternatives: scores.map((score) => score.alternatives),
     };
   },
 

@@ -1,3 +1,4 @@
+import { messages } from '../../protocols';
 import { readError } from '../../protocols/reducer';
 import { decode, jsonObject } from '../../support/decode';
 import { asNumber, asString, dig, isObject } from '../../support/json';
@@ -10,7 +11,7 @@ const customIdOf = (record: unknown) => labelOf(dig(record, 'custom_id'));
 /** OpenAI's batches keep the request under `body`, and Anthropic's under `params`. */
 function requestOf(line: unknown): LoggedCall {
   const key = hasKeys(line, 'params') ? 'params' : 'body';
-  return { request: decode(jsonObject, dig(line, key), key), dialect: key === 'params' ? 'messages' : undefined };
+  return { request: decode(jsonObject, dig(line, key), key), likely: key === 'params' ? messages : undefined };
 }
 
 function outcomeOf(line: unknown): LoggedCall {

@@ -1,5 +1,5 @@
+import { recogniseProtocol } from '../../protocols';
 import { readError } from '../../protocols/reducer';
-import { readConversation } from '../../protocols/turns';
 import { decode, jsonObject } from '../../support/decode';
 import { asNumber, asString, dig, isObject, tryParseJson } from '../../support/json';
 import type { Importer } from '../importer';
@@ -9,7 +9,7 @@ import { Fields, hasArrays, hasKeys, labelOf, only, rewardsOf } from '../shared/
 import { placeInRun, taskOfPrompt } from '../shared/place';
 import { Problems } from '../shared/problems';
 import { TraceBuilder } from '../shared/trace-builder';
-import { dialectOfRequest, loggedCallTrace } from './logged-call';
+import { loggedCallTrace } from './logged-call';
 
 const parsed = (value: unknown) => (typeof value === 'string' ? (tryParseJson(value) ?? value) : value);
 
@@ -39,11 +39,12 @@ export const requestResponsePair: Importer = {
   },
 };
 
-/** A Chat completion, a Responses object or an Anthropic message, saved without its request. */
+/** A completion, a Responses object or an Anthropic message, saved without its request. */
 export const bareResponse: Importer = {
   id: 'bare-response',
   recognises: (record) =>
     isObject(dig(record, 'choices', 0, 'message')) ||
+    dig(record, 'object') === 'text_completion' ||
     (dig(record, 'object') === 'response' && hasArrays(record, 'output')) ||
     (dig(record, 'type') === 'message' && hasArrays(record, 'content')),
   read(record, fallbackId) {
@@ -53,7 +54,7 @@ export const bareResponse: Importer = {
   },
 };
 
-/** Messages and nothing else, in either dialect. Each assistant message counts as a turn. */
+/** Messages and nothing else, in Chat or Messages. Each assistant message counts as a turn. */
 export const conversation: Importer = {
   id: 'conversation',
   recognises: (record) =>
@@ -64,7 +65,7 @@ export const conversation: Importer = {
     const id = fields.label('id') ?? fallbackId;
     const { response, ...request } = fields.wire;
     if (bareResponse.recognises(response)) return only(loggedCallTrace(id, { request, response }));
-    const { messages, tools } = readConversation(dialectOfRequest(record), request);
+    const { messages, tools } = recogniseProtocol(request).readRequest(request);
     const model = asString(request.model);
     const builder = new TraceBuilder(tools);
     if (typeof response === 'string' && messages.at(-1)?.role !== 'assistant') {

@@ -1,8 +1,8 @@
 import { readChatMessage } from '../../protocols/chat/message';
+import { readResponseItems } from '../../protocols/responses/items';
 import { decodeFlags, decodeNumbers, decodeTokenIds, joinPath } from '../../support/decode';
 import { dig, isObject } from '../../support/json';
 import type { Trace } from '../../trace/trace';
-import { readResponseItems } from '../api-logs/responses';
 import type { Importer } from '../importer';
 import { Fields, hasKeys, listOf, ofLength, type Read, readEach, rewardsOf } from '../shared/fields';
 import { columnOver, flatTrace, taskOfSequence } from '../shared/flat-sequence';

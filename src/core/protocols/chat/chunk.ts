@@ -28,8 +28,6 @@ const choiceSchema = z.object({
   index: maybe(z.int().check(z.gte(0))),
   delta: maybe(deltaSchema),
   message: maybe(deltaSchema),
-  /** In place of those two, on `/v1/completions`. */
-  text: maybe(z.string()),
   finish_reason: maybe(z.string()),
   stop_reason: anything,
   matched_stop: anything,

@@ -1,6 +1,6 @@
 import { dig } from '../../support/json';
 import { openAiError } from '../errors';
-import type { EditableProtocol } from '../protocol';
+import { type EditableProtocol, withoutFields } from '../protocol';
 import { chatForm } from './form';
 import { ChatReducer } from './reducer';
 import { readChatRequest } from './request';
@@ -16,6 +16,7 @@ export const chat: EditableProtocol = {
   // It has no mark of its own, and is what a request is taken for when no other protocol's shows.
   recognisesRequest: () => false,
   readRequest: readChatRequest,
+  readSampling: (request) => withoutFields(request, /^(messages|system|tools)$/),
   createReducer: (request, faults) => new ChatReducer(request, faults),
   errorBody: openAiError,
   toChat: (body) => ({ body, lost: [] }),

@@ -14,7 +14,7 @@ import { writeChatMessage } from './message';
 import { describeShortfall } from './token-log';
 import { readTokenData } from './training-metadata';
 
-function readUsage(wire: unknown): Usage {
+export function readUsage(wire: unknown): Usage {
   return {
     promptTokens: asNumber(dig(wire, 'prompt_tokens')),
     completionTokens: asNumber(dig(wire, 'completion_tokens')),
@@ -25,7 +25,7 @@ function readUsage(wire: unknown): Usage {
   };
 }
 
-const idsIn = (value: unknown, path: string) =>
+export const idsIn = (value: unknown, path: string) =>
   value === undefined || value === null ? undefined : decodeTokenIds(value, path);
 
 /** Chat Completions. A JSON reply is read as a stream of one chunk. */
@@ -198,8 +198,7 @@ export class ChatReducer implements Reducer {
     const index = wire.index ?? position;
     const state = this.states.get(index) ?? new ChoiceState(index, this.faults);
     this.states.set(index, state);
-    const completed = typeof wire.text === 'string' ? { role: 'assistant', content: wire.text } : {};
-    const spoken = state.add(wire.delta ?? wire.message ?? completed, !wire.delta);
+    const spoken = state.add(wire.delta ?? wire.message ?? {}, !wire.delta);
     const tokens = state.tokens.add(ids, entries, this.streamed ? spoken : undefined);
     checkEntries(
       entries,

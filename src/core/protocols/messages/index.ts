@@ -4,7 +4,7 @@ import { bridgeRequest } from '../bridge/request';
 import { readTool } from '../chat/message';
 import { chatToMessages, messagesToChat } from '../convert';
 import { anthropicError } from '../errors';
-import type { EditableProtocol } from '../protocol';
+import { type EditableProtocol, withoutFields } from '../protocol';
 import { messagesForm } from './form';
 import { readMessagesConversation } from './message';
 import { MessagesReducer } from './reducer';
@@ -31,6 +31,7 @@ export const messages: EditableProtocol = {
     messages: readMessagesConversation(request),
     tools: asArray(request.tools).map(readTool),
   }),
+  readSampling: (request) => withoutFields(request, /^(messages|system|tools)$/),
   createReducer: (request, faults) => new MessagesReducer(request, faults),
   errorBody: anthropicError,
   toChat: messagesToChat,

@@ -1,13 +1,9 @@
 import * as z from 'zod/mini';
-import { readTool } from '../../protocols/chat/message';
-import { readError } from '../../protocols/reducer';
-import { decode, maybe } from '../../support/decode';
-import { asArray, asNumber, asString, dig, type JsonObject } from '../../support/json';
+import { decode, joinPath, maybe } from '../../support/decode';
+import { asArray, asString, dig, type JsonObject } from '../../support/json';
 import { type ContentPart, type Message, messageText } from '../../trace/message';
-import type { ModelCall, Trace } from '../../trace/trace';
-import { listOf } from '../shared/fields';
-import type { Problems } from '../shared/problems';
-import { readDescribedTokens, TraceBuilder } from '../shared/trace-builder';
+import { readTool } from '../chat/message';
+import type { Conversation } from '../protocol';
 
 const itemSchema = z.looseObject({
   type: maybe(z.string()),
@@ -43,7 +39,10 @@ function readItem(value: unknown, path: string): Message {
   return { role, content: '', reasoning, providerState: item.encrypted_content ? [value] : undefined };
 }
 
-function asOneReply(items: Message[]): Message {
+export const readItems = (value: unknown, path: string) =>
+  decode(z.array(z.unknown()), value, path).map((item, position) => readItem(item, joinPath(path, position)));
+
+export function asOneReply(items: Message[]): Message {
   const toolCalls = items.flatMap((item) => item.toolCalls ?? []);
   const providerState = items.flatMap((item) => item.providerState ?? []);
   return {
@@ -58,7 +57,7 @@ function asOneReply(items: Message[]): Message {
 /** The Responses API lists a reply's reasoning, text and tool calls as separate items. Here they are one message. */
 export function readResponseItems(value: unknown, path: string): Message[] {
   const turns: Message[][] = [];
-  for (const item of listOf(readItem)(value, path)) {
+  for (const item of readItems(value, path)) {
     const open = turns.at(-1);
     if (item.role === 'assistant' && open?.[0]?.role === 'assistant') open.push(item);
     else turns.push([item]);
@@ -66,65 +65,15 @@ export function readResponseItems(value: unknown, path: string): Message[] {
   return turns.flatMap((items) => (items[0]?.role === 'assistant' ? asOneReply(items) : items));
 }
 
-function readInput({ instructions, input = [] }: JsonObject): Message[] {
-  return [
+export function readResponsesRequest({ instructions, input = [], tools }: JsonObject): Conversation {
+  const messages = [
     ...(typeof instructions === 'string' ? [{ role: 'system', content: instructions }] : []),
     ...(typeof input === 'string' ? [{ role: 'user', content: input }] : readResponseItems(input, 'input')),
   ];
+  return { messages, tools: asArray(tools).map(readTool) };
 }
 
 const SAMPLING_FIELDS = ['temperature', 'top_p', 'max_output_tokens', 'top_logprobs', 'reasoning', 'tool_choice'];
 
-function readCall(settings: JsonObject, response: unknown): ModelCall {
-  const tokens = (...keys: string[]) => asNumber(dig(response, 'usage', ...keys));
-  return {
-    model: asString(settings.model),
-    endpoint: '/v1/responses',
-    sampling: Object.fromEntries(
-      SAMPLING_FIELDS.flatMap((key) => (settings[key] == null ? [] : [[key, settings[key]]])),
-    ),
-    start: asNumber(dig(response, 'created_at')),
-    usage: {
-      promptTokens: tokens('input_tokens'),
-      completionTokens: tokens('output_tokens'),
-      cachedTokens: tokens('input_tokens_details', 'cached_tokens'),
-      reasoningTokens: tokens('output_tokens_details', 'reasoning_tokens'),
-    },
-    error: readError(response),
-  };
-}
-
-function finishReasonOf(response: JsonObject, reply: Message): string | undefined {
-  const cutBy = asString(dig(response, 'incomplete_details', 'reason'));
-  if (cutBy) return cutBy === 'max_output_tokens' ? 'length' : cutBy;
-  if (response.status !== 'completed') return undefined;
-  return reply.toolCalls ? 'tool_calls' : 'stop';
-}
-
-/** No reducer reads this API, so the call keeps no exchange. A response repeats its request's settings, but not its input. */
-export function responsesTrace(
-  id: string,
-  request: JsonObject | undefined,
-  response: JsonObject | undefined,
-  problems: Problems,
-): Trace {
-  const settings = request ?? response ?? {};
-  const builder = new TraceBuilder(asArray(settings.tools).map(readTool));
-  builder.resume(readInput(settings));
-  if (settings.previous_response_id) {
-    problems.add('previous_response_id', 'the server held the earlier turns, so the model saw more than is shown.');
-  }
-  if (response) {
-    const call = readCall(settings, response);
-    const items = listOf(readItem)(response.output ?? [], 'output').filter(({ role }) => role === 'assistant');
-    const reply = asOneReply(items);
-    const entries = asArray(response.output)
-      .flatMap((item) => asArray(dig(item, 'content')))
-      .flatMap((part) => asArray(dig(part, 'logprobs')));
-    const completion = problems.optional(entries, (value) => readDescribedTokens(value, 'output.logprobs'));
-    const finishReason = finishReasonOf(response, reply);
-    if (items.length) builder.answer({ reply, completion, call: { ...call, finishReason } });
-    else builder.fail({ ...call, finishReason });
-  }
-  return builder.build(id);
-}
+export const readResponsesSampling = (settings: JsonObject): JsonObject =>
+  Object.fromEntries(SAMPLING_FIELDS.flatMap((key) => (settings[key] == null ? [] : [[key, settings[key]]])));
