@@ -142,7 +142,7 @@ test('a failed request stays in its pane, and Retry mends it', async ({ page, ex
 });
 
 test('code that cannot be fetched takes down only what needs it', async ({ page, example }) => {
-  const mend = await breakRequests(page, /\/assets\/(MessagesView|CommandDialogs|hand-over)-.*\.js$/);
+  const mend = await breakRequests(page, /\/assets\/(MessagesView|CommandDialogs|open-call)-.*\.js$/);
   await page.goto(example + TRACE);
   await expect(tokenPane(page)).toContainText('Jupiter');
 

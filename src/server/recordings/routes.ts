@@ -2,6 +2,8 @@ import { Hono } from 'hono';
 import { streamSSE } from 'hono/streaming';
 import * as z from 'zod/mini';
 import { recordOf } from '../../core/recordings/history';
+import type { RunInfo } from '../../core/runs/run-source';
+import { watchRuns } from '../../core/runs/watch';
 import { jsonBody, query } from '../request-json';
 import type { History } from './history';
 import type { Library } from './library';
@@ -49,7 +51,7 @@ export function historyRoutes(history: History) {
     });
 }
 
-/** One message of `/api/live`: everything that changed since the last, so that one connection serves the whole page. */
+/** One message of `/api/live`: a run or the proxy's activity has changed. One connection serves the whole page. */
 export interface LiveUpdate {
   /** Traces of the current recording that have new calls or tokens. */
   changed: string[];
@@ -61,12 +63,13 @@ export interface LiveUpdate {
 const UPDATE_INTERVAL_MS = 250;
 
 /** Says what changed, not what it now is: the page fetches only what it shows, however many calls are in flight. */
-export function liveRoute(recorder: Recorder) {
+export function liveRoute(recorder: Recorder, listRuns = async (): Promise<RunInfo[]> => []) {
   return new Hono().get('/', (c) =>
     streamSSE(c, async (stream) => {
-      const changed = new Set<string | undefined>([undefined]);
+      const changed = new Set<string | undefined>();
       const note = (traceId?: string) => changed.add(traceId);
       recorder.on('change', note);
+      void watchRuns(listRuns, note, () => stream.aborted);
       while (!stream.aborted) {
         if (changed.size) {
           const update: LiveUpdate = {

@@ -3,9 +3,10 @@ import { useQuery } from '@tanstack/react-query';
 import { useEffect, useState } from 'react';
 import type { RunInfo } from '../../core/runs/run-source';
 import { handleKey, runCommand, useCommands } from '../components/commands/handlers';
+import { followChanges } from '../data/changes';
 import { hasServer } from '../data/environment';
 import { useReaderFailure } from '../data/reader';
-import { rowsQuery, runsQuery, useCurrentRun, useRowOrder, useRunPolling } from '../data/runs';
+import { rowsQuery, runsQuery, useCurrentRun, useRowOrder } from '../data/runs';
 import { tokenizerOfExample, useTokenizer } from '../data/tokenizers';
 import { navigate, traceUrl, usePage, useTraceId } from '../data/url';
 import { type Page, urlOf } from '../data/url-schema';
@@ -26,7 +27,7 @@ export function App() {
   const [dialog, setDialog] = useState<'palette' | 'help' | 'localModel'>();
   const close = () => setDialog(undefined);
   const { error } = useReaderFailure();
-  useRunPolling();
+  useEffect(followChanges, []);
   useCommands({
     palette: () => setDialog('palette'),
     help: () => setDialog('help'),

@@ -4,9 +4,9 @@ import type { RunInfo } from '../../core/runs/run-source';
 import { memoised } from '../../core/support/lists';
 import { tokenizerNameOf } from '../../core/tokenizer/status';
 import type { Trace } from '../../core/trace/trace';
-import { useFollowed } from './following';
 import { serverQuery } from './query-client';
 import { reader } from './reader';
+import { useRunQuery } from './run-query';
 import type { Tokenizer } from './tokenizers';
 
 let versions = 0;
@@ -43,7 +43,7 @@ export function useReport(
   paused: boolean,
 ): Checking {
   const settings = useQuery(serverQuery).data?.checks ?? {};
-  const fromRun = useFollowed(run, ['context', trace.id], async (source) => ({
+  const fromRun = useRunQuery(run, ['context', trace.id], async (source) => ({
     id: trace.id,
     context: await source.context(trace.id, tokenizerNameOf(trace, run?.settings)),
   }));

@@ -1,5 +1,5 @@
 import type { Row, RowOrder, RowPage, RunInfo, RunSource } from '../../core/runs/run-source';
-import { useFollowed } from './following';
+import { useRunQuery } from './run-query';
 import { PAGE_ROWS, useRowOrder } from './runs';
 
 /** The rows around the viewport. They come in one answer, so they never mix two states of a growing run. */
@@ -44,11 +44,11 @@ async function fetchStretch(source: RunSource, order: RowOrder, start: number, a
 /** The rows around `firstRow`, or around the anchor if new rows have pushed it away from there. */
 export function useRowStretch(run: RunInfo, order: RowOrder, firstRow: number, anchorNow: () => Anchor | undefined) {
   const start = startFor(firstRow);
-  return useFollowed(run, ['rows', order, start], (source) => fetchStretch(source, order, start, anchorNow()));
+  return useRunQuery(run, ['rows', order, start], (source) => fetchStretch(source, order, start, anchorNow()));
 }
 
 /** How many rollouts pass the URL's filter. The error says what is wrong with a bad one. */
 export function useMatching(run: RunInfo) {
   const order = useRowOrder();
-  return useFollowed(run, ['matching', order], async (source) => (await source.rows(order, 0, 1)).matching);
+  return useRunQuery(run, ['matching', order], async (source) => (await source.rows(order, 0, 1)).matching);
 }

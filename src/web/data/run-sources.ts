@@ -69,8 +69,10 @@ async function openExamples(): Promise<void> {
   }
 }
 
+export const listWorkerRuns = () => Promise.all([...workerRuns].map((id) => workerRun(id).info()));
+
 export async function listRuns(): Promise<RunInfo[]> {
   if (!hasServer) await openExamples();
   const served = hasServer ? await json(api.runs.$get()) : [];
-  return [...served, ...(await Promise.all([...workerRuns].map((id) => workerRun(id).info())))];
+  return [...served, ...(await listWorkerRuns())];
 }

@@ -3,6 +3,7 @@ import { transfer } from 'comlink';
 import { useEffect } from 'react';
 import { type RowOrder, RUN_COLUMNS, type RunInfo } from '../../core/runs/run-source';
 import type { Trace } from '../../core/trace/trace';
+import { keys, refreshChangedRuns } from './freshness';
 import { queryClient } from './query-client';
 import { reader } from './reader';
 import type { NamedFile } from './reader.worker';
@@ -11,21 +12,14 @@ import type { Tokenizer } from './tokenizers';
 import { navigate, setParams, useParam } from './url';
 import { urlOf } from './url-schema';
 
-const isBusy = (run: RunInfo) => run.started && (!run.indexed || run.unmeasured > 0);
-
 export const runsQuery = queryOptions({
-  queryKey: ['runs'],
-  queryFn: listRuns,
+  queryKey: keys.runs,
+  queryFn: async ({ client }) => {
+    const runs = await listRuns();
+    refreshChangedRuns(client, client.getQueryData(keys.runs) ?? [], runs);
+    return runs;
+  },
 });
-
-/** Asking is what makes the server look for changes. One caller is enough, as each keeps a timer; a hidden tab skips its turns. */
-export function useRunPolling(): void {
-  useQuery({
-    ...runsQuery,
-    notifyOnChangeProps: [],
-    refetchInterval: ({ state }) => (state.data?.some(isBusy) ? 400 : 2000),
-  });
-}
 
 export const FILE_ORDER: RowOrder = { column: 'order', descending: false, grouped: true, filter: '' };
 
@@ -72,10 +66,9 @@ export function setRowOrder({ column, descending, grouped }: RowOrder): void {
 
 export const PAGE_ROWS = 200;
 
-// The revision is part of each key, so that rows are fetched again as a run is read.
 export const rowsQuery = (run: RunInfo, order: RowOrder, page: number) =>
   queryOptions({
-    queryKey: ['rows', run.id, run.revision, order, page],
+    queryKey: keys.run(run.id, 'page', order, page),
     queryFn: () => sourceOf(run.id).rows(order, page * PAGE_ROWS, PAGE_ROWS),
     placeholderData: keepPreviousData,
     gcTime: 10_000,
@@ -106,17 +99,35 @@ async function findRecord(runId: string | undefined, traceId: string) {
 // Traces are large, so they are neither compared deeply nor kept for long.
 const LARGE = { structuralSharing: false, gcTime: 30_000 };
 
-export const traceQuery = (runId: string | undefined, traceId: string) =>
-  queryOptions({
+/** Undefined if the run cannot tell just now. */
+const versionOf = async (runId: string | undefined, traceId: string) =>
+  runId &&
+  (
+    await sourceOf(runId)
+      .place(traceId, FILE_ORDER)
+      .catch(() => null)
+  )?.version;
+
+export function traceQuery(runId: string | undefined, traceId: string) {
+  const options = queryOptions({
     ...LARGE,
-    queryKey: ['trace', runId, traceId],
+    queryKey: keys.trace(runId, traceId),
     queryFn: async () => {
+      // Asked first, so that a change during the read is not missed; not awaited, so that it delays nothing.
+      const version = versionOf(runId, traceId);
       const { record, runId: foundIn } = await findRecord(runId, traceId);
       const trace = await reader.loadTrace(transfer(record, [record.bytes.buffer]), traceId);
-      return { trace, runId: foundIn, file: record.file, line: record.line };
+      return { trace, runId: foundIn, file: record.file, line: record.line, version };
     },
     placeholderData: keepPreviousData,
   });
+  async function hasChanged(): Promise<boolean> {
+    const shown = queryClient.getQueryData(options.queryKey);
+    const now = shown && (await versionOf(runId, traceId));
+    return now !== undefined && now !== (await shown?.version);
+  }
+  return { ...options, meta: { hasChanged } };
+}
 
 /** Streams and recordings have prompt ids but no spans. With a tokenizer those can be derived, so they are read again. */
 export function useWithDerivedSpans(runId: string, trace: Trace, { status, vocabulary }: Tokenizer): Trace {
@@ -125,12 +136,12 @@ export function useWithDerivedSpans(runId: string, trace: Trace, { status, vocab
   );
   const derive = async () => reader.loadTrace((await findRecord(runId, trace.id)).record, trace.id, vocabulary?.table);
   const queryFn = lacksSpans && vocabulary ? derive : skipToken;
-  return useQuery({ ...LARGE, queryKey: ['trace', runId, trace.id, 'with spans', status], queryFn }).data ?? trace;
+  return useQuery({ ...LARGE, queryKey: keys.trace(runId, trace.id, 'with spans', status), queryFn }).data ?? trace;
 }
 
 export const rawRecordQuery = (runId: string, traceId: string) =>
   queryOptions({
     ...LARGE,
-    queryKey: ['raw', runId, traceId],
+    queryKey: keys.trace(runId, traceId, 'raw'),
     queryFn: async () => reader.formatRecord((await findRecord(runId, traceId)).record),
   });

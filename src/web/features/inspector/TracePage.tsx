@@ -1,6 +1,6 @@
 import { useQuery } from '@tanstack/react-query';
 import { Play } from 'lucide-react';
-import { startTransition, useEffect, useRef, useState } from 'react';
+import { startTransition, useEffect, useState } from 'react';
 import { PLAYGROUND_RUN } from '../../../core/replay/job';
 import type { Replays } from '../../../core/replay/result';
 import { EXAMPLES } from '../../../core/runs/examples';
@@ -15,8 +15,7 @@ import { Link } from '../../components/Link';
 import { WithNavigator } from '../../components/Panes';
 import { useSlots } from '../../components/slots';
 import { type ExtraView, TraceView } from '../../components/trace/TraceView';
-import { useFollowed } from '../../data/following';
-import { rawRecordQuery, traceQuery, useCurrentRun, useRowOrder, useWithDerivedSpans } from '../../data/runs';
+import { rawRecordQuery, traceQuery, useCurrentRun, useWithDerivedSpans } from '../../data/runs';
 import { tokenizerOfExample, useTokenizer } from '../../data/tokenizers';
 import { setParams, useParam } from '../../data/url';
 import { formatUrl, urlOf } from '../../data/url-schema';
@@ -30,7 +29,6 @@ export function TracePage({ traceId }: { traceId: string }) {
   const runId = useParam('run');
   const run = useCurrentRun();
   const { data, error, refetch, isPlaceholderData } = useQuery(traceQuery(runId, traceId));
-  useFollowRecord(run, traceId, refetch);
   const foundIn = isPlaceholderData ? undefined : data?.runId;
   useEffect(() => {
     if (foundIn && run && foundIn !== run.id) setParams({ run: foundIn }, 'replace');
@@ -49,22 +47,6 @@ export function TracePage({ traceId }: { traceId: string }) {
       )}
     </WithNavigator>
   );
-}
-
-/** Reads the trace again when its record changes, as a live one's does, or when annotations arrive for it. */
-function useFollowRecord(run: RunInfo | undefined, traceId: string, refetch: () => unknown): void {
-  const order = useRowOrder();
-  // The proxy's own recording says which of its traces changed.
-  const { data } = useFollowed(run?.recording?.live ? undefined : run, ['version', traceId, order], async (source) => ({
-    traceId,
-    version: (await source.place(traceId, order))?.version,
-  }));
-  const seen = useRef(data);
-  useEffect(() => {
-    if (!data?.version) return;
-    if (seen.current?.traceId === data.traceId && seen.current.version !== data.version) refetch();
-    seen.current = data;
-  }, [data, refetch]);
 }
 
 interface OpenTraceProps {

@@ -5,7 +5,7 @@ import type { RolloutRow, RunInfo } from '../../../core/runs/run-source';
 import { ABSENT, count, decimal, integer, signed } from '../../../core/support/words';
 import { useCommands } from '../../components/commands/handlers';
 import { Link } from '../../components/Link';
-import { useFollowed } from '../../data/following';
+import { useRunQuery } from '../../data/run-query';
 import { FILE_ORDER, PAGE_ROWS } from '../../data/runs';
 import { setParams, traceUrl } from '../../data/url';
 import { IconButton } from '../../ui/controls';
@@ -17,7 +17,7 @@ import { measured, outcomeOf, sampledOf } from './run-columns';
 const MOST_MEMBERS = 1000;
 
 function useMembers(run: RunInfo, group: string) {
-  return useFollowed(run, ['group', group], async (source) => {
+  return useRunQuery(run, ['group', group], async (source) => {
     const order = { ...FILE_ORDER, grouped: false, filter: `group=${quoted(group)}` };
     const members: RolloutRow[] = [];
     for (;;) {

@@ -1,21 +1,20 @@
 import { useQuery } from '@tanstack/react-query';
 import { Radio } from 'lucide-react';
-import { useEffect, useState } from 'react';
+import { useState } from 'react';
 import { count, integer } from '../../../core/support/words';
 import { useCommands } from '../../components/commands/handlers';
 import { Link } from '../../components/Link';
-import { followLive, useLive } from '../../data/live';
+import { useLive } from '../../data/changes';
 import { runsQuery } from '../../data/runs';
 import { urlOf } from '../../data/url-schema';
 import { lazyDialog, Notice } from '../../ui/feedback';
 
 const RecordingsDialog = lazyDialog(() => import('./RecordingsDialog'));
 
-/** Keeps the page in step with the proxy, says when recording fails, and offers the list of recordings. */
+/** Says when recording fails, and offers the list of recordings. */
 export function Recordings() {
   const problem = useLive((live) => live.problem);
   const [open, setOpen] = useState(false);
-  useEffect(followLive, []);
   useCommands({ recordings: () => setOpen(true) });
   return (
     <>

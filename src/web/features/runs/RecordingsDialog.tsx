@@ -5,7 +5,6 @@ import { type FormEvent, useState } from 'react';
 import type { RecordingInfo } from '../../../core/runs/run-source';
 import { byteSize } from '../../../core/support/words';
 import { pageUrl } from '../../data/environment';
-import { changeRecording, recordingsQuery } from '../../data/live';
 import { upstreamsQuery } from '../../data/upstreams';
 import { navigate } from '../../data/url';
 import { urlOf } from '../../data/url-schema';
@@ -14,6 +13,7 @@ import { Button, IconButton, LinkButton, TextInput } from '../../ui/controls';
 import { Dialog } from '../../ui/Dialog';
 import { Notice } from '../../ui/feedback';
 import { type Fact, Facts } from '../../ui/layout';
+import { changeRecording, recordingsQuery } from './recording-list';
 
 const when = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'short' });
 

@@ -9,8 +9,8 @@ import { ABSENT, count, integer } from '../../../core/support/words';
 import { Fix, NotCheckedList, SeverityIcon, withCode } from '../../components/findings/FindingText';
 import { paramsOf } from '../../components/findings/navigation';
 import { Link } from '../../components/Link';
-import { useFollowed } from '../../data/following';
 import { queryClient } from '../../data/query-client';
+import { useRunQuery } from '../../data/run-query';
 import { sourceOf } from '../../data/run-sources';
 import { runsQuery } from '../../data/runs';
 import { loadVocabulary } from '../../data/tokenizers';
@@ -24,7 +24,7 @@ import './run-findings.css';
 export function useRunReport({ run, filter }: RunViewProps) {
   // Choosing one kind must not hide the others.
   const rest = withTerm(filter, 'finding', undefined);
-  return useFollowed(run, ['findings', rest], (source) => source.findings(rest));
+  return useRunQuery(run, ['findings', rest], (source) => source.findings(rest));
 }
 
 export function RunFindingsView(props: RunViewProps) {

@@ -10,7 +10,7 @@ import { ABSENT, count, decimal, integer, signed } from '../../../core/support/w
 import { Link } from '../../components/Link';
 import { type Column, gridOf } from '../../components/rollouts/columns';
 import { SortHeader } from '../../components/rollouts/SortHeader';
-import { useFollowed } from '../../data/following';
+import { useRunQuery } from '../../data/run-query';
 import { setParams, traceUrl, useParam } from '../../data/url';
 import { urlOf } from '../../data/url-schema';
 import { Button } from '../../ui/controls';
@@ -127,8 +127,8 @@ const COLUMNS: TaskColumn[] = [
 const GRID = gridOf(COLUMNS);
 
 export function TasksView({ run, other, filter }: RunViewProps) {
-  const own = useFollowed(run, ['tasks', filter], (source) => source.tasks(filter));
-  const theirs = useFollowed(other, ['tasks', filter], (source) => source.tasks(filter));
+  const own = useRunQuery(run, ['tasks', filter], (source) => source.tasks(filter));
+  const theirs = useRunQuery(other, ['tasks', filter], (source) => source.tasks(filter));
   const pairs = useMemo(() => own.data && theirs.data && pairTasks(own.data, theirs.data), [own.data, theirs.data]);
   // A filter that this run refuses too is reported beside its box.
   const failed = own.error ? !pairs && own : theirs.error && theirs;

@@ -4,7 +4,7 @@ import { type KeyboardEvent, useMemo, useState } from 'react';
 import type { RunInfo, RunSteps } from '../../../../core/runs/run-source';
 import { at, clamp } from '../../../../core/support/lists';
 import { count, integer } from '../../../../core/support/words';
-import { useFollowed } from '../../../data/following';
+import { useRunQuery } from '../../../data/run-query';
 import { setParams, useParam } from '../../../data/url';
 import { ErrorNotice } from '../../../ui/feedback';
 import type { RunViewProps } from '../view-props';
@@ -13,7 +13,7 @@ import { StepChart } from './StepChart';
 import { rangeIn, type StepRange, withoutRange, withRange } from './step-range';
 
 const useSteps = (run: RunInfo | undefined, filter: string) =>
-  useFollowed(run, ['steps', filter], (source) => source.steps(filter));
+  useRunQuery(run, ['steps', filter], (source) => source.steps(filter));
 
 export function StepCharts(props: RunViewProps) {
   return useParam('charts') === undefined && <Strip {...props} />;

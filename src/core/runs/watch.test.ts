@@ -1,0 +1,23 @@
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { watchRuns } from './watch';
+
+test('tells of the first listing, a change, a failure and the recovery, each once', async () => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const revisions = [1, 1, 2, 'fails', 'fails', 2, 2];
+  const told = [];
+  let looks = 0;
+  const list = async () => {
+    const revision = revisions[looks++];
+    if (revision === 'fails') throw new Error('gone');
+    return [{ id: 'a', revision }];
+  };
+  const watching = watchRuns(
+    list,
+    () => told.push(looks - 1),
+    () => looks === revisions.length,
+  );
+  await vi.runAllTimersAsync();
+  await watching;
+  expect(told).toEqual([0, 2, 3, 5]);
+});
