@@ -1,12 +1,10 @@
 import { fileURLToPath } from 'node:url';
 import { type Command, Option } from 'commander';
-import type { RolloutFacts } from '../core/checks/check';
-import { NotCheckedTally, rankOf } from '../core/checks/explain';
-import { type Finding, SEVERITIES, type Severity } from '../core/checks/rule';
-import { holdsInRun, RunCheck } from '../core/checks/run-check';
+import { rankOf } from '../core/checks/explain';
+import { SEVERITIES, type Severity } from '../core/checks/rule';
 import { valuesIn } from '../core/sampling/rules';
 import { count, integer } from '../core/support/words';
-import { checkRollouts } from '../server/checks/check-run';
+import { checkRun } from '../server/checks/check-run';
 import { readConfig } from '../server/config';
 import { UsageError } from '../server/usage-error';
 import { describeNotChecked, Summary } from './check-report';
@@ -14,7 +12,7 @@ import { loadModelFile } from './model-file';
 import { openSelection, type Selection, withSelectionOptions } from './open-run';
 import { type CommonOptions, withCommonOptions, workspaceOf } from './options';
 import { print, printJson, showProgress, warn } from './terminal';
-import { loadNamedTokenizer } from './vocabularies';
+import { loadNamedTokenizer } from './tokenizer-option';
 
 interface Options extends CommonOptions, Selection {
   failOn: Severity | 'never';
@@ -53,54 +51,28 @@ async function check(path: string, options: Options): Promise<void> {
   const { run, ids } = await openSelection(path, options);
 
   const summary = new Summary();
-  const unchecked = new NotCheckedTally();
-  const placed: RolloutFacts[] = [];
-  const deferred: { finding: Finding; rollout: RolloutFacts }[] = [];
-  const emit = async (finding: Finding, step: number | undefined, also: string[] = []) => {
-    summary.add(finding, step, also);
-    // The first six keys are a public contract: add, never rename.
-    const { rule, severity, trace, node = null, offset = null, message, tokens, frame = null } = finding;
-    if (options.json)
-      await printJson({ rule, severity, trace, node, offset, message, tokens, frame, step: step ?? null, also });
-  };
-
   let logged = performance.now();
-  const checkerOptions = { ...workspace, env: { ...workspace.env }, settings, tokenizer, defaults };
-  for await (const checked of checkRollouts(
-    run,
-    ids,
-    checkerOptions,
-    fileURLToPath(new URL('check-worker.js', import.meta.url)),
-  )) {
-    if ('error' in checked) {
-      warn(checked.error);
-      continue;
-    }
-    const { findings, notChecked, ...rollout } = checked;
-    placed.push(rollout);
-    unchecked.add(notChecked);
-    for (const finding of findings) {
-      if (finding.gap === undefined) await emit(finding, rollout.step);
-      else deferred.push({ finding, rollout });
-    }
-    if (performance.now() - logged < (process.stderr.isTTY ? 100 : LOG_INTERVAL_MS)) continue;
-    logged = performance.now();
-    (process.stderr.isTTY ? showProgress : warn)(
-      `Checked ${integer(placed.length)} of ${count(ids.length, 'rollout')}`,
-    );
-  }
+  const checker = { ...workspace, env: { ...workspace.env }, settings, tokenizer, defaults };
+  const workerFile = fileURLToPath(new URL('check-worker.js', import.meta.url));
+  const { checked, notChecked } = await checkRun(run, ids, checker, workerFile, {
+    onUnreadable: warn,
+    async onFinding({ also = [], ...finding }, step) {
+      summary.add(finding, step, also);
+      // The first six keys are a public contract: add, never rename.
+      const { rule, severity, trace, node = null, offset = null, message, tokens, frame = null } = finding;
+      if (options.json)
+        await printJson({ rule, severity, trace, node, offset, message, tokens, frame, step: step ?? null, also });
+    },
+    onProgress(done, total) {
+      if (performance.now() - logged < (process.stderr.isTTY ? 100 : LOG_INTERVAL_MS)) return;
+      logged = performance.now();
+      (process.stderr.isTTY ? showProgress : warn)(`Checked ${integer(done)} of ${count(total, 'rollout')}`);
+    },
+  });
   showProgress('');
-  if (!placed.length) throw new UsageError(`${path}: nothing readable was found.`);
+  if (!checked) throw new UsageError(`${path}: nothing readable was found.`);
 
-  const whole = new RunCheck(placed, settings);
-  for (const { finding, rollout } of deferred)
-    if (holdsInRun(finding, whole.medianKl(rollout.facts.staleness), settings)) await emit(finding, rollout.step);
-  const { findings, notChecked } = whole;
-  const steps = new Map(findings.length ? placed.map(({ facts, step }) => [facts.id, step]) : []);
-  for (const { also, ...finding } of findings) await emit(finding, steps.get(finding.trace), also);
-  unchecked.add(notChecked, placed.length);
-
-  const rest = [...describeNotChecked(unchecked.list(), placed.length), summary.verdict(placed.length)].join('\n');
+  const rest = [...describeNotChecked(notChecked, checked), summary.verdict(checked)].join('\n');
   if (options.json) warn(rest);
   else await print([...summary.describe(options.linkBase, run.id), rest].join('\n'));
   if (failOn !== 'never' && summary.worst >= rankOf({ severity: failOn })) process.exitCode = FAILED;

@@ -4,13 +4,13 @@ import { EXPORT_FORMAT_IDS, type ExportFormat } from '../core/export/formats';
 import { describeExport, emptyReport } from '../core/export/report';
 import { fromUtf8 } from '../core/support/bytes';
 import { count, integer } from '../core/support/words';
+import { checkDestination, writeWhole } from '../server/export-file';
 import { UsageError } from '../server/usage-error';
-import { checkDestination, writeWhole } from './export-file';
 import { openSelection, type Selection } from './open-run';
 import { type CommonOptions, collect, withCommonOptions } from './options';
 
 import { printable, showProgress, warn } from './terminal';
-import { vocabularies } from './vocabularies';
+import { modelFinder, warnOfMismatch } from './tokenizer-option';
 
 interface Options extends CommonOptions, Selection {
   format: ExportFormat;
@@ -43,7 +43,8 @@ async function exportPath(path: string, options: Options): Promise<void> {
     format,
     report,
     ids: [...new Set(ids)],
-    vocabularyFor: await vocabularies(options, (await run.info()).settings),
+    findModel: await modelFinder(options),
+    onOpened: (opened) => warnOfMismatch(opened, options),
     onRemark(remark) {
       showProgress('');
       warn(remark);

@@ -3,20 +3,17 @@ import { join } from 'node:path';
 import { type Command, Option } from 'commander';
 import { type CallVerdict, MOST_AT_ONCE, type ReplayOptions } from '../core/replay/job';
 import { describeSameness } from '../core/replay/verdict';
-import { loadTrace } from '../core/runs/load-trace';
-import type { RunIndex } from '../core/runs/run-index';
-import { count, decimal, errorText, integer } from '../core/support/words';
-import { tokenizerNameOf } from '../core/tokenizer/status';
+import { count, decimal, integer } from '../core/support/words';
 import { ProxyError } from '../server/calls/upstream-request';
 import { chooseFolders } from '../server/folders';
 import { Recorder } from '../server/recordings/recorder';
-import { runBatch, type Source } from '../server/replay/batch';
+import { runBatch } from '../server/replay/batch';
 import { UsageError } from '../server/usage-error';
 import { openSelection, type Selection, withSelectionOptions } from './open-run';
 import { numberFrom, parseObject, withCommonOptions } from './options';
 import { print, printJson, showProgress, warn } from './terminal';
+import { openSelected } from './tokenizer-option';
 import { chooseUpstreams, type UpstreamOptions, withUpstreamOptions } from './upstream-options';
-import { vocabularies } from './vocabularies';
 
 interface Options extends UpstreamOptions, ReplayOptions, Selection {
   concurrency: number;
@@ -41,27 +38,6 @@ export function addReplay(program: Command): void {
     .action((path: string, _own: unknown, command: Command) => replay(path, command.optsWithGlobals()));
 }
 
-async function* sourcesOf(run: RunIndex, ids: string[], options: Options): AsyncGenerator<Source> {
-  const { settings } = await run.info();
-  const vocabularyFor = await vocabularies(options, settings);
-  for (const id of ids) {
-    try {
-      const record = await run.record(id);
-      if (!record) throw new Error('The trace is gone.');
-      const trace = loadTrace(record, id);
-      yield {
-        run: run.id,
-        trace,
-        record,
-        tokenizer: tokenizerNameOf(trace, settings),
-        vocabulary: await vocabularyFor(trace),
-      };
-    } catch (error) {
-      yield { id, error: errorText(error) };
-    }
-  }
-}
-
 async function replay(path: string, options: Options): Promise<void> {
   const [upstream, ...others] = await chooseUpstreams(options);
   if (!upstream || others.length) throw new UsageError('Give one --upstream URL to replay to.');
@@ -78,7 +54,7 @@ async function replay(path: string, options: Options): Promise<void> {
     recorder,
     concurrency: options.concurrency,
     signal: stopping.signal,
-    sources: sourcesOf(run, ids, options),
+    sources: await openSelected(run, ids, options),
     async onProgress({ verdict, tracesDone, requests }) {
       if (verdict) {
         tally.calls++;

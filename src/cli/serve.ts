@@ -9,8 +9,8 @@ import { startServer } from '../server/start';
 import { UsageError } from '../server/usage-error';
 import { collect, numberFrom, withCommonOptions, workspaceOf } from './options';
 import { print, showProgress, warn } from './terminal';
+import { loadNamedTokenizer } from './tokenizer-option';
 import { parseUpstreams, type UpstreamOptions, withUpstreamOptions } from './upstream-options';
-import { loadNamedTokenizer } from './vocabularies';
 
 interface ServeOptions extends UpstreamOptions {
   port: number;

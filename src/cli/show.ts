@@ -1,10 +1,9 @@
 import type { Command } from 'commander';
-import { loadTraces } from '../core/runs/load-trace';
 import { describePlace } from '../core/runs/pick-trace';
 import { count, decimal, ellipsis, integer } from '../core/support/words';
 import type { Vocabulary } from '../core/tokenizer/vocabulary';
 import { describeForkToken, forkLabel } from '../core/trace/fork-words';
-import { countForks, findForks } from '../core/trace/forks';
+import { findForks } from '../core/trace/forks';
 import { describeTrace } from '../core/trace/summary';
 import type { Trace } from '../core/trace/trace';
 import { UsageError } from '../server/usage-error';
@@ -12,7 +11,7 @@ import { openSelection, type Selection, withSelectionOptions } from './open-run'
 import { type CommonOptions, withCommonOptions } from './options';
 
 import { print, printJson, warn } from './terminal';
-import { vocabularies } from './vocabularies';
+import { openSelected } from './tokenizer-option';
 
 interface ShowOptions extends CommonOptions, Selection {
   json?: boolean;
@@ -28,14 +27,15 @@ export function addShow(program: Command): void {
 
 async function show(path: string, options: ShowOptions): Promise<void> {
   const { run, ids } = await openSelection(path, options);
-  const { settings, skippedCount, rollouts } = await run.info();
-  const vocabularyFor = await vocabularies(options, settings);
+  const { skippedCount, rollouts } = await run.info();
   let unreadable = 0;
-  const onSkipped = (_id: string, cause: string) => {
-    unreadable++;
-    warn(cause);
-  };
-  for await (const { trace, record } of loadTraces(run, ids, onSkipped)) {
+  for await (const opened of await openSelected(run, ids, options)) {
+    if ('error' in opened) {
+      unreadable++;
+      warn(opened.error);
+      continue;
+    }
+    const { trace, record, vocabulary } = opened;
     const report = (cause: string) => warn(`${describePlace(record)}: ${cause}`);
     if (run.isTraceless(trace.id)) {
       const error = trace.episode.errors.at(-1);
@@ -43,7 +43,6 @@ async function show(path: string, options: ShowOptions): Promise<void> {
       continue;
     }
     for (const problem of trace.problems) report(`${problem.path}: ${problem.message}`);
-    const vocabulary = countForks(trace) || options.tokenizer ? await vocabularyFor(trace) : undefined;
     await (options.json ? printJson(describeTrace(trace, vocabulary)) : print(describeInWords(trace, vocabulary)));
   }
   if (unreadable === ids.length) throw new UsageError(`${path}: nothing readable was found.`);

@@ -1,5 +1,7 @@
 /** Something the user can put right. It is printed without a stack, and the command exits with 2. */
-export class UsageError extends Error {}
+export class UsageError extends Error {
+  override name = 'UsageError';
+}
 
 const FILE_CAUSES: Record<string, string> = {
   ENOENT: 'no such file or folder',

@@ -30,14 +30,14 @@ async function gather(chunks) {
 async function exportFile(format, records, vocabulary) {
   const run = await indexOf(typeof records === 'string' ? records : jsonLines(records));
   const report = emptyReport();
-  const job = { run, format, report, ids: await run.matching(''), vocabularyFor: async () => vocabulary };
+  const job = { run, format, report, ids: await run.matching(''), findModel: async () => ({ vocabulary }) };
   return { ...(await gather(exportSelection(job))), report };
 }
 
 async function exportTraces(format, traces, metrics = []) {
   const remarks = [];
   const remark = (_id, text) => remarks.push(text);
-  const context = { metrics, vocabularyFor: async () => undefined, leaveOut: remark, note: remark };
+  const context = { metrics, leaveOut: remark, note: remark };
   const rollouts = traces.map((trace) => ({ trace }));
   return { ...(await gather(EXPORTERS[format](rollouts, context))), remarks };
 }
@@ -204,7 +204,7 @@ describe('Parquet', () => {
     }
     const takenAt = [];
     const chunks = [];
-    for await (const chunk of EXPORTERS.parquet(rollouts(), { vocabularyFor: async () => undefined })) {
+    for await (const chunk of EXPORTERS.parquet(rollouts(), {})) {
       takenAt.push(taken);
       chunks.push(chunk);
     }

@@ -6,12 +6,12 @@ export interface Rollout {
   trace: Trace;
   /** What it was read from, which may hold more than the model keeps. */
   record?: TraceRecord;
+  vocabulary?: Vocabulary;
 }
 
 export interface ExportContext {
   /** Every metric in the run, since a table's header is written before its rows are read. */
   metrics: string[];
-  vocabularyFor(trace: Trace): Promise<Vocabulary | undefined>;
   /** Nothing of this trace is in the output. */
   leaveOut(traceId: string, cause: string): void;
   /** The trace is in the output, but the format could not hold it as it is. */

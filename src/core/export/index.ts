@@ -1,7 +1,7 @@
-import { loadTraces } from '../runs/load-trace';
+import { type FindModel, type OpenedTrace, openTraces } from '../runs/open-trace';
 import type { RunSource } from '../runs/run-source';
 import { exportCsv } from './csv';
-import type { ExportContext, Exporter } from './exporter';
+import type { Exporter } from './exporter';
 import type { ExportFormat } from './formats';
 import { exportParquet } from './parquet';
 import { type ExportReport, MOST_REMARKS } from './report';
@@ -17,21 +17,23 @@ export const EXPORTERS: Record<ExportFormat, Exporter> = {
 
 export class NothingToExport extends Error {}
 
-export interface ExportJob extends Pick<ExportContext, 'vocabularyFor'> {
-  run: RunSource;
+export interface ExportJob {
+  run: Pick<RunSource, 'info' | 'record'>;
+  findModel?: FindModel;
+  onOpened?(opened: OpenedTrace): void;
   ids: string[];
   format: ExportFormat;
   /** Kept up to date as the export goes on. */
   report: ExportReport;
   /** Gets every remark, where the report keeps only the first few. */
   onRemark?(remark: string): void;
-  /** The place to show progress, let other work run, or stop by throwing. */
+  /** Called to show progress, let other work run, or stop by throwing. */
   betweenTraces?(): void | Promise<void>;
 }
 
 /** The bytes of one file. Throws `NothingToExport` rather than give an empty one. */
 export async function* exportSelection(job: ExportJob): AsyncGenerator<Uint8Array> {
-  const { run, ids, format, report, vocabularyFor } = job;
+  const { run, ids, format, report, findModel } = job;
   if (!ids.length) throw new NothingToExport('No rollout matches the filter.');
   report.selected = ids.length;
 
@@ -44,16 +46,20 @@ export async function* exportSelection(job: ExportJob): AsyncGenerator<Uint8Arra
     report.leftOut++;
     remark(`Trace ${id} is left out: ${cause.replace(/\.$/, '')}.`);
   };
+  const info = await run.info();
   async function* rollouts() {
-    for (const id of ids) {
+    for await (const opened of openTraces(run, info, ids, findModel)) {
       await job.betweenTraces?.();
-      yield* loadTraces(run, [id], leaveOut);
+      if ('error' in opened) leaveOut(opened.id, opened.error);
+      else {
+        job.onOpened?.(opened);
+        yield opened;
+      }
       report.read++;
     }
   }
 
-  const { metrics } = await run.info();
-  yield* EXPORTERS[format](rollouts(), { metrics, vocabularyFor, leaveOut, note });
+  yield* EXPORTERS[format](rollouts(), { metrics: info.metrics, leaveOut, note });
   if (report.leftOut === ids.length) throw new NothingToExport('Nothing was exported: every rollout was left out.');
   report.done = true;
 }

@@ -23,14 +23,14 @@ const SCHEMA: SchemaElement[] = [
 /** Bounds let a reader skip row groups. They stay in memory until the footer, so only likely filters have them. */
 const WITH_BOUNDS = new Set(['trace', 'env', 'step', 'reward']);
 
-export const exportParquet: Exporter = async function* (rollouts, { vocabularyFor, leaveOut }) {
+export const exportParquet: Exporter = async function* (rollouts, { leaveOut }) {
   const table = new TokenTable();
-  for await (const { trace } of rollouts) {
+  for await (const { trace, vocabulary } of rollouts) {
     if (!hasTokens(trace)) {
       leaveOut(trace.id, 'it has no tokens');
       continue;
     }
-    const shared = { trace, isExact: !whyInexact(trace), vocabulary: await vocabularyFor(trace) };
+    const shared = { trace, isExact: !whyInexact(trace), vocabulary };
     for (const [nodeId, node] of trace.nodes.entries()) yield* table.add({ ...shared, nodeId, node });
   }
   yield* table.finish();

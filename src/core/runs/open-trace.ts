@@ -5,7 +5,7 @@ import { tokenizerNameOf } from '../tokenizer/status';
 
 import { lacksSpans, type Trace } from '../trace/trace';
 import { loadTrace } from './load-trace';
-import type { RunSettings, RunSource, TraceRecord } from './run-source';
+import type { RunInfo, RunSettings, RunSource, TraceRecord } from './run-source';
 
 /** Finds what is known of a model by its name. */
 export type FindModel = (name: string | undefined) => Promise<ModelInfo>;
@@ -39,16 +39,16 @@ export async function openTrace(
 
 /** One trace at a time. A trace that cannot be read comes with its cause. */
 export async function* openTraces(
-  run: Pick<RunSource, 'record'>,
+  source: Pick<RunSource, 'record'>,
+  { id: run, settings }: Pick<RunInfo, 'id' | 'settings'>,
   ids: Iterable<string>,
-  settings: RunSettings,
   findModel?: FindModel,
-): AsyncGenerator<OpenedTrace | { id: string; error: string }> {
+): AsyncGenerator<(OpenedTrace & { run: string }) | { id: string; error: string }> {
   for (const id of ids) {
     try {
-      const record = await run.record(id);
+      const record = await source.record(id);
       if (!record) throw new Error('No open run has this trace.');
-      yield await openTrace(record, id, settings, findModel);
+      yield { run, ...(await openTrace(record, id, settings, findModel)) };
     } catch (error) {
       yield { id, error: errorText(error) };
     }

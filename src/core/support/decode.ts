@@ -3,6 +3,8 @@ import { describeValue, dig } from './json';
 
 /** Outside data of the wrong shape. `path` is the place inside the record, such as `nodes[4].mask`. */
 export class ShapeError extends Error {
+  override name = 'ShapeError';
+
   constructor(
     readonly path: string,
     readonly problem: string,

@@ -1,6 +1,5 @@
-import { parentPort, workerData } from 'node:worker_threads';
-import { expose } from 'comlink';
-import nodeEndpoint from 'comlink/dist/umd/node-adapter.js';
-import { createRecordChecker } from './examine-records';
+import { workerData } from 'node:worker_threads';
+import { exposeToParent } from '../worker';
+import { createRecordChecker } from './check-records';
 
-if (parentPort) expose(createRecordChecker(workerData.options, workerData.runSettings), nodeEndpoint(parentPort));
+exposeToParent(createRecordChecker(workerData.options, workerData.runSettings));

@@ -44,11 +44,7 @@ export class Library {
 
   async runs(): Promise<OpenRun[]> {
     const listed = (await this.list()).filter(({ live }) => !live);
-    for (const [name, run] of this.earlier) {
-      if (listed.some((each) => each.name === name)) continue;
-      this.earlier.delete(name);
-      void this.host.close(run.id);
-    }
+    for (const name of this.earlier.keys()) if (!listed.some((each) => each.name === name)) this.earlier.delete(name);
     for (const { name, run: id } of listed.filter((each) => !this.earlier.has(each.name))) {
       const run = await this.host.open({ id, path: this.pathOf(name), recording: name }).catch(() => undefined);
       if (run) this.earlier.set(name, run);

@@ -1,16 +1,17 @@
 import { setTimeout } from 'node:timers/promises';
 import { getRequestListener } from '@hono/node-server';
 import { Hono } from 'hono';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { EXPORTERS } from '../../core/export';
 import { listen } from '../../testing/fake-upstream';
 import { exampleLines, indexOf } from '../../testing/fixtures';
 import { jsonLines, longEpisode } from '../../testing/generate';
 import { jsonLinesIn } from '../../testing/processes';
 import { exportReport, exportRun } from './export-route';
 
-async function serve(run, vocabularyFor = async () => undefined) {
+async function serve(run) {
   const app = new Hono()
-    .get('/', (c) => exportRun(c, run, vocabularyFor))
+    .get('/', (c) => exportRun(c, run, async () => ({})))
     .onError((error, c) => c.text(error.message, 400));
   const { url, stop } = await listen(getRequestListener(app.fetch));
   onTestFinished(stop);
@@ -64,10 +65,12 @@ test('waits for a slow client, and stops when it leaves', async () => {
 });
 
 test('breaks the download when the export fails part way', async () => {
-  let traces = 0;
-  const { get, report } = await serve(await endlessRun(), async () => {
-    if (++traces === 3) throw new Error('broke');
+  const exporter = vi.spyOn(EXPORTERS, 'parquet').mockImplementation(async function* () {
+    yield Uint8Array.of(1);
+    throw new Error('broke');
   });
+  onTestFinished(() => exporter.mockRestore());
+  const { get, report } = await serve(await endlessRun());
   await expect(get({ format: 'parquet', ticket: 'cut' }).then((response) => response.text())).rejects.toThrow();
   expect((await report('cut')).error).toBe('broke');
 });

@@ -4,11 +4,10 @@ import { LRUCache } from 'lru-cache';
 import * as z from 'zod/mini';
 import { EXPORT_FORMAT_IDS, EXPORT_FORMATS, exportFileName } from '../../core/export/formats';
 import { type ExportReport, emptyReport } from '../../core/export/report';
+import type { FindModel } from '../../core/runs/open-trace';
 import type { RunSource } from '../../core/runs/run-source';
 import { decode } from '../../core/support/decode';
 import { errorText } from '../../core/support/words';
-import type { Vocabulary } from '../../core/tokenizer/vocabulary';
-import type { Trace } from '../../core/trace/trace';
 import { UsageError } from '../usage-error';
 
 const querySchema = z.object({
@@ -21,11 +20,7 @@ const querySchema = z.object({
 const reports = new LRUCache<string, ExportReport>({ max: 32 });
 export const exportReport = (ticket: string) => reports.get(ticket) ?? null;
 
-export async function exportRun(
-  c: Context,
-  run: RunSource,
-  vocabularyFor: (trace: Trace) => Promise<Vocabulary | undefined>,
-): Promise<Response> {
+export async function exportRun(c: Context, run: RunSource, findModel: FindModel): Promise<Response> {
   const { format, filter, ticket } = decode(querySchema, c.req.query());
   const report = emptyReport();
   if (ticket) reports.set(ticket, report);
@@ -44,7 +39,7 @@ export async function exportRun(
     run,
     format,
     report,
-    vocabularyFor,
+    findModel,
     ids: await run.matching(filter).catch(refuse),
     async betweenTraces() {
       await setImmediate();

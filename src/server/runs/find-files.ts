@@ -3,19 +3,8 @@ import { access, open, readdir, realpath, stat } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { EXAMPLES } from '../../core/runs/examples';
 import type { ByteSource } from '../../core/runs/files/source';
-import {
-  type ChosenFile,
-  chooseTraceFiles,
-  isConfigFile,
-  type RunFile,
-  type RunFiles,
-  withNeighbours,
-} from '../../core/runs/run-files';
-import { explainFileError, UsageError } from '../usage-error';
-
-const DEEPEST_FOLDER = 8;
-/** These can hold a great many files, and a run's folder is listed again every few seconds. */
-const NO_ROLLOUTS = new Set(['node_modules', 'wandb', 'checkpoints', 'weights', 'broadcasts']);
+import { type Folder, type FolderEntry, isRunsOwnFile, type RunSpec } from '../../core/runs/open-run';
+import { explainFileError } from '../usage-error';
 
 /** Opens the file for each read, so that a run of many files holds no descriptors. */
 export async function readRange(path: string, start: number, end: number, into?: Uint8Array): Promise<Uint8Array> {
@@ -37,90 +26,37 @@ async function fileSource(path: string, name = path): Promise<ByteSource> {
   return { name, size, modified: mtimeMs, read };
 }
 
-/** Paths below `folder`, relative to it. Links are followed, as runs often link to shared storage, but only once. */
-async function listFiles(folder: string, depth: number, seen = new Set<string>()): Promise<string[]> {
-  const real = await realpath(folder);
-  if (seen.has(real)) return [];
-  seen.add(real);
-  const files: string[] = [];
-  for (const entry of await readdir(folder, { withFileTypes: true })) {
-    if (entry.name.startsWith('.') || NO_ROLLOUTS.has(entry.name)) continue;
-    const path = join(folder, entry.name);
-    const target = entry.isSymbolicLink() ? await stat(path).catch(() => undefined) : entry;
-    if (target?.isFile()) files.push(entry.name);
-    else if (target?.isDirectory() && depth > 0) {
-      const below = await listFiles(path, depth - 1, seen).catch(() => []);
-      for (const file of below) files.push(`${entry.name}/${file}`);
-    }
-  }
-  return files;
-}
-
-/** A file that vanishes between being listed and being looked at, as a live trace does, is left out. */
-async function sourcesOf(folder: string, chosen: ChosenFile[]): Promise<RunFile[]> {
-  const sourceAt = (path: string | undefined) =>
-    path ? fileSource(join(folder, path)).catch(() => undefined) : undefined;
-  const found = chosen.map(async ({ path, request, metadata, tentative }) => {
-    const source = await sourceAt(path);
-    return source
-      ? [{ ...source, path, tentative, request: await sourceAt(request), metadata: await sourceAt(metadata) }]
-      : [];
-  });
-  return (await Promise.all(found)).flat();
-}
-
-const configsIn = (folder: string, paths: string[]) =>
-  sourcesOf(
-    folder,
-    paths.filter(isConfigFile).map((path) => ({ path })),
-  );
-
-/** The trace files and configs behind a path, which is a file or a run folder. */
-export async function findRunFiles(path: string): Promise<RunFiles> {
-  try {
-    await access(path, constants.R_OK);
-    const entry = await stat(path);
-    if (!entry.isDirectory() && !entry.isFile()) throw new Error('this is a pipe or device; save it to a file first');
-    return await (entry.isDirectory() ? findInFolder(path) : findAround(path));
-  } catch (error) {
-    throw new UsageError(`${path}: ${explainFileError(error)}`);
-  }
-}
-
-async function findAround(path: string): Promise<RunFiles> {
-  const folder = dirname(path);
-  const isRunsOwnFile = /^(traces|results)\.jsonl/.test(basename(path));
-  const inConfigs = isRunsOwnFile ? await listFiles(join(folder, 'configs'), 2).catch(() => []) : [];
-  const relist = async () =>
-    (await sourcesOf(folder, [withNeighbours(basename(path), () => true)])).map((file) => ({
-      ...file,
-      name: path,
-      path: undefined,
-    }));
+/** `nameOf` gives what a file is called in messages. */
+function diskFolder(root: string, nameOf = (path: string) => join(root, path)): Folder {
   return {
-    name: basename(isRunsOwnFile ? resolve(folder) : path),
-    traces: await relist(),
-    configs: isRunsOwnFile
-      ? await configsIn(folder, ['config.toml', ...inConfigs.map((file) => `configs/${file}`)])
-      : [],
-    relist,
+    realPath: (path) => realpath(join(root, path)),
+    open: (path) => fileSource(join(root, path), nameOf(path)),
+    async list(path) {
+      const entries: FolderEntry[] = [];
+      for (const entry of await readdir(join(root, path), { withFileTypes: true })) {
+        const target = entry.isSymbolicLink() ? await stat(join(root, path, entry.name)).catch(() => undefined) : entry;
+        if (target?.isFile() || target?.isDirectory())
+          entries.push({ name: entry.name, isFolder: target.isDirectory() });
+      }
+      return entries;
+    },
   };
 }
 
-async function findInFolder(folder: string): Promise<RunFiles> {
-  const paths = await listFiles(folder, DEEPEST_FOLDER);
-  const traces = await sourcesOf(folder, chooseTraceFiles(paths));
-  const configs = await configsIn(folder, paths);
-  // With a config it is a run, if one that has written nothing yet.
-  if (!traces.length && !configs.length)
-    throw new Error('this folder has no traces.jsonl, and no other .jsonl, .json, .eval or .sse file');
-  const relist = async () => sourcesOf(folder, chooseTraceFiles(await listFiles(folder, DEEPEST_FOLDER)));
-  return { name: basename(resolve(folder)), traces, configs, relist };
+/** The run at a path, which is a file or a folder. */
+export async function specOfPath(id: string, path: string): Promise<RunSpec> {
+  await access(path, constants.R_OK);
+  const entry = await stat(path);
+  if (entry.isDirectory()) return { id, name: basename(resolve(path)), folder: diskFolder(path), canGrow: true };
+  if (!entry.isFile()) throw new Error('this is a pipe or device; save it to a file first');
+  const root = dirname(path);
+  const file = basename(path);
+  const folder = diskFolder(root, (each) => (each === file ? path : join(root, each)));
+  return { id, name: isRunsOwnFile(file) ? basename(resolve(root)) : file, folder, files: [file], canGrow: true };
 }
 
-export async function findExampleFiles(webRoot: string, id: string): Promise<RunFiles> {
-  const sources = (paths: string[]) => Promise.all(paths.map((path) => fileSource(join(webRoot, path), path)));
-  const example = EXAMPLES.find((each) => each.id === id);
-  if (!example) throw new Error(`There is no example "${id}".`);
-  return { ...example, traces: await sources(example.traces), configs: await sources(example.configs) };
+export function specOfExample(id: string, webRoot: string): RunSpec {
+  const found = EXAMPLES.find((each) => each.id === id);
+  if (!found) throw new Error(`There is no example "${id}".`);
+  return { ...found, folder: diskFolder(webRoot, (path) => path), files: [...found.traces, ...found.configs] };
 }

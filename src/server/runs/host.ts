@@ -1,58 +1,35 @@
-import { Worker } from 'node:worker_threads';
-import { wrap } from 'comlink';
-import nodeEndpoint from 'comlink/dist/umd/node-adapter.js';
 import type { RunIndex } from '../../core/runs/run-index';
+import type { RunSource } from '../../core/runs/run-source';
 import { errorText } from '../../core/support/words';
 import type { CheckerOptions } from '../checks/checker';
-import { UsageError } from '../usage-error';
-import { createKeeper, type Keeper, type Reply, RUN_METHODS, type RunMethod } from './keeper';
-import type { RunSpec } from './open-index';
+import { startWorker } from '../worker';
+import { openIndex, type PathSpec } from './open-index';
+import type { RunWorker } from './worker';
 
-export type OpenRun = Pick<RunIndex, 'id' | RunMethod>;
+export type OpenRun = RunSource & Pick<RunIndex, 'id' | 'ready' | 'namesModel'>;
+
+const explainFailure = (cause: Error) =>
+  new Error(`Reading runs has failed: ${errorText(cause)}. The proxy goes on; restart Tokenloupe to read them again.`);
 
 /** Keeps runs in a worker thread, so that indexing, sorting and searching never hold up the proxy. */
 export class RunHost {
-  private readonly worker?: Worker;
-  private readonly keeper: Keeper;
-  private readonly waiting = new Set<(error: Error) => void>();
-  private failure?: Error;
+  private readonly worker;
 
   constructor(
     private readonly cacheFolder: string,
     workerFile: string | undefined,
     private readonly checks: CheckerOptions,
   ) {
-    this.worker = workerFile ? new Worker(workerFile) : undefined;
-    this.keeper = this.worker ? wrap<Keeper>(nodeEndpoint(this.worker)) : createKeeper();
-    this.worker?.on('error', (error) => {
-      this.failure = new Error(
-        `Reading runs has failed: ${errorText(error)}. The proxy goes on; restart Tokenloupe to read them again.`,
-      );
-      for (const reject of this.waiting) reject(this.failure);
-    });
+    this.worker = workerFile ? startWorker<RunWorker>(workerFile, explainFailure) : undefined;
   }
 
-  async open(spec: RunSpec): Promise<OpenRun> {
-    const { id } = spec;
-    await this.unwrap(this.keeper.open({ ...spec, checks: this.checks }, this.cacheFolder));
-    const methods = RUN_METHODS.map((method) => [
-      method,
-      (...args: unknown[]) => this.unwrap(this.keeper.call(id, method, args)),
-    ]);
-    return { id, ...Object.fromEntries(methods) };
+  async open(spec: PathSpec): Promise<OpenRun> {
+    const checked = { ...spec, checks: this.checks };
+    if (!this.worker) return openIndex(checked, this.cacheFolder);
+    const run: Omit<OpenRun, 'id'> = await this.worker.remote(checked, this.cacheFolder);
+    // The id is kept on this thread, so that finding a run by it needs no message.
+    return Object.create(this.worker.calls.watch(run), { id: { value: spec.id } });
   }
 
-  close = (id: string) => this.keeper.close(id);
-
-  stop = () => this.worker?.terminate();
-
-  private async unwrap(replying: Promise<Reply>): Promise<unknown> {
-    if (this.failure) throw this.failure;
-    const reply = await new Promise<Reply>((resolve, reject) => {
-      this.waiting.add(reject);
-      replying.then(resolve, reject).finally(() => this.waiting.delete(reject));
-    });
-    if ('error' in reply) throw reply.isUsersToFix ? new UsageError(reply.error) : new Error(reply.error);
-    return reply.value;
-  }
+  stop = () => this.worker?.stop();
 }

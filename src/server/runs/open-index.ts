@@ -1,10 +1,12 @@
 import { resolve } from 'node:path';
-import { RunIndex } from '../../core/runs/run-index';
+import { openRun } from '../../core/runs/open-run';
+import type { RunIndex } from '../../core/runs/run-index';
 import { type CheckerOptions, createChecker } from '../checks/checker';
-import { findExampleFiles, findRunFiles } from './find-files';
+import { explainFileError, UsageError } from '../usage-error';
+import { specOfExample, specOfPath } from './find-files';
 import { nodePlatform } from './platform';
 
-export interface RunSpec {
+export interface PathSpec {
   id: string;
   /** For an example, the folder of the built page. */
   path: string;
@@ -15,19 +17,23 @@ export interface RunSpec {
   checks?: CheckerOptions;
 }
 
+/** `openRun` for a path on this machine, with the index cache. */
 export async function openIndex(
-  { id, path, isExample, recording, checks }: RunSpec,
+  { id, path, isExample, recording, checks }: PathSpec,
   cacheFolder: string,
   follows = true,
 ): Promise<RunIndex> {
-  const files = await (isExample ? findExampleFiles(path, id) : findRunFiles(path));
   // Any client of the proxy can put a name in a recording, so those never open a path.
   const checker = checks && createChecker(checks, !recording);
   const platform = { ...nodePlatform(cacheFolder, isExample ? undefined : resolve(path)), checker };
-  return new RunIndex(
-    id,
-    recording ? { ...files, name: recording, recording: { live: false } } : files,
-    platform,
-    follows,
-  );
+  try {
+    const spec = isExample ? specOfExample(id, path) : await specOfPath(id, path);
+    return await openRun(
+      recording ? { ...spec, name: recording, recording: { live: false } } : spec,
+      platform,
+      follows,
+    );
+  } catch (error) {
+    throw new UsageError(`${path}: ${explainFileError(error)}`);
+  }
 }

@@ -1,8 +1,6 @@
 import { type Context, Hono } from 'hono';
 import { HTTPException } from 'hono/http-exception';
 import * as z from 'zod/mini';
-import { findMismatch } from '../../core/text/fit';
-import { tokenizerNameOf } from '../../core/tokenizer/status';
 import type { Vocabulary } from '../../core/tokenizer/vocabulary';
 import { query } from '../request-json';
 import { exportReport, exportRun } from './export-route';
@@ -57,14 +55,9 @@ export function runRoutes(
       return c.json(await (await runOf(c)).search(query, filter, from));
     })
     .get('/:run/export/:ticket', (c) => c.json(exportReport(c.req.param('ticket'))))
-    .get('/:run/export', async (c) => {
-      const run = await runOf(c);
-      const { settings } = await run.info();
-      return exportRun(c, run, async (trace) => {
-        const vocabulary = await vocabularyFor(tokenizerNameOf(trace, settings));
-        return vocabulary && !findMismatch(trace, vocabulary) ? vocabulary : undefined;
-      });
-    })
+    .get('/:run/export', async (c) =>
+      exportRun(c, await runOf(c), async (name) => ({ vocabulary: await vocabularyFor(name) })),
+    )
     .get('/:run/record', byTrace, async (c) => {
       const record = await (await runOf(c)).record(c.req.valid('query').trace);
       if (!record) return c.body(null, 204);

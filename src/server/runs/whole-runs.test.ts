@@ -3,13 +3,14 @@ import { dirname } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { loadTrace } from '../../core/runs/load-trace';
+import { findRunFiles } from '../../core/runs/open-run';
 import { RunIndex } from '../../core/runs/run-index';
 import { valueAt } from '../../core/trace/node';
 import { exampleEpisode, exampleLines } from '../../testing/fixtures';
 import { jsonLines, longEpisode, makeEpisode, makeNode } from '../../testing/generate';
 import { launchApp, runCli, tempFolder } from '../../testing/processes';
 import { framesOf, withSeekTable, zstdFrame, zstdRun } from '../../testing/zstd';
-import { findRunFiles } from './find-files';
+import { specOfPath } from './find-files';
 import { openIndex } from './open-index';
 import { nodePlatform } from './platform';
 
@@ -186,7 +187,7 @@ describe('a run too large to parse at once', () => {
 
   /** How many bytes opening the run takes from its files. */
   async function reopen(folder, cache) {
-    const files = await findRunFiles(folder);
+    const files = await findRunFiles(await specOfPath('run', folder));
     let bytes = 0;
     const counted = files.traces.map((file) => ({
       ...file,

@@ -1,6 +1,9 @@
-import { parentPort } from 'node:worker_threads';
-import { expose } from 'comlink';
-import nodeEndpoint from 'comlink/dist/umd/node-adapter.js';
-import { createKeeper } from './keeper';
+import { proxy } from 'comlink';
+import { exposeToParent } from '../worker';
+import { openIndex } from './open-index';
 
-if (parentPort) expose(createKeeper(), nodeEndpoint(parentPort));
+/** A run stays open for as long as the other thread holds its proxy. */
+const open = async (...args: Parameters<typeof openIndex>) => proxy(await openIndex(...args));
+
+export type RunWorker = typeof open;
+exposeToParent(open);

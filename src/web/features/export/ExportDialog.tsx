@@ -19,7 +19,7 @@ export default function ExportDialog({ run, filter, matching, onClose }: SlotPro
   const [format, setFormat] = useState<ExportFormat>('verifiers');
   const [report, setReport] = useState<ExportReport>();
   const inBrowser = isInWorker(run.id);
-  const { tokenizer, isLoading } = useExportTokenizer(run, filter, inBrowser && format === 'parquet');
+  const { tokenizer, isLoading } = useExportTokenizer(run, filter, inBrowser);
   const stopping = useRef<AbortController>(undefined);
   useEffect(() => () => stopping.current?.abort(), []);
   const job = useMutation({

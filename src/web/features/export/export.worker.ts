@@ -3,10 +3,7 @@ import { exportSelection } from '../../../core/export';
 import type { ExportFormat } from '../../../core/export/formats';
 import { type ExportReport, emptyReport } from '../../../core/export/report';
 import type { RunSource } from '../../../core/runs/run-source';
-import { findMismatch } from '../../../core/text/fit';
-import { tokenizerNameOf } from '../../../core/tokenizer/status';
 import { Vocabulary } from '../../../core/tokenizer/vocabulary';
-import type { Trace } from '../../../core/trace/trace';
 
 export interface ExportRequest {
   format: ExportFormat;
@@ -19,12 +16,8 @@ const PROGRESS_EVERY_MS = 100;
 
 async function exportInWorker(run: RunSource, request: ExportRequest, onReport: (report: ExportReport) => unknown) {
   const { format, filter, tokenizer } = request;
-  const { settings } = await run.info();
   const vocabulary = tokenizer && new Vocabulary(tokenizer.table);
-  const vocabularyFor = async (trace: Trace) => {
-    const isWanted = (tokenizerNameOf(trace, settings) ?? '') === tokenizer?.wanted;
-    return vocabulary && isWanted && !findMismatch(trace, vocabulary) ? vocabulary : undefined;
-  };
+  const findModel = async (name = '') => (name === tokenizer?.wanted ? { vocabulary } : {});
   const report = emptyReport();
   let reportedAt = -Infinity;
   const betweenTraces = () => {
@@ -35,7 +28,7 @@ async function exportInWorker(run: RunSource, request: ExportRequest, onReport: 
   const chunks: Uint8Array[] = [];
   try {
     const ids = await run.matching(filter);
-    for await (const chunk of exportSelection({ run, ids, format, report, vocabularyFor, betweenTraces })) {
+    for await (const chunk of exportSelection({ run, ids, format, report, findModel, betweenTraces })) {
       chunks.push(chunk);
     }
   } finally {

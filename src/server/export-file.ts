@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { open, readdir, realpath, rename, stat, writeFile } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, relative, sep } from 'node:path';
-import { errorCode, explainFileError, UsageError } from '../server/usage-error';
+import { errorCode, explainFileError, UsageError } from './usage-error';
 
 export interface Destination {
   /** As the user wrote it. */
@@ -24,28 +24,28 @@ export async function checkDestination(name: string, input: string): Promise<Des
     .catch((error: unknown) => {
       throw refusal(name, explainFileError(error));
     });
-  for await (const place of placesOf(input)) {
-    if (isWithin(path, place)) throw refusal(name, `this is part of ${input}, and an opened run is never written to`);
+  for await (const part of realPathsOf(input)) {
+    if (isWithin(path, part)) throw refusal(name, `this is part of ${input}, and an opened run is never written to`);
   }
   return { name, path, isStream: false };
 }
 
-function isWithin(path: string, place: string): boolean {
-  const way = relative(place, path);
+function isWithin(path: string, part: string): boolean {
+  const way = relative(part, path);
   return way.split(sep)[0] !== '..' && !isAbsolute(way);
 }
 
 const DEEPEST_FOLDER = 8;
 
 /** The real path of `path` and of everything linked from below it, as runs often link to shared storage. */
-async function* placesOf(path: string, depth = DEEPEST_FOLDER, seen = new Set<string>()): AsyncGenerator<string> {
+async function* realPathsOf(path: string, depth = DEEPEST_FOLDER, seen = new Set<string>()): AsyncGenerator<string> {
   const real = await realpath(path).catch(() => undefined);
   if (!real || seen.has(real)) return;
   seen.add(real);
   yield real;
   for (const entry of depth ? await readdir(real, { withFileTypes: true }).catch(() => []) : []) {
     const isRead = !entry.name.startsWith('.') && entry.name !== 'node_modules';
-    if (isRead && !entry.isFile()) yield* placesOf(join(real, entry.name), depth - 1, seen);
+    if (isRead && !entry.isFile()) yield* realPathsOf(join(real, entry.name), depth - 1, seen);
   }
 }
 
