@@ -10,8 +10,10 @@ import { FIELDS, writeValue } from '../core/sampling/fields';
 import type { JsonObject } from '../core/support/json';
 import { count, errorText } from '../core/support/words';
 import { readJsonFile } from '../server/config';
+import { chooseFolders } from '../server/folders';
+import { measureSampling } from '../server/upstreams/measure';
 import type { Upstream } from '../server/upstreams/registry';
-import { askSampling, measureSampling } from '../server/upstreams/sampling';
+import { askSampling } from '../server/upstreams/sampling';
 import { UsageError } from '../server/usage-error';
 import { loadModelFile } from './model-file';
 import { parseObject, withCommonOptions } from './options';
@@ -75,7 +77,7 @@ async function defaults(options: DefaultsOptions): Promise<void> {
   for (const upstream of upstreams) {
     try {
       const { effective } = await askSampling(upstream, question);
-      const probe = options.probe ? await measure(upstream, question, effective) : undefined;
+      const probe = options.probe ? await measure(options, upstream, question, effective) : undefined;
       await show(upstream.name, withProbe(effective, probe), probe);
       answered++;
     } catch (error) {
@@ -85,12 +87,19 @@ async function defaults(options: DefaultsOptions): Promise<void> {
   if (!answered) throw new UsageError('No upstream answered.');
 }
 
-function measure(upstream: Upstream, question: Question, { engine, route }: Effective): Promise<ProbeResult> {
+function measure(
+  { dataDir }: DefaultsOptions,
+  upstream: Upstream,
+  question: Question,
+  { engine, route }: Effective,
+): Promise<ProbeResult> {
   const { requests, tokens } = probeBudget(engine, route === 'messages' ? route : 'chat');
   warn(`${upstream.name}: probing with at most ${count(requests, 'request')} and ${count(tokens, 'generated token')}.`);
-  return measureSampling(upstream, question, new AbortController().signal, (progress) =>
-    showProgress(`${progress.step}: ${count(progress.requests, 'request')}`),
-  ).finally(() => showProgress(''));
+  const dataFolder = chooseFolders(dataDir, process.env).data;
+  return measureSampling({ dataFolder, warn }, upstream, question, {
+    signal: new AbortController().signal,
+    onProgress: (progress) => showProgress(`${progress.step}: ${count(progress.requests, 'request')}`),
+  }).finally(() => showProgress(''));
 }
 
 /** The `--json` line. Its keys are a public contract: add, never rename. */

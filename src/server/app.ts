@@ -10,6 +10,7 @@ import type { CheckSettings } from '../core/checks/settings';
 import { errorBody } from '../core/protocols/dialect';
 import { ShapeError } from '../core/support/decode';
 import { ProxyError } from './calls/upstream-request';
+import { samplesRoute } from './compare/samples-route';
 import { comparisonRoutes } from './comparisons';
 import { type Access, refuseForeignCallers, requireToken } from './guards';
 import type { Hub } from './hub/hub';
@@ -19,7 +20,6 @@ import { Metrics } from './metrics';
 import { pageRoutes } from './page';
 import { ProxyServer } from './proxy/proxy';
 import { type Sessions, sessionRoutes } from './proxy/sessions';
-import { togetherRoute } from './proxy/together';
 import { History } from './recordings/history';
 import { Library } from './recordings/library';
 import type { Recorder } from './recordings/recorder';
@@ -80,15 +80,9 @@ export function createApp({
   const metrics = new Metrics();
   const sessions: Sessions = new Map();
   const vocabularyFor = upstreamVocabularies(finder, tokenizer, isGivenByUser);
-  const proxy = new ProxyServer({
-    upstreams,
-    recorder,
-    metrics,
-    sessions,
-    vocabularyFor,
-    warn,
-    accessToken: access.token,
-  });
+  const inFlight = new Set<Promise<unknown>>();
+  const calls = { upstreams, recorder, metrics, inFlight, warn, accessToken: access.token };
+  const proxy = new ProxyServer({ ...calls, sessions, vocabularyFor });
   let lastFailure: string | undefined;
   recorder.on('failure', (message) => {
     metrics.unrecorded.inc();
@@ -125,13 +119,13 @@ export function createApp({
     )
     .route('/replay', replayRoute({ upstreams, recorder, history, allRuns, vocabularyFor }))
     .route('/tokenizer', tokenizerRoutes(finder, isGivenByUser))
-    .route('/upstreams', upstreamRoutes(upstreams))
+    .route('/upstreams', upstreamRoutes(upstreams, { dataFolder, warn }))
     .route('/local-model', localModelRoutes(local))
     .route('/recordings', recordingRoutes(library))
     .route('/history', historyRoutes(history))
     .route('/live', liveRoute(recorder))
     .route('/sessions', sessionRoutes(sessions))
-    .route('/together', togetherRoute(access.token))
+    .route('/samples', samplesRoute(calls))
     .route('/comparisons', comparisonRoutes(join(dataFolder, 'comparisons')))
     .get('/model-file', query(z.object({ name: z.string() })), async (c) =>
       c.json(await fetchModelFile(hub, c.req.valid('query').name)),
@@ -149,7 +143,7 @@ export function createApp({
           : 500;
     return c.json(errorBody('chat', status, explainFileError(error)), status);
   });
-  return { app, api, proxy };
+  return { app, api, inFlight };
 }
 
 /** The routes under `/api`, which type the page's client. */

@@ -86,7 +86,7 @@ export async function assemble(options: ServerOptions) {
   const recorder = new Recorder(join(dataFolder, 'recordings'), createChecker(checks, false));
   const finder = createFinder(options);
   const local = new LocalModel(upstreams, env, options.modelWorkerFile ?? join(webRoot, '../cli/model-worker.js'));
-  const { app, proxy } = createApp({
+  const { app, inFlight } = createApp({
     local,
     access,
     webRoot,
@@ -102,7 +102,8 @@ export async function assemble(options: ServerOptions) {
     warn: options.warn,
   });
   const listener: RequestListener = getRequestListener(app.fetch, { overrideGlobalObjects: false });
-  const flush = () => proxy.settled().then(() => Promise.all([recorder.close(), runHost.stop(), local.stop()]));
+  const flush = () =>
+    Promise.allSettled(inFlight).then(() => Promise.all([recorder.close(), runHost.stop(), local.stop()]));
   return { listener, access, runs, upstreams, local, flush };
 }
 

@@ -40,7 +40,7 @@ export const setupSchema = z.object({
   columns: z.array(columnSchema).check(z.minLength(FEWEST_COLUMNS), z.maxLength(MOST_COLUMNS)),
 });
 
-const sampleSchema = z.object({
+export const sampleSchema = z.object({
   state: z.enum(['waiting', 'streaming', 'done', 'failed', 'stopped']),
   /** Reasoning, content and tool calls together. */
   text: z.string(),

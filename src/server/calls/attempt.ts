@@ -17,6 +17,8 @@ import { ProxyError, requestUpstream } from './upstream-request';
 export interface CallServices {
   recorder: Pick<Recorder, 'begin'>;
   accessToken?: string;
+  /** Holds each call until it is recorded, so that a server that is closing can wait for them. */
+  inFlight?: Set<Promise<unknown>>;
   warn(message: string): void;
 }
 

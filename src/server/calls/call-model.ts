@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { errorBody } from '../../core/protocols/dialect';
-import type { Exchange } from '../../core/protocols/exchange';
+import type { Exchange, ExchangeReader } from '../../core/protocols/exchange';
 import { timingOf } from '../../core/protocols/timing';
 import { concatBytes, fromUtf8 } from '../../core/support/bytes';
 import { ShapeError } from '../../core/support/decode';
@@ -12,6 +12,7 @@ import { type Plan, planCall, unchanged } from './plan';
 
 export interface FinishedCall {
   exchange: Exchange;
+  reader: ExchangeReader;
   /** With the tokens that capture filled in. Empty if the call gave no usable reply. */
   turns: Turn[];
   result: RequestResult;
@@ -65,7 +66,7 @@ async function finish(attempt: Attempt, { signal, deliver = readWhole }: CallOpt
     firstTokenSeconds: timingOf(exchange, undefined, 0).firstTokenSeconds,
     retries,
   };
-  return { exchange, turns: attempt.turns, result };
+  return { exchange, reader: attempt.reader, turns: attempt.turns, result };
 }
 
 /** Records and answers a request that never reaches the upstream. */
@@ -79,7 +80,13 @@ export function refuseCall(services: CallServices, options: CallOptions, status:
  * Makes one model call, with the upstream's retries, and records each attempt.
  * A call that fails or is stopped still resolves: its exchange says what happened.
  */
-export async function callModel(services: CallServices, options: CallOptions): Promise<FinishedCall> {
+export function callModel(services: CallServices, options: CallOptions): Promise<FinishedCall> {
+  const call = attemptUntilDone(services, options).finally(() => services.inFlight?.delete(call));
+  services.inFlight?.add(call);
+  return call;
+}
+
+async function attemptUntilDone(services: CallServices, options: CallOptions): Promise<FinishedCall> {
   const { upstream, request, signal } = options;
   for (let retries = 0; ; ) {
     let plan: Plan;

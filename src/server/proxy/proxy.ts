@@ -8,7 +8,7 @@ import { decode, ShapeError } from '../../core/support/decode';
 import { asString, tryParseJson } from '../../core/support/json';
 import { errorText } from '../../core/support/words';
 import type { Vocabulary } from '../../core/tokenizer/vocabulary';
-import type { CallOptions } from '../calls/attempt';
+import type { CallOptions, CallServices } from '../calls/attempt';
 import { callModel, isMissingRoute, refuseCall } from '../calls/call-model';
 import { headersForClient, headersForUpstream } from '../calls/headers';
 import { type PlanOptions, planCall, readRequest, usesBridge } from '../calls/plan';
@@ -21,14 +21,12 @@ import { Client } from './client';
 import { deliver } from './deliver';
 import { SESSION_HEADER, type Sessions, sessionNameSchema } from './sessions';
 
-export interface ProxyParts {
+export interface ProxyParts extends CallServices {
   upstreams: Upstreams;
   recorder: Recorder;
   metrics: Metrics;
   sessions: Sessions;
-  accessToken?: string;
   vocabularyFor(upstream: Upstream, model: string | undefined): Promise<Vocabulary | undefined>;
-  warn(message: string): void;
 }
 
 const ROUTE = /^\/proxy\/([^/]*)(?:\/s\/([^/]+))?(.*)$/;
@@ -45,31 +43,20 @@ function unwrap({ incoming }: Client, bytes: Buffer): { playground?: PlaygroundN
 
 /** Serves `/proxy/<name>/…` straight on Node's streams, which keeps backpressure and costs least per event. */
 export class ProxyServer {
-  private readonly active = new Set<Promise<void>>();
-
   constructor(private readonly parts: ProxyParts) {}
 
   /** Never rejects: every failure is answered in the caller's dialect. */
   handle(incoming: IncomingMessage, outgoing: ServerResponse, url: URL): Promise<void> {
     const client = new Client(incoming, outgoing, dialectOfPath(url.pathname));
-    const serving = this.route(client, url)
-      .catch((error: unknown) => {
-        const status =
-          error instanceof ProxyError
-            ? error.status
-            : error instanceof ShapeError || error instanceof URIError
-              ? 400
-              : 502;
-        client.fail(status, errorText(error));
-      })
-      .finally(() => this.active.delete(serving));
-    this.active.add(serving);
-    return serving;
-  }
-
-  /** Resolves once every call that has begun is recorded. */
-  async settled(): Promise<void> {
-    await Promise.all(this.active);
+    return this.route(client, url).catch((error: unknown) => {
+      const status =
+        error instanceof ProxyError
+          ? error.status
+          : error instanceof ShapeError || error instanceof URIError
+            ? 400
+            : 502;
+      client.fail(status, errorText(error));
+    });
   }
 
   private async route(client: Client, url: URL): Promise<void> {

@@ -71,21 +71,22 @@ async function recognise(
 
 /** Asks only routes that cost the server nothing. */
 export function probe(upstream: Upstream, cancelled?: AbortSignal, caller: Caller = {}): Promise<UpstreamProbe> {
+  const tooSlow = `${upstream.url} did not answer within ${DETECTION_TIMEOUT_MS / 1000} seconds.`;
   return withTimeout(DETECTION_TIMEOUT_MS, cancelled, async (signal) => {
     try {
       const { status, json } = await callUpstream(upstream, '/v1/models', undefined, signal, caller);
       const { engine, gateway } = await recognise(upstream, json, signal, caller);
+      // An engine that is known by a route which hung would otherwise pass for a generic one.
+      const hung = signal.aborted ? tooSlow : undefined;
       return {
         engine,
         gateway,
         models: readModels(json),
         unreachable: status === 401 || status === 403 || undefined,
-        problem: json || engine === 'areal' ? undefined : explainNoModels(status, upstream),
+        problem: json || engine === 'areal' ? hung : explainNoModels(status, upstream),
       };
     } catch (error) {
-      const problem = signal.aborted
-        ? `${upstream.url} did not answer within ${DETECTION_TIMEOUT_MS / 1000} seconds.`
-        : errorText(error);
+      const problem = signal.aborted ? tooSlow : errorText(error);
       return { engine: 'generic', models: [], problem, unreachable: true };
     }
   });

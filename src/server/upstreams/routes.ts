@@ -9,10 +9,11 @@ import { streamLines } from '../json-lines';
 import { jsonBody } from '../request-json';
 import { probe } from './detect';
 import { upstreamEditSchema } from './edit';
+import { measureSampling, type ProbeServices } from './measure';
 import type { Upstreams } from './registry';
-import { askSampling, measureSampling } from './sampling';
+import { askSampling } from './sampling';
 
-export function upstreamRoutes(upstreams: Upstreams) {
+export function upstreamRoutes(upstreams: Upstreams, services: ProbeServices) {
   const named = (c: Context) => {
     const upstream = upstreams.get(c.req.param('name') ?? '');
     if (!upstream) throw new HTTPException(404, { message: `No upstream is named "${c.req.param('name')}".` });
@@ -20,7 +21,7 @@ export function upstreamRoutes(upstreams: Upstreams) {
   };
   return new Hono()
     .get('/', (c) => c.json(upstreams.list()))
-    .get('/:name/probe', async (c) => c.json(await probe(named(c))))
+    .get('/:name/probe', async (c) => c.json(await probe(named(c), c.req.raw.signal)))
     .post('/:name/sampling', jsonBody(questionSchema), async (c) => {
       const answer = await askSampling(named(c), c.req.valid('json'), c.req.raw.signal);
       return c.json(z.encode(answerSchema, answer));
@@ -29,7 +30,7 @@ export function upstreamRoutes(upstreams: Upstreams) {
       const upstream = named(c);
       const question = c.req.valid('json');
       return streamLines<ProbeProgress | ProbeResult>(c, async (write, signal) =>
-        write(await measureSampling(upstream, question, signal, write)),
+        write(await measureSampling(services, upstream, question, { signal, onProgress: write })),
       );
     })
     .put('/:name', jsonBody(upstreamEditSchema), async (c) => {

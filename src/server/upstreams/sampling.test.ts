@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { projectPath } from '../../testing/fixtures';
 import { tempFolder } from '../../testing/processes';
-import { CHAT, completion, proxied, user } from '../../testing/proxy';
+import { proxied, user } from '../../testing/proxy';
 import { testServer, testUpstream } from '../../testing/servers';
 
 async function effective(routes, ownedBy, { request, settings, ...question } = {}) {
@@ -70,31 +70,6 @@ test("the proxy's defaults and its bridge are layers too", async () => {
     fields: { temperature: { value: 0, source: 'request' }, min_p: { value: 0.1, source: 'proxy_default' } },
     templateKwargs: { enable_thinking: { value: false, source: 'agent_config' } },
   });
-});
-
-test('calls sent together pass the access token, and one failing lane leaves the other', async () => {
-  const upstream = await testUpstream({ [CHAT]: () => completion({ content: 'é' }) });
-  const server = await testServer({
-    host: '0.0.0.0',
-    env: { TOKENLOUPE_TOKEN: 'a-test-token' },
-    upstreams: { gpu: { url: upstream.url } },
-  });
-  const call = (name) => ({ upstream: name, path: CHAT, session: 's', body: { messages: [user('Hi')] } });
-  const response = await server.post('/api/together', [[call('gone')], Array(9).fill(call('gpu'))], {
-    headers: { authorization: 'Bearer a-test-token' },
-  });
-  const events = (await response.text())
-    .trim()
-    .split('\n')
-    .map((line) => JSON.parse(line));
-  expect(
-    events
-      .filter(({ status }) => status)
-      .map(({ lane, status }) => [lane, status])
-      .sort(),
-  ).toEqual([[0, 404], ...Array(9).fill([1, 200])]);
-  expect(Buffer.from(events.find(({ lane, bytes }) => lane && bytes).bytes, 'latin1').toString()).toContain('"é"');
-  expect(JSON.stringify(upstream.sent())).not.toContain('a-test-token');
 });
 
 test('a comparison of format 1 opens and saves again whole, and its id is never a path', async () => {

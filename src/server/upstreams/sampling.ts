@@ -1,8 +1,6 @@
 import type { Answer, Question } from '../../core/compare/comparison';
 import { resolveSampling } from '../../core/defaults/resolve';
 import { engineOf } from '../../core/engines';
-import { probeSampling } from '../../core/probe';
-import type { ProbeProgress, ProbeResult } from '../../core/probe/result';
 import { DIALECT_PATHS } from '../../core/protocols/dialect';
 import { asString, withoutUndefined } from '../../core/support/json';
 import { isMissingRoute } from '../calls/call-model';
@@ -12,10 +10,10 @@ import { ProxyError } from '../calls/upstream-request';
 import { callUpstream, probe, routeCaller } from './detect';
 import type { Upstream } from './registry';
 
-const REPORT_TIMEOUT_MS = 20_000;
+export const REPORT_TIMEOUT_MS = 20_000;
 
 /** The call that the proxy would really make for a request: bridged if need be, and with its defaults. */
-async function planned(upstream: Upstream, { dialect, request }: Question, signal: AbortSignal) {
+export async function planQuestion(upstream: Upstream, { dialect, request }: Question, signal: AbortSignal) {
   const seen = await probe(upstream, signal);
   if (seen.unreachable) throw new ProxyError(502, seen.problem ?? '');
   const engine = engineOf(upstream.engine ?? seen.engine, seen.gateway);
@@ -34,11 +32,14 @@ async function planned(upstream: Upstream, { dialect, request }: Question, signa
 }
 
 /** How an upstream would sample a request, from what it reports and its engine's rules. */
-export const askSampling = (upstream: Upstream, question: Question, cancelled?: AbortSignal) =>
-  withTimeout(REPORT_TIMEOUT_MS, cancelled, (signal) => samplingOf(upstream, question, signal));
+export async function askSampling(upstream: Upstream, question: Question, cancelled?: AbortSignal): Promise<Answer> {
+  const answer = await withTimeout(REPORT_TIMEOUT_MS, cancelled, (signal) => samplingOf(upstream, question, signal));
+  cancelled?.throwIfAborted();
+  return answer;
+}
 
 async function samplingOf(upstream: Upstream, question: Question, signal: AbortSignal): Promise<Answer> {
-  const { engine, plan, body, model, served } = await planned(upstream, question, signal);
+  const { engine, plan, body, model, served } = await planQuestion(upstream, question, signal);
   const call = routeCaller(upstream, signal);
   const [report, prompt] = await Promise.all([
     engine.reportSampling?.(call, model, plan.dialect, body),
@@ -55,24 +56,7 @@ async function samplingOf(upstream: Upstream, question: Question, signal: AbortS
     report,
   });
   if (plan.bridged) effective.notes.push('The proxy bridges Messages to Chat here.');
+  if (signal.aborted)
+    effective.notes.push(`The server did not describe itself within ${REPORT_TIMEOUT_MS / 1000} seconds.`);
   return { effective, prompt, model, weights: report?.model ?? served?.root ?? model };
-}
-
-/** Measures the server's own defaults, so it goes past the proxy's, and is not recorded. */
-export async function measureSampling(
-  upstream: Upstream,
-  question: Question,
-  signal: AbortSignal,
-  onProgress: (progress: ProbeProgress) => void,
-): Promise<ProbeResult> {
-  const { engine, plan, body, model } = await planned(upstream, question, signal);
-  const base = withoutUndefined({ model, chat_template_kwargs: body.chat_template_kwargs });
-  const send = async (request: typeof body) => {
-    const { status, answer } = await callUpstream(upstream, plan.path, request, signal);
-    return { status, json: answer };
-  };
-  return probeSampling(
-    { engine: engine.id, gateway: engine.gateway, dialect: plan.dialect, base, send },
-    { signal, onProgress },
-  );
 }

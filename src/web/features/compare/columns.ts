@@ -44,22 +44,27 @@ export const outcomeKey = ({ upstream }: Column, { request, dialect }: Question)
   canonicalJson([upstream, dialect, request]);
 export const probeKey = ({ upstream, route, fields }: Column) => canonicalJson([upstream, route, fields.model]);
 
-export const answerQuery = (upstream: string | undefined, question: Question | undefined) =>
+const answerQuery = (upstream: string | undefined, question: Question | undefined) =>
   queryOptions({
     queryKey: ['sampling', upstream, question],
     queryFn:
       upstream && question
-        ? async () =>
+        ? async ({ signal }) =>
             decode(
               answerSchema,
-              await json(api.upstreams[':name'].sampling.$post({ param: { name: upstream }, json: question })),
+              await json(
+                api.upstreams[':name'].sampling.$post(
+                  { param: { name: upstream }, json: question },
+                  { init: { signal } },
+                ),
+              ),
             )
         : skipToken,
     structuralSharing: false,
     staleTime: 10_000,
   });
 
-function ask(setup: Setup, column: Column): { question?: Question; problem?: string } {
+export function tryQuestion(setup: Setup, column: Column): { question?: Question; problem?: string } {
   try {
     return { question: questionOf(setup, column) };
   } catch (error) {
@@ -86,7 +91,7 @@ export function useColumnViews({ setup, outcomes, probes }: Comparison): ColumnV
   const asked = useMemo(
     () =>
       setup.columns.map((column) => {
-        const { question, problem } = ask(setup, column);
+        const { question, problem } = tryQuestion(setup, column);
         const offline = question && !column.upstream ? predicted(setup, column, question) : undefined;
         return { column, question, problem, offline, key: question && outcomeKey(column, question) };
       }),
