@@ -9,7 +9,7 @@ import type { Vocabulary } from '../../core/tokenizer/vocabulary';
 import { streamLines } from '../json-lines';
 import type { History } from '../recordings/history';
 import type { Recorder } from '../recordings/recorder';
-import { requestJson } from '../request-json';
+import { jsonBody } from '../request-json';
 import type { OpenRun } from '../runs/host';
 import type { Upstreams } from '../upstreams/registry';
 import { runBatch } from './batch';
@@ -39,8 +39,8 @@ async function openJob({ allRuns, history, vocabularyFor }: Parts, { run: id, tr
 }
 
 export function replayRoute(parts: Parts) {
-  return new Hono().post('/', async (c) => {
-    const job = await requestJson(c, replayJobSchema);
+  return new Hono().post('/', jsonBody(replayJobSchema), (c) => {
+    const job = c.req.valid('json');
     const upstream = parts.upstreams.get(job.upstream);
     if (!upstream) throw new HTTPException(404, { message: `No upstream is named "${job.upstream}".` });
     return streamLines<ReplayProgress>(c, async (onProgress, signal) => {

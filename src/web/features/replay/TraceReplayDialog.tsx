@@ -10,6 +10,7 @@ import { valueAt } from '../../../core/trace/node';
 import { bytesLabel, tokenLabel } from '../../components/tokens/Glyphs';
 import { startOfReply } from '../../components/trace/selection';
 import type { TraceViewProps } from '../../components/trace/view-props';
+import { keys } from '../../data/freshness';
 import { queryClient } from '../../data/query-client';
 import { navigate } from '../../data/url';
 import type { Params } from '../../data/url-schema';
@@ -35,7 +36,7 @@ export default function TraceReplayDialog({ mode, view: current, run, recordText
   const [view] = useState(current);
   const show = (params: (state: ReplayState) => Params) => async (state: ReplayState) => {
     if (!state.result) return;
-    await queryClient.invalidateQueries({ queryKey: ['trace', state.run, state.result] });
+    await queryClient.invalidateQueries({ queryKey: keys.trace(state.run, state.result) });
     onClose();
     navigate(resultUrl(state.run, state.result, params(state)));
   };

@@ -2,7 +2,7 @@ import { useMutation } from '@tanstack/react-query';
 import { useEffect, useRef, useState } from 'react';
 import type { CallVerdict, ReplayJob, ReplayProgress } from '../../../core/replay/job';
 import { fromUtf8 } from '../../../core/support/bytes';
-import { postForLines } from '../../data/api';
+import { api, jsonLines } from '../../data/api';
 import { isInWorker, sourceOf } from '../../data/run-sources';
 
 export interface ReplayState extends Pick<ReplayProgress, 'run' | 'result' | 'tracesDone' | 'requests'> {
@@ -50,11 +50,8 @@ export function useReplay() {
       const draw = () => setState({ ...now });
       const drawing = setInterval(draw, DRAW_INTERVAL_MS);
       try {
-        const lines = postForLines<ReplayProgress>(
-          'api/replay',
-          { ...rest, traces: await tracesFor(rest.run, await ids, recordText) },
-          signal,
-        );
+        const json = { ...rest, traces: await tracesFor(rest.run, await ids, recordText) };
+        const lines = jsonLines(api.replay.$post({ json }, { init: { signal } }));
         for await (const { verdict, added, ...progress } of lines) {
           Object.assign(now, progress);
           if (verdict) now.verdicts.push({ ...verdict, added });
