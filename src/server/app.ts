@@ -123,7 +123,10 @@ export function createApp({
     .route('/local-model', localModelRoutes(local))
     .route('/recordings', recordingRoutes(library))
     .route('/history', historyRoutes(history))
-    .route('/live', liveRoute(recorder))
+    .route(
+      '/live',
+      liveRoute(recorder, async () => Promise.all((await allRuns()).map((run) => run.info()))),
+    )
     .route('/sessions', sessionRoutes(sessions))
     .route('/samples', samplesRoute(calls))
     .route('/comparisons', comparisonRoutes(join(dataFolder, 'comparisons')))

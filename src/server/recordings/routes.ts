@@ -63,7 +63,7 @@ export interface LiveUpdate {
 const UPDATE_INTERVAL_MS = 250;
 
 /** Says what changed, not what it now is: the page fetches only what it shows, however many calls are in flight. */
-export function liveRoute(recorder: Recorder, listRuns = async (): Promise<RunInfo[]> => []) {
+export function liveRoute(recorder: Recorder, listRuns: () => Promise<RunInfo[]>) {
   return new Hono().get('/', (c) =>
     streamSSE(c, async (stream) => {
       const changed = new Set<string | undefined>();

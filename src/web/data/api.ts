@@ -17,16 +17,6 @@ export const api = hc<Api>(pageUrl('api'), { fetch: request });
 
 export const json = async <T>(response: Promise<{ json(): Promise<T> }>) => (await response).json();
 
-export const postForLines = <Line>(path: string, body: unknown, signal: AbortSignal) =>
-  jsonLines<Line>(
-    request(path, {
-      method: 'POST',
-      headers: { 'content-type': 'application/json' },
-      body: JSON.stringify(body),
-      signal,
-    }) as never,
-  );
-
 /** The lines of a `streamLines` route, as they come. */
 export async function* jsonLines<Line>(response: Promise<ClientResponse<Line, 200, 'lines'>>): AsyncGenerator<Line> {
   const reader = (await response).body?.pipeThrough(new TextDecoderStream()).getReader();

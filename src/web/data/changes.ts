@@ -5,7 +5,7 @@ import { api } from './api';
 import { hasServer } from './environment';
 import { keys, refresh, tracesNamed } from './freshness';
 import { queryClient } from './query-client';
-import { listRuns } from './run-sources';
+import { listWorkerRuns } from './run-sources';
 
 export const useLive = create<Pick<LiveUpdate, 'inFlight' | 'problem'>>(() => ({ inFlight: 0 }));
 
@@ -38,7 +38,7 @@ export function followChanges(): () => void {
     };
   };
   connect();
-  void watchRuns(listRuns, onChange, () => isOver);
+  void watchRuns(listWorkerRuns, onChange, () => isOver);
   document.addEventListener('visibilitychange', connect);
   return () => {
     isOver = true;
