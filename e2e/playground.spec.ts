@@ -75,6 +75,42 @@ test('tokens appear while the stream is open, and Stop aborts the upstream', asy
   await upstream.sent()[0].closed;
   await expect(page.getByText('Stopped. What arrived is kept.')).toBeVisible();
   await expect(tokenPane(page)).toContainText('stopped early');
+
+  // A reload stops a call too, and loses as little.
+  await button(page, 'Send').click();
+  await expect(page.locator('.token-text .trained')).toHaveText(['Hello']);
+  await page.reload();
+  await expect(page.getByText('Stopped. What arrived is kept.')).toBeVisible();
+  await expect(page.locator('.token-text .trained')).toHaveText(['Hello']);
+  await tab(page, 'History').click();
+  await expect(page.locator('.history-entry')).toHaveText([/Hello.*cancelled/, /Hello!.*cancelled/]);
+
+  await button(page, 'Delete from the history').first().click();
+  await expect(page.locator('.token-text .trained')).toHaveText(['Hello', '!']);
+  await page.reload();
+  await expect(tab(page, 'History').locator('small')).toHaveText('1');
+});
+
+test('Retry sends the call that failed, and a call that no server recorded stays in the browser', async ({
+  page,
+  playground,
+}) => {
+  const { upstream, app } = await playground({
+    [CHAT]: (_request, response) => void response.writeHead(500).end('Broken.'),
+  });
+  await field(page, 'Message 1').fill('As sent.');
+  await send(page);
+  await field(page, 'Message 1').fill('Edited since.');
+  await button(page, 'Retry').click();
+  await expect(tab(page, 'History').locator('small')).toHaveText('2');
+  expect(upstream.sent()[1].raw).toBe(upstream.sent()[0].raw);
+  await expect(field(page, 'Message 1')).toHaveValue('Edited since.');
+  expect(JSON.stringify(await page.context().storageState({ indexedDB: true }))).not.toContain('As sent.');
+
+  await app.stop();
+  await send(page);
+  await expect(page.getByRole('alert')).toContainText('The connection was lost');
+  expect(JSON.stringify(await page.context().storageState({ indexedDB: true }))).toContain('The connection was lost');
 });
 
 test('turns join one graph, which comes back after a reload with the draft and history', async ({
@@ -206,7 +242,7 @@ test('a dead upstream is named before and after sending', async ({ page, own }) 
   await expect(page.getByRole('region', { name: 'Request form' })).toContainText('the connection was refused');
   await send(page);
   await expect(page.getByRole('alert')).toContainText(
-    /The call failed. 502: Upstream "default" .* the connection was refused/,
+    /The call failed. Upstream "default" .* the connection was refused/,
   );
 });
 
@@ -259,6 +295,14 @@ test('on a static host, below a folder, the examples, dropped files and every pr
       title.includes('error') ? 'failed' : 'complete',
     );
   }
+  const sent = Number(await tab(page, 'History').locator('small').textContent());
+  await menu(page, 'Preset').selectOption('0');
+  await button(page, 'Send').click();
+  await expect(page.locator('.token-text .trained').nth(1)).toBeVisible();
+  await page.reload();
+  await expect(page.locator('.token-text .trained').first()).toBeVisible();
+  await expect(tab(page, 'History').locator('small')).toHaveText(String(sent + 1));
+
   await field(page, 'temperature').fill('0.123');
   await send(page);
   await expect(page.getByRole('alert')).toContainText('only plays back its presets');

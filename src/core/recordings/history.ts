@@ -3,11 +3,19 @@ import { readConversationOrNothing } from '../protocols/turns';
 import { decode } from '../support/decode';
 import { parseJson } from '../support/json';
 import { ellipsis } from '../support/words';
+import type { Ending, Exchange } from '../trace/exchange';
 import { type Message, messageText } from '../trace/message';
 import { applyDelta } from './delta';
 import { readFilledIn } from './filled-in';
-import { draftSchema, type ExchangeLine, lineSchema, type RecordingLine, SHARED_TEXTS } from './line';
-import { RecordedTrace, type Texts, textsOf } from './recorded-trace';
+import {
+  draftSchema,
+  type ExchangeLine,
+  lineSchema,
+  type PlaygroundNote,
+  type RecordingLine,
+  SHARED_TEXTS,
+} from './line';
+import { lineOf, RecordedTrace, type Texts, textsOf } from './recorded-trace';
 
 /** A conversation is the recorded trace whose id starts so. It goes on across launches, and so across recordings. */
 export const CONVERSATION_PREFIX = 'playground-';
@@ -23,6 +31,27 @@ export type HistoryCall = ExchangeLine & Required<Pick<ExchangeLine, 'playground
 
 export const isHistoryCall = (line: RecordingLine): line is HistoryCall =>
   line.type === 'exchange' && line.playground !== undefined;
+
+/** The line of a call that no server recorded. */
+export function historyCallOf(
+  conversation: string,
+  playground: PlaygroundNote,
+  exchange: Exchange,
+  end: Ending,
+): HistoryCall {
+  const proxy = { upstream: playground.draft.upstream ?? '', attempt: 1, bridged: false, added: [], notes: [] };
+  const request = JSON.stringify(exchange.request);
+  const line = lineOf(conversation, 0, {
+    exchange: { ...exchange, proxy },
+    request,
+    turns: [],
+    end,
+    playground,
+    redact: String,
+  });
+  if (!isHistoryCall(line)) throw new Error('The line has no draft.');
+  return line;
+}
 
 /** What the History list shows of a call. */
 export const entrySchema = z.object({

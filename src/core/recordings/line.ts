@@ -33,7 +33,7 @@ const place = { tokenloupe: z.literal(RECORDING_VERSION), trace: z.string(), cal
 export const SHARED_TEXTS = ['request', 'clientRequest', 'echo', 'filledIn'] as const;
 export type SharedText = (typeof SHARED_TEXTS)[number];
 
-const exchangeLine = z.object({
+export const exchangeLine = z.object({
   ...place,
   type: z.literal('exchange'),
   base: z.optional(size),

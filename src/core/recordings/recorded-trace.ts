@@ -65,7 +65,7 @@ export function lineOf(
     request: redact(bodies.request),
     clientRequest: redact(bodies.clientRequest ?? ''),
     echo,
-    filledIn: writeFilledIn(end ? turns : [{ prompt }]),
+    filledIn: writeFilledIn(end || turns.length ? turns : [{ prompt }]),
   };
   const deltas = SHARED_TEXTS.filter((name) => texts[name]).map((name) => [
     name,

@@ -1,16 +1,17 @@
+import { protocolOf } from '../../../core/protocols';
+import type { Draft } from '../../../core/recordings/line';
 import { sum } from '../../../core/support/lists';
 import { ABSENT, count, integer } from '../../../core/support/words';
 import type { ModelCall, Trace } from '../../../core/trace/trace';
-import { runCommand } from '../../components/commands/handlers';
 import { LatencyStrip, timingFacts, timingIn } from '../../components/wire/CallTiming';
 import { FaultLine } from '../../components/wire/Frames';
+import { RECORDED } from '../../data/upstreams';
 import { setParams } from '../../data/url';
 import { CopyButton } from '../../ui/clipboard';
 import { Button } from '../../ui/controls';
 import { Notice } from '../../ui/feedback';
 import { Facts, Section } from '../../ui/layout';
-import { changeCapture, changeDraft } from './draft';
-import type { HistoryEntry } from './history';
+import { sendAgain } from './send';
 
 interface Props {
   trace: Trace;
@@ -61,7 +62,7 @@ export function CallSummary({ trace, call: { exchange, usage, finishReason } }: 
 }
 
 /** What went wrong with a call, or what it left out, with the remedy where there is one. */
-export function CallNotice({ trace, call, entry, canResend }: Props & { entry: HistoryEntry; canResend: boolean }) {
+export function CallNotice({ trace, call, draft }: Props & { draft: Draft }) {
   const { error, exchange, node } = call;
   if (error) {
     const kept = node === undefined ? '' : ' What arrived is kept.';
@@ -73,7 +74,7 @@ export function CallNotice({ trace, call, entry, canResend }: Props & { entry: H
         : 'The reply was cut short.';
     const actions = (
       <>
-        <Button onClick={() => runCommand('send')}>Retry</Button>
+        <Button onClick={() => sendAgain(draft)}>Retry</Button>
         <CopyButton label="Copy the error" text={() => `${error.type}: ${error.message}`} />
       </>
     );
@@ -97,13 +98,9 @@ export function CallNotice({ trace, call, entry, canResend }: Props & { entry: H
   );
   if (!incomplete.length) return null;
   const missing = sum(incomplete, (each) => each.count ?? 0);
-  const wasExact = entry.draft.capture.mode === 'exact';
-  const resend = () => {
-    changeDraft(entry.draft);
-    changeCapture({ mode: 'exact' });
-    // After the next render, when the command sends the changed draft.
-    setTimeout(() => runCommand('send'));
-  };
+  const canResend = draft.upstream !== RECORDED && protocolOf(draft.dialect).takesTokenFields;
+  const wasExact = draft.capture.mode === 'exact';
+  const resend = () => sendAgain({ ...draft, capture: { ...draft.capture, mode: 'exact' } });
   return (
     <Notice tone="warning" actions={canResend && !wasExact && <Button onClick={resend}>Resend in exact mode</Button>}>
       The server left out {missing ? count(missing, 'token') : 'some tokens'}, marked where they probably were.

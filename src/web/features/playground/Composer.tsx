@@ -84,7 +84,8 @@ export function Composer({ target, onSend }: { target: Target; onSend(): void })
       </Tabs>
       <div className="send-bar">
         {hasServer && <LocalModel />}
-        {history.problem && <Notice tone="warning">{history.problem}</Notice>}
+        {history.storageProblem && <Notice tone="warning">{history.storageProblem}</Notice>}
+        {history.serverProblem && <Notice tone="warning">{history.serverProblem}</Notice>}
         {notice && (
           <Notice tone="info" actions={undo}>
             {notice.text}

@@ -30,7 +30,7 @@ export function ContinueButtons({ target }: { target: Target }) {
   const { body, dialect } = useDraft((state) => state.draft);
   const trace = useConversation((state) => state.trace);
   const current = useConversation((state) => (state.inFlight ? undefined : state.current));
-  if (!current?.replies.length || canonicalJson(current.entry.draft.body.messages) !== canonicalJson(body.messages))
+  if (!current?.replies.length || canonicalJson(current.draft.body.messages) !== canonicalJson(body.messages))
     return null;
   const add = (node: number) => {
     const added = nextMessages(trace, node, dialect, target.engine.reasoningField);

@@ -3,8 +3,8 @@ import { at } from '../../../core/support/lists';
 import { IconButton } from '../../ui/controls';
 import { EmptyState } from '../../ui/feedback';
 import { VirtualList } from '../../ui/VirtualList';
-import { reopen, useConversation } from './conversation';
-import { forget, useHistory } from './history';
+import { deleteEntry, reopen, useConversation } from './conversation';
+import { useHistory } from './history';
 
 const when = new Intl.DateTimeFormat(undefined, { month: 'short', day: 'numeric', hour: '2-digit', minute: '2-digit' });
 
@@ -13,22 +13,28 @@ export function HistoryList() {
   const currentId = useConversation((state) => state.current?.entry.id);
   const busy = useConversation((state) => state.inFlight !== undefined);
   if (!entries.length)
-    return <EmptyState title="Nothing sent yet">Each request and its reply is kept here, in this browser.</EmptyState>;
+    return <EmptyState title="Nothing sent yet">Each request and its reply is listed here.</EmptyState>;
   return (
     <VirtualList label="History" count={entries.length} estimatedHeight={70}>
       {(item) => {
-        const entry = at(entries, item);
+        const entry = at(entries, entries.length - 1 - item);
+        const isPending = entry.outcome === 'pending';
         return (
           <div className="history-entry" aria-current={entry.id === currentId}>
-            <button type="button" disabled={busy} onClick={() => reopen(entry)}>
+            <button type="button" disabled={busy || isPending} onClick={() => reopen(entry)}>
               <span className="clip">{entry.asked || '(no text)'}</span>
               <span className="clip muted">{entry.answered || '(no reply)'}</span>
               <span className="clip muted">
-                {when.format(entry.at)} · {entry.draft.upstream} · {entry.draft.dialect}
+                {when.format(entry.at)} · {entry.upstream} · {entry.dialect}
                 {entry.outcome !== 'complete' && <span className="tone-warning"> · {entry.outcome}</span>}
               </span>
             </button>
-            <IconButton icon={Trash2} label="Delete from the history" onClick={() => forget([entry.id])} />
+            <IconButton
+              icon={Trash2}
+              label="Delete from the history"
+              disabled={isPending}
+              onClick={() => deleteEntry(entry)}
+            />
           </div>
         );
       }}

@@ -1,7 +1,7 @@
 import './playground.css';
 import { useQuery } from '@tanstack/react-query';
 import { use, useEffect } from 'react';
-import { PLAYGROUND_RUN } from '../../../core/replay/job';
+import { HISTORY_RUN, recordOf } from '../../../core/recordings/history';
 import { dig } from '../../../core/support/json';
 import { callOf } from '../../../core/trace/trace';
 import { runCommand } from '../../components/commands/handlers';
@@ -15,12 +15,10 @@ import { BUNDLED, type Tokenizer, useTokenizer } from '../../data/tokenizers';
 import { useParam } from '../../data/url';
 import { Button } from '../../ui/controls';
 import { EmptyState } from '../../ui/feedback';
-import { useLatest } from '../../ui/hooks';
 import { CallNotice, CallSummary } from './CallReport';
 import { Composer } from './Composer';
-import { isRecorded, restored, useConversation } from './conversation';
+import { isRecorded, readWith, restored, useConversation } from './conversation';
 import { useDraft } from './draft';
-import { asRecording } from './history';
 import { loadPreset } from './ServerPicker';
 import { send } from './send';
 import { type Target, useTarget } from './target';
@@ -29,22 +27,20 @@ export default function PlaygroundPage() {
   use(restored());
   const target = useTarget();
   // The graph keeps the tokenizer of the call it shows, whatever the form is changed to afterwards.
-  const shownEntry = useConversation((state) => (state.inFlight ? undefined : state.current?.entry));
+  const shown = useConversation((state) => (state.inFlight ? undefined : state.current));
   const isSending = useConversation((state) => state.inFlight !== undefined);
-  const recorded = shownEntry ? isRecorded(shownEntry) : !target.upstream && !target.pending;
+  const recorded = shown ? isRecorded(shown) : !target.upstream && !target.pending;
   // A half-typed model name is not looked up: only a listed one, or one that was sent.
   const isSettled = isSending || target.upstream?.tokenizer || target.models.some(({ id }) => id === target.body.model);
   const tokenizer = useTokenizer(
-    shownEntry ? shownEntry.tokenizerName : isSettled ? target.tokenizerName : undefined,
+    shown ? shown.line.proxy.tokenizer : isSettled ? target.tokenizerName : undefined,
     recorded ? BUNDLED : undefined,
   );
-  const latest = useLatest(tokenizer);
+  const { vocabulary } = tokenizer;
+  useEffect(() => vocabulary && readWith(vocabulary), [vocabulary]);
   useFirstPreset(target);
   return (
-    <WithNavigator
-      width={360}
-      navigator={<Composer target={target} onSend={() => send(target, () => latest.current.vocabulary)} />}
-    >
+    <WithNavigator width={360} navigator={<Composer target={target} onSend={() => send(target)} />}>
       <Result target={target} tokenizer={tokenizer} />
     </WithNavigator>
   );
@@ -62,12 +58,14 @@ function useFirstPreset({ upstream, pending }: Target): void {
 
 function Result({ target, tokenizer }: { target: Target; tokenizer: Tokenizer }) {
   const { ReplayActions } = useSlots();
-  const { trace: committed, inFlight, current } = useConversation();
+  const { trace: committed, calls, inFlight, current } = useConversation();
+  // The server cannot read calls that this browser holds, so they go with a replay as a dropped file does.
+  const recordText = calls.some(({ entry }) => entry.line)
+    ? async () => recordOf(calls.map(({ line }) => line))
+    : undefined;
   const trace = inFlight?.preview ?? committed;
   const selectedNode = useParam('node');
-  const currentCall =
-    (current?.replies[0] !== undefined && !inFlight ? callOf(trace, current.replies[0]) : undefined) ??
-    trace.calls.at(-1);
+  const currentCall = inFlight ? trace.calls.at(-1) : current?.call;
   if (!currentCall) {
     return (
       <EmptyState
@@ -102,19 +100,14 @@ function Result({ target, tokenizer }: { target: Target; tokenizer: Tokenizer })
         !inFlight && (
           <ReplayActions
             view={view}
-            run={PLAYGROUND_RUN}
+            run={HISTORY_RUN}
             usualServer={target.name}
-            recordText={() => asRecording(committed)}
-            tokenizerName={current?.entry.tokenizerName}
+            recordText={recordText}
+            tokenizerName={current?.line.proxy.tokenizer}
           />
         )
       }
-      notices={
-        current &&
-        !inFlight && (
-          <CallNotice trace={trace} call={currentCall} entry={current.entry} canResend={!isRecorded(current.entry)} />
-        )
-      }
+      notices={current && !inFlight && <CallNotice trace={trace} call={currentCall} draft={current.draft} />}
       summary={<CallSummary trace={trace} call={selectedCall} />}
     />
   );

@@ -1,20 +1,12 @@
 import { create } from 'zustand';
 import type { Capture } from '../../../core/engines/capture';
-import type { Dialect } from '../../../core/protocols/dialect';
+import type { Draft } from '../../../core/recordings/line';
 import { parseExactly } from '../../../core/support/big-integers';
 import { isObject, type JsonObject, type JsonPath, setIn } from '../../../core/support/json';
 import { errorText } from '../../../core/support/words';
 
-/** The request being written. The form and the JSON editor both edit `body`, so fields they do not know survive. */
-export interface Draft {
-  /** Absent until one is picked: the first there is. */
-  upstream?: string;
-  dialect: Dialect;
-  body: JsonObject;
-  capture: Capture;
-}
-
 interface DraftState {
+  /** The form and the JSON editor both edit its `body`, so fields they do not know survive. */
   draft: Draft;
   /** The JSON editor's text as typed, kept until the form changes the body. It may be invalid. */
   typed?: string;

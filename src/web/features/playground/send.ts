@@ -1,58 +1,47 @@
-import { completePrompt, completeTurns, type RenderedPrompt } from '../../../core/engines/capture';
-import type { CallRoute } from '../../../core/engines/engine';
-import { ExchangeReader } from '../../../core/protocols/exchange';
-import { commitExchange, readConversationOrNothing, turnsOf } from '../../../core/protocols/turns';
+import { CAPTURE_HEADER } from '../../../core/engines/capture';
+import { protocolOf } from '../../../core/protocols';
+import { type Ending, ExchangeReader } from '../../../core/protocols/exchange';
+import { readFilledIn } from '../../../core/recordings/filled-in';
+import { entryOf, type HistoryCall, historyCallOf, PLAYGROUND_HEADER } from '../../../core/recordings/history';
+import type { Draft, PlaygroundNote } from '../../../core/recordings/line';
 import { newId } from '../../../core/support/ids';
-import { ellipsis, errorText } from '../../../core/support/words';
-import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
-import { type Message, messageText } from '../../../core/trace/message';
-import type { Trace } from '../../../core/trace/trace';
-import type { PromptTokens, Turn } from '../../../core/trace/turn';
+import { errorText } from '../../../core/support/words';
+import { api } from '../../data/api';
 import { fetchUpstream } from '../../data/upstreams';
 import { currentUrl } from '../../data/url';
-import { showBranchOf, showReply, useConversation } from './conversation';
+import { storeCall } from './browser-store';
+import { showBranchOf, showReply, showSent, useConversation } from './conversation';
 import { changeCapture, newSeed, useDraft } from './draft';
-import { type HistoryEntry, remember, type SavedCall } from './history';
-import type { Target } from './target';
+import { refreshHistory, unstored, withStorage } from './history';
+import { livePreview } from './preview';
+import { type Target, targetFor } from './target';
 
 /** A longer reply is left where the reader is, rather than scrolled back to its first token. */
 const SHORT_REPLY = 200;
+const SAVE_POLL_MS = 100;
 
-/** Above this many frames a second nobody follows single tokens, so drawing less often keeps the page responsive. */
-const FASTER_THAN_READING = 300;
-const FAST_STREAM_PAUSE_MS = 100;
-
-function routeCaller({ name }: Target, signal: AbortSignal): CallRoute {
-  return async (path, body) => {
-    const init = {
-      method: body ? 'POST' : 'GET',
-      headers: { 'content-type': 'application/json' },
-      body: JSON.stringify(body),
-      signal,
-    };
-    const response = await fetchUpstream(name, path, init).catch(() => undefined);
-    return response?.ok ? response.json().catch(() => undefined) : undefined;
-  };
+function requestFor({ upstream, headers, body }: Target, conversation: string, playground: PlaygroundNote) {
+  const request = JSON.stringify(body);
+  if (!upstream) return { headers, body: request };
+  const { dialect, capture } = playground.draft;
+  const proxyHeaders = new Headers(headers);
+  proxyHeaders.set('x-tokenloupe-session', conversation);
+  proxyHeaders.set(PLAYGROUND_HEADER, '1');
+  if (protocolOf(dialect).takesTokenFields) proxyHeaders.set(CAPTURE_HEADER, JSON.stringify(capture));
+  return { headers: proxyHeaders, body: JSON.stringify({ playground, request }) };
 }
 
 /** Feeds the response to `reader` until it ends, however it ends. */
 async function receive(
-  target: Target,
+  responding: Promise<Response>,
   reader: ExchangeReader,
   signal: AbortSignal,
   onProgress: () => void,
-): Promise<Pick<SavedCall, 'times' | 'end'>> {
+): Promise<Ending> {
   const start = performance.now();
-  const times: number[] = [];
   let cause: string | undefined;
   try {
-    const response = await fetchUpstream(target.name, target.path, {
-      method: 'POST',
-      // The proxy records a conversation's calls as one trace.
-      headers: [...target.headers, ['x-tokenloupe-session', `playground-${useConversation.getState().trace.id}`]],
-      body: JSON.stringify(target.body),
-      signal,
-    });
+    const response = await responding;
     reader.head(response.status, response.headers);
     const body = response.body?.getReader();
     for (
@@ -60,171 +49,80 @@ async function receive(
       read && !read.done && !signal.aborted && reader.isOpen;
       read = await body?.read()
     ) {
-      times.push(performance.now() - start);
-      reader.push(read.value, times.at(-1));
+      reader.push(read.value, performance.now() - start);
       onProgress();
     }
     void body?.cancel().catch(() => undefined);
   } catch (error) {
     cause = `The connection was lost (${errorText(error)}).`;
   }
-  const end = {
-    how: signal.aborted ? 'cancelled' : cause ? 'broken' : 'closed',
-    at: performance.now() - start,
-    cause,
-  } as const;
-  reader.end(end.how, end.at, cause);
-  return { times, end };
+  const how = signal.aborted ? 'cancelled' : cause ? 'broken' : 'closed';
+  const at = performance.now() - start;
+  reader.end(how, at, cause);
+  return { how, at, cause };
 }
 
-/** Draws the reply so far at most once an animation frame, through the same commit that will add it for good. */
-function livePreview(base: Trace, reader: ExchangeReader, vocabulary: () => Vocabulary | undefined, stop: () => void) {
-  const { exchange, reducer } = reader;
-  const conversation = readConversationOrNothing(exchange.dialect, exchange.request);
-  let rendered: RenderedPrompt | undefined;
-  let prompt: PromptTokens | undefined;
-  let promptSource: unknown;
-  let shownNode: number | undefined;
-  let scheduled = false;
-  let drawnAt = 0;
-  let framesDrawn = 0;
-  let pause = 0;
-
-  function draw(): void {
-    scheduled = false;
-    const framesPerSecond = (1000 * (exchange.frames.length - framesDrawn)) / (performance.now() - drawnAt);
-    pause = framesPerSecond > FASTER_THAN_READING ? FAST_STREAM_PAUSE_MS : 0;
-    drawnAt = performance.now();
-    framesDrawn = exchange.frames.length;
-    if (useConversation.getState().trace !== base || !reader.isOpen) return;
-    if (promptSource !== (reducer.promptIds ?? rendered)) {
-      promptSource = reducer.promptIds ?? rendered;
-      prompt = completePrompt(
-        conversation.messages,
-        reducer.promptIds && { ids: reducer.promptIds },
-        rendered,
-        vocabulary(),
-      );
-    }
-    const choices = reducer.choices();
-    const waiting: Message = { role: 'assistant', content: '' };
-    const turns = (choices.length ? choices : [undefined]).map(
-      (choice): Turn => ({
-        ...conversation,
-        prompt,
-        reply: choice?.message ?? waiting,
-        completion: choice?.completion,
-        call: { exchange },
-      }),
-    );
-    const { trace, replies } = commitExchange(base, exchange, turns);
-    useConversation.setState({ inFlight: { preview: trace, stop } });
-    if (shownNode !== replies[0]) showBranchOf(trace, replies[0]);
-    shownNode = replies[0];
+/** Whether the server has the call. One that was stopped is saved a moment after the page lets go of it. */
+async function isOnServer(id: string): Promise<boolean> {
+  for (;;) {
+    const entry = (await refreshHistory()).find((each) => each.id === id);
+    if (entry?.outcome !== 'pending') return entry !== undefined;
+    await new Promise((resolve) => setTimeout(resolve, SAVE_POLL_MS));
   }
-
-  const schedule = () => {
-    if (scheduled) return;
-    scheduled = true;
-    const wait = drawnAt + pause - performance.now();
-    if (wait > 0) setTimeout(() => requestAnimationFrame(draw), wait);
-    else requestAnimationFrame(draw);
-  };
-  draw();
-  return {
-    schedule,
-    setRendered(value: RenderedPrompt | undefined) {
-      rendered = value;
-      schedule();
-    },
-  };
 }
 
-const gistOf = (message: Message | undefined) =>
-  message
-    ? ellipsis(
-        messageText(message).trim() ||
-          message.toolCalls?.map((call) => `${call.name}()`).join(' ') ||
-          message.reasoning ||
-          '',
-        200,
-      )
-    : '';
+async function keepInBrowser(call: HistoryCall): Promise<void> {
+  const isStored = await withStorage(() => storeCall(call).then(() => true));
+  if (!isStored) unstored.set(call.playground.id, { ...entryOf(call), line: JSON.stringify(call) });
+}
 
-export async function send(target: Target, vocabulary: () => Vocabulary | undefined): Promise<void> {
+export async function send(target: Target): Promise<void> {
   const { trace: base, inFlight } = useConversation.getState();
   if (inFlight) return;
-  const draft = { ...useDraft.getState().draft, upstream: target.name };
-  const { dialect, capture } = draft;
-  const { engine, body: request, upstream } = target;
+  const { draft, upstream } = target;
+  const note = { id: newId(), draft: { ...draft, upstream: target.name }, tokenizer: target.tokenizerName };
   const stopping = new AbortController();
-  const call = routeCaller(target, stopping.signal);
-  // The proxy adds the key; it is listed so that the wire shows one was sent.
-  const requestHeaders =
-    upstream && upstream.key !== 'none'
-      ? [...target.headers, ['authorization', ''] as [string, string]]
-      : target.headers;
+  const { signal } = stopping;
   const reader = new ExchangeReader({
-    dialect,
-    request,
-    requestHeaders,
+    dialect: draft.dialect,
+    request: target.body,
+    requestHeaders: target.headers,
     url: (upstream?.url ?? '') + target.path,
     startedAt: Date.now() / 1000,
   });
-  const preview = livePreview(base, reader, vocabulary, () => stopping.abort());
+  const preview = livePreview(base, reader, () => stopping.abort());
+  const keep = (end: Ending) => keepInBrowser(historyCallOf(base.id, note, reader.exchange, end));
 
-  const captures = dialect === 'chat' && upstream !== undefined && capture.mode !== 'off';
-  const rendering = captures && !capture.trainingMetadata ? engine.renderPrompt?.(call, request) : undefined;
-  void rendering?.then(preview.setRendered);
-  const { times, end } = await receive(target, reader, stopping.signal, preview.schedule);
-
-  const { exchange } = reader;
-  const received = turnsOf(reader);
-  const exact = captures && capture.mode === 'exact';
-  const turns = await completeTurns(received, {
-    engine,
-    call,
-    request,
-    exact,
-    rendered: received.length ? await rendering : undefined,
-    vocabulary: vocabulary(),
+  const init = { method: 'POST', signal, ...requestFor(target, base.id, note) };
+  const end = await receive(fetchUpstream(target.name, target.path, init), reader, signal, () => {
+    preview.schedule();
+    // No server records a preset, so what has arrived is kept as it would stand after a reload.
+    if (!upstream) void keep({ how: 'cancelled', at: reader.exchange.frames.at(-1)?.at });
+    // The server renders the prompt while it waits for the first token. It is shown at the end if this fails.
+    else if (target.engine.renderPrompt && reader.exchange.chunks.length === 1)
+      void api.history[':id']['filled-in']
+        .$get({ param: { id: note.id } })
+        .then(async (response) => preview.setRendered(readFilledIn(await response.text()).prompt))
+        .catch(() => undefined);
   });
-  const { trace, replies } = commitExchange(base, exchange, turns);
-  const entry: HistoryEntry = {
-    version: 1,
-    id: newId(),
-    conversation: base.id,
-    at: Date.now(),
-    draft,
-    outcome: exchange.refusal ? 'refused' : exchange.outcome,
-    asked: gistOf(readConversationOrNothing(dialect, request).messages.at(-1)),
-    answered: gistOf(turns[0]?.reply) || (trace.calls.at(-1)?.error?.message ?? ''),
-    tokenizerName: target.tokenizerName,
-  };
-  const { url, startedAt, status, responseHeaders, chunks } = exchange;
-  const filledIn = turns.map(({ prompt, completion }, choice) => ({
-    prompt,
-    completion: completion === received[choice]?.completion ? undefined : completion,
-  }));
-  // Stored before it is shown as finished, so that a reload at that moment loses nothing.
-  await remember(entry, {
-    dialect,
-    url,
-    request,
-    requestHeaders: exchange.requestHeaders,
-    startedAt,
-    status,
-    responseHeaders,
-    chunks,
-    times,
-    end,
-    filledIn,
-  });
+  // A server that is gone, or whose disk is full, has not recorded the call.
+  if (!upstream || !(await isOnServer(note.id))) {
+    await keep(end);
+    await refreshHistory();
+  }
 
-  if (useConversation.getState().trace !== base) return;
-  useConversation.setState({ trace, inFlight: undefined, current: { entry, replies } });
-  const userSelected = replies.length > 0 && currentUrl().params.node !== 'none';
-  if (!userSelected)
-    ((turns[0]?.completion?.ids.length ?? 0) <= SHORT_REPLY ? showReply : showBranchOf)(trace, replies[0]);
-  if (exact) changeCapture({ seed: newSeed() });
+  if (draft.capture.mode === 'exact') changeCapture({ seed: newSeed() });
+  if (!(await showSent(base.id, note.id))) return;
+  const { trace, current } = useConversation.getState();
+  const [reply] = current?.replies ?? [];
+  if (reply !== undefined && currentUrl().params.node !== 'none') return;
+  const tokens = reader.reducer.choices()[0]?.completion?.ids.length ?? 0;
+  (tokens <= SHORT_REPLY ? showReply : showBranchOf)(trace, reply);
+}
+
+/** Sends an earlier call's draft, whatever the form now holds. */
+export function sendAgain(draft: Draft): Promise<void> {
+  return targetFor(draft).then(send, (error: unknown) =>
+    useDraft.setState({ notice: { text: `The call was not sent again. ${errorText(error)}` } }),
+  );
 }

@@ -3,16 +3,20 @@ import { useMemo } from 'react';
 import { engineOf } from '../../../core/engines';
 import { withCapture } from '../../../core/engines/capture';
 import type { Engine } from '../../../core/engines/engine';
-import type { ServedModel, UpstreamInfo } from '../../../core/engines/upstream';
-import { DIALECT_PATHS } from '../../../core/protocols/dialect';
+import type { ServedModel, UpstreamInfo, UpstreamProbe } from '../../../core/engines/upstream';
+import { protocolOf } from '../../../core/protocols';
 import type { Header } from '../../../core/protocols/exchange';
+import { pathOf } from '../../../core/protocols/protocol';
+import type { Draft } from '../../../core/recordings/line';
 import { asString, canonicalJson, type JsonObject } from '../../../core/support/json';
-import { recordedQuery } from '../../data/recorded';
+import { queryClient } from '../../data/query-client';
+import { type RecordedExchange, recordedQuery } from '../../data/recorded';
 import { probeQuery, RECORDED, upstreamsQuery } from '../../data/upstreams';
 import { useDraft } from './draft';
 
 /** Where the draft goes and exactly what is sent there. The preview, the snippets and Send all use this. */
 export interface Target {
+  draft: Draft;
   name: string;
   /** Absent for the Recorded endpoint. */
   upstream?: UpstreamInfo;
@@ -27,6 +31,38 @@ export interface Target {
   tokenizerName?: string;
 }
 
+interface Known {
+  upstream?: UpstreamInfo;
+  probe?: UpstreamProbe;
+  recorded?: RecordedExchange[];
+  pending?: boolean;
+  problem?: string;
+}
+
+function targetOf(draft: Draft, { upstream, probe, recorded, pending = false, problem }: Known): Target {
+  const { dialect, body, capture } = draft;
+  const protocol = protocolOf(dialect);
+  const preset = upstream ? undefined : recorded?.find(({ request }) => canonicalJson(request) === canonicalJson(body));
+  const engine = engineOf(upstream?.engine ?? probe?.engine ?? preset?.engine);
+  const models = probe?.models ?? [];
+  const model = asString(body.model) ?? models[0]?.id;
+  const named = model === undefined || 'model' in body ? body : { model, ...body };
+  return {
+    draft,
+    name: upstream?.name ?? RECORDED,
+    upstream,
+    engine,
+    models,
+    pending,
+    problem,
+    path: pathOf(protocol, engine),
+    headers: [['content-type', 'application/json'], ...(protocol.headers ?? [])],
+    body: protocol.takesTokenFields && upstream ? withCapture(named, engine, capture) : named,
+    tokenizerName: upstream?.tokenizer ?? models.find(({ id }) => id === model)?.root ?? model,
+  };
+}
+
+/** The target of the draft in the form. */
 export function useTarget(): Target {
   const draft = useDraft((state) => state.draft);
   const upstreams = useQuery(upstreamsQuery);
@@ -38,29 +74,19 @@ export function useTarget(): Target {
   const recorded = useQuery({ ...recordedQuery, enabled: !upstream && !upstreams.isPending }).data;
   const pending = upstreams.isPending || (upstream !== undefined && probe.isPending);
   const problem = (upstreams.error ?? probe.error)?.message ?? probe.data?.problem;
+  return useMemo(
+    () => targetOf(draft, { upstream, probe: probe.data, recorded, pending, problem }),
+    [draft, upstream, probe.data, recorded, pending, problem],
+  );
+}
 
-  return useMemo(() => {
-    const { dialect, body, capture } = draft;
-    const preset = upstream
-      ? undefined
-      : recorded?.find(({ request }) => canonicalJson(request) === canonicalJson(body));
-    const engine = engineOf(upstream?.engine ?? probe.data?.engine ?? preset?.engine);
-    const models = probe.data?.models ?? [];
-    const model = asString(body.model) ?? models[0]?.id;
-    const named = model === undefined || 'model' in body ? body : { model, ...body };
-    const headers: Header[] = [['content-type', 'application/json']];
-    if (dialect === 'messages') headers.push(['anthropic-version', '2023-06-01']);
-    return {
-      name: upstream?.name ?? RECORDED,
-      upstream,
-      engine,
-      models,
-      pending,
-      problem,
-      path: (dialect === 'chat' && engine.chatPath) || DIALECT_PATHS[dialect],
-      headers,
-      body: dialect === 'chat' && upstream ? withCapture(named, engine, capture) : named,
-      tokenizerName: upstream?.tokenizer ?? models.find(({ id }) => id === model)?.root ?? model,
-    };
-  }, [draft, upstream, probe.data, recorded, pending, problem]);
+/** The target of an earlier call's draft, which goes to its own server or to none. */
+export async function targetFor(draft: Draft): Promise<Target> {
+  if (draft.upstream === RECORDED) return targetOf(draft, { recorded: await queryClient.fetchQuery(recordedQuery) });
+  const upstream = (await queryClient.fetchQuery(upstreamsQuery)).find(({ name }) => name === draft.upstream);
+  if (!upstream) throw new Error(`There is no longer a server named "${draft.upstream}".`);
+  // A server that was down may be back, and then its kind decides the body.
+  const query = probeQuery(upstream.name);
+  const staleTime = queryClient.getQueryData(query.queryKey)?.problem ? 0 : Infinity;
+  return targetOf(draft, { upstream, probe: await queryClient.fetchQuery({ ...query, staleTime }) });
 }
