@@ -172,7 +172,7 @@ test('code that cannot be fetched takes down only what needs it', async ({ page,
 
   const mendWorker = await breakRequests(page, /\/assets\/reader\.worker-/);
   await page.reload();
-  await expect(page.getByRole('alert')).toContainText('No trace can be read');
+  await expect(page.getByRole('alert')).toContainText(/This trace could not be opened.*Its code could not be fetched/);
   mendWorker();
   await button(page, 'Retry').click();
   await expect(view).toContainText('Which is the largest planet');

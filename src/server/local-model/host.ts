@@ -1,5 +1,5 @@
 import { EventEmitter } from 'node:events';
-import { Worker } from 'node:worker_threads';
+import { proxy } from 'comlink';
 import { Hono } from 'hono';
 import * as z from 'zod/mini';
 import { LOCAL_UPSTREAM, type LocalModelStatus } from '../../core/engines/local-model';
@@ -7,16 +7,17 @@ import { Hub } from '../hub/hub';
 import { jsonBody, query } from '../request-json';
 import type { Upstreams } from '../upstreams/registry';
 import { UsageError } from '../usage-error';
+import { startWorker } from '../worker';
 import { bytesToDownload } from './download';
 import { cannotRun, findModel, nameModel } from './files';
-import type { FromWorker, ToWorker } from './worker';
+import type { ServeModel } from './worker';
 
 /** Runs a model in a worker when asked, and lists it as an upstream. */
 export class LocalModel extends EventEmitter<{ status: [LocalModelStatus] }> {
   status: LocalModelStatus = { state: 'off' };
   /** The folder or hub id that its tokenizer is in. */
   root?: string;
-  private worker?: Worker;
+  private worker?: { stop(): unknown };
 
   constructor(
     private readonly upstreams: Upstreams,
@@ -40,32 +41,25 @@ export class LocalModel extends EventEmitter<{ status: [LocalModelStatus] }> {
     if (!this.worker && this.upstreams.get(LOCAL_UPSTREAM))
       throw new UsageError(`There is already an upstream named "${LOCAL_UPSTREAM}". Give that one another name.`);
     this.stop();
-    const worker = new Worker(this.workerFile, { workerData: { named, env: { ...this.env } } satisfies ToWorker });
+    const report = (status: LocalModelStatus) => void (this.worker === worker && this.report(status));
+    const fail = (error: unknown) => report({ state: 'failed', model: named.name, cause: cannotRun(named, error) });
+    const worker = startWorker<ServeModel>(this.workerFile, (error) => {
+      fail(error);
+      return error;
+    });
     this.worker = worker;
     this.root = named.root;
-    const report = (status: LocalModelStatus) => this.worker === worker && this.report(status);
     report({ state: 'loading', model: named.name });
-    await new Promise((resolve) => {
-      worker.on('exit', resolve);
-      worker.on('error', (error) => report({ state: 'failed', model: named.name, cause: cannotRun(named, error) }));
-      worker.on('message', (message: FromWorker) => {
-        if (!('port' in message)) report(message);
-        else if (this.worker === worker)
-          resolve(
-            this.upstreams.attach(LOCAL_UPSTREAM, {
-              url: `http://127.0.0.1:${message.port}`,
-              engine: 'local',
-              tokenizer: named.root,
-            }),
-          );
-      });
-    });
+    const port = await worker.remote(named, { ...this.env }, proxy(report)).catch(fail);
+    if (port === undefined || this.worker !== worker) return;
+    const url = `http://127.0.0.1:${port}`;
+    await this.upstreams.attach(LOCAL_UPSTREAM, { url, engine: 'local', tokenizer: named.root });
   }
 
   /** What has been downloaded is kept. */
   stop(): void {
     if (!this.worker) return;
-    void this.worker.terminate();
+    void this.worker.stop();
     void this.upstreams.remove(LOCAL_UPSTREAM);
     this.worker = undefined;
     this.report({ state: 'off' });

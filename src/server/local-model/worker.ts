@@ -1,52 +1,53 @@
+import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { parentPort, workerData } from 'node:worker_threads';
 import { getRequestListener } from '@hono/node-server';
 import type { LocalModelStatus } from '../../core/engines/local-model';
 import { Hub } from '../hub/hub';
+import { exposeToParent } from '../worker';
 import { download } from './download';
 import { cannotRun, findModel, type ModelName } from './files';
 import { loadModel, type Model } from './model';
 import { modelRoutes } from './routes';
 
-export interface ToWorker {
-  named: ModelName;
-  env: NodeJS.ProcessEnv;
-}
-export type FromWorker = { port: number } | LocalModelStatus;
-
 const PROGRESS_INTERVAL_MS = 100;
 
-const { named, env }: ToWorker = workerData;
-const model = named.name;
-const tell = (message: FromWorker) => parentPort?.postMessage(message);
+type Report = (status: LocalModelStatus) => void;
 
-let loaded: Model | undefined;
-
-async function load(): Promise<Model> {
-  const hub = new Hub(env);
+async function load(named: ModelName, hub: Hub, report: Report): Promise<Model> {
+  const model = named.name;
   const files = await findModel(named, hub);
-  let told = -Infinity;
+  let reportedAt = -Infinity;
   await download(hub, files, (receivedBytes, totalBytes) => {
-    if (performance.now() - told < PROGRESS_INTERVAL_MS) return;
-    told = performance.now();
-    tell({ state: 'downloading', model, receivedBytes, totalBytes });
+    if (performance.now() - reportedAt < PROGRESS_INTERVAL_MS) return;
+    reportedAt = performance.now();
+    report({ state: 'downloading', model, receivedBytes, totalBytes });
   });
-  tell({ state: 'loading', model });
-  loaded = await loadModel(files);
-  tell({ state: 'ready', model });
-  return loaded;
+  report({ state: 'loading', model });
+  return loadModel(files);
 }
 
-// It listens before it loads, so that an early call waits and a call after a failure is told the cause.
-const server = createServer({ keepAliveTimeout: 120_000 }).listen(0, '127.0.0.1', () => {
-  tell({ port: (server.address() as AddressInfo).port });
-  const loading = load().catch((error: unknown) => {
-    const cause = cannotRun(named, error);
-    tell({ state: 'failed', model, cause });
-    throw new Error(cause);
-  });
+/** Gives its port before the model has loaded, so that an early call waits and a call after a failure is told the cause. */
+async function serveModel(named: ModelName, env: NodeJS.ProcessEnv, report: Report): Promise<number> {
+  let contextLength: number | undefined;
+  const loading = load(named, new Hub(env), report).then(
+    (loaded) => {
+      contextLength = loaded.contextLength;
+      report({ state: 'ready', model: named.name });
+      return loaded;
+    },
+    (error: unknown) => {
+      const cause = cannotRun(named, error);
+      report({ state: 'failed', model: named.name, cause });
+      throw new Error(cause);
+    },
+  );
   loading.catch(() => undefined);
-  const app = modelRoutes(loading, () => ({ id: model, root: named.root, max_model_len: loaded?.contextLength }));
-  server.on('request', getRequestListener(app.fetch));
-});
+  const app = modelRoutes(loading, () => ({ id: named.name, root: named.root, max_model_len: contextLength }));
+  const server = createServer({ keepAliveTimeout: 120_000 }, getRequestListener(app.fetch)).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  return (server.address() as AddressInfo).port;
+}
+
+export type ServeModel = typeof serveModel;
+exposeToParent(serveModel);

@@ -5,7 +5,6 @@ import type { RunInfo } from '../../core/runs/run-source';
 import { handleKey, runCommand, useCommands } from '../components/commands/handlers';
 import { followChanges } from '../data/changes';
 import { hasServer } from '../data/environment';
-import { useReaderFailure } from '../data/reader';
 import { rowsQuery, runsQuery, useCurrentRun, useRowOrder } from '../data/runs';
 import { tokenizerOfExample, useTokenizer } from '../data/tokenizers';
 import { navigate, traceUrl, usePage, useTraceId } from '../data/url';
@@ -13,8 +12,7 @@ import { type Page, urlOf } from '../data/url-schema';
 import { TracePage } from '../features/inspector/TracePage';
 import { FileDrop } from '../features/runs/FileDrop';
 import { Recordings } from '../features/runs/Recordings';
-import { Contained, ErrorNotice, ErrorState, Loading, lazyDialog } from '../ui/feedback';
-import { reloadIfServed } from '../ui/missing-code';
+import { Contained, ErrorState, Loading, lazyDialog } from '../ui/feedback';
 import { chooseTheme } from '../ui/theme';
 import { TopBar } from './TopBar';
 
@@ -26,7 +24,6 @@ export function App() {
   const traceId = useTraceId();
   const [dialog, setDialog] = useState<'palette' | 'help' | 'localModel'>();
   const close = () => setDialog(undefined);
-  const { error } = useReaderFailure();
   useEffect(followChanges, []);
   useCommands({
     palette: () => setDialog('palette'),
@@ -49,7 +46,6 @@ export function App() {
   return (
     <div className="column">
       <TopBar />
-      {error && <ErrorNotice title="No trace can be read" error={error} onRetry={reloadIfServed} />}
       <FileDrop />
       {page === 'runs' && <TokenizerAhead />}
       {hasServer && <Recordings />}

@@ -1,8 +1,8 @@
 import { proxy } from 'comlink';
 import { EXAMPLES } from '../../core/runs/examples';
-import { type RunInfo, type RunSource, SOURCE_METHODS } from '../../core/runs/run-source';
+import type { RunInfo, RunSource } from '../../core/runs/run-source';
 import { api, json, request } from './api';
-import type { NamedFile } from './dropped-run';
+import { type DroppedRun, folderOf } from './dropped-files';
 import { hasServer } from './environment';
 import { queryClient, serverQuery } from './query-client';
 import { reader } from './reader';
@@ -33,43 +33,28 @@ function serverRun(id: string): RunSource {
   };
 }
 
-const workerRun = (id: string) =>
-  Object.fromEntries(
-    SOURCE_METHODS.map((method) => [method, (...args: unknown[]) => reader.ask(id, method, args)]),
-  ) as unknown as RunSource;
+const workerRuns = new Map<string, RunSource>();
+let dropCount = 0;
 
-const workerRuns = new Set<string>();
-const DROPPED = 'dropped-';
-
-export const isInWorker = (id: string) => workerRuns.has(id) || id.startsWith(DROPPED);
-export const sourceOf = (id: string) => (isInWorker(id) ? workerRun(id) : serverRun(id));
-
-async function open(id: string, name: string, files: NamedFile[], example?: RunInfo['example']): Promise<void> {
-  const settings = (await queryClient.ensureQueryData(serverQuery).catch(() => null))?.checks ?? {};
-  await reader.open({ id, name, files, example, settings }, proxy(tableAtHand));
-}
+export const isInWorker = (id: string) => workerRuns.has(id);
+export const sourceOf = (id: string) => workerRuns.get(id) ?? serverRun(id);
 
 /** Returns the new run's id. The files are read where they lie and never leave the browser. */
-export async function openInWorker(files: NamedFile[]): Promise<string> {
-  const id = `${DROPPED}${workerRuns.size + 1}`;
-  const tops = new Set(files.map(({ path }) => path.split('/')[0]));
-  const [first = 'Dropped files'] = tops;
-  await open(id, tops.size > 1 ? `${first} and ${tops.size - 1} more` : first, files);
-  workerRuns.add(id);
+export async function openInWorker({ folder, ...spec }: DroppedRun, id = `dropped-${++dropCount}`): Promise<string> {
+  const settings = (await queryClient.ensureQueryData(serverQuery).catch(() => null))?.checks ?? {};
+  workerRuns.set(id, await reader.open({ ...spec, id }, proxy(folder), settings, proxy(tableAtHand)));
   return id;
 }
 
 async function openExamples(): Promise<void> {
   for (const { id, name, traces, configs, example } of EXAMPLES.filter((run) => !workerRuns.has(run.id))) {
-    const files = await Promise.all(
-      [...traces, ...configs].map(async (path) => ({ path, blob: await (await request(path)).blob() })),
-    );
-    await open(id, name, files, example);
-    workerRuns.add(id);
+    const files = [...traces, ...configs];
+    const fetched = await Promise.all(files.map(async (path) => [path, await (await request(path)).blob()] as const));
+    await openInWorker({ name, example, files, folder: folderOf(new Map(fetched)) }, id);
   }
 }
 
-export const listWorkerRuns = () => Promise.all([...workerRuns].map((id) => workerRun(id).info()));
+export const listWorkerRuns = () => Promise.all(Array.from(workerRuns.values(), (run) => run.info()));
 
 export async function listRuns(): Promise<RunInfo[]> {
   if (!hasServer) await openExamples();

@@ -2,11 +2,12 @@ import { keepPreviousData, queryOptions, skipToken, useQuery } from '@tanstack/r
 import { transfer } from 'comlink';
 import { useEffect } from 'react';
 import { type RowOrder, RUN_COLUMNS, type RunInfo } from '../../core/runs/run-source';
-import type { Trace } from '../../core/trace/trace';
+import { errorText } from '../../core/support/words';
+import { lacksSpans, type Trace } from '../../core/trace/trace';
+import type { DroppedRun } from './dropped-files';
 import { keys, refreshChangedRuns } from './freshness';
 import { queryClient } from './query-client';
 import { reader } from './reader';
-import type { NamedFile } from './reader.worker';
 import { listRuns, openInWorker, sourceOf } from './run-sources';
 import type { Tokenizer } from './tokenizers';
 import { navigate, setParams, useParam } from './url';
@@ -41,11 +42,20 @@ export function useCurrentRun(): RunInfo | undefined {
   return run;
 }
 
-export async function openFiles(files: NamedFile[]): Promise<void> {
-  if (!files.length) return;
-  const run = await openInWorker(files);
-  await queryClient.invalidateQueries(runsQuery);
-  navigate(urlOf('runs', { run }));
+/** Shows the first run that opens, and rejects with the causes if any does not. */
+export async function openDroppedRuns(runs: DroppedRun[]): Promise<void> {
+  const ids: string[] = [];
+  const failures: string[] = [];
+  for (const run of runs)
+    await openInWorker(run).then(
+      (id) => ids.push(id),
+      (error: unknown) => failures.push(`${run.name}: ${errorText(error)}`),
+    );
+  if (ids.length) {
+    await queryClient.invalidateQueries(runsQuery);
+    navigate(urlOf('runs', { run: ids[0] }));
+  }
+  if (failures.length) throw new Error(failures.join('; '));
 }
 
 export function useRowOrder(): RowOrder {
@@ -131,11 +141,8 @@ export function traceQuery(runId: string | undefined, traceId: string) {
 
 /** Streams and recordings have prompt ids but no spans. With a tokenizer those can be derived, so they are read again. */
 export function useWithDerivedSpans(runId: string, trace: Trace, { status, vocabulary }: Tokenizer): Trace {
-  const lacksSpans = trace.nodes.some(
-    ({ provenance }) => provenance?.promptIds === 'recorded' && provenance.spans === 'unknown',
-  );
   const derive = async () => reader.loadTrace((await findRecord(runId, trace.id)).record, trace.id, vocabulary?.table);
-  const queryFn = lacksSpans && vocabulary ? derive : skipToken;
+  const queryFn = lacksSpans(trace) && vocabulary ? derive : skipToken;
   return useQuery({ ...LARGE, queryKey: keys.trace(runId, trace.id, 'with spans', status), queryFn }).data ?? trace;
 }
 

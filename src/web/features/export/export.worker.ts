@@ -12,9 +12,11 @@ export interface ExportRequest {
   tokenizer?: { wanted: string; table: Uint8Array };
 }
 
+export type ExportSource = Pick<RunSource, 'info' | 'matching' | 'record'>;
+
 const PROGRESS_EVERY_MS = 100;
 
-async function exportInWorker(run: RunSource, request: ExportRequest, onReport: (report: ExportReport) => unknown) {
+async function exportInWorker(run: ExportSource, request: ExportRequest, onReport: (report: ExportReport) => unknown) {
   const { format, filter, tokenizer } = request;
   const vocabulary = tokenizer && new Vocabulary(tokenizer.table);
   const findModel = async (name = '') => (name === tokenizer?.wanted ? { vocabulary } : {});

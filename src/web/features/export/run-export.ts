@@ -1,11 +1,12 @@
-import { proxy, wrap } from 'comlink';
+import { proxy } from 'comlink';
 import { exportFileName } from '../../../core/export/formats';
 import type { ExportReport } from '../../../core/export/report';
 import type { RunInfo } from '../../../core/runs/run-source';
 import { api, json } from '../../data/api';
 import { sourceOf } from '../../data/run-sources';
+import { connectWorker } from '../../data/worker';
 import { saveFile } from '../../ui/files';
-import type { ExportInWorker, ExportRequest } from './export.worker';
+import type { ExportInWorker, ExportRequest, ExportSource } from './export.worker';
 
 type RunExport = (
   run: RunInfo,
@@ -37,13 +38,17 @@ export const downloadFromServer: RunExport = async (run, { format, filter }, onR
 /** A worker of its own keeps both the page and the reader of dropped files responsive. */
 export const exportInBrowser: RunExport = async (run, request, onReport, signal) => {
   const worker = new Worker(new URL('./export.worker.ts', import.meta.url), { type: 'module' });
-  const stopped = new Promise<never>((_, reject) => {
-    signal.addEventListener('abort', () => reject(signal.reason));
-    worker.addEventListener('error', () => reject(new Error('The exporter could not be loaded. Reload the page.')));
-  });
+  const { remote, calls } = connectWorker<ExportInWorker>(worker, 'The exporter');
+  signal.addEventListener('abort', () => calls.fail(signal.reason));
+  const source = sourceOf(run.id);
+  // A run of the reader's is already a proxy, which cannot be passed on as it is.
+  const forwarded: ExportSource = {
+    info: () => source.info(),
+    matching: (filter) => source.matching(filter),
+    record: (id) => source.record(id),
+  };
   try {
-    const exported = wrap<ExportInWorker>(worker)(proxy(sourceOf(run.id)), request, proxy(onReport));
-    saveFile(exportFileName(run.name, request.format), await Promise.race([exported, stopped]));
+    saveFile(exportFileName(run.name, request.format), await remote(proxy(forwarded), request, proxy(onReport)));
   } finally {
     worker.terminate();
   }
