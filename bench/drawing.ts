@@ -131,7 +131,7 @@ export async function firstPage() {
       if (url.includes('/assets/explain-')) sizes.rules += size;
     }
     report('First page, gzip: HTML, scripts, worker, styles, font', sizes.page, ' kB', { atMost: 250 });
-    report("Of that, the doctor's rules, fetched once the tokens are drawn", sizes.rules, ' kB');
+    report('Of that, the rules, fetched once the tokens are drawn', sizes.rules, ' kB');
     report("The example's data and vocabulary, gzip", sizes.data, ' kB');
   }).finally(app.stop);
 }

@@ -138,7 +138,7 @@ test('a failed request stays in its pane, and Retry mends it', async ({ page, ex
   await expect(fact(page, 'Position')).toHaveText('38 in branch 0');
   mendChecks();
   await button(page, 'Retry').click();
-  await expect(page.getByRole('tabpanel')).toContainText('No rule that could run found anything');
+  await expect(page.getByRole('tabpanel')).toContainText('No findings in this rollout');
 });
 
 test('code that cannot be fetched takes down only what needs it', async ({ page, example }) => {

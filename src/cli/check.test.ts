@@ -1,7 +1,12 @@
 import { readFileSync } from 'node:fs';
-import { expect, test } from 'vitest';
-import { EXAMPLE_RUN, exampleEpisode, PLANTED_RUN, projectPath } from '../testing/fixtures';
+import { describe, expect, test } from 'vitest';
+import { reportOn } from '../core/checks/explain';
+import { openTrace } from '../core/runs/open-trace';
+import { EXAMPLE_RUN, exampleEpisode, PLANTED_RUN, projectPath, qwen3 } from '../testing/fixtures';
+import { jsonLines } from '../testing/generate';
+import { simulatedGroup } from '../testing/planted/logprobs-and-groups';
 import { runCli, tempFolder } from '../testing/processes';
+import { testServer } from '../testing/servers';
 
 const check = (path, ...args) => runCli(['check', path, ...args]);
 const fileOf = (content, name = 'traces.jsonl') => `${tempFolder({ [name]: content })}/${name}`;
@@ -77,4 +82,64 @@ test('worker threads find in a large run what one thread finds in its part', () 
 test('nothing readable is exit 2, not a pass', () => {
   const result = check(fileOf('not json\n'), '--fail-on', 'never');
   expect([result.status, result.stdout]).toEqual([2, '']);
+});
+
+describe('the Findings tab and `check` agree', () => {
+  const brief = (findings) =>
+    findings
+      .map(({ rule, severity, node = null, offset = null, message }) => [rule, severity, node, offset, message])
+      .sort();
+
+  async function serve(path) {
+    const [run] = (await testServer({ paths: [path] })).runs;
+    await run.measured();
+    return run;
+  }
+
+  /** As the page does it, with its own tokenizer. */
+  async function inPage(run, id, change = {}) {
+    const { trace, tokenizer } = await openTrace(await run.record(id), id, {}, async () => ({ vocabulary: qwen3() }));
+    return brief(reportOn(trace, qwen3(), { ...(await run.context(id, tokenizer)), ...change }).findings);
+  }
+
+  test.each([
+    ['the planted faults', PLANTED_RUN],
+    ['saved streams, whose prompts only a tokenizer splits', projectPath('src/testing/fixtures/captures')],
+  ])('on every rollout of %s', async (_name, path) => {
+    const run = await serve(path);
+    const findings = check(path, '--json', '--tokenizer', 'Qwen3').json();
+    for (const id of await run.matching(''))
+      expect(await inPage(run, id), id).toEqual(
+        brief(findings.filter(({ trace, also }) => [trace, ...also].includes(id))),
+      );
+  });
+
+  test('on a rollout whose error is about its group', async () => {
+    const path = fileOf(jsonLines(simulatedGroup(1, { rewards: [1, 1, 1, 0], seeds: [7, 7, 7, 8] })));
+    const findings = check(path, '--json', '--trace', 'stock-1-1').json();
+    expect(findings).toMatchObject([{ rule: 'group-duplicates', severity: 'error', trace: 'stock-1-1', also: [] }]);
+    expect(await inPage(await serve(path), 'stock-1-1')).toEqual(brief(findings));
+  });
+
+  test('on a rollout whose scale mismatch the rest of its step would hide, checked in its run or not yet', async () => {
+    const groupOf = (task, policy) => simulatedGroup(task, { policy: { temperature: 0.6, ...policy } });
+    const [faulty, ...more] = groupOf(0, { raw: 'sampler' });
+    // Four turns make it long enough to be judged alone.
+    const [{ nodes, calls }] = faulty.traces;
+    for (const { traces } of more) {
+      const [prompt, reply] = traces[0].nodes;
+      nodes.push({ ...prompt, parent: nodes.length - 1 }, { ...reply, parent: nodes.length });
+      calls.push({ ...traces[0].calls[0], node: nodes.length - 1, usage: undefined });
+    }
+    const healthy = Array.from({ length: 30 }, (_, task) => groupOf(task + 1)).flat();
+    const path = fileOf(jsonLines([faulty, ...healthy]));
+    const errors = (findings) => findings.filter(([, severity]) => severity === 'error');
+    const alone = errors(brief(check(fileOf(jsonLines([faulty])), '--json').json()));
+    expect(alone.map(([rule]) => rule)).toEqual(['logprob-scale-mismatch']);
+
+    const run = await serve(path);
+    expect(errors(brief(check(path, '--json', '--trace', 'stock-0-0').json()))).toEqual(alone);
+    expect(errors(await inPage(run, 'stock-0-0'))).toEqual(alone);
+    expect(errors(await inPage(run, 'stock-0-0', { inRun: undefined }))).toEqual(alone);
+  });
 });

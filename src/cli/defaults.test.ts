@@ -1,18 +1,34 @@
 import { expect, test } from 'vitest';
+import { predict as predictFrom } from '../core/defaults/prediction';
 import { freePort } from '../testing/fake-upstream';
 import { samplingVectors } from '../testing/fixtures';
 import { runCli, tempFolder } from '../testing/processes';
 
 const predict = (content, ...flags) =>
   runCli(['defaults', '--predict', `${tempFolder({ 'case.json': content })}/case.json`, ...flags]);
-const comparable = (name, { value, source }) => ({ value: name === 'top_k' ? Math.max(0, value) : value, source });
+const comparable = (name, { value = null, source }) => ({
+  value: name === 'top_k' ? Math.max(0, value) : value,
+  source,
+});
 
 test.each(samplingVectors())('$name', ({ kind, inputs, expected }) => {
-  const [{ fields, templateKwargs, rejected }] = predict(JSON.stringify(inputs), '--json').json();
-  expect(rejected).toBe(expected.rejected ?? null);
+  const { fields, templateKwargs, rejected } = predictFrom(inputs).effective;
+  expect(rejected?.field).toBe(expected.rejected);
   if (kind === 'template_kwargs') expect(templateKwargs).toEqual(expected);
   else if (!rejected)
     for (const name in expected) expect(comparable(name, fields[name])).toEqual(comparable(name, expected[name]));
+});
+
+test('--json gives the prediction, with null for what is unset or not refused', () => {
+  const json = (request) => predict(JSON.stringify({ server: 'sglang', request }), '--json').json();
+  expect(json({ temperature: 0.5 })).toMatchObject([
+    {
+      fields: { temperature: { value: 0.5, source: 'request' }, seed: { value: null } },
+      templateKwargs: {},
+      rejected: null,
+    },
+  ]);
+  expect(json({ top_k: 0 })).toMatchObject([{ rejected: 'top_k' }]);
 });
 
 test.each([

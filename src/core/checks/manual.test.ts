@@ -13,13 +13,13 @@ const entry = ({ id, title, severity, when, why, fix, thresholds = {} }) =>
     ].join('\n'),
   ].join('\n\n');
 
-test('docs/checks.md is the rules in their own words; `vitest -u` writes it again', async () => {
+test('docs/rules.md is the rules in their own words; `vitest -u` writes it again', async () => {
   const parts = [
-    '# Checks',
-    'Every rule of [the doctor](doctor.md), with its thresholds and their defaults. This page is written from the rules themselves.',
+    '# Rules',
+    'Every rule that a [check](checks.md) runs, with its thresholds and their defaults. This page is written from the rules themselves.',
     ...RULE_FAMILIES.flatMap(([title, rules]) => [`## ${title}`, ...rules.map(entry)]),
   ];
-  await expect(`${parts.join('\n\n')}\n`).toMatchFileSnapshot(projectPath('docs/checks.md'));
+  await expect(`${parts.join('\n\n')}\n`).toMatchFileSnapshot(projectPath('docs/rules.md'));
 });
 
 test('no two rules share an id, and none is part of another, since the filter matches by substring', () => {

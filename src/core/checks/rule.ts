@@ -32,7 +32,7 @@ export interface Finding extends RawFinding {
 
 export type Thresholds = Record<string, number>;
 
-/** `docs/checks.md` is written from these. */
+/** `docs/rules.md` is written from these. */
 interface Described<Own extends Thresholds> {
   id: string;
   /** A few words, such as "Trained tokens in the prompt". */
@@ -64,10 +64,12 @@ export interface StepFacts {
   groups: Facts[][];
 }
 
+/** `trace` is the rollout that it is listed under; `also` are others that share it. */
+export type StepFinding = RawFinding & { trace: string; also?: string[] };
+
 export interface RunRule<Own extends Thresholds = Thresholds> extends Described<Own> {
   lacksInStep?(step: StepFacts): string | undefined;
-  /** `trace` is the rollout that a finding is listed under; `also` are others that share it. */
-  checkStep(step: StepFacts, thresholds: Own): Iterable<RawFinding & { trace: string; also?: string[] }>;
+  checkStep(step: StepFacts, thresholds: Own): Iterable<StepFinding>;
 }
 
 /** A rule may look at single traces, at steps, or at both. */

@@ -3,7 +3,7 @@ import { count } from '../../support/words';
 import type { Pairs } from './turns';
 
 const REACH = 3;
-export const SHIFTS = Array.from({ length: 2 * REACH + 1 }, (_each, place) => place - REACH);
+export const SHIFTS = Array.from({ length: 2 * REACH + 1 }, (_each, index) => index - REACH);
 export const SHIFT_LIMITS = { shiftTokens: 40, shiftedShare: 0.5 };
 /** Arrays that agree as well as this have nothing for a shift to explain. */
 const AGREEMENT = 0.03;

@@ -24,14 +24,14 @@ export default function FindingsView({ trace, report, error, retry, live, hasRaw
   if (!report && error) return <ErrorState title="This rollout could not be checked" error={error} onRetry={retry} />;
   if (!report)
     return live ? (
-      <EmptyState title="Not checked yet">The checks run when the tokens stop arriving.</EmptyState>
+      <EmptyState title="Not checked yet">It is checked when the tokens stop arriving.</EmptyState>
     ) : (
       <Loading>Checking…</Loading>
     );
   const { findings, notChecked } = report;
   return (
     <Scrolling label="Findings">
-      {!findings.length && <p className="section">No rule that could run found anything in this rollout.</p>}
+      {!findings.length && <p className="section">No findings in this rollout.</p>}
       {[...groupBy(findings, ({ rule, severity }) => `${rule} ${severity}`)].map(([kind, alike]) => {
         const first = at(alike, 0);
         const { rule } = first;
@@ -68,7 +68,7 @@ export default function FindingsView({ trace, report, error, retry, live, hasRaw
 function Occurrence({ trace, finding }: { trace: Trace; finding: ExplainedFinding }) {
   const { node, offset, frame, tokens, message } = finding;
   const inNode = node !== undefined && trace.nodes[node] && `node ${node}`;
-  const place =
+  const label =
     offset !== undefined
       ? `node ${node}, token ${integer((graphOf(trace).starts[node ?? -1] ?? 0) + offset)}`
       : frame !== undefined
@@ -78,7 +78,7 @@ function Occurrence({ trace, finding }: { trace: Trace; finding: ExplainedFindin
   const shown = frame === undefined ? { ...finding, offset: offset ?? 0 } : finding;
   return (
     <p>
-      {place && <LinkButton onClick={() => revealFinding(trace, shown)}>{place}</LinkButton>} {message}{' '}
+      {label && <LinkButton onClick={() => revealFinding(trace, shown)}>{label}</LinkButton>} {message}{' '}
       {tokens > 0 && <span className="muted finding-cost">{count(tokens, 'trained token')}</span>}
     </p>
   );

@@ -3,7 +3,7 @@ import { count, decimal, integer } from '../../../support/words';
 import type { Facts } from '../../facts';
 import { meanRatio } from '../../mismatch/gap';
 import { beyondChance } from '../../mismatch/shapes';
-import { defineRule, type StepFacts } from '../../rule';
+import { defineRule, type StepFacts, type StepFinding } from '../../rule';
 
 /** Fewer ratios than this do not give a standard error that can be trusted. */
 const FEWEST_TOKENS = 300;
@@ -36,11 +36,37 @@ function oneSidedTemperature(pool: Facts[], standardErrors: number): string | un
   return `The temperature is ${at(pool, 0).temperature}, and ${integer(hits)} of ${count(tries, 'likely token')} show that the ${sampler > trainer ? 'sampler' : 'trainer'}'s logprobs were taken before it.`;
 }
 
+function mismatchIn(
+  pool: Facts[],
+  { distance, standardErrors }: Record<'distance' | 'standardErrors', number>,
+): StepFinding | undefined {
+  const tokens = comparedIn(pool);
+  const total = sum(pool, ({ ratioSum }) => ratioSum);
+  const squares = sum(pool, ({ ratioSquares }) => ratioSquares);
+  const { ratio, standardError } = meanRatio(tokens, total, squares);
+  const isOff = tokens >= FEWEST_TOKENS && Math.abs(ratio - 1) > Math.max(distance, standardErrors * standardError);
+  const temperature = oneSidedTemperature(pool, standardErrors);
+  if (!isOff && !temperature) return undefined;
+  const longestFirst = pool.toSorted((a, b) => b.compared - a.compared);
+  const largest = pool.reduce((most, { largestRatio }) => Math.max(most, largestRatio), 0);
+  const setting = temperature ?? implicated(ratio, at(pool, 0));
+  const suspect = ratio > 1 ? 'temperature or penalty' : 'top-p or top-k';
+  return {
+    trace: at(longestFirst, 0).id,
+    also: longestFirst.slice(1).map(({ id }) => id),
+    severity: setting ? undefined : 'warning',
+    tokens: sum(pool, ({ trained, compared }) => Math.min(trained, compared)),
+    message: `The mean importance ratio is ${decimal(ratio, 3)} ± ${decimal(standardError, 3)} over ${count(tokens, 'token')} of ${count(pool.length, 'rollout')}${isOff ? ', where it should be 1' : ''}${
+      isOff && ratio > 1 ? ` (${decimal((total - largest) / (tokens - 1), 3)} without the largest)` : ''
+    }. ${setting ?? `No recorded setting explains it; the server may apply a default ${suspect}.`}`,
+  };
+}
+
 export const logprobScaleMismatch = defineRule({
   id: 'logprob-scale-mismatch',
   title: 'Trainer and sampler score different distributions',
   severity: 'error',
-  when: `Over at least ${FEWEST_TOKENS} tokens of a step, the mean importance ratio is clearly not 1. Above 1 points to logprobs taken before temperature, and below 1 to a cut that only the sampler applies. It also fires if most likely tokens moved as a temperature on one side would move them. It is a warning if no recorded setting explains it. Stale weights keep the mean at 1 and pass. Greedy calls are left out.`,
+  when: `Over at least ${FEWEST_TOKENS} tokens of a step, the mean importance ratio is clearly not 1. Above 1 points to logprobs taken before temperature, and below 1 to a cut that only the sampler applies. It also fires if most likely tokens moved as a temperature on one side would move them. It is a warning if no recorded setting explains it. Where the step passes, each rollout of that many tokens is also tested alone, for an error only. Stale weights keep the mean at 1 and pass. Greedy calls are left out.`,
   why: 'Every ratio is biased the same way, so the update is biased too. More data does not average that out.',
   fix: 'Score both sides under one distribution: the same temperature, and the same cut or none.',
   thresholds: {
@@ -61,28 +87,18 @@ export const logprobScaleMismatch = defineRule({
       ? undefined
       : `${FEWEST_TOKENS} sampled tokens with trainer logprobs in one step`;
   },
-  *checkStep(step, { distance, standardErrors }) {
+  *checkStep(step, thresholds) {
     for (const pool of poolsOf(step)) {
-      const tokens = comparedIn(pool);
-      const total = sum(pool, ({ ratioSum }) => ratioSum);
-      const squares = sum(pool, ({ ratioSquares }) => ratioSquares);
-      const { ratio, standardError } = meanRatio(tokens, total, squares);
-      const isOff = tokens >= FEWEST_TOKENS && Math.abs(ratio - 1) > Math.max(distance, standardErrors * standardError);
-      const temperature = oneSidedTemperature(pool, standardErrors);
-      if (!isOff && !temperature) continue;
-      const longestFirst = pool.toSorted((a, b) => b.compared - a.compared);
-      const largest = pool.reduce((most, { largestRatio }) => Math.max(most, largestRatio), 0);
-      const setting = temperature ?? implicated(ratio, at(pool, 0));
-      const suspect = ratio > 1 ? 'temperature or penalty' : 'top-p or top-k';
-      yield {
-        trace: at(longestFirst, 0).id,
-        also: longestFirst.slice(1).map(({ id }) => id),
-        severity: setting ? undefined : 'warning',
-        tokens: sum(pool, ({ trained, compared }) => Math.min(trained, compared)),
-        message: `The mean importance ratio is ${decimal(ratio, 3)} ± ${decimal(standardError, 3)} over ${count(tokens, 'token')} of ${count(pool.length, 'rollout')}${isOff ? ', where it should be 1' : ''}${
-          isOff && ratio > 1 ? ` (${decimal((total - largest) / (tokens - 1), 3)} without the largest)` : ''
-        }. ${setting ?? `No recorded setting explains it; the server may apply a default ${suspect}.`}`,
-      };
+      const pooled = mismatchIn(pool, thresholds);
+      if (pooled) {
+        yield pooled;
+        continue;
+      }
+      // Healthy rollouts can hide one from a server that is set up differently.
+      for (const rollout of pool.filter(({ compared }) => compared >= FEWEST_TOKENS)) {
+        const own = mismatchIn([rollout], thresholds);
+        if (own && own.severity !== 'warning') yield own;
+      }
     }
   },
 });

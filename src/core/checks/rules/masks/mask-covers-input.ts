@@ -15,6 +15,8 @@ function isSpill(input: RuleInput, id: number, node: TraceNode): boolean {
 
 /** Without usage, a mask that opens on the marker of a new turn has taken in at least that marker. */
 function promptEndIn(input: RuleInput, reply: Reply, first: number): number {
+  // A server's reply holds only what it sampled, and a model can sample that marker.
+  if (reply.call?.exchange) return first;
   const opensTurn = input.markerAt(reply.node, first) === 'turn' && reply.node.tokenIds.length > first + 1;
   return sampledStartByUsage(input, reply) ?? first + Number(opensTurn);
 }
@@ -29,9 +31,9 @@ function coveredInput(input: RuleInput) {
     if (!reply && (node.lossWeights || isSpill(input, id, node))) return [];
     const end = reply ? promptEndIn(input, reply, offset) : node.mask.lastIndexOf(1) + 1;
     if (end <= offset) return [];
-    const place = reply ? 'the generation prompt' : `the prompt's ${role} message`;
+    const part = reply ? 'the generation prompt' : `the prompt's ${role} message`;
     const covered = count(countFlags(node.mask.subarray(offset, end)), 'token');
-    const message = `The mask is on for ${covered} of ${place}: ${input.quote(node, offset, end)}.`;
+    const message = `The mask is on for ${covered} of ${part}: ${input.quote(node, offset, end)}.`;
     return { node: id, offset, end, message };
   });
 }
