@@ -127,8 +127,12 @@ test('outputs align, a dead column leaves the others, and a saved link reopens w
 });
 
 test('eight columns stream at once, the page still loads, and Stop reaches the server', async ({ page, own }) => {
+  let hangs = false;
   const endless = await own(
-    fakeUpstream({ [CHAT]: (_request, response) => void startStream(response).write(says(HELLO)) }),
+    fakeUpstream({
+      [CHAT]: (_request, response) => void startStream(response).write(says(HELLO)),
+      '/workers': (_request, response) => void (hangs || response.writeHead(404).end()),
+    }),
   );
   await compare(page, own, Object.fromEntries([...'abcdefgh'].map((name) => [name, endless.url])));
   await button(page, 'Run all').click();
@@ -138,4 +142,16 @@ test('eight columns stream at once, the page still loads, and Stop reaches the s
   await button(page, 'Stop').click();
   await Promise.all(endless.sent().map(({ closed }) => closed));
   await expect(page.getByRole('article', { name: 'Output of H' })).toContainText('stopped');
+
+  // Stop also works while the server hangs after /v1/models, before any sample is asked for.
+  hangs = true;
+  const before = endless.sent('/workers').length;
+  await button(page, 'Run all').click();
+  await expect.poll(() => endless.sent('/workers').length).toBe(before + 8);
+  await expect(page.getByRole('article', { name: 'Output of H' })).toContainText('waiting');
+  await button(page, 'Stop').click();
+  await expect(button(page, 'Run all')).toBeEnabled();
+  await expect(page.getByRole('article', { name: 'Output of H' })).toContainText('stopped');
+  await Promise.all(endless.sent('/workers').map(({ closed }) => closed));
+  expect(endless.sent()).toHaveLength(32);
 });

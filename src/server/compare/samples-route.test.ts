@@ -63,7 +63,7 @@ test('a growing sample is sent a part at a time, and the parts make the whole', 
 });
 
 test.each([
-  ['detection', 'fake', '/api/version'],
+  ['detection', 'fake', '/workers'],
   ['its report', 'sglang', '/server_info'],
 ])('leaving frees a server that hangs in %s, and nothing is sent to it after', async (_stage, ownedBy, path) => {
   const { server, upstream } = await proxied({ [path]: () => undefined }, {}, { ownedBy });

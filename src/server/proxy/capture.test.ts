@@ -1,10 +1,10 @@
 import OpenAI from 'openai';
 import { expect, test } from 'vitest';
 import { setIn } from '../../core/support/json';
-import { capture, faultsOf, receive } from '../../testing/captures';
+import { capture, chunk, faultsOf, receive, sse } from '../../testing/captures';
 import { sendJson } from '../../testing/fake-upstream';
 import { graphScenarios } from '../../testing/fixtures';
-import { ASK, CHAT, completion, MESSAGES, proxied } from '../../testing/proxy';
+import { ASK, CHAT, completion, DONE, finishing, MESSAGES, proxied } from '../../testing/proxy';
 
 const TOKENS = { capture: 'tokens' };
 const [{ request: trainerRequest, response }] = graphScenarios().find(({ name }) => name === 'masks_and_experts').turns;
@@ -120,4 +120,34 @@ test('a bridged Messages client gets exact tokens too', async () => {
     [{ type: 'text', text: 'One, two, three.' }],
   ]);
   expect([...(await trace()).nodes[1].tokenIds.slice(-7)]).toEqual(ids);
+});
+
+const capturing = (settings) => ({ headers: { 'x-tokenloupe-capture': JSON.stringify(settings) } });
+
+test('a call that asks for capture gets its stream untouched, and its rendered prompt is recorded', async () => {
+  const entry = { id: 9, token: 'Yo', logprob: -1, top_logprobs: [] };
+  const stream = sse(chunk({ content: 'Yo' }, { logprobs: { content: [entry] } }), finishing()) + DONE;
+  const { ask, upstream, trace } = await proxied(
+    {
+      [CHAT]: () => stream,
+      '/apply-template': () => ({ prompt: 'Hi' }),
+      '/tokenize': () => ({ tokens: [{ id: 7, piece: 'Hi' }] }),
+    },
+    { ...TOKENS, engine: 'llama.cpp' },
+  );
+  const reply = await ask(CHAT, { ...ASK, stream: true }, capturing({ mode: 'tokens', alternatives: 3 }));
+  expect(await reply.text()).toBe(stream);
+  expect(upstream.sent()[0].body).toMatchObject({ stream: true, logprobs: true, top_logprobs: 3 });
+  expect((await trace()).nodes.map(({ tokenIds }) => [...tokenIds])).toEqual([[7], [9]]);
+});
+
+test("a call can turn the upstream's capture off, and a mode that does not exist is a 400", async () => {
+  const { ask, upstream } = await trainer(completion({ content: 'Hi' }));
+  await (await ask(CHAT, ASK, capturing({ mode: 'off' }))).text();
+  const refused = await ask(CHAT, ASK, capturing({ mode: 'all' }));
+  expect([refused.status, (await refused.json()).error.message]).toEqual([
+    400,
+    expect.stringContaining('capture.mode'),
+  ]);
+  expect(upstream.sent().map(({ body }) => body)).toEqual([ASK]);
 });

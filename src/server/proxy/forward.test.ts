@@ -77,16 +77,25 @@ test('after [DONE], split across chunks, the upstream is read to its end though 
 test('a client that does not read holds the upstream back', async () => {
   const padding = `: ${'x'.repeat(2 ** 20)}\n\n`;
   let written = 0;
-  const { ask } = await proxied({
+  const { ask, server } = await proxied({
     [CHAT]: async (_request, response) => {
       for (startStream(response); written < 100 && !response.destroyed; written++)
         await new Promise((resolve) => response.write(padding, resolve));
     },
   });
   const response = await ask(CHAT, ASK);
-  await sleep(1500);
-  expect(written).toBeLessThan(50);
-  await response.body.cancel();
+  // Each round trip gives the proxy a turn to pass more on, so twenty without a write mean that it has stopped.
+  for (let idle = 0; idle < 20; idle++) {
+    const before = written;
+    await server.json('/api/health');
+    if (written > before) idle = 0;
+  }
+  const heldAt = written;
+  expect(heldAt).toBeGreaterThan(0);
+  expect(heldAt).toBeLessThan(50);
+  const body = response.body.getReader();
+  while (written === heldAt) expect((await body.read()).done).toBe(false);
+  await body.cancel();
 });
 
 test('an upstream that dies mid-reply breaks the client too, after what had arrived', async () => {
