@@ -16,14 +16,14 @@ export const idAsWritten = (id: string) => id.replace(/~\d+$/, '');
 
 /** Gives a reader that parses a record once for all of its traces. */
 export function sourceReader(): (rollout: Rollout) => Source {
-  let last: { place: string; value: unknown; hasMarkedIntegers: boolean } | undefined;
+  let last: { location: string; value: unknown; hasMarkedIntegers: boolean } | undefined;
   return ({ trace, record }) => {
     if (!record) return {};
-    const place = `${record.line} ${record.bytes.length} ${record.file}`;
-    if (last?.place !== place || record.slot === 0) {
-      const text = recordText(record.bytes);
+    const location = `${record.line} ${record.bytes.length} ${record.file}`;
+    if (last?.location !== location || record.slot === 0) {
+      const [text = ''] = recordText(record.bytes).split('\n', 1);
       const exact = /[:,[ -]\d{16}/.test(text) ? protectIntegers(text) : text;
-      last = { place, value: tryParseJson(exact), hasMarkedIntegers: exact.length !== text.length };
+      last = { location, value: tryParseJson(exact), hasMarkedIntegers: exact.length !== text.length };
     }
     const { value, hasMarkedIntegers } = last;
     if (!isObject(value)) return {};

@@ -1,3 +1,5 @@
+import type { findBytes } from '../support/bytes';
+import type { Vocabulary } from '../tokenizer/vocabulary';
 import type { Trace } from '../trace/trace';
 
 export interface ImportedRecord {
@@ -6,19 +8,41 @@ export interface ImportedRecord {
   emptyEpisode?: Trace;
   /** Parts of the record that could not be read, each with its place and cause. */
   skipped: string[];
-  /** Keeps this record at hand, to be read `beside` the trace with that id, or beside every later record of its file. */
+  /** Set on a record that adds to one trace, or to every later record of its file. It is passed to them as `related`. */
   belongsTo?: { trace: string } | 'file';
   /** Where two records hold a trace of one id and both have a rank, the higher replaces the lower. */
   rank?: number;
 }
 
-/** Turns one parsed record of one format into traces. */
+/** Turns one parsed record of one JSON format into traces. */
 export interface Importer {
   id: string;
   recognises(record: unknown): boolean;
   /**
-   * `fallbackId` names a trace that has no id of its own. `beside` are the records that belong to this one or to its file,
-   * and the `metadata.json` next to it. Throws a `ShapeError` if nothing of the record can be read.
+   * `fallbackId` names a trace that has no id of its own. `related` are the records that belong to this one or to its
+   * file, and the file's `metadata.json`. Throws a `ShapeError` if nothing of the record can be read.
    */
-  read(record: unknown, fallbackId: string, beside: unknown[]): ImportedRecord;
+  read(record: unknown, fallbackId: string, related: unknown[]): ImportedRecord;
+  /** A fast reading for the first pass over a large run. Its traces have no messages or tokens. Undefined declines. */
+  skim?(bytes: Uint8Array, fallbackId: string, find: typeof findBytes): ImportedRecord | undefined;
+  /** For a file that is one large object: how it opens, and the key of the array whose items are records. */
+  document?: { opening: RegExp; recordsKey: string };
+  /** For a format that is stored as a zip: the entries that hold records, in order, or undefined for another's archive. */
+  archive?: { name: string; entries(names: string[]): string[] | undefined };
+}
+
+/** A kind of record that is told by its first bytes. All the JSON formats together are one. */
+export interface Format {
+  recognises(bytes: Uint8Array): boolean;
+  read(bytes: Uint8Array, fallbackId: string, vocabulary?: Vocabulary): ImportedRecord;
+  /** Its records can be followed by related ones, one on each line. */
+  takesRelated?: boolean;
+  /** A file of this format is a single record. */
+  isWholeFile?: boolean;
+  /** Bytes to put before such a file, to carry its name and its request. */
+  preface?(fileName: string, request: string | undefined): Uint8Array | undefined;
+  /** For a format that spreads a trace over many lines: a key that the lines of one trace share. */
+  traceKeyOf?(line: Uint8Array): string | undefined;
+  /** Any client could have written its model names, so they are never looked up as paths. */
+  hasUntrustedNames?: boolean;
 }

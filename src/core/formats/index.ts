@@ -1,30 +1,60 @@
-import { isRecording } from '../recordings/line';
+import { isRecording, quotedTraceId } from '../recordings/line';
 import { isReplay } from '../recordings/replay-line';
 import type { Origin } from '../replay/result';
-import { fallbackTraceId, pickTrace } from '../runs/pick-trace';
 import type { Vocabulary } from '../tokenizer/vocabulary';
-import type { ImportedRecord } from './importer';
+import type { Format, ImportedRecord } from './importer';
 import { IMPORTERS } from './importers';
 import { importJson } from './json-record';
+import { fallbackTraceId, pickTrace } from './pick-trace';
 import { primeRlAnnotation } from './prime-rl/annotations';
 import { isLiveTrace, readLiveTrace } from './prime-rl/live';
 import { readRecording, readReplay } from './recording';
-import { isSavedStream, readSavedStream } from './saved-stream';
+import { isSavedStream, labelSavedStream, readSavedStream } from './saved-stream';
 
-/** Never throws on bad input: what cannot be read comes back under `skipped`. */
-export function importRecord(bytes: Uint8Array, fallbackId: string, vocabulary?: Vocabulary): ImportedRecord {
-  if (isReplay(bytes)) {
+const recording: Format = {
+  recognises: isRecording,
+  read: (bytes, _fallbackId, vocabulary) => readRecording(bytes, vocabulary),
+  traceKeyOf: quotedTraceId,
+  hasUntrustedNames: true,
+};
+
+const replay: Format = {
+  ...recording,
+  recognises: isReplay,
+  read(bytes, _fallbackId, vocabulary) {
     const loadSource = (source: Uint8Array, origin: Origin) =>
       pickTrace(
         importRecord(source, origin.fallbackId ?? fallbackTraceId(origin.line), vocabulary),
-        { ...origin, bytes: source },
+        origin,
         origin.trace,
       );
     return readReplay(bytes, loadSource, vocabulary);
-  }
-  if (isRecording(bytes)) return readRecording(bytes, vocabulary);
-  if (isSavedStream(bytes)) return readSavedStream(bytes, fallbackId, vocabulary);
-  return isLiveTrace(bytes)
-    ? readLiveTrace(bytes, fallbackId)
-    : importJson(bytes, fallbackId, [primeRlAnnotation, ...IMPORTERS]);
-}
+  },
+};
+
+const savedStream: Format = {
+  recognises: isSavedStream,
+  read: readSavedStream,
+  isWholeFile: true,
+  preface: (fileName, request) =>
+    fileName.endsWith('.sse')
+      ? labelSavedStream(fileName.replace(/^.*[/\\]|(\.response)?\.sse$/g, ''), request)
+      : undefined,
+  hasUntrustedNames: true,
+};
+
+const liveTrace: Format = { recognises: isLiveTrace, read: readLiveTrace, isWholeFile: true };
+
+const json: Format = {
+  recognises: () => true,
+  read: (bytes, fallbackId) => importJson(bytes, fallbackId, [primeRlAnnotation, ...IMPORTERS]),
+  takesRelated: true,
+};
+
+const FORMATS = [replay, recording, savedStream, liveTrace];
+
+export const formatOf = (bytes: Uint8Array) => FORMATS.find((format) => format.recognises(bytes)) ?? json;
+
+/** Never throws on bad input: what cannot be read comes back under `skipped`. */
+export const importRecord = (bytes: Uint8Array, fallbackId: string, vocabulary?: Vocabulary): ImportedRecord =>
+  formatOf(bytes).read(bytes, fallbackId, vocabulary);

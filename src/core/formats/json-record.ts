@@ -1,4 +1,3 @@
-import { fromUtf8, toUtf8 } from '../support/bytes';
 import { ShapeError } from '../support/decode';
 import { asArray, describeValue, dig, isObject, parseJson } from '../support/json';
 import { ellipsis, errorText } from '../support/words';
@@ -6,41 +5,36 @@ import type { ImportedRecord, Importer } from './importer';
 
 const unreadable = (cause: string): ImportedRecord => ({ traces: [], skipped: [cause] });
 
-export const recordText = (bytes: Uint8Array) => fromUtf8(bytes).replace(/^\ufeff/, '');
+const decoder = new TextDecoder();
 
-const WRAPPED = 'tokenloupe_record';
+/** Unlike `fromUtf8`, this drops a byte order mark. */
+export const recordText = (bytes: Uint8Array) => decoder.decode(bytes);
 
-/** A record and those that belong beside it, as the parts of one JSON text, so that it still travels as one record. */
-export const envelope = (record: Uint8Array, beside: Uint8Array[]): Uint8Array[] => [
-  toUtf8(`{"${WRAPPED}":`),
-  record,
-  ...beside.flatMap((each, position) => [toUtf8(position ? ',' : ',"beside":['), each]),
-  toUtf8(']}'),
-];
-
-/** Never throws on bad input: what cannot be read comes back under `skipped`. */
+/** Reads a record, and any related records on the lines after it. What cannot be read comes back under `skipped`. */
 export function importJson(bytes: Uint8Array, fallbackId: string, importers: Importer[]): ImportedRecord {
   const text = recordText(bytes);
-  let json: unknown;
+  let lines: unknown[];
   try {
-    json = parseJson(text);
+    lines = text.split('\n').map((line) => parseJson(line));
   } catch (error) {
     if (error instanceof RangeError) return unreadable(error.message);
     const looksLikeJson = /^\s*(\{|\[\s*[[{"\d])/.test(text);
     return unreadable(
       looksLikeJson
         ? `not valid JSON (${ellipsis(errorText(error), 120)})`
-        : `not JSON: it starts ${JSON.stringify(ellipsis(text.trim(), 40))}`,
+        : `not JSON: it starts ${JSON.stringify(ellipsis(text.trim().replace(/\s*\n.*/s, ''), 40))}`,
     );
   }
-  const wrapped = dig(json, WRAPPED);
-  return importParsed(wrapped ?? json, fallbackId, wrapped ? asArray(dig(json, 'beside')) : [], importers);
+  // Replays saved by version 0.1 hold their source and its related records in one object.
+  const wrapped = dig(lines[0], 'tokenloupe_record');
+  const [record, ...related] = wrapped ? [wrapped, ...asArray(dig(lines[0], 'beside'))] : lines;
+  return importParsed(record, fallbackId, related, importers);
 }
 
 export function importParsed(
   record: unknown,
   fallbackId: string,
-  beside: unknown[],
+  related: unknown[],
   importers: Importer[],
 ): ImportedRecord {
   const importer = importers.find((candidate) => candidate.recognises(record));
@@ -54,7 +48,7 @@ export function importParsed(
     );
   }
   try {
-    return importer.read(record, fallbackId, beside);
+    return importer.read(record, fallbackId, related);
   } catch (error) {
     if (error instanceof ShapeError) return unreadable(error.message);
     throw error;

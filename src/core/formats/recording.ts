@@ -3,13 +3,14 @@ import { RecordedTrace } from '../recordings/recorded-trace';
 import { replayLineSchema } from '../recordings/replay-line';
 import { applyResult, startReplay } from '../replay/apply';
 import type { Origin } from '../replay/result';
-import { fromUtf8, toUtf8 } from '../support/bytes';
+import { toUtf8 } from '../support/bytes';
 import { decode } from '../support/decode';
 import { asNumber, asString, dig, parseJson } from '../support/json';
 import { errorText } from '../support/words';
 import type { Vocabulary } from '../tokenizer/vocabulary';
 import type { Trace } from '../trace/trace';
 import type { ImportedRecord } from './importer';
+import { recordText } from './json-record';
 
 /** Reads the lines of one trace of a recording. A call that cannot be read is left out, with its cause. */
 function readEachLine(bytes: Uint8Array, read: (json: unknown) => void): string[] {
@@ -19,7 +20,7 @@ function readEachLine(bytes: Uint8Array, read: (json: unknown) => void): string[
     const newline = bytes.indexOf(0x0a, start);
     end = newline < 0 ? bytes.length : newline;
     try {
-      const json = parseJson(fromUtf8(bytes.subarray(start, end)).replace(/^\ufeff/, ''));
+      const json = parseJson(recordText(bytes.subarray(start, end)));
       const version = asNumber(dig(json, 'tokenloupe')) ?? 0;
       if (version > RECORDING_VERSION)
         throw new Error(`it is in format ${version}, from a newer Tokenloupe; upgrade to read it`);

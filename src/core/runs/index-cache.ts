@@ -1,12 +1,12 @@
 import { fromUtf8, toUtf8 } from '../support/bytes';
-import type { Catalogue, FileState, SideRecord } from './catalogue';
 import { type ByteRange, viewOf } from './files/source';
+import type { FileState, IndexStore, RelatedRecord } from './index-store';
 import { columnType } from './table';
 
 interface Header {
   files: FileState[];
-  sides: [string, SideRecord[]][];
-  scattered: [number, ByteRange[]][];
+  related: [string, RelatedRecord[]][];
+  lineRanges: [number, ByteRange[]][];
   models: string[];
   checkedWith?: string;
   ids: string[];
@@ -17,13 +17,13 @@ interface Header {
 }
 
 /** The header's length, the header as JSON, and then the columns as they are in memory. It is a copy, so the scan can go on. */
-export function writeCatalogue({ table, files, sides, scattered, models, checkedWith }: Catalogue): Uint8Array[] {
+export function writeIndex({ table, files, related, lineRanges, models, checkedWith }: IndexStore): Uint8Array[] {
   const columns = [...table.columns].map(([name, column]) => [name, column.slice(0, table.length)] as const);
   const { ids, words, metrics } = table;
   const header: Header = {
     files,
-    sides: [...sides],
-    scattered: [...scattered],
+    related: [...related],
+    lineRanges: [...lineRanges],
     models: [...models],
     checkedWith,
     ids,
@@ -37,13 +37,13 @@ export function writeCatalogue({ table, files, sides, scattered, models, checked
   return [length, json, ...columns.map(([, column]) => new Uint8Array(column.buffer))];
 }
 
-/** Fills an empty catalogue. The bytes are our own, and the platform has checked that they are whole. */
-export function readCatalogue(catalogue: Catalogue, bytes: Uint8Array): void {
+/** Fills an empty store. The bytes are our own, and the platform has checked that they are whole. */
+export function readIndex(store: IndexStore, bytes: Uint8Array): void {
   let position = 4 + viewOf(bytes).getUint32(0, true);
-  const { files, sides, scattered, models, checkedWith, ids, words, metrics, columns }: Header = JSON.parse(
+  const { files, related, lineRanges, models, checkedWith, ids, words, metrics, columns }: Header = JSON.parse(
     fromUtf8(bytes.subarray(4, position)),
   );
-  const { table } = catalogue;
+  const { table } = store;
   for (const [name, length] of columns) {
     const column = new (columnType(name))(length);
     new Uint8Array(column.buffer).set(bytes.subarray(position, position + column.byteLength));
@@ -51,10 +51,10 @@ export function readCatalogue(catalogue: Catalogue, bytes: Uint8Array): void {
     table.columns.set(name, column);
   }
   table.restore({ ids, words, metrics });
-  Object.assign(catalogue, {
+  Object.assign(store, {
     files,
-    sides: new Map(sides),
-    scattered: new Map(scattered),
+    related: new Map(related),
+    lineRanges: new Map(lineRanges),
     models: new Set(models),
     checkedWith,
   });

@@ -1,200 +1,265 @@
 import { checkTrace } from '../checks/check';
+import { describeLocation } from '../formats/pick-trace';
 import { at, sum } from '../support/lists';
 import { errorText } from '../support/words';
 import { summarise } from '../trace/summary';
-import { type Catalogue, keyOf } from './catalogue';
 import { FileScan } from './file-scan';
-import { readCatalogue, writeCatalogue } from './index-cache';
+import { ReadError } from './files/source';
+import { readIndex, writeIndex } from './index-cache';
+import { hasStamp, type IndexStore, keyOf, stampOf, unreadState } from './index-store';
 import { openTrace } from './open-trace';
-import { describePlace } from './pick-trace';
+import { canResume, isUnedited } from './resume';
+import { RowMatcher } from './row-matcher';
 import type { RunFile } from './run-files';
 import { storeCheck } from './run-findings';
+import { RowState } from './table';
 
 /** A run smaller than this is read in full at once, and is not worth a cache. */
 export const SMALL_RUN_BYTES = 16 * 2 ** 20;
-const LONGEST_TURN_MS = 20;
+const LONGEST_BLOCKING_MS = 20;
 /** Long enough for the next page of a search to be asked for. */
-const STAND_ASIDE_MS = 50;
+const PAUSE_MS = 50;
 const SAVE_INTERVAL_MS = 30_000;
+const USUAL_COMPRESSION_RATIO = 7;
 
-const stampOf = ({ size, modified, request, metadata }: RunFile) =>
-  `${size} ${modified} ${request?.modified} ${metadata?.modified}`;
-
-/** Brings a catalogue up to date with its files: first a row for each rollout, then what needs its tokens. */
+/** Brings a store up to date with its files. A scan gives each rollout its row; measuring then reads its tokens. */
 export class Indexer {
   bytesRead = 0;
   bytesTotal = 0;
+  isScanning = false;
   /** Called whenever there may be new rows. */
   onRows = () => {};
-  private turnStarted = 0;
+  private lastYield = 0;
   private saved = { revision: 0, at: performance.now() };
-  private scanning: Promise<void> = Promise.resolve();
+  /** Scans and saves run one at a time, so that half a scan is never cached. */
+  private queue: Promise<unknown> = Promise.resolve();
+  private matcher?: RowMatcher;
   private measuring?: Promise<void>;
-  private awaited?: Promise<unknown>;
+  private pause?: Promise<unknown>;
 
-  constructor(private readonly catalogue: Catalogue) {}
+  constructor(private readonly store: IndexStore) {}
 
   get isMeasuring(): boolean {
     return this.measuring !== undefined;
   }
 
-  /** Whether a row was read from its file as that now is. */
-  isCurrent(row: number): boolean {
-    const { table, files, listed } = this.catalogue;
-    const state = files[table.number('file', row)];
-    const stored = state && listed.get(state.key);
-    return stored !== undefined && (state?.stamp === undefined || state.stamp === stampOf(stored));
+  /** False for a row from the cache, or from a file that has changed, until a scan has confirmed it. */
+  isConfirmed(row: number): boolean {
+    return this.matcher?.unconfirmed.has(row) === false;
   }
 
   async restore(): Promise<void> {
-    const bytes = await this.catalogue.platform.cache?.read();
-    if (bytes) readCatalogue(this.catalogue, bytes);
-    this.saved.revision = this.catalogue.table.revision;
-    const { checker } = this.catalogue.platform;
-    if (checker)
-      this.remeasure(
-        (row) =>
-          checker.key !== this.catalogue.checkedWith || Number.isNaN(this.catalogue.table.number('notChecked', row)),
-      );
+    const { table, platform } = this.store;
+    const bytes = await platform.cache?.read();
+    if (bytes) readIndex(this.store, bytes);
+    this.saved.revision = table.revision;
+    if (!platform.checker) return;
+    const isSameChecker = platform.checker.key === this.store.checkedWith;
+    this.remeasure((row) => !isSameChecker || !table.hasFindings(row));
   }
 
   remeasure(isDue: (row: number) => boolean): void {
-    const { table, platform } = this.catalogue;
-    for (let row = 0; row < table.length; row++)
-      if (table.number('measured', row) === 1 && table.isPresent(row) && isDue(row)) table.set('measured', row, 0);
-    this.catalogue.checkedWith = platform.checker?.key;
+    const { table, platform } = this.store;
+    for (let row = 0; row < table.length; row++) if (isDue(row)) table.markDue(row);
+    this.store.checkedWith = platform.checker?.key;
   }
 
   scan(listing: RunFile[]): Promise<void> {
-    this.scanning = this.scanning.then(() => this.scanChanged(listing));
-    return this.scanning;
+    return this.enqueue(async () => {
+      this.isScanning = true;
+      await this.scanChanged(listing);
+      this.isScanning = false;
+    });
   }
 
-  /** Reads each unmeasured rollout in full. It stands aside while files are scanned. */
+  /** Looks for edits in the parts that resumed scans passed over, and scans each edited file from its start. */
+  async verify(): Promise<void> {
+    const { store } = this;
+    let foundEdit = false;
+    for (const [file, state] of store.files.entries()) {
+      const { stamp } = state;
+      if (!state.unverified || !stamp) continue;
+      // A file that cannot be read now stays unverified, and is tried again.
+      const isSame = await isUnedited(store, file).catch(() => undefined);
+      if (isSame && state.stamp === stamp) state.unverified = false;
+      if (isSame !== false) continue;
+      foundEdit = true;
+      await this.enqueue(async () => Object.assign(state, { stamp: undefined, ends: undefined }));
+    }
+    if (foundEdit) await this.scan([...store.listed.values()]);
+  }
+
+  /** Reads in full each rollout that is due. It waits while files are scanned. */
   measure(): Promise<void> {
-    const before = this.catalogue.table.revision;
+    const before = this.store.table.revision;
     this.measuring ??= this.measureAll().finally(() => {
       this.measuring = undefined;
-      // An order that was kept while rows changed is asked for again only if the revision moves.
-      if (this.catalogue.table.revision !== before) this.catalogue.table.revision++;
+      // Sorted orders are reused while rows change, so the page needs a new revision to ask for the final one.
+      if (this.store.table.revision !== before) this.store.table.revision++;
     });
     return this.measuring;
   }
 
-  /** Holds back the measuring while a reader waits for `work`. */
-  standAsideFor<T>(work: Promise<T>): Promise<T> {
+  /** Pauses the measuring while a user waits for `work`. */
+  pauseFor<T>(work: Promise<T>): Promise<T> {
     if (!this.isMeasuring) return work;
-    const rest = () => new Promise((resolve) => setTimeout(resolve, STAND_ASIDE_MS));
-    this.awaited = work.then(rest, rest);
+    const rest = () => new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
+    const pause = work.then(rest, rest).then(() => {
+      if (this.pause === pause) this.pause = undefined;
+    });
+    this.pause = pause;
     return work;
   }
 
-  private async scanChanged(listing: RunFile[]): Promise<void> {
-    const { catalogue } = this;
-    const before = catalogue.listed;
-    // An unchanged file keeps its old entry, and with it whatever was opened.
-    const isSame = (file: RunFile, old: RunFile | undefined): old is RunFile =>
-      old?.name === file.name && stampOf(old) === stampOf(file);
-    catalogue.listed = new Map(
-      listing.map((file) => [keyOf(file), [before.get(keyOf(file))].find((old) => isSame(file, old)) ?? file]),
-    );
-    this.bytesTotal = sum(listing, ({ size }) => size);
-    const known = new Map(catalogue.files.map(({ key }, file) => [key, file]));
-    const quick = this.bytesTotal >= SMALL_RUN_BYTES;
-    let done = 0;
-    for (const [key, stored] of catalogue.listed) {
-      const file = known.get(key) ?? catalogue.addFile(stored);
-      const state = at(catalogue.files, file);
-      const onProgress = (share: number | undefined) => {
-        // How far a compressed stream has come is not known, so it is guessed from the usual ratio.
-        this.bytesRead = Math.max(
-          this.bytesRead,
-          Math.floor(
-            done + (share === undefined ? Math.min(0.95 * stored.size, state.scannedTo / 7) : share * stored.size),
-          ),
-        );
-        this.onRows();
-        return this.giveWay();
-      };
-      if (state.stamp !== stampOf(stored)) await new FileScan(catalogue, file, { quick, onProgress }).run();
-      Object.assign(state, { stamp: stampOf(stored), name: stored.name });
-      done += stored.size;
-    }
-    // Last, so that a live trace has been replaced by its finished copy before its own file's rows go.
-    catalogue.files.forEach((state, file) => {
-      if (catalogue.listed.has(state.key) || state.stamp === undefined) return;
-      new FileScan(catalogue, file, { quick, onProgress: async () => undefined }).forget();
-      state.stamp = undefined;
+  /** With `unlessRecent`, a run that keeps growing is not written out after every scan. */
+  save(unlessRecent = false): Promise<void> {
+    return this.enqueue(async () => {
+      const { table, platform } = this.store;
+      const isRecent = this.saved.revision > 0 && performance.now() - this.saved.at < SAVE_INTERVAL_MS;
+      if (table.revision === this.saved.revision || this.bytesTotal < SMALL_RUN_BYTES || (unlessRecent && isRecent))
+        return;
+      this.saved = { revision: table.revision, at: performance.now() };
+      await platform.cache?.write(writeIndex(this.store));
     });
+  }
+
+  private enqueue<T>(work: () => Promise<T>): Promise<T> {
+    const result = this.queue.then(work);
+    this.queue = result.catch(() => undefined);
+    return result;
+  }
+
+  private async scanChanged(listing: RunFile[]): Promise<void> {
+    const { store } = this;
+    const before = store.listed;
+    store.listed = new Map();
+    for (const file of listing) {
+      // An unchanged file keeps its old entry, and with it whatever was opened.
+      const old = before.get(keyOf(file));
+      store.listed.set(keyOf(file), old?.name === file.name && hasStamp(file, stampOf(old)) ? old : file);
+    }
+    this.bytesTotal = sum(listing, ({ size }) => size);
+    const known = new Map(store.files.map(({ key }, file) => [key, file]));
+    const files = [...store.listed].map(([key, source]) => known.get(key) ?? store.addFile(source));
+
+    const rereadFrom = await this.prepareFiles();
+    const matcher = new RowMatcher(store.table, rereadFrom);
+    this.matcher = matcher;
+    let done = 0;
+    for (const file of files) {
+      if (rereadFrom.has(file)) await this.scanFile(file, matcher, done);
+      done += store.sourceOf(file).size;
+    }
+    matcher.removeUnconfirmed();
     this.bytesRead = this.bytesTotal;
   }
 
+  /**
+   * Gives the offset from which each changed or missing file is to be read again, and forgets what was known from there on.
+   * All files are prepared before any is scanned, so that a rollout which has moved between them is not taken for a repeat.
+   */
+  private async prepareFiles(): Promise<Map<number, number>> {
+    const { store } = this;
+    const rereadFrom = new Map<number, number>();
+    for (const [file, old] of store.files.entries()) {
+      const source = store.listed.get(old.key);
+      if (source ? hasStamp(source, old.stamp) : old.isGone) {
+        old.name = source?.name ?? old.name;
+        continue;
+      }
+      try {
+        const resumes = source && (await canResume(store, file));
+        const state = resumes ? { ...old, unverified: true } : { ...unreadState(old), isGone: !source };
+        store.files[file] = {
+          ...state,
+          name: source?.name ?? old.name,
+          tentative: source?.tentative,
+          skipped: state.skipped.filter(({ provisional }) => !provisional),
+        };
+        rereadFrom.set(file, state.scannedTo);
+        if (source) continue;
+        store.readErrors.delete(file);
+        store.table.revision++;
+      } catch (error) {
+        // Its rows stay, so that a passing fault does not cost a scan of the whole file.
+        store.failedToRead(file, errorText(error));
+      }
+    }
+    for (const [id, records] of rereadFrom.size ? store.related : []) {
+      const kept = records.filter(([file, start]) => start < (rereadFrom.get(file) ?? Infinity));
+      if (kept.length < records.length) store.setRelated(id, kept);
+    }
+    return rereadFrom;
+  }
+
+  private async scanFile(file: number, matcher: RowMatcher, bytesBefore: number): Promise<void> {
+    const { store } = this;
+    const source = store.sourceOf(file);
+    const state = at(store.files, file);
+    const onProgress = (share: number | undefined) => {
+      const guess = Math.min(0.95 * source.size, state.scannedTo / USUAL_COMPRESSION_RATIO);
+      this.bytesRead = Math.max(
+        this.bytesRead,
+        Math.floor(bytesBefore + (share === undefined ? guess : share * source.size)),
+      );
+      this.onRows();
+      return this.yieldThread();
+    };
+    try {
+      const skims = this.bytesTotal >= SMALL_RUN_BYTES;
+      await new FileScan(store, file, await store.readerOf(file), { matcher, skims, onProgress }).run();
+    } catch (error) {
+      if (error instanceof ReadError) return store.failedToRead(file, error.message);
+      store.skip(file, undefined, errorText(error));
+    }
+    state.stamp = stampOf(source);
+    store.readErrors.delete(file);
+    store.table.revision++;
+  }
+
+  /** One pass in row order. A row that becomes due behind it is measured in the next pass. */
   private async measureAll(): Promise<void> {
-    const { catalogue } = this;
-    const { table } = catalogue;
-    const nextFrom = (row: number) => table.column('measured').indexOf(0, row);
-    await this.scanning;
-    // One sweep: a row that is due again behind it waits for the next look.
-    for (let row = nextFrom(0); row >= 0; row = nextFrom(row + 1)) {
-      // Set first, so that an annotation which arrives meanwhile can ask for it again.
-      table.set('measured', row, 1);
-      if (table.isPresent(row)) await this.measureRow(row);
-      await this.giveWay();
-      while (this.awaited) await this.takeAwaited();
-      await this.scanning;
+    const { table, readErrors } = this.store;
+    await this.queue;
+    for (let row = 0; row < table.length; row++) {
+      if (!table.isDue(row) || readErrors.has(table.number('file', row))) continue;
+      await this.measureRow(row);
+      await this.yieldThread();
+      while (this.pause) await this.pause;
       if (performance.now() - this.saved.at > SAVE_INTERVAL_MS) await this.save();
+      await this.queue;
     }
   }
 
-  private takeAwaited(): Promise<unknown> | undefined {
-    const { awaited } = this;
-    this.awaited = undefined;
-    return awaited;
-  }
-
   private async measureRow(row: number): Promise<void> {
-    const { catalogue } = this;
-    const { table } = catalogue;
+    const { store } = this;
+    const { table, platform } = store;
+    const { checker } = platform;
     const file = table.number('file', row);
-    const line = table.number('line', row);
-    const start = table.number('start', row);
-    const isUnmoved = () => table.number('file', row) === file && table.number('start', row) === start;
+    const version = table.number('version', row);
+    const hasChanged = () => table.number('version', row) !== version || !table.isPresent(row);
     try {
-      const { checker } = catalogue.platform;
-      const record = await catalogue.recordOf(row);
-      const opened = await openTrace(record, at(table.ids, row), catalogue.settings, checker?.findModel);
-      if (!isUnmoved()) return;
+      const opened = await openTrace(await store.recordOf(row), at(table.ids, row), store.settings, checker?.findModel);
+      if (hasChanged()) return;
       table.describe(row, summarise(opened.trace));
       if (checker) storeCheck(table, row, checkTrace(opened.trace, opened, checker.settings));
-      else table.set('notChecked', row, null);
+      table.setState(row, checker ? RowState.checked : RowState.measured);
     } catch (error) {
-      if (!isUnmoved()) return;
-      const { name, countsRecords } = at(catalogue.files, file);
-      catalogue.skip(
-        file,
-        line,
-        errorText(error)
-          .replace(`${describePlace({ file: name, line, countsRecords })}: `, '')
-          .replace(/\.$/, ''),
-      );
-      table.set('file', row, null);
+      // A scan that has begun meanwhile knows better what became of the record.
+      if (hasChanged() || this.isScanning) return;
+      if (error instanceof ReadError) return store.failedToRead(file, error.message);
+      const line = table.number('line', row);
+      const { name, countsRecords } = at(store.files, file);
+      const location = describeLocation({ file: name, line, countsRecords });
+      store.skip(file, line, errorText(error).replace(`${location}: `, '').replace(/\.$/, ''));
+      table.setState(row, RowState.removed);
     }
   }
 
   /** Lets the thread answer whoever is waiting for rows. */
-  private async giveWay(): Promise<void> {
-    if (performance.now() - this.turnStarted < LONGEST_TURN_MS) return;
+  private async yieldThread(): Promise<void> {
+    if (performance.now() - this.lastYield < LONGEST_BLOCKING_MS) return;
     await new Promise((resolve) => (globalThis.setImmediate ?? setTimeout)(resolve));
-    this.turnStarted = performance.now();
-  }
-
-  /** With `unlessRecent`, a run that keeps growing is not written out at every look. */
-  async save(unlessRecent = false): Promise<void> {
-    const { table, platform } = this.catalogue;
-    const isRecent = this.saved.revision > 0 && performance.now() - this.saved.at < SAVE_INTERVAL_MS;
-    if (table.revision === this.saved.revision || this.bytesTotal < SMALL_RUN_BYTES || (unlessRecent && isRecent))
-      return;
-    this.saved = { revision: table.revision, at: performance.now() };
-    await platform.cache?.write(writeCatalogue(this.catalogue));
+    this.lastYield = performance.now();
   }
 }

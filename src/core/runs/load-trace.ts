@@ -1,8 +1,8 @@
 import { importRecord } from '../formats';
+import { fallbackTraceId, pickTrace } from '../formats/pick-trace';
 import { errorText } from '../support/words';
 import type { Vocabulary } from '../tokenizer/vocabulary';
 import type { Trace } from '../trace/trace';
-import { fallbackTraceId, pickTrace } from './pick-trace';
 import type { RunSource, TraceRecord } from './run-source';
 
 export function loadTrace(record: TraceRecord, traceId: string, vocabulary?: Vocabulary): Trace {

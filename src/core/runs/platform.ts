@@ -8,10 +8,10 @@ export interface Spill {
 
 /** What the server can do for an index and a browser cannot. Everything works without it, only more slowly. */
 export interface Platform {
-  /** One character a byte, which is twice as fast to make and to parse as UTF-8. */
-  latin1?(bytes: Uint8Array): string;
+  /** Without it, a file that grows is read again from its start. */
+  crc32?(bytes: Uint8Array, seed: number): number;
   find?(haystack: Uint8Array, needle: Uint8Array, from: number): number;
-  /** WebAssembly is four times as fast, but the page's content policy does not allow it. */
+  /** Four times as fast as the JavaScript decoder, but it takes only whole frames. */
   unzstdFrame?(frame: Uint8Array, size: number): Promise<Uint8Array>;
   /** Lets an index check each rollout while it has it parsed. */
   checker?: Checker;

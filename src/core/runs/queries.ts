@@ -2,7 +2,7 @@ import { ShapeError } from '../support/decode';
 import { type Cell, compileFilter } from './filter';
 import type { RunFindings } from './run-findings';
 import { type GroupRow, type Row, type RowOrder, RUN_COLUMNS } from './run-source';
-import type { RowTable } from './table';
+import { RowState, type RowTable } from './table';
 
 /** By group code: whether it has two scored rollouts or more, all with one reward. */
 function findZeroAdvantageGroups(table: RowTable): Uint8Array {
@@ -44,18 +44,17 @@ export class TableView {
     const findings = this.findings();
     if (name === 'finding') return (row) => findings.rulesOf(row).join(' ') || null;
     return (row) =>
-      Number.isNaN(this.table.number('notChecked', row))
-        ? null
-        : findings.rulesOf(row, name === 'errors' ? 'error' : 'warning').length;
+      !this.table.hasFindings(row) ? null : findings.rulesOf(row, name === 'errors' ? 'error' : 'warning').length;
   };
 
   filter(text = ''): Int32Array {
     const { table } = this;
     const passes = compileFilter(text, this.reader, [...RUN_COLUMNS, ...table.metrics]);
-    const files = table.column('file');
+    const states = table.column('state');
     const rows = new Int32Array(table.length);
     let found = 0;
-    for (let row = 0; row < table.length; row++) if ((files[row] ?? -1) >= 0 && passes(row)) rows[found++] = row;
+    for (let row = 0; row < table.length; row++)
+      if ((states[row] ?? 0) > RowState.removed && passes(row)) rows[found++] = row;
     return rows.subarray(0, found);
   }
 

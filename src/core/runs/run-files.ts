@@ -1,6 +1,7 @@
 import { recordText } from '../formats/json-record';
+import { LAYOUTS, type RunLayout } from '../formats/layouts';
 import { asString, dig, tryParseJson } from '../support/json';
-import type { ByteSource } from './files/source';
+import { type ByteSource, ReadError } from './files/source';
 import type { RunInfo, RunSettings, Skipped } from './run-source';
 
 export interface RunFile extends ByteSource {
@@ -20,6 +21,8 @@ export interface RunFiles {
   configs: ByteSource[];
   /** Looks again, for a run that can grow. */
   relist?(): Promise<RunFile[]>;
+  /** For a live recording, a line for each of a trace's calls in flight. */
+  unsavedLines?(traceId: string): Uint8Array[];
   example?: RunInfo['example'];
   recording?: RunInfo['recording'];
 }
@@ -31,10 +34,8 @@ export const isConfigFile = (path: string) =>
 
 const PACKED = /\.(gz|zst|zstd)$/;
 const CANDIDATE = /\.(jsonl|ndjson|json|eval|sse)$/;
-const NEVER = /(^|\/)(metrics\.jsonl|metadata\.json|live\/pending\/.*)$|\.index\.jsonl$|\.request\.json$/;
-const PRIME_RL =
-  /(^|\/)(step_\d+\/((train|eval)\/(all|effective)\/traces|(train|eval)_rollouts[^/]*)|stream(\/\d+)?|annotations\/[^/]+(\/\d+)?|live\/[^/]+)\.jsonl$/;
-const USUAL = /(^|\/)((traces|results)\.jsonl|trajectory[^/]*\.json)$|\.eval$/;
+const NEIGHBOUR = /(^|\/)metadata\.json$|\.request\.json$/;
+const IN_LOGS = /(^|\/)logs\//;
 
 export const unpackedName = (path: string) => path.replace(PACKED, '');
 const folderOf = (path: string) => path.slice(0, path.lastIndexOf('/') + 1);
@@ -53,48 +54,34 @@ export function withNeighbours(path: string, exists: (path: string) => boolean):
   };
 }
 
+const inSomeLayout = (pattern: Exclude<keyof RunLayout, 'describe'>, path: string) =>
+  LAYOUTS.some((layout) => layout[pattern]?.test(unpackedName(path)));
+
 /** Picks from a folder's paths the files that may hold rollouts, in the order in which to read them. */
 export function chooseTraceFiles(paths: string[]): ChosenFile[] {
   const all = new Set(paths);
-  // While a chunk is being packed both forms are there, and only the plain one is whole.
+  // While a file is being compressed both forms are there, and only the plain one is whole.
   const candidates = paths.filter(
     (path) =>
       CANDIDATE.test(unpackedName(path)) &&
-      !NEVER.test(unpackedName(path)) &&
+      !NEIGHBOUR.test(unpackedName(path)) &&
+      !inSomeLayout('ignored', path) &&
       !isConfigFile(path) &&
       !(PACKED.test(path) && all.has(unpackedName(path))),
   );
-  const isPrimeRl = candidates.some(
-    (path) => PRIME_RL.test(unpackedName(path)) && !/(^|\/)(annotations|live)\//.test(path),
-  );
-  const isUsual = (path: string) =>
-    (USUAL.test(unpackedName(path)) && !/(^|\/)logs\/.*\.jsonl/.test(path)) || PRIME_RL.test(unpackedName(path));
-  const settled = new Set(candidates.filter(isUsual).map(folderOf));
-  const isBesideUsual = (path: string) =>
-    settled.has(folderOf(path)) || (settled.size > 0 && /(^|\/)logs\//.test(path));
-  const chosen = candidates.filter(
-    (path) => isUsual(path) || !(isPrimeRl || (isBesideUsual(path) && !path.endsWith('.json'))),
-  );
-  const hasUsual = settled.size > 0;
-  const lateness = (path: string) => Number(/(^|\/)(annotations|live)\//.test(path));
+  const isLate = (path: string) => inSomeLayout('readLast', path);
+  const usual = new Set(candidates.filter((path) => inSomeLayout('rollouts', path)));
+  const usualFolders = new Set([...usual].map(folderOf));
+  const takesOnlyUsual = candidates.some((path) => inSomeLayout('exclusive', path) && !isLate(path));
+  const isTrainersLog = (path: string) =>
+    !path.endsWith('.json') && (usualFolders.has(folderOf(path)) || (usual.size > 0 && IN_LOGS.test(path)));
+  const chosen = candidates.filter((path) => usual.has(path) || !(takesOnlyUsual || isTrainersLog(path)));
   return (chosen.length ? chosen : paths.filter((path) => /\.(pt|pkl|pickle)$/.test(path)))
-    .sort((a, b) => lateness(a) - lateness(b) || naturally(a, b))
+    .sort((a, b) => Number(isLate(a)) - Number(isLate(b)) || naturally(a, b))
     .map((path) => ({
       ...withNeighbours(path, (other) => all.has(other)),
-      tentative: !isUsual(path) && (hasUsual || unpackedName(path).endsWith('.json')),
+      tentative: !usual.has(path) && (usual.size > 0 || unpackedName(path).endsWith('.json')),
     }));
-}
-
-/** What a file's place in a prime-rl run says of its records. The copy that reached the trainer outranks the one that arrived. */
-export function placeByPath(name: string): { step?: number; rank?: number } {
-  const path = unpackedName(name).replaceAll('\\', '/');
-  const step = /(?:^|\/)step_(\d+)\/(?:[^/]+\/){0,2}[^/]+$/.exec(path)?.[1];
-  const rank = /(^|\/)effective\/traces\.jsonl$/.test(path)
-    ? 2
-    : /(^|\/)(all\/traces|stream(\/\d+)?)\.jsonl$/.test(path)
-      ? 1
-      : undefined;
-  return { step: step === undefined ? undefined : Number(step), rank };
 }
 
 /** Takes only model names from a run's config files, since the rest can hold headers and keys. */
@@ -102,7 +89,7 @@ export async function readRunSettings(configs: ByteSource[]): Promise<{ settings
   const settings: RunSettings = {};
   const skipped: Skipped[] = [];
   for (const source of configs.filter(({ size }) => size <= LARGEST_CONFIG)) {
-    const config = await readConfig(source);
+    const config = await readConfig(source).catch(() => undefined);
     if (config === undefined) skipped.push({ file: source.name, cause: 'the run config cannot be read or parsed' });
     settings.rendererModel ??= asString(
       dig(config, 'client', 'renderer_model_name') ?? dig(config, 'tokenizer', 'name') ?? dig(config, 'model', 'name'),
@@ -116,7 +103,8 @@ export async function readConfig(source: ByteSource): Promise<unknown> {
   try {
     const text = recordText(await source.read(0, Math.min(source.size, LARGEST_CONFIG)));
     return source.name.endsWith('.toml') ? (await import('smol-toml')).parse(text) : tryParseJson(text);
-  } catch {
+  } catch (error) {
+    if (error instanceof ReadError) throw error;
     // The parser's message quotes the file, which may hold a secret.
     return undefined;
   }

@@ -77,7 +77,7 @@ export class RunFindings {
   }
 
   forRow(row: number): RolloutInRun | undefined {
-    const isChecked = this.table.number('notChecked', row) >= 0;
+    const isChecked = this.table.hasFindings(row);
     return isChecked ? this.run.forRollout(at(this.table.ids, row), this.stalenessOf(row)) : undefined;
   }
 
@@ -93,7 +93,7 @@ export class RunFindings {
 
   report(rows: Int32Array): RunReport {
     const { table } = this;
-    const checked = rows.filter((row) => table.number('notChecked', row) >= 0);
+    const checked = rows.filter((row) => table.hasFindings(row));
     const unchecked = new NotCheckedTally();
     const lackedIn = new Map<string, number>();
     for (const [code, own] of groupBy(checked, (row) => table.number('notChecked', row))) {
@@ -169,7 +169,7 @@ export class RunFindings {
     const known = (value: number) => (Number.isNaN(value) ? undefined : value);
     const rollouts: RolloutFacts[] = [];
     for (let row = 0; row < table.length; row++) {
-      if (!table.isPresent(row) || Number.isNaN(table.number('notChecked', row))) continue;
+      if (!table.hasFindings(row)) continue;
       const facts = { id: at(table.ids, row) } as Facts;
       for (const [name, column] of columns) facts[name] = column[row] ?? Number.NaN;
       rollouts.push({ facts, step: known(table.number('step', row)), group: known(table.number('group', row)) });

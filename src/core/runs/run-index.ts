@@ -1,49 +1,73 @@
 import { reportOn } from '../checks/explain';
 import type { RunReport, TraceContext, TraceReport } from '../checks/report';
 import { at, sum } from '../support/lists';
-import { Catalogue } from './catalogue';
+import { summarise } from '../trace/summary';
+import type { Trace } from '../trace/trace';
+import { type ByteRange, joinLines } from './files/source';
 import { parseFilter } from './filter';
+import { IndexStore, keyOf } from './index-store';
 import { Indexer, SMALL_RUN_BYTES } from './indexer';
 import { openTrace } from './open-trace';
 import type { Platform } from './platform';
 import { Arrangement, TableView } from './queries';
-import { type RunFiles, readRunSettings } from './run-files';
+import { type RunFile, type RunFiles, readRunSettings } from './run-files';
 import { RunFindings, withPeers } from './run-findings';
-import type { RowOrder, RunInfo, RunSource, Skipped } from './run-source';
+import type { RowOrder, RunInfo, RunSource, Skipped, TraceRecord } from './run-source';
 import { searchRows } from './search';
 import { stepsOf, tasksOf } from './statistics';
+import { RowState } from './table';
 
 const SKIPPED_LISTED = 1000;
 const SHORTEST_POLL_MS = 1000;
 /** Polling and sorting each take at most a tenth of the time, however large the run or slow the file system. */
-export const REST_FACTOR = 10;
+const REST_FACTOR = 10;
 const ARRANGEMENTS_KEPT = 4;
 /** The columns that are whole as soon as the files are scanned. */
 const QUICK_COLUMNS = /^(order|id|task|env|group|agent|step|reward|turns|forks|ok|truncated|outcome|zeroAdvantage)$/;
 
+/** Wraps `work` so that calls are ignored while it runs, and for ten times as long afterwards. */
+function throttled(work: () => Promise<unknown>, shortestRestMs = 0): () => void {
+  let allowedAt = 0;
+  return () => {
+    const start = performance.now();
+    if (start < allowedAt) return;
+    allowedAt = Infinity;
+    void work().finally(() => {
+      const end = performance.now();
+      allowedAt = end + Math.max(shortestRestMs, REST_FACTOR * (end - start));
+    });
+  };
+}
+
 /** Holds a summary and a byte range for each trace, and no tokens. It answers while it is still reading. */
 export class RunIndex implements RunSource {
-  protected readonly catalogue: Catalogue;
-  protected readonly indexer: Indexer;
+  private readonly store: IndexStore;
+  private readonly indexer: Indexer;
   private reading?: Promise<void>;
   private indexed = false;
   private unreadConfigs: Skipped[] = [];
-  private nextPoll = 0;
   private cachedView?: TableView;
   private counted?: { revision: number; counts: ReturnType<RunIndex['count']> };
   private arrangements: { key: string; revision: number; staleAt: number; rows: Arrangement }[] = [];
   private found?: { revision: number; staleAt: number; findings: RunFindings };
   private waiting: (() => void)[] = [];
+  private readonly pollFiles = throttled(
+    async () => void this.update(await this.relist()).then(this.pollEdits),
+    SHORTEST_POLL_MS,
+  );
+  private readonly pollEdits = throttled(() => this.verify());
+  /** A live recording is checked on the proxy's own thread. */
+  private readonly pollCalls = throttled(() => this.measured());
 
-  /** An index that `follows` its run measures in the background, and looks for changes whenever it is asked about. */
+  /** An index that `follows` its run measures in the background, and looks for changes when it is polled. */
   constructor(
     readonly id: string,
     readonly files: RunFiles,
     platform: Platform = {},
     private readonly follows = true,
   ) {
-    this.catalogue = new Catalogue(platform);
-    this.indexer = new Indexer(this.catalogue);
+    this.store = new IndexStore(platform);
+    this.indexer = new Indexer(this.store);
     this.indexer.onRows = () => this.wakeWaiting();
     if (files.recording?.live) {
       this.indexed = true;
@@ -66,16 +90,49 @@ export class RunIndex implements RunSource {
     await this.indexer.save();
   }
 
-  /** Reads whatever has been added, replaced or removed since the last look. */
+  /** Reads whatever has been added, replaced or removed since the last scan. */
   async refresh(): Promise<void> {
     await this.ready();
-    const start = performance.now();
-    this.nextPoll = Infinity;
-    const listing = await this.files.relist?.().catch(() => undefined);
-    const rest = Math.max(SHORTEST_POLL_MS, REST_FACTOR * (performance.now() - start));
-    if (listing) await this.indexer.scan(listing);
-    this.nextPoll = performance.now() + rest;
-    if (this.follows) void this.indexer.measure().then(() => this.indexer.save(true));
+    await this.update(await this.relist());
+    await this.verify();
+  }
+
+  /** A scan reads only the new end of a file that grew. This reads the rest too, in case it was edited as well. */
+  async verify(): Promise<void> {
+    await this.ready();
+    await this.indexer.verify();
+  }
+
+  /** Starts a look for changed files, unless the last was too recent. Cheap enough to call before every `info`. */
+  async poll(): Promise<void> {
+    if (!this.follows || !this.indexed) return;
+    if (this.files.recording?.live) this.pollCalls();
+    else if (this.files.relist && !this.indexer.isScanning) this.pollFiles();
+  }
+
+  /** For the writer of a live recording: adds a trace's row, or brings it up to date. */
+  putRow(trace: Trace): void {
+    const { table } = this.store;
+    const row = table.rowOf(trace.id) ?? table.add(trace.id);
+    table.describe(row, summarise(trace));
+    if (!table.isPresent(row)) table.setState(row, RowState.unsaved);
+  }
+
+  /** For the writer of a live recording: adds a line of `file` to the record of a trace that has a row. */
+  addLine(traceId: string, file: RunFile, range: ByteRange, line: number): void {
+    const { table, files, listed, lineRanges } = this.store;
+    const row = table.rowOf(traceId);
+    if (row === undefined) return;
+    if (!files.length) {
+      this.store.addFile(file);
+      listed.set(keyOf(file), file);
+    }
+    const ranges = lineRanges.get(row) ?? [];
+    ranges.push(range);
+    lineRanges.set(row, ranges);
+    if (ranges.length === 1) table.locate(row, { file: 0, range, line, slot: 0 });
+    else table.recordChanged(row);
+    if (table.stateOf(row) === RowState.unsaved) table.setState(row, RowState.unmeasured);
   }
 
   has(traceId: string): boolean {
@@ -83,27 +140,25 @@ export class RunIndex implements RunSource {
   }
 
   /** Whether the row stands for an episode that ended before any agent started. */
-  isTraceless = (traceId: string) => this.catalogue.table.number('traceless', this.rowOf(traceId) ?? -1) === 1;
+  isTraceless = (traceId: string) => this.store.table.number('traceless', this.rowOf(traceId) ?? -1) === 1;
 
   /** Whether this run's own files give `name` as a model or tokenizer. */
   async namesModel(name: string): Promise<boolean> {
-    return (
-      !this.files.recording &&
-      (this.catalogue.models.has(name) || Object.values(this.catalogue.settings).includes(name))
-    );
+    return !this.files.recording && (this.store.models.has(name) || Object.values(this.store.settings).includes(name));
   }
 
   async info(): Promise<RunInfo> {
-    const { table, files, listed, models, settings } = this.catalogue;
-    if (this.follows && this.indexed && this.files.relist && performance.now() >= this.nextPoll) void this.refresh();
+    void this.poll();
+    const { table, files, listed, models, settings, readErrors } = this.store;
     if (this.counted?.revision !== table.revision) this.counted = { revision: table.revision, counts: this.count() };
     const { hasTokens, ...counts } = this.counted.counts;
-    const blamed = files.filter(
-      ({ tentative, hasRows }) => !tentative || hasRows || (this.indexed && !counts.rollouts),
+    const reported = files.filter(
+      ({ tentative, hasRecords }) => !tentative || hasRecords || (this.indexed && !counts.rollouts),
     );
     const skipped = [
       ...this.unreadConfigs,
-      ...blamed.flatMap(({ name, skipped: own }) => own.map(({ line, cause }) => ({ file: name, line, cause }))),
+      ...[...readErrors].map(([file, cause]) => ({ file: at(files, file).name, cause })),
+      ...reported.flatMap(({ name, skipped: own }) => own.map(({ line, cause }) => ({ file: name, line, cause }))),
     ];
     const { name, example, recording } = this.files;
     const bytesTotal =
@@ -123,7 +178,7 @@ export class RunIndex implements RunSource {
       metrics: table.metrics,
       bytesRead: this.indexed ? bytesTotal : this.indexer.bytesRead,
       indexed: this.indexed,
-      skippedCount: skipped.length + sum(blamed, ({ moreSkipped }) => moreSkipped),
+      skippedCount: skipped.length + sum(reported, ({ moreSkipped }) => moreSkipped),
       skipped: skipped.slice(0, SKIPPED_LISTED),
     };
   }
@@ -134,27 +189,20 @@ export class RunIndex implements RunSource {
   }
 
   async place(traceId: string, order: RowOrder) {
-    const { table, files, sides, scattered, rangeOf } = this.catalogue;
+    const { table, rangeOf } = this.store;
     const { entries } = this.arrange(order);
     const own = this.rowOf(traceId);
     const row = own === undefined ? -1 : entries.indexOf(own);
     if (own === undefined || row < 0) return null;
     const neighbour = (step: number) =>
       table.ids[[entries[row + step], entries[row + 2 * step]].find((entry = -1) => entry >= 0) ?? -1];
-    const file = table.number('file', own);
-    const version = [
-      file,
-      files[file]?.generation,
-      ...rangeOf(own),
-      sides.get(traceId)?.length,
-      scattered.get(own)?.length,
-    ].join();
+    const version = [table.number('version', own), ...rangeOf(own)].join();
     return { row, version, previous: neighbour(-1), next: neighbour(1) };
   }
 
   async matching(filter: string): Promise<string[]> {
     await (parseFilter(filter).every(({ name = 'id' }) => QUICK_COLUMNS.test(name)) ? this.ready() : this.measured());
-    return Array.from(this.view.filter(filter), (row) => at(this.catalogue.table.ids, row));
+    return Array.from(this.view.filter(filter), (row) => at(this.store.table.ids, row));
   }
 
   steps = async (filter: string) => stepsOf(this.view, filter);
@@ -162,29 +210,44 @@ export class RunIndex implements RunSource {
 
   async search(query: string, filter: string, from: number) {
     const searching = searchRows(
-      this.catalogue,
+      this.store,
       this.view.filter(filter),
       query,
       from,
       this.indexer.bytesTotal < SMALL_RUN_BYTES,
     );
-    const page = await this.indexer.standAsideFor(searching);
+    const page = await this.indexer.pauseFor(searching);
     if (page.next !== null || this.indexed) return page;
     // The search has caught up with the scan.
-    const next = Math.max(from, this.catalogue.table.length);
+    const next = Math.max(from, this.store.table.length);
     await this.nextRows();
     return { ...page, next, progress: this.indexer.bytesRead / this.indexer.bytesTotal };
   }
 
-  async record(traceId: string) {
+  async record(traceId: string): Promise<TraceRecord | null> {
+    // Both are taken in one tick, so a call that is saved meanwhile is neither missed nor shown twice.
+    const unsaved = this.files.unsavedLines?.(traceId) ?? [];
+    const saved = await this.savedRecord(traceId);
+    if (!unsaved.length) return saved;
+    return {
+      file: this.files.name,
+      line: 1,
+      slot: 0,
+      ...saved,
+      bytes: joinLines(saved ? [saved.bytes, ...unsaved] : unsaved),
+    };
+  }
+
+  /** The record as it is on disk, without a live recording's calls in flight. */
+  async savedRecord(traceId: string): Promise<TraceRecord | null> {
     void this.ready();
-    // A link can arrive before the index has reached its trace. A cached row waits until its file is known to be unchanged.
-    const isSure = (row: number | undefined) => row !== undefined && this.indexer.isCurrent(row);
-    while (!isSure(this.rowOf(traceId)) && !this.indexed) await this.nextRows();
+    // A link can arrive before the first scan has reached its trace.
+    const isConfirmed = (row: number | undefined) => row !== undefined && this.indexer.isConfirmed(row);
+    while (!this.indexed && !isConfirmed(this.rowOf(traceId))) await this.nextRows();
     const read = async (row = this.rowOf(traceId)) =>
-      row === undefined || Number.isNaN(this.catalogue.rangeOf(row)[0]) ? null : this.catalogue.recordOf(row);
-    // The file may have been packed or replaced since the last look.
-    return this.indexer.standAsideFor(read()).catch(async () => {
+      row === undefined || this.store.table.stateOf(row) === RowState.unsaved ? null : this.store.recordOf(row);
+    // The file may have been compressed or replaced since the last scan.
+    return this.indexer.pauseFor(read()).catch(async () => {
       await this.refresh();
       return read();
     });
@@ -195,7 +258,7 @@ export class RunIndex implements RunSource {
   }
 
   async context(traceId: string, model: string | undefined): Promise<TraceContext> {
-    const { checker } = this.catalogue.platform;
+    const { checker } = this.store.platform;
     return {
       settings: checker?.settings ?? {},
       defaults: await checker?.files.defaultsOf(model ?? ''),
@@ -206,16 +269,16 @@ export class RunIndex implements RunSource {
   async check(traceId: string): Promise<TraceReport> {
     const record = await this.record(traceId);
     if (!record) throw new Error(`The run has no trace "${traceId}".`);
-    const { platform, settings } = this.catalogue;
+    const { platform, settings } = this.store;
     const { trace, vocabulary, tokenizer } = await openTrace(record, traceId, settings, platform.checker?.findModel);
     return reportOn(trace, vocabulary, await this.context(traceId, tokenizer));
   }
 
   /** These rollouts, and those that the rules over groups and steps compare them with. */
-  withPeers = (ids: string[]) => withPeers(this.catalogue.table, ids);
+  withPeers = (ids: string[]) => withPeers(this.store.table, ids);
 
   async recheck(): Promise<void> {
-    this.catalogue.platform.checker?.forget();
+    this.store.platform.checker?.forget();
     this.indexer.remeasure(() => true);
     void this.measured();
   }
@@ -223,53 +286,53 @@ export class RunIndex implements RunSource {
   /** While rows are changing, what was costly to work out is kept for a while. */
   private isFresh(kept: { revision: number; staleAt: number }): boolean {
     return (
-      kept.revision === this.catalogue.table.revision ||
+      kept.revision === this.store.table.revision ||
       ((!this.indexed || this.indexer.isMeasuring) && performance.now() < kept.staleAt)
     );
   }
 
   private stampSince(start: number) {
     const cost = performance.now() - start;
-    return { revision: this.catalogue.table.revision, staleAt: cost > 50 ? start + REST_FACTOR * cost : 0 };
+    return { revision: this.store.table.revision, staleAt: cost > 50 ? start + REST_FACTOR * cost : 0 };
   }
 
   private currentFindings(): RunFindings {
     if (this.found && this.isFresh(this.found)) return this.found.findings;
     const start = performance.now();
-    const findings = new RunFindings(this.catalogue.table, this.catalogue.platform.checker?.settings ?? {});
+    const findings = new RunFindings(this.store.table, this.store.platform.checker?.settings ?? {});
     this.found = { findings, ...this.stampSince(start) };
     return findings;
   }
 
   private get view(): TableView {
     void this.ready();
-    const { table } = this.catalogue;
+    const { table } = this.store;
     if (this.cachedView?.revision !== table.revision)
       this.cachedView = new TableView(table, () => this.currentFindings());
     return this.cachedView;
   }
 
   private rowOf(traceId: string): number | undefined {
-    const row = this.catalogue.table.rowOf(traceId);
-    return row !== undefined && this.catalogue.table.isPresent(row) ? row : undefined;
+    const row = this.store.table.rowOf(traceId);
+    return row !== undefined && this.store.table.isPresent(row) ? row : undefined;
   }
 
   private count() {
-    const { table } = this.catalogue;
-    const [files, groups, slots, measured, traceless] = (
-      ['file', 'group', 'slot', 'measured', 'traceless'] as const
-    ).map((name) => table.column(name));
+    const { table } = this.store;
+    const groups = table.column('group');
+    const slots = table.column('slot');
+    const traceless = table.column('traceless');
     const seen = new Uint8Array(table.words.length);
     const counts = { rollouts: 0, groups: 0, episodes: 0, traces: 0, unmeasured: 0 };
     for (let row = 0; row < table.length; row++) {
-      if (!((files?.[row] ?? -1) >= 0)) continue;
-      const group = groups?.[row] ?? Number.NaN;
+      if (!table.isPresent(row)) continue;
+      const group = groups[row] ?? Number.NaN;
       counts.rollouts++;
       if (!seen[group]) counts.groups++;
       seen[group] = 1;
-      if (!slots?.[row]) counts.episodes++;
-      if (!traceless?.[row]) counts.traces++;
-      if (measured?.[row] === 0) counts.unmeasured++;
+      if (!slots[row]) counts.episodes++;
+      if (!traceless[row]) counts.traces++;
+      if (table.isDue(row)) counts.unmeasured++;
     }
     return { ...counts, hasTokens: table.column('tokens').some((tokens) => tokens > 0) };
   }
@@ -286,16 +349,35 @@ export class RunIndex implements RunSource {
     return rows;
   }
 
-  private async readAll(): Promise<void> {
-    const [{ settings, skipped }] = await Promise.all([readRunSettings(this.files.configs), this.indexer.restore()]);
-    this.catalogue.settings = settings;
+  /** A folder that cannot be listed just now is taken to be unchanged. */
+  private async relist(): Promise<RunFile[] | undefined> {
+    return this.files.relist?.().catch(() => undefined);
+  }
+
+  private async update(listing: RunFile[] | undefined): Promise<void> {
+    if (this.unreadConfigs.length) await this.readConfigs();
+    if (listing) await this.indexer.scan(listing);
+    if (this.follows) void this.indexer.measure().then(() => this.indexer.save(true));
+  }
+
+  private async readConfigs(): Promise<void> {
+    const { settings, skipped } = await readRunSettings(this.files.configs);
+    if (skipped.length < this.unreadConfigs.length) {
+      this.indexer.remeasure(() => true);
+      this.store.table.revision++;
+    }
+    this.store.settings = settings;
     this.unreadConfigs = skipped;
+  }
+
+  private async readAll(): Promise<void> {
+    await Promise.all([this.readConfigs(), this.indexer.restore()]);
     await this.indexer.scan(this.files.traces);
+    if (this.follows) await this.indexer.verify();
     if (this.indexer.bytesTotal < SMALL_RUN_BYTES) await this.indexer.measure();
     await this.indexer.save();
     this.indexed = true;
-    this.nextPoll = performance.now() + SHORTEST_POLL_MS;
-    this.catalogue.table.revision++;
+    this.store.table.revision++;
     this.wakeWaiting();
     if (this.follows) void this.measured();
   }

@@ -1,8 +1,9 @@
 import type { RunReport, TraceContext, TraceReport } from '../checks/report';
+import type { RecordLocation } from '../formats/pick-trace';
 import type { TraceSummary } from '../trace/summary';
 import type { Example } from './examples';
 
-/** Input that could not be read, with its place and cause. */
+/** Input that could not be read, with its location and cause. */
 export interface Skipped {
   file: string;
   line?: number;
@@ -136,19 +137,9 @@ export interface RowPlace {
   next?: string;
 }
 
-/** The bytes of the record that holds one trace. */
-export interface TraceRecord {
+/** The record that holds one trace. Any related records, such as annotations, follow it on lines of their own. */
+export interface TraceRecord extends RecordLocation {
   bytes: Uint8Array;
-  file: string;
-  line: number;
-  /** Which of the record's traces it is. */
-  slot: number;
-  /** The file does not have a record a line, so `line` counts records. */
-  countsRecords?: boolean;
-  /** The id of a trace that has none of its own. */
-  fallbackId?: string;
-  /** The step that its folder names, for a record that does not. */
-  step?: number;
 }
 
 /** Means over the rollouts of one step; null where none has the value. */
@@ -201,7 +192,7 @@ export interface SearchHit {
   after: string;
 }
 
-/** A moment's worth of a search. */
+/** The hits from one short stretch of searching. */
 export interface SearchPage {
   hits: SearchHit[];
   /** Where to go on from; null at the end. */

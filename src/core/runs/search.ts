@@ -3,7 +3,7 @@ import { findBytes, toUtf8 } from '../support/bytes';
 import { at } from '../support/lists';
 import { idsInQuery } from '../text/sequence-text';
 import type { Trace } from '../trace/trace';
-import type { Catalogue } from './catalogue';
+import type { IndexStore } from './index-store';
 import { loadTrace } from './load-trace';
 import type { SearchHit, SearchPage } from './run-source';
 
@@ -65,11 +65,11 @@ function hitsIn({ id: trace, episode, nodes }: Trace, query: string): SearchHit[
 }
 
 /** The rows from `first` on whose records follow each other in one file, as far as one block holds them. */
-function blockFrom({ table, files, rangeOf }: Catalogue, rows: Int32Array, first: number) {
+function blockFrom({ table, files, rangeOf }: IndexStore, rows: Int32Array, first: number) {
   const file = table.number('file', at(rows, first));
   let [start, end] = rangeOf(at(rows, first));
   let next = first + 1;
-  for (; next < rows.length && !files[file]?.opaque && table.number('file', at(rows, next)) === file; next++) {
+  for (; next < rows.length && files[file]?.isSearchable && table.number('file', at(rows, next)) === file; next++) {
     const [from, to] = rangeOf(at(rows, next));
     if (from < start || to - start > BLOCK_BYTES) break;
     end = Math.max(end, to);
@@ -81,13 +81,13 @@ let buffers: Uint8Array[] = [];
 
 /** Looks through the files' bytes, and parses only the records that may match. With `parsesAll` it parses every one. */
 export async function searchRows(
-  catalogue: Catalogue,
+  store: IndexStore,
   rows: Int32Array,
   query: string,
   from: number,
   parsesAll: boolean,
 ): Promise<SearchPage> {
-  const { table, files, rangeOf, platform } = catalogue;
+  const { table, files, rangeOf, platform } = store;
   const { find = findBytes } = platform;
   const needles = needlesFor(query);
   const deadline = performance.now() + PAGE.milliseconds;
@@ -95,10 +95,13 @@ export async function searchRows(
   const own = buffers.length ? buffers.splice(0) : [0, 1].map(() => new Uint8Array(BLOCK_BYTES));
   const startReading = (first: number) => {
     if (first < 0 || first >= rows.length) return undefined;
-    const block = blockFrom(catalogue, rows, first);
+    const block = blockFrom(store, rows, first);
     const into = block.end - block.start <= BLOCK_BYTES ? own.reverse()[0] : undefined;
-    const read = async () => (await catalogue.contentOf(block.file)).read(block.start, block.end, into);
-    return { ...block, bytes: parsesAll || files[block.file]?.opaque ? undefined : read().catch(() => undefined) };
+    const read = async () => (await store.readerOf(block.file)).read(block.start, block.end, into);
+    return {
+      ...block,
+      bytes: parsesAll || !files[block.file]?.isSearchable ? undefined : read().catch(() => undefined),
+    };
   };
 
   const hits: SearchHit[] = [];
@@ -120,7 +123,7 @@ export async function searchRows(
       if (bytes && !needles.some(mayMatch)) continue;
       try {
         hits.push(
-          ...hitsIn(loadTrace(await catalogue.recordOf(row, bytes?.subarray(start, end)), at(table.ids, row)), query),
+          ...hitsIn(loadTrace(await store.recordOf(row, bytes?.subarray(start, end)), at(table.ids, row)), query),
         );
       } catch {
         // A record that cannot be read is already listed as skipped.

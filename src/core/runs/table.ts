@@ -1,4 +1,5 @@
 import type { TraceSummary } from '../trace/summary';
+import type { ByteRange } from './files/source';
 import type { Cell } from './filter';
 
 const TEXTS = ['task', 'env', 'group', 'agent', 'outcome'] as const;
@@ -15,8 +16,34 @@ const NUMBERS = [
   'problems',
 ] as const;
 const FLAGS = ['ok', 'truncated'] as const;
-/** Where a row's record is, and how far it has been read. A row with no `file` is gone. */
-type Bookkeeping = 'file' | 'start' | 'end' | 'line' | 'slot' | 'rank' | 'measured' | 'traceless' | 'notChecked';
+/** Where a row's record is, and how far it has been read. `version` goes up whenever the record changes. */
+type Bookkeeping =
+  'state' | 'version' | 'file' | 'start' | 'end' | 'line' | 'slot' | 'rank' | 'traceless' | 'notChecked';
+
+export const RowState = {
+  /** Its record is gone or cannot be read. The row is kept, so that the rollout has the same id and order if it returns. */
+  removed: 0,
+  /** A live recording's trace whose first call is still in flight, so it has no record yet. */
+  unsaved: 1,
+  /** Its token statistics and findings are still to come. */
+  unmeasured: 2,
+  /** It has its token statistics, in an index that runs no checks. */
+  measured: 3,
+  /** It has its token statistics and its findings. */
+  checked: 4,
+  /** It was checked, but its record or the checker has changed. Its old findings show until it is checked again. */
+  outdated: 5,
+} as const;
+
+interface RowLocation {
+  file: number;
+  range: ByteRange;
+  line: number;
+  slot: number;
+  rank?: number;
+  traceless?: boolean;
+}
+
 export type ColumnName =
   | (typeof TEXTS | typeof NUMBERS | typeof FLAGS)[number]
   | Bookkeeping
@@ -32,7 +59,8 @@ const NARROW = new Set<string>([
   'file',
   'slot',
   'rank',
-  'measured',
+  'state',
+  'version',
   'traceless',
 ]);
 /** A metric named after each rollout would otherwise make a column for each. */
@@ -75,7 +103,36 @@ export class RowTable {
     return this.ids.push(id) - 1;
   }
 
-  isPresent = (row: number) => !Number.isNaN(this.number('file', row));
+  stateOf = (row: number) => this.number('state', row);
+  isPresent = (row: number) => this.stateOf(row) > RowState.removed;
+  isDue = (row: number) => this.stateOf(row) === RowState.unmeasured || this.stateOf(row) === RowState.outdated;
+  hasFindings = (row: number) => this.stateOf(row) === RowState.checked || this.stateOf(row) === RowState.outdated;
+
+  setState(row: number, state: (typeof RowState)[keyof typeof RowState]): void {
+    this.set('state', row, state);
+  }
+
+  /** Asks for the row to be measured again. */
+  markDue(row: number): void {
+    if (this.stateOf(row) === RowState.measured) this.setState(row, RowState.unmeasured);
+    if (this.stateOf(row) === RowState.checked) this.setState(row, RowState.outdated);
+  }
+
+  recordChanged(row: number): void {
+    this.set('version', row, (this.number('version', row) || 0) + 1);
+    this.markDue(row);
+  }
+
+  locate(row: number, { file, range, line, slot, rank, traceless }: RowLocation): void {
+    this.set('file', row, file);
+    this.set('start', row, range[0]);
+    this.set('end', row, range[1]);
+    this.set('line', row, line);
+    this.set('slot', row, slot);
+    this.set('rank', row, rank);
+    this.set('traceless', row, traceless ? 1 : null);
+    this.recordChanged(row);
+  }
 
   number(name: ColumnName, row: number): number {
     return this.columns.get(name)?.[row] ?? Number.NaN;

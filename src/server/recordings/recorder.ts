@@ -5,11 +5,9 @@ import { readConversationOrNothing } from '../../core/protocols/turns';
 import { RECORDING_VERSION, type RecordingLine } from '../../core/recordings/line';
 import { lineOf, type ProxiedCall, RecordedTrace, taskOf } from '../../core/recordings/recorded-trace';
 import type { Checker } from '../../core/runs/checker';
-import type { ByteRange } from '../../core/runs/files/source';
-import { REST_FACTOR, RunIndex } from '../../core/runs/run-index';
-import { concatBytes, toUtf8 } from '../../core/support/bytes';
+import { RunIndex } from '../../core/runs/run-index';
+import { toUtf8 } from '../../core/support/bytes';
 import { count } from '../../core/support/words';
-import { summarise } from '../../core/trace/summary';
 import { emptyTrace, type Trace } from '../../core/trace/trace';
 import { explainFileError } from '../usage-error';
 import { RecordingFile } from './recording-file';
@@ -27,70 +25,18 @@ export interface OpenCall {
   saveTail(text: string): Promise<void>;
 }
 
-/** The recording of this launch, as a run that also shows its calls in flight. */
-class LiveRun extends RunIndex {
-  file?: RecordingFile;
-  readonly inFlight = new Map<ProxiedCall, string>();
+/** The recording of this launch. It has no file until its first call is saved. */
+type LiveRun = RunIndex & { file?: RecordingFile; inFlight: Map<ProxiedCall, string> };
 
-  private nextCheck = 0;
-
-  constructor(name: string, checker: Checker | undefined) {
-    super(recordingRunId(name), { name, traces: [], configs: [], recording: { live: true } }, { checker });
-  }
-
-  /** New calls are checked while a page is asking, in at most a tenth of the time, since this is the proxy's own thread. */
-  override info() {
-    const start = performance.now();
-    if (start >= this.nextCheck) {
-      this.nextCheck = Infinity;
-      void this.measured().then(() => {
-        this.nextCheck = start + REST_FACTOR * (performance.now() - start);
-      });
-    }
-    return super.info();
-  }
-
-  /** Adds a trace's row, or brings it up to date. */
-  list(trace: Trace): void {
-    const { table } = this.catalogue;
-    const row = table.rowOf(trace.id) ?? table.add(trace.id);
-    table.describe(row, summarise(trace));
-    table.set('file', row, 0);
-  }
-
-  /** Adds a line to a trace that is still being written. */
-  locate(traceId: string, file: RecordingFile, range: ByteRange, line: number): void {
-    const { table, scattered } = this.catalogue;
-    this.catalogue.listGrowing(file);
-    const row = table.rowOf(traceId) ?? table.add(traceId);
-    const ranges = scattered.get(row) ?? [];
-    table.set('measured', row, 0);
-    if (ranges.push(range) > 1) return;
-    scattered.set(row, ranges);
-    for (const [name, value] of [
-      ['start', range[0]],
-      ['end', range[1]],
-      ['line', line],
-      ['slot', 0],
-    ] as const)
-      table.set(name, row, value);
-  }
-
-  savedRecord(traceId: string) {
-    return super.record(traceId);
-  }
-
-  override async record(traceId: string) {
-    // Both are taken in one tick, so a call that is saved meanwhile is neither missed nor shown twice.
-    const open = [...this.inFlight].filter(([, id]) => id === traceId).map(([call]) => call);
-    const lines = open.map((call, position) =>
-      JSON.stringify(lineOf(traceId, Number.MAX_SAFE_INTEGER - 1 - position, { ...call, end: undefined })),
-    );
-    const saved = await super.record(traceId);
-    if (!lines.length) return saved;
-    const bytes = concatBytes([saved?.bytes ?? new Uint8Array(), toUtf8(`${saved ? '\n' : ''}${lines.join('\n')}`)]);
-    return { file: this.files.name, line: 1, slot: 0, ...saved, bytes };
-  }
+function startRun(name: string, checker: Checker | undefined): LiveRun {
+  const inFlight = new Map<ProxiedCall, string>();
+  const unsavedLines = (traceId: string) =>
+    [...inFlight]
+      .filter(([, id]) => id === traceId)
+      .map(([call], position) => lineOf(traceId, Number.MAX_SAFE_INTEGER - 1 - position, { ...call, end: undefined }))
+      .map((line) => toUtf8(JSON.stringify(line)));
+  const files = { name, traces: [], configs: [], recording: { live: true }, unsavedLines };
+  return Object.assign(new RunIndex(recordingRunId(name), files, { checker }), { inFlight });
 }
 
 export const recordingRunId = (name: string) => `recording-${name}`;
@@ -129,7 +75,7 @@ export class Recorder extends EventEmitter<{ change: [traceId?: string]; failure
     const started = this.currentRun();
     started.inFlight.set(call, traceId);
     if (!started.has(traceId))
-      started.list({
+      started.putRow({
         ...emptyTrace(traceId),
         episode: { task: taskOf(call.exchange), errors: [] },
         stopCondition: 'streaming',
@@ -152,8 +98,8 @@ export class Recorder extends EventEmitter<{ change: [traceId?: string]; failure
           // Deleted first, because the cache weighs a value only when it is new.
           this.recent.delete(traceId);
           this.recent.set(traceId, recorded);
-          run.list(recorded.trace);
-          run.locate(traceId, file, range, file.lines);
+          run.putRow(recorded.trace);
+          run.addLine(traceId, file, range, file.lines);
         }).finally(() => started.inFlight.delete(call)),
       saveTail: (text) =>
         this.write(traceId, async () => {
@@ -166,7 +112,7 @@ export class Recorder extends EventEmitter<{ change: [traceId?: string]; failure
             text: call.redact(text),
           };
           const { file, range } = await this.append(saved.run, JSON.stringify(line));
-          saved.run.locate(traceId, file, range, file.lines);
+          saved.run.addLine(traceId, file, range, file.lines);
         }),
     };
   }
@@ -176,8 +122,8 @@ export class Recorder extends EventEmitter<{ change: [traceId?: string]; failure
     const id = await this.exclusively(async () => {
       const run = this.currentRun();
       const { file, range } = await this.append(run, json);
-      run.list(trace);
-      run.locate(trace.id, file, range, file.lines);
+      run.putRow(trace);
+      run.addLine(trace.id, file, range, file.lines);
       return run.id;
     });
     this.emit('change', trace.id);
@@ -207,7 +153,7 @@ export class Recorder extends EventEmitter<{ change: [traceId?: string]; failure
   }
 
   private currentRun(): LiveRun {
-    this.run ??= new LiveRun(RecordingFile.newName(), this.checker);
+    this.run ??= startRun(RecordingFile.newName(), this.checker);
     return this.run;
   }
 

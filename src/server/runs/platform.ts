@@ -77,7 +77,8 @@ function spillsIn(folder: string): Platform['spills'] {
 /** `runPath` names the run whose index is cached. */
 export function nodePlatform(cacheFolder: string, runPath: string | undefined): Platform {
   return {
-    latin1: (bytes) => asBuffer(bytes).toString('latin1'),
+    // Node's gives 0 for some empty arrays, whatever the seed.
+    crc32: (bytes, seed) => (bytes.length ? crc32(bytes, seed) : seed),
     find: (haystack, needle, from) => asBuffer(haystack).indexOf(needle, from),
     async unzstdFrame(frame, size) {
       const decoder = new (await import('zstddec')).ZSTDDecoder();

@@ -15,10 +15,24 @@ const isLog = (record: unknown) =>
   isObject(dig(record, 'eval')) &&
   (hasKeys(record, 'status') || hasKeys(record, 'plan') || hasKeys(dig(record, 'eval'), 'task', 'model'));
 
+/** The header and then the samples of a `.eval` file. */
+function entriesOfLog(names: string[]): string[] | undefined {
+  const header = ['header.json', '_journal/start.json'].find((name) => names.includes(name));
+  if (!header) return undefined;
+  const samples = names.filter((name) => /^samples\/[^/]+\.json$/.test(name));
+  if (!samples.length && names.some((name) => name.startsWith('samples/')))
+    throw new Error(
+      'this Inspect log has a folder for each sample, which cannot be read; convert it with "inspect log convert --to json"',
+    );
+  return [header, ...samples];
+}
+
 /** A whole Inspect log, or the header of one whose samples follow as records of their own. */
 export const inspectLog: Importer = {
   id: 'inspect-log',
   recognises: isLog,
+  document: { opening: /^[^{]*\{\s*"version":\s*\d+,\s*"status":/, recordsKey: 'samples' },
+  archive: { name: 'an Inspect log', entries: entriesOfLog },
   read(record, fallbackId) {
     const samples = asArray(dig(record, 'samples'));
     if (!samples.length) return { traces: [], skipped: [], belongsTo: 'file' };
@@ -32,8 +46,8 @@ export const inspectSample: Importer = {
   id: 'inspect-sample',
   recognises: (record) =>
     hasKeys(record, 'id', 'epoch', 'input') && (hasArrays(record, 'messages') || hasArrays(record, 'events')),
-  read: (record, fallbackId, beside) => ({
-    traces: readSample(record, '', fallbackId, dig(beside.findLast(isLog), 'eval')),
+  read: (record, fallbackId, related) => ({
+    traces: readSample(record, '', fallbackId, dig(related.findLast(isLog), 'eval')),
     skipped: [],
   }),
 };

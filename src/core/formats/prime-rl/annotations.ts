@@ -24,9 +24,9 @@ export const primeRlAnnotation: Importer = {
 const FOLDED = ['advantages', 'trainerLogprobs', 'entropies'] as const;
 
 /** Lays a trace's updates over it in the order written. `info` is the trace's own, as stored. */
-export function foldAnnotations(trace: Trace, info: unknown, beside: unknown[]): Trace {
-  if (!beside.length && !info) return trace;
-  const updates = beside.filter((record) => isUpdate(record) && dig(record, 'trace_id') === trace.id);
+export function foldAnnotations(trace: Trace, info: unknown, related: unknown[]): Trace {
+  if (!related.length && !info) return trace;
+  const updates = related.filter((record) => isUpdate(record) && dig(record, 'trace_id') === trace.id);
   const latest = (...path: string[]) =>
     [info, ...updates.map((update) => dig(update, 'info'))]
       .map((each) => asNumber(dig(each, ...path)))
@@ -40,7 +40,7 @@ export function foldAnnotations(trace: Trace, info: unknown, beside: unknown[]):
     asArray(dig(update, 'branches')).forEach((branch, step) => {
       const leaf = graphOf(trace).leaves[asNumber(dig(branch, 'index')) ?? -1];
       for (const column of leaf === undefined ? [] : FOLDED) {
-        const path = joinPath('beside', position, 'branches', step, COLUMN_KEYS[column]);
+        const path = joinPath('related', position, 'branches', step, COLUMN_KEYS[column]);
         const values =
           problems.optional(dig(branch, COLUMN_KEYS[column]), (wire) => decodeNumbers(wire, path)) ??
           new Float64Array();

@@ -6,16 +6,18 @@ import type { ImportedRecord, Importer } from '../importer';
 import { foldAnnotations, primeRlAnnotation } from '../prime-rl/annotations';
 import { Problems } from '../shared/problems';
 import { readErrors } from './calls';
+import { skimRecord } from './skim';
 import { readTrace } from './trace';
 
 export const verifiersEpisode: Importer = {
   id: 'verifiers-episode',
   recognises: (record) => Array.isArray(dig(record, 'traces')),
-  read(record, fallbackId, beside) {
+  skim: (bytes, fallbackId, find) => skimRecord(bytes, fallbackId, find, VERIFIERS_IMPORTERS),
+  read(record, fallbackId, related) {
     const wireTraces = asArray(dig(record, 'traces'));
     const problems = new Problems();
     const episode: Episode = {
-      ...placeInRun(record, wireTraces[0]),
+      ...readEpisodeFields(record, wireTraces[0]),
       id: asString(dig(record, 'id')),
       errors: problems.optional(dig(record, 'errors'), (errors) => readErrors(errors, 'errors')) ?? [],
     };
@@ -26,7 +28,7 @@ export const verifiersEpisode: Importer = {
         const trace = foldAnnotations(
           readTrace(wire, joinPath('traces', position), episode, `${fallbackId}.${position}`),
           dig(wire, 'info'),
-          beside,
+          related,
         );
         result.traces.push({
           ...trace,
@@ -56,20 +58,20 @@ function failedAfterItsAgents(record: unknown, { errors }: Episode): boolean {
 export const verifiersTrace: Importer = {
   id: 'verifiers-trace',
   recognises: (record) => Array.isArray(dig(record, 'nodes')),
-  read(record, fallbackId, beside) {
-    const episode = { ...placeInRun(undefined, record), errors: [] };
+  read(record, fallbackId, related) {
+    const episode = { ...readEpisodeFields(undefined, record), errors: [] };
     return {
-      traces: [foldAnnotations(readTrace(record, '', episode, fallbackId), dig(record, 'info'), beside)],
+      traces: [foldAnnotations(readTrace(record, '', episode, fallbackId), dig(record, 'info'), related)],
       skipped: [],
     };
   },
 };
 
 /** What a verifiers or prime-rl run consists of. */
-export const VERIFIERS_IMPORTERS = [verifiersEpisode, verifiersTrace, primeRlAnnotation];
+export const VERIFIERS_IMPORTERS: Importer[] = [verifiersEpisode, verifiersTrace, primeRlAnnotation];
 
 /** Task, group and step have moved between the trace, its `info` and the episode over time. */
-function placeInRun(episode: unknown, trace: unknown): Omit<Episode, 'errors'> {
+function readEpisodeFields(episode: unknown, trace: unknown): Omit<Episode, 'errors'> {
   const task = dig(episode, 'task') ?? dig(trace, 'task');
   const data = dig(task, 'data') ?? task;
   const run = dig(episode, 'run') ?? dig(trace, 'run');

@@ -101,7 +101,7 @@ function readAlternatives(value: unknown, path: string, mask: Uint8Array | undef
 }
 
 /** A parent that does not come earlier is cut, which also breaks every cycle. */
-function readParent(wireNodes: JsonObject[], nodeId: number, path: string, problems: Problems): number | null {
+export function readParent(wireNodes: JsonObject[], nodeId: number, path: string, problems: Problems): number | null {
   const parent = wireNodes[nodeId]?.parent ?? null;
   if (parent === null) return null;
   if (typeof parent === 'number' && Number.isInteger(parent) && parent >= 0 && parent < nodeId) return parent;

@@ -1,3 +1,4 @@
+import type { Importer } from '../../formats/importer';
 import { toByteString } from '../../support/bytes';
 import { type Chunks, NEWLINE } from './source';
 
@@ -11,32 +12,33 @@ const OPEN_OBJECT = 0x7b;
 const CLOSE_OBJECT = 0x7d;
 
 const FIRST_JSON = /(?<=^|\n)(?:\xef\xbb\xbf)?[ \t]*(\[\s*\{|\{[ \t]*\r?\n|\{\s*")/;
-const INSPECT_LOG = /^[^{]*\{\s*"version":\s*\d+,\s*"status":/;
 
 export interface DocumentLayout {
   /** The bytes before the JSON begins, such as a log line. */
   preamble: number;
-  /** An Inspect log, which becomes its header and then a line for each sample. */
-  holdsSamples: boolean;
+  /** Set for one large object, which becomes a header and then a line for each item under this key. */
+  recordsKey?: string;
 }
 
 /** How a file's JSON is laid out, unless it is simply one record a line. */
-export function sniffDocuments(head: Uint8Array): DocumentLayout | undefined {
+export function sniffDocuments(
+  head: Uint8Array,
+  documents: NonNullable<Importer['document']>[],
+): DocumentLayout | undefined {
   const text = toByteString(head);
   const found = FIRST_JSON.exec(text);
   const opening = found?.[1] ?? '';
   const index = found?.index ?? 0;
-  const holdsSamples = INSPECT_LOG.test(text.slice(index));
-  return holdsSamples || /^\[|\n$/.test(opening) ? { preamble: text.indexOf(opening, index), holdsSamples } : undefined;
+  const recordsKey = documents.find((document) => document.opening.test(text.slice(index)))?.recordsKey;
+  return recordsKey || /^\[|\n$/.test(opening) ? { preamble: text.indexOf(opening, index), recordsKey } : undefined;
 }
-
-const SAMPLES_KEY = '"samples":';
 
 /** Rewrites indented JSON, and the items of a top-level array, as one value a line. Nothing is parsed or held. */
 export async function* toJsonLines(
-  chunks: Chunks,
-  { preamble, holdsSamples }: DocumentLayout,
+  chunks: Chunks | Uint8Array[],
+  { preamble, recordsKey }: DocumentLayout,
 ): AsyncGenerator<Uint8Array> {
+  const key = `"${recordsKey}":`;
   let toCopy = preamble;
   let depth = 0;
   /** The depth at which values are records; their commas and brackets are dropped. */
@@ -44,7 +46,7 @@ export async function* toJsonLines(
   let inString = false;
   let escaped = false;
   let inRecord = false;
-  let afterSamples = false;
+  let afterRecords = false;
   let recent = '';
   for await (const chunk of chunks) {
     // A record of two bytes gains a newline.
@@ -52,7 +54,7 @@ export async function* toJsonLines(
     let length = Math.min(toCopy, chunk.length);
     out.set(chunk.subarray(0, length));
     toCopy -= length;
-    for (let i = length; i < chunk.length && !afterSamples; i++) {
+    for (let i = length; i < chunk.length && !afterRecords; i++) {
       const byte = chunk[i] ?? 0;
       if (inString) {
         inString = escaped || byte !== QUOTE;
@@ -60,7 +62,7 @@ export async function* toJsonLines(
       } else if (depth === recordDepth && (byte === NEWLINE || byte === COMMA || byte === CLOSE_ARRAY)) {
         if (inRecord) out[length++] = NEWLINE;
         inRecord = false;
-        afterSamples = byte === CLOSE_ARRAY && holdsSamples && depth === 2;
+        afterRecords = byte === CLOSE_ARRAY && recordsKey !== undefined && depth === 2;
         if (byte === CLOSE_ARRAY && depth) recordDepth = --depth;
         continue;
       } else if (byte <= SPACE && (depth > recordDepth || !inRecord)) {
@@ -68,7 +70,7 @@ export async function* toJsonLines(
       } else if (byte === OPEN_ARRAY && depth === 0 && !inRecord) {
         recordDepth = ++depth;
         continue;
-      } else if (byte === OPEN_ARRAY && holdsSamples && depth === 1 && recent === SAMPLES_KEY) {
+      } else if (byte === OPEN_ARRAY && recordsKey && depth === 1 && recent === key) {
         out.set([OPEN_ARRAY, CLOSE_ARRAY, CLOSE_OBJECT, NEWLINE], length);
         length = length + 4;
         inRecord = false;
@@ -85,11 +87,11 @@ export async function* toJsonLines(
           continue;
         }
       }
-      if (holdsSamples && depth === 1) recent = (recent + String.fromCharCode(byte)).slice(-SAMPLES_KEY.length);
+      if (recordsKey && depth === 1) recent = (recent + String.fromCharCode(byte)).slice(-key.length);
       out[length++] = byte;
       inRecord = true;
     }
     yield out.subarray(0, length);
-    if (afterSamples) return;
+    if (afterRecords) return;
   }
 }

@@ -136,7 +136,10 @@ test('any array of objects becomes its items, however it is indented and cut', a
         ),
       );
       const parts = [];
-      for await (const part of toJsonLines(chunksOf(source, 0, source.size, step), { preamble: 0, holdsSamples }))
+      for await (const part of toJsonLines(chunksOf(source, 0, source.size, step), {
+        preamble: 0,
+        recordsKey: holdsSamples ? 'samples' : undefined,
+      }))
         parts.push(part);
       const header = holdsSamples ? [{ eval: { samples: [1] }, samples: [] }] : [];
       expect(Buffer.concat(parts).toString()).toBe(

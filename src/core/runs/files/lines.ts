@@ -1,14 +1,11 @@
-import { concatBytes } from '../../support/bytes';
+import { concatBytes, fromUtf8 } from '../../support/bytes';
+import { tryParseJson } from '../../support/json';
+import type { StoredRecord } from './container';
 import { type ByteSource, type Chunks, MAX_RECORD_BYTES, NEWLINE } from './source';
 
-export interface Line {
-  start: number;
-  end: number;
-  /** Absent for a line over the limit. Valid only until the next batch is asked for. */
-  bytes?: Uint8Array;
-  /** False for a last line with no newline, which a writer may not have finished. */
-  terminated: boolean;
-}
+/** Whether a line opens a JSON object and does not finish it. */
+export const isTorn = (bytes: Uint8Array) =>
+  /^\s*\{/.test(fromUtf8(bytes.subarray(0, 64))) && tryParseJson(fromUtf8(bytes)) === undefined;
 
 const BLOCK_BYTES = 4 * 2 ** 20;
 /** The first block is small, so that the first rows come at once. */
@@ -24,8 +21,8 @@ function refuseBomb(length: number): void {
 }
 
 /** Splits on the byte 0A alone, because U+2028 may sit inside a JSON string. */
-function wholeLinesIn(block: Uint8Array, position: number, from = 0): Line[] {
-  const lines: Line[] = [];
+function wholeLinesIn(block: Uint8Array, position: number, from = 0): StoredRecord[] {
+  const lines: StoredRecord[] = [];
   for (
     let start = from, end = block.indexOf(NEWLINE, start);
     end >= 0;
@@ -37,7 +34,12 @@ function wholeLinesIn(block: Uint8Array, position: number, from = 0): Line[] {
 }
 
 /** Looks for the line's end first, so that one over the limit is never held in memory. */
-async function longLine(source: ByteSource, start: number, scratch: Uint8Array, expands: boolean): Promise<Line> {
+async function longLine(
+  source: ByteSource,
+  start: number,
+  scratch: Uint8Array,
+  expands: boolean,
+): Promise<StoredRecord> {
   let end = start;
   let found = -1;
   while (found < 0 && end < source.size) {
@@ -56,7 +58,7 @@ async function longLine(source: ByteSource, start: number, scratch: Uint8Array, 
 }
 
 /** Each block starts at a line's start, so no line is copied, and the next is read while the caller works on this one. */
-export async function* linesOfSource(source: ByteSource, from = 0, expands = false): AsyncGenerator<Line[]> {
+export async function* linesOfSource(source: ByteSource, from = 0, expands = false): AsyncGenerator<StoredRecord[]> {
   const size = Math.min(BLOCK_BYTES, source.size - from);
   let current = new Uint8Array(size);
   let spare = new Uint8Array(size);
@@ -79,11 +81,11 @@ export async function* linesOfSource(source: ByteSource, from = 0, expands = fal
   }
 }
 
-export async function* linesOfChunks(chunks: Chunks): AsyncGenerator<Line[]> {
+export async function* linesOfChunks(chunks: Chunks): AsyncGenerator<StoredRecord[]> {
   let parts: Uint8Array[] = [];
   let start = 0;
   let position = 0;
-  const finish = (end: number, terminated: boolean): Line => ({
+  const finish = (end: number, terminated: boolean): StoredRecord => ({
     start,
     end,
     terminated,

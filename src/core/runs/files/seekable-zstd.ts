@@ -40,7 +40,7 @@ async function decodeFrame(frame: Uint8Array, size: number, { unzstdFrame }: Pla
 }
 
 const FRAMES_KEPT = 3;
-const recent: { source: ByteSource; frame: number; bytes: Promise<Uint8Array> }[] = [];
+let recent: { source: ByteSource; frame: number; bytes: Promise<Uint8Array> }[] = [];
 
 /** The content of a zstd file that has a seek table, of which a read decompresses only the frames it touches. */
 export async function openSeekable(source: ByteSource, platform: Platform): Promise<ByteSource | undefined> {
@@ -53,7 +53,10 @@ export async function openSeekable(source: ByteSource, platform: Platform): Prom
     const bytes = source
       .read(at(stored, frame), at(stored, frame + 1))
       .then((own) => decodeFrame(own, at(content, frame + 1) - at(content, frame), platform));
-    if (recent.push({ source, frame, bytes }) > FRAMES_KEPT) recent.shift();
+    recent = [...recent, { source, frame, bytes }].slice(-FRAMES_KEPT);
+    bytes.catch(() => {
+      recent = recent.filter((each) => each.bytes !== bytes);
+    });
     return bytes;
   };
   return {

@@ -1,4 +1,5 @@
 import { concatBytes } from '../../support/bytes';
+import { byteSize } from '../../support/words';
 
 /** Random access to a file, wherever it lives. */
 export interface ByteSource {
@@ -9,6 +10,9 @@ export interface ByteSource {
   /** A source may fill `into` and return part of it, which spares a long scan an allocation for every read. */
   read(start: number, end: number, into?: Uint8Array): Promise<Uint8Array>;
 }
+
+/** The file could not be read this time. That says nothing of its content, so it is tried again and never cached. */
+export class ReadError extends Error {}
 
 export type ByteRange = [start: number, end: number];
 export type Chunks = AsyncIterable<Uint8Array>;
@@ -33,9 +37,14 @@ export async function* chunksOf(
 /** The lines at `ranges`, as if they stood together. */
 export async function readRanges(source: Pick<ByteSource, 'read'>, ranges: readonly ByteRange[]): Promise<Uint8Array> {
   const parts: Uint8Array[] = [];
-  for (const range of [...ranges]) parts.push(Uint8Array.of(NEWLINE), await source.read(...range));
-  return concatBytes(parts.slice(1));
+  for (const range of [...ranges]) parts.push(await source.read(...range));
+  return joinLines(parts);
 }
+
+export const joinLines = (lines: Uint8Array[]) =>
+  concatBytes(lines.flatMap((line) => [Uint8Array.of(NEWLINE), line]).slice(1));
+
+export const overLimit = (size: number) => `the record is ${byteSize(size)}, over the limit of 256 MiB`;
 
 export const viewOf = (bytes: Uint8Array) => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
 

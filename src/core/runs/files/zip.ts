@@ -1,61 +1,60 @@
-import { fromUtf8 } from '../../support/bytes';
-import { inflate, unzstd } from './decompress';
-import { type ByteSource, type Chunks, chunksOf, MAX_RECORD_BYTES, viewOf } from './source';
+import type { FileEntry } from '@zip.js/zip.js';
+import { IMPORTERS } from '../../formats/importers';
+import { concatBytes } from '../../support/bytes';
+import { at } from '../../support/lists';
+import { errorText } from '../../support/words';
+import type { Container, Input, StoredRecord } from './container';
+import { toJsonLines } from './documents';
+import { MAX_RECORD_BYTES, overLimit, ReadError, startsWith } from './source';
 
-export interface ZipEntry {
-  name: string;
-  chunks(): Chunks;
+/** The files in a zip archive, or undefined if the input is not one. */
+export async function listZip({ head, direct }: Input): Promise<FileEntry[] | undefined> {
+  if (!startsWith(head, 0x50, 0x4b, 3, 4)) return undefined;
+  if (!direct) throw new Error('this zip archive was compressed again; decompress it first');
+  const { readEntries } = await import('./zip-library');
+  return readEntries(direct).catch((error: unknown) => {
+    if (error instanceof ReadError) throw error;
+    throw new Error(
+      `this zip archive has no directory that can be read (${errorText(error)}); it may be cut off or still being written`,
+    );
+  });
 }
 
-const END = 0x06054b50;
-const END_64_LOCATOR = 0x07064b50;
-const ENTRY = 0x02014b50;
-const TOO_LARGE_FOR_32_BITS = 0xffffffff;
-const METHODS: Record<number, (chunks: Chunks) => Chunks> = { 0: (chunks) => chunks, 8: inflate, 93: unzstd };
-
-async function readDirectory(source: ByteSource): Promise<Uint8Array> {
-  const tail = viewOf(await source.read(Math.max(0, source.size - 65_600), source.size));
-  let end = tail.byteLength - 22;
-  while (end >= 0 && tail.getUint32(end, true) !== END) end--;
-  if (end < 0) throw new Error('this zip archive has no directory; it is cut off or still being written');
-  let size = tail.getUint32(end + 12, true);
-  let start = tail.getUint32(end + 16, true);
-  if (end >= 20 && tail.getUint32(end - 20, true) === END_64_LOCATOR) {
-    const place = Number(tail.getBigUint64(end - 12, true));
-    const wide = viewOf(await source.read(place, place + 56));
-    size = Number(wide.getBigUint64(40, true));
-    start = Number(wide.getBigUint64(48, true));
-  }
-  if (size > MAX_RECORD_BYTES || start + size > source.size) throw new Error("this zip archive's directory is corrupt");
-  return source.read(start, start + size);
+/** An entry's JSON, on one line. */
+async function readEntry(entry: FileEntry): Promise<Uint8Array> {
+  if (entry.uncompressedSize > MAX_RECORD_BYTES) throw new Error(overLimit(entry.uncompressedSize));
+  const parts: Uint8Array[] = [];
+  for await (const part of toJsonLines([new Uint8Array(await entry.arrayBuffer())], { preamble: 0 })) parts.push(part);
+  return concatBytes(parts).subarray(0, -1);
 }
 
-/** The libraries at hand cannot read zstd entries, which Inspect writes. A name that was written twice gives its last entry. */
-export async function listZip(source: ByteSource): Promise<ZipEntry[]> {
-  const bytes = await readDirectory(source);
-  const view = viewOf(bytes);
-  const entries = new Map<string, ZipEntry>();
-  for (let at = 0; at + 46 <= bytes.length && view.getUint32(at, true) === ENTRY; ) {
-    const method = view.getUint16(at + 10, true);
-    const extra = at + 46 + view.getUint16(at + 28, true);
-    const extraEnd = extra + view.getUint16(at + 30, true);
-    let wide = extra;
-    while (wide + 4 <= extraEnd && view.getUint16(wide, true) !== 1) wide += 4 + view.getUint16(wide + 2, true);
-    let widened = 0;
-    const [, stored = 0, header = 0] = [24, 20, 42].map((field) => {
-      const value = view.getUint32(at + field, true);
-      return value === TOO_LARGE_FOR_32_BITS ? Number(view.getBigUint64(wide + 4 + 8 * widened++, true)) : value;
-    });
-    const name = fromUtf8(bytes.subarray(at + 46, extra));
-    async function* chunks() {
-      const decompress = METHODS[method];
-      if (!decompress) throw new Error(`${name} is packed by zip method ${method}, which cannot be read`);
-      const local = viewOf(await source.read(header, header + 30));
-      const start = header + 30 + local.getUint16(26, true) + local.getUint16(28, true);
-      yield* decompress(chunksOf(source, start, start + stored));
-    }
-    entries.set(name, { name, chunks });
-    at = extraEnd + view.getUint16(at + 32, true);
-  }
-  return [...entries.values()];
-}
+/** A zip with a JSON record in each entry. A record is located by its entry's number. */
+export const zipContainer: Container = {
+  async open(input) {
+    const all = await listZip(input);
+    if (!all) return undefined;
+    // A name that was written twice gives its last entry.
+    const byName = new Map(all.map((entry) => [entry.filename, entry]));
+    const archives = IMPORTERS.flatMap(({ archive }) => archive ?? []);
+    const names = archives.map((archive) => archive.entries([...byName.keys()])).find(Boolean);
+    if (!names)
+      throw new Error(`this zip archive is not ${archives.map(({ name }) => name).join(' or ')}; unpack it first`);
+    const entries = names.flatMap((name) => byName.get(name) ?? []);
+    return {
+      countsRecords: true,
+      read: (start) => readEntry(at(entries, start)),
+      async *records() {
+        for (const [start, entry] of entries.entries()) {
+          const record: StoredRecord = { start, end: start + 1, terminated: true };
+          try {
+            record.bytes = await readEntry(entry);
+          } catch (error) {
+            if (error instanceof ReadError) throw error;
+            record.fault = `${entry.filename} is corrupt or cannot be decompressed (${errorText(error)})`;
+          }
+          yield [record];
+        }
+      },
+    };
+  },
+};

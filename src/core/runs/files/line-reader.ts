@@ -1,36 +1,42 @@
 import { concatBytes } from '../../support/bytes';
 import type { Platform, Spill } from '../platform';
-import { type Decoded, decodeFile } from './decode-file';
-import { type Line, linesOfChunks, linesOfSource } from './lines';
+import type { Input, RecordReader } from './container';
+import { linesOfChunks, linesOfSource } from './lines';
 import type { ByteSource, Chunks } from './source';
 
 /** A smaller file is quicker to decode again than to keep a copy of. */
 const SMALLEST_SPILLED = 2 ** 20;
 
-/** A file's decoded bytes, by offset. One that can only be decoded from its start is copied to the cache as it is scanned. */
-export class Content {
+/** Reads lines by their offsets. A file that can only be decoded from its start is copied to the cache as it is scanned. */
+export class LineReader implements RecordReader {
   private spill?: Promise<Spill | undefined>;
   private cursor?: { chunks: AsyncIterator<Uint8Array>; position: number; chunk: Uint8Array };
   private reading: Promise<unknown> = Promise.resolve();
 
-  private constructor(
-    private readonly stored: ByteSource,
-    readonly decoded: Decoded,
-    private readonly platform: Platform,
-  ) {}
+  readonly contiguous = true;
+  readonly direct: Input['direct'];
+  readonly compressed: boolean;
+  private readonly stored: ByteSource;
+  private readonly chunks: Input['chunks'];
 
-  static async open(stored: ByteSource, request: ByteSource | undefined, platform: Platform): Promise<Content> {
-    return new Content(stored, await decodeFile(stored, request, platform), platform);
+  constructor(
+    input: Input,
+    private readonly platform: Platform,
+    readonly countsRecords = false,
+  ) {
+    // The input itself is not kept, because a run of thousands of files would hold the head of each.
+    this.direct = input.direct;
+    this.compressed = input.compressed;
+    this.stored = input.file;
+    this.chunks = input.chunks;
   }
 
-  /** Only a file with direct access can start anywhere but 0. */
-  lines(from: number): AsyncIterable<Line[]> {
-    const { direct, compressed, chunks } = this.decoded;
-    return direct ? linesOfSource(direct, from, compressed) : linesOfChunks(this.copied(chunks()));
+  records(from: number) {
+    return this.direct ? linesOfSource(this.direct, from, this.compressed) : linesOfChunks(this.copied(this.chunks()));
   }
 
   async read(start: number, end: number, into?: Uint8Array): Promise<Uint8Array> {
-    if (this.decoded.direct) return this.decoded.direct.read(start, end, into);
+    if (this.direct) return this.direct.read(start, end, into);
     this.spill ??= this.platform.spills?.open(this.stored);
     const copy = await (await this.spill)?.read(start, end).catch(() => undefined);
     if (copy?.length === end - start) return copy;
@@ -58,7 +64,7 @@ export class Content {
     const cursor =
       this.cursor && this.cursor.position <= start
         ? this.cursor
-        : { chunks: this.decoded.chunks()[Symbol.asyncIterator](), position: 0, chunk: new Uint8Array() };
+        : { chunks: this.chunks()[Symbol.asyncIterator](), position: 0, chunk: new Uint8Array() };
     this.cursor = undefined;
     const parts: Uint8Array[] = [new Uint8Array()];
     for (;;) {

@@ -1,17 +1,17 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { exampleLines } from '../../testing/fixtures';
-import { importRecord } from '../formats';
-import { quickScan, scannedFrom } from './quick-scan';
+import { exampleLines } from '../../../testing/fixtures';
+import { findBytes } from '../../support/bytes';
+import { summarise } from '../../trace/summary';
+import { importRecord } from '..';
+import { verifiersEpisode } from './episode';
 
-const latin1 = (bytes) => Buffer.from(bytes).toString('latin1');
-const same = (trace) => trace;
-const withoutTokenFigures = ({ rows, traceless }) => ({
-  traceless,
-  rows: rows.map(({ summary: { tokens, sampled, meanLogprob, advantage, mismatch, problems, ...rest }, trace }) => ({
-    ...rest,
-    model: trace.model,
-  })),
+const withoutTokenFigures = ({ traces, emptyEpisode }) => ({
+  traceless: emptyEpisode !== undefined,
+  rows: (emptyEpisode ? [emptyEpisode] : traces).map((trace) => {
+    const { tokens, sampled, meanLogprob, advantage, mismatch, problems, ...rest } = summarise(trace);
+    return { ...rest, model: trace.model };
+  }),
 });
 
 const awkward = fc.string({
@@ -39,7 +39,7 @@ const asPython = (json) =>
     .replace(/"(?:[^"\\]|\\.)*"|[:,]/g, (token) => (token.length === 1 ? `${token} ` : token))
     .replace(/[^\0-\x7f]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
 
-test('the quick scan gives the rows of a full parse, or declines', () => {
+test('skimming gives the rows of a full parse, or declines', () => {
   let accepted = 0;
   const change = fc.record({
     line: fc.constantFrom(...exampleLines()),
@@ -63,20 +63,10 @@ test('the quick scan gives the rows of a full parse, or declines', () => {
     }
     const json = JSON.stringify((bare && episode.traces[0]) || episode);
     const bytes = Buffer.from(python ? asPython(json) : json);
-    const full = withoutTokenFigures(scannedFrom(importRecord(bytes, 'id'), same));
-    for (const platform of [{}, { latin1 }]) {
-      const quick = quickScan(bytes, 'id', same, platform);
-      if (quick) expect(withoutTokenFigures(quick)).toEqual(full);
-      accepted += Number(quick !== undefined);
-    }
+    const skimmed = verifiersEpisode.skim(bytes, 'id', findBytes);
+    if (skimmed) expect(withoutTokenFigures(skimmed)).toEqual(withoutTokenFigures(importRecord(bytes, 'id')));
+    accepted += Number(skimmed !== undefined);
   });
-  fc.assert(property, { seed: 4, numRuns: 400 });
+  fc.assert(property, { seed: 4, numRuns: 800 });
   expect(accepted).toBeGreaterThan(500);
-});
-
-test('it claims no token figure that it did not read', () => {
-  expect(quickScan(Buffer.from(exampleLines()[0]), 'id', same, {})).toMatchObject({
-    measured: false,
-    rows: [{ summary: { tokens: null, sampled: null, meanLogprob: null } }],
-  });
 });

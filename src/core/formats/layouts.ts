@@ -1,0 +1,24 @@
+import { primeRlLayout } from './prime-rl/layout';
+
+/** How one program arranges its output folder. The patterns test a path without its `.gz` or `.zst`. */
+export interface RunLayout {
+  /** Files that are known to hold rollouts or their annotations. */
+  rollouts: RegExp;
+  /** Files that look as if they might, and never do. */
+  ignored?: RegExp;
+  /** If a folder has such a file, only the known files in it are read. */
+  exclusive?: RegExp;
+  /** Files that add to the others, and so are read after them. */
+  readLast?: RegExp;
+  /** What a path says of the records in its file. */
+  describe?(path: string): { step?: number; rank?: number };
+}
+
+const verifiersLayout = { rollouts: /^(?!(.*\/)?logs\/)(.*\/)?(traces|results)\.jsonl$/ };
+const atifLayout = { rollouts: /(^|\/)trajectory[^/]*\.json$/ };
+const inspectLayout = { rollouts: /\.eval$/ };
+
+export const LAYOUTS: RunLayout[] = [primeRlLayout, verifiersLayout, atifLayout, inspectLayout];
+
+export const describePath = (path: string): ReturnType<NonNullable<RunLayout['describe']>> =>
+  Object.assign({}, ...LAYOUTS.map((layout) => layout.describe?.(path.replaceAll('\\', '/'))));

@@ -1,0 +1,21 @@
+import type { RunLayout } from '../layouts';
+
+const ROLLOUTS =
+  /(^|\/)(step_\d+\/((train|eval)\/(all|effective)\/traces|(train|eval)_rollouts[^/]*)|stream(\/\d+)?|annotations\/[^/]+(\/\d+)?|live\/[^/]+)\.jsonl$/;
+
+/** The copy of a rollout that reached the trainer outranks the one that arrived. */
+function rankOf(path: string): number | undefined {
+  if (/(^|\/)effective\/traces\.jsonl$/.test(path)) return 2;
+  return /(^|\/)(all\/traces|stream(\/\d+)?)\.jsonl$/.test(path) ? 1 : undefined;
+}
+
+export const primeRlLayout: RunLayout = {
+  rollouts: ROLLOUTS,
+  exclusive: ROLLOUTS,
+  ignored: /(^|\/)(metrics\.jsonl|live\/pending\/.*)$|\.index\.jsonl$/,
+  readLast: /(^|\/)(annotations|live)\//,
+  describe(path) {
+    const step = /(?:^|\/)step_(\d+)\/(?:[^/]+\/){0,2}[^/]+$/.exec(path)?.[1];
+    return { step: step === undefined ? undefined : Number(step), rank: rankOf(path) };
+  },
+};

@@ -1,0 +1,188 @@
+import { formatOf } from '../formats';
+import { describePath } from '../formats/layouts';
+import { fallbackTraceId } from '../formats/pick-trace';
+import { toUtf8 } from '../support/bytes';
+import { at } from '../support/lists';
+import type { RecordReader } from './files/container';
+import { openRecords, withReadErrors } from './files/containers';
+import { type ByteRange, joinLines, readRanges } from './files/source';
+import type { Platform } from './platform';
+import { type RunFile, readConfig, unpackedName } from './run-files';
+import type { RunSettings, Skipped, TraceRecord } from './run-source';
+import { RowTable } from './table';
+
+/** How far one file has been read. Plain data, which the cache keeps. */
+export interface FileState {
+  /** The same for a file before and after it is compressed. */
+  key: string;
+  name: string;
+  /** The file as it was when last read to its end. Absent while it needs a scan. */
+  stamp?: Stamp;
+  /** It is no longer in the run, and its rows have been removed. */
+  isGone?: boolean;
+  /** Decoded bytes and lines up to the last newline that was read, and a checksum of those lines. */
+  scannedTo: number;
+  lines: number;
+  checksum: number;
+  /** The first and last bytes that were read. Set if a scan can resume, which it does while they are unchanged. */
+  ends?: string;
+  /** A scan resumed, and the part that it passed over has not been compared with `checksum` since. */
+  unverified?: boolean;
+  /** A record that belongs to all the later ones. */
+  header?: ByteRange;
+  countsRecords?: boolean;
+  /** Its rows' text stands in it literally and in order, so a search can look through its bytes. */
+  isSearchable?: boolean;
+  tentative?: boolean;
+  hasRecords?: boolean;
+  /** A provisional entry is about an unfinished last line, which is read again when the file grows. */
+  skipped: (Omit<Skipped, 'file'> & { provisional?: boolean })[];
+  /** How many more were skipped than are listed. */
+  moreSkipped: number;
+}
+
+export type RelatedRecord = [file: number, ...range: ByteRange];
+
+const SKIPPED_PER_FILE = 1000;
+
+export const keyOf = ({ name, path }: RunFile) => unpackedName(path ?? name);
+
+type Stamp = ReturnType<typeof stampOf>;
+export const stampOf = ({ size, modified, request, metadata }: RunFile) => ({
+  size,
+  modified,
+  neighbours: `${request?.modified} ${metadata?.modified}`,
+});
+
+export const hasStamp = (file: RunFile, stamp: Stamp | undefined) =>
+  JSON.stringify(stampOf(file)) === JSON.stringify(stamp);
+
+export const unreadState = ({ key, name }: Pick<FileState, 'key' | 'name'>): FileState => ({
+  key,
+  name,
+  scannedTo: 0,
+  lines: 0,
+  checksum: 0,
+  skipped: [],
+  moreSkipped: 0,
+});
+
+/** Keeps what `load` gives for each file, unless it fails. */
+function perFile<T>(load: (file: RunFile) => Promise<T>): (file: RunFile) => Promise<T> {
+  const loaded = new WeakMap<RunFile, Promise<T>>();
+  return (file) => {
+    const result =
+      loaded.get(file) ??
+      load(file).catch((error: unknown) => {
+        loaded.delete(file);
+        throw error;
+      });
+    loaded.set(file, result);
+    return result;
+  };
+}
+
+/** What is known of a run's files: a row for each rollout, and where its record is. A file is named by its number in `files`. */
+export class IndexStore {
+  readonly table = new RowTable();
+  files: FileState[] = [];
+  /** By trace id, the records that add to it, such as annotations. */
+  related = new Map<string, RelatedRecord[]>();
+  /** By row, all the lines of a trace that has several, as in a recording. */
+  lineRanges = new Map<number, ByteRange[]>();
+  settings: RunSettings = {};
+  /** The key of the checker that made the stored findings. */
+  checkedWith?: string;
+  models = new Set<string>();
+  /** By key, the files as they were last listed. */
+  listed = new Map<string, RunFile>();
+  /** By file, why it could not be read at the last try. Never cached. */
+  readonly readErrors = new Map<number, string>();
+  private readonly open = perFile((file) => openRecords(file, this.platform));
+  private readonly metadataOf = perFile(async ({ metadata }) => metadata && readConfig(withReadErrors(metadata)));
+
+  constructor(readonly platform: Platform) {}
+
+  addFile(file: RunFile): number {
+    return this.files.push(unreadState({ key: keyOf(file), name: file.name })) - 1;
+  }
+
+  sourceOf(file: number): RunFile {
+    const { key, name } = at(this.files, file);
+    const source = this.listed.get(key);
+    if (!source) throw new Error(`${name} is no longer there.`);
+    return source;
+  }
+
+  readerOf = (file: number): Promise<RecordReader> => this.open(this.sourceOf(file));
+
+  skip(file: number, line: number | undefined, cause: string, provisional?: boolean): void {
+    const state = at(this.files, file);
+    const skipped = state.countsRecords && line ? { cause: `record ${line}: ${cause}` } : { line, cause, provisional };
+    if (state.skipped.some((each) => each.line === skipped.line && each.cause === skipped.cause)) return;
+    if (state.skipped.length < SKIPPED_PER_FILE || provisional) state.skipped.push(skipped);
+    else state.moreSkipped++;
+    this.table.revision++;
+  }
+
+  /** Lists the error, and leaves the file due for another scan. */
+  failedToRead(file: number, message: string): void {
+    at(this.files, file).stamp = undefined;
+    if (this.readErrors.get(file) !== message) this.table.revision++;
+    this.readErrors.set(file, message);
+  }
+
+  setRelated(traceId: string, records: RelatedRecord[]): void {
+    this.related.set(traceId, records);
+    const row = this.table.rowOf(traceId);
+    if (row !== undefined) this.table.recordChanged(row);
+  }
+
+  /** The id and step of a record that does not give its own. */
+  fallbacksOf(file: number, line: number): { fallbackId: string; step?: number } {
+    const { path, name } = this.sourceOf(file);
+    const own = fallbackTraceId(line);
+    return {
+      fallbackId:
+        path && /\/|^(?!traces\.|results\.)/.test(path) ? `${unpackedName(path).replace(/\.\w+$/, '')}:${own}` : own,
+      step: describePath(unpackedName(name)).step,
+    };
+  }
+
+  /** The records that belong to every record of a file. */
+  async relatedToFile(file: number): Promise<Uint8Array[]> {
+    const { header } = at(this.files, file);
+    const metadata = await this.metadataOf(this.sourceOf(file));
+    return [
+      ...(metadata ? [toUtf8(JSON.stringify(metadata))] : []),
+      ...(header ? [await (await this.readerOf(file)).read(...header)] : []),
+    ];
+  }
+
+  rangeOf = (row: number): ByteRange => [this.table.number('start', row), this.table.number('end', row)];
+
+  /** `own` spares reading the row's record again, if the caller has it. */
+  async recordOf(row: number, own?: Uint8Array): Promise<TraceRecord> {
+    const { table } = this;
+    const file = table.number('file', row);
+    const line = table.number('line', row);
+    const slot = table.number('slot', row);
+    const { countsRecords } = at(this.files, file);
+    const ranges = [...(this.lineRanges.get(row) ?? [this.rangeOf(row)])];
+    const bytes = own ?? (await readRanges(await this.readerOf(file), ranges));
+    const related = await this.relatedToFile(file);
+    for (const [other, ...range] of this.related.get(at(table.ids, row)) ?? [])
+      related.push(await (await this.readerOf(other)).read(...range));
+    return {
+      bytes: withRelated(bytes, related),
+      file: this.sourceOf(file).name,
+      line,
+      slot,
+      countsRecords,
+      ...this.fallbacksOf(file, line),
+    };
+  }
+}
+
+export const withRelated = (record: Uint8Array, related: Uint8Array[]) =>
+  related.length && formatOf(record).takesRelated ? joinLines([record, ...related]) : record;
