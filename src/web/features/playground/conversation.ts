@@ -46,6 +46,7 @@ interface ConversationState {
 }
 
 const PENDING_POLL_MS = 500;
+const RESTORE_WAIT_MS = 1500;
 
 const emptyConversation = (id = CONVERSATION_PREFIX + newId()) => ({
   trace: emptyTrace(id),
@@ -187,7 +188,8 @@ async function restore(): Promise<void> {
     useDraft.setState({ draft: saved.draft, typed: saved.typed });
     useConversation.setState(emptyConversation(saved.conversation));
   }
-  await syncHistory();
+  // The first look reads every recording, which can take a while. The form need not wait for that.
+  await Promise.race([syncHistory(), new Promise((resolve) => setTimeout(resolve, RESTORE_WAIT_MS))]);
   window.addEventListener('focus', syncHistory);
   const save = () => {
     const { draft, typed } = useDraft.getState();

@@ -1,9 +1,15 @@
 import { create } from 'zustand';
-import { type HistoryCall, type HistoryEntry, historyCallsIn, oldestFirst } from '../../../core/recordings/history';
+import {
+  entryOf,
+  type HistoryCall,
+  type HistoryEntry,
+  historyCallsIn,
+  oldestFirst,
+} from '../../../core/recordings/history';
 import { errorText } from '../../../core/support/words';
 import { api, json } from '../../data/api';
 import { hasServer } from '../../data/environment';
-import { deleteCall, storedCalls } from './browser-store';
+import { deleteCall, storeCall, storedCalls } from './browser-store';
 
 /** `line` is there for a call that this browser holds. Any other is in one of the server's recordings. */
 export type ListedCall = HistoryEntry & { line?: string };
@@ -29,7 +35,13 @@ export function reportServerProblem(error: unknown): undefined {
 }
 
 /** Calls that the browser refused to store, which last until the page is closed. */
-export const unstored = new Map<string, ListedCall>();
+const unstored = new Map<string, ListedCall>();
+
+export async function keepInBrowser(call: HistoryCall): Promise<void> {
+  const { id } = call.playground;
+  if (await withStorage(() => storeCall(call).then(() => true))) unstored.delete(id);
+  else unstored.set(id, { ...entryOf(call), line: JSON.stringify(call) });
+}
 
 export async function refreshHistory(): Promise<ListedCall[]> {
   const known = useHistory.getState().entries.filter(({ line, outcome }) => !line && outcome !== 'pending');

@@ -2,17 +2,16 @@ import { CAPTURE_HEADER } from '../../../core/engines/capture';
 import { protocolOf } from '../../../core/protocols';
 import { type Ending, ExchangeReader } from '../../../core/protocols/exchange';
 import { readFilledIn } from '../../../core/recordings/filled-in';
-import { entryOf, type HistoryCall, historyCallOf, PLAYGROUND_HEADER } from '../../../core/recordings/history';
+import { historyCallOf, PLAYGROUND_HEADER } from '../../../core/recordings/history';
 import type { Draft, PlaygroundNote } from '../../../core/recordings/line';
 import { newId } from '../../../core/support/ids';
 import { errorText } from '../../../core/support/words';
 import { api } from '../../data/api';
 import { fetchUpstream } from '../../data/upstreams';
 import { currentUrl } from '../../data/url';
-import { storeCall } from './browser-store';
 import { showBranchOf, showReply, showSent, useConversation } from './conversation';
 import { changeCapture, newSeed, useDraft } from './draft';
-import { refreshHistory, unstored, withStorage } from './history';
+import { keepInBrowser, refreshHistory } from './history';
 import { livePreview } from './preview';
 import { type Target, targetFor } from './target';
 
@@ -69,11 +68,6 @@ async function isOnServer(id: string): Promise<boolean> {
     if (entry?.outcome !== 'pending') return entry !== undefined;
     await new Promise((resolve) => setTimeout(resolve, SAVE_POLL_MS));
   }
-}
-
-async function keepInBrowser(call: HistoryCall): Promise<void> {
-  const isStored = await withStorage(() => storeCall(call).then(() => true));
-  if (!isStored) unstored.set(call.playground.id, { ...entryOf(call), line: JSON.stringify(call) });
 }
 
 export async function send(target: Target): Promise<void> {
