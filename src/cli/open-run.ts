@@ -32,7 +32,12 @@ export async function indexPath(path: string, { dataDir }: CommonOptions, measur
         : `Indexing: ${byteSize(bytesRead)} of ${byteSize(bytesTotal)}`,
     );
   }, 250);
-  await (measure ? run.measured() : run.ready()).finally(() => clearInterval(showing));
+  try {
+    await run.verify();
+    if (measure) await run.measured();
+  } finally {
+    clearInterval(showing);
+  }
   showProgress('');
   return run;
 }

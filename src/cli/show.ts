@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { describePlace } from '../core/runs/pick-trace';
+import { describeLocation } from '../core/formats/pick-trace';
 import { count, decimal, ellipsis, integer } from '../core/support/words';
 import type { Vocabulary } from '../core/tokenizer/vocabulary';
 import { describeForkToken, forkLabel } from '../core/trace/fork-words';
@@ -36,7 +36,7 @@ async function show(path: string, options: ShowOptions): Promise<void> {
       continue;
     }
     const { trace, record, vocabulary } = opened;
-    const report = (cause: string) => warn(`${describePlace(record)}: ${cause}`);
+    const report = (cause: string) => warn(`${describeLocation(record)}: ${cause}`);
     if (run.isTraceless(trace.id)) {
       const error = trace.episode.errors.at(-1);
       report(`episode ${trace.id} has no trace${error ? ` (${error.type}: ${error.message})` : ''}`);

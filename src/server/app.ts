@@ -27,7 +27,7 @@ import { historyRoutes, liveRoute, recordingRoutes } from './recordings/routes';
 import { replayRoute } from './replay/route';
 import { query } from './request-json';
 import type { OpenRun, RunHost } from './runs/host';
-import { runRoutes } from './runs/routes';
+import { pollInfo, runRoutes } from './runs/routes';
 import type { TokenizerFinder } from './tokenizers/finder';
 import { upstreamVocabularies } from './tokenizers/for-upstreams';
 import { tokenizerRoutes } from './tokenizers/routes';
@@ -125,7 +125,7 @@ export function createApp({
     .route('/history', historyRoutes(history))
     .route(
       '/live',
-      liveRoute(recorder, async () => Promise.all((await allRuns()).map((run) => run.info()))),
+      liveRoute(recorder, async () => Promise.all((await allRuns()).map(pollInfo))),
     )
     .route('/sessions', sessionRoutes(sessions))
     .route('/samples', samplesRoute(calls))

@@ -4,13 +4,13 @@ import { messageText } from '../core/trace/message';
 import { type ValueColumn, valueAt } from '../core/trace/node';
 import type { Trace } from '../core/trace/trace';
 
-export function imported(record: unknown, beside: unknown[] = []) {
+export function imported(record: unknown, related: unknown[] = []) {
   const importer = IMPORTERS.find((candidate) => candidate.recognises(record));
   if (!importer) throw new Error('No importer recognises this record');
-  return importer.read(record, 'line-1', beside);
+  return importer.read(record, 'line-1', related);
 }
 
-export const traceOf = (record: unknown, beside?: unknown[]) => at(imported(record, beside).traces, 0);
+export const traceOf = (record: unknown, related?: unknown[]) => at(imported(record, related).traces, 0);
 
 /** A line for each node: its role, starred if it was sampled, its text and its ids. */
 export const outline = ({ nodes }: Trace) =>

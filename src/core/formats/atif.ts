@@ -6,8 +6,8 @@ import type { ContentPart, Message } from '../trace/message';
 import type { ModelCall, Trace } from '../trace/trace';
 import type { Importer } from './importer';
 import { readCallTokens } from './shared/call-tokens';
+import { episodeOf, taskOfPrompt } from './shared/episode';
 import { epochSeconds, Fields, hasKeys, labelOf, listOf, numbersIn, readEach } from './shared/fields';
-import { placeInRun, taskOfPrompt } from './shared/place';
 import { Problems } from './shared/problems';
 import { TraceBuilder } from './shared/trace-builder';
 
@@ -45,7 +45,7 @@ export const atif: Importer = {
     const main = readTrajectory(record, '', id);
     const firstReply = main.nodes.findIndex((node) => node.sampled);
     const prompt = main.nodes.slice(0, firstReply < 0 ? undefined : firstReply).map((node) => node.message);
-    const episode = placeInRun({ id, task: taskOfPrompt(prompt) });
+    const episode = episodeOf({ id, task: taskOfPrompt(prompt) });
     // Sub-agents may share their parent's `session_id`.
     const { traces, skipped } = readEach(embeddedIn(record, ''), ({ trajectory, path }, position) =>
       readTrajectory(trajectory, path, labelOf(dig(trajectory, 'trajectory_id')) ?? `${id}.${position + 1}`),

@@ -6,7 +6,7 @@ export interface ImportedRecord {
   traces: Trace[];
   /** Stands for an episode that ended before any agent started, so that its errors can still be listed and opened. */
   emptyEpisode?: Trace;
-  /** Parts of the record that could not be read, each with its place and cause. */
+  /** Parts of the record that could not be read, each with its location and cause. */
   skipped: string[];
   /** Set on a record that adds to one trace, or to every later record of its file. It is passed to them as `related`. */
   belongsTo?: { trace: string } | 'file';

@@ -60,22 +60,61 @@ test('a damaged record is refused with a ShapeError, or gives traces whose colum
   fc.assert(property, { seed: 7, numRuns: 1500 });
 });
 
-// These would take minutes if each turn copied the graph, so the test's time limit is the check.
-const TURNS = 20_000;
-const repeated = (items) => Array.from({ length: TURNS }, () => items).flat();
-const messages = repeated(RECORDS.conversation.messages.slice(0, 2));
+const repeated = (turns, items) => Array.from({ length: turns }, () => items).flat();
+const messagesOf = (turns) => repeated(turns, RECORDS.conversation.messages.slice(0, 2));
 
-test.each([
-  ['conversation', { messages }],
-  ['v0', { prompt: [], completion: messages, reward: 1 }],
-  ['ATIF', { schema_version: 'ATIF-v1.7', steps: repeated([{ source: 'user' }, { source: 'agent' }]) }],
-  ['minimal', { ids: repeated([1, 2]), mask: repeated([0, 1]), messages }],
-])('a very long %s record is read', (_, record) => {
-  expect(traceOf(record).nodes).toHaveLength(2 * TURNS);
+const LONG_RECORDS = [
+  ['conversation', (turns) => ({ messages: messagesOf(turns) })],
+  ['v0', (turns) => ({ prompt: [], completion: messagesOf(turns), reward: 1 })],
+  [
+    'ATIF',
+    (turns) => ({ schema_version: 'ATIF-v1.7', steps: repeated(turns, [{ source: 'user' }, { source: 'agent' }]) }),
+  ],
+  [
+    'minimal',
+    (turns) => ({ ids: repeated(turns, [1, 2]), mask: repeated(turns, [0, 1]), messages: messagesOf(turns) }),
+  ],
+];
+
+/** How many items `work` passes over or copies with the methods of arrays. */
+function arrayWork(work) {
+  const methods = [Symbol.iterator, 'concat', 'filter', 'flatMap', 'forEach', 'map', 'reduce', 'slice', 'with'];
+  const originals = methods.map((name) => Array.prototype[name]);
+  let items = 0;
+  for (let each = 0; each < methods.length; each++) {
+    Array.prototype[methods[each]] = function (...args) {
+      const result = originals[each].apply(this, args);
+      items += methods[each] === 'slice' ? result.length : this.length;
+      return result;
+    };
+  }
+  try {
+    work();
+  } finally {
+    for (let each = 0; each < methods.length; each++) Array.prototype[methods[each]] = originals[each];
+  }
+  return items;
+}
+
+test.each(LONG_RECORDS)('a very long %s record is read', (_, recordOf) => {
+  expect(traceOf(recordOf(20_000)).nodes).toHaveLength(40_000);
+});
+
+const inspectSampleOf = (turns) => ({
+  id: 1,
+  epoch: 1,
+  input: 'Q',
+  message_pool: messagesOf(turns),
+  events: Array.from({ length: turns }, (_, turn) => modelEvent('One', { input_refs: [[0, 2 * turn + 1]] })),
 });
 
 test('an Inspect sample with 2,000 calls into one pool is read as one branch', () => {
-  const events = Array.from({ length: 2000 }, (_, turn) => modelEvent('One', { input_refs: [[0, 2 * turn + 1]] }));
-  const sample = { id: 1, epoch: 1, input: 'Q', message_pool: messages.slice(0, 4000), events };
-  expect(summarise(traceOf(sample))).toMatchObject({ turns: 2000, forks: 0 });
+  expect(summarise(traceOf(inspectSampleOf(2000)))).toMatchObject({ turns: 2000, forks: 0 });
+});
+
+// Copying the graph at each turn would make it four times the work.
+test.each(LONG_RECORDS)('a %s record with twice the turns takes twice the work', (_, recordOf) => {
+  const [short, long] = [recordOf(200), recordOf(400)].map((record) => arrayWork(() => traceOf(record)));
+  expect(long / short).toBeGreaterThan(1.5);
+  expect(long / short).toBeLessThan(2.2);
 });

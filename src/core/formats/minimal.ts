@@ -1,9 +1,9 @@
 import { readChatMessage } from '../protocols/chat/message';
 import { decode, decodeTokenIds, jsonObject } from '../support/decode';
 import type { Importer } from './importer';
+import { episodeOf } from './shared/episode';
 import { Fields, hasArrays, listOf, numbersIn, only, rewardsOf } from './shared/fields';
 import { fitMessages, flatTrace, readColumns, taskOfSequence } from './shared/flat-sequence';
-import { placeInRun } from './shared/place';
 import { Problems } from './shared/problems';
 import { tokenExport } from './token-export';
 
@@ -35,7 +35,7 @@ export const minimal: Importer = {
     };
     return only({
       ...flatTrace(fields.label('id') ?? fallbackId, { ...sequence, messages, call }, fields.problems),
-      episode: placeInRun({
+      episode: episodeOf({
         step: fields.number('step'),
         task: fields.label('task') ?? taskOfSequence(sequence),
         group: fields.label('group'),

@@ -6,9 +6,9 @@ import type { Message } from '../trace/message';
 import { countFlags } from '../trace/node';
 import type { Trace } from '../trace/trace';
 import type { Importer } from './importer';
+import { episodeOf, groupOf } from './shared/episode';
 import { Fields, hasArrays, hasKeys, listOf, numbersIn, ofLength, only, readEach, rewardsOf } from './shared/fields';
 import { type FlatSequence, fitMessages, flatTrace, taskOfSequence } from './shared/flat-sequence';
-import { groupOf, placeInRun } from './shared/place';
 import { Problems } from './shared/problems';
 import { renderedPrompt } from './shared/trace-builder';
 
@@ -42,7 +42,7 @@ function readSample(sample: unknown, path: string, id: string, step: number | un
   const { reward } = fields.wire;
   return {
     ...flatTrace(id, { ...sequence, messages: readMessages(fields, sequence), call }, fields.problems),
-    episode: placeInRun({ step, task: taskOfSequence(sequence), group: group && groupOf(step, group) }),
+    episode: episodeOf({ step, task: taskOfSequence(sequence), group: group && groupOf(step, group) }),
     // Which entry of a map is trained on is a launch flag, so only the usual names count as the reward.
     rewards: rewardsOf(isObject(reward) ? asNumber(reward.reward ?? reward.score) : fields.number('reward')),
     metrics: numbersIn(reward),

@@ -1,8 +1,8 @@
 import { decodeTokenIds } from '../support/decode';
 import type { Importer } from './importer';
+import { episodeOf } from './shared/episode';
 import { Fields, hasArrays, only } from './shared/fields';
 import { flatTrace, readColumns, taskOfSequence } from './shared/flat-sequence';
-import { placeInRun } from './shared/place';
 import { Problems } from './shared/problems';
 
 /** One training sequence from prime-rl's `token_exports`. It has no id, text or reward. */
@@ -20,7 +20,7 @@ export const tokenExport: Importer = {
     });
     return only({
       ...flatTrace(fallbackId, sequence, fields.problems),
-      episode: placeInRun({
+      episode: episodeOf({
         env: fields.label('env_name'),
         step: fields.number('step'),
         task: taskOfSequence(sequence),

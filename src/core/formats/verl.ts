@@ -1,8 +1,8 @@
 import * as z from 'zod/mini';
 import { decode } from '../support/decode';
 import type { Importer } from './importer';
+import { episodeOf, taskOfPrompt } from './shared/episode';
 import { Fields, hasKeys, numbersIn, only, rewardsOf } from './shared/fields';
-import { placeInRun, taskOfPrompt } from './shared/place';
 import { Problems } from './shared/problems';
 import { decodedTextTrace, renderedPrompt } from './shared/trace-builder';
 
@@ -17,7 +17,7 @@ export const verlDump: Importer = {
     const fields = new Fields(record, '', new Problems());
     return only({
       ...decodedTextTrace(fields.label('request_id') ?? fallbackId, input, output),
-      episode: placeInRun({ step: fields.number('step'), task: taskOfPrompt([renderedPrompt(input)]) }),
+      episode: episodeOf({ step: fields.number('step'), task: taskOfPrompt([renderedPrompt(input)]) }),
       rewards: rewardsOf(fields.number('score')),
       metrics: numbersIn(record, ['score', 'step', 'gts', 'request_id']),
       problems: fields.problems.found,

@@ -81,7 +81,10 @@ export class Indexer {
       if (!state.unverified || !stamp) continue;
       // A file that cannot be read now stays unverified, and is tried again.
       const isSame = await isUnedited(store, file).catch(() => undefined);
-      if (isSame && state.stamp === stamp) state.unverified = false;
+      if (isSame && state.stamp === stamp) {
+        state.unverified = false;
+        store.table.revision++;
+      }
       if (isSame !== false) continue;
       foundEdit = true;
       await this.enqueue(async () => Object.assign(state, { stamp: undefined, ends: undefined }));

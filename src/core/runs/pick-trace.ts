@@ -1,1 +1,1 @@
-export { describeLocation as describePlace, fallbackTraceId, pickTrace } from '../formats/pick-trace';
+export { describeLocation as describePlace } from '../formats/pick-trace';

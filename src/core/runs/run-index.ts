@@ -101,6 +101,7 @@ export class RunIndex implements RunSource {
   async verify(): Promise<void> {
     await this.ready();
     await this.indexer.verify();
+    await this.indexer.save(this.follows);
   }
 
   /** Starts a look for changed files, unless the last was too recent. Cheap enough to call before every `info`. */
@@ -148,7 +149,6 @@ export class RunIndex implements RunSource {
   }
 
   async info(): Promise<RunInfo> {
-    void this.poll();
     const { table, files, listed, models, settings, readErrors } = this.store;
     if (this.counted?.revision !== table.revision) this.counted = { revision: table.revision, counts: this.count() };
     const { hasTokens, ...counts } = this.counted.counts;
@@ -188,7 +188,7 @@ export class RunIndex implements RunSource {
     return { total: rows.entries.length, matching: rows.matching, rows: rows.page(offset, limit) };
   }
 
-  async place(traceId: string, order: RowOrder) {
+  async findRow(traceId: string, order: RowOrder) {
     const { table, rangeOf } = this.store;
     const { entries } = this.arrange(order);
     const own = this.rowOf(traceId);

@@ -129,7 +129,7 @@ export interface RowPage {
 }
 
 /** Where a rollout is listed under some order, and its neighbours there. */
-export interface RowPlace {
+export interface FoundRow {
   row: number;
   /** Changes when the rollout's record does, as a live one's will. */
   version: string;
@@ -205,7 +205,7 @@ export interface SearchPage {
 export interface RunSource {
   info(): Promise<RunInfo>;
   rows(order: RowOrder, offset: number, limit: number): Promise<RowPage>;
-  place(traceId: string, order: RowOrder): Promise<RowPlace | null>;
+  findRow(traceId: string, order: RowOrder): Promise<FoundRow | null>;
   /** The ids of the rollouts that match, in the files' order. */
   matching(filter: string): Promise<string[]>;
   steps(filter: string): Promise<RunSteps>;
@@ -222,18 +222,3 @@ export interface RunSource {
   /** Null if the run has no such trace. */
   record(traceId: string): Promise<TraceRecord | null>;
 }
-
-export const SOURCE_METHODS = [
-  'info',
-  'rows',
-  'place',
-  'matching',
-  'steps',
-  'tasks',
-  'search',
-  'record',
-  'findings',
-  'check',
-  'context',
-  'recheck',
-] as const satisfies (keyof RunSource)[];

@@ -6,7 +6,7 @@ import { startWorker } from '../worker';
 import { openIndex, type PathSpec } from './open-index';
 import type { RunWorker } from './worker';
 
-export type OpenRun = RunSource & Pick<RunIndex, 'id' | 'ready' | 'namesModel'>;
+export type OpenRun = RunSource & Pick<RunIndex, 'id' | 'poll' | 'ready' | 'namesModel'>;
 
 const explainFailure = (cause: Error) =>
   new Error(`Reading runs has failed: ${errorText(cause)}. The proxy goes on; restart Tokenloupe to read them again.`);

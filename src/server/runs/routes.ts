@@ -19,6 +19,12 @@ const order = {
 const byFilter = query(z.object({ filter }));
 const byTrace = query(z.object({ trace }));
 
+/** While a client asks after a run, its files are watched. What a poll finds shows in a later answer. */
+export async function pollInfo(run: OpenRun) {
+  await run.poll();
+  return run.info();
+}
+
 /** Runs are addressed by id and traces by their own ids, so no request can name a file. */
 export function runRoutes(
   openRuns: () => Promise<OpenRun[]>,
@@ -30,15 +36,15 @@ export function runRoutes(
     return run;
   };
   return new Hono()
-    .get('/', async (c) => c.json(await Promise.all((await openRuns()).map((run) => run.info()))))
-    .get('/:run', async (c) => c.json(await (await runOf(c)).info()))
+    .get('/', async (c) => c.json(await Promise.all((await openRuns()).map(pollInfo))))
+    .get('/:run', async (c) => c.json(await pollInfo(await runOf(c))))
     .get('/:run/rows', query(z.object({ ...order, offset: start, limit })), async (c) => {
       const { offset, limit, ...order } = c.req.valid('query');
       return c.json(await (await runOf(c)).rows(order, offset, limit));
     })
     .get('/:run/place', query(z.object({ ...order, trace })), async (c) => {
       const { trace, ...order } = c.req.valid('query');
-      return c.json(await (await runOf(c)).place(trace, order));
+      return c.json(await (await runOf(c)).findRow(trace, order));
     })
     .get('/:run/matching', byFilter, async (c) => c.json(await (await runOf(c)).matching(c.req.valid('query').filter)))
     .get('/:run/steps', byFilter, async (c) => c.json(await (await runOf(c)).steps(c.req.valid('query').filter)))
@@ -61,10 +67,10 @@ export function runRoutes(
     .get('/:run/record', byTrace, async (c) => {
       const record = await (await runOf(c)).record(c.req.valid('query').trace);
       if (!record) return c.body(null, 204);
-      const { bytes, ...place } = record;
+      const { bytes, ...location } = record;
       return c.body(bytes as Uint8Array<ArrayBuffer>, 200, {
         'content-type': 'application/json',
-        'x-record-place': encodeURIComponent(JSON.stringify(place)),
+        'x-record-place': encodeURIComponent(JSON.stringify(location)),
       });
     });
 }

@@ -152,7 +152,7 @@ describe('prime-rl', () => {
     appendFileSync(at('stream/00000.jsonl'), episodes('c').slice(50) + episodes('b'));
     rmSync(at('live/b.jsonl'));
     expect(await look()).toEqual([['a', 'b', 'c'], 0]);
-    const { version } = await run.place('a', FLAT);
+    const { version } = await run.findRow('a', FLAT);
 
     write(at('stream/00000.jsonl.zst'), withSeekTable(framesOf(readFileSync(at('stream/00000.jsonl')), 500)));
     rmSync(at('stream/00000.jsonl'));
@@ -163,7 +163,7 @@ describe('prime-rl', () => {
       jsonLines([{ version: 1, trace_id: 'b', info: { advantage: -1 }, branches: [] }]),
     );
     expect(await look()).toEqual([['a', 'b', 'c', 'd'], 0]);
-    expect([(await run.place('a', FLAT)).version, (await rowsOf(run))[1]]).toMatchObject([
+    expect([(await run.findRow('a', FLAT)).version, (await rowsOf(run))[1]]).toMatchObject([
       version,
       { reward: 1, advantage: -1 },
     ]);
@@ -232,6 +232,18 @@ describe('a run too large to parse at once', () => {
     expect((await reopen(folder, cache)).rows.map(({ id }) => id).filter((id) => /long-[4X]/.test(id))).toEqual([
       'long-X',
     ]);
+  });
+
+  test('shows the new reward after an edit of the same length and an append', () => {
+    const folder = tempFolder({ 'traces.jsonl': `${episodes('a', 'b')}${bulk}` });
+    const dataDir = tempFolder();
+    const reward = () => runCli(['show', folder, '--filter', 'reward>5', '--json', '--data-dir', dataDir]);
+    expect(reward().stderr).toContain('no rollout matches');
+    write(
+      `${folder}/traces.jsonl`,
+      `${episodes('a')}${episodes('b').replace('"score":1', '"score":7')}${bulk}${episodes('c')}`,
+    );
+    expect(reward().json()).toMatchObject([{ id: 'b', reward: 7 }]);
   });
 
   test('is searched through its bytes, for text however it is escaped and for ids', async () => {

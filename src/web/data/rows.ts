@@ -34,9 +34,9 @@ async function fetchStretch(source: RunSource, order: RowOrder, start: number, a
   };
   // The run can grow again between finding the anchor and fetching its rows.
   for (let attempt = 0; attempt < 3 && !holdsView(stretch); attempt++) {
-    const place = await source.place(anchor.id, order);
-    if (!place || startFor(place.row) === stretch.start) break;
-    stretch = await from(startFor(place.row));
+    const found = await source.findRow(anchor.id, order);
+    if (!found || startFor(found.row) === stretch.start) break;
+    stretch = await from(startFor(found.row));
   }
   return stretch;
 }

@@ -14,7 +14,7 @@ function serverRun(id: string): RunSource {
   return {
     info: () => json(run.$get({ param })),
     rows: (order, offset, limit) => json(run.rows.$get({ param, query: { ...order, offset, limit } })),
-    place: (trace, order) => json(run.place.$get({ param, query: { ...order, trace } })),
+    findRow: (trace, order) => json(run.place.$get({ param, query: { ...order, trace } })),
     matching: (filter) => json(run.matching.$get({ param, query: { filter } })),
     steps: (filter) => json(run.steps.$get({ param, query: { filter } })),
     tasks: (filter) => json(run.tasks.$get({ param, query: { filter } })),

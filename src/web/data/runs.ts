@@ -114,7 +114,7 @@ const versionOf = async (runId: string | undefined, traceId: string) =>
   runId &&
   (
     await sourceOf(runId)
-      .place(traceId, FILE_ORDER)
+      .findRow(traceId, FILE_ORDER)
       .catch(() => null)
   )?.version;
 

@@ -45,9 +45,9 @@ export const batchOutput: Importer = {
     customIdOf(record) !== undefined &&
     !hasKeys(record, 'request') &&
     ['response', 'result', 'error'].some((key) => dig(record, key)),
-  read(record, fallbackId, beside) {
+  read(record, fallbackId, related) {
     const id = customIdOf(record) ?? fallbackId;
-    const input = beside.findLast((other) => batchInput.recognises(other) && customIdOf(other) === id);
+    const input = related.findLast((other) => batchInput.recognises(other) && customIdOf(other) === id);
     return { ...only(loggedCallTrace(id, { ...(input ? requestOf(input) : {}), ...outcomeOf(record) })), rank: 1 };
   },
 };

@@ -6,7 +6,7 @@ import { toUtf8 } from '../../support/bytes';
 import { ShapeError } from '../../support/decode';
 import { asObject, asString, type JsonObject } from '../../support/json';
 import { emptyTrace, type Trace, type TraceError } from '../../trace/trace';
-import { placeInRun, taskOfPrompt } from '../shared/place';
+import { episodeOf, taskOfPrompt } from '../shared/episode';
 import { Problems } from '../shared/problems';
 import { TraceBuilder } from '../shared/trace-builder';
 
@@ -59,7 +59,7 @@ export function loggedCallTrace(id: string, call: LoggedCall): Trace {
   const prompt = trace.nodes.filter((node) => !node.sampled).map((node) => node.message);
   return {
     ...trace,
-    episode: placeInRun({ task: request && taskOfPrompt(prompt) }),
+    episode: episodeOf({ task: request && taskOfPrompt(prompt) }),
     ok: !error,
     errors: error ? [error] : [],
     problems: [...problems.found, ...(protocol.problemsIn?.(request ?? asObject(response) ?? {}) ?? [])],

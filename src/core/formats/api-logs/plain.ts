@@ -5,8 +5,8 @@ import { asNumber, asString, dig, isObject, tryParseJson } from '../../support/j
 import type { Importer } from '../importer';
 import { inspectSample } from '../inspect/log';
 import { minimal } from '../minimal';
+import { episodeOf, taskOfPrompt } from '../shared/episode';
 import { Fields, hasArrays, hasKeys, labelOf, only, rewardsOf } from '../shared/fields';
-import { placeInRun, taskOfPrompt } from '../shared/place';
 import { Problems } from '../shared/problems';
 import { TraceBuilder } from '../shared/trace-builder';
 import { loggedCallTrace } from './logged-call';
@@ -76,7 +76,7 @@ export const conversation: Importer = {
     return only({
       ...builder.build(id),
       model,
-      episode: placeInRun({ task: taskOfPrompt(firstReply < 0 ? messages : messages.slice(0, firstReply)) }),
+      episode: episodeOf({ task: taskOfPrompt(firstReply < 0 ? messages : messages.slice(0, firstReply)) }),
       rewards: rewardsOf(fields.number('reward')),
       problems: fields.problems.found,
     });

@@ -1,8 +1,8 @@
 import * as z from 'zod/mini';
 import { decode } from '../../support/decode';
 import type { Importer } from '../importer';
+import { episodeOf, groupOf, taskOfPrompt } from '../shared/episode';
 import { Fields, hasKeys, numbersIn, only, rewardsOf } from '../shared/fields';
-import { groupOf, placeInRun, taskOfPrompt } from '../shared/place';
 import { Problems } from '../shared/problems';
 import { decodedTextTrace, renderedPrompt } from '../shared/trace-builder';
 
@@ -19,7 +19,7 @@ export const arealDump: Importer = {
     return only({
       ...decodedTextTrace(fallbackId, prompt, completion),
       // `task_id` counts submissions: it tells a group, but only the prompt tells the same task in another run.
-      episode: placeInRun({
+      episode: episodeOf({
         step,
         task: taskOfPrompt([renderedPrompt(prompt)]),
         group: groupOf('task', fields.label('task_id')),

@@ -4,9 +4,9 @@ import { decodeFlags, decodeNumbers, decodeTokenIds, joinPath } from '../../supp
 import { dig, isObject } from '../../support/json';
 import type { Trace } from '../../trace/trace';
 import type { Importer } from '../importer';
+import { episodeOf, taskOfPrompt } from '../shared/episode';
 import { Fields, hasKeys, listOf, ofLength, type Read, readEach, rewardsOf } from '../shared/fields';
 import { columnOver, flatTrace, taskOfSequence } from '../shared/flat-sequence';
-import { placeInRun, taskOfPrompt } from '../shared/place';
 import { Problems } from '../shared/problems';
 import { TraceBuilder } from '../shared/trace-builder';
 import { readTensorRow } from './tensor';
@@ -44,7 +44,7 @@ function readTensors(id: string, tensors: Fields): Trace {
   const logprobs = tensors.optional('logprobs', unpacked(columnOver(mask)));
   const versions = tensors.optional('versions', unpacked(ofLength(decodeNumbers, ids.length, 'token')));
   const sequence = { ids, mask, values: logprobs ? { logprobs } : {}, versions };
-  return { ...flatTrace(id, sequence, tensors.problems), episode: placeInRun({ task: taskOfSequence(sequence) }) };
+  return { ...flatTrace(id, sequence, tensors.problems), episode: episodeOf({ task: taskOfSequence(sequence) }) };
 }
 
 function readMessages(id: string, fields: Fields): Trace {
@@ -57,5 +57,5 @@ function readMessages(id: string, fields: Fields): Trace {
   const builder = new TraceBuilder();
   builder.resume(prompt);
   builder.addTranscript(fields.optional('output_message_list', read) ?? []);
-  return { ...builder.build(id), episode: placeInRun({ task: taskOfPrompt(prompt) }) };
+  return { ...builder.build(id), episode: episodeOf({ task: taskOfPrompt(prompt) }) };
 }

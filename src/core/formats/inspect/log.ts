@@ -2,8 +2,8 @@ import { joinPath } from '../../support/decode';
 import { asArray, asString, dig, isObject } from '../../support/json';
 import type { Trace, TraceError } from '../../trace/trace';
 import type { Importer } from '../importer';
+import { episodeOf, groupOf } from '../shared/episode';
 import { Fields, hasArrays, hasKeys, labelOf, listOf, readEach } from '../shared/fields';
-import { groupOf, placeInRun } from '../shared/place';
 import { Problems } from '../shared/problems';
 import { TraceBuilder } from '../shared/trace-builder';
 import { addModelEvent, finishReasonOf, modelEventsOf } from './events';
@@ -92,7 +92,7 @@ function readSample(value: unknown, path: string, fallbackId: string, evaluation
   const id = sample.label('uuid') ?? fallbackId;
   const env = asString(dig(evaluation, 'task'));
   const task = `sample ${sample.label('id') ?? id}`;
-  const episode = placeInRun({ id, env, task, group: groupOf(env, labelOf(dig(evaluation, 'task_id')), task) });
+  const episode = episodeOf({ id, env, task, group: groupOf(env, labelOf(dig(evaluation, 'task_id')), task) });
   const errors = readError(sample.wire.error);
   const limit = asString(dig(value, 'limit', 'type'));
   const built = solver.build(id);

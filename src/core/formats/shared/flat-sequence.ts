@@ -3,8 +3,8 @@ import { count } from '../../support/words';
 import type { Message } from '../../trace/message';
 import { countFlags, spreadOverSampled, type TraceNode, VALUE_COLUMNS } from '../../trace/node';
 import { emptyTrace, type ModelCall, type Trace } from '../../trace/trace';
+import { taskOfIds } from './episode';
 import { type Fields, ofLength, type Read } from './fields';
-import { taskOfIds } from './place';
 import type { Problems } from './problems';
 import { renderedPrompt, textNode } from './trace-builder';
 

@@ -4,8 +4,8 @@ import type { ModelCall, TraceError } from '../../trace/trace';
 import { arealDump } from '../areal/dump';
 import type { Importer } from '../importer';
 import { minimal } from '../minimal';
+import { episodeOf, groupOf, taskOfPrompt } from '../shared/episode';
 import { Fields, hasKeys, labelOf, listOf, numbersIn, only, rewardsOf } from '../shared/fields';
-import { groupOf, placeInRun, taskOfPrompt } from '../shared/place';
 import { Problems } from '../shared/problems';
 import { TraceBuilder } from '../shared/trace-builder';
 import { readCompletion, readPrompt } from './messages';
@@ -26,9 +26,9 @@ export const verifiersV0: Importer = {
     (hasKeys(record, 'reward') || hasKeys(record, 'example_id')) &&
     !arealDump.recognises(record) &&
     !minimal.recognises(record),
-  read(record, fallbackId, beside) {
+  read(record, fallbackId, related) {
     const row = new Fields(record, '', new Problems());
-    const metadata = beside.find((other) => hasKeys(other, 'model') && !hasKeys(other, 'prompt'));
+    const metadata = related.find((other) => hasKeys(other, 'model') && !hasKeys(other, 'prompt'));
     const model = asString(dig(metadata, 'model')) ?? row.text('model');
     const sampling = readSampling(row.wire.sampling_args ?? dig(metadata, 'sampling_args'));
     const prompt = readPrompt(row.wire.prompt, 'prompt');
@@ -58,7 +58,7 @@ export const verifiersV0: Importer = {
     const built = builder.build(fallbackId);
     return only({
       ...built,
-      episode: placeInRun({ env, step, task, group: task && groupOf(env, model, step, task) }),
+      episode: episodeOf({ env, step, task, group: task && groupOf(env, model, step, task) }),
       model: model ?? built.model,
       rewards: rewardsOf(row.number('reward')),
       advantage: row.number('advantage'),

@@ -44,13 +44,13 @@ export function RolloutTable({ run, columns: offered, openId }: RolloutTableProp
   const slotOf = (traceId: string | undefined) => rows.findIndex((row) => row.kind === 'rollout' && row.id === traceId);
   const currentSlot = slotOf(currentId);
   const current = rows[currentSlot] as RolloutRow | undefined;
-  const placeOf = (traceId: string) =>
+  const findRow = (traceId: string) =>
     sourceOf(run.id)
-      .place(traceId, order)
+      .findRow(traceId, order)
       .catch(() => null);
 
   const reveal = useLatest(async (traceId: string) => {
-    const row = slotOf(traceId) >= 0 ? start + slotOf(traceId) : (await placeOf(traceId))?.row;
+    const row = slotOf(traceId) >= 0 ? start + slotOf(traceId) : (await findRow(traceId))?.row;
     if (row !== undefined) moves.reveal(row);
   });
   useEffect(() => {
@@ -74,7 +74,7 @@ export function RolloutTable({ run, columns: offered, openId }: RolloutTableProp
     const beyond = direction > 0 ? rows.slice(currentSlot + 1) : rows.slice(0, currentSlot).reverse();
     const near = current && beyond.find(isRollout);
     if (near) return near.id;
-    const place = await placeOf(currentId);
+    const place = await findRow(currentId);
     return place ? place[direction > 0 ? 'next' : 'previous'] : topmost;
   };
   const step = async (direction: 1 | -1) => {

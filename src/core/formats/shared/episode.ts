@@ -3,7 +3,7 @@ import { type Message, messageText } from '../../trace/message';
 import type { Episode } from '../../trace/trace';
 
 /** A task can come round again in a later step, and task names start again in each environment. */
-export function placeInRun({ env, step, task, group, id }: Omit<Episode, 'errors'>): Episode {
+export function episodeOf({ env, step, task, group, id }: Omit<Episode, 'errors'>): Episode {
   return { id, env, step, task, group: group ?? (task && groupOf(env, step, task)), errors: [] };
 }
 

@@ -1,0 +1,42 @@
+import { zipSync } from 'fflate';
+import { expect, test } from 'vitest';
+import { indexOf } from '../../../testing/fixtures';
+import { RECORDS } from '../../../testing/records';
+import { importRecord } from '../../formats';
+import { loadTrace } from '../load-trace';
+
+const header = { ...RECORDS['inspect-log'], samples: undefined };
+const sampleOf = (uuid) => ({ ...RECORDS['inspect-sample'], uuid });
+const entry = (value) => Buffer.from(JSON.stringify(value, null, 2));
+const log = (level) =>
+  Buffer.from(
+    zipSync(
+      {
+        'samples/1.json': entry(sampleOf('one')),
+        'samples/2.json': entry(sampleOf('two')),
+        'header.json': entry(header),
+      },
+      { level },
+    ),
+  );
+
+test('each sample of a zipped Inspect log is read with its header', async () => {
+  const run = await indexOf(log(6));
+  expect(await run.matching('')).toEqual(['one', 'two']);
+  expect(loadTrace(await run.record('two'), 'two').episode.env).toBe('quiz');
+  expect((await run.search('Again', '', 0)).hits).toMatchObject([{ trace: 'one' }, { trace: 'two' }]);
+});
+
+test('an entry that fails its checksum is named, and the others load', async () => {
+  const bytes = log(0);
+  bytes.write('"eno"', bytes.indexOf('"one"'));
+  const run = await indexOf(bytes);
+  expect(await run.matching('')).toEqual(['two']);
+  expect((await run.info()).skipped).toMatchObject([{ cause: expect.stringContaining('samples/1.json is corrupt') }]);
+});
+
+test('a sample and header that version 0.1 saved in a replay still read as one', async () => {
+  const saved = JSON.stringify({ tokenloupe_record: sampleOf('two'), beside: [header] });
+  const { bytes } = await (await indexOf(log(6))).record('two');
+  expect(importRecord(Buffer.from(saved), 'line-3')).toEqual(importRecord(bytes, 'line-3'));
+});
