@@ -115,7 +115,7 @@ describe('the Findings tab and `check` agree', () => {
   });
 
   test('on a rollout whose error is about its group', async () => {
-    const path = fileOf(jsonLines(simulatedGroup(1, { rewards: [1, 1, 1, 0], seeds: [7, 7, 7, 8] })));
+    const path = fileOf(jsonLines(simulatedGroup(1, { rewards: [1, 1, 0], seeds: [42, 42, 43] })));
     const findings = check(path, '--json', '--trace', 'stock-1-1').json();
     expect(findings).toMatchObject([{ rule: 'group-duplicates', severity: 'error', trace: 'stock-1-1', also: [] }]);
     expect(await inPage(await serve(path), 'stock-1-1')).toEqual(brief(findings));

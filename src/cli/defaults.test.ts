@@ -23,7 +23,7 @@ test('--json gives the prediction, with null for what is unset or not refused', 
   const json = (request) => predict(JSON.stringify({ server: 'sglang', request }), '--json').json();
   expect(json({ temperature: 0.5 })).toMatchObject([
     {
-      fields: { temperature: { value: 0.5, source: 'request' }, seed: { value: null } },
+      fields: { temperature: { value: 0.5, source: 'request' }, max_tokens: { value: null } },
       templateKwargs: {},
       rejected: null,
     },

@@ -15,8 +15,6 @@ function isSpill(input: RuleInput, id: number, node: TraceNode): boolean {
 
 /** Without usage, a mask that opens on the marker of a new turn has taken in at least that marker. */
 function promptEndIn(input: RuleInput, reply: Reply, first: number): number {
-  // A server's reply holds only what it sampled, and a model can sample that marker.
-  if (reply.call?.exchange) return first;
   const opensTurn = input.markerAt(reply.node, first) === 'turn' && reply.node.tokenIds.length > first + 1;
   return sampledStartByUsage(input, reply) ?? first + Number(opensTurn);
 }
