@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import { captureSchema } from '../engines/capture';
+import { protocolIdSchema } from '../protocols';
 import { fromUtf8 } from '../support/bytes';
 import { jsonObject } from '../support/decode';
 
@@ -37,7 +38,7 @@ export const exchangeLine = z.object({
   ...place,
   type: z.literal('exchange'),
   base: z.optional(size),
-  dialect: z.enum(['chat', 'messages']),
+  dialect: protocolIdSchema,
   url: z.optional(z.string()),
   startedAt: z.optional(z.number()),
   status: z.optional(z.int()),

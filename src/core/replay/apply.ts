@@ -8,12 +8,12 @@ import { replyStart, shiftGaps } from '../trace/reply';
 import type { ModelCall, Trace } from '../trace/trace';
 import type { CompletionTokens, PromptTokens } from '../trace/turn';
 import { conversationBefore, promptIdsOf } from './recorded-call';
-import type { Origin, ReplayResult } from './result';
+import { type Origin, type ReplayResult, replaysOf, withReplays } from './result';
 import { alignResult } from './verdict';
 
 /** A copy of `source` to lay results over. Its rewards and an earlier replay's scores do not describe what will be added. */
 export function startReplay(id: string, source: Trace, origin: Origin): Trace {
-  const nodes = source.replays
+  const nodes = replaysOf(source)
     ? source.nodes.map(({ values: { scoredLogprobs: _scored, ...values }, ...node }) => ({
         ...node,
         values,
@@ -21,7 +21,7 @@ export function startReplay(id: string, source: Trace, origin: Origin): Trace {
       }))
     : source.nodes;
   const { env, task, step } = source.episode;
-  return {
+  const copy = {
     ...source,
     id,
     rendererModel: origin.tokenizer ?? source.rendererModel,
@@ -30,8 +30,8 @@ export function startReplay(id: string, source: Trace, origin: Origin): Trace {
     rewards: {},
     metrics: {},
     stopCondition: 'replay',
-    replays: { origin, results: [] },
   };
+  return withReplays(copy, { origin, results: [] });
 }
 
 /** The prompt's tokens within `node`, up to `end`. */
@@ -142,10 +142,7 @@ export function applyResult(trace: Trace, result: ReplayResult, vocabulary?: Voc
   const added = nodes.length > first ? nodes.length - 1 : undefined;
   if (added !== undefined && mode !== 'score')
     nodes = nodes.map((each, id) => (id < first ? each : { ...each, replayed: mode }));
-  return {
-    ...trace,
-    nodes,
-    calls,
-    replays: trace.replays && { ...trace.replays, results: [...trace.replays.results, { ...result, added }] },
-  };
+  const replays = replaysOf(trace);
+  const applied = { ...trace, nodes, calls };
+  return replays ? withReplays(applied, { ...replays, results: [...replays.results, { ...result, added }] }) : applied;
 }

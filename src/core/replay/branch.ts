@@ -3,7 +3,7 @@ import { asNumber } from '../support/json';
 import { countFlags } from '../trace/node';
 import type { CompletionTokens } from '../trace/turn';
 import { repliesOf } from './recorded-call';
-import { ALTERNATIVES, explicitSampling } from './server';
+import { continueFrom, explicitSampling } from './server';
 import { contextOf, type Replay, requestOf, type Task, whyNoIds } from './tasks';
 import { tokenize } from './vocabulary-check';
 
@@ -56,28 +56,24 @@ async function prepare(
 }
 
 export function branchTasks(replay: Replay): Task[] {
-  const { server, options } = replay;
-  const { branch } = options;
+  const { branch } = replay.options;
   if (!branch) return [];
   let prepared: ReturnType<typeof prepare> | undefined;
   return Array.from({ length: branch.count }, (_, sample) => ({
     nodes: [Math.min(branch.node, replay.trace.nodes.length - 1)],
-    async run() {
+    async run(server) {
       prepared ??= prepare(replay, branch);
       const { prompt, chosen, sampling: common, notes, lead } = await prepared;
       // One seed for all would draw one continuation N times.
       const sampling = typeof common.seed === 'number' ? { ...common, seed: common.seed + sample } : common;
-      const reply = await server.engine.tokenRoutes?.generate(
-        { ...server, ids: prompt, alternatives: ALTERNATIVES },
-        sampling,
-      );
+      const reply = await continueFrom(server, prompt, sampling);
       return [
         {
           node: branch.node,
           offset: branch.offset,
           sent: 'ids',
           ...reply,
-          text: lead + reply?.text,
+          text: lead + reply.text,
           chosen,
           sampling,
           notes,

@@ -141,5 +141,5 @@ export function traceAt(trace: Trace, { appears, steps }: Timeline, time: number
   const calls = trace.calls
     .filter(({ node }) => whole.has(node))
     .map((call) => ({ ...call, node: renumbered.get(call.node) }));
-  return { trace: { ...trace, nodes, calls, problems: [], replays: undefined }, newest: newest.node };
+  return { trace: { ...trace, nodes, calls, problems: [] }, newest: newest.node };
 }

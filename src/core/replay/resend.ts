@@ -1,41 +1,12 @@
 import type { RenderedPrompt } from '../engines/capture';
-import { completeTurns, withCapture } from '../engines/capture';
-import { DIALECT_PATHS } from '../protocols/dialect';
-import { ExchangeReader } from '../protocols/exchange';
-import { turnsOf } from '../protocols/turns';
-import { sameItems, toUtf8 } from '../support/bytes';
-import type { JsonObject } from '../support/json';
+import { chat } from '../protocols';
+import { sameItems } from '../support/bytes';
 import { wholeText } from '../trace/message';
 import { promptIdsOf, repliesOf } from './recorded-call';
-import { ALTERNATIVES, explicitSampling, roomAfter } from './server';
-import { type Outcome, type Replay, requestOf, type Task, whyNoIds } from './tasks';
+import { continueFrom, explicitSampling, roomAfter } from './server';
+import { type Replay, requestOf, type Task, type TaskResult, whyNoIds } from './tasks';
 
-async function sendMessages({ server }: Replay, asked: JsonObject, rendered: RenderedPrompt | undefined) {
-  const { engine, call, post } = server;
-  roomAfter(server, rendered?.ids.length ?? 0);
-  const seed = Math.floor(Math.random() * 2 ** 31);
-  const request = withCapture(asked, engine, {
-    mode: 'exact',
-    alternatives: ALTERNATIVES,
-    trainingMetadata: false,
-    seed,
-  });
-  const reader = new ExchangeReader({ dialect: 'chat', request });
-  reader.push(toUtf8(JSON.stringify(await post(engine.chatPath ?? DIALECT_PATHS.chat, request))));
-  reader.end('closed');
-  const [turn] = await completeTurns(turnsOf(reader), { engine, call, request, exact: true, rendered });
-  if (!turn)
-    throw new Error(reader.exchange.error?.message ?? reader.exchange.refusal?.reason ?? 'The server sent no reply.');
-  return {
-    tokens: turn.completion,
-    text: wholeText(turn.reply),
-    finishReason: turn.call.finishReason,
-    sampling: turn.call.sampling,
-    prompt: turn.prompt,
-  };
-}
-
-async function resend(replay: Replay, node: number): Promise<Outcome> {
+async function resend(replay: Replay, node: number): Promise<TaskResult> {
   const { server, trace, options } = replay;
   const request = requestOf(replay, node);
   const recorded = promptIdsOf(trace, node);
@@ -55,21 +26,23 @@ async function resend(replay: Replay, node: number): Promise<Outcome> {
 
   const routes = server.engine.tokenRoutes;
   if (wantsMessages || obstacle || !recorded || !routes) {
-    const { prompt, ...reply } = await sendMessages(replay, request, rendered);
+    roomAfter(server, rendered?.ids.length ?? 0);
+    const { prompt, completion, reply, call } = await server.callModel(chat, request, rendered);
     // Ids of another vocabulary would be drawn as this trace's tokens, and compared with them.
     const foreign =
       routes && trace.nodes.some(({ tokenIds }) => tokenIds.length) && (await replay.vocabularyFit()).fits === false;
-    const tokens = foreign ? { tokens: undefined } : { prompt: unlessRecorded(prompt) };
     return {
       node,
       sent: 'messages',
-      ...reply,
-      ...tokens,
+      text: wholeText(reply),
+      finishReason: call.finishReason,
+      sampling: call.sampling,
+      ...(!foreign && { tokens: completion, prompt: unlessRecorded(prompt) }),
       notes: obstacle ? [`Sent as messages, because ${obstacle}.`] : [],
     };
   }
   const { sampling, notes } = explicitSampling(server, request, recorded.length);
-  const reply = await routes.generate({ ...server, ids: [...recorded], alternatives: ALTERNATIVES }, sampling);
+  const reply = await continueFrom(server, [...recorded], sampling);
   if (server.engine.sampling.scalesLogprobs && sampling.temperature !== 1 && sampling.temperature !== 0) {
     notes.push(
       `${server.engine.label}'s logprobs include the temperature. If the recorded ones are raw, that explains a difference.`,
@@ -82,4 +55,4 @@ async function resend(replay: Replay, node: number): Promise<Outcome> {
 export const resendTasks = (replay: Replay): Task[] =>
   repliesOf(replay.trace)
     .filter((node) => replay.options.nodes?.includes(node) ?? true)
-    .map((node) => ({ nodes: [node], run: async () => [await resend(replay, node)] }));
+    .map((node) => ({ nodes: [node], run: async (server) => [await resend({ ...replay, server }, node)] }));

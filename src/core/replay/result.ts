@@ -1,6 +1,8 @@
 import * as z from 'zod/mini';
+import { exchangeLine } from '../recordings/line';
 import { jsonObject } from '../support/decode';
 import { tokensCodec } from '../trace/tokens-json';
+import type { Trace } from '../trace/trace';
 
 const size = z.int().check(z.gte(0));
 
@@ -22,6 +24,8 @@ export const replayResultSchema = z.object({
   finishReason: z.optional(z.string()),
   /** The prompt as the server renders it, kept only where that is not the recorded one. */
   prompt: z.optional(tokensCodec),
+  /** Each attempt at the call, as it went over the wire. One may build on that of the result before. */
+  exchanges: z.optional(z.array(exchangeLine)),
   start: z.number(),
   end: z.number(),
   notes: z.array(z.string()),
@@ -41,9 +45,17 @@ export const originSchema = z.object({
 });
 export type Origin = z.infer<typeof originSchema>;
 
-/** On a trace that is a copy of another with results laid over it. */
 export interface Replays {
   origin: Origin;
   /** `added` is the node that a result made, if it differed from what was there. */
   results: (ReplayResult & { added?: number })[];
 }
+
+/** A copy of another trace, with results laid over it. */
+type ReplayTrace = Trace & { replays: Replays };
+
+const isReplayTrace = (trace: Trace): trace is ReplayTrace => 'replays' in trace;
+
+export const replaysOf = (trace: Trace) => (isReplayTrace(trace) ? trace.replays : undefined);
+
+export const withReplays = (trace: Trace, replays: Replays): ReplayTrace => ({ ...trace, replays });

@@ -8,7 +8,7 @@ import type { Trace } from '../trace/trace';
 import type { ReplayOptions } from './job';
 import { exactLength, idsBefore, repliesOf } from './recorded-call';
 import { ALTERNATIVES, roomAfter } from './server';
-import { contextOf, type Outcome, type Replay, type Task, whyNoIds } from './tasks';
+import { contextOf, type Replay, type Task, type TaskResult, whyNoIds } from './tasks';
 
 /** The offsets [from, to) of one node. */
 export interface Stretch {
@@ -41,7 +41,7 @@ export function stretchesToScore(
   });
 }
 
-function outcomeOf({ trace }: Replay, { node, from, to }: Stretch, scores: Score[], notes: string[]): Outcome {
+function resultOf({ trace }: Replay, { node, from, to }: Stretch, scores: Score[], notes: string[]): TaskResult {
   const left = to - from - scores.length;
   const tokens = {
     ids: at(trace.nodes, node).tokenIds.slice(from, from + scores.length),
@@ -61,7 +61,7 @@ function outcomeOf({ trace }: Replay, { node, from, to }: Stretch, scores: Score
 }
 
 /** Scores stretches that lie on one path, in order, with the one sequence that ends at the last. */
-async function scoreTogether(replay: Replay, stretches: Stretch[]): Promise<Outcome[]> {
+async function scoreTogether(replay: Replay, stretches: Stretch[]): Promise<TaskResult[]> {
   const { server, trace } = replay;
   const last = at(stretches, stretches.length - 1);
   const end = Math.min(last.to, exactLength(at(trace.nodes, last.node)));
@@ -87,7 +87,7 @@ async function scoreTogether(replay: Replay, stretches: Stretch[]): Promise<Outc
   const scores =
     (await server.engine.tokenRoutes?.score?.({ ...server, ids, alternatives: ALTERNATIVES }, start)) ?? [];
   return stretches.map((stretch) =>
-    outcomeOf(
+    resultOf(
       replay,
       stretch,
       scores.slice(positionOf(stretch.node, stretch.from) - start, positionOf(stretch.node, stretch.to) - start),

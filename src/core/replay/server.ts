@@ -1,10 +1,14 @@
 import { spellValues } from '../defaults/pin';
+import type { RenderedPrompt } from '../engines/capture';
 import type { CallRoute, Engine } from '../engines/engine';
 import type { PostRoute } from '../engines/token-routes/routes';
+import type { Protocol } from '../protocols/protocol';
 import { FIELDS, NEUTRAL, OTHER_NAMES, type Values } from '../sampling/fields';
 import { valuesIn } from '../sampling/rules';
 import type { JsonObject } from '../support/json';
 import { count } from '../support/words';
+import { messageText } from '../trace/message';
+import type { Turn } from '../trace/turn';
 
 /** The server that calls are replayed to. */
 export interface ReplayServer {
@@ -14,12 +18,25 @@ export interface ReplayServer {
   contextLength?: number;
   call: CallRoute;
   post: PostRoute;
+  /** Makes a model call and records it. Rejects with the server's own reason if it gives no reply. */
+  callModel(protocol: Protocol, request: JsonObject, rendered?: RenderedPrompt): Promise<Turn>;
   /** What its Chat route uses for an empty request, as far as that is known. */
   defaults: Values;
 }
 
 export const ALTERNATIVES = 10;
 const LENGTH_IF_UNKNOWN = 4096;
+
+/** Continues from `ids` through the server's token-in route. */
+export async function continueFrom(server: ReplayServer, ids: number[], sampling: JsonObject) {
+  const routes = server.engine.tokenRoutes;
+  if (!routes) throw new Error(`${server.engine.label} has no route that takes token ids.`);
+  const call = { post: server.post, model: server.model, ids, alternatives: ALTERNATIVES };
+  const turn = await server.callModel(routes.protocol, routes.generateRequest(call, sampling));
+  if (!turn.completion) throw new Error('The server sent no token ids.');
+  const tokens = (await routes.fillIn?.(call, turn.completion)) ?? turn.completion;
+  return { tokens, text: messageText(turn.reply), finishReason: turn.call.finishReason };
+}
 
 /** Throws where the prompt leaves no room; else gives the room, if the context's size is known. */
 export function roomAfter({ name, contextLength }: ReplayServer, promptLength: number): number | undefined {

@@ -19,12 +19,13 @@ export interface Replay {
   vocabularyFit(): Promise<VocabularyFit>;
 }
 
-export type Outcome = Omit<ReplayResult, 'mode' | 'upstream' | 'model' | 'start' | 'end'>;
+export type TaskResult = Omit<ReplayResult, 'mode' | 'upstream' | 'model' | 'start' | 'end'>;
 
 /** Work that makes its requests one after another. If it throws, each of `nodes` gets the error. */
 export interface Task {
   nodes: number[];
-  run(): Promise<Outcome[]>;
+  /** The calls made through `server` are recorded with this task's results. */
+  run(server: ReplayServer): Promise<TaskResult[]>;
 }
 
 export function requestOf({ server, trace, options }: Replay, node: number): JsonObject {

@@ -1,4 +1,3 @@
-import type { Replays } from '../replay/result';
 import type { JsonObject } from '../support/json';
 import { sum } from '../support/lists';
 import type { Exchange } from './exchange';
@@ -85,7 +84,6 @@ export interface Trace {
   /** Token ids that are placeholders for an image or video. */
   mediaTokens?: Record<number, 'image' | 'video'>;
   problems: Problem[];
-  replays?: Replays;
 }
 
 /** One token, as used by links, search hits and the command line. `offset` counts from the node's first token. */

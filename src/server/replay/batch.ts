@@ -1,13 +1,15 @@
 import { randomBytes } from 'node:crypto';
-import { RECORDING_VERSION } from '../../core/recordings/line';
+import { type ExchangeLine, RECORDING_VERSION } from '../../core/recordings/line';
+import { lineOf, type ProxiedCall, type Texts, textsOf } from '../../core/recordings/recorded-trace';
 import { writeReplayLine } from '../../core/recordings/replay-line';
 import { applyResult, startReplay } from '../../core/replay/apply';
 import { branchTasks } from '../../core/replay/branch';
 import type { CallVerdict, ReplayOptions, ReplayProgress } from '../../core/replay/job';
 import { resendTasks } from '../../core/replay/resend';
-import type { ReplayResult } from '../../core/replay/result';
+import { type ReplayResult, replaysOf } from '../../core/replay/result';
 import { scoreTasks } from '../../core/replay/score';
-import type { Outcome, Replay, Task } from '../../core/replay/tasks';
+import type { ReplayServer } from '../../core/replay/server';
+import type { Replay, Task, TaskResult } from '../../core/replay/tasks';
 import { temperatureWarning, verdictOf } from '../../core/replay/verdict';
 import { checkVocabulary, type VocabularyFit } from '../../core/replay/vocabulary-check';
 import type { TraceRecord } from '../../core/runs/run-source';
@@ -37,7 +39,7 @@ export interface Batch {
 }
 
 const TASKS = { resend: resendTasks, score: scoreTasks, branch: branchTasks };
-const NOTHING = {
+const NO_FIGURES = {
   same: null,
   firstDifference: null,
   meanAbsLogprobDelta: null,
@@ -48,9 +50,10 @@ const NOTHING = {
 };
 
 /** The recorded trace that one source's results go into. */
-class Results {
+class ResultWriter {
   private trace: Trace;
   private opening?: string;
+  private previousCall?: { call: number; texts: Texts };
 
   constructor(
     private readonly recorder: Recorder,
@@ -60,14 +63,14 @@ class Results {
     const {
       run,
       trace,
-      record: { bytes, ...place },
+      record: { bytes, ...location },
     } = source;
     // Branches gather in one graph for as long as its recording is the one being written.
-    if (mode === 'branch' && trace.replays && recorder.run?.id === run) {
+    if (mode === 'branch' && replaysOf(trace) && recorder.run?.id === run) {
       this.trace = trace;
       return;
     }
-    const origin = { run, trace: trace.id, ...place, tokenizer: source.tokenizer };
+    const origin = { run, trace: trace.id, ...location, tokenizer: source.tokenizer };
     this.trace = startReplay(randomBytes(16).toString('hex'), trace, origin);
     this.opening = writeReplayLine({
       tokenloupe: RECORDING_VERSION,
@@ -78,7 +81,21 @@ class Results {
     });
   }
 
-  async add(result: ReplayResult): Promise<Pick<ReplayProgress, 'verdict' | 'added' | 'run' | 'result'>> {
+  /** Each re-sent call repeats most of the one before. Branches stand alone, since several jobs add them to one trace. */
+  private exchangeLine(call: ProxiedCall, mode: ReplayResult['mode']): ExchangeLine {
+    const base = this.previousCall;
+    if (mode === 'branch') return lineOf(this.trace.id, 0, call);
+    const line = lineOf(this.trace.id, (base?.call ?? 0) + 1, call, base);
+    this.previousCall = { call: line.call, texts: textsOf(line, new Map(base && [[base.call, base.texts]])) };
+    return line;
+  }
+
+  async add(
+    withoutWire: ReplayResult,
+    calls: ProxiedCall[],
+  ): Promise<Pick<ReplayProgress, 'verdict' | 'added' | 'run' | 'result'>> {
+    const exchanges = calls.map((call) => this.exchangeLine(call, withoutWire.mode));
+    const result = { ...withoutWire, exchanges: calls.length ? exchanges : undefined };
     const trace = applyResult(this.trace, result, this.source.vocabulary);
     const lines = [
       this.opening,
@@ -99,7 +116,7 @@ class Results {
       run,
       result: trace.id,
       verdict: warning ? { ...verdict, notes: [...verdict.notes, warning] } : verdict,
-      added: trace.replays?.results.at(-1)?.added,
+      added: replaysOf(trace)?.results.at(-1)?.added,
     };
   }
 }
@@ -115,9 +132,11 @@ export async function runBatch({
   onProgress,
 }: Batch): Promise<void> {
   const counts = { tracesDone: 0, requests: 0 };
-  const server = await connect(upstream, options.model, signal, () =>
+  const serverFor = await connect(upstream, options.model, signal, () =>
     onProgress({ ...counts, requests: ++counts.requests }),
   );
+
+  const server = serverFor(() => undefined);
 
   async function* work(): AsyncGenerator<() => Promise<unknown>> {
     for await (const source of sources) {
@@ -125,7 +144,7 @@ export async function runBatch({
         onProgress({
           ...counts,
           tracesDone: ++counts.tracesDone,
-          verdict: { trace, node: null, ...NOTHING, error, notes: [], result: null },
+          verdict: { trace, node: null, ...NO_FIGURES, error, notes: [], result: null },
         });
       if ('error' in source) {
         await skip(source.id, source.error);
@@ -142,24 +161,29 @@ export async function runBatch({
       };
       const tasks = TASKS[options.mode](replay);
       if (!tasks.length) await skip(trace.id, 'There is no model call to replay here.');
-      const results = new Results(recorder, source, options.mode);
+      const results = new ResultWriter(recorder, source, options.mode);
       let left = tasks.length;
       for (const task of tasks) {
         yield async () => {
-          for (const result of await perform(task)) await onProgress({ ...(await results.add(result)), ...counts });
+          const calls: ProxiedCall[] = [];
+          for (const result of await perform(
+            task,
+            serverFor((call) => calls.push(call)),
+          ))
+            await onProgress({ ...(await results.add(result, calls.splice(0))), ...counts });
           if (!--left && !signal.aborted) await onProgress({ ...counts, tracesDone: ++counts.tracesDone });
         };
       }
     }
   }
 
-  async function perform({ nodes, run }: Task): Promise<ReplayResult[]> {
+  async function perform({ nodes, run }: Task, recording: ReplayServer): Promise<ReplayResult[]> {
     const start = Date.now() / 1000;
-    const failed = (error: unknown): Outcome[] =>
+    const failed = (error: unknown): TaskResult[] =>
       signal.aborted ? [] : nodes.map((node) => ({ node, notes: [], error: errorText(error) }));
-    const outcomes = await run().catch(failed);
-    return outcomes.map((outcome) => ({
-      ...outcome,
+    const results = await run(recording).catch(failed);
+    return results.map((result) => ({
+      ...result,
       mode: options.mode,
       upstream: server.name,
       model: server.model,

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { generateRoutes } from '../../core/engines/token-routes/generate';
+import { RecordedTrace } from '../../core/recordings/recorded-trace';
 import { promptIdsOf, repliesOf } from '../../core/replay/recorded-call';
 import { findForks } from '../../core/trace/forks';
 import { completionOf } from '../../core/trace/reply';
@@ -68,6 +69,11 @@ describe('re-send', () => {
       ...later.map(() => [false, 0, 'ids']),
     ]);
     expect(findForks(trace).map(({ replayed }) => replayed)).toEqual(later.map(() => 'resend'));
+    const wire = new RecordedTrace(trace.id);
+    for (const { exchanges } of trace.replays.results) wire.read(exchanges[0]);
+    expect(wire.trace.calls.map(({ exchange }) => exchange.request)).toEqual(
+      upstream.sent(COMPLETIONS).map(({ body }) => body),
+    );
     expect(trace.replays.origin).toMatchObject({ run: 'scripted', trace: TOOLS.id });
   });
 

@@ -2,7 +2,7 @@ import { useQuery } from '@tanstack/react-query';
 import { Play } from 'lucide-react';
 import { startTransition, useEffect, useState } from 'react';
 import { PLAYGROUND_RUN } from '../../../core/replay/job';
-import type { Replays } from '../../../core/replay/result';
+import { type Replays, replaysOf } from '../../../core/replay/result';
 import { EXAMPLES } from '../../../core/runs/examples';
 import { describePlace } from '../../../core/runs/pick-trace';
 import type { RunInfo } from '../../../core/runs/run-source';
@@ -63,9 +63,11 @@ function OpenTrace({ run, runId, trace: stored, ...place }: OpenTraceProps) {
   const tokenizerName = hasTokens(stored) ? tokenizerNameOf(stored, run.settings) : undefined;
   // A replay can add tokens that an example's own table lacks.
   const example =
-    run.example ?? EXAMPLES.find(({ id, example }) => id === stored.replays?.origin.run && !example.ownTokens)?.example;
+    run.example ??
+    EXAMPLES.find(({ id, example }) => id === replaysOf(stored)?.origin.run && !example.ownTokens)?.example;
   const tokenizer = useTokenizer(tokenizerName, example && tokenizerOfExample(example));
   const trace = useWithDerivedSpans(runId, stored, tokenizer);
+  const replays = replaysOf(trace);
   const [played, setPlayed] = useState<string>();
   const canPlay = played !== trace.id && trace.nodes.some((node) => node.sampled);
   // As a transition, so that the trace stays on screen while the player's code is fetched.
@@ -78,7 +80,7 @@ function OpenTrace({ run, runId, trace: stored, ...place }: OpenTraceProps) {
           <strong>This rollout failed.</strong> {failure.type}: {failure.message}
         </Notice>
       )}
-      {trace.replays && <ReplayOrigin replays={trace.replays} />}
+      {replays && <ReplayOrigin replays={replays} />}
     </>
   );
   const summary = <RolloutSummary trace={trace} source={describePlace(place)} />;
@@ -90,7 +92,7 @@ function OpenTrace({ run, runId, trace: stored, ...place }: OpenTraceProps) {
     );
   }
   const extraViews: ExtraView[] = [{ id: 'diff', label: 'Diff', draw: (view) => <DiffView view={view} run={run} /> }];
-  if (trace.replays) extraViews.push({ id: 'replay', label: 'Replay', draw: (view) => <ResultsView {...view} /> });
+  if (replays) extraViews.push({ id: 'replay', label: 'Replay', draw: (view) => <ResultsView {...view} /> });
   return (
     <TraceView
       trace={trace}
@@ -103,7 +105,7 @@ function OpenTrace({ run, runId, trace: stored, ...place }: OpenTraceProps) {
       live={trace.calls.some((call) => call.exchange?.outcome === 'pending')}
       summary={summary}
       raw={
-        trace.replays || trace.calls.some((call) => call.exchange) ? undefined : (
+        replays || trace.calls.some((call) => call.exchange) ? undefined : (
           <RawRecord runId={runId} traceId={trace.id} />
         )
       }

@@ -1,6 +1,7 @@
-import { Fragment, useMemo } from 'react';
+import { Fragment, useMemo, useState } from 'react';
+import { RecordedTrace } from '../../../core/recordings/recorded-trace';
 import { promptIdsOf } from '../../../core/replay/recorded-call';
-import type { Replays } from '../../../core/replay/result';
+import { type Replays, replaysOf } from '../../../core/replay/result';
 import { alignResult, describeSameness, temperatureWarning, verdictOf } from '../../../core/replay/verdict';
 import { at } from '../../../core/support/lists';
 import { ABSENT, decimal, integer } from '../../../core/support/words';
@@ -11,8 +12,10 @@ import type { Trace } from '../../../core/trace/trace';
 import type { CompletionTokens } from '../../../core/trace/turn';
 import { DeltaPlot } from '../../components/plots/DeltaPlot';
 import { TokenDiff } from '../../components/tokens/TokenDiff';
+import { TokenStretch } from '../../components/tokens/TokenStretch';
 import { selectAddress } from '../../components/trace/selection';
 import type { TraceViewProps } from '../../components/trace/view-props';
+import WireView from '../../components/wire/WireView';
 import { LinkButton } from '../../ui/controls';
 import { Notice } from '../../ui/feedback';
 import { Scrolling, Section } from '../../ui/layout';
@@ -25,7 +28,7 @@ export default function ResultsView(view: TraceViewProps) {
   const { trace, vocabulary } = view;
   const rows = useMemo(
     () =>
-      (trace.replays?.results ?? [])
+      (replaysOf(trace)?.results ?? [])
         .filter(({ node, mode, error }) => mode !== 'score' || error || at(trace.nodes, node).sampled)
         .toSorted((a, b) => a.node - b.node)
         .map((result) => ({
@@ -39,6 +42,17 @@ export default function ResultsView(view: TraceViewProps) {
     ...new Set(rows.flatMap((row) => pick(row) ?? [])),
   ];
   const firstDiffering = rows.find(({ verdict }) => verdict.promptDifference !== null);
+  const [showsWire, setShowsWire] = useState(false);
+  const wire = useMemo(() => showsWire && wireOf(trace), [trace, showsWire]);
+  if (wire)
+    return (
+      <>
+        <p className="toolbar">
+          <LinkButton onClick={() => setShowsWire(false)}>Back to the results</LinkButton>
+        </p>
+        <WireView trace={wire} />
+      </>
+    );
   return (
     <Scrolling label="Replay results">
       {remarks(({ warning }) => warning).map((warning) => (
@@ -47,7 +61,16 @@ export default function ResultsView(view: TraceViewProps) {
         </Notice>
       ))}
       <DeltaPlot {...view} />
-      <Section title="Calls">
+      <Section
+        title="Calls"
+        aside={
+          rows.some(({ result }) => result.exchanges) && (
+            <LinkButton className="small" onClick={() => setShowsWire(true)}>
+              Show the wire
+            </LinkButton>
+          )
+        }
+      >
         <table className="table replayed" aria-label="Replayed calls">
           <thead>
             <tr>
@@ -111,6 +134,24 @@ export default function ResultsView(view: TraceViewProps) {
                       </td>
                     </tr>
                   )}
+                  {result.prompt && verdict.promptDifference === null && (
+                    <tr>
+                      <td colSpan={6}>
+                        <details>
+                          <summary className="muted">
+                            The prompt as {result.upstream} renders it; none was recorded
+                          </summary>
+                          <TokenStretch
+                            node={promptNode(result.prompt)}
+                            vocabulary={vocabulary}
+                            from={0}
+                            to={result.prompt.ids.length}
+                            limit={500}
+                          />
+                        </details>
+                      </td>
+                    </tr>
+                  )}
                 </Fragment>
               );
             })}
@@ -124,6 +165,13 @@ export default function ResultsView(view: TraceViewProps) {
       </Section>
     </Scrolling>
   );
+}
+
+/** The replay's own calls, as a trace. */
+function wireOf(trace: Trace): Trace {
+  const recorded = new RecordedTrace(trace.id);
+  for (const line of replaysOf(trace)?.results.flatMap(({ exchanges = [] }) => exchanges) ?? []) recorded.read(line);
+  return recorded.trace;
 }
 
 function reveal(trace: Trace, result: Result): void {
