@@ -20,9 +20,6 @@ import { lineOf, RecordedTrace, type Texts, textsOf } from './recorded-trace';
 /** A conversation is the recorded trace whose id starts so. It goes on across launches, and so across recordings. */
 export const CONVERSATION_PREFIX = 'playground-';
 
-/** The run that a replay names as its source when that is a conversation. */
-export const HISTORY_RUN = 'playground';
-
 /** Tells the proxy that the body is `{ playground, request }`, of which only `request` goes to the upstream. */
 export const PLAYGROUND_HEADER = 'x-tokenloupe-playground';
 

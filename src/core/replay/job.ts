@@ -4,8 +4,8 @@ import { jsonObject } from '../support/decode';
 
 const size = z.int().check(z.gte(0));
 
-/** Stands for the run of a conversation in the playground, which is in none. */
-export const PLAYGROUND_RUN = 'playground';
+/** The run of a job whose traces are conversations in the playground's history. Stored replays name it too. */
+export const HISTORY_RUN = 'playground';
 
 export const MOST_AT_ONCE = 64;
 export const MOST_BRANCHES = 32;

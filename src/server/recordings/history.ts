@@ -2,7 +2,6 @@ import { appendFile, readFile } from 'node:fs/promises';
 import {
   CONVERSATION_PREFIX,
   entryOf,
-  HISTORY_RUN,
   type HistoryCall,
   type HistoryEntry,
   historyCallsIn,
@@ -12,6 +11,7 @@ import {
 } from '../../core/recordings/history';
 import { quotedTraceId } from '../../core/recordings/line';
 import { lineOf } from '../../core/recordings/recorded-trace';
+import { HISTORY_RUN } from '../../core/replay/job';
 import { linesOfSource } from '../../core/runs/files/lines';
 import { type ByteRange, readRanges } from '../../core/runs/files/source';
 import type { TraceRecord } from '../../core/runs/run-source';

@@ -1,7 +1,7 @@
 import { useQuery } from '@tanstack/react-query';
 import { Play } from 'lucide-react';
 import { startTransition, useEffect, useState } from 'react';
-import { PLAYGROUND_RUN } from '../../../core/replay/job';
+import { HISTORY_RUN } from '../../../core/replay/job';
 import { type Replays, replaysOf } from '../../../core/replay/result';
 import { EXAMPLES } from '../../../core/runs/examples';
 import { describePlace } from '../../../core/runs/pick-trace';
@@ -119,7 +119,7 @@ function ReplayOrigin({ replays: { origin, results } }: { replays: Replays }) {
   return (
     <Notice tone={failed ? 'warning' : 'info'}>
       A copy of{' '}
-      {origin.run === PLAYGROUND_RUN ? (
+      {origin.run === HISTORY_RUN ? (
         <Link to={urlOf('playground')}>a conversation in the playground</Link>
       ) : (
         <Link to={formatUrl({ page: 'trace', traceId: origin.trace, params: { run: origin.run } })}>its source</Link>

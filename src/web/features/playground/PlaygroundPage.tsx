@@ -1,7 +1,8 @@
 import './playground.css';
 import { useQuery } from '@tanstack/react-query';
 import { use, useEffect } from 'react';
-import { HISTORY_RUN, recordOf } from '../../../core/recordings/history';
+import { recordOf } from '../../../core/recordings/history';
+import { HISTORY_RUN } from '../../../core/replay/job';
 import { dig } from '../../../core/support/json';
 import { callOf } from '../../../core/trace/trace';
 import { runCommand } from '../../components/commands/handlers';
