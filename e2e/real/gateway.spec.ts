@@ -44,7 +44,7 @@ const test = base.extend({
   ],
 });
 
-test('the playground gets a tool call in each dialect, streamed and not, and ids in Chat', async ({
+test('the playground gets a tool call in each protocol, streamed and not, and ids in Chat', async ({
   page,
   own,
   fleet,
@@ -56,14 +56,14 @@ test('the playground gets a tool call in each dialect, streamed and not, and ids
   await button(page, 'Add an example').click();
   await field(page, 'temperature').fill('0');
   await field(page, 'max_tokens').fill('40');
-  for (const dialect of ['chat', 'messages']) {
-    if (dialect !== 'chat') await menu(page, 'Dialect').selectOption(dialect);
+  for (const protocol of ['chat', 'messages']) {
+    if (protocol !== 'chat') await menu(page, 'Protocol').selectOption(protocol);
     for (const stream of [true, false]) {
       await page.getByLabel('Stream', { exact: true }).setChecked(stream);
       await send(page);
       await expect(fact(page, 'Status')).toHaveText('200');
       await expect(button(page, 'Answer the tool call')).toBeVisible();
-      if (dialect !== 'chat') continue;
+      if (protocol !== 'chat') continue;
       await tab(page, 'Tokens').click();
       await page.locator('.token-text .trained', { hasText: 'Use' }).click();
       await expect(fact(page, 'Id')).toHaveText(/^10253\b/);

@@ -14,13 +14,13 @@ const test = base.extend({
   ],
 });
 
-async function compose(page, own, url, message, dialect = 'chat') {
+async function compose(page, own, url, message, protocol = 'chat') {
   const app = await own(launchApp(['--upstream', url]));
   await page.goto(`${app.url}/playground`);
   await expect(page.getByText('llama.cpp at')).toBeVisible();
   await field(page, 'Message 1').fill(message);
   await field(page, 'temperature').fill('0');
-  if (dialect !== 'chat') await menu(page, 'Dialect').selectOption(dialect);
+  if (protocol !== 'chat') await menu(page, 'Protocol').selectOption(protocol);
 }
 
 /** Sits between the app and the server and keeps each reply, so that the page is checked against bytes it did not report. */
@@ -79,10 +79,10 @@ test('exact mode recovers every id and logprob of split characters', async ({ pa
   await expect.poll(() => clipboard(page)).toBe(expected);
 });
 
-for (const dialect of ['chat', 'messages']) {
+for (const protocol of ['chat', 'messages']) {
   for (const stream of [true, false]) {
-    test(`a tool round trip in ${dialect}, ${stream ? 'streamed' : 'not streamed'}`, async ({ page, own, llama }) => {
-      await compose(page, own, llama.url, 'Weather in Paris?', dialect);
+    test(`a tool round trip in ${protocol}, ${stream ? 'streamed' : 'not streamed'}`, async ({ page, own, llama }) => {
+      await compose(page, own, llama.url, 'Weather in Paris?', protocol);
       await button(page, 'Add an example').click();
       await field(page, 'max_tokens').fill('40');
       await page.getByLabel('Stream', { exact: true }).setChecked(stream);
@@ -98,9 +98,9 @@ for (const dialect of ['chat', 'messages']) {
     });
   }
 
-  test(`Stop frees the server's slot in ${dialect}`, async ({ page, own }) => {
+  test(`Stop frees the server's slot in ${protocol}`, async ({ page, own }) => {
     const llama = await own(launchEndless());
-    await compose(page, own, llama.url, 'Count to twenty.', dialect);
+    await compose(page, own, llama.url, 'Count to twenty.', protocol);
     await field(page, 'max_tokens').fill('8000');
     await button(page, 'Send').click();
     await expect(fact(page, 'Speed')).toContainText('tokens/s');
@@ -109,9 +109,9 @@ for (const dialect of ['chat', 'messages']) {
     await expect.poll(() => isBusy(llama)).toBe(false);
   });
 
-  test(`a server killed mid-stream leaves its partial output, marked, in ${dialect}`, async ({ page, own }) => {
+  test(`a server killed mid-stream leaves its partial output, marked, in ${protocol}`, async ({ page, own }) => {
     const doomed = await own(launchEndless());
-    await compose(page, own, doomed.url, 'Count to twenty.', dialect);
+    await compose(page, own, doomed.url, 'Count to twenty.', protocol);
     await field(page, 'max_tokens').fill('8000');
     await button(page, 'Send').click();
     await expect(fact(page, 'Speed')).toContainText('tokens/s');

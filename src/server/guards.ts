@@ -3,7 +3,7 @@ import { isIP } from 'node:net';
 import { hostname } from 'node:os';
 import type { Context, MiddlewareHandler } from 'hono';
 import { getCookie, setCookie } from 'hono/cookie';
-import { dialectOfPath, errorBody } from '../core/protocols/dialect';
+import { callerProtocol } from '../core/protocols';
 
 export interface Access {
   /** Required on every request. Set whenever the server listens beyond loopback. */
@@ -18,9 +18,9 @@ export function isLoopback(host: string): boolean {
   return host === 'localhost' || host === '::1' || (isIP(host) === 4 && host.startsWith('127.'));
 }
 
-/** Refuses in the caller's dialect, so that an SDK shows the reason. */
+/** Refuses in the caller's protocol, so that an SDK shows the reason. */
 function refuse(c: Context, status: 401 | 403, message: string) {
-  return c.json(errorBody(dialectOfPath(c.req.path), status, message), status);
+  return c.json(callerProtocol(c.req.path).errorBody(status, message), status);
 }
 
 /** A foreign name that resolves here is how DNS rebinding reaches a local server. The port is free, for SSH tunnels. */

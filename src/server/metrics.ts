@@ -1,5 +1,5 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
-import type { Dialect } from '../core/protocols/dialect';
+import type { ProtocolId } from '../core/trace/exchange';
 import type { Usage } from '../core/trace/trace';
 
 export interface RequestResult {
@@ -60,8 +60,9 @@ export class Metrics {
   });
 
   /** Call the result once, when the request has ended. */
-  begin(upstream: string, dialect: Dialect): (result: RequestResult) => void {
-    const labels = { upstream, dialect };
+  begin(upstream: string, protocol: ProtocolId): (result: RequestResult) => void {
+    // Users' dashboards know the label by this name.
+    const labels = { upstream, dialect: protocol };
     const stopClock = this.duration.startTimer(labels);
     this.inFlight.inc(labels);
     return ({ outcome, usage, firstTokenSeconds, retries }) => {

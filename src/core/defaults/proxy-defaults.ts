@@ -1,11 +1,12 @@
 import * as z from 'zod/mini';
-import type { Dialect } from '../protocols/dialect';
-import type { Addition } from '../protocols/exchange';
-import { MESSAGES_FIELDS, OTHER_NAMES, type SamplingField } from '../sampling/fields';
+import { protocolOf } from '../protocols';
+import { carriesField } from '../protocols/protocol';
+import { OTHER_NAMES, type SamplingField } from '../sampling/fields';
 import { SAMPLING_FILE_FIELDS } from '../sampling/launch';
 import { mergeTemplateKwargs } from '../sampling/template-kwargs';
 import { decode, jsonObject, maybe } from '../support/decode';
 import { canonicalJson, dig, isObject, type JsonObject, setIn } from '../support/json';
+import type { Addition, ProtocolId } from '../trace/exchange';
 
 export const SAMPLING_DEFAULT_FIELDS = { ...SAMPLING_FILE_FIELDS, seed: z.nullish(z.int()) };
 
@@ -27,14 +28,14 @@ export interface ProxyDefaults {
 /** Returns `request` itself when there is nothing to add, so that its bytes can pass unchanged. It is never mutated. */
 export function applyDefaults(
   request: JsonObject,
-  dialect: Dialect,
+  protocol: ProtocolId,
   defaults: ProxyDefaults,
 ): { body: JsonObject; added: Addition[] } {
   const added: Addition[] = [];
   let body = request;
   for (const [name, value] of Object.entries(defaults.sampling ?? {})) {
     const isSet = [name, ...(OTHER_NAMES[name as SamplingField] ?? [])].some((key) => dig(request, key) !== undefined);
-    if (isSet || (dialect === 'messages' && !MESSAGES_FIELDS.includes(name))) continue;
+    if (isSet || !carriesField(protocolOf(protocol), name)) continue;
     const field = defaults.spellings?.[name] ?? name;
     body = { ...body, [field]: value };
     added.push({ field, value, layer: 'samplingDefaults' });

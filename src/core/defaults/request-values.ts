@@ -1,5 +1,7 @@
 import type { Engine } from '../engines/engine';
-import { MESSAGES_FIELDS, OTHER_NAMES, type SamplingField } from '../sampling/fields';
+import { protocolOf } from '../protocols';
+import { carriesField } from '../protocols/protocol';
+import { OTHER_NAMES, type SamplingField } from '../sampling/fields';
 import type { Route } from '../sampling/launch';
 import type { Range } from '../sampling/rules';
 import { describeValue, type JsonObject } from '../support/json';
@@ -7,19 +9,19 @@ import type { Candidate } from './effective';
 
 export const spellingOf = (engine: Engine, field: SamplingField) => engine.spellings?.[field] ?? field;
 
-export const topKOffOn = ({ sampling }: Engine, route: Route) =>
-  (route === 'messages' ? sampling.topKOffInMessages : undefined) ?? sampling.topKOff;
+export const topKOffOn = ({ sampling }: Engine, route: Route) => sampling.onRoute?.[route]?.topKOff ?? sampling.topKOff;
 
 /** The request keys that the server takes this field from, strongest first. */
 function namesRead(engine: Engine, route: Route, field: SamplingField): string[] {
   if (field !== 'max_tokens') return [spellingOf(engine, field)];
-  const own = route === 'generate' ? ['max_new_tokens'] : ['max_completion_tokens'];
+  const own = protocolOf(route).lengthFields ?? [];
   return [...(engine.sampling.lengthNames ?? []), ...own, field];
 }
 
 /** Why this server ignores a field of the request, whatever its value. */
 export function whyDropped(engine: Engine, route: Route, field: SamplingField): string | undefined {
-  if (route === 'messages' && !MESSAGES_FIELDS.includes(field)) return `Messages has no ${field}`;
+  const protocol = protocolOf(route);
+  if (!carriesField(protocol, field)) return `${protocol.label} has no ${field}`;
   return engine.sampling.drops?.includes(field) ? `${engine.label} drops ${field}` : undefined;
 }
 
@@ -68,7 +70,7 @@ export function readRequestValues(
       ignored = `it is not ${kind}`;
       if (!rules.ignoresWrongTypes) found.refusal ??= `${name} must be ${kind}, not ${describeValue(value)}.`;
     } else if (!ignored && typeof value === 'number') {
-      const range = (route === 'messages' ? rules.rangesInMessages?.[field] : undefined) ?? rules.ranges?.[field];
+      const range = rules.onRoute?.[route]?.ranges?.[field] ?? rules.ranges?.[field];
       const hint = field === 'top_k' ? ` Its "off" is ${topKOffOn(engine, route)}.` : '';
       if (range && !inRange(value, range))
         found.refusal ??= `${label} needs ${name} ${describeRange(range)}, not ${value}.${hint}`;

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { engineOf } from '../engines';
-import { fatesOf } from '../sampling/fates';
+import { candidateResults } from '../sampling/results';
 import { runSampler } from '../sampling/sampler';
 import { compareEffective, withProbe } from './effective';
 import { pinValues } from './pin';
@@ -205,9 +205,11 @@ describe('the sampler', () => {
     );
   });
 
-  test('a fate that hangs on the unseen tail is not stated', () => {
+  test('a result that hangs on the unseen tail is not stated', () => {
     const verdicts = (id) =>
-      fatesOf(logs(0.5, 0.2), settings({ temperature: 2, top_p: 0.3 }), orderOf(id)).map(({ verdict }) => verdict);
+      candidateResults(logs(0.5, 0.2), settings({ temperature: 2, top_p: 0.3 }), orderOf(id)).map(
+        ({ verdict }) => verdict,
+      );
     expect(verdicts('vllm')).toEqual(['kept', 'unsure', 'unsure']);
     expect(verdicts('llama.cpp')).toEqual(['kept', 'cut', 'cut']);
   });

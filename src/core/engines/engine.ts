@@ -11,7 +11,7 @@ import type { EngineId } from './upstream';
 /** Calls a route of one upstream: a POST if there is a body, else a GET. Gives undefined on any failure. */
 export type CallRoute = (path: string, body?: JsonObject) => Promise<unknown>;
 
-export interface Signs {
+export interface DetectionInput {
   /** `owned_by` of the first model listed; absent if the server lists none. */
   ownedBy?: string;
   call: CallRoute;
@@ -44,7 +44,7 @@ export interface Engine<Id extends string = EngineId> {
   label: string;
   /** It is reached through this gateway, which hides some routes and refuses some values. */
   gateway?: Gateway;
-  recognises(signs: Signs): boolean | Promise<boolean>;
+  recognises(input: DetectionInput): boolean | Promise<boolean>;
   /** Where Chat is served, if not at the usual path. */
   chatPath?: string;
   /** Where it serves a protocol, if not at the usual path. */

@@ -1,4 +1,4 @@
-import { FIELDS, NEUTRAL, THE_FIVE } from '../sampling/fields';
+import { FIELDS, MODEL_FILE_FIELDS, NEUTRAL } from '../sampling/fields';
 import { everywhere, valuesIn } from '../sampling/rules';
 import { STAGES } from '../sampling/sampler';
 import { toUtf8 } from '../support/bytes';
@@ -92,7 +92,7 @@ export const llamaCpp: Engine<'llama.cpp'> = {
   sampling: {
     layers: [
       { source: 'server_flag', from: 'flags', reads: everywhere(FIELDS) },
-      { source: 'model_config', from: 'model', reads: everywhere(THE_FIVE) },
+      { source: 'model_config', from: 'model', reads: everywhere(MODEL_FILE_FIELDS) },
       {
         source: 'builtin',
         from: { ...NEUTRAL, temperature: 0.8, top_k: 40, top_p: 0.95, min_p: 0.05 },

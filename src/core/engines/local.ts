@@ -1,4 +1,4 @@
-import { FIELDS, NEUTRAL, THE_FIVE } from '../sampling/fields';
+import { FIELDS, MODEL_FILE_FIELDS, NEUTRAL } from '../sampling/fields';
 import { samplingFileSchema } from '../sampling/launch';
 import { everywhere, OPENAI_RANGES, valuesIn } from '../sampling/rules';
 import { dig, isObject } from '../support/json';
@@ -8,7 +8,7 @@ import { renderWithTokenize } from './tokenize-route';
 
 export const LOCAL_ORDER = ['temperature', 'min_p', 'top_k', 'top_p'] as const;
 
-/** The model that `--local` runs. It speaks vLLM's dialect, with prime-rl's training metadata. */
+/** The model that `--local` runs. It answers as vLLM does, with prime-rl's training metadata. */
 export const local: Engine<'local'> = {
   id: 'local',
   label: 'Local model',
@@ -23,7 +23,7 @@ export const local: Engine<'local'> = {
   sampling: {
     routes: ['chat', 'completions'],
     layers: [
-      { source: 'model_config', from: 'model', reads: everywhere([...THE_FIVE, 'max_tokens']) },
+      { source: 'model_config', from: 'model', reads: everywhere([...MODEL_FILE_FIELDS, 'max_tokens']) },
       { source: 'builtin', from: NEUTRAL, reads: everywhere(FIELDS) },
     ],
     ranges: { ...OPENAI_RANGES, top_k: { min: -1 } },

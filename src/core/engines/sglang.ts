@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { FIELDS, NEUTRAL, THE_FIVE } from '../sampling/fields';
+import { FIELDS, MODEL_FILE_FIELDS, NEUTRAL } from '../sampling/fields';
 import { launchSchema } from '../sampling/launch';
 import { everywhere, OPENAI_RANGES, on } from '../sampling/rules';
 import { asString, dig, tryParseJson } from '../support/json';
@@ -31,7 +31,7 @@ export const sglang: Engine<'sglang'> = {
       {
         source: 'model_config',
         from: 'model',
-        reads: on(['chat', 'messages'], THE_FIVE),
+        reads: on(['chat', 'messages'], MODEL_FILE_FIELDS),
         when: { sampling_defaults: ['model'] },
       },
       { source: 'builtin', from: { max_tokens: 16 }, reads: on(['completions'], ['max_tokens']) },

@@ -1,4 +1,4 @@
-import { FIELDS, NEUTRAL, THE_FIVE } from '../sampling/fields';
+import { FIELDS, MODEL_FILE_FIELDS, NEUTRAL } from '../sampling/fields';
 import { everywhere, type LayerRule, OPENAI_RANGES, on, type SamplingRules, valuesIn } from '../sampling/rules';
 import { asArray, asString, canonicalJson, dig, isObject, tryParseJson } from '../support/json';
 import { count } from '../support/words';
@@ -9,7 +9,7 @@ import { launchOfVersion } from './vllm';
 
 /** The gateway fills in what a worker reported when it joined. */
 const fromWorker = (...backend: string[]): Pick<LayerRule, 'reads' | 'when'> => ({
-  reads: everywhere(THE_FIVE),
+  reads: everywhere(MODEL_FILE_FIELDS),
   when: { backend, applies_backend_defaults: [true] },
 });
 
@@ -18,11 +18,10 @@ const MOST_ALTERNATIVES = 20;
 /** What the gateway itself accepts, whoever samples behind it. */
 const ACCEPTED = {
   ranges: { ...OPENAI_RANGES, top_k: { min: -1, not: 0 }, repetition_penalty: { above: 0, max: 2 } },
-  rangesInMessages: { temperature: { min: 0, max: 1 }, top_k: { min: 0 } },
   ignoresWrongTypes: false,
   topKOff: -1,
-  // That route takes an unsigned number, so this stands in: it is larger than any vocabulary.
-  topKOffInMessages: 2 ** 30,
+  // That route takes an unsigned top_k, so one larger than any vocabulary stands for off.
+  onRoute: { messages: { ranges: { temperature: { min: 0, max: 1 }, top_k: { min: 0 } }, topKOff: 2 ** 30 } },
 } satisfies Partial<SamplingRules>;
 
 /** The workers that sample for a model, or for any if none is listed under that name. */
@@ -134,7 +133,7 @@ export const smg: Engine<'smg'> = {
       };
     const backend = (['vllm', 'sglang', 'trtllm'] as const).find((name) => name === first.runtime);
     if (!isObject(first.defaults)) return { ...unread, launch: { backend, applies_backend_defaults: false } };
-    const reported = valuesIn({ ...NEUTRAL, ...valuesIn(first.defaults) }, THE_FIVE);
+    const reported = valuesIn({ ...NEUTRAL, ...valuesIn(first.defaults) }, MODEL_FILE_FIELDS);
     return { ...unread, launch: { backend, applies_backend_defaults: true }, values: reported };
   },
 };

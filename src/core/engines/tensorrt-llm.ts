@@ -1,4 +1,4 @@
-import { FIELDS, NEUTRAL, THE_FIVE } from '../sampling/fields';
+import { FIELDS, MODEL_FILE_FIELDS, NEUTRAL } from '../sampling/fields';
 import { everywhere, on } from '../sampling/rules';
 import { type Engine, logprobFields } from './engine';
 import { tensorRtLlmRoutes } from './token-routes/completions';
@@ -17,7 +17,12 @@ export const tensorRtLlm: Engine<'tensorrt-llm'> = {
   sampling: {
     routes: ['chat', 'messages', 'completions'],
     layers: [
-      { source: 'model_config', from: 'model', reads: everywhere(THE_FIVE), when: { generation_config: ['auto'] } },
+      {
+        source: 'model_config',
+        from: 'model',
+        reads: everywhere(MODEL_FILE_FIELDS),
+        when: { generation_config: ['auto'] },
+      },
       { source: 'builtin', from: NEUTRAL, reads: everywhere(FIELDS) },
     ],
     switches: { generation_config: ['trtllm', 'auto'] },

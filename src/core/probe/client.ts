@@ -1,11 +1,12 @@
+import { protocolOf } from '../protocols';
 import { readError } from '../protocols/reducer';
 import { type JsonObject, withoutUndefined } from '../support/json';
 import { clamp } from '../support/lists';
 import { ellipsis } from '../support/words';
 import { promptOf } from './prompts';
-import { type Draw, type Reply, readReply } from './reply';
+import { type Draw, type ProbeReply, readProbeReply } from './reply';
 import type { ProbeCost, ProbeProgress, ProbeTarget } from './result';
-import type { Step } from './steps';
+import type { ProbeStep } from './steps';
 
 const SHORTEST_REPLY = 4;
 
@@ -21,7 +22,7 @@ export class ProbeClient {
   refusal = '';
   lengthField = 'max_tokens';
   seeded = false;
-  private readonly sent = new Map<Step, number>();
+  private readonly sent = new Map<ProbeStep, number>();
   private turns = 0;
 
   constructor(
@@ -29,7 +30,7 @@ export class ProbeClient {
     private readonly options: ProbeOptions,
   ) {}
 
-  left(step: Step): number {
+  left(step: ProbeStep): number {
     return step.requests - (this.sent.get(step) ?? 0);
   }
 
@@ -39,7 +40,12 @@ export class ProbeClient {
   }
 
   /** Undefined if the request failed or the step has no requests left. */
-  async ask(step: Step, fields: JsonObject, turn = this.nextTurn(), promptTurn = turn): Promise<Reply | undefined> {
+  async ask(
+    step: ProbeStep,
+    fields: JsonObject,
+    turn = this.nextTurn(),
+    promptTurn = turn,
+  ): Promise<ProbeReply | undefined> {
     const { signal, onProgress } = this.options;
     signal?.throwIfAborted();
     if (this.left(step) <= 0) return undefined;
@@ -60,14 +66,14 @@ export class ProbeClient {
       this.refusal = `HTTP ${status}${error ? `: ${ellipsis(error.message.replace(/\s+/g, ' '), 300)}` : ''}`;
       return undefined;
     }
-    const reply = readReply(json);
+    const reply = readProbeReply(protocolOf(this.target.dialect), body, json);
     this.spent.tokens += reply.tokens ?? (reply.draws.length || step.replyLength);
     return reply;
   }
 
   /** Gathers draws until there are enough, passing over requests that fail. */
   async collect(
-    step: Step,
+    step: ProbeStep,
     fields: JsonObject,
     enough: (draws: Draw[]) => boolean = () => false,
     mostRequests = step.requests,

@@ -1,6 +1,6 @@
 import { sum } from '../support/lists';
 import { count } from '../support/words';
-import { type Bench, type Filter, HOT, leaving, notSwitchedOff, rivalsOf } from './bench';
+import { type Calibration, type Filter, HOT, leaving, notSwitchedOff, rivalsOf } from './calibration';
 import { cannotTell, estimate, largest, RISK, tokenCount } from './estimate';
 import { areProbabilities, type Draw, gapOf, lastListed, listedAbove, massOf } from './reply';
 import type { Estimate } from './result';
@@ -65,33 +65,34 @@ function firstDepthCut(filter: Filter, draws: Draw[], divisor: number): number |
   return undefined;
 }
 
-function divisorFor({ kind }: Bench, filter: Filter): number {
+function divisorFor({ kind }: Calibration, filter: Filter): number {
   return filter === 'top_k' && kind === 'raw' ? HOT : 1;
 }
 
-const controlFor = (bench: Bench, filter: Filter) => (filter === 'top_k' ? bench.hotControl : bench.control);
+const controlFor = (calibration: Calibration, filter: Filter) =>
+  filter === 'top_k' ? calibration.hotControl : calibration.control;
 
 /** A server may obey a field and yet take its neutral value for "unset". Its control then shows a cut. */
-export const isCutWhenNeutral = (bench: Bench, filter: Filter) =>
-  firstDepthCut(filter, controlFor(bench, filter), divisorFor(bench, filter)) !== undefined;
+export const isCutWhenNeutral = (calibration: Calibration, filter: Filter) =>
+  firstDepthCut(filter, controlFor(calibration, filter), divisorFor(calibration, filter)) !== undefined;
 
 /** Bounds a filter by how deep sampling goes with it unset, for logprobs that do not show truncation. */
-export async function filterFromDraws(bench: Bench, filter: Filter): Promise<Estimate> {
-  if (filter === 'top_p' && !areProbabilities(bench.control)) return cannotTell('the server lists logits');
-  const { client } = bench;
+export async function filterFromDraws(calibration: Calibration, filter: Filter): Promise<Estimate> {
+  if (filter === 'top_p' && !areProbabilities(calibration.control)) return cannotTell('the server lists logits');
+  const { client } = calibration;
   // top_p and min_p are read at temperature 1, where it makes no difference whether temperature comes first or last.
   const draws = await (filter === 'top_k'
-    ? client.collect(TOP_K, { ...leaving(bench, filter), temperature: HOT }, (sofar) =>
+    ? client.collect(TOP_K, { ...leaving(calibration, filter), temperature: HOT }, (sofar) =>
         sofar.some((draw) => draw.logprob < lastListed(draw).logprob),
       )
-    : client.collect(filter === 'top_p' ? TOP_P : MIN_P, leaving(bench, filter)));
+    : client.collect(filter === 'top_p' ? TOP_P : MIN_P, leaving(calibration, filter)));
   if (!draws.length) return cannotTell(`no request with ${filter} unset gave logprobs (${client.refusal})`);
 
   const reached = deepest(filter, draws);
-  const rivals = rivalsOf(bench, filter);
-  const found = rivals.length ? undefined : firstDepthCut(filter, draws, divisorFor(bench, filter));
+  const rivals = rivalsOf(calibration, filter);
+  const found = rivals.length ? undefined : firstDepthCut(filter, draws, divisorFor(calibration, filter));
   // The cut is this filter's only if sampling passes it once the filter is set to neutral.
-  const cut = found !== undefined && deepest(filter, controlFor(bench, filter)) >= found ? found : undefined;
+  const cut = found !== undefined && deepest(filter, controlFor(calibration, filter)) >= found ? found : undefined;
 
   const open = rivals.length ? `${notSwitchedOff(rivals)}, so no cut can be put down to it` : 'it may be off';
   const method = (seen: string) =>

@@ -1,6 +1,6 @@
 import { at } from '../support/lists';
 import { count } from '../support/words';
-import { type Bench, HOT, leaving, notSwitchedOff, rivalsOf } from './bench';
+import { type Calibration, HOT, leaving, notSwitchedOff, rivalsOf } from './calibration';
 import { cannotTell, estimate, largest, smallest, tokenCount } from './estimate';
 import { ROUNDING } from './filters-from-draws';
 import { type Pair, sharedGaps } from './pairs';
@@ -17,25 +17,25 @@ function holdsAllTheMass(draw: Draw): boolean {
 }
 
 const lengthOf = (draw: Draw) => draw.listed.length;
-const longestList = (bench: Bench) => largest(bench.hotControl.map(lengthOf));
+const longestList = (calibration: Calibration) => largest(calibration.hotControl.map(lengthOf));
 
 /** A filter that stays on under neutral settings ends the control's lists too. */
-export function listsEndWhenNeutral(bench: Bench): boolean {
-  const longest = longestList(bench);
-  const ended = bench.hotControl.filter((draw) => lengthOf(draw) < longest || holdsAllTheMass(draw));
-  return ended.length > bench.hotControl.length / 4;
+export function listsEndWhenNeutral(calibration: Calibration): boolean {
+  const longest = longestList(calibration);
+  const ended = calibration.hotControl.filter((draw) => lengthOf(draw) < longest || holdsAllTheMass(draw));
+  return ended.length > calibration.hotControl.length / 4;
 }
 
-export async function topKFromLists(bench: Bench): Promise<Estimate> {
-  const fields = { ...leaving(bench, 'top_k'), temperature: HOT };
-  const draws = await bench.client.collect(TOP_K, fields, (sofar) => sofar.length >= 2 * ENOUGH_LISTS);
-  if (!draws.length) return cannotTell(`no request with top_k unset gave logprobs (${bench.client.refusal})`);
+export async function topKFromLists(calibration: Calibration): Promise<Estimate> {
+  const fields = { ...leaving(calibration, 'top_k'), temperature: HOT };
+  const draws = await calibration.client.collect(TOP_K, fields, (sofar) => sofar.length >= 2 * ENOUGH_LISTS);
+  if (!draws.length) return cannotTell(`no request with top_k unset gave logprobs (${calibration.client.refusal})`);
   // vLLM keeps every token that ties with the last, so a list can be longer than top_k.
   const low = largest(draws.map((draw) => listedAbove(draw, lastListed(draw).logprob).length + 1));
-  const longest = longestList(bench);
+  const longest = longestList(calibration);
   const ended = draws.filter((draw) => lengthOf(draw) < longest || holdsAllTheMass(draw)).map(lengthOf);
   // Of the filters, only top_k ends lists of every shape at the same length.
-  if (ended.length >= ENOUGH_LISTS && smallest(ended) >= low && (low > 1 || !rivalsOf(bench, 'top_k').length)) {
+  if (ended.length >= ENOUGH_LISTS && smallest(ended) >= low && (low > 1 || !rivalsOf(calibration, 'top_k').length)) {
     return tokenCount(low, smallest(ended), `The number of tokens that survive, in ${count(ended.length, 'list')}.`);
   }
   return tokenCount(low, undefined, 'The most surviving tokens that were listed; it may be larger, or off.');
@@ -55,12 +55,12 @@ function shifted(mass: number, nats: number): number {
   return inside / (inside + (1 - inside) * Math.exp(-nats)) + Math.sign(nats) * ROUNDING;
 }
 
-export function topPFromLists(bench: Bench, pairs: Pair[]): Estimate {
-  const rivals = rivalsOf(bench, 'top_p');
+export function topPFromLists(calibration: Calibration, pairs: Pair[]): Estimate {
+  const rivals = rivalsOf(calibration, 'top_p');
   // Servers differ on whether top_p is taken before or after another filter's cut.
   if (rivals.length) return cannotTell(`${notSwitchedOff(rivals)}, which hides the mass that top_p is taken over`);
   if (!pairs.length) return cannotTell('no two replies could be compared');
-  if (!areProbabilities(bench.control)) return cannotTell('the server lists logits');
+  if (!areProbabilities(calibration.control)) return cannotTell('the server lists logits');
   const noise = noiseOf(pairs);
   const massOfBest = ({ reference }: Pair, tokens: number) => massOf(reference.listed.slice(0, tokens));
   const low = shifted(largest(pairs.map((pair) => massOfBest(pair, lengthOf(pair.varied) - 1))), -noise);
@@ -71,12 +71,12 @@ export function topPFromLists(bench: Bench, pairs: Pair[]): Estimate {
   return estimate({ low, high, method });
 }
 
-export function minPFromLists(bench: Bench, pairs: Pair[]): Estimate {
+export function minPFromLists(calibration: Calibration, pairs: Pair[]): Estimate {
   if (!pairs.length) return cannotTell('no two replies could be compared');
   const widestKept = largest(pairs.map(({ varied }) => gapOf(varied, lastListed(varied).logprob)));
   const high = Math.min(1, Math.exp(-widestKept + ROUNDING));
-  const rivals = rivalsOf(bench, 'min_p');
-  const cut = rivals.length || !bench.obeyed.has('min_p') ? [] : pairs.filter(wasCut);
+  const rivals = rivalsOf(calibration, 'min_p');
+  const cut = rivals.length || !calibration.obeyed.has('min_p') ? [] : pairs.filter(wasCut);
   if (!cut.length) {
     return estimate({ high, method: 'The least likely survivor relative to the best; it may be lower, or off.' }, 3);
   }

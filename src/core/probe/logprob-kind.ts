@@ -4,7 +4,7 @@ import { median } from './estimate';
 import { pairUp, temperatureRatios } from './pairs';
 import { gapOf, lastListed } from './reply';
 import type { ProbeResult } from './result';
-import type { Step } from './steps';
+import type { ProbeStep } from './steps';
 
 /** Values that leave only the best token. */
 export const TIGHTEST = { temperature: 0, top_k: 1, top_p: 1e-6, min_p: 1 } as const;
@@ -15,7 +15,7 @@ const isNear = (ratio: number, expected: number) => Math.abs(ratio / expected - 
 /** `fields` are the neutral ones, with those that ask for logprobs. */
 export async function findLogprobKind(
   client: ProbeClient,
-  step: Step,
+  step: ProbeStep,
   fields: JsonObject,
 ): Promise<ProbeResult['logprobs']> {
   let ratios: number[] = [];

@@ -1,5 +1,6 @@
 import { engineOf } from '../engines';
 import { logprobFields } from '../engines/engine';
+import { protocolOf } from '../protocols';
 import { NEUTRAL, OTHER_NAMES, type SamplingField } from '../sampling/fields';
 import type { JsonObject } from '../support/json';
 import type { ProbeClient } from './client';
@@ -10,27 +11,28 @@ import { NEGOTIATE } from './steps';
 const LIST_LENGTHS = [100, 20, 5, 0];
 
 /** What this server lets a request say. */
-export interface Terms {
+export interface AcceptedFields {
   /** Every sampling field that it accepts, at its neutral value. */
   neutral: JsonObject;
   /** How many alternatives may be asked for. Absent if logprobs are refused. */
   listLength?: number;
 }
 
-export async function negotiate(client: ProbeClient, { engine, gateway, dialect }: ProbeTarget): Promise<Terms> {
+export async function negotiate(client: ProbeClient, target: ProbeTarget): Promise<AcceptedFields> {
+  const { lengthFields = [], takesTokenFields } = protocolOf(target.dialect);
   const accepts = async (fields: JsonObject) => (await client.ask(NEGOTIATE, fields)) !== undefined;
   if (!(await accepts({}))) {
     const { refusal } = client;
-    if (dialect === 'chat' && refusal.includes('max_completion_tokens')) client.lengthField = 'max_completion_tokens';
+    client.lengthField = lengthFields.find((name) => refusal.includes(name)) ?? client.lengthField;
     if (!(await accepts({}))) throw new Error(`The server refused a request with no sampling fields (${refusal}).`);
   }
-  if (dialect === 'messages') return { neutral: (await accepts({ temperature: 1 })) ? { temperature: 1 } : {} };
+  if (!takesTokenFields) return { neutral: (await accepts({ temperature: 1 })) ? { temperature: 1 } : {} };
 
   let listLength: number | undefined;
   for (const length of LIST_LENGTHS) listLength ??= (await accepts(logprobFields(length))) ? length : undefined;
   client.seeded = await accepts({ seed: 1 });
 
-  const { sampling, spellings } = engineOf(engine, gateway);
+  const { sampling, spellings } = engineOf(target.engine, target.gateway);
   const wanted = Object.fromEntries(
     Object.entries({ ...NEUTRAL, top_k: sampling.topKOff })
       .filter(([field]) => !sampling.drops?.includes(field as SamplingField))

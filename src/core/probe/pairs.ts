@@ -1,6 +1,6 @@
 import { at } from '../support/lists';
 import { median } from './estimate';
-import { type Draw, gapOf, keyOf, type Reply } from './reply';
+import { type Draw, gapOf, keyOf, type ProbeReply } from './reply';
 
 /** Two readings of the same next-token distribution under different settings. */
 export interface Pair {
@@ -9,7 +9,7 @@ export interface Pair {
 }
 
 /** Two replies to one prompt have the same context up to and including the first token where they part. */
-export function pairUp(reference: Reply | undefined, varied: Reply | undefined): Pair[] {
+export function pairUp(reference: ProbeReply | undefined, varied: ProbeReply | undefined): Pair[] {
   if (!reference?.whole || !varied?.whole) return [];
   const pairs: Pair[] = [];
   for (const [position, draw] of reference.draws.entries()) {

@@ -8,16 +8,16 @@ const OFF = { temperature: 1, top_k: 0, top_p: 1, min_p: 0 };
 const KINDS = ['raw', 'scaled', 'processed'];
 
 /** Also checks what must hold of every probe: the budget, the count, and a result that survives JSON. */
-async function probe(server, { engine = 'generic', dialect = 'chat', wrap = (send) => send, options = {} } = {}) {
-  const simulated = simulatedSampler({ defaults: DEFAULTS, dialect, ...server });
+async function probe(server, { engine = 'generic', protocol = 'chat', wrap = (send) => send, options = {} } = {}) {
+  const simulated = simulatedSampler({ defaults: DEFAULTS, dialect: protocol, ...server });
   const send = wrap(simulated.send);
   const bodies = [];
   const counted = (body) => {
     bodies.push(body);
     return send(body);
   };
-  const result = await probeSampling({ engine, dialect, base: { model: 'm' }, send: counted }, options);
-  const budget = probeBudget(engine, dialect);
+  const result = await probeSampling({ engine, dialect: protocol, base: { model: 'm' }, send: counted }, options);
+  const budget = probeBudget(engine, protocol);
   expect(result.spent.requests).toBe(bodies.length);
   expect(bodies.length).toBeLessThanOrEqual(budget.requests);
   const asked = bodies.reduce((total, body) => total + (body.max_tokens ?? body.max_completion_tokens), 0);
@@ -137,7 +137,7 @@ test.each([
 });
 
 describe.each([
-  ['Messages', { refuses: ['min_p', 'logprobs', 'seed'] }, { dialect: 'messages' }],
+  ['Messages', { refuses: ['min_p', 'logprobs', 'seed'] }, { protocol: 'messages' }],
   ['a server that sends no logprobs', { logprobs: 'absent' }, { engine: 'areal' }],
   ['a server that refuses logprobs', { refuses: ['logprobs'] }, {}],
 ])('on %s', (_name, server, target) => {

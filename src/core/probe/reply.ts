@@ -1,6 +1,8 @@
-import { readLogprobEntries } from '../protocols/chat/logprob-entries';
-import { asArray, asNumber, asString, dig } from '../support/json';
+import { FaultLog } from '../protocols/faults';
+import type { Protocol } from '../protocols/protocol';
+import type { JsonObject } from '../support/json';
 import { at, sum } from '../support/lists';
+import { wholeText } from '../trace/message';
 import type { Alternative } from '../trace/node';
 
 /** One sampled token, with the alternatives listed beside it. */
@@ -12,7 +14,7 @@ export interface Draw {
   listed: Alternative[];
 }
 
-export interface Reply {
+export interface ProbeReply {
   text: string;
   hasLogprobs: boolean;
   draws: Draw[];
@@ -28,21 +30,19 @@ const isReal = (logprob: number) => logprob > NO_CHANCE;
 
 export const keyOf = ({ tokenId, text }: Pick<Alternative, 'tokenId' | 'text'>) => `${tokenId ?? ''}:${text}`;
 
-export function readReply(json: unknown): Reply {
-  const entries = readLogprobEntries(dig(json, 'choices', 0, 'logprobs', 'content'), 'choices[0].logprobs.content');
-  const draws = entries.flatMap(({ tokenId, label, logprob, alternatives = [] }) => {
-    const listed = alternatives.filter((alternative) => isReal(alternative.logprob));
-    return listed.length && isReal(logprob) ? [{ key: keyOf({ tokenId, text: label }), logprob, listed }] : [];
+/** Throws a `ShapeError` for a body that is no reply. */
+export function readProbeReply(protocol: Protocol, request: JsonObject, json: unknown): ProbeReply {
+  const reducer = protocol.createReducer(request, new FaultLog());
+  reducer.body(json);
+  const [choice] = reducer.choices();
+  const { ids = [], logprobs = [], pieces, alternatives } = choice?.completion ?? {};
+  const draws = [...logprobs].flatMap((logprob, offset) => {
+    const listed = (alternatives?.[offset] ?? []).filter((alternative) => isReal(alternative.logprob));
+    return listed.length && isReal(logprob) ? [{ key: `${ids[offset]}:${pieces?.[offset]}`, logprob, listed }] : [];
   });
-  const tokens = asNumber(dig(json, 'usage', 'completion_tokens') ?? dig(json, 'usage', 'output_tokens'));
-  const whole = draws.length >= (tokens ?? entries.length);
-  return { text: textOf(json), hasLogprobs: entries.length > 0, draws, whole, tokens };
-}
-
-function textOf(json: unknown): string {
-  const parts = [dig(json, 'choices', 0, 'message'), ...asArray(dig(json, 'content'))];
-  const keys = ['reasoning', 'reasoning_content', 'thinking', 'content', 'text'];
-  return parts.flatMap((part) => keys.map((key) => asString(dig(part, key)) ?? '')).join('');
+  const tokens = reducer.usage?.completionTokens;
+  const whole = draws.length >= (tokens ?? logprobs.length);
+  return { text: choice ? wholeText(choice.message) : '', hasLogprobs: logprobs.length > 0, draws, whole, tokens };
 }
 
 /** How far a logprob lies below the best one, in nats. */

@@ -1,10 +1,10 @@
 import type { Recognised } from '../engines/upstream';
-import type { Dialect } from '../protocols/dialect';
 import type { Stage } from '../sampling/sampler';
 import type { JsonObject } from '../support/json';
+import type { ProtocolId } from '../trace/exchange';
 
 export interface ProbeTarget extends Recognised {
-  dialect: Dialect;
+  dialect: ProtocolId;
   /** Fields that every request carries, such as the model and its template kwargs. No sampling field is among them. */
   base: JsonObject;
   /** One non-streamed call to the route being measured. It rejects only if the server cannot be reached. */

@@ -1,17 +1,18 @@
 import { engineOf } from '../engines';
 import type { EngineId } from '../engines/upstream';
-import type { Dialect } from '../protocols/dialect';
+import { protocolOf } from '../protocols';
 import { sum } from '../support/lists';
+import type { ProtocolId } from '../trace/exchange';
 import type { ProbeCost } from './result';
 
 /** One part of the probe, with the most that it may send. The client holds each step to this. */
-export interface Step {
+export interface ProbeStep {
   label: string;
   requests: number;
   replyLength: number;
 }
 
-const step = (label: string, requests: number, replyLength: number): Step => ({ label, requests, replyLength });
+const step = (label: string, requests: number, replyLength: number): ProbeStep => ({ label, requests, replyLength });
 
 export const NEGOTIATE = step('Finding the fields that the server accepts', 18, 1);
 export const REPEAT = step('Comparing repeated replies', 16, 24);
@@ -27,14 +28,14 @@ export const TOP_P = step('Measuring top_p', 10, 40);
 export const MIN_P = step('Measuring min_p', 10, 40);
 export const PAIRS = step('Comparing logprobs with a field set and unset', 48, 16);
 
-const costOf = (steps: Step[]): ProbeCost => ({
+const costOf = (steps: ProbeStep[]): ProbeCost => ({
   requests: sum(steps, ({ requests }) => requests),
   tokens: sum(steps, ({ requests, replyLength }) => requests * replyLength),
 });
 
 /** The most that a probe of this kind of server can spend, whichever way its logprobs lead. */
-export function probeBudget(engine: EngineId, dialect: Dialect): ProbeCost {
-  if (dialect === 'messages') return costOf([NEGOTIATE, REPEAT]);
+export function probeBudget(engine: EngineId, protocol: ProtocolId): ProbeCost {
+  if (!protocolOf(protocol).takesTokenFields) return costOf([NEGOTIATE, REPEAT]);
   const switched = engineOf(engine).sampling.processedLogprobFields ? [SWITCHED_KIND] : [];
   const shared = [NEGOTIATE, KIND, ...switched, HOT_CONTROL, CONTROL, OBEDIENCE, GREEDY, TOP_K, TOP_P, MIN_P];
   const costs = [TEMPERATURE, PAIRS, REPEAT].map((last) => costOf([...shared, last]));

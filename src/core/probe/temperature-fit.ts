@@ -3,7 +3,7 @@ import { largest } from './estimate';
 import { type Draw, gapOf, lastListed, listedAbove } from './reply';
 
 /** A draw that is known to have been made among `gaps`, each in nats below the best token. */
-interface Choice {
+interface ObservedDraw {
   gaps: number[];
   taken: number;
 }
@@ -26,7 +26,7 @@ const mayGoUnreported = ({ text, tokenId }: Draw['listed'][number]) =>
  * Given that a draw fell within a set of surviving tokens, its chance is a softmax over that set, whatever was cut.
  * Where a filter may have stayed on, the set is narrowed to the ranks and gaps that sampling was seen to pass.
  */
-function choicesOf(draws: Draw[], mayBeCut: boolean): Choice[] {
+function choicesOf(draws: Draw[], mayBeCut: boolean): ObservedDraw[] {
   const ranks = mayBeCut ? largest(draws.map((draw) => listedAbove(draw).length)) : Infinity;
   const widest = mayBeCut ? largest(draws.map((draw) => gapOf(draw))) : Infinity;
   return draws.flatMap((draw) => {
@@ -34,7 +34,9 @@ function choicesOf(draws: Draw[], mayBeCut: boolean): Choice[] {
     const floor = (draw.listed[ranks] ?? lastListed(draw)).logprob;
     const above = listedAbove(draw, floor).filter(({ logprob }) => gapOf(draw, logprob) < widest);
     // A server that labels tokens by id alone gives no text for any of them.
-    const among = draw.key.includes(':token_id:') ? above : above.filter((token) => !mayGoUnreported(token));
+    const among = draw.listed.every(({ tokenId, text }) => tokenId !== undefined && !text)
+      ? above
+      : above.filter((token) => !mayGoUnreported(token));
     if (among.length < 2 || !among.some(({ logprob }) => logprob === draw.logprob)) return [];
     const best = among[0]?.logprob ?? 0;
     return [{ gaps: among.map(({ logprob }) => best - logprob), taken: best - draw.logprob }];
@@ -58,7 +60,7 @@ export function fitTemperature(draws: Draw[], mayBeCut: boolean): Fit | undefine
   return undefined;
 }
 
-function likelihoodAt(choices: Choice[], inverse: number) {
+function likelihoodAt(choices: ObservedDraw[], inverse: number) {
   let slope = 0;
   let information = 0;
   for (const { gaps, taken } of choices) {

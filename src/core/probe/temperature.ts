@@ -1,7 +1,7 @@
 import { logprobFields } from '../engines/engine';
 import { asNumber, type JsonObject } from '../support/json';
 import { count } from '../support/words';
-import { type Bench, leaving, logChanceOfOnlyTheBest, notSwitchedOff, rivalsOf } from './bench';
+import { type Calibration, leaving, logChanceOfOnlyTheBest, notSwitchedOff, rivalsOf } from './calibration';
 import { cannotTell, estimate, largest, median, RISK, smallest } from './estimate';
 import { type Pair, temperatureRatios } from './pairs';
 import { type Draw, tookTheBest } from './reply';
@@ -26,14 +26,14 @@ export interface GreedyCheck {
 }
 
 /** `fields` ask for an ordinary request's logprobs, which a greedy server leaves unscaled. */
-export async function checkGreedy(bench: Bench, fields: JsonObject): Promise<GreedyCheck> {
-  const draws = await bench.client.collect(
+export async function checkGreedy(calibration: Calibration, fields: JsonObject): Promise<GreedyCheck> {
+  const draws = await calibration.client.collect(
     GREEDY,
     { ...fields, temperature: undefined },
     (sofar) => !sofar.every(tookTheBest),
   );
   if (!draws.every(tookTheBest)) return { departed: true };
-  const high = CEILINGS.find((ceiling) => logChanceOfOnlyTheBest(bench, draws, ceiling) < Math.log(RISK));
+  const high = CEILINGS.find((ceiling) => logChanceOfOnlyTheBest(calibration, draws, ceiling) < Math.log(RISK));
   const method = `Greedy, or too low to tell: the best token was taken all ${count(draws.length, 'time')}.`;
   return { departed: false, ceiling: high === undefined ? undefined : { low: 0, high, method } };
 }
@@ -53,27 +53,30 @@ export function temperatureFromGaps(pairs: Pair[], { departed, ceiling }: Greedy
 }
 
 /** For raw logprobs, which show temperature only through which tokens get sampled. */
-export async function temperatureFromDraws(bench: Bench, { departed, ceiling }: GreedyCheck): Promise<Estimate> {
+export async function temperatureFromDraws(
+  calibration: Calibration,
+  { departed, ceiling }: GreedyCheck,
+): Promise<Estimate> {
   if (!departed) return ceiling ?? cannotTell('only the best token was sampled, and the model was too sure of it');
   // A cut by mass moves with the temperature, so no set of tokens is sure to survive it.
-  if (!bench.obeyed.has('top_p')) return cannotTell(notSwitchedOff(['top_p']));
-  const mayBeCut = rivalsOf(bench).length > 0;
-  const known = fitTemperature(bench.control, mayBeCut);
+  if (!calibration.obeyed.has('top_p')) return cannotTell(notSwitchedOff(['top_p']));
+  const mayBeCut = rivalsOf(calibration).length > 0;
+  const known = fitTemperature(calibration.control, mayBeCut);
   if (known && Math.abs(Math.log(known.temperature)) > (SIGMAS + 1) * known.spread) {
     return cannotTell('sampling at an explicit temperature of 1 does not follow the logprobs');
   }
 
-  const candidates = Math.min(CANDIDATES, asNumber(bench.fields.top_logprobs) ?? CANDIDATES);
+  const candidates = Math.min(CANDIDATES, asNumber(calibration.fields.top_logprobs) ?? CANDIDATES);
   const fields = {
-    ...leaving(bench, 'temperature'),
+    ...leaving(calibration, 'temperature'),
     ...logprobFields(candidates),
     // A draw from beyond the list would be wasted.
-    ...(bench.obeyed.has('top_k') && { top_k: candidates }),
+    ...(calibration.obeyed.has('top_k') && { top_k: candidates }),
   };
   const draws: Draw[] = [];
   let fit: Fit | undefined;
-  while (bench.client.left(TEMPERATURE) > 0 && !(fit && fit.temperature * fit.spread < WANTED_ERROR)) {
-    draws.push(...(await bench.client.collect(TEMPERATURE, fields, undefined, 16)));
+  while (calibration.client.left(TEMPERATURE) > 0 && !(fit && fit.temperature * fit.spread < WANTED_ERROR)) {
+    draws.push(...(await calibration.client.collect(TEMPERATURE, fields, undefined, 16)));
     fit = fitTemperature(draws, mayBeCut);
   }
   if (!fit) return cannotTell('it is above 0, but too few tokens other than the best were sampled');

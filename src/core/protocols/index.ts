@@ -6,7 +6,7 @@ import { completions } from './completions';
 import { generate } from './generate';
 import { llamaCompletion } from './llama-completion';
 import { messages } from './messages';
-import type { EditableProtocol, Protocol } from './protocol';
+import { type EditableProtocol, type Protocol, routeOf } from './protocol';
 import { responses } from './responses';
 import { parseEvent } from './sse';
 
@@ -30,9 +30,8 @@ function find<P extends Protocol>(protocols: P[], id: ProtocolId): P {
 export const protocolOf = (id: ProtocolId) => find(PROTOCOLS, id);
 export const editableProtocolOf = (id: ProtocolId) => find(EDITABLE_PROTOCOLS, id);
 
-/** Undefined if no model call goes to this path. Some servers leave out `/v1`, and a gateway may put anything in front. */
-export const protocolOfPath = (path: string) =>
-  PROTOCOLS.find((protocol) => path.endsWith(protocol.path.replace(/^\/v1/, '')));
+/** Undefined if no model call goes to this path. Anything may come before the route. */
+export const protocolOfPath = (path: string) => PROTOCOLS.find((protocol) => path.endsWith(routeOf(protocol)));
 
 /** The protocol in which to answer whoever asked for this path with an error. */
 export const callerProtocol = (path: string) => protocolOfPath(path.replace(/\/count_tokens$/, '')) ?? chat;

@@ -17,6 +17,8 @@ export interface Protocol {
   headers?: Header[];
   /** What closes a stream, for the error about one that stops short. */
   streamEnd: string;
+  /** Its streams open and close blocks, whose order can be wrong. */
+  streamsBlocks?: boolean;
   /** Its names for the limit on a reply's length, besides `max_tokens`. */
   lengthFields?: string[];
   /** A request without `max_tokens` is refused. */
@@ -82,6 +84,9 @@ export interface ReplyWriter {
   advance(choice: Choice | undefined, usage: Usage | undefined): string;
   finish(choice: Choice, usage: Usage | undefined): string;
 }
+
+/** How its path ends on any server, as some leave out `/v1`. */
+export const routeOf = ({ path }: Protocol) => path.replace(/^\/v1/, '');
 
 export const pathOf = (protocol: Protocol, engine?: { paths?: Record<ProtocolId, string> }) =>
   engine?.paths?.[protocol.id] ?? protocol.path;

@@ -1,13 +1,10 @@
 import { ABSENT, integer } from '../support/words';
 
 /** The fields that model files and most servers have defaults for. */
-export const THE_FIVE = ['temperature', 'top_p', 'top_k', 'min_p', 'repetition_penalty'] as const;
-export const FIELDS = [...THE_FIVE, 'presence_penalty', 'frequency_penalty', 'max_tokens'] as const;
+export const MODEL_FILE_FIELDS = ['temperature', 'top_p', 'top_k', 'min_p', 'repetition_penalty'] as const;
+export const FIELDS = [...MODEL_FILE_FIELDS, 'presence_penalty', 'frequency_penalty', 'max_tokens'] as const;
 export type SamplingField = (typeof FIELDS)[number];
 export type Values = Partial<Record<SamplingField, number>>;
-
-/** The Messages dialect has no others. */
-export const MESSAGES_FIELDS: readonly string[] = ['temperature', 'top_p', 'top_k', 'max_tokens'];
 
 /** Values that leave the model's distribution as it is. */
 export const NEUTRAL = {

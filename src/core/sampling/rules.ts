@@ -68,8 +68,6 @@ export interface SamplingRules {
   switches?: Partial<Record<LaunchSwitch, readonly (string | boolean)[]>>;
   /** A request outside these is a 400. */
   ranges?: Partial<Record<SamplingField, Range>>;
-  /** Where its Messages route has other limits. */
-  rangesInMessages?: SamplingRules['ranges'];
   refusesNull?: FieldsByRoute;
   refusesLengthPastContext?: boolean;
   /** While this holds, it also refuses a length past the room that the prompt leaves. */
@@ -85,8 +83,8 @@ export interface SamplingRules {
   /** It takes template kwargs from a literal `extra_body` too. */
   readsNestedKwargs?: boolean;
   topKOff: 0 | -1;
-  /** Where its Messages route cannot take `topKOff`. */
-  topKOffInMessages?: number;
+  /** Where a route has other limits. */
+  onRoute?: Partial<Record<Route, { ranges?: SamplingRules['ranges']; topKOff?: number }>>;
   /** Absent where it is a backend's, or not known. */
   order?: readonly Stage[];
   /** Its logprobs are taken after temperature, unless it was launched otherwise. */

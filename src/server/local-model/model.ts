@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { Tokenizer } from '@huggingface/tokenizers';
 import * as z from 'zod/mini';
-import { NEUTRAL, THE_FIVE, type Values } from '../../core/sampling/fields';
+import { MODEL_FILE_FIELDS, NEUTRAL, type Values } from '../../core/sampling/fields';
 import { valuesIn } from '../../core/sampling/rules';
 import { decode, jsonObject, maybe } from '../../core/support/decode';
 import { asArray, asString, dig, type JsonObject, parseJson } from '../../core/support/json';
@@ -70,7 +70,7 @@ export async function readModelFolder(folder: string) {
     generationConfig.eos_token_id ?? config.eos_token_id ?? [],
     renderer.encode(tokens.eos_token ?? '').slice(0, 1),
   ];
-  const defaults = { ...NEUTRAL, ...valuesIn(generationConfig, [...THE_FIVE, 'max_tokens']) };
+  const defaults = { ...NEUTRAL, ...valuesIn(generationConfig, [...MODEL_FILE_FIELDS, 'max_tokens']) };
   return { config, renderer, vocabulary, generationConfig, defaults, stopIds: ends.flat() };
 }
 

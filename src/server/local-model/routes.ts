@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { type Context, Hono } from 'hono';
 import { HTTPException } from 'hono/http-exception';
 import { stream } from 'hono/streaming';
-import { errorBody } from '../../core/protocols/dialect';
+import { chat } from '../../core/protocols';
 import { writeEvent } from '../../core/protocols/sse';
 import { ShapeError } from '../../core/support/decode';
 import type { JsonObject } from '../../core/support/json';
@@ -70,7 +70,7 @@ export function modelRoutes(loading: Promise<Model>, describe: () => JsonObject)
       // Writes are not awaited, so that a client that stops reading cannot hold up the queue.
       const last = await inTurn((chunk) => void body.write(writeEvent(chunk))).then(
         () => '[DONE]',
-        (error: unknown) => errorBody('chat', 500, errorText(error)),
+        (error: unknown) => chat.errorBody(500, errorText(error)),
       );
       await body.write(writeEvent(last));
     });
@@ -109,9 +109,9 @@ export function modelRoutes(loading: Promise<Model>, describe: () => JsonObject)
       const model = await loaded();
       return serve(c, generateCall(request, model), model);
     })
-    .notFound((c) => c.json(errorBody('chat', 404, 'Not Found'), 404))
+    .notFound((c) => c.json(chat.errorBody(404, 'Not Found'), 404))
     .onError((error, c) => {
       const status = error instanceof HTTPException ? error.status : error instanceof ShapeError ? 400 : 500;
-      return c.json(errorBody('chat', status, errorText(error)), status);
+      return c.json(chat.errorBody(status, errorText(error)), status);
     });
 }

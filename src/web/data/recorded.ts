@@ -1,9 +1,11 @@
 import { queryOptions } from '@tanstack/react-query';
 import type { EngineId } from '../../core/engines/upstream';
-import { DIALECT_PATHS, type Dialect, errorBody } from '../../core/protocols/dialect';
-import type { Header } from '../../core/protocols/exchange';
+import { EDITABLE_PROTOCOLS } from '../../core/protocols';
+import type { Dialect } from '../../core/protocols/dialect';
+import { pathOf } from '../../core/protocols/protocol';
 import { toUtf8 } from '../../core/support/bytes';
 import { canonicalJson, type JsonObject } from '../../core/support/json';
+import type { Header } from '../../core/trace/exchange';
 import { json, request } from './api';
 import { queryClient } from './query-client';
 
@@ -48,11 +50,11 @@ export async function fetchRecorded(path: string, init: RequestInit): Promise<Re
     import('msw'),
     queryClient.ensureQueryData(recordedQuery),
   ]);
-  const handlers = (['chat', 'messages'] as const).map((dialect) =>
-    http.post(`*${DIALECT_PATHS[dialect]}`, async ({ request }) => {
+  const handlers = EDITABLE_PROTOCOLS.map((protocol) =>
+    http.post(`*${pathOf(protocol)}`, async ({ request }) => {
       const asked = canonicalJson(await request.json());
-      const match = exchanges.find((each) => each.dialect === dialect && canonicalJson(each.request) === asked);
-      if (!match) return HttpResponse.json(errorBody(dialect, 404, UNMATCHED), { status: 404 });
+      const match = exchanges.find((each) => each.dialect === protocol.id && canonicalJson(each.request) === asked);
+      if (!match) return HttpResponse.json(protocol.errorBody(404, UNMATCHED), { status: 404 });
       return new HttpResponse(paced(match.body), { status: match.status, headers: match.headers });
     }),
   );

@@ -4,7 +4,7 @@ import { ellipsis } from '../../support/words';
 import type { Message, ToolCall } from '../../trace/message';
 import { checkForLeak, type FaultLog } from '../faults';
 import type { Delta, Fragment } from './chunk';
-import { type Spoken, TokenLog } from './token-log';
+import { type TextDelta, TokenLog } from './token-log';
 import type { TrainingArrays } from './training-metadata';
 
 /** One choice of a Chat reply as it accumulates. */
@@ -33,8 +33,8 @@ export class ChoiceState {
   }
 
   /** Returns the last piece of output in the delta, if it had any. `whole` is for a non-streamed message. */
-  add(delta: Delta, whole: boolean): Spoken | undefined {
-    let spoken: Spoken | undefined;
+  add(delta: Delta, whole: boolean): TextDelta | undefined {
+    let textDelta: TextDelta | undefined;
     this.role ||= delta.role;
     this.refusal += delta.refusal ?? '';
     const detailed = delta.reasoning_details?.map((detail) => asString(dig(detail, 'text') ?? dig(detail, 'summary')));
@@ -48,17 +48,17 @@ export class ChoiceState {
         );
       }
       this.reasoning += reasoning;
-      spoken = { channel: 'reasoning', text: reasoning };
+      textDelta = { channel: 'reasoning', text: reasoning };
     }
     if (delta.content) {
       this.content += delta.content;
       this.lastTextFrame = this.faults.frame;
-      spoken = { channel: 'content', text: delta.content };
+      textDelta = { channel: 'content', text: delta.content };
     }
     delta.tool_calls?.forEach((fragment, position) => {
-      spoken = this.addFragment(whole ? { ...fragment, index: position } : fragment);
+      textDelta = this.addFragment(whole ? { ...fragment, index: position } : fragment);
     });
-    return spoken;
+    return textDelta;
   }
 
   message(): Message {
@@ -112,7 +112,7 @@ export class ChoiceState {
     );
   }
 
-  private addFragment({ index: given, id, function: part }: Fragment): Spoken {
+  private addFragment({ index: given, id, function: part }: Fragment): TextDelta {
     const index = given ?? this.guessIndex(id, part?.name);
     const call = this.calls.get(index) ?? { id: '', name: '', arguments: '', frame: 0 };
     this.calls.set(index, call);

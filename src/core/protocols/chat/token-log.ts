@@ -9,12 +9,12 @@ import type { FaultLog } from '../faults';
 import type { LogprobEntry } from './logprob-entries';
 
 /** What one chunk added to one choice's text. `channel` is `reasoning`, `content`, or a tool call's place. */
-export interface Spoken {
+export interface TextDelta {
   channel: string;
   text: string;
 }
 
-interface Hole extends Gap {
+interface SuspectedGap extends Gap {
   frame: number;
   /** The reply's own text shows that something is missing here, with or without usage. */
   proven: boolean;
@@ -32,7 +32,7 @@ export class TokenLog {
   private logprobs = new Growing(Float64Array);
   private pieces: (Uint8Array | undefined)[] = [];
   private alternatives: (Alternative[] | undefined)[] = [];
-  private holes: Hole[] = [];
+  private suspected: SuspectedGap[] = [];
   private channel = 'content';
   private heldBack = false;
   private missing: CompletionTokens['missing'];
@@ -44,11 +44,11 @@ export class TokenLog {
   }
 
   /** Returns how many tokens the chunk carried. */
-  add(ids: Int32Array | undefined, entries: LogprobEntry[], spoken: Spoken | undefined): number {
+  add(ids: Int32Array | undefined, entries: LogprobEntry[], textDelta: TextDelta | undefined): number {
     this.hasIdArray ||= ids !== undefined;
     this.entryCount += entries.length;
     const length = ids?.length || entries.length;
-    if (spoken) this.noteHole(spoken, length, entries);
+    if (textDelta) this.noteGap(textDelta, length, entries);
     // When the counts disagree, nothing says which ids the entries belong to.
     const aligned = entries.length === length ? entries : [];
     for (let i = 0; i < length; i++) this.addToken(ids?.[i], aligned[i]);
@@ -65,7 +65,7 @@ export class TokenLog {
     }
     this.ids = new Growing(Int32Array);
     for (const id of ids) this.ids.push(id);
-    this.holes = [];
+    this.suspected = [];
     this.hasIdArray = true;
   }
 
@@ -74,23 +74,23 @@ export class TokenLog {
     if (!this.length || absent === 0) return undefined;
     const last = this.pieces.at(-1);
     const endIsMissing = stoppedByItself && last !== undefined && last.length > 0 && !isMarker(last);
-    const proven = this.holes.filter((hole) => hole.proven);
+    const proven = this.suspected.filter((gap) => gap.proven);
     const accountedFor = absent === undefined || absent === proven.length + Number(endIsMissing);
-    const holes = accountedFor ? proven : [...this.holes];
-    if (absent !== undefined && (endIsMissing || !holes.length) && holes.at(-1)?.offset !== this.length) {
-      holes.push({ offset: this.length, frame: this.faults.frame, proven: false });
+    const suspected = accountedFor ? proven : [...this.suspected];
+    if (absent !== undefined && (endIsMissing || !suspected.length) && suspected.at(-1)?.offset !== this.length) {
+      suspected.push({ offset: this.length, frame: this.faults.frame, proven: false });
     }
-    if (!holes.length) return undefined;
-    const gaps = holes.map(({ offset, bytes }) => ({ offset, bytes }));
+    if (!suspected.length) return undefined;
+    const gaps = suspected.map(({ offset, bytes }) => ({ offset, bytes }));
     this.missing = { count: typeof absent === 'number' ? absent : undefined, gaps };
-    return holes[0];
+    return suspected[0];
   }
 
   /** Shares the log's own storage, so it costs the same for any length. */
   snapshot(): CompletionTokens | undefined {
     if (!this.length) return this.hasIdArray ? { ids: new Int32Array() } : undefined;
     const described = this.entryCount > 0;
-    const proven = this.holes.filter((hole) => hole.proven && hole.bytes);
+    const proven = this.suspected.filter((gap) => gap.proven && gap.bytes);
     return {
       ids: this.ids.view(),
       logprobs: described ? this.logprobs.view() : undefined,
@@ -115,7 +115,7 @@ export class TokenLog {
   private noteBorrowedBytes({ bytes, ownBytes }: LogprobEntry): void {
     const extra = bytes && ownBytes ? bytes.length - ownBytes.length : 0;
     if (bytes && ownBytes && extra > 0 && !this.heldBack && sameItems(bytes.subarray(extra), ownBytes)) {
-      this.addHole(true, bytes.subarray(0, extra));
+      this.addGap(true, bytes.subarray(0, extra));
       if (isContinuation(ownBytes[0])) {
         const message = `"${fromUtf8(bytes)}" spans several tokens, but only its last has an id and a logprob.`;
         this.faults.add('partial-character-token-dropped', message);
@@ -124,22 +124,22 @@ export class TokenLog {
     this.heldBack = bytes?.length === 0;
   }
 
-  private noteHole({ channel, text }: Spoken, tokens: number, entries: LogprobEntry[]): void {
+  private noteGap({ channel, text }: TextDelta, tokens: number, entries: LogprobEntry[]): void {
     const crossed = channel !== this.channel;
     this.channel = channel;
     const spelled = sum(entries, (entry) => entry.bytes?.length ?? 0);
     const inToolCall = channel !== 'content' && channel !== 'reasoning';
-    if (crossed && !isMarker(entries[0]?.bytes)) this.addHole(false);
-    else if (inToolCall && entries.length && toUtf8(text).length > spelled) this.addHole(false);
-    else if (!tokens && this.length) this.addHole(false);
+    if (crossed && !isMarker(entries[0]?.bytes)) this.addGap(false);
+    else if (inToolCall && entries.length && toUtf8(text).length > spelled) this.addGap(false);
+    else if (!tokens && this.length) this.addGap(false);
   }
 
-  private addHole(proven: boolean, bytes?: Uint8Array): void {
-    if (this.holes.at(-1)?.offset === this.length) {
+  private addGap(proven: boolean, bytes?: Uint8Array): void {
+    if (this.suspected.at(-1)?.offset === this.length) {
       if (!proven) return;
-      this.holes.pop();
+      this.suspected.pop();
     }
-    this.holes.push({ offset: this.length, bytes, proven, frame: this.faults.frame });
+    this.suspected.push({ offset: this.length, bytes, proven, frame: this.faults.frame });
   }
 }
 

@@ -53,6 +53,7 @@ export const completions = tokenRouteProtocol({
   id: 'completions',
   label: 'Completions',
   path: '/v1/completions',
+  lengthFields: ['max_completion_tokens'],
   recognisesRequest: (request) => request.prompt !== undefined && !request.messages,
   recognisesResponse: (json) =>
     typeof dig(json, 'choices', 0, 'text') === 'string' &&

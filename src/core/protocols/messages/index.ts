@@ -18,6 +18,7 @@ export const messages: EditableProtocol = {
   path: '/v1/messages',
   headers: [['anthropic-version', '2023-06-01']],
   streamEnd: 'message_stop',
+  streamsBlocks: true,
   needsLength: true,
   samplingFields: ['temperature', 'top_p', 'top_k', 'max_tokens'],
   recognisesResponse: (json) => OWN_TYPE.test(String(dig(json, 'type'))),

@@ -1,8 +1,9 @@
 import { ImagePlus, Plus, Trash2, X } from 'lucide-react';
 import { use } from 'react';
-import type { Dialect } from '../../../core/protocols/dialect';
-import { writeImageBlock } from '../../../core/protocols/messages/message';
+import { editableProtocolOf } from '../../../core/protocols';
+import type { RequestForm } from '../../../core/protocols/form';
 import { asArray, asString, dig, type JsonObject, type JsonPath } from '../../../core/support/json';
+import type { ProtocolId } from '../../../core/trace/exchange';
 import { Button, Field, IconButton, Select, TextArea, TextInput } from '../../ui/controls';
 import { pickFiles } from '../../ui/files';
 import { Opaque } from '../trace/MessageBody';
@@ -11,41 +12,44 @@ import { type SetField, SetFieldContext } from './editing';
 import './request.css';
 import { anObject, ParsedField } from './ParsedField';
 
-const ROLES: Record<Dialect, string[]> = {
-  chat: ['system', 'user', 'assistant', 'tool'],
-  messages: ['user', 'assistant'],
-};
-
 /** Edits the request's own JSON in place, so whatever else a message holds is kept. */
-export function MessageEditor({ body, dialect, setField }: { body: JsonObject; dialect: Dialect; setField: SetField }) {
+export function MessageEditor({
+  body,
+  dialect,
+  setField,
+}: {
+  body: JsonObject;
+  dialect: ProtocolId;
+  setField: SetField;
+}) {
+  const { form } = editableProtocolOf(dialect);
+  const { systemField } = form;
   const messages = asArray(body.messages);
-  const hasSystem = dialect === 'chat' ? dig(messages, 0, 'role') === 'system' : body.system !== undefined;
+  const hasSystem = systemField ? body[systemField] !== undefined : dig(messages, 0, 'role') === 'system';
   const addSystem = () =>
-    dialect === 'chat'
-      ? setField(['messages'], [{ role: 'system', content: '' }, ...messages])
-      : setField(['system'], '');
+    systemField ? setField([systemField], '') : setField(['messages'], [{ role: 'system', content: '' }, ...messages]);
   const nextRole = dig(messages.at(-1), 'role') === 'user' ? 'assistant' : 'user';
   return (
     <SetFieldContext value={setField}>
       <div className="stack">
-        {dialect === 'messages' && hasSystem && (
+        {systemField && hasSystem && (
           <div className="stack draft-message">
             <div className="row">
               <strong className="grow small">system</strong>
               <IconButton
                 icon={Trash2}
                 label="Remove the system prompt"
-                onClick={() => setField(['system'], undefined)}
+                onClick={() => setField([systemField], undefined)}
               />
             </div>
-            <Content body={body} path={['system']} label="System prompt" />
+            <Content body={body} path={[systemField]} label="System prompt" />
           </div>
         )}
         {messages.map((message, position) => (
           <DraftMessage
             key={position}
             body={body}
-            dialect={dialect}
+            form={form}
             position={position}
             role={asString(dig(message, 'role')) ?? ''}
           />
@@ -74,24 +78,22 @@ function asDataUrl(file: File): Promise<string> {
   });
 }
 
-async function attachImages(dialect: Dialect, body: JsonObject, path: JsonPath, setField: SetField): Promise<void> {
+async function attachImages(form: RequestForm, body: JsonObject, path: JsonPath, setField: SetField): Promise<void> {
   const urls = await Promise.all((await pickFiles({ accept: 'image/*', multiple: true })).map(asDataUrl));
   const content = dig(body, ...path);
   const parts = typeof content === 'string' ? [{ type: 'text', text: content }] : asArray(content);
-  const images = urls.map((url) =>
-    dialect === 'chat' ? { type: 'image_url', image_url: { url } } : writeImageBlock(url),
-  );
+  const images = urls.map(form.imagePart);
   if (images.length) setField(path, [...parts, ...images]);
 }
 
 function DraftMessage({
   body,
-  dialect,
+  form,
   position,
   role,
 }: {
   body: JsonObject;
-  dialect: Dialect;
+  form: RequestForm;
   position: number;
   role: string;
 }) {
@@ -107,7 +109,7 @@ function DraftMessage({
           className="role"
           aria-label={`${label} role`}
           value={role}
-          options={[...new Set([...ROLES[dialect], role])].map((each) => [each, each] as const)}
+          options={[...new Set([...form.roles, role])].map((each) => [each, each] as const)}
           onChange={(value) => setField([...path, 'role'], value)}
         />
         {role === 'tool' ? (
@@ -125,7 +127,7 @@ function DraftMessage({
           <IconButton
             icon={ImagePlus}
             label={`Attach an image to message ${position + 1}`}
-            onClick={() => attachImages(dialect, body, [...path, 'content'], setField)}
+            onClick={() => attachImages(form, body, [...path, 'content'], setField)}
           />
         )}
         <IconButton icon={Trash2} label={`Remove message ${position + 1}`} onClick={() => setField(path, undefined)} />
@@ -190,7 +192,7 @@ function Removable({ path, name, children }: { path: JsonPath; name: string; chi
   );
 }
 
-/** A string, or the parts and blocks of either dialect. */
+/** A string, or the parts and blocks of any protocol. */
 function Content(props: EditorProps) {
   const content = dig(props.body, ...props.path);
   if (!Array.isArray(content)) return <Text {...props} />;

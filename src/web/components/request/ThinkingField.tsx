@@ -1,20 +1,28 @@
-import { thinkingField } from '../../../core/protocols/convert';
-import type { Dialect } from '../../../core/protocols/dialect';
-import { dig, isObject, type JsonObject, withoutUndefined } from '../../../core/support/json';
+import { editableProtocolOf } from '../../../core/protocols';
+import { isObject, type JsonObject, withoutUndefined } from '../../../core/support/json';
+import type { ProtocolId } from '../../../core/trace/exchange';
 import { Field, Select } from '../../ui/controls';
 import type { SetField } from './editing';
 
-export function ThinkingField({ body, dialect, setField }: { body: JsonObject; dialect: Dialect; setField: SetField }) {
-  const type = dig(body, 'thinking', 'type');
+export function ThinkingField({
+  body,
+  dialect,
+  setField,
+}: {
+  body: JsonObject;
+  dialect: ProtocolId;
+  setField: SetField;
+}) {
+  const { thinking } = editableProtocolOf(dialect).form;
   const kwargs = isObject(body.chat_template_kwargs) ? body.chat_template_kwargs : {};
-  const current = dialect === 'chat' ? (kwargs.enable_thinking ?? kwargs.thinking) : type && type !== 'disabled';
+  const current = thinking ? thinking.read(body[thinking.field]) : (kwargs.enable_thinking ?? kwargs.thinking);
   const change = (choice: string) => {
     const on = choice === 'unset' ? undefined : choice === 'on';
     // Templates differ on the switch's name, and ignore the one they do not use.
     const switched = withoutUndefined({ ...kwargs, enable_thinking: on, thinking: on });
-    const usesKwargs = dialect === 'chat' || 'enable_thinking' in kwargs || 'thinking' in kwargs;
+    const usesKwargs = !thinking || 'enable_thinking' in kwargs || 'thinking' in kwargs;
     if (usesKwargs) setField(['chat_template_kwargs'], Object.keys(switched).length ? switched : undefined);
-    if (dialect === 'messages') setField(['thinking'], on === undefined ? undefined : thinkingField(on));
+    if (thinking) setField([thinking.field], on === undefined ? undefined : thinking.write(on));
   };
   return (
     <Field label="Thinking">

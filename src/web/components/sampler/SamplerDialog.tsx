@@ -1,6 +1,6 @@
 import { useState } from 'react';
 import { ENGINES } from '../../../core/engines';
-import { type Fate, fatesOf, unlistedMass } from '../../../core/sampling/fates';
+import { type CandidateResult, candidateResults, unlistedMass } from '../../../core/sampling/candidates';
 import { NEUTRAL, writeValue } from '../../../core/sampling/fields';
 import { valuesIn } from '../../../core/sampling/rules';
 import { type SamplerSettings, STAGES, type Stage } from '../../../core/sampling/sampler';
@@ -36,7 +36,7 @@ const ORDERS = [...groupBy(ENGINES, ({ sampling }) => sampling.order?.join()).va
 
 const percent = (share: number) => `${share > 0 && share < 0.0005 ? '< 0.1' : decimal(100 * share, 1)}%`;
 
-function FateCell({ fate: { verdict, cutBy, chance } }: { fate: Fate }) {
+function ResultCell({ result: { verdict, cutBy, chance } }: { result: CandidateResult }) {
   if (verdict === 'cut') return <td className="muted">{cutBy ? `cut by ${cutBy}` : 'none'}</td>;
   const [least, most] = chance.map(percent);
   return (
@@ -50,8 +50,8 @@ export default function SamplerDialog({ node, offset, vocabulary, sampling = {},
   const [settings, setSettings] = useState<SamplerSettings>({ ...NEUTRAL, ...valuesIn(sampling) });
   const listed = (node.alternatives?.[offset] ?? []).filter(({ logprob }) => logprob > NO_LOGPROB);
   const ranked = listed.map(({ logprob }) => logprob);
-  const fates = ORDERS.map(({ order }) => fatesOf(ranked, settings, order, vocabulary?.size));
-  const cells = (rank: number) => fates.map((own, column) => <FateCell key={column} fate={at(own, rank)} />);
+  const results = ORDERS.map(({ order }) => candidateResults(ranked, settings, order, vocabulary?.size));
+  const cells = (rank: number) => results.map((own, column) => <ResultCell key={column} result={at(own, rank)} />);
   return (
     <Dialog title="Sampler" width={880} onClose={onClose}>
       <div className="sliders">
@@ -72,7 +72,7 @@ export default function SamplerDialog({ node, offset, vocabulary, sampling = {},
           </label>
         ))}
       </div>
-      <table className="table fates" aria-label="Surviving candidates">
+      <table className="table surviving-candidates" aria-label="Surviving candidates">
         <thead>
           <tr>
             <th>Candidate</th>

@@ -58,7 +58,7 @@ export function TokensView(props: TraceViewProps) {
         title="No tokens were recorded"
         actions={<Button onClick={() => runCommand('view:messages')}>Show messages</Button>}
       >
-        Hosted APIs and the Messages dialect return no token ids. To get them, use Chat Completions on a server that
+        Hosted APIs and the Messages protocol return no token ids. To get them, use Chat Completions on a server that
         does: vLLM or SGLang with <code>return_token_ids</code>, or llama.cpp with <code>logprobs</code>.
       </EmptyState>
     );

@@ -1,5 +1,5 @@
-import type { ProxyReport } from '../../../core/protocols/exchange';
 import { ellipsis } from '../../../core/support/words';
+import type { ProxyReport } from '../../../core/trace/exchange';
 import { Facts, Scrolling, Section } from '../../ui/layout';
 import { Opaque } from '../trace/MessageBody';
 
@@ -24,7 +24,7 @@ export function ProxyChanges({
           facts={[
             ['Upstream', upstream],
             ['Attempt', attempt],
-            ['Dialect', bridged ? 'bridged from Messages to Chat Completions' : 'as the client sent it'],
+            ['Protocol', bridged ? 'bridged from Messages to Chat Completions' : 'as the client sent it'],
           ]}
         />
         {clientRequest && <Opaque label="The client's own request" value={clientRequest} />}

@@ -4,6 +4,8 @@ import { FEWEST_COLUMNS, type Setup } from '../../../core/compare/comparison';
 import { routesOf } from '../../../core/defaults/prediction';
 import { spellingOf, whyDropped } from '../../../core/defaults/request-values';
 import { ENGINES, engineOf } from '../../../core/engines';
+import { protocolOf } from '../../../core/protocols';
+import { carriesField } from '../../../core/protocols/protocol';
 import { FIELDS } from '../../../core/sampling/fields';
 import type { Route } from '../../../core/sampling/launch';
 import { asString } from '../../../core/support/json';
@@ -89,7 +91,7 @@ function ServerFields({ view }: { view: ColumnView }) {
           </Field>
           <CommandButton id="editUpstreams" icon={Settings2} />
         </div>
-        <Field label={upstream ? 'Dialect' : 'Route'}>
+        <Field label={upstream ? 'Protocol' : 'Route'}>
           <Select
             value={route}
             options={routes.map((each) => [each, ROUTE_LABELS[each]] as const)}
@@ -112,7 +114,7 @@ function RequestFields({ view: { column, engine } }: { view: ColumnView }) {
   const { id, fields, route } = column;
   const setField = fieldSetterOf(id);
   const offered = FIELDS.filter((field) => !whyDropped(engine, route, field)).map((field) => spellingOf(engine, field));
-  const numbers = route === 'messages' ? offered : [...offered, 'seed'];
+  const numbers = carriesField(protocolOf(route), 'seed') ? [...offered, 'seed'] : offered;
   return (
     <>
       <div className="field-grid">

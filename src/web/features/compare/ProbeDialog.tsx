@@ -3,6 +3,7 @@ import { useEffect, useRef, useState } from 'react';
 import { writeInterval } from '../../../core/defaults/effective';
 import { probeBudget } from '../../../core/probe';
 import type { ProbeProgress, ProbeResult } from '../../../core/probe/result';
+import { chat } from '../../../core/protocols';
 import { STAGES } from '../../../core/sampling/sampler';
 import { count } from '../../../core/support/words';
 import { api, jsonLines } from '../../data/api';
@@ -27,7 +28,7 @@ export function ProbeDialog({
   view: ColumnView;
   onClose(): void;
 }) {
-  const budget = probeBudget(engine.id, effective?.route === 'messages' ? 'messages' : 'chat');
+  const budget = probeBudget(engine.id, effective?.route ?? chat.id);
   const [progress, setProgress] = useState<ProbeProgress>();
   const stopping = useRef<AbortController>(null);
   useEffect(() => () => stopping.current?.abort(), []);

@@ -41,7 +41,7 @@ export function PasteCurlDialog({ onClose, onUnknownServer }: { onClose(): void;
   const [problem, setProblem] = useState<string>();
   const load = () => {
     try {
-      const { baseUrl, dialect, body, droppedHeaders } = parseCurl(text);
+      const { baseUrl, protocol, body, droppedHeaders } = parseCurl(text);
       const sameHost = (url: string) =>
         url.replace('//localhost', '//127.0.0.1') === baseUrl.replace('//localhost', '//127.0.0.1');
       const known = queryClient
@@ -54,7 +54,7 @@ export function PasteCurlDialog({ onClose, onUnknownServer }: { onClose(): void;
         droppedHeaders.length > 0 && `Headers not loaded: ${droppedHeaders.join(', ')}.`,
       ];
       changeDraft(
-        { upstream: known?.name ?? upstream, dialect, body, capture: { ...capture, mode: 'off' } },
+        { upstream: known?.name ?? upstream, dialect: protocol as 'chat', body, capture: { ...capture, mode: 'off' } },
         notes.filter(Boolean).join(' '),
       );
       onClose();

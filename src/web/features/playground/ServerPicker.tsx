@@ -1,9 +1,9 @@
 import { useQuery } from '@tanstack/react-query';
 import { Cpu, Settings2 } from 'lucide-react';
-import { chatToMessages, messagesToChat } from '../../../core/protocols/convert';
-import type { Dialect } from '../../../core/protocols/dialect';
+import { EDITABLE_PROTOCOLS, editableProtocolOf } from '../../../core/protocols';
 import { asString, canonicalJson } from '../../../core/support/json';
 import { errorText } from '../../../core/support/words';
+import type { ProtocolId } from '../../../core/trace/exchange';
 import { CommandButton } from '../../components/commands/CommandButton';
 import { ModelField } from '../../components/request/ModelField';
 import { hasServer } from '../../data/environment';
@@ -15,18 +15,16 @@ import { startConversation } from './conversation';
 import { changeDraft, setField, useDraft } from './draft';
 import type { Target } from './target';
 
-const DIALECTS = [
-  ['chat', 'Chat Completions'],
-  ['messages', 'Messages'],
-] as const;
+const OPTIONS = EDITABLE_PROTOCOLS.map(({ id, label }) => [id, label] as const);
 
-function switchDialect(dialect: Dialect, { engine }: Target): void {
-  const { body } = useDraft.getState().draft;
+function switchProtocol(next: ProtocolId, { engine }: Target): void {
+  const { body, dialect } = useDraft.getState().draft;
   try {
-    const converted = dialect === 'chat' ? messagesToChat(body, engine.reasoningField) : chatToMessages(body);
-    const lost = converted.lost.map(({ what }) => what).join('; ');
+    const asChat = editableProtocolOf(dialect).toChat(body, engine.reasoningField);
+    const converted = editableProtocolOf(next).fromChat(asChat.body);
+    const lost = [...asChat.lost, ...converted.lost].map(({ what }) => what).join('; ');
     changeDraft(
-      { dialect, body: converted.body },
+      { dialect: next as 'chat', body: converted.body },
       lost ? `Converted. Not carried over: ${lost}.` : 'Converted. Everything carried over.',
     );
   } catch (error) {
@@ -62,8 +60,8 @@ export function ServerPicker({ target }: { target: Target }) {
           <CommandButton id="editUpstreams" icon={Settings2} />
           {hasServer && <CommandButton id="localModel" icon={Cpu} />}
         </div>
-        <Field label="Dialect">
-          <Select value={dialect} options={DIALECTS} onChange={(next) => switchDialect(next, target)} />
+        <Field label="Protocol">
+          <Select value={dialect} options={OPTIONS} onChange={(next) => switchProtocol(next, target)} />
         </Field>
       </div>
       {upstream ? (

@@ -1,3 +1,4 @@
+import { editableProtocolOf } from '../../../core/protocols';
 import { readTool } from '../../../core/protocols/chat/message';
 import { asArray, canonicalJson } from '../../../core/support/json';
 import { ExtraFields } from '../../components/request/ExtraFields';
@@ -6,17 +7,18 @@ import { ThinkingField } from '../../components/request/ThinkingField';
 import { Checkbox, Field, LinkButton, Select } from '../../ui/controls';
 import { Section } from '../../ui/layout';
 import { changeCapture, changeDraft, setField, useDraft } from './draft';
-import { hasControl, numberFieldsOf, stopFieldOf } from './request-fields';
+import { hasControl, numberFieldsOf } from './request-fields';
 import type { Target } from './target';
 
 export function SamplingSettings() {
   const { body, dialect } = useDraft((state) => state.draft);
-  const stop = stopFieldOf(dialect);
+  const protocol = editableProtocolOf(dialect);
+  const stop = protocol.form.stopField;
   return (
     <Section title="Sampling" aside={<span className="small muted">empty is unset, and not sent</span>}>
       <div className="stack">
         <div className="field-grid">
-          {numberFieldsOf(dialect).map(({ name, about, whole }) => (
+          {numberFieldsOf(protocol).map(({ name, about, whole }) => (
             <ParsedField
               key={name}
               label={name}
@@ -44,7 +46,7 @@ export function SamplingSettings() {
         />
         <ExtraFields
           body={body}
-          hasControl={(name) => hasControl(dialect, name)}
+          hasControl={(name) => hasControl(protocol, name)}
           onChange={(next) => changeDraft({ body: next })}
         />
       </div>
@@ -58,22 +60,12 @@ const EXAMPLE_PARAMETERS = { type: 'object', properties: { city: { type: 'string
 export function ToolSettings() {
   const { body, dialect } = useDraft((state) => state.draft);
   const tools = asArray(body.tools);
-  const isChat = dialect === 'chat';
-  const example = isChat
-    ? { type: 'function', function: { ...EXAMPLE_TOOL, parameters: EXAMPLE_PARAMETERS } }
-    : { ...EXAMPLE_TOOL, input_schema: EXAMPLE_PARAMETERS };
+  const { form } = editableProtocolOf(dialect);
+  const example = form.tool({ ...EXAMPLE_TOOL, parameters: EXAMPLE_PARAMETERS });
   const choices: [label: string, value: unknown][] = [
     ['unset', undefined],
-    ...(isChat ? ['auto', 'none', 'required'] : ['auto', 'none', 'any']).map((word): [string, unknown] => [
-      word,
-      isChat ? word : { type: word },
-    ]),
-    ...tools
-      .map(readTool)
-      .map(({ name }): [string, unknown] => [
-        `call ${name}`,
-        isChat ? { type: 'function', function: { name } } : { type: 'tool', name },
-      ]),
+    ...Object.entries(form.toolChoices),
+    ...tools.map(readTool).map(({ name }): [string, unknown] => [`call ${name}`, form.toolChoiceFor(name)]),
   ];
   const current = choices.find(([, value]) => canonicalJson(value) === canonicalJson(body.tool_choice))?.[0];
   const labels = [...new Set([...choices.map(([label]) => label), current ?? 'as in the JSON'])];
@@ -118,11 +110,12 @@ const MODES = [
 
 export function CaptureSettings({ target: { engine, body: sent } }: { target: Target }) {
   const { capture, body, dialect } = useDraft((state) => state.draft);
-  if (dialect === 'messages') {
+  const { label, takesTokenFields } = editableProtocolOf(dialect);
+  if (!takesTokenFields) {
     return (
       <Section title="Tokens">
         <p className="small muted">
-          Messages replies carry no ids or logprobs. Switch the dialect to Chat to get tokens for the same conversation.
+          {label} replies carry no ids or logprobs. Switch the protocol to Chat to get tokens for the same conversation.
         </p>
       </Section>
     );

@@ -1,3 +1,4 @@
+import { EDITABLE_PROTOCOLS } from '../../../core/protocols';
 import { chatRequestOf } from '../../../core/replay/recorded-call';
 import { callOf } from '../../../core/trace/trace';
 import type { CallToOpen } from '../../components/slots';
@@ -11,11 +12,15 @@ import { changeDraft, useDraft } from './draft';
 export async function openCall({ trace, node, label }: CallToOpen): Promise<void> {
   await restored();
   const { exchange } = callOf(trace, node) ?? {};
-  const sent = exchange?.request && {
-    dialect: exchange.dialect,
-    body: exchange.request,
-    upstream: exchange.proxy?.upstream,
-  };
+  const isEditable = EDITABLE_PROTOCOLS.some(({ id }) => id === exchange?.protocol);
+  const sent =
+    isEditable && exchange?.request
+      ? {
+          dialect: exchange.dialect,
+          body: exchange.request,
+          upstream: exchange.proxy?.upstream,
+        }
+      : undefined;
   const rebuilt = { dialect: 'chat', body: { ...chatRequestOf(trace, node), stream: true } } as const;
   const upstream = sent?.upstream ?? useDraft.getState().draft.upstream;
   navigate(urlOf('playground'));

@@ -1,12 +1,14 @@
-import { type Dialect, dialectOfPath } from '../../../core/protocols/dialect';
+import { EDITABLE_PROTOCOLS } from '../../../core/protocols';
+import { routeOf } from '../../../core/protocols/protocol';
 import type { JsonObject } from '../../../core/support/json';
 import { errorText } from '../../../core/support/words';
+import type { ProtocolId } from '../../../core/trace/exchange';
 import { parseBody } from './draft';
 
 export interface PastedCall {
   /** The server's base, without the route. */
   baseUrl: string;
-  dialect: Dialect;
+  protocol: ProtocolId;
   body: JsonObject;
   /** Names only: the values may be secrets, and are dropped. */
   droppedHeaders: string[];
@@ -63,8 +65,10 @@ export function parseCurl(text: string): PastedCall {
     else if (!word.startsWith('-')) url ??= word;
   }
 
-  const [, baseUrl, route] = /^(.*?)(?:\/v1)?(\/chat\/completions|\/messages)\/?(?:\?.*)?$/.exec(url ?? '') ?? [];
-  if (baseUrl === undefined || !route) throw new Error('Its URL must end in /chat/completions or /messages.');
+  const address = (url ?? '').replace(/\/?(\?.*)?$/, '');
+  const protocol = EDITABLE_PROTOCOLS.find((each) => address.endsWith(routeOf(each)));
+  if (!protocol) throw new Error(`Its URL must end in ${EDITABLE_PROTOCOLS.map(routeOf).join(' or ')}.`);
+  const baseUrl = address.slice(0, -routeOf(protocol).length).replace(/\/v1$/, '');
   const json = data === '@-' ? hereDocument : data;
   if (json === undefined) throw new Error('It has no body: there is no -d or --json.');
   if (json.startsWith('@'))
@@ -72,9 +76,11 @@ export function parseCurl(text: string): PastedCall {
   try {
     return {
       baseUrl: (/^https?:\/\//.test(baseUrl) ? baseUrl : `http://${baseUrl}`).replace(/\/\/[^/]*@/, '//'),
-      dialect: dialectOfPath(route),
+      protocol: protocol.id,
       body: parseBody(json),
-      droppedHeaders: headers.filter((name) => !/^(content-type|accept|anthropic-version)$/.test(name)),
+      droppedHeaders: headers.filter(
+        (name) => !/^(content-type|accept)$/.test(name) && !protocol.headers?.some(([own]) => own === name),
+      ),
     };
   } catch (error) {
     throw new Error(`Its body cannot be read: ${errorText(error)}`);

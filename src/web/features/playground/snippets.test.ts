@@ -19,7 +19,7 @@ test('any request survives being copied as curl and pasted back', () => {
       const command = SNIPPETS.curl({ url: 'http://gpu:8000/v1/messages', headers, body, needsKey: true });
       expect(parseCurl(command)).toEqual({
         baseUrl: 'http://gpu:8000',
-        dialect: 'messages',
+        protocol: 'messages',
         body,
         droppedHeaders: ['authorization'],
       });
@@ -34,7 +34,7 @@ test.each([
   `curl http://user:password@localhost:8000/chat/completions --json='{"n":1}'`,
   `curl http://localhost:8000/v1/chat/completions -d @- <<'EOF'\n{"n": 1}\nEOF`,
 ])('reads %s', (command) => {
-  expect(parseCurl(command)).toMatchObject({ baseUrl: 'http://localhost:8000', dialect: 'chat', body: { n: 1 } });
+  expect(parseCurl(command)).toMatchObject({ baseUrl: 'http://localhost:8000', protocol: 'chat', body: { n: 1 } });
 });
 
 test.each([

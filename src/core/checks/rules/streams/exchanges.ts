@@ -1,8 +1,8 @@
-import type { Exchange } from '../../../protocols/exchange';
-import type { Fault, FaultRule } from '../../../protocols/faults';
-import { dig } from '../../../support/json';
+import { protocolOf } from '../../../protocols';
 import { groupBy, sum } from '../../../support/lists';
 import { integer } from '../../../support/words';
+import type { Exchange } from '../../../trace/exchange';
+import type { Fault, FaultRule } from '../../../trace/fault';
 import type { ModelCall } from '../../../trace/trace';
 import type { RawFinding } from '../../rule';
 import type { RuleInput } from '../../rule-input';
@@ -58,8 +58,10 @@ function ownerOf({ rule }: Fault, { exchange, choices }: Wire): string {
   return OWNERS[rule] ?? 'wire-fault';
 }
 
-const asksForThinking = ({ dialect, request }: Exchange) =>
-  dialect === 'messages' && dig(request, 'thinking', 'type') === 'enabled';
+function asksForThinking({ protocol, request }: Exchange): boolean {
+  const { thinking } = protocolOf(protocol).form ?? {};
+  return thinking?.read(request?.[thinking.field]) === true;
+}
 
 export const faultsFor = (rule: string, wire: Wire) =>
   wire.exchange.faults.filter((fault) => ownerOf(fault, wire) === rule);

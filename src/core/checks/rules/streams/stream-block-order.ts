@@ -1,3 +1,4 @@
+import { protocolOf } from '../../../protocols';
 import { defineRule } from '../../rule';
 import { faultsFor, raise, wiresOf } from './exchanges';
 
@@ -9,7 +10,7 @@ export const streamBlockOrder = defineRule({
   why: 'Clients throw, or file text under the wrong block, so the agent acts on a reply that the model did not give.',
   fix: 'Have the server or adapter send `message_start` first and close each block before it opens the next.',
   lacks: ({ trace }) =>
-    trace.calls.some(({ exchange }) => exchange?.streamed && exchange.dialect === 'messages')
+    trace.calls.some(({ exchange }) => exchange?.streamed && protocolOf(exchange.protocol).streamsBlocks)
       ? undefined
       : 'a raw Messages stream',
   check: (input) =>

@@ -5,7 +5,7 @@ const LARGE_VOCABULARY = 262_144;
 /** Less than this is rounding, not a tail. */
 const NO_MASS = 1e-6;
 
-export interface Fate {
+export interface CandidateResult {
   /** `unsure` means that it depends on how the unlisted tokens share their mass. */
   verdict: 'kept' | 'cut' | 'unsure';
   cutBy?: Stage;
@@ -28,12 +28,12 @@ function extremeTails(ranked: number[], vocabularySize: number): (Tail | undefin
 }
 
 /** What becomes of each listed candidate, and last of the unlisted tail. `ranked` are raw logprobs, best first. */
-export function fatesOf(
+export function candidateResults(
   ranked: number[],
   settings: SamplerSettings,
   order: readonly Stage[],
   vocabularySize = LARGE_VOCABULARY,
-): Fate[] {
+): CandidateResult[] {
   const runs = extremeTails(ranked, vocabularySize).map((tail) => runSampler(ranked, settings, order, tail));
   return Array.from({ length: ranked.length + 1 }, (_, rank) => {
     const chances = runs.map(({ kept, probabilities }) =>
