@@ -49,7 +49,7 @@ export interface Recognised {
 }
 
 /** What asking an upstream about itself showed. */
-export interface UpstreamProbe extends Recognised {
+export interface Detection extends Recognised {
   models: ServedModel[];
   /** Why it cannot be used as it stands. */
   problem?: string;

@@ -1,6 +1,7 @@
 import { appendFileSync, readdirSync } from 'node:fs';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { RecordedTrace } from '../../core/recordings/recorded-trace';
+import { loadTrace } from '../../core/runs/load-trace';
 import { describeTrace } from '../../core/trace/summary';
 import { chunk, sse } from '../../testing/captures';
 import { startStream } from '../../testing/fake-upstream';
@@ -21,6 +22,9 @@ import {
   user,
 } from '../../testing/proxy';
 import { testServer, testUpstream } from '../../testing/servers';
+import { callModel } from '../calls/call-model';
+import { readRequest } from '../calls/plan';
+import { Recorder } from './recorder';
 
 const echoing = { [CHAT]: ({ body }) => completion({ content: `re ${body.messages.at(-1).content}` }) };
 const system = { role: 'system', content: 'Shared.' };
@@ -103,19 +107,20 @@ test('disk use grows with new content, with ids echoed and several agents in one
 });
 
 test('a trace that has left memory is read back, and goes on where it was', async () => {
-  const { ask, server, trace } = await proxied(echoing);
+  const recorder = new Recorder(tempFolder(), undefined, 1);
+  onTestFinished(() => recorder.close());
+  const upstream = { name: 'gpu', url: (await testUpstream(echoing)).url, learned: {} };
+  const { signal } = new AbortController();
+  const ask = (traceId, body) =>
+    callModel({ recorder }, { upstream, traceId, signal, request: readRequest('chat', CHAT, body) });
   const opening = user('A long opening message. '.repeat(20));
-  await (await ask(CHAT, { messages: [opening] })).text();
-  for (let batch = 0; batch < 21; batch++) {
-    await Promise.all(
-      Array.from({ length: 100 }, async (_, i) => (await server.post(`/proxy/gpu/s/${batch}-${i}${CHAT}`, ASK)).text()),
-    );
-  }
+  await ask('test', { messages: [opening] });
+  await ask('other', ASK);
   const readBack = vi.spyOn(RecordedTrace.prototype, 'read');
   onTestFinished(() => readBack.mockRestore());
-  await (await ask(CHAT, { messages: [opening, assistant(`re ${opening.content}`), user('b')] })).text();
+  await ask('test', { messages: [opening, assistant(`re ${opening.content}`), user('b')] });
   expect(readBack).toHaveBeenCalledOnce();
-  expect(describeTrace(await trace())).toMatchObject({ nodes: 4, forks: [] });
+  expect(describeTrace(loadTrace(await recorder.run.record('test'), 'test'))).toMatchObject({ nodes: 4, forks: [] });
 });
 
 describe('the process', () => {

@@ -48,18 +48,20 @@ export class Recorder extends EventEmitter<{ change: [traceId?: string]; failure
   private lost = 0;
   private readonly joiner = new TraceJoiner();
   /** Graphs of recent traces. Any other is read back from the file when its next call ends. */
-  private readonly recent = new LRUCache<string, RecordedTrace>({
-    max: 2048,
-    maxSize: 256 * 2 ** 20,
-    sizeCalculation: (trace) => trace.weight + 1,
-  });
+  private readonly recent: LRUCache<string, RecordedTrace>;
   private queue: Promise<unknown> = Promise.resolve();
 
   constructor(
     readonly folder: string,
     private readonly checker?: Checker,
+    mostRecent = 2048,
   ) {
     super();
+    this.recent = new LRUCache({
+      max: mostRecent,
+      maxSize: 256 * 2 ** 20,
+      sizeCalculation: (trace) => trace.weight + 1,
+    });
     this.setMaxListeners(0);
   }
 

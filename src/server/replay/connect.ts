@@ -10,7 +10,7 @@ import { ALTERNATIVES, type ReplayServer } from '../../core/replay/server';
 import { ellipsis } from '../../core/support/words';
 import { callModel } from '../calls/call-model';
 import { readRequest } from '../calls/plan';
-import { callUpstream, probe, routeCaller } from '../upstreams/detect';
+import { callUpstream, detect, routeCaller } from '../upstreams/detect';
 import type { Upstream } from '../upstreams/registry';
 import { askSampling } from '../upstreams/sampling';
 
@@ -35,7 +35,7 @@ export async function connect(
       `"${upstream.name}" answered ${path} with HTTP ${status}: ${readError(answer)?.message ?? ellipsis(text.trim(), 200)}`,
     );
   };
-  const { models } = await probe(upstream);
+  const { models } = await detect(upstream, signal);
   const { contextLength } = models.find(({ id }) => id === model) ?? models[0] ?? {};
   const engine = engineOf(effective.engine, effective.gateway);
   return (record) => ({

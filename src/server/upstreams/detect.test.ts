@@ -2,11 +2,11 @@ import { expect, test } from 'vitest';
 import { capture } from '../../testing/captures';
 import { sendJson } from '../../testing/fake-upstream';
 import { testUpstream } from '../../testing/servers';
-import { probe } from './detect';
+import { detect } from './detect';
 
 const captured = (name) => ({ '/v1/models': () => JSON.parse(capture(name).body) });
 const probed = async (routes, ownedBy) =>
-  probe({ name: 'gpu', url: (await testUpstream(routes, ownedBy)).url, addedBy: 'launch', learned: {} });
+  detect({ name: 'gpu', url: (await testUpstream(routes, ownedBy)).url, addedBy: 'launch', learned: {} });
 
 test.each([
   ['vllm', captured('vllm/models')],

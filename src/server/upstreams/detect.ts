@@ -2,7 +2,7 @@ import type { IncomingHttpHeaders } from 'node:http';
 import { engineOf, readModels, recogniseEngine } from '../../core/engines';
 import type { CallRoute, Engine } from '../../core/engines/engine';
 import { relayedKind } from '../../core/engines/smg';
-import type { Recognised, UpstreamProbe } from '../../core/engines/upstream';
+import type { Detection, Recognised } from '../../core/engines/upstream';
 import { restoreIntegers } from '../../core/support/big-integers';
 import { asString, type JsonObject, tryParseJson, withoutUndefined } from '../../core/support/json';
 import { errorText } from '../../core/support/words';
@@ -70,7 +70,7 @@ async function recognise(
 }
 
 /** Asks only routes that cost the server nothing. */
-export function probe(upstream: Upstream, cancelled?: AbortSignal, caller: Caller = {}): Promise<UpstreamProbe> {
+export function detect(upstream: Upstream, cancelled?: AbortSignal, caller: Caller = {}): Promise<Detection> {
   const tooSlow = `${upstream.url} did not answer within ${DETECTION_TIMEOUT_MS / 1000} seconds.`;
   return withTimeout(DETECTION_TIMEOUT_MS, cancelled, async (signal) => {
     try {
@@ -96,7 +96,7 @@ export function probe(upstream: Upstream, cancelled?: AbortSignal, caller: Calle
 export async function engineBehind(upstream: Upstream, caller: Caller): Promise<Engine> {
   if (upstream.engine) return engineOf(upstream.engine);
   const { learned } = upstream;
-  learned.engine ??= probe(upstream, undefined, caller).then(({ engine, gateway, problem }) => {
+  learned.engine ??= detect(upstream, undefined, caller).then(({ engine, gateway, problem }) => {
     if (problem) learned.engine = undefined;
     return { engine, gateway };
   });

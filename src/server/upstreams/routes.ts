@@ -7,7 +7,7 @@ import type { ProbeProgress, ProbeResult } from '../../core/probe/result';
 import { decode } from '../../core/support/decode';
 import { streamLines } from '../json-lines';
 import { jsonBody } from '../request-json';
-import { probe } from './detect';
+import { detect } from './detect';
 import { upstreamEditSchema } from './edit';
 import { measureSampling, type ProbeServices } from './measure';
 import type { Upstreams } from './registry';
@@ -21,7 +21,7 @@ export function upstreamRoutes(upstreams: Upstreams, services: ProbeServices) {
   };
   return new Hono()
     .get('/', (c) => c.json(upstreams.list()))
-    .get('/:name/probe', async (c) => c.json(await probe(named(c), c.req.raw.signal)))
+    .get('/:name/probe', async (c) => c.json(await detect(named(c), c.req.raw.signal)))
     .post('/:name/sampling', jsonBody(questionSchema), async (c) => {
       const answer = await askSampling(named(c), c.req.valid('json'), c.req.raw.signal);
       return c.json(z.encode(answerSchema, answer));

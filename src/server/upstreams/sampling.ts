@@ -7,14 +7,14 @@ import { isMissingRoute } from '../calls/call-model';
 import { planCall, readRequest } from '../calls/plan';
 import { withTimeout } from '../calls/timeout';
 import { ProxyError } from '../calls/upstream-request';
-import { callUpstream, probe, routeCaller } from './detect';
+import { callUpstream, detect, routeCaller } from './detect';
 import type { Upstream } from './registry';
 
 export const REPORT_TIMEOUT_MS = 20_000;
 
 /** The call that the proxy would really make for a request: bridged if need be, and with its defaults. */
 export async function planQuestion(upstream: Upstream, { dialect, request }: Question, signal: AbortSignal) {
-  const seen = await probe(upstream, signal);
+  const seen = await detect(upstream, signal);
   if (seen.unreachable) throw new ProxyError(502, seen.problem ?? '');
   const engine = engineOf(upstream.engine ?? seen.engine, seen.gateway);
   if (dialect === 'messages' && (upstream.messages ?? 'auto') === 'auto') {

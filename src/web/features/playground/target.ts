@@ -3,7 +3,7 @@ import { useMemo } from 'react';
 import { engineOf } from '../../../core/engines';
 import { withCapture } from '../../../core/engines/capture';
 import type { Engine } from '../../../core/engines/engine';
-import type { ServedModel, UpstreamInfo, UpstreamProbe } from '../../../core/engines/upstream';
+import type { Detection, ServedModel, UpstreamInfo } from '../../../core/engines/upstream';
 import { protocolOf } from '../../../core/protocols';
 import type { Header } from '../../../core/protocols/exchange';
 import { pathOf } from '../../../core/protocols/protocol';
@@ -33,7 +33,7 @@ export interface Target {
 
 interface Known {
   upstream?: UpstreamInfo;
-  probe?: UpstreamProbe;
+  probe?: Detection;
   recorded?: RecordedExchange[];
   pending?: boolean;
   problem?: string;
