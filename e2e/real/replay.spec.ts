@@ -65,7 +65,7 @@ test('every view names the token at which a re-sent reply parts, and none where 
       await expect(page.locator('.lane-label')).toHaveText([/one branch/]);
 
       await button(page, 'Show the wire').click();
-      await expect(fact(page, 'Status')).toHaveText('200');
+      await expect(page.locator('dt:text-is("Status") + dd')).toHaveText('200');
 
       await openResent(name, 1);
       await expect(page.getByRole('table', { name: 'Replayed calls' })).toContainText(TOKEN);

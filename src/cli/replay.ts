@@ -1,8 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import { join } from 'node:path';
 import { type Command, Option } from 'commander';
-import { type CallVerdict, MOST_AT_ONCE, type ReplayOptions } from '../core/replay/job';
-import { describeSameness } from '../core/replay/verdict';
+import { type CallVerdict, MAX_CONCURRENCY, type ReplayOptions } from '../core/replay/job';
+import { describeVerdict } from '../core/replay/verdict';
 import { count, decimal, integer } from '../core/support/words';
 import { ProxyError } from '../server/calls/upstream-request';
 import { chooseFolders } from '../server/folders';
@@ -33,7 +33,7 @@ export function addReplay(program: Command): void {
         .default('auto'),
     )
     .option('--sampling <json>', 'fields to change in every call; null unsets one', parseObject)
-    .option('--concurrency <n>', 'calls at a time', numberFrom(1, MOST_AT_ONCE), 4)
+    .option('--concurrency <n>', 'calls at a time', numberFrom(1, MAX_CONCURRENCY), 4)
     .option('--json', 'print one JSON object per call')
     .action((path: string, _own: unknown, command: Command) => replay(path, command.optsWithGlobals()));
 }
@@ -91,7 +91,7 @@ function describeInWords({
 }: CallVerdict): string {
   const facts = [
     error,
-    describeSameness({ same, firstDifference }),
+    describeVerdict({ same, firstDifference }),
     meanAbsLogprobDelta !== null && `mean |Δ logprob| ${decimal(meanAbsLogprobDelta)}`,
     same === null && meanRatio !== null && `ratio ${decimal(meanRatio)}, KL ${decimal(mismatchKl)}`,
     promptDifference !== null && `the server renders the prompt differently from token ${integer(promptDifference)}`,

@@ -8,8 +8,6 @@ import { textReply } from '../trace/reply';
 import type { CompletionTokens } from '../trace/turn';
 import type { Sample } from './comparison';
 
-export { wholeText };
-
 const STATES = {
   pending: 'streaming',
   complete: 'done',

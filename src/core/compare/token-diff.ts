@@ -9,7 +9,7 @@ export interface Hunk {
 }
 
 /** The search is quadratic in this, and sequences that differ more have little to align. */
-const MOST_EDITS = 1500;
+const MAX_EDITS = 1500;
 
 /** Aligns two sequences. Past the edit limit, all between their common start and end is one replaced stretch. */
 export function diffSequences<Key>(left: ArrayLike<Key>, right: ArrayLike<Key>): Hunk[] {
@@ -32,7 +32,7 @@ export function diffSequences<Key>(left: ArrayLike<Key>, right: ArrayLike<Key>):
     last.right[1] += onRight;
   };
   extend(true, head, head);
-  const changes = diffArrays(own, other, { maxEditLength: MOST_EDITS });
+  const changes = diffArrays(own, other, { maxEditLength: MAX_EDITS });
   for (const { added, removed, count } of changes ?? [])
     extend(!added && !removed, added ? 0 : count, removed ? 0 : count);
   if (!changes) extend(false, own.length, other.length);
@@ -41,14 +41,14 @@ export function diffSequences<Key>(left: ArrayLike<Key>, right: ArrayLike<Key>):
 }
 
 /** A digit or a space is found in any text, so a match this short between two changes is chance. */
-const SHORTEST_MATCH = 3;
+const MIN_MATCH_LENGTH = 3;
 
 /** The stretches of tokens that differ, as a reader would mark them. */
 export function changesBetween<Key>(left: ArrayLike<Key>, right: ArrayLike<Key>): Hunk[] {
   const changes: Hunk[] = [];
   for (const hunk of diffSequences(left, right).filter(({ same }) => !same)) {
     const last = changes.at(-1);
-    if (last && hunk.left[0] - last.left[1] < SHORTEST_MATCH) {
+    if (last && hunk.left[0] - last.left[1] < MIN_MATCH_LENGTH) {
       last.left[1] = hunk.left[1];
       last.right[1] = hunk.right[1];
     } else changes.push(hunk);
@@ -56,16 +56,16 @@ export function changesBetween<Key>(left: ArrayLike<Key>, right: ArrayLike<Key>)
   return changes.flatMap((change) => aroundLongestMatch(left, right, change));
 }
 
-const LARGEST_SEARCH = 1_000_000;
+const MAX_SEARCH_CELLS = 1_000_000;
 
-/** The fewest edits can spend a real match on scattered tokens. This finds it again inside a merged change. */
+/** The fewest edits can spend a real match on isolated tokens. This finds it again inside a merged change. */
 function aroundLongestMatch<Key>(left: ArrayLike<Key>, right: ArrayLike<Key>, change: Hunk): Hunk[] {
   const {
     left: [from, to],
     right: [otherFrom, otherTo],
   } = change;
   if (from === to && otherFrom === otherTo) return [];
-  if ((to - from) * (otherTo - otherFrom) > LARGEST_SEARCH) return [change];
+  if ((to - from) * (otherTo - otherFrom) > MAX_SEARCH_CELLS) return [change];
   const runs = new Int32Array(otherTo - otherFrom + 1);
   let best = { length: 0, end: 0, otherEnd: 0 };
   for (let own = from; own < to; own++) {
@@ -76,7 +76,7 @@ function aroundLongestMatch<Key>(left: ArrayLike<Key>, right: ArrayLike<Key>, ch
     }
   }
   const { length, end, otherEnd } = best;
-  if (length < SHORTEST_MATCH) return [change];
+  if (length < MIN_MATCH_LENGTH) return [change];
   const parts: Hunk[] = [
     { same: false, left: [from, end - length], right: [otherFrom, otherEnd - length] },
     { same: false, left: [end, to], right: [otherEnd, otherTo] },

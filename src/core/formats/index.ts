@@ -1,5 +1,5 @@
 import { isRecording, quotedTraceId } from '../recordings/line';
-import { isReplay } from '../recordings/replay-line';
+import { isReplay } from '../replay/line';
 import type { Origin } from '../replay/result';
 import type { Vocabulary } from '../tokenizer/vocabulary';
 import type { Format, ImportedRecord } from './importer';

@@ -1,7 +1,7 @@
 import { lineSchema, RECORDING_VERSION } from '../recordings/line';
 import { RecordedTrace } from '../recordings/recorded-trace';
-import { replayLineSchema } from '../recordings/replay-line';
 import { applyResult, startReplay } from '../replay/apply';
+import { replayLineSchema } from '../replay/line';
 import type { Origin } from '../replay/result';
 import { toUtf8 } from '../support/bytes';
 import { decode } from '../support/decode';

@@ -15,9 +15,9 @@ async function prepare(
   const { server, trace, vocabulary } = replay;
   const node = trace.nodes[nodeId];
   if (!node || offset >= node.tokenIds.length) throw new Error('The trace has no such token.');
-  const obstacle = await whyNoIds(replay);
-  if (obstacle)
-    throw new Error(`Branching needs ids, and ${obstacle}. Open the call in the playground and edit it there instead.`);
+  const reason = await whyNoIds(replay);
+  if (reason)
+    throw new Error(`Branching needs ids, and ${reason}. Open the call in the playground and edit it there instead.`);
   const context = await contextOf(replay, nodeId, offset);
   const ids = picked ?? (text ? await tokenize(server, text) : []);
   if (!ids) throw new Error(`"${server.name}" did not tokenise the typed text. Pick an alternative instead.`);

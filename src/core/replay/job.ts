@@ -7,8 +7,8 @@ const size = z.int().check(z.gte(0));
 /** The run of a job whose traces are conversations in the playground's history. Stored replays name it too. */
 export const HISTORY_RUN = 'playground';
 
-export const MOST_AT_ONCE = 64;
-export const MOST_BRANCHES = 32;
+export const MAX_CONCURRENCY = 64;
+export const MAX_BRANCHES = 32;
 
 /** What to do with each trace. */
 export const replayOptionsSchema = z.object({
@@ -29,7 +29,7 @@ export const replayOptionsSchema = z.object({
       offset: size,
       ids: z.optional(z.array(size)),
       text: z.optional(z.string()),
-      count: z.int().check(z.gte(1), z.lte(MOST_BRANCHES)),
+      count: z.int().check(z.gte(1), z.lte(MAX_BRANCHES)),
     }),
   ),
 });
@@ -38,7 +38,7 @@ export type ReplayOptions = z.infer<typeof replayOptionsSchema>;
 export const replayJobSchema = z.object({
   upstream: upstreamNameSchema,
   options: replayOptionsSchema,
-  concurrency: z.int().check(z.gte(1), z.lte(MOST_AT_ONCE)),
+  concurrency: z.int().check(z.gte(1), z.lte(MAX_CONCURRENCY)),
   run: z.string(),
   traces: z.array(
     z.object({
@@ -57,7 +57,10 @@ export interface CallVerdict {
   trace: string;
   node: number | null;
   same: boolean | null;
+  /** Counted as the model sampled the reply, so with the tokens that a stream left out. */
   firstDifference: number | null;
+  /** The same token among the recorded completion's own ids. */
+  recordedOffset: number | null;
   meanAbsLogprobDelta: number | null;
   error: string | null;
   sent: 'ids' | 'messages' | null;

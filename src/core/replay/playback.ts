@@ -48,9 +48,9 @@ export function timelineOf(trace: Trace): Timeline {
   const origin = trace.calls.reduce((earliest, { start = Infinity }) => Math.min(earliest, start), Infinity);
   const timeline: Timeline = { appears: [], steps: [], segments: [], length: 0, pacing: 'frames' };
   const finished: number[] = [];
-  let unplaced: number[] = [];
+  let unscheduled: number[] = [];
 
-  const place = (nodes: number[], start: number) => {
+  const schedule = (nodes: number[], start: number) => {
     for (const id of nodes) {
       const { parent } = at(trace.nodes, id);
       // Clocks of different machines can put a call before the reply that it follows.
@@ -60,11 +60,11 @@ export function timelineOf(trace: Trace): Timeline {
   };
 
   trace.nodes.forEach((node, id) => {
-    unplaced.push(id);
+    unscheduled.push(id);
     if (!node.sampled) return;
     const call = calls.get(id) ?? {};
     const timed = call.start !== undefined && call.end !== undefined;
-    place(unplaced, timed ? (call.start ?? 0) - origin : timeline.length + (timeline.length ? INVENTED_WAIT : 0));
+    schedule(unscheduled, timed ? (call.start ?? 0) - origin : timeline.length + (timeline.length ? INVENTED_WAIT : 0));
     const start = at(timeline.appears, id);
     const count = countSteps(node);
     const taken = timed ? Math.max(0, (call.end ?? 0) - (call.start ?? 0)) : count / INVENTED_TOKENS_PER_SECOND;
@@ -76,16 +76,16 @@ export function timelineOf(trace: Trace): Timeline {
       (_, step) => start + (frames?.[step] ?? (taken * (step + 1)) / count) + TICK * (step + 1),
     );
     const end = at(steps, count - 1);
-    const afterTool = unplaced.some((each) => at(trace.nodes, each).message.role === 'tool');
+    const afterTool = unscheduled.some((each) => at(trace.nodes, each).message.role === 'tool');
     if (start > timeline.length)
       timeline.segments.push({ kind: afterTool ? 'tool' : 'wait', start: timeline.length, end: start });
     timeline.segments.push({ kind: 'model', start, end });
     timeline.steps[id] = steps;
     finished[id] = end;
     timeline.length = Math.max(timeline.length, end);
-    unplaced = [];
+    unscheduled = [];
   });
-  place(unplaced, timeline.length);
+  schedule(unscheduled, timeline.length);
   return timeline;
 }
 

@@ -16,20 +16,15 @@ async function resend(replay: Replay, node: number): Promise<TaskResult> {
   // Ids already hold the template's work, so changed kwargs can only act through messages.
   const wantsMessages =
     options.send === 'messages' || (options.send !== 'ids' && options.sampling?.chat_template_kwargs !== undefined);
-  const obstacle = wantsMessages
-    ? undefined
-    : recorded
-      ? await whyNoIds(replay)
-      : 'the trace has no ids for this prompt';
-  if (obstacle && options.send === 'ids')
-    throw new Error(`Ids cannot be sent: ${obstacle}. Send the messages instead.`);
+  const reason = wantsMessages ? undefined : recorded ? await whyNoIds(replay) : 'the trace has no ids for this prompt';
+  if (reason && options.send === 'ids') throw new Error(`Ids cannot be sent: ${reason}. Send the messages instead.`);
 
   const routes = server.engine.tokenRoutes;
-  if (wantsMessages || obstacle || !recorded || !routes) {
+  if (wantsMessages || reason || !recorded || !routes) {
     roomAfter(server, rendered?.ids.length ?? 0);
     const { prompt, completion, reply, call } = await server.callModel(chat, request, rendered);
     // Ids of another vocabulary would be drawn as this trace's tokens, and compared with them.
-    const foreign =
+    const hasOtherVocabulary =
       routes && trace.nodes.some(({ tokenIds }) => tokenIds.length) && (await replay.vocabularyFit()).fits === false;
     return {
       node,
@@ -37,8 +32,8 @@ async function resend(replay: Replay, node: number): Promise<TaskResult> {
       text: wholeText(reply),
       finishReason: call.finishReason,
       sampling: call.sampling,
-      ...(!foreign && { tokens: completion, prompt: unlessRecorded(prompt) }),
-      notes: obstacle ? [`Sent as messages, because ${obstacle}.`] : [],
+      ...(!hasOtherVocabulary && { tokens: completion, prompt: unlessRecorded(prompt) }),
+      notes: reason ? [`Sent as messages, because ${reason}.`] : [],
     };
   }
   const { sampling, notes } = explicitSampling(server, request, recorded.length);

@@ -11,18 +11,18 @@ import { ALTERNATIVES, roomAfter } from './server';
 import { contextOf, type Replay, type Task, type TaskResult, whyNoIds } from './tasks';
 
 /** The offsets [from, to) of one node. */
-export interface Stretch {
+export interface NodeRange {
   node: number;
   from: number;
   to: number;
 }
 
 /** The tokens to score. Prompt tokens come free where one request scores a whole sequence; elsewhere only a range has them. */
-export function stretchesToScore(
+export function rangesToScore(
   trace: Trace,
   { nodes, range }: Pick<ReplayOptions, 'nodes' | 'range'>,
   oneByOne: boolean,
-): Stretch[] {
+): NodeRange[] {
   if (range && trace.nodes[range.node]) {
     return Array.from(new Sequence(trace, range.node).slices(range.start, range.end), ({ span, from, to }) => ({
       node: span.nodeId,
@@ -41,7 +41,7 @@ export function stretchesToScore(
   });
 }
 
-function resultOf({ trace }: Replay, { node, from, to }: Stretch, scores: Score[], notes: string[]): TaskResult {
+function resultOf({ trace }: Replay, { node, from, to }: NodeRange, scores: Score[], notes: string[]): TaskResult {
   const left = to - from - scores.length;
   const tokens = {
     ids: at(trace.nodes, node).tokenIds.slice(from, from + scores.length),
@@ -60,21 +60,21 @@ function resultOf({ trace }: Replay, { node, from, to }: Stretch, scores: Score[
   };
 }
 
-/** Scores stretches that lie on one path, in order, with the one sequence that ends at the last. */
-async function scoreTogether(replay: Replay, stretches: Stretch[]): Promise<TaskResult[]> {
+/** Scores ranges that lie on one path, in order, with the one sequence that ends at the last. */
+async function scoreTogether(replay: Replay, ranges: NodeRange[]): Promise<TaskResult[]> {
   const { server, trace } = replay;
-  const last = at(stretches, stretches.length - 1);
+  const last = at(ranges, ranges.length - 1);
   const end = Math.min(last.to, exactLength(at(trace.nodes, last.node)));
   if (end <= last.from)
     throw new Error(
       'No exact ids were recorded here, so there is nothing to score. Re-send the call instead, which sends its messages.',
     );
-  const obstacle = server.engine.tokenRoutes?.score
+  const reason = server.engine.tokenRoutes?.score
     ? await whyNoIds(replay)
     : `${server.engine.label} has no route that scores given tokens`;
-  if (obstacle)
+  if (reason)
     throw new Error(
-      `It cannot be scored: ${obstacle}. Re-send the call instead, which compares logprobs for as long as the replies agree.`,
+      `It cannot be scored: ${reason}. Re-send the call instead, which compares logprobs for as long as the replies agree.`,
     );
 
   const { ids, notes } = await contextOf(replay, last.node, end);
@@ -83,14 +83,14 @@ async function scoreTogether(replay: Replay, stretches: Stretch[]): Promise<Task
   const { starts } = graphOf(trace);
   const positionOf = (node: number, offset: number) =>
     ids.length - (at(starts, last.node) + end) + at(starts, node) + offset;
-  const start = positionOf(at(stretches, 0).node, at(stretches, 0).from);
+  const start = positionOf(at(ranges, 0).node, at(ranges, 0).from);
   const scores =
     (await server.engine.tokenRoutes?.score?.({ ...server, ids, alternatives: ALTERNATIVES }, start)) ?? [];
-  return stretches.map((stretch) =>
+  return ranges.map((range) =>
     resultOf(
       replay,
-      stretch,
-      scores.slice(positionOf(stretch.node, stretch.from) - start, positionOf(stretch.node, stretch.to) - start),
+      range,
+      scores.slice(positionOf(range.node, range.from) - start, positionOf(range.node, range.to) - start),
       notes,
     ),
   );
@@ -99,16 +99,16 @@ async function scoreTogether(replay: Replay, stretches: Stretch[]): Promise<Task
 export function scoreTasks(replay: Replay): Task[] {
   const { server, trace, options } = replay;
   const oneByOne = server.engine.tokenRoutes?.scoresOneByOne === true;
-  const fitsOneRequest = ({ node, to }: Stretch) =>
+  const fitsOneRequest = ({ node, to }: NodeRange) =>
     !oneByOne &&
     to > 0 &&
     idsBefore(trace, node, to) !== undefined &&
     endOf(trace, node) < (server.contextLength ?? Infinity);
-  const groups = groupBy(stretchesToScore(trace, options, oneByOne), (stretch) =>
-    fitsOneRequest(stretch) ? branchThrough(trace, stretch.node) : stretch,
+  const groups = groupBy(rangesToScore(trace, options, oneByOne), (range) =>
+    fitsOneRequest(range) ? branchThrough(trace, range.node) : range,
   );
-  return [...groups.values()].map((stretches) => ({
-    nodes: stretches.map(({ node }) => node),
-    run: () => scoreTogether(replay, stretches),
+  return [...groups.values()].map((ranges) => ({
+    nodes: ranges.map(({ node }) => node),
+    run: () => scoreTogether(replay, ranges),
   }));
 }

@@ -16,9 +16,10 @@ export const alignResult = (trace: Trace, { node, text = '', tokens }: ReplayRes
   alignReplies(replyOf(at(trace.nodes, node)), textReply(text, tokens));
 
 function caveatOf({ same, difference, shared }: Alignment): string | undefined {
-  if (difference) return difference.doubt && `The first difference is at ${describeDifference(difference)}.`;
+  if (difference) return difference.caveat && `The first difference is at ${describeDifference(difference)}.`;
   if (!shared.length) return 'Compared by text, for want of ids.';
-  if (same === undefined) return 'The tokens that were sent agree, but the replies were counted at different lengths.';
+  if (same === undefined)
+    return 'The tokens that were sent agree, but the lengths do not, so it cannot be told whether the replies are the same.';
   return same ? undefined : 'The texts differ in tokens that were left out, so which token comes first cannot be told.';
 }
 
@@ -40,6 +41,7 @@ export function verdictOf(trace: Trace, result: ReplayResult): Omit<CallVerdict,
     node: nodeId,
     same: null,
     firstDifference: null,
+    recordedOffset: null,
     ...logprobFigures([]),
     error,
     sent,
@@ -69,7 +71,8 @@ export function verdictOf(trace: Trace, result: ReplayResult): Omit<CallVerdict,
   return {
     ...base,
     same,
-    firstDifference: difference && difference.doubt !== 'in-gap' ? difference.offset : null,
+    ...(difference &&
+      difference.caveat !== 'in-gap' && { firstDifference: difference.offset, recordedOffset: difference.left }),
     ...logprobFigures(deltas),
     notes: caveat ? [...notes, caveat] : notes,
   };
@@ -109,3 +112,6 @@ export function describeSameness({
   if (same === null) return undefined;
   return same ? 'same' : firstDifference === null ? 'differs' : `differs at token ${integer(firstDifference)}`;
 }
+
+export const describeVerdict = (verdict: Pick<CallVerdict, 'same' | 'firstDifference'>) =>
+  verdict.firstDifference === null ? describeSameness(verdict) : `${describeSameness(verdict)} of the reply`;

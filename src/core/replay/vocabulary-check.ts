@@ -13,7 +13,7 @@ export type VocabularyFit = { fits: true } | { fits: false | undefined; reason: 
 const NODES_CHECKED = 3;
 const TOKENS_CHECKED = 200;
 /** A model samples some splits that a tokenizer would not make, and a cut text ends in another token. */
-const LEAST_SHARE = 0.7;
+const MIN_SHARE_FOUND = 0.7;
 
 export async function tokenize({ engine, call, model }: ReplayServer, text: string): Promise<number[] | undefined> {
   const ids = asArray(dig(await engine.tokenRoutes?.tokenize(call, model, text), 'tokens')).flatMap(
@@ -79,7 +79,7 @@ export async function checkVocabulary(
     found += ids.filter((id) => node.tokenIds.includes(id)).length;
     first ??= differs(text, ids, 'which the trace does not');
   }
-  if (first && found < LEAST_SHARE * total) return first;
+  if (first && found < MIN_SHARE_FOUND * total) return first;
   for (const [id, text] of markersIn(nodes, vocabulary)) {
     const ids = (await tokenize(server, text)) ?? [];
     if (!ids.includes(id)) return differs(text, ids, `and the trace as ${id}`);

@@ -1,7 +1,7 @@
-import { wholeText } from '../compare/samples';
 import { findBytes, toUtf8 } from '../support/bytes';
 import { at } from '../support/lists';
 import { idsInQuery } from '../text/sequence-text';
+import { wholeText } from '../trace/message';
 import type { Trace } from '../trace/trace';
 import type { IndexStore } from './index-store';
 import { loadTrace } from './load-trace';

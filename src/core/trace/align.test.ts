@@ -60,7 +60,7 @@ describe('a streamed reply against a whole one', () => {
     const { same, difference } = align(output(call('search', 'Paris'), true), output(call('fetch', 'Paris')));
     expect([same, difference]).toEqual([false, undefined]);
     const bare = (tokens) => textReply('', { ...tokens, pieces: undefined });
-    expect(alignReplies(bare(output(GREEN, true).tokens), bare(output(RED).tokens)).difference.doubt).toBe('in-gap');
+    expect(alignReplies(bare(output(GREEN, true).tokens), bare(output(RED).tokens)).difference.caveat).toBe('in-gap');
   });
 });
 
@@ -69,7 +69,7 @@ test.each(['Red|.', 'Dark|Green|,| like| new| grass|.'])('two streamed replies p
     offset: 5,
     left: 5,
     right: 5,
-    doubt: 'uncounted',
+    caveat: 'uncounted',
   });
 });
 
@@ -110,6 +110,7 @@ describe.each([
 
   test('gains no fork from the same reply', () => {
     expect(verdictOf(recorded, resent(GREEN)).same).toBe(true);
+    expect(verdictOf(recorded, resent(RED)).recordedOffset).toBe(streamed ? 5 : 8);
     expect(applyResult(recorded, resent(GREEN)).nodes).toEqual(recorded.nodes);
   });
 

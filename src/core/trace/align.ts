@@ -2,7 +2,7 @@ import { fromUtf8, sameItems } from '../support/bytes';
 import { integer } from '../support/words';
 import { saysTheSame, wholeText } from './message';
 import { type Gap, UNKNOWN_ID } from './node';
-import type { Reply } from './reply';
+import type { ModelReply } from './reply';
 import type { CompletionTokens } from './turn';
 
 /** The first token in which two replies differ. */
@@ -13,7 +13,7 @@ export interface Difference {
   left: number;
   right: number;
   /** `in-gap`: it may lie here or later, among tokens that were left out. `uncounted`: both left tokens out before it. */
-  doubt?: 'in-gap' | 'uncounted';
+  caveat?: 'in-gap' | 'uncounted';
 }
 
 export interface Alignment {
@@ -29,12 +29,12 @@ export interface Alignment {
 class Cursor {
   offset = 0;
   /** How many left-out tokens are still to be accounted for. */
-  unplaced: number;
+  missingLeft: number;
   /** The gaps still ahead, the nearest last. */
   readonly gaps: Gap[];
 
   constructor(readonly tokens: CompletionTokens) {
-    this.unplaced = tokens.missing?.count ?? Infinity;
+    this.missingLeft = tokens.missing?.count ?? Infinity;
     this.gaps = tokens.missing?.gaps.toReversed() ?? [];
   }
 
@@ -65,7 +65,7 @@ const samePiece: SameToken = (one, oneAhead, other, otherAhead) => {
 };
 
 /** Tried for a gap whose size no count limits. */
-const LARGEST_GAP = 64;
+const MAX_GAP_SIZE = 64;
 /** Fewer tokens than this can agree by chance. */
 const CONVINCING_RUN = 3;
 /** What a reasoning parser swallows: markers and the blank space around them. */
@@ -87,8 +87,8 @@ function countLikelyHidden(gap: Gap, other: Cursor, limit: number): number {
 
 /** How many of `other`'s tokens stand where `own` has a gap: the number after which the two agree for longest. */
 function measureGap(gap: Gap, own: Cursor, other: Cursor, { sameToken, cautious }: WalkOptions, bothHaveGap: boolean) {
-  const limit = Math.min(Number.isFinite(own.unplaced) ? own.unplaced : LARGEST_GAP, other.remaining);
-  const cautiousLimit = Math.min(limit, Math.max(1, own.unplaced - own.gaps.length));
+  const limit = Math.min(Number.isFinite(own.missingLeft) ? own.missingLeft : MAX_GAP_SIZE, other.remaining);
+  const cautiousLimit = Math.min(limit, Math.max(1, own.missingLeft - own.gaps.length));
   const likely = countLikelyHidden(gap, other, limit);
   const untilNextGap = (own.gaps.at(-1)?.offset ?? own.tokens.ids.length) - own.offset;
   if (!untilNextGap) return { size: cautious ? likely : limit, isCertain: true };
@@ -125,7 +125,7 @@ function walk(
     const stepOver = (gap: Gap, own: Cursor, other: Cursor) => {
       const { size, isCertain } = measureGap(gap, own, other, options, Boolean(leftGap && rightGap));
       for (let step = 0; step < size; step++) shared.push({ [other === left ? 'left' : 'right']: other.offset++ });
-      own.unplaced -= size;
+      own.missingLeft -= size;
       inGap ||= !isCertain;
     };
     if (leftGap && !(rightGap && agree())) stepOver(leftGap, left, right);
@@ -134,15 +134,15 @@ function walk(
 
     if (agree()) shared.push({ left: left.offset++, right: right.offset++ });
     else if (left.remaining || right.remaining) {
-      const doubt = uncounted ? 'uncounted' : inGap ? 'in-gap' : undefined;
-      return { shared, difference: { offset: shared.length, left: left.offset, right: right.offset, doubt } };
+      const caveat = uncounted ? 'uncounted' : inGap ? 'in-gap' : undefined;
+      return { shared, difference: { offset: shared.length, left: left.offset, right: right.offset, caveat } };
     }
   }
   return { shared };
 }
 
 /** A raw reply also spells what a parser takes out, so the other's words need only occur in it, in order. */
-function hasWordsOf(reply: Reply, other: Reply): boolean {
+function hasWordsOf(reply: ModelReply, other: ModelReply): boolean {
   const text = wholeText(reply.message);
   let end = 0;
   return (wholeText(other.message).match(/[\p{L}\p{N}]+/gu) ?? []).every((word) => {
@@ -162,7 +162,7 @@ const sampledLength = ({ ids, missing }: CompletionTokens) =>
  * Whether two replies to one prompt are the same, and where they part. A token that a server left out is no difference.
  * Ids are compared; failing those, or with `byPieces`, the tokens' bytes; failing those, the texts.
  */
-export function alignReplies(left: Reply, right: Reply, byPieces = false): Alignment {
+export function alignReplies(left: ModelReply, right: ModelReply, byPieces = false): Alignment {
   const sameText = () => saysTheSame(left.message, wholeText(right.message));
   if (!left.tokens || !right.tokens || !canBeWalked(left.tokens) || !canBeWalked(right.tokens))
     return { same: sameText(), shared: [] };
@@ -183,11 +183,11 @@ export function alignReplies(left: Reply, right: Reply, byPieces = false): Align
   return { ...lenient, same: lengthsDiffer ? undefined : true };
 }
 
-const DOUBTS = {
+const CAVEATS = {
   'in-gap': ' or later; a gap hides which',
   uncounted: ', not counting those left out',
 };
 
 /** How every view names the token. */
-export const describeDifference = ({ offset, doubt }: Difference) =>
-  `token ${integer(offset)} of the reply${doubt ? DOUBTS[doubt] : ''}`;
+export const describeDifference = ({ offset, caveat }: Difference) =>
+  `token ${integer(offset)} of the reply${caveat ? CAVEATS[caveat] : ''}`;

@@ -71,7 +71,7 @@ function locateFork(trace: Trace, node: number): ForkSite {
   while (!at(trace.nodes, lastNode).sampled && trace.nodes[lastNode + 1]?.parent === lastNode) lastNode++;
   const sequence = new Sequence(trace, lastNode);
   const closest = closestEarlierPath(sequence, node);
-  const rivals = earlierRepliesToSamePrompt(trace, lastNode, node);
+  const earlierReplies = earlierRepliesToSamePrompt(trace, lastNode, node);
   const reply = at(trace.nodes, lastNode);
   const startOfReply = (id: number) => at(graphOf(trace).starts, id) + replyStart(at(trace.nodes, id));
   const hasPrompt = (id: number) => at(trace.nodes, id).provenance?.promptIds !== 'unknown';
@@ -82,22 +82,22 @@ function locateFork(trace: Trace, node: number): ForkSite {
     const { missing, tokenIds } = at(trace.nodes, id);
     return hasPrompt(id) && !missing && tokenIds.length > 0 && !tokenIds.includes(UNKNOWN_ID);
   };
-  if (rivals.length && ![lastNode, ...rivals].every(isWhole)) {
+  if (earlierReplies.length && ![lastNode, ...earlierReplies].every(isWhole)) {
     const agreement = ({ same, shared }: Alignment) => (same ? Infinity : shared.length);
-    const { rival, alignment } = rivals
-      .map((id) => ({ rival: id, alignment: alignReplies(replyOf(at(trace.nodes, id)), replyOf(reply)) }))
+    const { earlierReply, alignment } = earlierReplies
+      .map((id) => ({ earlierReply: id, alignment: alignReplies(replyOf(at(trace.nodes, id)), replyOf(reply)) }))
       .reduce((best, each) => (agreement(each.alignment) > agreement(best.alignment) ? each : best));
     const { same, difference, shared } = alignment;
     const end = (id: number) => (same && shared.length ? endOf(trace, id) : null);
     return {
       node,
       lastNode,
-      sibling: closestSibling(trace, node, new Sequence(trace, rival)),
+      sibling: closestSibling(trace, node, new Sequence(trace, earlierReply)),
       sharedTokens: sequence.length ? sharedTokens : null,
       offset: difference ? startOfReply(lastNode) + difference.right : end(lastNode),
-      otherOffset: difference ? startOfReply(rival) + difference.left : end(rival),
+      otherOffset: difference ? startOfReply(earlierReply) + difference.left : end(earlierReply),
       difference,
-      closestNode: rival,
+      closestNode: earlierReply,
       isRetry: true,
     };
   }
@@ -116,7 +116,7 @@ function locateFork(trace: Trace, node: number): ForkSite {
     sharedTokens: comparable ? sharedTokens : null,
     offset,
     otherOffset: offset,
-    difference: rivals.includes(closest.node)
+    difference: earlierReplies.includes(closest.node)
       ? alignReplies(replyOf(at(trace.nodes, closest.node)), replyOf(reply)).difference
       : undefined,
     closestNode: comparable ? closest.node : sibling,

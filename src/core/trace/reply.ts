@@ -4,7 +4,7 @@ import type { TraceNode } from './node';
 import type { CompletionTokens } from './turn';
 
 /** What a model answered. Either part may lack what the other has: a parser drops markup, and a stream drops tokens. */
-export interface Reply {
+export interface ModelReply {
   message: Message;
   tokens?: CompletionTokens;
 }
@@ -29,10 +29,10 @@ export const completionOf = memoised((node: TraceNode): CompletionTokens => {
   };
 });
 
-export const replyOf = (node: TraceNode): Reply => ({ message: node.message, tokens: completionOf(node) });
+export const replyOf = (node: TraceNode): ModelReply => ({ message: node.message, tokens: completionOf(node) });
 
 /** For a reply that was stored as one text. */
-export const textReply = (text: string, tokens?: CompletionTokens): Reply => ({
+export const textReply = (text: string, tokens?: CompletionTokens): ModelReply => ({
   message: { role: 'assistant', content: text },
   tokens,
 });

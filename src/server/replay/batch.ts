@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { type ExchangeLine, RECORDING_VERSION } from '../../core/recordings/line';
 import { lineOf, type ProxiedCall, type Texts, textsOf } from '../../core/recordings/recorded-trace';
-import { writeReplayLine } from '../../core/recordings/replay-line';
 import { applyResult, startReplay } from '../../core/replay/apply';
 import { branchTasks } from '../../core/replay/branch';
 import type { CallVerdict, ReplayOptions, ReplayProgress } from '../../core/replay/job';
+import { writeReplayLine } from '../../core/replay/line';
 import { resendTasks } from '../../core/replay/resend';
 import { type ReplayResult, replaysOf } from '../../core/replay/result';
 import { scoreTasks } from '../../core/replay/score';
@@ -23,7 +23,7 @@ import type { Upstream } from '../upstreams/registry';
 import { explainFileError, UsageError } from '../usage-error';
 import { connect } from './connect';
 
-export type Source =
+export type TraceToReplay =
   | { run: string; trace: Trace; record: TraceRecord; tokenizer?: string; vocabulary?: Vocabulary }
   | { id: string; error: string };
 
@@ -32,7 +32,7 @@ export interface Batch {
   options: ReplayOptions;
   concurrency: number;
   /** Read only as they are reached, so that a batch holds few traces at a time. */
-  sources: AsyncIterable<Source>;
+  sources: AsyncIterable<TraceToReplay>;
   recorder: Recorder;
   signal: AbortSignal;
   onProgress(progress: ReplayProgress): unknown;
@@ -42,6 +42,7 @@ const TASKS = { resend: resendTasks, score: scoreTasks, branch: branchTasks };
 const NO_FIGURES = {
   same: null,
   firstDifference: null,
+  recordedOffset: null,
   meanAbsLogprobDelta: null,
   sent: null,
   promptDifference: null,
@@ -57,7 +58,7 @@ class ResultWriter {
 
   constructor(
     private readonly recorder: Recorder,
-    private readonly source: Extract<Source, { trace: Trace }>,
+    private readonly source: Extract<TraceToReplay, { trace: Trace }>,
     mode: ReplayOptions['mode'],
   ) {
     const {

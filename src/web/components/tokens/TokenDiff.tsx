@@ -15,26 +15,26 @@ export interface DiffSide {
 }
 
 const CONTEXT = 12;
-const MOST_PLACES = 20;
+const MAX_GROUPS = 20;
 
-/** Changes that lie close together, as one place with some context either side. */
-function placesIn(hunks: Hunk[]): Hunk[][] {
-  const places: Hunk[][] = [];
+/** Changes that lie close together, as one group with some context either side. */
+function groupHunks(hunks: Hunk[]): Hunk[][] {
+  const groups: Hunk[][] = [];
   for (const hunk of hunks) {
-    const last = places.at(-1);
+    const last = groups.at(-1);
     if (last && hunk.left[0] - (last.at(-1)?.left[1] ?? 0) <= 2 * CONTEXT) last.push(hunk);
-    else places.push([hunk]);
+    else groups.push([hunk]);
   }
-  return places;
+  return groups;
 }
 
-/** The places where two runs of tokens differ, side by side, with what lies between them folded. */
+/** Where two runs of tokens differ, side by side, with what lies between them folded. */
 export function TokenDiff({ left, right }: { left: DiffSide; right: DiffSide }) {
-  const places = useMemo(() => placesIn(changesBetween(left.keys, right.keys)), [left.keys, right.keys]);
+  const groups = useMemo(() => groupHunks(changesBetween(left.keys, right.keys)), [left.keys, right.keys]);
   return (
     <div className="token-diff">
-      {places.slice(0, MOST_PLACES).map((hunks, place) => (
-        <Fragment key={place}>
+      {groups.slice(0, MAX_GROUPS).map((hunks, group) => (
+        <Fragment key={group}>
           {(['left', 'right'] as const).map((side) => {
             const { node, label, vocabulary } = side === 'left' ? left : right;
             const [start = 0, end = 0] = [hunks[0]?.[side][0], hunks.at(-1)?.[side][1]];
@@ -58,8 +58,8 @@ export function TokenDiff({ left, right }: { left: DiffSide; right: DiffSide }) 
           })}
         </Fragment>
       ))}
-      {places.length > MOST_PLACES && (
-        <p className="small muted">and {count(places.length - MOST_PLACES, 'more place')}</p>
+      {groups.length > MAX_GROUPS && (
+        <p className="small muted">and {count(groups.length - MAX_GROUPS, 'more difference')}</p>
       )}
     </div>
   );

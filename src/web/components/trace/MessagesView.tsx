@@ -1,7 +1,7 @@
 import { useDeferredValue, useMemo } from 'react';
 import { at } from '../../../core/support/lists';
 import { count } from '../../../core/support/words';
-import { type Message, messageText } from '../../../core/trace/message';
+import { messageText, wholeText } from '../../../core/trace/message';
 import { callOf } from '../../../core/trace/trace';
 import { togglePreference, usePreferences } from '../../data/preferences';
 import { useParam } from '../../data/url';
@@ -16,11 +16,6 @@ import { FindBox } from './FindBox';
 import { MessageBody, Opaque } from './MessageBody';
 import { selectAddress, startOfReply } from './selection';
 import type { TraceViewProps } from './view-props';
-
-const wholeText = (message: Message) =>
-  [message.reasoning, messageText(message), ...(message.toolCalls ?? []).map((call) => call.arguments)]
-    .filter(Boolean)
-    .join('\n');
 
 export default function MessagesView({ trace, selection, live }: TraceViewProps) {
   const { sequence, branch, span: selected } = selection;

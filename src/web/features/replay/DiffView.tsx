@@ -140,14 +140,17 @@ function Aligned({
   vocabulary?: Vocabulary;
   branch: number;
 }) {
-  const { rows, foreign } = useMemo(() => {
+  const { rows, hasOtherVocabulary } = useMemo(() => {
     const folded: (MessagePair | MessagePair[])[] = [];
     for (const pair of alignMessages(left, right)) {
       const last = folded.at(-1);
       if (pair.same && Array.isArray(last)) last.push(pair);
       else folded.push(pair.same ? [pair] : pair);
     }
-    return { rows: folded, foreign: vocabulary !== undefined && findMismatch(right.trace, vocabulary) !== undefined };
+    return {
+      rows: folded,
+      hasOtherVocabulary: vocabulary !== undefined && findMismatch(right.trace, vocabulary) !== undefined,
+    };
   }, [left, right, vocabulary]);
   return (
     <>
@@ -170,7 +173,7 @@ function Aligned({
                 pair={row}
                 vocabulary={vocabulary}
                 branch={branch}
-                byText={foreign || !left.length || !right.length}
+                byText={hasOtherVocabulary || !left.length || !right.length}
               />
             );
           const tokens = (row.at(-1)?.left?.end ?? 0) - (row[0]?.left?.start ?? 0);

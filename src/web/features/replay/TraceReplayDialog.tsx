@@ -1,8 +1,8 @@
 import { useState } from 'react';
 import type { Engine } from '../../../core/engines/engine';
-import { MOST_BRANCHES, type ReplayOptions } from '../../../core/replay/job';
+import { MAX_BRANCHES, type ReplayOptions } from '../../../core/replay/job';
 import { repliesOf } from '../../../core/replay/recorded-call';
-import { stretchesToScore } from '../../../core/replay/score';
+import { rangesToScore } from '../../../core/replay/score';
 import { toUtf8 } from '../../../core/support/bytes';
 import { at, sum } from '../../../core/support/lists';
 import { count, decimal, integer } from '../../../core/support/words';
@@ -79,7 +79,7 @@ function ResendOrScore({ mode, view: { trace, selection }, call, common, show }:
         </Notice>
       );
     if (!tokenRoutes.scoresOneByOne) return null;
-    const tokens = sum(stretchesToScore(trace, options, true), ({ from, to }) => to - from);
+    const tokens = sum(rangesToScore(trace, options, true), ({ from, to }) => to - from);
     return (
       <Notice tone="info">
         {label} needs one request for each token, so this takes {count(tokens, 'request')} or a few more.{' '}
@@ -188,7 +188,7 @@ function Branch({ view: { selection, vocabulary }, common, show }: Parts) {
         <Field label="Continuations">
           <Select
             value={times}
-            options={[1, 2, 4, 8, 16, MOST_BRANCHES].map((each) => [String(each), String(each)] as const)}
+            options={[1, 2, 4, 8, 16, MAX_BRANCHES].map((each) => [String(each), String(each)] as const)}
             onChange={setTimes}
           />
         </Field>

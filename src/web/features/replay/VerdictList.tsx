@@ -1,4 +1,4 @@
-import { describeSameness } from '../../../core/replay/verdict';
+import { describeVerdict } from '../../../core/replay/verdict';
 import { at } from '../../../core/support/lists';
 import { decimal } from '../../../core/support/words';
 import { Link } from '../../components/Link';
@@ -29,7 +29,7 @@ export function VerdictList({ state: { verdicts, run }, onOpen }: { state: Repla
               <span className={error ? 'tone-error' : undefined}>
                 {error ??
                   [
-                    describeSameness(verdict),
+                    describeVerdict(verdict),
                     meanAbsLogprobDelta !== null && `mean |Δ| ${decimal(meanAbsLogprobDelta)}`,
                     `sent as ${verdict.sent}`,
                   ]

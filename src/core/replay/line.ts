@@ -1,15 +1,15 @@
 import * as z from 'zod/mini';
-import { originSchema, replayResultSchema } from '../replay/result';
+import { RECORDING_VERSION } from '../recordings/line';
 import { fromUtf8 } from '../support/bytes';
-import { RECORDING_VERSION } from './line';
+import { originSchema, replayResultSchema } from './result';
 
-const place = { tokenloupe: z.literal(RECORDING_VERSION), trace: z.string() };
+const header = { tokenloupe: z.literal(RECORDING_VERSION), trace: z.string() };
 
 export const replayLineSchema = z.discriminatedUnion(
   'type',
   [
-    z.object({ ...place, type: z.literal('source'), origin: originSchema, record: z.string() }),
-    z.object({ ...place, type: z.literal('result'), result: replayResultSchema }),
+    z.object({ ...header, type: z.literal('source'), origin: originSchema, record: z.string() }),
+    z.object({ ...header, type: z.literal('result'), result: replayResultSchema }),
   ],
   { error: '"source" or "result"' },
 );
