@@ -55,7 +55,8 @@ export function ProbeDialog({
       <p>
         Measures what this server uses for fields that a request leaves unset, from its replies alone. It sends at most{' '}
         <strong>{count(budget.requests, 'request')}</strong>, for at most{' '}
-        <strong>{count(budget.tokens, 'generated token')}</strong>. They skip the proxy's defaults and are not recorded.
+        <strong>{count(budget.tokens, 'generated token')}</strong>. They skip the proxy's defaults and are recorded
+        apart from your rollouts.
       </p>
       <div className="row">
         {run.isPending ? (

@@ -13,12 +13,15 @@ const DRAW_INTERVAL_MS = 60;
 
 export const useRun = create<{ stop?(): void }>(() => ({}));
 
-type Outcome = Comparison['outcomes'][string];
+type ColumnOutcome = Comparison['outcomes'][string];
 
 /** A column that cannot be asked has its error as its one sample. */
-const failed = (key: string, error?: string): Outcome => ({ key, samples: [{ state: 'failed', text: '', error }] });
+const failed = (key: string, error?: string): ColumnOutcome => ({
+  key,
+  samples: [{ state: 'failed', text: '', error }],
+});
 
-function withEvent(outcome: Outcome, event: SampleEvent): Outcome {
+function withEvent(outcome: ColumnOutcome, event: SampleEvent): ColumnOutcome {
   if ('problem' in event) return failed(outcome.key, event.problem);
   if ('answer' in event) return { ...outcome, answer: event.answer };
   const samples = [...outcome.samples];
@@ -29,7 +32,7 @@ function withEvent(outcome: Outcome, event: SampleEvent): Outcome {
 export async function runAll(): Promise<void> {
   if (useRun.getState().stop) return;
   const { setup } = useComparison.getState().comparison;
-  const outcomes = new Map<string, Outcome>();
+  const outcomes = new Map<string, ColumnOutcome>();
   const columns = setup.columns.flatMap((column) => {
     const { id, upstream } = column;
     if (!upstream) return [];
