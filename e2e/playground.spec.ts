@@ -184,7 +184,7 @@ test('the form and the JSON are one request, with completion, errors and unknown
   expect(await outgoing(page)).toMatchObject({ messages: [{ content: 'Hello', name: 'kept' }], own: true });
 });
 
-test('switching dialect converts an image and says what was lost, and can be undone', async ({ page, playground }) => {
+test('switching protocol converts an image and says what was lost, and can be undone', async ({ page, playground }) => {
   await playground({});
   await field(page, 'seed').fill('1');
   const [chooser] = await Promise.all([
@@ -193,7 +193,7 @@ test('switching dialect converts an image and says what was lost, and can be und
   ]);
   await chooser.setFiles(projectPath('public/icon.svg'));
   await expect(page.locator('.message-image')).toBeVisible();
-  await menu(page, 'Dialect').selectOption('messages');
+  await menu(page, 'Protocol').selectOption('messages');
   await expect(page.getByText('Not carried over: seed')).toBeVisible();
   expect((await outgoing(page)).messages[0].content[1]).toMatchObject({
     type: 'image',

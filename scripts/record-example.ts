@@ -65,7 +65,7 @@ async function play(task, questions, member, seed) {
       top_logprobs: 5,
       return_training_metadata: true,
     };
-    const reader = new ExchangeReader({ dialect: 'chat', request, startedAt: Date.now() / 1000 });
+    const reader = new ExchangeReader({ protocol: 'chat', request, startedAt: Date.now() / 1000 });
     const start = performance.now();
     const response = await fetch(`${base}/v1/chat/completions`, { method: 'POST', body: JSON.stringify(request) });
     reader.head(response.status, response.headers);

@@ -5,10 +5,11 @@ import { predict } from '../core/defaults/prediction';
 import { engineOf } from '../core/engines';
 import { probeBudget } from '../core/probe';
 import type { ProbeResult } from '../core/probe/result';
-import type { Dialect } from '../core/protocols/dialect';
+import { chat, EDITABLE_PROTOCOLS } from '../core/protocols';
 import { FIELDS, writeValue } from '../core/sampling/fields';
 import type { JsonObject } from '../core/support/json';
 import { count, errorText } from '../core/support/words';
+import type { ProtocolId } from '../core/trace/exchange';
 import { readJsonFile } from '../server/config';
 import { chooseFolders } from '../server/folders';
 import { measureSampling } from '../server/upstreams/measure';
@@ -20,11 +21,14 @@ import { parseObject, withCommonOptions } from './options';
 import { columns, print, printJson, showProgress, warn } from './terminal';
 import { chooseUpstreams, type UpstreamOptions, withUpstreamOptions } from './upstream-options';
 
+const PROTOCOL_IDS = EDITABLE_PROTOCOLS.map(({ id }) => id);
+
 interface DefaultsOptions extends UpstreamOptions {
   predict?: string;
   probe?: boolean;
   model?: string;
-  dialect: Dialect;
+  protocol: ProtocolId;
+  dialect?: ProtocolId;
   request?: JsonObject;
   generationConfig?: string;
   json?: boolean;
@@ -43,8 +47,9 @@ export function addDefaults(program: Command): void {
     )
     .option('--probe', 'measure the values by sending requests')
     .option('--model <name>', 'the model to ask about (default: the first listed)')
+    .addOption(new Option('--protocol <protocol>', 'the protocol to ask about').choices(PROTOCOL_IDS).default(chat.id))
     .addOption(
-      new Option('--dialect <dialect>', 'the route to ask about').choices(['chat', 'messages']).default('chat'),
+      new Option('--dialect <protocol>', 'another name for --protocol').choices(PROTOCOL_IDS).conflicts('protocol'),
     )
     .option('--request <json>', 'fields to send, in place of an empty request', parseObject)
     .option(
@@ -69,7 +74,7 @@ async function defaults(options: DefaultsOptions): Promise<void> {
   const upstreams = await chooseUpstreams(options);
   if (!upstreams.length) throw new UsageError('Give --upstream URL, a config with upstreams, or --predict FILE.');
   const question: Question = {
-    dialect: options.dialect,
+    dialect: options.dialect ?? options.protocol,
     request: { model: options.model, messages: [{ role: 'user', content: 'Hello' }], ...options.request },
     modelFile: options.generationConfig ? await loadModelFile(options.generationConfig) : undefined,
   };
@@ -93,7 +98,7 @@ function measure(
   question: Question,
   { engine, route }: Effective,
 ): Promise<ProbeResult> {
-  const { requests, tokens } = probeBudget(engine, route === 'messages' ? route : 'chat');
+  const { requests, tokens } = probeBudget(engine, route);
   warn(`${upstream.name}: probing with at most ${count(requests, 'request')} and ${count(tokens, 'generated token')}.`);
   const dataFolder = chooseFolders(dataDir, process.env).data;
   return measureSampling({ dataFolder, warn }, upstream, question, {

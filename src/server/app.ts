@@ -7,7 +7,7 @@ import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import * as z from 'zod/mini';
 import manifest from '../../package.json' with { type: 'json' };
 import type { CheckSettings } from '../core/checks/settings';
-import { errorBody } from '../core/protocols/dialect';
+import { chat } from '../core/protocols';
 import { ShapeError } from '../core/support/decode';
 import { ProxyError } from './calls/upstream-request';
 import { samplesRoute } from './compare/samples-route';
@@ -136,7 +136,7 @@ export function createApp({
   app.route('/api', api);
   app.route('/', pageRoutes(webRoot));
 
-  app.notFound((c) => c.json(errorBody('chat', 404, `Nothing is served at ${c.req.path}.`), 404));
+  app.notFound((c) => c.json(chat.errorBody(404, `Nothing is served at ${c.req.path}.`), 404));
   app.onError((error, c) => {
     const status =
       error instanceof HTTPException || error instanceof ProxyError
@@ -144,7 +144,7 @@ export function createApp({
         : error instanceof ShapeError || error instanceof UsageError
           ? 400
           : 500;
-    return c.json(errorBody('chat', status, explainFileError(error)), status);
+    return c.json(chat.errorBody(status, explainFileError(error)), status);
   });
   return { app, api, inFlight };
 }

@@ -2,8 +2,7 @@ import * as z from 'zod/mini';
 import { effectiveSchema } from '../defaults/effective';
 import { ENGINE_IDS } from '../engines';
 import { LOGPROB_KINDS } from '../probe/result';
-import { chatToMessages } from '../protocols/convert';
-import type { Dialect } from '../protocols/dialect';
+import { chat, EDITABLE_PROTOCOLS, editableProtocolIdSchema } from '../protocols';
 import { launchSchema, ROUTES, samplingFileSchema } from '../sampling/launch';
 import { STAGES } from '../sampling/sampler';
 import { jsonObject } from '../support/decode';
@@ -31,7 +30,7 @@ const columnSchema = z.object({
 
 export const setupSchema = z.object({
   title: z.string(),
-  /** `messages` and `tools`, in Chat's dialect. */
+  /** `messages` and `tools`, as Chat writes them. */
   conversation: jsonObject,
   samples: z.int().check(z.gte(1), z.lte(MOST_SAMPLES)),
   modelFile: z.optional(z.object({ name: z.string(), values: samplingFileSchema })),
@@ -54,7 +53,7 @@ export const sampleSchema = z.object({
 
 /** What a server is asked, to learn how it would sample a request. */
 export const questionSchema = z.object({
-  dialect: z.enum(['chat', 'messages']),
+  dialect: editableProtocolIdSchema,
   request: jsonObject,
   launch: z.optional(launchSchema),
   modelFile: z.optional(samplingFileSchema),
@@ -102,15 +101,14 @@ export interface SavedComparison {
 
 export const letterOf = (position: number) => String.fromCharCode(65 + position);
 
-const dialectOf = ({ route }: Column): Dialect => (route === 'messages' ? 'messages' : 'chat');
-
-/** Throws a `ShapeError` if the conversation cannot be put into the column's dialect. */
+/** Throws a `ShapeError` if the conversation cannot be put into the column's protocol. */
 export function questionOf({ conversation, modelFile }: Setup, column: Column): Question {
   const asChat: JsonObject = { ...conversation, ...column.fields };
-  const dialect = dialectOf(column);
+  // A token-in route is only ever predicted, from the same fields as Chat.
+  const protocol = EDITABLE_PROTOCOLS.find(({ id }) => id === column.route) ?? chat;
   return {
-    dialect,
-    request: dialect === 'chat' ? asChat : chatToMessages(asChat).body,
+    dialect: protocol.id,
+    request: protocol.fromChat(asChat).body,
     launch: column.launch,
     modelFile: column.usesModelFile ? modelFile?.values : undefined,
   };

@@ -7,7 +7,6 @@ export const areal: Engine<'areal'> = {
   id: 'areal',
   label: 'AReaL',
   recognises: async ({ ownedBy, call }) => !ownedBy && dig(await call('/health'), 'initialized') !== undefined,
-  chatPath: '/chat/completions',
   paths: { chat: '/chat/completions' },
   reasoningField: 'reasoning_content',
   tokenFields: () => ({}),

@@ -45,8 +45,6 @@ export interface Engine<Id extends string = EngineId> {
   /** It is reached through this gateway, which hides some routes and refuses some values. */
   gateway?: Gateway;
   recognises(input: DetectionInput): boolean | Promise<boolean>;
-  /** Where Chat is served, if not at the usual path. */
-  chatPath?: string;
   /** Where it serves a protocol, if not at the usual path. */
   paths?: Record<ProtocolId, string>;
   /** The field it reads an earlier turn's reasoning from. */

@@ -66,7 +66,7 @@ export class ProbeClient {
       this.refusal = `HTTP ${status}${error ? `: ${ellipsis(error.message.replace(/\s+/g, ' '), 300)}` : ''}`;
       return undefined;
     }
-    const reply = readProbeReply(protocolOf(this.target.dialect), body, json);
+    const reply = readProbeReply(protocolOf(this.target.protocol), body, json);
     this.spent.tokens += reply.tokens ?? (reply.draws.length || step.replyLength);
     return reply;
   }

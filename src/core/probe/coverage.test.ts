@@ -9,7 +9,7 @@ async function probeMany(runs, server) {
     const defaults = variedDefaults(seed);
     const order = Object.values(ORDERS)[Math.floor(seed / 3) % 3];
     const { send } = simulatedSampler({ seed, defaults, order, ...server });
-    const result = await probeSampling({ engine: 'generic', dialect: 'chat', base: {}, send }, {});
+    const result = await probeSampling({ engine: 'generic', protocol: 'chat', base: {}, send }, {});
     results.push({ ...result, defaults, covered: !missedFields(result, defaults).length });
   }
   return results;

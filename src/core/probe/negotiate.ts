@@ -19,7 +19,7 @@ export interface AcceptedFields {
 }
 
 export async function negotiate(client: ProbeClient, target: ProbeTarget): Promise<AcceptedFields> {
-  const { lengthFields = [], takesTokenFields } = protocolOf(target.dialect);
+  const { lengthFields = [], takesTokenFields } = protocolOf(target.protocol);
   const accepts = async (fields: JsonObject) => (await client.ask(NEGOTIATE, fields)) !== undefined;
   if (!(await accepts({}))) {
     const { refusal } = client;

@@ -16,7 +16,7 @@ async function probe(server, { engine = 'generic', protocol = 'chat', wrap = (se
     bodies.push(body);
     return send(body);
   };
-  const result = await probeSampling({ engine, dialect: protocol, base: { model: 'm' }, send: counted }, options);
+  const result = await probeSampling({ engine, protocol, base: { model: 'm' }, send: counted }, options);
   const budget = probeBudget(engine, protocol);
   expect(result.spent.requests).toBe(bodies.length);
   expect(bodies.length).toBeLessThanOrEqual(budget.requests);

@@ -4,7 +4,7 @@ import type { JsonObject } from '../support/json';
 import type { ProtocolId } from '../trace/exchange';
 
 export interface ProbeTarget extends Recognised {
-  dialect: ProtocolId;
+  protocol: ProtocolId;
   /** Fields that every request carries, such as the model and its template kwargs. No sampling field is among them. */
   base: JsonObject;
   /** One non-streamed call to the route being measured. It rejects only if the server cannot be reached. */

@@ -10,8 +10,6 @@ import type { Protocol } from './protocol';
 import { type Reducer, readError } from './reducer';
 import { EventTooLarge, type SseEvent, SseFramer } from './sse';
 
-export type { Addition, Ending, Exchange, Frame, Header, ProxyReport } from '../trace/exchange';
-
 const SECRET_HEADER = /authorization|cookie|secret|password|credential|(^|[-_])(api)?(key|token|auth)$/i;
 
 function withoutSecrets(headers: Iterable<Header>): Header[] {
@@ -20,11 +18,7 @@ function withoutSecrets(headers: Iterable<Header>): Header[] {
 
 const MAX_BODY_BYTES = 256 * 2 ** 20;
 
-type Sent = Pick<Exchange, 'url' | 'request' | 'startedAt' | 'proxy'> & {
-  requestHeaders?: Header[];
-  protocol?: string;
-  dialect?: string;
-};
+type Sent = Pick<Exchange, 'protocol' | 'url' | 'request' | 'startedAt' | 'proxy'> & { requestHeaders?: Header[] };
 
 /** Reads one response as it arrives. It never throws on bad input: that becomes a fault or an error. */
 export class ExchangeReader {
@@ -38,11 +32,9 @@ export class ExchangeReader {
   private now?: number;
 
   constructor(sent: Sent) {
-    this.protocol = protocolOf(sent.protocol ?? sent.dialect ?? '');
+    this.protocol = protocolOf(sent.protocol);
     this.exchange = {
       ...sent,
-      protocol: this.protocol.id,
-      dialect: this.protocol.id as 'chat',
       requestHeaders: withoutSecrets(sent.requestHeaders ?? []),
       responseHeaders: [],
       streamed: false,

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { chunk, faultsOf, namedSse, receive, sse } from '../../testing/captures';
 import { projectPath } from '../../testing/fixtures';
-import { FAULT_RULES } from './faults';
+import { FAULT_RULES } from '../trace/fault';
 import { timingOf } from './timing';
 import { turnsOf } from './turns';
 

@@ -1,7 +1,5 @@
 import { FAULT_SEVERITIES, type Fault, type FaultRule } from '../trace/fault';
 
-export { FAULT_RULES, type Fault, type FaultRule } from '../trace/fault';
-
 /** Keeps one fault for each rule, since a server that errs once usually does so in every frame. */
 export class FaultLog {
   readonly faults: Fault[] = [];

@@ -21,6 +21,8 @@ export const EDITABLE_PROTOCOLS = PROTOCOLS.filter((protocol): protocol is Edita
   Boolean(protocol.form && protocol.toChat && protocol.fromChat),
 );
 
+export const editableProtocolIdSchema = z.enum(EDITABLE_PROTOCOLS.map(({ id }) => id));
+
 function find<P extends Protocol>(protocols: P[], id: ProtocolId): P {
   const found = protocols.find((protocol) => protocol.id === id);
   if (found) return found;

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { captureSchema } from '../engines/capture';
-import { protocolIdSchema } from '../protocols';
+import { editableProtocolIdSchema, protocolIdSchema } from '../protocols';
 import { fromUtf8 } from '../support/bytes';
 import { jsonObject } from '../support/decode';
 
@@ -14,7 +14,7 @@ const headers = z.array(z.tuple([z.string(), z.string()]));
 export const draftSchema = z.object({
   /** Absent until one is picked: the first there is. */
   upstream: z.optional(z.string()),
-  dialect: z.enum(['chat', 'messages']),
+  dialect: editableProtocolIdSchema,
   body: jsonObject,
   capture: captureSchema,
 });

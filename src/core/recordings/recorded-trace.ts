@@ -1,11 +1,12 @@
 import { completePrompt } from '../engines/capture';
-import { type Ending, type Exchange, ExchangeReader } from '../protocols/exchange';
+import { ExchangeReader } from '../protocols/exchange';
 import { commitExchange, readConversationOrNothing, turnsOf } from '../protocols/turns';
 import { concatBytes, fromUtf8, toUtf8 } from '../support/bytes';
 import { asObject, tryParseJson } from '../support/json';
 import { sum } from '../support/lists';
 import { ellipsis } from '../support/words';
 import type { Vocabulary } from '../tokenizer/vocabulary';
+import type { Ending, Exchange } from '../trace/exchange';
 import { pathTo } from '../trace/graph';
 import { messageText } from '../trace/message';
 import { emptyTrace, type Trace } from '../trace/trace';
@@ -59,7 +60,7 @@ export function lineOf(
   { exchange, turns, prompt, end, playground, redact, ...bodies }: ProxiedCall,
   shareWith?: { call: number; texts: Texts },
 ): ExchangeLine {
-  const { dialect, url, startedAt, status, requestHeaders, responseHeaders, frames, chunks, proxy } = exchange;
+  const { protocol, url, startedAt, status, requestHeaders, responseHeaders, frames, chunks, proxy } = exchange;
   const { response, echo } = splitEchoes(redact(fromUtf8(concatBytes(chunks))));
   const texts = {
     request: redact(bodies.request),
@@ -78,7 +79,7 @@ export function lineOf(
     type: 'exchange',
     call,
     base: shareWith?.call,
-    dialect,
+    dialect: protocol,
     url,
     startedAt,
     status,
@@ -131,10 +132,10 @@ export class RecordedTrace {
       return [];
     }
     const texts = textsOf(line, this.texts);
-    const { dialect, url, startedAt, status, requestHeaders, responseHeaders, end } = line;
+    const { dialect: protocol, url, startedAt, status, requestHeaders, responseHeaders, end } = line;
     const proxy = { ...line.proxy, clientRequest: parseObject(texts.clientRequest.join('')) };
     const reader = new ExchangeReader({
-      dialect,
+      protocol,
       url,
       startedAt,
       requestHeaders,
@@ -156,7 +157,7 @@ export class RecordedTrace {
         ? []
         : [
             {
-              ...readConversationOrNothing(dialect, exchange.request),
+              ...readConversationOrNothing(protocol, exchange.request),
               reply: { role: 'assistant', content: '' },
               call: { exchange },
             },
@@ -235,8 +236,8 @@ export class RecordedTrace {
 }
 
 /** A recording has no task names, so a trace goes by the start of the question that opened it. */
-export function taskOf({ dialect, request }: Exchange): string | undefined {
-  const question = readConversationOrNothing(dialect, request).messages.findLast(({ role }) => role === 'user');
+export function taskOf({ protocol, request }: Exchange): string | undefined {
+  const question = readConversationOrNothing(protocol, request).messages.findLast(({ role }) => role === 'user');
   // Joined anew, or the short label would keep the whole message alive.
   return question && ([...ellipsis(messageText(question).trim(), 60).replace(/\s+/g, ' ')].join('') || undefined);
 }

@@ -1,5 +1,5 @@
+import { protocolOf } from '../protocols';
 import { writeChatMessage } from '../protocols/chat/message';
-import { messagesToChat } from '../protocols/convert';
 import { isObject, type JsonObject, withoutUndefined } from '../support/json';
 import { at } from '../support/lists';
 import { pathTo } from '../trace/graph';
@@ -52,7 +52,7 @@ export function chatRequestOf(trace: Trace, node: number, reasoningField?: strin
     ...fields,
     ...(isObject(extra) && extra),
   });
-  const sent = exchange?.request;
-  const request = !sent ? rebuilt() : exchange.dialect === 'chat' ? sent : messagesToChat(sent, reasoningField).body;
+  const sent = exchange?.request && protocolOf(exchange.protocol).toChat?.(exchange.request, reasoningField).body;
+  const request = sent ?? rebuilt();
   return Object.fromEntries(Object.entries(request).filter(([name, value]) => value != null && !DELIVERY.test(name)));
 }

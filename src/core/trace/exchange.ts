@@ -48,8 +48,6 @@ export interface ProxyReport {
 /** One model call as it went over the wire, without credentials. Plain data, so it can cross to a worker. */
 export interface Exchange {
   protocol: ProtocolId;
-  /** @deprecated */
-  dialect: 'chat' | 'messages';
   url?: string;
   requestHeaders: Header[];
   /** Absent for a saved stream with no request beside it. */

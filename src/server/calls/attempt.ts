@@ -1,11 +1,12 @@
 import type { IncomingMessage } from 'node:http';
 import { completeTurns, type RenderedPrompt } from '../../core/engines/capture';
-import { type Ending, ExchangeReader, type Header } from '../../core/protocols/exchange';
+import { ExchangeReader } from '../../core/protocols/exchange';
 import { turnsOf } from '../../core/protocols/turns';
 import type { PlaygroundNote } from '../../core/recordings/line';
 import type { ProxiedCall } from '../../core/recordings/recorded-trace';
 import { errorText } from '../../core/support/words';
 import type { Vocabulary } from '../../core/tokenizer/vocabulary';
+import type { Ending, Header } from '../../core/trace/exchange';
 import type { Turn } from '../../core/trace/turn';
 import type { OpenCall, Recorder } from '../recordings/recorder';
 import { routeCaller } from '../upstreams/detect';
@@ -72,10 +73,10 @@ export class Attempt {
       request,
       headers = {
         'content-type': 'application/json',
-        ...(request.dialect === 'messages' && { 'anthropic-version': '2023-06-01' }),
+        ...Object.fromEntries(request.protocol.headers ?? []),
       },
     } = options;
-    const { dialect, path, json, text, bridged, added, notes } = plan;
+    const { protocol, path, json, text, bridged, added, notes } = plan;
     this.headers = headersForUpstream(headers, upstream, accessToken, bridged);
     const proxy = {
       upstream: upstream.name,
@@ -87,7 +88,7 @@ export class Attempt {
     };
     const url = upstream.url + path.split('?')[0];
     this.reader = new ExchangeReader({
-      dialect,
+      protocol: protocol.id,
       url,
       request: json,
       requestHeaders: pairsOf(this.headers),

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { errorBody } from '../../core/protocols/dialect';
-import type { Exchange, ExchangeReader } from '../../core/protocols/exchange';
+import type { ExchangeReader } from '../../core/protocols/exchange';
 import { timingOf } from '../../core/protocols/timing';
 import { concatBytes, fromUtf8 } from '../../core/support/bytes';
 import { ShapeError } from '../../core/support/decode';
+import type { Exchange } from '../../core/trace/exchange';
 import type { Turn } from '../../core/trace/turn';
 import type { RequestResult } from '../metrics';
 import type { Upstream } from '../upstreams/registry';
@@ -29,7 +29,7 @@ export const isMissingRoute = (status: number, body: string) =>
 function learnFrom({ plan, reader: { exchange } }: Attempt, { messages = 'auto', learned }: Upstream): boolean {
   const body = fromUtf8(concatBytes(exchange.chunks));
   const { status = 0 } = exchange;
-  if (plan.dialect === 'messages' && messages === 'auto' && isMissingRoute(status, body)) {
+  if (plan.protocol.bridge && messages === 'auto' && isMissingRoute(status, body)) {
     learned.lacksMessages = true;
     return true;
   }
@@ -72,7 +72,7 @@ async function finish(attempt: Attempt, { signal, deliver = readWhole }: CallOpt
 /** Records and answers a request that never reaches the upstream. */
 export function refuseCall(services: CallServices, options: CallOptions, status: number, message: string) {
   const attempt = new Attempt(services, options, unchanged(options.request), 1);
-  attempt.refuse(status, JSON.stringify(errorBody(options.request.dialect, status, message)));
+  attempt.refuse(status, JSON.stringify(options.request.protocol.errorBody(status, message)));
   return finish(attempt, options, 0);
 }
 
@@ -92,7 +92,8 @@ async function attemptUntilDone(services: CallServices, options: CallOptions): P
     let plan: Plan;
     try {
       plan = await planCall({ ...options, accessToken: services.accessToken });
-      if (plan.bridged && !request.json?.max_tokens) throw ShapeError.expected('max_tokens', 'an integer', undefined);
+      if (plan.bridged && request.protocol.needsLength && !request.json?.max_tokens)
+        throw ShapeError.expected('max_tokens', 'an integer', undefined);
     } catch (error) {
       if (error instanceof ShapeError) return refuseCall(services, options, 400, `${error.message}.`);
       throw error;

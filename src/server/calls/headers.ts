@@ -16,7 +16,7 @@ function endToEnd(headers: IncomingHttpHeaders, alsoDropped: RegExp): OutgoingHt
   return Object.fromEntries(Object.entries(headers).filter(kept));
 }
 
-/** `asChat` is for calls made in Chat's dialect on a Messages client's behalf, whose key goes in another header. */
+/** `asChat` is for calls made in Chat's protocol on a Messages client's behalf, whose key goes in another header. */
 export function headersForUpstream(
   incoming: IncomingHttpHeaders,
   upstream: Upstream,

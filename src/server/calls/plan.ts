@@ -2,18 +2,18 @@ import { randomInt } from 'node:crypto';
 import { applyDefaults } from '../../core/defaults/proxy-defaults';
 import { type Capture, withCapture } from '../../core/engines/capture';
 import type { Engine } from '../../core/engines/engine';
-import { bridgeRequest } from '../../core/protocols/bridge/request';
-import { DIALECT_PATHS, type Dialect } from '../../core/protocols/dialect';
-import type { Addition } from '../../core/protocols/exchange';
+import { chat } from '../../core/protocols';
+import { type Protocol, pathOf } from '../../core/protocols/protocol';
 import { protectIntegers, restoreIntegers } from '../../core/support/big-integers';
 import { ShapeError } from '../../core/support/decode';
 import { asObject, canonicalJson, type JsonObject, tryParseJson, withoutUndefined } from '../../core/support/json';
+import type { Addition } from '../../core/trace/exchange';
 import { type Caller, engineBehind } from '../upstreams/detect';
 import type { Upstream } from '../upstreams/registry';
 
 /** A request as its caller made it. */
 export interface CallRequest {
-  dialect: Dialect;
+  protocol: Protocol;
   /** Below the upstream's base URL, with its query. */
   path: string;
   bytes: Buffer;
@@ -22,13 +22,13 @@ export interface CallRequest {
   json?: JsonObject;
 }
 
-export function readRequest(dialect: Dialect, path: string, body: Buffer | JsonObject): CallRequest {
+export function readRequest(protocol: Protocol, path: string, body: Buffer | JsonObject): CallRequest {
   if (!Buffer.isBuffer(body)) {
     const text = restoreIntegers(JSON.stringify(body));
-    return { dialect, path, bytes: Buffer.from(text), text, json: body };
+    return { protocol, path, bytes: Buffer.from(text), text, json: body };
   }
   const text = body.toString('utf8');
-  return { dialect, path, bytes: body, text, json: asObject(tryParseJson(protectIntegers(text))) };
+  return { protocol, path, bytes: body, text, json: asObject(tryParseJson(protectIntegers(text))) };
 }
 
 /** What goes to the upstream for one request, and why it differs. */
@@ -68,21 +68,23 @@ export const unchanged = (request: CallRequest): Plan => ({
 /** Bridges, then applies defaults, then asks for tokens. Throws a `ShapeError` for a request that deserves a 400. */
 export async function planCall(options: PlanOptions): Promise<Plan> {
   const { upstream, request, capture, sessionKwargs } = options;
-  const bridged = request.dialect === 'messages' && usesBridge(upstream);
+  const bridge = usesBridge(upstream) ? request.protocol.bridge : undefined;
+  const bridged = bridge !== undefined;
   if (!request.json) {
     if (bridged)
       throw new ShapeError('', 'The request body is not a JSON object, or is nested more than 256 levels deep');
     return unchanged(request);
   }
   const settings: Partial<Upstream> = options.skipDefaults ? {} : upstream;
-  const dialect = bridged ? 'chat' : request.dialect;
-  const captures = dialect === 'chat' && (capture ? capture.mode !== 'off' : settings.capture === 'tokens');
+  const protocol = bridged ? chat : request.protocol;
+  const captures =
+    protocol.takesTokenFields === true && (capture ? capture.mode !== 'off' : settings.capture === 'tokens');
   const needsEngine = bridged || captures || settings.sampling?.repetition_penalty !== undefined;
   const engine = options.engine ?? (needsEngine ? await engineBehind(upstream, options) : undefined);
   const { body: translated, notes } =
-    bridged && engine ? bridgeRequest(request.json, engine.reasoningField) : { body: request.json, notes: [] };
+    bridge && engine ? bridge.request(request.json, engine.reasoningField) : { body: request.json, notes: [] };
 
-  const { body: defaulted, added } = applyDefaults(translated, dialect, {
+  const { body: defaulted, added } = applyDefaults(translated, protocol.id, {
     sampling: settings.sampling,
     configuredKwargs: settings.chatTemplateKwargs,
     sessionKwargs,
@@ -96,9 +98,9 @@ export async function planCall(options: PlanOptions): Promise<Plan> {
         added.push({ field, value: body[field], layer: 'capture' });
     }
   }
-  const path = bridged ? (engine?.chatPath ?? DIALECT_PATHS.chat) : request.path;
+  const path = bridged ? pathOf(chat, engine) : request.path;
   return {
-    ...(defaulted !== request.json || added.length ? readRequest(dialect, path, body) : request),
+    ...(defaulted !== request.json || added.length ? readRequest(protocol, path, body) : request),
     bridged,
     capture: captures && engine ? { engine, exact: capture?.mode !== 'tokens' } : undefined,
     hidesCapture: captures && !capture,

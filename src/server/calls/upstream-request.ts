@@ -4,7 +4,7 @@ import { errorText } from '../../core/support/words';
 import type { Upstream } from '../upstreams/registry';
 import { errorCode } from '../usage-error';
 
-/** A failure that the proxy answers itself, in the caller's dialect. */
+/** A failure that the proxy answers itself, in the caller's protocol. */
 export class ProxyError extends Error {
   constructor(
     readonly status: number,

@@ -55,7 +55,7 @@ async function drawSample(services: Services, options: CallOptions, send: (updat
       sent = now;
     }, UPDATE_INTERVAL_MS);
   };
-  const count = services.metrics.begin(options.upstream.name, options.request.dialect);
+  const count = services.metrics.begin(options.upstream.name, options.request.protocol.id);
   const { reader, turns, result } = await callModel(services, { ...options, onProgress });
   count(result);
   const sample = sampleOf(reader);
@@ -93,7 +93,7 @@ export function samplesRoute(services: Services) {
             engine,
             rendered,
             signal,
-            request: readRequest(question.dialect, pathOf(protocol, engine), body),
+            request: readRequest(protocol, pathOf(protocol, engine), body),
             capture: captureSchema.parse({ mode, alternatives: ALTERNATIVES }),
             traceId: `compare-${runId}-${column}`,
           };

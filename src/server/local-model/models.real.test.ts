@@ -124,7 +124,7 @@ describe('the Qwen3 family', () => {
       const response = await qwen.post('/v1/chat/completions', body);
       return { status: response.status, json: await response.json() };
     };
-    const result = await probeSampling({ engine: 'local', dialect: 'chat', base: {}, send }, {});
+    const result = await probeSampling({ engine: 'local', protocol: 'chat', base: {}, send }, {});
     expect(missedFields(result, { temperature: 0.6, top_k: 20, top_p: 0.95, min_p: 0 })).toEqual([]);
     expect(result.fields).toMatchObject({ temperature: { value: expect.closeTo(0.6, 2) }, top_k: { value: 20 } });
     expect(result.fields.top_p.high - result.fields.top_p.low).toBeLessThan(0.05);

@@ -159,7 +159,7 @@ describe('replies', () => {
   test("training metadata passes our own validation, with the model file's top_k as the mask", async () => {
     const { post, script } = await serverSaying('Hello');
     const request = { messages: hi, return_training_metadata: true, logprobs: true };
-    const reader = new ExchangeReader({ dialect: 'chat', request });
+    const reader = new ExchangeReader({ protocol: 'chat', request });
     reader.head(200, []);
     reader.push(new Uint8Array(await (await post(request)).arrayBuffer()));
     reader.end('closed');

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
-import { type Dialect, errorBody } from '../../core/protocols/dialect';
+import type { Protocol } from '../../core/protocols/protocol';
 
 /** The caller's end of a proxied request. Writing to one that has left does nothing. */
 export class Client {
@@ -11,7 +11,7 @@ export class Client {
   constructor(
     readonly incoming: IncomingMessage,
     private readonly outgoing: ServerResponse,
-    readonly dialect: Dialect,
+    readonly protocol: Protocol,
   ) {
     outgoing.on('close', () => outgoing.writableEnded || this.leaving.abort());
     if (incoming.socket.destroyed) this.leaving.abort();
@@ -57,6 +57,6 @@ export class Client {
   fail(status: number, message: string, headers?: OutgoingHttpHeaders): void {
     this.incoming.resume();
     if (this.hasHead) this.cut();
-    else this.json(status, JSON.stringify(errorBody(this.dialect, status, message)), headers);
+    else this.json(status, JSON.stringify(this.protocol.errorBody(status, message)), headers);
   }
 }

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { BridgedReply, errorEvent, PING, replacedArguments } from '../../core/protocols/bridge/reply';
 import { asRequested, writeChatStream } from '../../core/protocols/chat/serialise';
+import type { Bridge } from '../../core/protocols/protocol';
 import { turnsOf } from '../../core/protocols/turns';
 import { concatBytes } from '../../core/support/bytes';
 import { dig } from '../../core/support/json';
@@ -53,11 +53,16 @@ async function deliverFailure(attempt: Attempt, { client }: DeliveryContext): Pr
   return false;
 }
 
-const newReply = ({ request }: DeliveryContext) =>
-  new BridgedReply(randomBytes(12).toString('hex'), request.json ?? {});
+function bridgeOf({ request: { protocol } }: DeliveryContext): Bridge {
+  if (!protocol.bridge) throw new Error(`${protocol.label} cannot be bridged.`);
+  return protocol.bridge;
+}
 
-function noteReplacedArguments({ reader }: Attempt): void {
-  reader.exchange.proxy?.notes.push(...replacedArguments(reader.reducer.choices()[0]));
+const newReply = (context: DeliveryContext) =>
+  bridgeOf(context).reply(randomBytes(12).toString('hex'), context.request.json ?? {});
+
+function noteLosses({ reader }: Attempt, context: DeliveryContext): void {
+  reader.exchange.proxy?.notes.push(...bridgeOf(context).notes(reader.reducer.choices()[0]));
 }
 
 /** Translates a Chat stream as it comes. The closing events wait until the upstream has closed, or has stalled. */
@@ -65,7 +70,7 @@ const bridgeStream: Deliver = async (attempt, context) => {
   const { client } = context;
   const { reducer, exchange } = attempt.reader;
   const reply = newReply(context);
-  const pings = setInterval(() => client.hasHead && client.write(PING), PING_INTERVAL_MS);
+  const pings = setInterval(() => client.hasHead && client.write(bridgeOf(context).ping), PING_INTERVAL_MS);
   await attempt
     .read(() => {
       // The status is held until there is a reply, so that a failure in the first frame can still be an HTTP error.
@@ -78,13 +83,13 @@ const bridgeStream: Deliver = async (attempt, context) => {
   const [choice] = reducer.choices();
   const isWhole = choice !== undefined && reducer.terminated && exchange.outcome === 'complete';
   if (!isWhole && !client.hasHead) return deliverFailure(attempt, context);
-  if (isWhole) noteReplacedArguments(attempt);
+  if (isWhole) noteLosses(attempt, context);
   await attempt.save();
   client.startStream();
   client.end(
     isWhole
       ? reply.finish(choice, reducer.usage)
-      : errorEvent(
+      : bridgeOf(context).errorEvent(
           502,
           exchange.error?.message ?? "The upstream's stream ended without [DONE], so the reply may be incomplete.",
         ),
@@ -92,7 +97,7 @@ const bridgeStream: Deliver = async (attempt, context) => {
   return isWhole;
 };
 
-/** Reads and validates the whole reply first, then writes it in the dialect and form that the client asked for. */
+/** Reads and validates the whole reply first, then writes it in the protocol and form that the client asked for. */
 const rewrite: Deliver = async (attempt, context) => {
   const { client } = context;
   const { reducer, exchange } = attempt.reader;
@@ -102,7 +107,7 @@ const rewrite: Deliver = async (attempt, context) => {
   if (exchange.outcome !== 'complete' || exchange.refusal || !choice) return deliverFailure(attempt, context);
 
   const vocabulary = attempt.plan.hidesCapture ? await context.vocabulary() : undefined;
-  if (attempt.plan.bridged) noteReplacedArguments(attempt);
+  if (attempt.plan.bridged) noteLosses(attempt, context);
   await attempt.save(vocabulary);
 
   const request = context.request.json ?? {};

@@ -1,7 +1,8 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import * as z from 'zod/mini';
 import { CAPTURE_HEADER, captureSchema } from '../../core/engines/capture';
-import { dialectOfPath } from '../../core/protocols/dialect';
+import { callerProtocol } from '../../core/protocols';
+import { routeOf } from '../../core/protocols/protocol';
 import { PLAYGROUND_HEADER } from '../../core/recordings/history';
 import { type PlaygroundNote, playgroundNoteSchema } from '../../core/recordings/line';
 import { decode, ShapeError } from '../../core/support/decode';
@@ -30,7 +31,6 @@ export interface ProxyParts extends CallServices {
 }
 
 const ROUTE = /^\/proxy\/([^/]*)(?:\/s\/([^/]+))?(.*)$/;
-const MODEL_CALL = /^(\/v1)?\/(chat\/completions|messages)$/;
 
 const wrappedSchema = z.object({ playground: playgroundNoteSchema, request: z.string() });
 
@@ -45,9 +45,9 @@ function unwrap({ incoming }: Client, bytes: Buffer): { playground?: PlaygroundN
 export class ProxyServer {
   constructor(private readonly parts: ProxyParts) {}
 
-  /** Never rejects: every failure is answered in the caller's dialect. */
+  /** Never rejects: every failure is answered in the caller's protocol. */
   handle(incoming: IncomingMessage, outgoing: ServerResponse, url: URL): Promise<void> {
-    const client = new Client(incoming, outgoing, dialectOfPath(url.pathname));
+    const client = new Client(incoming, outgoing, callerProtocol(url.pathname));
     return this.route(client, url).catch((error: unknown) => {
       const status =
         error instanceof ProxyError
@@ -70,13 +70,14 @@ export class ProxyServer {
     const session = named === undefined ? undefined : decode(sessionNameSchema, named, 'session');
     const optionsFor = (bytes: Buffer): PlanOptions => ({
       upstream,
-      request: readRequest(client.dialect, path + url.search, bytes),
+      request: readRequest(client.protocol, path + url.search, bytes),
       headers: client.incoming.headers,
       accessToken: this.parts.accessToken,
       sessionKwargs: this.parts.sessions.get(session ?? '')?.chatTemplateKwargs,
     });
     const isPost = client.incoming.method === 'POST';
-    if (isPost && MODEL_CALL.test(path)) return this.modelCall(client, upstream, optionsFor, session);
+    const isRecorded = client.protocol.isRecorded && path.replace(/^\/v1/, '') === routeOf(client.protocol);
+    if (isPost && isRecorded) return this.modelCall(client, upstream, optionsFor, session);
     const bytes = await readAll(client.incoming, 413);
     if (isPost && path === '/v1/messages/count_tokens') return this.countTokens(client, optionsFor(bytes));
     await this.forward(client, await this.request(client, upstream, path + url.search, bytes));
@@ -90,7 +91,7 @@ export class ProxyServer {
   ): Promise<void> {
     const header = asString(client.incoming.headers[CAPTURE_HEADER]);
     const capture = header ? decode(captureSchema, tryParseJson(header), CAPTURE_HEADER) : undefined;
-    const count = this.parts.metrics.begin(upstream.name, client.dialect);
+    const count = this.parts.metrics.begin(upstream.name, client.protocol.id);
     let result: RequestResult | undefined;
     try {
       const body = await readAll(client.incoming, 413).catch((error: unknown) => {
@@ -105,7 +106,7 @@ export class ProxyServer {
         ...given,
         capture,
         playground,
-        traceId: this.parts.recorder.traceFor(session, { dialect: client.dialect, request: request.json }),
+        traceId: this.parts.recorder.traceFor(session, { protocol: client.protocol.id, request: request.json }),
         signal: client.left,
         deliver: (attempt) => deliver(attempt, { client, request, vocabulary }),
       };

@@ -68,9 +68,9 @@ export class Recorder extends EventEmitter<{ change: [traceId?: string]; failure
   /** The trace is chosen at the start, so that concurrent calls agree on it whichever ends first. */
   traceFor(
     session: string | undefined,
-    { dialect, request }: Pick<ProxiedCall['exchange'], 'dialect' | 'request'>,
+    { protocol, request }: Pick<ProxiedCall['exchange'], 'protocol' | 'request'>,
   ): string {
-    return session ?? this.joiner.traceFor(readConversationOrNothing(dialect, request).messages);
+    return session ?? this.joiner.traceFor(readConversationOrNothing(protocol, request).messages);
   }
 
   begin(traceId: string, call: ProxiedCall): OpenCall {

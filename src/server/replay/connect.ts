@@ -2,7 +2,7 @@ import { randomInt } from 'node:crypto';
 import { knownValues } from '../../core/defaults/pin';
 import { engineOf } from '../../core/engines';
 import type { PostRoute } from '../../core/engines/token-routes/routes';
-import type { Dialect } from '../../core/protocols/dialect';
+import { chat } from '../../core/protocols';
 import { pathOf } from '../../core/protocols/protocol';
 import { readError } from '../../core/protocols/reducer';
 import type { ProxiedCall } from '../../core/recordings/recorded-trace';
@@ -26,7 +26,7 @@ export async function connect(
 ): Promise<ServerFor> {
   const bare = { ...upstream, sampling: undefined, chatTemplateKwargs: undefined };
   const request = { model: wanted, messages: [{ role: 'user', content: 'Hello' }] };
-  const { effective, model } = await askSampling(bare, { dialect: 'chat', request }, signal);
+  const { effective, model } = await askSampling(bare, { dialect: chat.id, request }, signal);
   const post: PostRoute = async (path, body) => {
     const { status, json, answer, text } = await callUpstream(upstream, path, body, signal);
     onRequest();
@@ -62,7 +62,7 @@ export async function connect(
           signal,
           rendered,
           traceId: '',
-          request: readRequest(protocol.id as Dialect, path, body),
+          request: readRequest(protocol, path, body),
           skipDefaults: true,
           capture: { mode: 'exact', alternatives: ALTERNATIVES, trainingMetadata: false, seed: randomInt(2 ** 31) },
         },

@@ -1,6 +1,6 @@
 import { describe, test } from 'vitest';
 import { probeBudget, probeSampling } from '../../core/probe';
-import { DIALECT_PATHS } from '../../core/protocols/dialect';
+import { chat } from '../../core/protocols';
 import { launchLlama } from '../../testing/processes';
 import { missedFields } from '../../testing/simulated-sampler';
 
@@ -9,11 +9,11 @@ async function probeLlama(flags, engine) {
   const server = await launchLlama(flags);
   // The probe can reach the generating route and no other.
   const send = async (body) => {
-    const response = await fetch(server.url + DIALECT_PATHS.chat, { method: 'POST', body: JSON.stringify(body) });
+    const response = await fetch(server.url + chat.path, { method: 'POST', body: JSON.stringify(body) });
     return { status: response.status, json: await response.json() };
   };
   try {
-    const result = await probeSampling({ engine, dialect: 'chat', base: { model: 'tiny-qwen3' }, send }, {});
+    const result = await probeSampling({ engine, protocol: chat.id, base: { model: 'tiny-qwen3' }, send }, {});
     if (process.env.PROBE_FIGURES) console.log(flags.join(' '), engine, JSON.stringify(result));
     return result;
   } finally {

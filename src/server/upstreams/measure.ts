@@ -37,7 +37,7 @@ export async function measureSampling(
       {
         // Retries would go beyond the number of requests that the user agreed to.
         upstream: { ...upstream, retries: 0 },
-        request: readRequest(plan.dialect, plan.path, request),
+        request: readRequest(plan.protocol, plan.path, request),
         traceId: `probe-${upstream.name}`,
         signal: options.signal,
         skipDefaults: true,
@@ -48,6 +48,6 @@ export async function measureSampling(
     return { status, json: tryParseJson(fromUtf8(concatBytes(chunks))) };
   };
   const base = withoutUndefined({ model, chat_template_kwargs: body.chat_template_kwargs });
-  const target = { engine: engine.id, gateway: engine.gateway, dialect: plan.dialect, base, send };
+  const target = { engine: engine.id, gateway: engine.gateway, protocol: plan.protocol.id, base, send };
   return probeSampling(target, options).finally(() => recorder.close());
 }

@@ -1,7 +1,11 @@
+import * as z from 'zod/mini';
 import type { Answer, Question } from '../../core/compare/comparison';
 import { resolveSampling } from '../../core/defaults/resolve';
 import { engineOf } from '../../core/engines';
-import { DIALECT_PATHS } from '../../core/protocols/dialect';
+import { protocolOf } from '../../core/protocols';
+import { pathOf } from '../../core/protocols/protocol';
+import { ROUTES } from '../../core/sampling/launch';
+import { decode } from '../../core/support/decode';
 import { asString, withoutUndefined } from '../../core/support/json';
 import { isMissingRoute } from '../calls/call-model';
 import { planCall, readRequest } from '../calls/plan';
@@ -17,15 +21,16 @@ export async function planQuestion(upstream: Upstream, { dialect, request }: Que
   const seen = await detect(upstream, signal);
   if (seen.unreachable) throw new ProxyError(502, seen.problem ?? '');
   const engine = engineOf(upstream.engine ?? seen.engine, seen.gateway);
-  if (dialect === 'messages' && (upstream.messages ?? 'auto') === 'auto') {
-    const { status, text } = await callUpstream(upstream, DIALECT_PATHS.messages, {}, signal);
+  const protocol = protocolOf(dialect);
+  const path = pathOf(protocol, engine);
+  if (protocol.bridge && (upstream.messages ?? 'auto') === 'auto') {
+    const { status, text } = await callUpstream(upstream, path, {}, signal);
     upstream.learned.lacksMessages = isMissingRoute(status, text);
   }
   const model = asString(request.model) ?? seen.models[0]?.id;
-  const path = (dialect === 'chat' && engine.chatPath) || DIALECT_PATHS[dialect];
   const plan = await planCall({
     upstream: { ...upstream, capture: undefined },
-    request: readRequest(dialect, path, withoutUndefined({ ...request, model })),
+    request: readRequest(protocol, path, withoutUndefined({ ...request, model })),
     engine,
   });
   return { engine, plan, body: plan.json ?? {}, model, served: seen.models.find(({ id }) => id === model) };
@@ -42,12 +47,12 @@ async function samplingOf(upstream: Upstream, question: Question, signal: AbortS
   const { engine, plan, body, model, served } = await planQuestion(upstream, question, signal);
   const call = routeCaller(upstream, signal);
   const [report, prompt] = await Promise.all([
-    engine.reportSampling?.(call, model, plan.dialect, body),
-    plan.dialect === 'chat' ? engine.renderPrompt?.(call, body) : undefined,
+    engine.reportSampling?.(call, model, plan.protocol.id, body),
+    plan.protocol.takesTokenFields ? engine.renderPrompt?.(call, body) : undefined,
   ]);
   const effective = resolveSampling({
     engine,
-    route: plan.dialect,
+    route: decode(z.enum(ROUTES), plan.protocol.id, 'dialect'),
     request: body,
     added: plan.added.map(({ field }) => field),
     launch: { ...question.launch, ...withoutUndefined({ max_model_len: served?.contextLength }) },
@@ -55,7 +60,7 @@ async function samplingOf(upstream: Upstream, question: Question, signal: AbortS
     promptTokens: report?.promptTokens ?? prompt?.ids.length,
     report,
   });
-  if (plan.bridged) effective.notes.push('The proxy bridges Messages to Chat here.');
+  if (plan.bridged) effective.notes.push(`The proxy bridges ${protocolOf(question.dialect).label} to Chat here.`);
   if (signal.aborted)
     effective.notes.push(`The server did not describe itself within ${REPORT_TIMEOUT_MS / 1000} seconds.`);
   return { effective, prompt, model, weights: report?.model ?? served?.root ?? model };

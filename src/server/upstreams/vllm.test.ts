@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { vllmRoutes } from '../../core/engines/token-routes/completions';
-import { asCaptured, capture } from '../../testing/captures';
+import { turnsOf } from '../../core/protocols/turns';
+import { asCaptured, capture, receive } from '../../testing/captures';
 import { sendJson } from '../../testing/fake-upstream';
 import { testUpstream } from '../../testing/servers';
 import { askSampling } from './sampling';
@@ -115,7 +116,7 @@ test('reasoning_effort reaches the rendered prompt, as it does on Chat', async (
 
 test('a continuation and a score agree on the logprob of an alternative', async () => {
   const call = (name) => ({ post: async () => answerOf(name), ids: captured(name).request.prompt });
-  const { tokens } = await vllmRoutes.generate(call('continue'), {});
+  const [{ completion: tokens }] = turnsOf(receive({ dialect: vllmRoutes.protocol.id, body: answerOf('continue') }));
   expect([...tokens.ids]).toEqual([9707, 0, 2585, 646]);
   const [score] = await vllmRoutes.score(call('score'), call('continue').ids.length);
   expect(tokens.alternatives[0][1]).toMatchObject({ tokenId: 13048, logprob: expect.closeTo(score.logprob, 3) });

@@ -1,11 +1,10 @@
 import { queryOptions } from '@tanstack/react-query';
 import type { EngineId } from '../../core/engines/upstream';
 import { EDITABLE_PROTOCOLS } from '../../core/protocols';
-import type { Dialect } from '../../core/protocols/dialect';
 import { pathOf } from '../../core/protocols/protocol';
 import { toUtf8 } from '../../core/support/bytes';
 import { canonicalJson, type JsonObject } from '../../core/support/json';
-import type { Header } from '../../core/trace/exchange';
+import type { Header, ProtocolId } from '../../core/trace/exchange';
 import { json, request } from './api';
 import { queryClient } from './query-client';
 
@@ -14,7 +13,7 @@ export interface RecordedExchange {
   /** The server that answered, or `scripted`. */
   source: string;
   engine: EngineId;
-  dialect: Dialect;
+  dialect: ProtocolId;
   request: JsonObject;
   status: number;
   headers: Header[];

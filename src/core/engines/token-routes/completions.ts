@@ -2,7 +2,7 @@ import { completions } from '../../protocols/completions';
 import { toUtf8 } from '../../support/bytes';
 import { ShapeError } from '../../support/decode';
 import { asArray, asNumber, asString, dig, isObject } from '../../support/json';
-import { generateFrom, type Score, type TokenRoutes } from './routes';
+import type { Score, TokenRoutes } from './routes';
 
 function readPromptLogprob(listed: unknown, id: number): Score {
   const all = Object.entries(isObject(listed) ? listed : {}).map(([key, entry]) => ({
@@ -32,9 +32,6 @@ export const vllmRoutes: TokenRoutes = {
     return_token_ids: true,
     return_tokens_as_token_ids: true,
   }),
-  generate(call, sampling) {
-    return generateFrom(this, call, sampling);
-  },
 
   async score({ post, model, ids, alternatives }, from) {
     const reply = await post(completions.path, {
@@ -62,7 +59,4 @@ export const tensorRtLlmRoutes: TokenRoutes = {
     ...sampling,
     detokenize: false,
   }),
-  generate(call, sampling) {
-    return generateFrom(this, call, sampling);
-  },
 };

@@ -1,7 +1,7 @@
 import { generate, readGenerateEntries } from '../../protocols/generate';
 import { ShapeError } from '../../support/decode';
 import { type JsonObject, withoutUndefined } from '../../support/json';
-import { generateFrom, type TokenCall, type TokenRoutes } from './routes';
+import type { TokenCall, TokenRoutes } from './routes';
 
 const requestFor = ({ model, ids, alternatives }: Omit<TokenCall, 'post'>, fields: JsonObject) => ({
   model,
@@ -40,9 +40,6 @@ export const generateRoutes = (tokenizePath: string): TokenRoutes => ({
         sampling_seed: seed,
       }),
     }),
-  generate(call, sampling) {
-    return generateFrom(this, call, sampling);
-  },
 
   async score(call, from) {
     // The first position asked for comes back without a value, so it starts one early.

@@ -2,7 +2,7 @@ import { readLogprobEntries } from '../../protocols/chat/logprob-entries';
 import { llamaCompletion } from '../../protocols/llama-completion';
 import { asArray, dig, type JsonObject } from '../../support/json';
 import { at } from '../../support/lists';
-import { generateFrom, type Score, type TokenCall, type TokenRoutes } from './routes';
+import type { Score, TokenCall, TokenRoutes } from './routes';
 
 /** How far down the ranking a token is looked for, in turn. The last is the whole vocabulary, and is slow. */
 const SEARCH_DEPTHS = [50, 2000, 1_000_000];
@@ -42,9 +42,6 @@ export const llamaRoutes: TokenRoutes = {
     n_probs: Math.max(1, alternatives),
     return_tokens: true,
   }),
-  generate(call, sampling) {
-    return generateFrom(this, call, sampling);
-  },
 
   async fillIn(call, { ids, logprobs, pieces, alternatives }) {
     const sequence = { ...call, ids: [...call.ids, ...ids] };

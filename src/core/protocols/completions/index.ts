@@ -36,10 +36,11 @@ function readOutput(choice: unknown, position: number): Output {
 
 /** `echo` puts the prompt first, where it would pass for sampled tokens. Its first token has no logprob. */
 function withoutEcho(output: Output, request: JsonObject, promptTokens: number | undefined): Output {
-  if (!request.echo || !Number.isNaN(output.entries[0]?.logprob)) return output;
+  const mayEcho = request.echo || request.prompt === undefined;
+  if (!mayEcho || !Number.isNaN(output.entries[0]?.logprob)) return output;
   const prompts = readPrompts(request.prompt);
   const length =
-    output.promptIds?.length ?? (prompts.length === 1 ? (prompts[0]?.ids?.length ?? promptTokens) : undefined);
+    output.promptIds?.length ?? (prompts.length > 1 ? undefined : (prompts[0]?.ids?.length ?? promptTokens));
   const echoed = output.entries.slice(0, length);
   const text = echoed.map(({ label }) => label).join('');
   return {

@@ -1,6 +1,6 @@
 import { dig } from '../../support/json';
-import { thinkingField } from '../convert';
 import { list, object, oneOf, type RequestForm, text, typed } from '../form';
+import { thinkingField } from './convert';
 import { writeAssistantBlocks, writeImageBlock } from './message';
 
 const block = object(

@@ -1,10 +1,10 @@
 import { asArray, dig } from '../../support/json';
-import { BridgedReply, errorEvent, PING, replacedArguments } from '../bridge/reply';
-import { bridgeRequest } from '../bridge/request';
 import { readTool } from '../chat/message';
-import { chatToMessages, messagesToChat } from '../convert';
 import { anthropicError } from '../errors';
 import { type EditableProtocol, withoutFields } from '../protocol';
+import { BridgedReply, errorEvent, PING, replacedArguments } from './bridge/reply';
+import { bridgeRequest } from './bridge/request';
+import { chatToMessages, messagesToChat } from './convert';
 import { messagesForm } from './form';
 import { readMessagesConversation } from './message';
 import { MessagesReducer } from './reducer';
@@ -17,6 +17,7 @@ export const messages: EditableProtocol = {
   label: 'Messages',
   path: '/v1/messages',
   headers: [['anthropic-version', '2023-06-01']],
+  isRecorded: true,
   streamEnd: 'message_stop',
   streamsBlocks: true,
   needsLength: true,

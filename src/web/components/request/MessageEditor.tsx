@@ -1,9 +1,7 @@
 import { ImagePlus, Plus, Trash2, X } from 'lucide-react';
 import { use } from 'react';
-import { editableProtocolOf } from '../../../core/protocols';
 import type { RequestForm } from '../../../core/protocols/form';
 import { asArray, asString, dig, type JsonObject, type JsonPath } from '../../../core/support/json';
-import type { ProtocolId } from '../../../core/trace/exchange';
 import { Button, Field, IconButton, Select, TextArea, TextInput } from '../../ui/controls';
 import { pickFiles } from '../../ui/files';
 import { Opaque } from '../trace/MessageBody';
@@ -13,16 +11,7 @@ import './request.css';
 import { anObject, ParsedField } from './ParsedField';
 
 /** Edits the request's own JSON in place, so whatever else a message holds is kept. */
-export function MessageEditor({
-  body,
-  dialect,
-  setField,
-}: {
-  body: JsonObject;
-  dialect: ProtocolId;
-  setField: SetField;
-}) {
-  const { form } = editableProtocolOf(dialect);
+export function MessageEditor({ body, form, setField }: { body: JsonObject; form: RequestForm; setField: SetField }) {
   const { systemField } = form;
   const messages = asArray(body.messages);
   const hasSystem = systemField ? body[systemField] !== undefined : dig(messages, 0, 'role') === 'system';

@@ -1,19 +1,10 @@
-import { editableProtocolOf } from '../../../core/protocols';
+import type { RequestForm } from '../../../core/protocols/form';
 import { isObject, type JsonObject, withoutUndefined } from '../../../core/support/json';
-import type { ProtocolId } from '../../../core/trace/exchange';
 import { Field, Select } from '../../ui/controls';
 import type { SetField } from './editing';
 
-export function ThinkingField({
-  body,
-  dialect,
-  setField,
-}: {
-  body: JsonObject;
-  dialect: ProtocolId;
-  setField: SetField;
-}) {
-  const { thinking } = editableProtocolOf(dialect).form;
+export function ThinkingField({ body, form, setField }: { body: JsonObject; form: RequestForm; setField: SetField }) {
+  const { thinking } = form;
   const kwargs = isObject(body.chat_template_kwargs) ? body.chat_template_kwargs : {};
   const current = thinking ? thinking.read(body[thinking.field]) : (kwargs.enable_thinking ?? kwargs.thinking);
   const change = (choice: string) => {

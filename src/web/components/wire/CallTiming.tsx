@@ -1,6 +1,6 @@
+import type { Exchange } from '../../../core/trace/exchange';
 import './wire.css';
 import { max, scaleLinear } from 'd3';
-import type { Exchange } from '../../../core/protocols/exchange';
 import { type Timing, timingOf } from '../../../core/protocols/timing';
 import { ABSENT, decimal, duration } from '../../../core/support/words';
 import type { Trace } from '../../../core/trace/trace';

@@ -1,11 +1,11 @@
 import clsx from 'clsx';
-import type { Exchange } from '../../../core/protocols/exchange';
-import type { Fault } from '../../../core/protocols/faults';
 import { parseEvent } from '../../../core/protocols/sse';
 import { indentJson } from '../../../core/support/indent-json';
 import { asArray, dig, isObject, tryParseJson } from '../../../core/support/json';
 import { at } from '../../../core/support/lists';
 import { ABSENT, decimal, ellipsis } from '../../../core/support/words';
+import type { Exchange } from '../../../core/trace/exchange';
+import type { Fault } from '../../../core/trace/fault';
 import { setParams, useParam } from '../../data/url';
 import { LinkButton } from '../../ui/controls';
 import { EmptyState, TONE_ICONS } from '../../ui/feedback';

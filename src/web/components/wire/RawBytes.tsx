@@ -1,10 +1,10 @@
 import { Download } from 'lucide-react';
 import { useMemo, useState } from 'react';
-import type { Exchange } from '../../../core/protocols/exchange';
 import { concatBytes, fromUtf8, hex, toByteString } from '../../../core/support/bytes';
 import { at } from '../../../core/support/lists';
 import { count } from '../../../core/support/words';
 import { glyphsOf } from '../../../core/text/glyphs';
+import type { Exchange } from '../../../core/trace/exchange';
 import { CopyButton } from '../../ui/clipboard';
 import { Button, Checkbox } from '../../ui/controls';
 import { saveFile } from '../../ui/files';

@@ -1,9 +1,9 @@
 import { useMemo, useState } from 'react';
-import type { Header } from '../../../core/protocols/exchange';
 import { indentJson } from '../../../core/support/indent-json';
 import type { JsonObject } from '../../../core/support/json';
 import { at } from '../../../core/support/lists';
 import { ABSENT } from '../../../core/support/words';
+import type { Header } from '../../../core/trace/exchange';
 import type { Trace } from '../../../core/trace/trace';
 import { Select } from '../../ui/controls';
 import { EmptyState, Notice } from '../../ui/feedback';

@@ -4,7 +4,7 @@ import { FEWEST_COLUMNS, type Setup } from '../../../core/compare/comparison';
 import { routesOf } from '../../../core/defaults/prediction';
 import { spellingOf, whyDropped } from '../../../core/defaults/request-values';
 import { ENGINES, engineOf } from '../../../core/engines';
-import { protocolOf } from '../../../core/protocols';
+import { chat, protocolOf } from '../../../core/protocols';
 import { carriesField } from '../../../core/protocols/protocol';
 import { FIELDS } from '../../../core/sampling/fields';
 import type { Route } from '../../../core/sampling/launch';
@@ -130,7 +130,7 @@ function RequestFields({ view: { column, engine } }: { view: ColumnView }) {
         ))}
       </div>
       <div className="field-grid thinking-and-kwargs">
-        <ThinkingField body={fields} dialect="chat" setField={setField} />
+        <ThinkingField body={fields} form={chat.form} setField={setField} />
         <ParsedField
           multiline
           label="chat_template_kwargs"

@@ -1,6 +1,7 @@
 import { Plus } from 'lucide-react';
 import { useState } from 'react';
 import { MOST_COLUMNS, MOST_SAMPLES, type Setup } from '../../../core/compare/comparison';
+import { chat } from '../../../core/protocols';
 import { newId } from '../../../core/support/ids';
 import { at, sum } from '../../../core/support/lists';
 import { CommandButton } from '../../components/commands/CommandButton';
@@ -67,7 +68,7 @@ export function SetupPane({ setup, views, selected }: { setup: Setup; views: Col
           ) : (
             <Section title="Conversation" aside={<span className="small muted">for every column</span>}>
               <div className="stack">
-                <MessageEditor body={setup.conversation} dialect="chat" setField={setInConversation} />
+                <MessageEditor body={setup.conversation} form={chat.form} setField={setInConversation} />
                 <ParsedField
                   multiline
                   label="tools"

@@ -72,15 +72,15 @@ export function tryQuestion(setup: Setup, column: Column): { question?: Question
   }
 }
 
-function predicted({ promptTokens }: Setup, { engine, route, launch, fields }: Column, question: Question): Answer {
-  const { modelFile = {}, dialect, request } = question;
+function predicted({ promptTokens }: Setup, { engine, route, launch }: Column, question: Question): Answer {
+  const { modelFile = {}, request } = question;
   const scenario = {
     engine: engineOf(engine),
     route,
     launch,
     modelFile,
     promptTokens,
-    request: dialect === 'chat' ? fields : request,
+    request,
   };
   return { effective: resolveSampling(scenario) };
 }

@@ -86,10 +86,11 @@ export function CallNotice({ trace, call, draft }: Props & { draft: Draft }) {
       </Notice>
     );
   }
-  if (exchange?.dialect === 'messages')
+  if (exchange && protocolOf(exchange.protocol).streamsBlocks)
     return (
       <Notice tone="info">
-        Messages replies have blocks but no token ids. Switch the dialect to Chat to see tokens.
+        {protocolOf(exchange.protocol).label} replies have blocks but no token ids. Switch the protocol to Chat to see
+        tokens.
       </Notice>
     );
 

@@ -1,5 +1,6 @@
 import { ClipboardPaste, FilePlus2 } from 'lucide-react';
 import { useMemo, useState } from 'react';
+import { editableProtocolOf } from '../../../core/protocols';
 import { CommandButton } from '../../components/commands/CommandButton';
 import { useCommands } from '../../components/commands/handlers';
 import { MessageEditor } from '../../components/request/MessageEditor';
@@ -19,7 +20,7 @@ import { HistoryList } from './HistoryList';
 import { useHistory } from './history';
 import { LocalModel } from './LocalModel';
 import { Outgoing, PasteCurlDialog } from './Outgoing';
-import { REQUEST_SCHEMAS } from './request-fields';
+import { requestSchemaOf } from './request-fields';
 import { ServerPicker } from './ServerPicker';
 import { CaptureSettings, SamplingSettings, ToolSettings } from './Settings';
 import type { Target } from './target';
@@ -57,6 +58,8 @@ export function Composer({ target, onSend }: { target: Target; onSend(): void })
   );
   const { before } = notice ?? {};
   const undo = before && <Button onClick={() => changeDraft(before)}>Undo</Button>;
+  const protocol = editableProtocolOf(draft.dialect);
+  const schema = useMemo(() => requestSchemaOf(protocol), [protocol]);
   return (
     <>
       <Tabs label="Request" tabs={tabs} value={pane} onChange={setPane} aside={tools}>
@@ -64,7 +67,7 @@ export function Composer({ target, onSend }: { target: Target; onSend(): void })
           <Scrolling label="Request form" className="request-form">
             <ServerPicker target={target} />
             <Section title="Messages">
-              <MessageEditor body={draft.body} dialect={draft.dialect} setField={setField} />
+              <MessageEditor body={draft.body} form={protocol.form} setField={setField} />
             </Section>
             {target.upstream && <CaptureSettings target={target} />}
             <SamplingSettings />
@@ -75,7 +78,7 @@ export function Composer({ target, onSend }: { target: Target; onSend(): void })
           <JsonEditor
             label="The request as JSON"
             text={typed ?? JSON.stringify(draft.body, null, 2)}
-            schema={REQUEST_SCHEMAS[draft.dialect]}
+            schema={schema}
             onChange={typeBody}
           />
         )}
@@ -97,7 +100,7 @@ export function Composer({ target, onSend }: { target: Target; onSend(): void })
           <Checkbox
             checked={target.body.stream === true}
             disabled={
-              draft.dialect === 'chat' &&
+              protocol.takesTokenFields &&
               target.upstream &&
               draft.capture.mode !== 'off' &&
               (draft.capture.mode === 'exact' || draft.capture.trainingMetadata)

@@ -54,7 +54,7 @@ export function PasteCurlDialog({ onClose, onUnknownServer }: { onClose(): void;
         droppedHeaders.length > 0 && `Headers not loaded: ${droppedHeaders.join(', ')}.`,
       ];
       changeDraft(
-        { upstream: known?.name ?? upstream, dialect: protocol as 'chat', body, capture: { ...capture, mode: 'off' } },
+        { upstream: known?.name ?? upstream, dialect: protocol, body, capture: { ...capture, mode: 'off' } },
         notes.filter(Boolean).join(' '),
       );
       onClose();

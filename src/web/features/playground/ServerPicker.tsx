@@ -24,7 +24,7 @@ function switchProtocol(next: ProtocolId, { engine }: Target): void {
     const converted = editableProtocolOf(next).fromChat(asChat.body);
     const lost = [...asChat.lost, ...converted.lost].map(({ what }) => what).join('; ');
     changeDraft(
-      { dialect: next as 'chat', body: converted.body },
+      { dialect: next, body: converted.body },
       lost ? `Converted. Not carried over: ${lost}.` : 'Converted. Everything carried over.',
     );
   } catch (error) {

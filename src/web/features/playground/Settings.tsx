@@ -29,7 +29,7 @@ export function SamplingSettings() {
             />
           ))}
         </div>
-        <ThinkingField body={body} dialect={dialect} setField={setField} />
+        <ThinkingField body={body} form={protocol.form} setField={setField} />
         <ParsedField
           multiline
           label={stop}

@@ -56,7 +56,7 @@ function convert(entry: z.infer<typeof entrySchema>, saved: unknown): HistoryCal
     },
   );
   const { dialect, url, request, requestHeaders, startedAt } = call;
-  const reader = new ExchangeReader({ dialect, url, request, requestHeaders, startedAt });
+  const reader = new ExchangeReader({ protocol: dialect, url, request, requestHeaders, startedAt });
   if (call.status) reader.head(call.status, call.responseHeaders);
   for (const [position, chunk] of call.chunks.entries()) reader.push(chunk, call.times[position]);
   reader.end(call.end.how, call.end.at, call.end.cause);

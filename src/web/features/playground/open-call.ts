@@ -1,4 +1,4 @@
-import { EDITABLE_PROTOCOLS } from '../../../core/protocols';
+import { chat, EDITABLE_PROTOCOLS } from '../../../core/protocols';
 import { chatRequestOf } from '../../../core/replay/recorded-call';
 import { callOf } from '../../../core/trace/trace';
 import type { CallToOpen } from '../../components/slots';
@@ -16,12 +16,12 @@ export async function openCall({ trace, node, label }: CallToOpen): Promise<void
   const sent =
     isEditable && exchange?.request
       ? {
-          dialect: exchange.dialect,
+          dialect: exchange.protocol,
           body: exchange.request,
           upstream: exchange.proxy?.upstream,
         }
       : undefined;
-  const rebuilt = { dialect: 'chat', body: { ...chatRequestOf(trace, node), stream: true } } as const;
+  const rebuilt = { dialect: chat.id, body: { ...chatRequestOf(trace, node), stream: true } };
   const upstream = sent?.upstream ?? useDraft.getState().draft.upstream;
   navigate(urlOf('playground'));
   startConversation(true);

@@ -13,7 +13,7 @@ const FAST_STREAM_PAUSE_MS = 100;
 /** Draws the reply so far at most once an animation frame, through the same commit that will add it for good. */
 export function livePreview(base: Trace, reader: ExchangeReader, stop: () => void) {
   const { exchange, reducer } = reader;
-  const conversation = readConversationOrNothing(exchange.dialect, exchange.request);
+  const conversation = readConversationOrNothing(exchange.protocol, exchange.request);
   let rendered: RenderedPrompt | undefined;
   let prompt: PromptTokens | undefined;
   let promptSource: unknown;

@@ -1,4 +1,3 @@
-import { chat, messages } from '../../../core/protocols';
 import { object, text, typed } from '../../../core/protocols/form';
 import { carriesField, type EditableProtocol, type Protocol } from '../../../core/protocols/protocol';
 
@@ -48,5 +47,3 @@ export function requestSchemaOf(protocol: EditableProtocol): object {
   };
   return object(properties, protocol.form.required);
 }
-
-export const REQUEST_SCHEMAS = { chat: requestSchemaOf(chat), messages: requestSchemaOf(messages) };

@@ -1,11 +1,12 @@
 import { CAPTURE_HEADER } from '../../../core/engines/capture';
 import { protocolOf } from '../../../core/protocols';
-import { type Ending, ExchangeReader } from '../../../core/protocols/exchange';
+import { ExchangeReader } from '../../../core/protocols/exchange';
 import { readFilledIn } from '../../../core/recordings/filled-in';
 import { historyCallOf, PLAYGROUND_HEADER } from '../../../core/recordings/history';
 import type { Draft, PlaygroundNote } from '../../../core/recordings/line';
 import { newId } from '../../../core/support/ids';
 import { errorText } from '../../../core/support/words';
+import type { Ending } from '../../../core/trace/exchange';
 import { api } from '../../data/api';
 import { fetchUpstream } from '../../data/upstreams';
 import { currentUrl } from '../../data/url';
@@ -78,7 +79,7 @@ export async function send(target: Target): Promise<void> {
   const stopping = new AbortController();
   const { signal } = stopping;
   const reader = new ExchangeReader({
-    dialect: draft.dialect,
+    protocol: draft.dialect,
     request: target.body,
     requestHeaders: target.headers,
     url: (upstream?.url ?? '') + target.path,

@@ -1,5 +1,5 @@
-import type { Header } from '../../../core/protocols/exchange';
 import { isObject, type JsonObject } from '../../../core/support/json';
+import type { Header } from '../../../core/trace/exchange';
 
 export interface Call {
   url: string;

@@ -1,6 +1,6 @@
-import type { Exchange } from '../../../protocols/exchange';
 import { commonPrefixLength } from '../../../support/bytes';
 import { asArray, dig } from '../../../support/json';
+import type { Exchange } from '../../../trace/exchange';
 import { messageText } from '../../../trace/message';
 import { countSampled, type TraceNode } from '../../../trace/node';
 import type { ModelCall } from '../../../trace/trace';

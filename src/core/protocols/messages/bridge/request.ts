@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
-import { decode, maybe, ShapeError } from '../../support/decode';
-import type { JsonObject } from '../../support/json';
+import { decode, maybe, ShapeError } from '../../../support/decode';
+import type { JsonObject } from '../../../support/json';
 import { messagesToChat } from '../convert';
 
 const schema = z.object({

@@ -7,12 +7,12 @@ import {
   type JsonObject,
   tryParseJson,
   withoutUndefined,
-} from '../support/json';
-import { type Message, messageText } from '../trace/message';
-import { readTool, writeChatMessage } from './chat/message';
-import { readChatRequest } from './chat/request';
-import { readMessagesConversation, writeMessagesConversation } from './messages/message';
-import type { Converted, Loss } from './protocol';
+} from '../../support/json';
+import { type Message, messageText } from '../../trace/message';
+import { readTool, writeChatMessage } from '../chat/message';
+import { readChatRequest } from '../chat/request';
+import type { Converted, Loss } from '../protocol';
+import { readMessagesConversation, writeMessagesConversation } from './message';
 
 const lossIf = (condition: unknown, what: string, essential = false): Loss[] =>
   condition ? [{ what, essential }] : [];

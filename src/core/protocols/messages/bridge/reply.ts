@@ -1,11 +1,11 @@
-import { protectIntegers, restoreIntegers } from '../../support/big-integers';
-import { asArray, isObject, type JsonObject, tryParseJson } from '../../support/json';
-import { ellipsis } from '../../support/words';
-import type { ToolCall } from '../../trace/message';
-import type { Usage } from '../../trace/trace';
-import { anthropicError } from '../errors';
-import type { Choice } from '../reducer';
-import { writeEvent } from '../sse';
+import { protectIntegers, restoreIntegers } from '../../../support/big-integers';
+import { asArray, isObject, type JsonObject, tryParseJson } from '../../../support/json';
+import { ellipsis } from '../../../support/words';
+import type { ToolCall } from '../../../trace/message';
+import type { Usage } from '../../../trace/trace';
+import { anthropicError } from '../../errors';
+import type { Choice } from '../../reducer';
+import { writeEvent } from '../../sse';
 import { visibleText } from './visible-text';
 
 const hasObjectArguments = (call: ToolCall) => isObject(tryParseJson(call.arguments));

@@ -1,5 +1,5 @@
-import { type Message, messageText } from '../../trace/message';
-import { END_OF_TURN_MARKERS } from '../faults';
+import { type Message, messageText } from '../../../trace/message';
+import { END_OF_TURN_MARKERS } from '../../faults';
 
 const THINK = '<think>';
 const THINK_END = '</think>';
