@@ -43,7 +43,7 @@ export function readSavedStream(bytes: Uint8Array, fallbackId: string, vocabular
   reader.end('closed');
   const { exchange, reducer } = reader;
   if (!reducer.choices().length && !reducer.error && (status ?? 200) < 400) {
-    return { traces: [], skipped: ['there is no Chat Completions or Messages reply in this stream'] };
+    return { traces: [], skipped: ['this stream has no reply in any known protocol'] };
   }
 
   const turns = turnsOf(reader).map((turn) => ({

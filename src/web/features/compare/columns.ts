@@ -16,6 +16,7 @@ import { resolveSampling } from '../../../core/defaults/resolve';
 import { engineOf } from '../../../core/engines';
 import type { Engine } from '../../../core/engines/engine';
 import type { ProbeResult } from '../../../core/probe/result';
+import { protocolOf } from '../../../core/protocols';
 import { decode } from '../../../core/support/decode';
 import { canonicalJson } from '../../../core/support/json';
 import { at } from '../../../core/support/lists';
@@ -68,7 +69,7 @@ export function tryQuestion(setup: Setup, column: Column): { question?: Question
   try {
     return { question: questionOf(setup, column) };
   } catch (error) {
-    return { problem: `The conversation cannot be sent as Messages. ${errorText(error)}.` };
+    return { problem: `The conversation cannot be sent as ${protocolOf(column.route).label}. ${errorText(error)}.` };
   }
 }
 
