@@ -85,7 +85,7 @@ export const comparisonSchema = z.object({
   probes: z.record(z.string(), z.object({ key: z.string(), result: probeSchema })),
 });
 
-export type Column = z.infer<typeof columnSchema>;
+export type CompareColumn = z.infer<typeof columnSchema>;
 export type Setup = z.infer<typeof setupSchema>;
 export type Sample = z.infer<typeof sampleSchema>;
 export type Question = z.infer<typeof questionSchema>;
@@ -102,7 +102,7 @@ export interface SavedComparison {
 export const letterOf = (position: number) => String.fromCharCode(65 + position);
 
 /** Throws a `ShapeError` if the conversation cannot be put into the column's protocol. */
-export function questionOf({ conversation, modelFile }: Setup, column: Column): Question {
+export function questionOf({ conversation, modelFile }: Setup, column: CompareColumn): Question {
   const asChat: JsonObject = { ...conversation, ...column.fields };
   // A token-in route is only ever predicted, from the same fields as Chat.
   const protocol = EDITABLE_PROTOCOLS.find(({ id }) => id === column.route) ?? chat;

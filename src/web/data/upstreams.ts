@@ -13,9 +13,9 @@ export const upstreamsQuery = queryOptions({
   queryFn: () => (hasServer ? json(api.upstreams.$get()) : []),
 });
 
-export const probeQuery = (name: string | undefined) =>
+export const detectionQuery = (name: string | undefined) =>
   queryOptions({
-    queryKey: ['probe', name],
+    queryKey: ['detection', name],
     queryFn: name ? () => json(api.upstreams[':name'].probe.$get({ param: { name } })) : skipToken,
   });
 
@@ -25,7 +25,7 @@ export async function saveUpstream(name: string, edit: UpstreamEdit | undefined)
   const param = { name: encodeURIComponent(name) };
   const upstreams = await json(edit ? route.$put({ param, json: edit }) : route.$delete({ param }));
   queryClient.setQueryData(upstreamsQuery.queryKey, upstreams);
-  if (edit) void queryClient.resetQueries({ queryKey: probeQuery(name).queryKey });
+  if (edit) void queryClient.resetQueries({ queryKey: detectionQuery(name).queryKey });
 }
 
 export function fetchUpstream(name: string, path: string, init: RequestInit): Promise<Response> {

@@ -14,7 +14,7 @@ import { ExtraFields } from '../../components/request/ExtraFields';
 import { ModelField } from '../../components/request/ModelField';
 import { aNumber, anObject, aWholeNumber, ParsedField } from '../../components/request/ParsedField';
 import { ThinkingField } from '../../components/request/ThinkingField';
-import { probeQuery, upstreamsQuery } from '../../data/upstreams';
+import { detectionQuery, upstreamsQuery } from '../../data/upstreams';
 import { Field, LinkButton, Select } from '../../ui/controls';
 import { Section } from '../../ui/layout';
 import type { ColumnView } from './columns';
@@ -70,7 +70,7 @@ export function ColumnEditor({ view, setup }: { view: ColumnView; setup: Setup }
 function ServerFields({ view }: { view: ColumnView }) {
   const { id, upstream, engine, route, fields } = view.column;
   const names = (useQuery(upstreamsQuery).data ?? []).map(({ name }) => name);
-  const models = useQuery(probeQuery(upstream)).data?.models ?? [];
+  const models = useQuery(detectionQuery(upstream)).data?.models ?? [];
   const servers = [
     ...[...new Set([...names, ...(upstream ? [upstream] : [])])].map((name) => [name, name] as const),
     ...ENGINES.filter((each) => each.id !== 'generic' || (each.id === engine && !upstream)).map(

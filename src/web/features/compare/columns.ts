@@ -3,7 +3,7 @@ import { useMemo } from 'react';
 import {
   type Answer,
   answerSchema,
-  type Column,
+  type CompareColumn,
   type Comparison,
   letterOf,
   type Question,
@@ -26,7 +26,7 @@ import { useSettled } from '../../ui/hooks';
 
 /** A column with all that is known of it just now. */
 export interface ColumnView {
-  column: Column;
+  column: CompareColumn;
   letter: string;
   name: string;
   engine: Engine;
@@ -41,9 +41,9 @@ export interface ColumnView {
   problem?: string;
 }
 
-export const outcomeKey = ({ upstream }: Column, { request, dialect }: Question) =>
+export const outcomeKey = ({ upstream }: CompareColumn, { request, dialect }: Question) =>
   canonicalJson([upstream, dialect, request]);
-export const probeKey = ({ upstream, route, fields }: Column) => canonicalJson([upstream, route, fields.model]);
+export const probeKey = ({ upstream, route, fields }: CompareColumn) => canonicalJson([upstream, route, fields.model]);
 
 const answerQuery = (upstream: string | undefined, question: Question | undefined) =>
   queryOptions({
@@ -65,7 +65,7 @@ const answerQuery = (upstream: string | undefined, question: Question | undefine
     staleTime: 10_000,
   });
 
-export function tryQuestion(setup: Setup, column: Column): { question?: Question; problem?: string } {
+export function tryQuestion(setup: Setup, column: CompareColumn): { question?: Question; problem?: string } {
   try {
     return { question: questionOf(setup, column) };
   } catch (error) {
@@ -73,7 +73,7 @@ export function tryQuestion(setup: Setup, column: Column): { question?: Question
   }
 }
 
-function predicted({ promptTokens }: Setup, { engine, route, launch }: Column, question: Question): Answer {
+function predicted({ promptTokens }: Setup, { engine, route, launch }: CompareColumn, question: Question): Answer {
   const { modelFile = {}, request } = question;
   const scenario = {
     engine: engineOf(engine),

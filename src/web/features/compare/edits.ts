@@ -1,4 +1,4 @@
-import type { Column, Comparison, Setup } from '../../../core/compare/comparison';
+import type { CompareColumn, Comparison, Setup } from '../../../core/compare/comparison';
 import { setIn } from '../../../core/support/json';
 import type { SetField } from '../../components/request/editing';
 import { useComparison } from './store';
@@ -13,7 +13,7 @@ export function changeComparison(change: (comparison: Comparison) => Partial<Com
 export const changeSetup = (change: Partial<Setup>) =>
   changeComparison(({ setup }) => ({ setup: { ...setup, ...change } }));
 
-export function changeColumn(id: string, change: (column: Column) => Partial<Column>): void {
+export function changeColumn(id: string, change: (column: CompareColumn) => Partial<CompareColumn>): void {
   changeComparison(({ setup }) => ({
     setup: {
       ...setup,

@@ -2,7 +2,7 @@ import { queryOptions } from '@tanstack/react-query';
 import { createStore, get, set } from 'idb-keyval';
 import * as z from 'zod/mini';
 import { create } from 'zustand';
-import { type Column, type Comparison, comparisonSchema, type Setup } from '../../../core/compare/comparison';
+import { type CompareColumn, type Comparison, comparisonSchema, type Setup } from '../../../core/compare/comparison';
 import type { EngineId } from '../../../core/engines/upstream';
 import { decode } from '../../../core/support/decode';
 import { newId } from '../../../core/support/ids';
@@ -10,7 +10,7 @@ import { once } from '../../../core/support/once';
 import { api, json } from '../../data/api';
 import { queryClient } from '../../data/query-client';
 
-export const newColumn = (engine: EngineId, change: Partial<Column> = {}): Column => ({
+export const newColumn = (engine: EngineId, change: Partial<CompareColumn> = {}): CompareColumn => ({
   id: newId(),
   engine,
   route: 'chat',

@@ -5,7 +5,7 @@ import { byteSize } from '../../../core/support/words';
 import { runCommand } from '../../components/commands/handlers';
 import { api, json } from '../../data/api';
 import { queryClient } from '../../data/query-client';
-import { probeQuery, RECORDED, upstreamsQuery } from '../../data/upstreams';
+import { detectionQuery, RECORDED, upstreamsQuery } from '../../data/upstreams';
 import { Button, Radio } from '../../ui/controls';
 import { Dialog } from '../../ui/Dialog';
 import { Notice } from '../../ui/feedback';
@@ -26,7 +26,7 @@ async function run(model: string | undefined): Promise<void> {
   queryClient.setQueryData(statusQuery.queryKey, await json(model ? route.$put({ json: { model } }) : route.$delete()));
   await queryClient.invalidateQueries(upstreamsQuery);
   if (!model) return;
-  void queryClient.resetQueries({ queryKey: probeQuery(LOCAL_UPSTREAM).queryKey });
+  void queryClient.resetQueries({ queryKey: detectionQuery(LOCAL_UPSTREAM).queryKey });
   const { upstream, body } = useDraft.getState().draft;
   const { model: _model, ...kept } = body;
   // A preset has fields for the server that it was recorded on.
@@ -43,7 +43,7 @@ export function LocalModel() {
   const isReady = status?.state === 'ready';
   useEffect(() => {
     // Its context length is known only now.
-    if (isReady) void queryClient.invalidateQueries({ queryKey: probeQuery(LOCAL_UPSTREAM).queryKey });
+    if (isReady) void queryClient.invalidateQueries({ queryKey: detectionQuery(LOCAL_UPSTREAM).queryKey });
   }, [isReady]);
   return (
     <>

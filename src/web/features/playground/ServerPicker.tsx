@@ -9,7 +9,7 @@ import { ModelField } from '../../components/request/ModelField';
 import { hasServer } from '../../data/environment';
 import { queryClient } from '../../data/query-client';
 import { type RecordedExchange, recordedQuery } from '../../data/recorded';
-import { probeQuery, RECORDED, upstreamsQuery } from '../../data/upstreams';
+import { detectionQuery, RECORDED, upstreamsQuery } from '../../data/upstreams';
 import { Field, LinkButton, Select } from '../../ui/controls';
 import { startConversation } from './conversation';
 import { changeDraft, setField, useDraft } from './draft';
@@ -70,7 +70,9 @@ export function ServerPicker({ target }: { target: Target }) {
           <p className={problem ? 'small tone-error error-lines' : 'small muted clip'} role="status">
             {pending ? 'Asking the server what it is…' : (problem ?? `${engine.label} at ${upstream.url}`)}{' '}
             {problem && (
-              <LinkButton onClick={() => queryClient.resetQueries({ queryKey: probeQuery(upstream.name).queryKey })}>
+              <LinkButton
+                onClick={() => queryClient.resetQueries({ queryKey: detectionQuery(upstream.name).queryKey })}
+              >
                 Retry
               </LinkButton>
             )}

@@ -11,7 +11,7 @@ import { asString, canonicalJson, type JsonObject } from '../../../core/support/
 import type { Header } from '../../../core/trace/exchange';
 import { queryClient } from '../../data/query-client';
 import { type RecordedExchange, recordedQuery } from '../../data/recorded';
-import { probeQuery, RECORDED, upstreamsQuery } from '../../data/upstreams';
+import { detectionQuery, RECORDED, upstreamsQuery } from '../../data/upstreams';
 import { useDraft } from './draft';
 
 /** Where the draft goes and exactly what is sent there. The preview, the snippets and Send all use this. */
@@ -33,18 +33,18 @@ export interface Target {
 
 interface Known {
   upstream?: UpstreamInfo;
-  probe?: Detection;
+  detection?: Detection;
   recorded?: RecordedExchange[];
   pending?: boolean;
   problem?: string;
 }
 
-function targetOf(draft: Draft, { upstream, probe, recorded, pending = false, problem }: Known): Target {
+function targetOf(draft: Draft, { upstream, detection, recorded, pending = false, problem }: Known): Target {
   const { dialect, body, capture } = draft;
   const protocol = protocolOf(dialect);
   const preset = upstream ? undefined : recorded?.find(({ request }) => canonicalJson(request) === canonicalJson(body));
-  const engine = engineOf(upstream?.engine ?? probe?.engine ?? preset?.engine);
-  const models = probe?.models ?? [];
+  const engine = engineOf(upstream?.engine ?? detection?.engine ?? preset?.engine);
+  const models = detection?.models ?? [];
   const model = asString(body.model) ?? models[0]?.id;
   const named = model === undefined || 'model' in body ? body : { model, ...body };
   return {
@@ -70,13 +70,13 @@ export function useTarget(): Target {
     draft.upstream === RECORDED
       ? undefined
       : (upstreams.data?.find(({ name }) => name === draft.upstream) ?? upstreams.data?.[0]);
-  const probe = useQuery(probeQuery(upstream?.name));
+  const detection = useQuery(detectionQuery(upstream?.name));
   const recorded = useQuery({ ...recordedQuery, enabled: !upstream && !upstreams.isPending }).data;
-  const pending = upstreams.isPending || (upstream !== undefined && probe.isPending);
-  const problem = (upstreams.error ?? probe.error)?.message ?? probe.data?.problem;
+  const pending = upstreams.isPending || (upstream !== undefined && detection.isPending);
+  const problem = (upstreams.error ?? detection.error)?.message ?? detection.data?.problem;
   return useMemo(
-    () => targetOf(draft, { upstream, probe: probe.data, recorded, pending, problem }),
-    [draft, upstream, probe.data, recorded, pending, problem],
+    () => targetOf(draft, { upstream, detection: detection.data, recorded, pending, problem }),
+    [draft, upstream, detection.data, recorded, pending, problem],
   );
 }
 
@@ -86,7 +86,7 @@ export async function targetFor(draft: Draft): Promise<Target> {
   const upstream = (await queryClient.fetchQuery(upstreamsQuery)).find(({ name }) => name === draft.upstream);
   if (!upstream) throw new Error(`There is no longer a server named "${draft.upstream}".`);
   // A server that was down may be back, and then its kind decides the body.
-  const query = probeQuery(upstream.name);
+  const query = detectionQuery(upstream.name);
   const staleTime = queryClient.getQueryData(query.queryKey)?.problem ? 0 : Infinity;
-  return targetOf(draft, { upstream, probe: await queryClient.fetchQuery({ ...query, staleTime }) });
+  return targetOf(draft, { upstream, detection: await queryClient.fetchQuery({ ...query, staleTime }) });
 }

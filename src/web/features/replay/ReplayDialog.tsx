@@ -10,7 +10,7 @@ import { runCommand } from '../../components/commands/handlers';
 import { ModelField } from '../../components/request/ModelField';
 import { aNumber, anObject, aWholeNumber, ParsedField, useFieldProblem } from '../../components/request/ParsedField';
 import { useSlots } from '../../components/slots';
-import { probeQuery, upstreamsQuery } from '../../data/upstreams';
+import { detectionQuery, upstreamsQuery } from '../../data/upstreams';
 import { Button, Field, LinkButton, Select } from '../../ui/controls';
 import { Dialog } from '../../ui/Dialog';
 import { ErrorState, Notice } from '../../ui/feedback';
@@ -62,7 +62,7 @@ export function ReplayDialog({
   const { data: upstreams, error, refetch } = useQuery(upstreamsQuery);
   const { name, model } = useChoice();
   const upstream = upstreams?.find((each) => each.name === (name ?? usualServer)) ?? upstreams?.[0];
-  const probe = useQuery(probeQuery(upstream?.name)).data;
+  const detection = useQuery(detectionQuery(upstream?.name)).data;
   const [send, setSend] = useState<NonNullable<ReplayOptions['send']>>('auto');
   const [sampling, setSampling] = useState<JsonObject>({});
   const [concurrency, setConcurrency] = useState('4');
@@ -113,7 +113,7 @@ export function ReplayDialog({
               />
             </Field>
             <ModelField
-              models={probe?.models ?? []}
+              models={detection?.models ?? []}
               value={model}
               onChange={(typed) => useChoice.setState({ model: typed })}
             />
@@ -134,8 +134,8 @@ export function ReplayDialog({
           </div>
           {options.mode !== 'score' && <SamplingChanges sampling={sampling} onChange={setSampling} />}
         </fieldset>
-        {probe?.problem && <Notice tone="warning">{probe.problem}</Notice>}
-        {probe && advice?.(engineOf(upstream.engine ?? probe.engine))}
+        {detection?.problem && <Notice tone="warning">{detection.problem}</Notice>}
+        {detection && advice?.(engineOf(upstream.engine ?? detection.engine))}
         {(problem ?? job.error) && <Notice tone="error">{problem ?? job.error?.message}</Notice>}
         <div className="row">
           {job.isPending ? (

@@ -6,7 +6,7 @@ import type { EngineId, UpstreamInfo } from '../../../core/engines/upstream';
 import { count } from '../../../core/support/words';
 import type { SlotProps } from '../../components/slots';
 import { hasServer } from '../../data/environment';
-import { probeQuery, saveUpstream, upstreamsQuery } from '../../data/upstreams';
+import { detectionQuery, saveUpstream, upstreamsQuery } from '../../data/upstreams';
 import { Button, Field, Select, TextInput } from '../../ui/controls';
 import { Dialog } from '../../ui/Dialog';
 
@@ -77,7 +77,7 @@ function UpstreamForm({
     value: form[key],
     onChange: (value: string) => setForm({ ...form, [key]: value }),
   });
-  const probe = useQuery(probeQuery(upstream?.name));
+  const detection = useQuery(detectionQuery(upstream?.name));
   const save = useMutation({
     mutationFn: async (remove: boolean) => {
       const name = form.name.trim();
@@ -97,7 +97,7 @@ function UpstreamForm({
     event.preventDefault();
     save.mutate(false);
   };
-  const problem = save.error?.message ?? probe.error?.message ?? probe.data?.problem;
+  const problem = save.error?.message ?? detection.error?.message ?? detection.data?.problem;
   return (
     <form className="stack" onSubmit={submit}>
       <div className="field-grid two">
@@ -135,12 +135,12 @@ function UpstreamForm({
       </div>
       <div className="small error-lines" role="status">
         {problem && <span className="tone-error">{problem}</span>}
-        {!problem && probe.isFetching && 'Testing…'}
-        {!problem && probe.data && (
+        {!problem && detection.isFetching && 'Testing…'}
+        {!problem && detection.data && (
           <>
-            <strong>Recognised as {engineOf(probe.data.engine).label}</strong>, with{' '}
-            {count(probe.data.models.length, 'model')}:{' '}
-            <span className="mono">{probe.data.models.map(({ id }) => id).join(', ')}</span>
+            <strong>Recognised as {engineOf(detection.data.engine).label}</strong>, with{' '}
+            {count(detection.data.models.length, 'model')}:{' '}
+            <span className="mono">{detection.data.models.map(({ id }) => id).join(', ')}</span>
           </>
         )}
       </div>
