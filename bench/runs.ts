@@ -1,6 +1,6 @@
 import { readFileSync, rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { openIndex } from '../src/server/runs/open-index';
+import { openPath } from '../src/server/runs/open-path';
 import { launchApp, tempFolder } from '../src/testing/processes';
 import { timeCli, timed, timeJsonParse, timeOrjson } from './baselines';
 import { withPage } from './browser';
@@ -50,7 +50,7 @@ async function ofSize(gigabytes, mostMegabytes) {
   }
 
   const cache = tempFolder();
-  const open = () => elapsed(async () => (await openIndex({ id: 'run', path }, cache, false)).ready());
+  const open = () => elapsed(async () => (await openPath({ id: 'run', path }, cache, false)).ready());
   report(
     name('indexing over reopening from the cache, in one process'),
     (await open()) / (await medianOf(3, open)),

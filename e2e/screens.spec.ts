@@ -172,7 +172,8 @@ test('code that cannot be fetched takes down only what needs it', async ({ page,
 
   const mendWorker = await breakRequests(page, /\/assets\/reader\.worker-/);
   await page.reload();
-  await expect(page.getByRole('alert')).toContainText(/This trace could not be opened.*Its code could not be fetched/);
+  await expect(page.getByRole('alert')).toContainText('Its code could not be fetched');
+  await expect(page.getByText('This trace could not be opened')).toBeVisible();
   mendWorker();
   await button(page, 'Retry').click();
   await expect(view).toContainText('Which is the largest planet');

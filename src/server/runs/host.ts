@@ -3,7 +3,7 @@ import type { RunSource } from '../../core/runs/run-source';
 import { errorText } from '../../core/support/words';
 import type { CheckerOptions } from '../checks/checker';
 import { startWorker } from '../worker';
-import { openIndex, type PathSpec } from './open-index';
+import { openPath, type PathSpec } from './open-path';
 import type { RunWorker } from './worker';
 
 export type OpenRun = RunSource & Pick<RunIndex, 'id' | 'poll' | 'ready' | 'namesModel'>;
@@ -25,7 +25,7 @@ export class RunHost {
 
   async open(spec: PathSpec): Promise<OpenRun> {
     const checked = { ...spec, checks: this.checks };
-    if (!this.worker) return openIndex(checked, this.cacheFolder);
+    if (!this.worker) return openPath(checked, this.cacheFolder);
     const run: Omit<OpenRun, 'id'> = await this.worker.remote(checked, this.cacheFolder);
     // The id is kept on this thread, so that finding a run by it needs no message.
     return Object.create(this.worker.calls.watch(run), { id: { value: spec.id } });

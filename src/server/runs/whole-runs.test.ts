@@ -11,7 +11,7 @@ import { jsonLines, longEpisode, makeEpisode, makeNode } from '../../testing/gen
 import { launchApp, runCli, tempFolder } from '../../testing/processes';
 import { framesOf, withSeekTable, zstdFrame, zstdRun } from '../../testing/zstd';
 import { specOfPath } from './find-files';
-import { openIndex } from './open-index';
+import { openPath } from './open-path';
 import { nodePlatform } from './platform';
 
 const FLAT = { column: 'order', descending: false, grouped: false, filter: '' };
@@ -25,7 +25,7 @@ const small = (id, more = {}) => ({
 const episodes = (...ids) => jsonLines(ids.map((id) => small(id)));
 
 async function open(path, cache = tempFolder()) {
-  const run = await openIndex({ id: 'run', path }, cache, false);
+  const run = await openPath({ id: 'run', path }, cache, false);
   await run.measured();
   return run;
 }
@@ -202,7 +202,7 @@ describe('a run too large to parse at once', () => {
   }
 
   test('has its rows first and their token figures later, when a fault in an array is found too', async () => {
-    const run = await openIndex({ id: 'run', path: tempFolder({ 'traces.jsonl': content }) }, tempFolder(), false);
+    const run = await openPath({ id: 'run', path: tempFolder({ 'traces.jsonl': content }) }, tempFolder(), false);
     await run.ready();
     expect([(await rowsOf(run))[0].tokens, await run.info()]).toMatchObject([
       null,

@@ -18,7 +18,7 @@ export interface PathSpec {
 }
 
 /** `openRun` for a path on this machine, with the index cache. */
-export async function openIndex(
+export async function openPath(
   { id, path, isExample, recording, checks }: PathSpec,
   cacheFolder: string,
   follows = true,
