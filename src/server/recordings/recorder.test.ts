@@ -1,5 +1,6 @@
 import { appendFileSync, readdirSync } from 'node:fs';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { chat } from '../../core/protocols';
 import { RecordedTrace } from '../../core/recordings/recorded-trace';
 import { loadTrace } from '../../core/runs/load-trace';
 import { describeTrace } from '../../core/trace/summary';
@@ -112,7 +113,7 @@ test('a trace that has left memory is read back, and goes on where it was', asyn
   const upstream = { name: 'gpu', url: (await testUpstream(echoing)).url, learned: {} };
   const { signal } = new AbortController();
   const ask = (traceId, body) =>
-    callModel({ recorder }, { upstream, traceId, signal, request: readRequest('chat', CHAT, body) });
+    callModel({ recorder }, { upstream, traceId, signal, request: readRequest(chat, CHAT, body) });
   const opening = user('A long opening message. '.repeat(20));
   await ask('test', { messages: [opening] });
   await ask('other', ASK);
