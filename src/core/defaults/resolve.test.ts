@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { engineOf } from '../engines';
-import { candidateResults } from '../sampling/results';
+import { candidateResults } from '../sampling/candidates';
 import { runSampler } from '../sampling/sampler';
 import { compareEffective, withProbe } from './effective';
 import { pinValues } from './pin';

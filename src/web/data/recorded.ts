@@ -1,6 +1,5 @@
 import { queryOptions } from '@tanstack/react-query';
 import type { EngineId } from '../../core/engines/upstream';
-import { EDITABLE_PROTOCOLS } from '../../core/protocols';
 import { pathOf } from '../../core/protocols/protocol';
 import { toUtf8 } from '../../core/support/bytes';
 import { canonicalJson, type JsonObject } from '../../core/support/json';
@@ -45,8 +44,9 @@ function paced(body: string): ReadableStream<Uint8Array> {
 
 /** Requests are handed to MSW directly. With no service worker installed, it cannot see any other traffic. */
 export async function fetchRecorded(path: string, init: RequestInit): Promise<Response> {
-  const [{ getResponse, HttpResponse, http }, exchanges] = await Promise.all([
+  const [{ getResponse, HttpResponse, http }, { EDITABLE_PROTOCOLS }, exchanges] = await Promise.all([
     import('msw'),
+    import('../../core/protocols'),
     queryClient.ensureQueryData(recordedQuery),
   ]);
   const handlers = EDITABLE_PROTOCOLS.map((protocol) =>
