@@ -98,6 +98,7 @@ export class IndexStore {
   listed = new Map<string, RunFile>();
   /** By file, why it could not be read at the last try. Never cached. */
   readonly readErrors = new Map<number, string>();
+  private lastHeader?: { range: ByteRange; bytes: Uint8Array };
   private readonly open = perFile((file) => openRecords(file, this.platform));
   private readonly metadataOf = perFile(async ({ metadata }) => metadata && readConfig(withReadErrors(metadata)));
 
@@ -155,8 +156,16 @@ export class IndexStore {
     const metadata = await this.metadataOf(this.sourceOf(file));
     return [
       ...(metadata ? [toUtf8(JSON.stringify(metadata))] : []),
-      ...(header ? [await (await this.readerOf(file)).read(...header)] : []),
+      ...(header ? [await this.readHeader(file, header)] : []),
     ];
+  }
+
+  /** Every record of a file needs its header, so the last one is kept. */
+  private async readHeader(file: number, range: ByteRange): Promise<Uint8Array> {
+    if (this.lastHeader?.range === range) return this.lastHeader.bytes;
+    const bytes = await (await this.readerOf(file)).read(...range);
+    this.lastHeader = { range, bytes };
+    return bytes;
   }
 
   rangeOf = (row: number): ByteRange => [this.table.number('start', row), this.table.number('end', row)];

@@ -1,4 +1,4 @@
-import { Gunzip } from 'fflate';
+import { Gunzip, Inflate } from 'fflate';
 import { Decompress } from 'fzstd';
 import { concatBytes } from '../../support/bytes';
 import { errorText } from '../../support/words';
@@ -43,4 +43,5 @@ const decompressor = (name: string, slice: number, create: (emit: (bytes: Uint8A
   };
 
 export const gunzip = decompressor('gzip', 16_384, (emit) => new Gunzip(emit));
+export const inflate = decompressor('deflate', 16_384, (emit) => new Inflate(emit));
 export const unzstd = decompressor('zstd', 1024, (emit) => new Decompress(emit));

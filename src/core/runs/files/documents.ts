@@ -35,7 +35,7 @@ export function sniffDocuments(
 
 /** Rewrites indented JSON, and the items of a top-level array, as one value a line. Nothing is parsed or held. */
 export async function* toJsonLines(
-  chunks: Chunks | Uint8Array[],
+  chunks: Chunks,
   { preamble, recordsKey }: DocumentLayout,
 ): AsyncGenerator<Uint8Array> {
   const key = `"${recordsKey}":`;

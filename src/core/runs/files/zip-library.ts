@@ -1,22 +1,5 @@
-import { configure, type FileEntry, Reader, registerCodec, ZipReader } from '@zip.js/zip.js/lib/zip-core-custom.js';
-import { Decompress } from 'fzstd';
+import { type FileEntry, Reader, ZipReader } from '@zip.js/zip.js/lib/zip-core-custom.js';
 import type { ByteSource } from './source';
-
-class ZstdStream extends TransformStream<Uint8Array, Uint8Array> {
-  constructor() {
-    let decoder: Decompress;
-    super({
-      start(controller) {
-        decoder = new Decompress((bytes) => controller.enqueue(bytes));
-      },
-      transform: (chunk) => decoder.push(chunk),
-      flush: () => decoder.push(new Uint8Array(), true),
-    });
-  }
-}
-
-configure({ useWebWorkers: false });
-registerCodec({ compressionMethod: 93, format: 'zstd', DecompressionStream: ZstdStream });
 
 class SourceReader extends Reader<ByteSource> {
   constructor(private readonly source: ByteSource) {
@@ -32,6 +15,6 @@ class SourceReader extends Reader<ByteSource> {
 
 /** This module is loaded only when a zip is met. */
 export async function readEntries(source: ByteSource): Promise<FileEntry[]> {
-  const entries = await new ZipReader(new SourceReader(source), { checkCrc32: true }).getEntries();
+  const entries = await new ZipReader(new SourceReader(source)).getEntries();
   return entries.filter((entry) => !entry.directory);
 }

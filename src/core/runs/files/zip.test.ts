@@ -1,9 +1,11 @@
+import { crc32 } from 'node:zlib';
 import { zipSync } from 'fflate';
 import { expect, test } from 'vitest';
-import { indexOf } from '../../../testing/fixtures';
+import { indexOf, memorySource } from '../../../testing/fixtures';
 import { RECORDS } from '../../../testing/records';
 import { importRecord } from '../../formats';
 import { loadTrace } from '../load-trace';
+import { RunIndex } from '../run-index';
 
 const header = { ...RECORDS['inspect-log'], samples: undefined };
 const sampleOf = (uuid) => ({ ...RECORDS['inspect-sample'], uuid });
@@ -30,7 +32,7 @@ test('each sample of a zipped Inspect log is read with its header', async () => 
 test('an entry that fails its checksum is named, and the others load', async () => {
   const bytes = log(0);
   bytes.write('"eno"', bytes.indexOf('"one"'));
-  const run = await indexOf(bytes);
+  const run = new RunIndex('run', { name: 'run', traces: [memorySource(bytes)], configs: [] }, { crc32 });
   expect(await run.matching('')).toEqual(['two']);
   expect((await run.info()).skipped).toMatchObject([{ cause: expect.stringContaining('samples/1.json is corrupt') }]);
 });

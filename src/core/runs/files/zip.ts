@@ -3,9 +3,20 @@ import { IMPORTERS } from '../../formats/importers';
 import { concatBytes } from '../../support/bytes';
 import { at } from '../../support/lists';
 import { errorText } from '../../support/words';
+import type { Platform } from '../platform';
 import type { Container, Input, StoredRecord } from './container';
+import { inflate, unzstd } from './decompress';
 import { toJsonLines } from './documents';
-import { MAX_RECORD_BYTES, overLimit, ReadError, startsWith } from './source';
+import {
+  type ByteSource,
+  type Chunks,
+  chunksOf,
+  MAX_RECORD_BYTES,
+  overLimit,
+  ReadError,
+  startsWith,
+  viewOf,
+} from './source';
 
 /** The files in a zip archive, or undefined if the input is not one. */
 export async function listZip({ head, direct }: Input): Promise<FileEntry[] | undefined> {
@@ -20,19 +31,39 @@ export async function listZip({ head, direct }: Input): Promise<FileEntry[] | un
   });
 }
 
-/** An entry's JSON, on one line. */
-async function readEntry(entry: FileEntry): Promise<Uint8Array> {
-  if (entry.uncompressedSize > MAX_RECORD_BYTES) throw new Error(overLimit(entry.uncompressedSize));
+const METHODS: Record<number, (chunks: Chunks) => Chunks> = { 0: (chunks) => chunks, 8: inflate, 93: unzstd };
+
+/** zip.js can do this too, but its streams cost 2 ms an entry, which makes a log of small samples three times as slow to open. */
+async function* contentOf(source: ByteSource, entry: FileEntry, { crc32 }: Platform): Chunks {
+  const decompress = METHODS[entry.compressionMethod];
+  if (!decompress) throw new Error(`zip method ${entry.compressionMethod} is not supported`);
+  const header = viewOf(await source.read(entry.offset, entry.offset + 30));
+  const start = entry.offset + 30 + header.getUint16(26, true) + header.getUint16(28, true);
+  let size = 0;
+  let checksum = 0;
+  for await (const chunk of decompress(chunksOf(source, start, start + entry.compressedSize))) {
+    size += chunk.length;
+    if (size > MAX_RECORD_BYTES) throw new Error(overLimit(Math.max(size, entry.uncompressedSize)));
+    if (crc32 && chunk.length) checksum = crc32(chunk, checksum);
+    yield chunk;
+  }
+  if (size !== entry.uncompressedSize || (crc32 && checksum !== entry.crc32))
+    throw new Error('its size or checksum is wrong');
+}
+
+async function asOneLine(json: Chunks): Promise<Uint8Array> {
   const parts: Uint8Array[] = [];
-  for await (const part of toJsonLines([new Uint8Array(await entry.arrayBuffer())], { preamble: 0 })) parts.push(part);
+  for await (const part of toJsonLines(json, { preamble: 0 })) parts.push(part);
   return concatBytes(parts).subarray(0, -1);
 }
 
 /** A zip with a JSON record in each entry. A record is located by its entry's number. */
 export const zipContainer: Container = {
-  async open(input) {
+  async open(input, platform) {
     const all = await listZip(input);
-    if (!all) return undefined;
+    const { direct } = input;
+    if (!all || !direct) return undefined;
+    const readEntry = (entry: FileEntry) => asOneLine(contentOf(direct, entry, platform));
     // A name that was written twice gives its last entry.
     const byName = new Map(all.map((entry) => [entry.filename, entry]));
     const archives = IMPORTERS.flatMap(({ archive }) => archive ?? []);

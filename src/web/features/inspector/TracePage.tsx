@@ -1,10 +1,10 @@
 import { useQuery } from '@tanstack/react-query';
 import { Play } from 'lucide-react';
 import { startTransition, useEffect, useState } from 'react';
+import { describeLocation } from '../../../core/formats/pick-trace';
 import { HISTORY_RUN } from '../../../core/replay/job';
 import { type Replays, replaysOf } from '../../../core/replay/result';
 import { EXAMPLES } from '../../../core/runs/examples';
-import { describePlace } from '../../../core/runs/pick-trace';
 import type { RunInfo } from '../../../core/runs/run-source';
 import { count } from '../../../core/support/words';
 import { tokenizerNameOf } from '../../../core/tokenizer/status';
@@ -83,7 +83,7 @@ function OpenTrace({ run, runId, trace: stored, ...place }: OpenTraceProps) {
       {replays && <ReplayOrigin replays={replays} />}
     </>
   );
-  const summary = <RolloutSummary trace={trace} source={describePlace(place)} />;
+  const summary = <RolloutSummary trace={trace} source={describeLocation(place)} />;
   if (played === trace.id) {
     return (
       <Playback key={trace.id} trace={trace} onClose={() => setPlayed(undefined)}>

@@ -1,1 +1,0 @@
-export { describeLocation as describePlace } from '../formats/pick-trace';
