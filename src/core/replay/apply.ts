@@ -8,7 +8,8 @@ import { replyStart, shiftGaps } from '../trace/reply';
 import type { ModelCall, Trace } from '../trace/trace';
 import type { CompletionTokens, PromptTokens } from '../trace/turn';
 import { conversationBefore, promptIdsOf } from './recorded-call';
-import { type Origin, type ReplayResult, replaysOf, withReplays } from './result';
+import { replaysOf, withReplays } from './replays';
+import type { Origin, ReplayResult } from './result';
 import { alignResult } from './verdict';
 
 /** A copy of `source` to lay results over. Its rewards and an earlier replay's scores do not describe what will be added. */

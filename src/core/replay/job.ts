@@ -4,9 +4,6 @@ import { jsonObject } from '../support/decode';
 
 const size = z.int().check(z.gte(0));
 
-/** The run of a job whose traces are conversations in the playground's history. Stored replays name it too. */
-export const HISTORY_RUN = 'playground';
-
 export const MAX_CONCURRENCY = 64;
 export const MAX_BRANCHES = 32;
 

@@ -2,7 +2,6 @@ import * as z from 'zod/mini';
 import { exchangeLine } from '../recordings/line';
 import { jsonObject } from '../support/decode';
 import { tokensCodec } from '../trace/tokens-json';
-import type { Trace } from '../trace/trace';
 
 const size = z.int().check(z.gte(0));
 
@@ -44,18 +43,3 @@ export const originSchema = z.object({
   tokenizer: z.optional(z.string()),
 });
 export type Origin = z.infer<typeof originSchema>;
-
-export interface Replays {
-  origin: Origin;
-  /** `added` is the node that a result made, if it differed from what was there. */
-  results: (ReplayResult & { added?: number })[];
-}
-
-/** A copy of another trace, with results laid over it. */
-type ReplayTrace = Trace & { replays: Replays };
-
-const isReplayTrace = (trace: Trace): trace is ReplayTrace => 'replays' in trace;
-
-export const replaysOf = (trace: Trace) => (isReplayTrace(trace) ? trace.replays : undefined);
-
-export const withReplays = (trace: Trace, replays: Replays): ReplayTrace => ({ ...trace, replays });

@@ -11,7 +11,7 @@ import {
 } from '../../core/recordings/history';
 import { quotedTraceId } from '../../core/recordings/line';
 import { lineOf } from '../../core/recordings/recorded-trace';
-import { HISTORY_RUN } from '../../core/replay/job';
+import { HISTORY_RUN } from '../../core/replay/replays';
 import { linesOfSource } from '../../core/runs/files/lines';
 import { type ByteRange, readRanges } from '../../core/runs/files/source';
 import type { TraceRecord } from '../../core/runs/run-source';

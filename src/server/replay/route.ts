@@ -1,7 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import { Hono } from 'hono';
 import { HTTPException } from 'hono/http-exception';
-import { HISTORY_RUN, type ReplayJob, type ReplayProgress, replayJobSchema } from '../../core/replay/job';
+import { type ReplayJob, type ReplayProgress, replayJobSchema } from '../../core/replay/job';
+import { HISTORY_RUN } from '../../core/replay/replays';
 import { openTraces } from '../../core/runs/open-trace';
 import { toUtf8 } from '../../core/support/bytes';
 import type { Vocabulary } from '../../core/tokenizer/vocabulary';

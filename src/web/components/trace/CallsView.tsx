@@ -1,13 +1,14 @@
 import { at } from '../../../core/support/lists';
 import { ABSENT, decimal, duration, ellipsis, integer } from '../../../core/support/words';
-import type { ModelCall, Trace, TraceError, Usage } from '../../../core/trace/trace';
+import type { ModelCall, Trace, Usage } from '../../../core/trace/trace';
 import { LinkButton } from '../../ui/controls';
 import { EmptyState } from '../../ui/feedback';
-import { CodeBlock, Facts } from '../../ui/layout';
+import { Facts } from '../../ui/layout';
 import { VirtualList } from '../../ui/VirtualList';
+import { ErrorLines } from './ErrorLines';
 import { selectAddress, startOfReply } from './selection';
 
-export function CallsView({ trace, selectedNode }: { trace: Trace; selectedNode?: number }) {
+export default function CallsView({ trace, selectedNode }: { trace: Trace; selectedNode?: number }) {
   const { calls } = trace;
   if (!calls.length) return <EmptyState title="No calls">This trace records no model call.</EmptyState>;
   const origin = calls.reduce((earliest, call) => Math.min(earliest, call.start ?? Infinity), Infinity);
@@ -91,22 +92,4 @@ function describeUsage({
     `${total === undefined ? ABSENT : integer(total)} ${name}${within ? ` (${integer(within)} ${withinName})` : ''}`;
   const tokens = `${part(promptTokens, 'prompt', cachedTokens, 'cached')}, ${part(completionTokens, 'completion', reasoningTokens, 'reasoning')}`;
   return `${tokens}${cost === undefined ? '' : `, cost ${decimal(cost)}`}${countedFromIds ? ', counted from the ids' : ''}`;
-}
-
-export function ErrorLines({ error: { type, statusCode, message, traceback } }: { error: TraceError }) {
-  return (
-    <div className="small error-lines">
-      <strong className="tone-error">
-        {type}
-        {statusCode ? ` (${statusCode})` : ''}
-      </strong>{' '}
-      {message}
-      {traceback && (
-        <details>
-          <summary>Traceback</summary>
-          <CodeBlock>{traceback}</CodeBlock>
-        </details>
-      )}
-    </div>
-  );
 }

@@ -23,11 +23,11 @@ import { TraceGraph } from '../graph/TraceGraph';
 import { WithDetails } from '../Panes';
 import { TokenizerButton, TokenizerNotice } from '../tokenizer/TokenizerControls';
 import { TokensView } from '../tokens/TokensView';
-import { CallsView } from './CallsView';
 import { useTraceNavigation } from './navigation';
 import { useSelection } from './selection';
 import type { TraceViewProps } from './view-props';
 
+const CallsView = lazy(() => import('./CallsView'));
 const ForksView = lazy(() => import('./ForksView'));
 const MessagesView = lazy(() => import('./MessagesView'));
 const FindingsView = lazy(() => import('../findings/FindingsView'));

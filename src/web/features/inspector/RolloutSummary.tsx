@@ -1,6 +1,6 @@
 import { ABSENT, decimal, duration, integer } from '../../../core/support/words';
 import { countTurns, isTruncated, type Trace, totalReward } from '../../../core/trace/trace';
-import { ErrorLines } from '../../components/trace/CallsView';
+import { ErrorLines } from '../../components/trace/ErrorLines';
 import { type Fact, Facts, Section } from '../../ui/layout';
 
 export function RolloutSummary({ trace, source }: { trace: Trace; source: string }) {

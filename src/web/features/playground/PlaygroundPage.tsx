@@ -1,8 +1,8 @@
+import { HISTORY_RUN } from '../../../core/replay/replays';
 import './playground.css';
 import { useQuery } from '@tanstack/react-query';
 import { use, useEffect } from 'react';
 import { recordOf } from '../../../core/recordings/history';
-import { HISTORY_RUN } from '../../../core/replay/job';
 import { dig } from '../../../core/support/json';
 import { callOf } from '../../../core/trace/trace';
 import { runCommand } from '../../components/commands/handlers';

@@ -1,7 +1,7 @@
 import { Fragment, useMemo, useState } from 'react';
 import { RecordedTrace } from '../../../core/recordings/recorded-trace';
 import { promptIdsOf } from '../../../core/replay/recorded-call';
-import { type Replays, replaysOf } from '../../../core/replay/result';
+import { type Replays, replaysOf } from '../../../core/replay/replays';
 import { alignResult, describeSameness, temperatureWarning, verdictOf } from '../../../core/replay/verdict';
 import { at } from '../../../core/support/lists';
 import { ABSENT, decimal, integer } from '../../../core/support/words';
