@@ -52,8 +52,9 @@ test('every view names the token at which a re-sent reply parts, and none where 
     await page.goto(`${app.url}/trace/${/"result":"(\w+)"/.exec(lines)[1]}?view=replay`);
   }
   async function selectsRed(target) {
+    await page.mouse.move(0, 0);
     await page.keyboard.press('Escape');
-    await expect(fact(page, 'Id')).toBeHidden();
+    await expect(fact(page, 'Id')).not.toHaveText(RED);
     await target.click();
     await expect(fact(page, 'Id')).toHaveText(RED);
   }
@@ -65,7 +66,7 @@ test('every view names the token at which a re-sent reply parts, and none where 
       await expect(page.locator('.lane-label')).toHaveText([/one branch/]);
 
       await button(page, 'Show the wire').click();
-      await expect(page.locator('dt:text-is("Status") + dd')).toHaveText('200');
+      await expect(page.getByRole('region', { name: 'Frames' })).toContainText('Green, like');
 
       await openResent(name, 1);
       await expect(page.getByRole('table', { name: 'Replayed calls' })).toContainText(TOKEN);

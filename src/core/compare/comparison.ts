@@ -9,9 +9,9 @@ import { jsonObject } from '../support/decode';
 import type { JsonObject } from '../support/json';
 import { tokensCodec } from '../trace/tokens-json';
 
-export const FEWEST_COLUMNS = 2;
-export const MOST_COLUMNS = 8;
-export const MOST_SAMPLES = 64;
+export const MIN_COLUMNS = 2;
+export const MAX_COLUMNS = 8;
+export const MAX_SAMPLES = 64;
 
 const columnSchema = z.object({
   id: z.string(),
@@ -32,11 +32,11 @@ export const setupSchema = z.object({
   title: z.string(),
   /** `messages` and `tools`, as Chat writes them. */
   conversation: jsonObject,
-  samples: z.int().check(z.gte(1), z.lte(MOST_SAMPLES)),
+  samples: z.int().check(z.gte(1), z.lte(MAX_SAMPLES)),
   modelFile: z.optional(z.object({ name: z.string(), values: samplingFileSchema })),
   /** For predicted columns, whose length rules need it. */
   promptTokens: z.optional(z.int().check(z.gte(0))),
-  columns: z.array(columnSchema).check(z.minLength(FEWEST_COLUMNS), z.maxLength(MOST_COLUMNS)),
+  columns: z.array(columnSchema).check(z.minLength(MIN_COLUMNS), z.maxLength(MAX_COLUMNS)),
 });
 
 export const sampleSchema = z.object({

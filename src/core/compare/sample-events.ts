@@ -2,11 +2,11 @@ import * as z from 'zod/mini';
 import { commonPrefixLength } from '../support/bytes';
 import { UNKNOWN_ID } from '../trace/node';
 import type { CompletionTokens } from '../trace/turn';
-import { answerSchema, MOST_COLUMNS, MOST_SAMPLES, questionSchema, type Sample, sampleSchema } from './comparison';
+import { answerSchema, MAX_COLUMNS, MAX_SAMPLES, questionSchema, type Sample, sampleSchema } from './comparison';
 
 export const samplesRequestSchema = z.object({
-  samples: z.int().check(z.gte(1), z.lte(MOST_SAMPLES)),
-  columns: z.array(z.object({ upstream: z.string(), question: questionSchema })).check(z.maxLength(MOST_COLUMNS)),
+  samples: z.int().check(z.gte(1), z.lte(MAX_SAMPLES)),
+  columns: z.array(z.object({ upstream: z.string(), question: questionSchema })).check(z.maxLength(MAX_COLUMNS)),
 });
 
 /** A sample without the start of its text and tokens, which the page already has. */

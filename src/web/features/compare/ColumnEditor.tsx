@@ -1,6 +1,6 @@
 import { useQuery } from '@tanstack/react-query';
 import { Settings2 } from 'lucide-react';
-import { FEWEST_COLUMNS, type Setup } from '../../../core/compare/comparison';
+import { MIN_COLUMNS, type Setup } from '../../../core/compare/comparison';
 import { routesOf } from '../../../core/defaults/prediction';
 import { spellingOf, whyDropped } from '../../../core/defaults/request-values';
 import { ENGINES, engineOf } from '../../../core/engines';
@@ -47,7 +47,7 @@ export function chooseServer({ column }: ColumnView, choice: string): void {
 
 export function ColumnEditor({ view, setup }: { view: ColumnView; setup: Setup }) {
   const { column, letter, name } = view;
-  const remove = setup.columns.length > FEWEST_COLUMNS && (
+  const remove = setup.columns.length > MIN_COLUMNS && (
     <LinkButton className="small" onClick={() => removeColumn(column.id)}>
       Remove
     </LinkButton>

@@ -1,6 +1,6 @@
 import { Plus } from 'lucide-react';
 import { useState } from 'react';
-import { MOST_COLUMNS, MOST_SAMPLES, type Setup } from '../../../core/compare/comparison';
+import { MAX_COLUMNS, MAX_SAMPLES, type Setup } from '../../../core/compare/comparison';
 import { chat } from '../../../core/protocols';
 import { newId } from '../../../core/support/ids';
 import { at, sum } from '../../../core/support/lists';
@@ -22,7 +22,7 @@ import { changeSetup, setInConversation } from './edits';
 import { ModelFileSection } from './ModelFileSection';
 import { runAll, useRun } from './run';
 
-const SAMPLE_COUNTS = [1, 2, 4, 8, 16, 32, MOST_SAMPLES];
+const SAMPLE_COUNTS = [1, 2, 4, 8, 16, 32, MAX_SAMPLES];
 
 export function SetupPane({ setup, views, selected }: { setup: Setup; views: ColumnView[]; selected?: number }) {
   const { UpstreamsDialog } = useSlots();
@@ -31,7 +31,7 @@ export function SetupPane({ setup, views, selected }: { setup: Setup; views: Col
   const [editingServers, setEditingServers] = useState(false);
   const view = at(views, selected ?? views.length - 1);
   const live = views.filter(({ column }) => column.upstream);
-  const canAdd = views.length < MOST_COLUMNS;
+  const canAdd = views.length < MAX_COLUMNS;
   const addColumn = () => {
     changeSetup({ columns: [...setup.columns, { ...view.column, id: newId(), recorded: undefined }] });
     setParams({ column: views.length }, 'replace');
