@@ -1,11 +1,10 @@
 import type { ModelInfo } from '../checks/rule-input';
 import { errorText } from '../support/words';
 import { findMismatch } from '../text/fit';
-import { tokenizerNameOf } from '../tokenizer/status';
-
 import { lacksSpans, type Trace } from '../trace/trace';
 import { loadTrace } from './load-trace';
 import type { RunInfo, RunSettings, RunSource, TraceRecord } from './run-source';
+import { tokenizerNameOf } from './tokenizer-name';
 
 /** Finds what is known of a model by its name. */
 export type FindModel = (name: string | undefined) => Promise<ModelInfo>;

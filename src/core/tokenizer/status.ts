@@ -1,6 +1,3 @@
-import type { RunSettings } from '../runs/run-source';
-import type { Trace } from '../trace/trace';
-
 /** How the search for a named tokenizer stands. */
 export type TokenizerStatus =
   | { state: 'loading'; name: string; receivedBytes: number; totalBytes?: number }
@@ -15,8 +12,3 @@ export const usesBundledVocabulary = (name: string) => /(^|[^a-z0-9])qwen3(?![._
 
 export const isHubId = (name: string) =>
   /^[\w][\w.-]*(\/[\w][\w.-]*)?(@[\w][\w.-]*)?$/.test(name) && !name.includes('..');
-
-/** The renderer's own model is the surest name, since a served model can be an adapter or an alias. */
-export function tokenizerNameOf(trace: Trace, settings: RunSettings | undefined): string | undefined {
-  return trace.rendererModel ?? settings?.rendererModel ?? trace.model ?? settings?.model;
-}

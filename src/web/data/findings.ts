@@ -1,8 +1,8 @@
 import { keepPreviousData, queryOptions, useQuery } from '@tanstack/react-query';
 import type { TraceContext, TraceReport } from '../../core/checks/report';
 import type { RunInfo } from '../../core/runs/run-source';
+import { tokenizerNameOf } from '../../core/runs/tokenizer-name';
 import { memoised } from '../../core/support/lists';
-import { tokenizerNameOf } from '../../core/tokenizer/status';
 import type { Trace } from '../../core/trace/trace';
 import { serverQuery } from './query-client';
 import { reader } from './reader';
