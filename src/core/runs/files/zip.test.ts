@@ -3,6 +3,7 @@ import { zipSync } from 'fflate';
 import { expect, test } from 'vitest';
 import { indexOf, memorySource } from '../../../testing/fixtures';
 import { RECORDS } from '../../../testing/records';
+import { zstdFrame } from '../../../testing/zstd';
 import { importRecord } from '../../formats';
 import { loadTrace } from '../load-trace';
 import { RunIndex } from '../run-index';
@@ -41,4 +42,15 @@ test('a sample and header that version 0.1 saved in a replay still read as one',
   const saved = JSON.stringify({ tokenloupe_record: sampleOf('two'), beside: [header] });
   const { bytes } = await (await indexOf(log(6))).record('two');
   expect(importRecord(Buffer.from(saved), 'line-3')).toEqual(importRecord(bytes, 'line-3'));
+});
+
+test('a zstd entry is read', async () => {
+  const sample = entry(sampleOf('one'));
+  const bytes = Buffer.from(
+    zipSync({ 'header.json': entry(header), 'samples/1.json': zstdFrame(sample) }, { level: 0 }),
+  );
+  const directoryEntry = bytes.lastIndexOf('PK\x01\x02');
+  bytes.writeUInt16LE(93, directoryEntry + 10);
+  bytes.writeUInt32LE(sample.length, directoryEntry + 24);
+  expect(await (await indexOf(bytes)).matching('')).toEqual(['one']);
 });
