@@ -13,6 +13,7 @@ import type { ProtocolId } from '../core/trace/exchange';
 import { readJsonFile } from '../server/config';
 import { chooseFolders } from '../server/folders';
 import { measureSampling } from '../server/upstreams/measure';
+import type { ProbeServices } from '../server/upstreams/probe-folder';
 import type { Upstream } from '../server/upstreams/registry';
 import { askSampling } from '../server/upstreams/sampling';
 import { UsageError } from '../server/usage-error';
@@ -78,11 +79,12 @@ async function defaults(options: DefaultsOptions): Promise<void> {
     request: { model: options.model, messages: [{ role: 'user', content: 'Hello' }], ...options.request },
     modelFile: options.generationConfig ? await loadModelFile(options.generationConfig) : undefined,
   };
+  const services = { dataFolder: chooseFolders(options.dataDir, process.env).data, warn };
   let answered = 0;
   for (const upstream of upstreams) {
     try {
-      const { effective } = await askSampling(upstream, question);
-      const probe = options.probe ? await measure(options, upstream, question, effective) : undefined;
+      const { effective } = await askSampling(services, upstream, question);
+      const probe = options.probe ? await measure(services, upstream, question, effective) : undefined;
       await show(upstream.name, withProbe(effective, probe), probe);
       answered++;
     } catch (error) {
@@ -93,15 +95,14 @@ async function defaults(options: DefaultsOptions): Promise<void> {
 }
 
 function measure(
-  { dataDir }: DefaultsOptions,
+  services: ProbeServices,
   upstream: Upstream,
   question: Question,
   { engine, route }: Effective,
 ): Promise<ProbeResult> {
   const { requests, tokens } = probeBudget(engine, route);
   warn(`${upstream.name}: probing with at most ${count(requests, 'request')} and ${count(tokens, 'generated token')}.`);
-  const dataFolder = chooseFolders(dataDir, process.env).data;
-  return measureSampling({ dataFolder, warn }, upstream, question, {
+  return measureSampling(services, upstream, question, {
     signal: new AbortController().signal,
     onProgress: (progress) => showProgress(`${progress.step}: ${count(progress.requests, 'request')}`),
   }).finally(() => showProgress(''));

@@ -43,7 +43,8 @@ async function replay(path: string, options: Options): Promise<void> {
   if (!upstream || others.length) throw new UsageError('Give one --upstream URL to replay to.');
   const { run, ids } = await openSelection(path, options);
 
-  const recorder = new Recorder(join(chooseFolders(options.dataDir, process.env).data, 'recordings'));
+  const dataFolder = chooseFolders(options.dataDir, process.env).data;
+  const recorder = new Recorder(join(dataFolder, 'recordings'));
   const stopping = new AbortController();
   setMaxListeners(0, stopping.signal);
   process.once('SIGINT', () => stopping.abort());
@@ -52,6 +53,8 @@ async function replay(path: string, options: Options): Promise<void> {
     upstream,
     options,
     recorder,
+    dataFolder,
+    warn,
     concurrency: options.concurrency,
     signal: stopping.signal,
     sources: await openSelected(run, ids, options),

@@ -81,7 +81,7 @@ export function createApp({
   const sessions: Sessions = new Map();
   const vocabularyFor = upstreamVocabularies(finder, tokenizer, isGivenByUser);
   const inFlight = new Set<Promise<unknown>>();
-  const calls = { upstreams, recorder, metrics, inFlight, warn, accessToken: access.token };
+  const calls = { upstreams, recorder, metrics, inFlight, warn, dataFolder, accessToken: access.token };
   const proxy = new ProxyServer({ ...calls, sessions, vocabularyFor });
   let lastFailure: string | undefined;
   recorder.on('failure', (message) => {
@@ -117,9 +117,9 @@ export function createApp({
       '/runs',
       runRoutes(allRuns, (name) => vocabularyFor({}, name)),
     )
-    .route('/replay', replayRoute({ upstreams, recorder, history, allRuns, vocabularyFor }))
+    .route('/replay', replayRoute({ ...calls, history, allRuns, vocabularyFor }))
     .route('/tokenizer', tokenizerRoutes(finder, isGivenByUser))
-    .route('/upstreams', upstreamRoutes(upstreams, { dataFolder, warn }))
+    .route('/upstreams', upstreamRoutes(upstreams, calls))
     .route('/local-model', localModelRoutes(local))
     .route('/recordings', recordingRoutes(library))
     .route('/history', historyRoutes(history))

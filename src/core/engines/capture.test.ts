@@ -45,7 +45,7 @@ const complete = async (promptLength, again) => {
   const call = capture('llama/chat-multibyte');
   const sources = {
     engine: engineOf('llama.cpp'),
-    call: async () => ({ tokens: again }),
+    post: async () => ({ tokens: again }),
     request: call.request,
     exact: true,
     rendered: { ids: new Int32Array(promptLength) },

@@ -6,7 +6,8 @@ import type { Vocabulary } from '../tokenizer/vocabulary';
 import { deriveSpans } from '../trace/derive-spans';
 import type { Message } from '../trace/message';
 import type { PromptTokens, Turn } from '../trace/turn';
-import type { CallRoute, Engine } from './engine';
+import type { Engine } from './engine';
+import type { PostToModel } from './token-routes/routes';
 
 export const captureSchema = z.object({
   /** `off` adds nothing; `tokens` asks for ids and logprobs; `exact` also takes the server's most complete route. */
@@ -72,7 +73,7 @@ export function completePrompt(
 
 export interface TurnSources {
   engine: Engine;
-  call: CallRoute;
+  post: PostToModel;
   request: JsonObject;
   exact: boolean;
   rendered?: RenderedPrompt;
@@ -82,7 +83,7 @@ export interface TurnSources {
 /** Fills in what a stock server's reply leaves out. Nothing is used that disagrees with the reply's own counts. */
 export async function completeTurns(
   turns: Turn[],
-  { engine, call, request, exact, rendered, vocabulary }: TurnSources,
+  { engine, post, request, exact, rendered, vocabulary }: TurnSources,
 ) {
   const [first] = turns;
   if (!first) return turns;
@@ -94,7 +95,7 @@ export async function completeTurns(
   // Several choices do not come from one seed in a way that can be repeated one by one.
   const recovered =
     exact && prompt && turns.length === 1 && first.completion?.missing?.count
-      ? await engine.recoverTokens?.(call, request, prompt.ids, first.completion)
+      ? await engine.recoverTokens?.(post, request, prompt.ids, first.completion)
       : undefined;
   return turns.map((turn): Turn => ({ ...turn, prompt, completion: recovered ?? turn.completion }));
 }

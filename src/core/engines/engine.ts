@@ -5,10 +5,10 @@ import type { Stage } from '../sampling/sampler';
 import type { JsonObject } from '../support/json';
 import type { ProtocolId } from '../trace/exchange';
 import type { CompletionTokens, PromptTokens } from '../trace/turn';
-import type { TokenRoutes } from './token-routes/routes';
+import type { PostToModel, TokenRoutes } from './token-routes/routes';
 import type { EngineId } from './upstream';
 
-/** Calls a route of one upstream: a POST if there is a body, else a GET. Gives undefined on any failure. */
+/** Calls a route of one upstream that runs no model: a POST if there is a body, else a GET. Gives undefined on any failure. */
 export type CallRoute = (path: string, body?: JsonObject) => Promise<unknown>;
 
 export interface DetectionInput {
@@ -62,6 +62,7 @@ export interface Engine<Id extends string = EngineId> {
     model: string | undefined,
     protocol: ProtocolId,
     request: JsonObject,
+    post: PostToModel,
   ): Promise<Report | undefined>;
   tokenRoutes?: TokenRoutes;
   /** What exact mode does here, and what it still cannot get. */
@@ -72,7 +73,7 @@ export interface Engine<Id extends string = EngineId> {
   renderPrompt?(call: CallRoute, request: JsonObject): Promise<Pick<PromptTokens, 'ids' | 'pieces'> | undefined>;
   /** Recovers tokens that even a non-streamed reply left out, or gives undefined if it cannot prove them. */
   recoverTokens?(
-    call: CallRoute,
+    post: PostToModel,
     request: JsonObject,
     prompt: Int32Array,
     partial: CompletionTokens,

@@ -1,3 +1,4 @@
+import { llamaCompletion } from '../protocols/llama-completion';
 import { FIELDS, MODEL_FILE_FIELDS, NEUTRAL } from '../sampling/fields';
 import { everywhere, valuesIn } from '../sampling/rules';
 import { STAGES } from '../sampling/sampler';
@@ -5,7 +6,8 @@ import { toUtf8 } from '../support/bytes';
 import { asArray, asNumber, asString, dig, isObject } from '../support/json';
 import type { CompletionTokens } from '../trace/turn';
 import { type Engine, logprobFields } from './engine';
-import { llamaRoutes, scoreOne } from './token-routes/llama-completion';
+import { llamaRoutes, withScoresAt } from './token-routes/llama-completion';
+import type { PostToModel } from './token-routes/routes';
 
 const MOST_TOKENS_SCORED = 256;
 
@@ -46,47 +48,39 @@ export const llamaCpp: Engine<'llama.cpp'> = {
     return { ids: Int32Array.from(ids), pieces: tokens.map((token) => pieceBytes(dig(token, 'piece'))) };
   },
 
-  async recoverTokens(call, request, prompt, partial) {
+  async recoverTokens(strictPost, request, prompt, partial) {
+    // The reply is good without them, so a failure only leaves something unknown.
+    const post: PostToModel = (protocol, body) => strictPost(protocol, body).catch(() => undefined);
     const { messages: _messages, tools: _tools, logprobs: _logprobs, top_logprobs: _top, ...sampling } = request;
     const length = partial.ids.length + (partial.missing?.count ?? 0);
-    const again = await call('/completion', {
+    const again = await post(llamaCompletion, {
       ...sampling,
       prompt: [...prompt],
       n_predict: length,
       return_tokens: true,
     });
     const ids = Int32Array.from(asArray(dig(again, 'tokens')), (id) => asNumber(id) ?? -1);
-    const places = ids.length === length ? placesIn(ids, partial) : undefined;
-    if (!places) return undefined;
+    const offsets = ids.length === length ? offsetsIn(ids, partial) : undefined;
+    if (!offsets) return undefined;
 
-    const whole = {
+    const receivedAt = new Map(offsets.map((offset, received) => [offset, received]));
+    const spread = <T>(values: ArrayLike<T> | undefined) =>
+      Array.from(ids, (_id, offset) => values?.[receivedAt.get(offset) ?? -1]);
+    const known = {
       ids,
-      logprobs: new Float64Array(length).fill(Number.NaN),
-      pieces: new Array<Uint8Array | undefined>(length).fill(undefined),
-      alternatives: new Array<NonNullable<CompletionTokens['alternatives']>[number]>(length).fill(undefined),
+      logprobs: Float64Array.from(spread(partial.logprobs), (logprob) => logprob ?? Number.NaN),
+      pieces: spread(partial.pieces),
+      alternatives: spread(partial.alternatives),
     };
-    const known = new Set(places);
-    places.forEach((place, offset) => {
-      whole.logprobs[place] = partial.logprobs?.[offset] ?? Number.NaN;
-      whole.pieces[place] = partial.pieces?.[offset];
-      whole.alternatives[place] = partial.alternatives?.[offset];
-    });
-    const unknown = [...ids.keys()].filter((place) => !known.has(place));
-    for (const place of request.post_sampling_probs ? [] : unknown.slice(0, MOST_TOKENS_SCORED)) {
-      const scored = await scoreOne(
-        {
-          post: call,
-          model: asString(request.model),
-          ids: [...prompt, ...ids],
-          alternatives: asNumber(request.top_logprobs) ?? 1,
-        },
-        prompt.length + place,
-      );
-      whole.logprobs[place] = scored.logprob;
-      whole.pieces[place] = scored.bytes;
-      whole.alternatives[place] = scored.alternatives;
-    }
-    return { ...whole, recovered: unknown };
+    const recovered = [...ids.keys()].filter((offset) => !receivedAt.has(offset));
+    const toScore = request.post_sampling_probs ? [] : recovered.slice(0, MOST_TOKENS_SCORED);
+    const call = {
+      post,
+      model: asString(request.model),
+      ids: [...prompt],
+      alternatives: asNumber(request.top_logprobs) ?? 1,
+    };
+    return { ...(await withScoresAt(call, known, toScore)), recovered };
   },
 
   sampling: {
@@ -106,7 +100,7 @@ export const llamaCpp: Engine<'llama.cpp'> = {
     processedLogprobFields: { post_sampling_probs: true },
   },
 
-  async reportSampling(call, model) {
+  async reportSampling(call, model, _protocol, _request, post) {
     const settings = dig(
       await call(`/props${model ? `?model=${encodeURIComponent(model)}` : ''}`),
       'default_generation_settings',
@@ -114,7 +108,7 @@ export const llamaCpp: Engine<'llama.cpp'> = {
     const params = dig(settings, 'params');
     if (!isObject(params)) return undefined;
     // /props hides the length set by -n. A generation shows it, and this grammar ends one at its first token.
-    const used = await call('/completion', { model, prompt: '.', grammar: 'root ::= ""' });
+    const used = await post(llamaCompletion, { model, prompt: '.', grammar: 'root ::= ""' }).catch(() => undefined);
     const length = asNumber(dig(used, 'generation_settings', 'n_predict')) ?? -1;
     const order = asArray(params.samplers).flatMap((name) => STAGES.find((stage) => stage === name) ?? []);
     const others = Object.entries(OTHER_SAMPLERS_OFF).filter(([name, off]) => (params[name] ?? off) !== off);
@@ -133,14 +127,14 @@ function pieceBytes(piece: unknown): Uint8Array {
 }
 
 /** Where each received token lies among `ids`, or undefined if the second run sampled something else. */
-function placesIn(ids: Int32Array, { ids: received, missing }: CompletionTokens): number[] | undefined {
+function offsetsIn(ids: Int32Array, { ids: received, missing }: CompletionTokens): number[] | undefined {
   const afterGap = new Set(missing?.gaps.map((gap) => gap.offset));
-  const places: number[] = [];
-  for (const [offset, id] of received.entries()) {
+  const offsets: number[] = [];
+  for (const [index, id] of received.entries()) {
     // The tokens of one character can repeat an id, and the one that was sent is not the first of them.
-    const place = ids.indexOf(id, (places.at(-1) ?? -1) + (afterGap.has(offset) ? 2 : 1));
-    if (place < 0) return undefined;
-    places.push(place);
+    const offset = ids.indexOf(id, (offsets.at(-1) ?? -1) + (afterGap.has(index) ? 2 : 1));
+    if (offset < 0) return undefined;
+    offsets.push(offset);
   }
-  return places;
+  return offsets;
 }

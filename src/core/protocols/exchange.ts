@@ -1,8 +1,14 @@
-import { concatBytes, fromUtf8 } from '../support/bytes';
 import { ShapeError } from '../support/decode';
 import { parseJson, tryParseJson } from '../support/json';
 import { ellipsis, errorText } from '../support/words';
-import type { Ending, Exchange, ExchangeOutcome, Frame, Header } from '../trace/exchange';
+import {
+  type Ending,
+  type Exchange,
+  type ExchangeOutcome,
+  type Frame,
+  type Header,
+  responseText,
+} from '../trace/exchange';
 import type { TraceError } from '../trace/trace';
 import { protocolOf } from '.';
 import { FaultLog } from './faults';
@@ -132,8 +138,8 @@ export class ExchangeReader {
   }
 
   private endBody(): void {
-    const { status = 200, request, chunks, frames } = this.exchange;
-    const raw = fromUtf8(concatBytes(chunks)).replace(/^\ufeff/, '');
+    const { status = 200, request, frames } = this.exchange;
+    const raw = responseText(this.exchange).replace(/^\ufeff/, '');
     frames.push({ at: this.now, raw, output: 0 });
     const reported = () => readError(tryParseJson(raw), status);
     if (status >= 400) {

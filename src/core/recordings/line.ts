@@ -28,14 +28,14 @@ export const playgroundNoteSchema = z.object({
 });
 export type PlaygroundNote = z.infer<typeof playgroundNoteSchema>;
 
-const place = { tokenloupe: z.literal(RECORDING_VERSION), trace: z.string(), call: size };
+const lineStart = { tokenloupe: z.literal(RECORDING_VERSION), trace: z.string(), call: size };
 
 /** The texts that repeat from call to call, each stored as a delta against the same text of the base call. */
-export const SHARED_TEXTS = ['request', 'clientRequest', 'echo', 'filledIn'] as const;
+export const SHARED_TEXTS = ['request', 'clientRequest', 'echo', 'filledIn', 'sideCalls'] as const;
 export type SharedText = (typeof SHARED_TEXTS)[number];
 
 export const exchangeLine = z.object({
-  ...place,
+  ...lineStart,
   type: z.literal('exchange'),
   base: z.optional(size),
   dialect: protocolIdSchema,
@@ -48,6 +48,7 @@ export const exchangeLine = z.object({
   clientRequest: z.optional(delta),
   echo: z.optional(delta),
   filledIn: z.optional(delta),
+  sideCalls: z.optional(delta),
   response: z.array(z.union([z.string(), size], { error: 'a string or a length' })),
   times: z.array(z.number()),
   /** Absent only in a call that is still in flight, which is sent to the page but never written. */
@@ -65,12 +66,17 @@ export const exchangeLine = z.object({
     bridged: z.boolean(),
     added: z.array(z.object({ field: z.string(), value: z.optional(z.unknown()), layer: z.string() })),
     notes: z.array(z.string()),
+    sideCallsOmitted: z.optional(size),
   }),
   /** On a call that the playground made. The draft's JSON copies from this line's own request. */
   playground: z.optional(z.object({ id: z.string(), draft: delta })),
 });
 
-const tailLine = z.object({ ...place, type: z.literal('tail'), text: z.string() });
+export const sideCallsSchema = z.array(
+  z.object({ url: z.optional(z.string()), status: z.optional(z.int()), request: z.string(), response: z.string() }),
+);
+
+const tailLine = z.object({ ...lineStart, type: z.literal('tail'), text: z.string() });
 
 export const lineSchema = z.discriminatedUnion('type', [exchangeLine, tailLine], { error: '"exchange" or "tail"' });
 
@@ -88,7 +94,7 @@ export const quotedTraceId = (bytes: Uint8Array) => OPENING.exec(fromUtf8(bytes.
 const ECHOES =
   /"(?:prompt_token_ids|input_ids|is_content)":\s*\[[^[\]]*\]|"message_spans":\s*\[[\d\s,[\]nul]*\]|"routed_experts":\s*(?:"[^"]*"|\{[^{}]*\})/g;
 
-/** Takes the echoes of the prompt out of a response, leaving the length of each in its place. */
+/** Takes the echoes of the prompt out of a response, leaving the length of each in its lineStart. */
 export function splitEchoes(body: string): { response: ExchangeLine['response']; echo: string } {
   const response: ExchangeLine['response'] = [];
   let echo = '';

@@ -1,12 +1,13 @@
 import { completePrompt } from '../engines/capture';
 import { ExchangeReader } from '../protocols/exchange';
 import { commitExchange, readConversationOrNothing, turnsOf } from '../protocols/turns';
-import { concatBytes, fromUtf8, toUtf8 } from '../support/bytes';
+import { toUtf8 } from '../support/bytes';
+import { decode } from '../support/decode';
 import { asObject, tryParseJson } from '../support/json';
 import { sum } from '../support/lists';
 import { ellipsis } from '../support/words';
 import type { Vocabulary } from '../tokenizer/vocabulary';
-import type { Ending, Exchange } from '../trace/exchange';
+import { type Ending, type Exchange, responseText } from '../trace/exchange';
 import { pathTo } from '../trace/graph';
 import { messageText } from '../trace/message';
 import { emptyTrace, type Trace } from '../trace/trace';
@@ -21,6 +22,7 @@ import {
   type RecordingLine,
   SHARED_TEXTS,
   type SharedText,
+  sideCallsSchema,
   splitEchoes,
 } from './line';
 
@@ -52,6 +54,7 @@ export function textsOf(line: ExchangeLine, earlier: Map<number, Texts>): Texts 
 }
 
 const parseObject = (text: string) => asObject(tryParseJson(text));
+const readSideCalls = (text: string) => (text ? decode(sideCallsSchema, tryParseJson(text), 'sideCalls') : undefined);
 
 /** A call as a line that needs no other, until `shareWith` turns its texts into deltas. */
 export function lineOf(
@@ -60,13 +63,15 @@ export function lineOf(
   { exchange, turns, prompt, end, playground, redact, ...bodies }: ProxiedCall,
   shareWith?: { call: number; texts: Texts },
 ): ExchangeLine {
-  const { protocol, url, startedAt, status, requestHeaders, responseHeaders, frames, chunks, proxy } = exchange;
-  const { response, echo } = splitEchoes(redact(fromUtf8(concatBytes(chunks))));
+  const { protocol, url, startedAt, status, requestHeaders, responseHeaders, frames } = exchange;
+  const { sideCalls, ...proxy } = exchange.proxy;
+  const { response, echo } = splitEchoes(redact(responseText(exchange)));
   const texts = {
     request: redact(bodies.request),
     clientRequest: redact(bodies.clientRequest ?? ''),
     echo,
     filledIn: writeFilledIn(end || turns.length ? turns : [{ prompt }]),
+    sideCalls: sideCalls ? redact(JSON.stringify(sideCalls)) : '',
   };
   const deltas = SHARED_TEXTS.filter((name) => texts[name]).map((name) => [
     name,
@@ -133,7 +138,11 @@ export class RecordedTrace {
     }
     const texts = textsOf(line, this.texts);
     const { dialect: protocol, url, startedAt, status, requestHeaders, responseHeaders, end } = line;
-    const proxy = { ...line.proxy, clientRequest: parseObject(texts.clientRequest.join('')) };
+    const proxy = {
+      ...line.proxy,
+      clientRequest: parseObject(texts.clientRequest.join('')),
+      sideCalls: readSideCalls(texts.sideCalls.join('')),
+    };
     const reader = new ExchangeReader({
       protocol,
       url,

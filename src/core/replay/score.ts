@@ -61,7 +61,7 @@ function resultOf({ trace }: Replay, { node, from, to }: NodeRange, scores: Scor
 }
 
 /** Scores ranges that lie on one path, in order, with the one sequence that ends at the last. */
-async function scoreTogether(replay: Replay, ranges: NodeRange[]): Promise<TaskResult[]> {
+async function scorePath(replay: Replay, ranges: NodeRange[]): Promise<TaskResult[]> {
   const { server, trace } = replay;
   const last = at(ranges, ranges.length - 1);
   const end = Math.min(last.to, exactLength(at(trace.nodes, last.node)));
@@ -109,6 +109,6 @@ export function scoreTasks(replay: Replay): Task[] {
   );
   return [...groups.values()].map((ranges) => ({
     nodes: ranges.map(({ node }) => node),
-    run: () => scoreTogether(replay, ranges),
+    run: (server) => scorePath({ ...replay, server }, ranges),
   }));
 }

@@ -1,7 +1,7 @@
 import { spellValues } from '../defaults/pin';
 import type { RenderedPrompt } from '../engines/capture';
 import type { CallRoute, Engine } from '../engines/engine';
-import type { PostRoute } from '../engines/token-routes/routes';
+import type { PostToModel } from '../engines/token-routes/routes';
 import type { Protocol } from '../protocols/protocol';
 import { FIELDS, NEUTRAL, OTHER_NAMES, type Values } from '../sampling/fields';
 import { valuesIn } from '../sampling/rules';
@@ -17,7 +17,7 @@ export interface ReplayServer {
   model: string | undefined;
   contextLength?: number;
   call: CallRoute;
-  post: PostRoute;
+  post: PostToModel;
   /** Makes a model call and records it. Rejects with the server's own reason if it gives no reply. */
   callModel(protocol: Protocol, request: JsonObject, rendered?: RenderedPrompt): Promise<Turn>;
   /** What its Chat route uses for an empty request, as far as that is known. */

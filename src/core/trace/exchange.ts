@@ -1,3 +1,4 @@
+import { concatBytes, fromUtf8 } from '../support/bytes';
 import type { JsonObject } from '../support/json';
 import type { Fault } from './fault';
 import type { TraceError } from './trace';
@@ -31,6 +32,14 @@ export interface Addition {
   layer: string;
 }
 
+/** A further model call that was made to complete a reply's tokens, with its bodies as they went over the wire. */
+export interface SideCall {
+  url?: string;
+  status?: number;
+  request: string;
+  response: string;
+}
+
 /** What the proxy did between the client and the upstream. */
 export interface ProxyReport {
   upstream: string;
@@ -43,6 +52,9 @@ export interface ProxyReport {
   clientRequest?: JsonObject;
   added: Addition[];
   notes: string[];
+  sideCalls?: SideCall[];
+  /** How many more were made, and not kept. */
+  sideCallsOmitted?: number;
 }
 
 /** One model call as it went over the wire, without credentials. Plain data, so it can cross to a worker. */
@@ -69,3 +81,5 @@ export interface Exchange {
   assembled?: JsonObject;
   proxy?: ProxyReport;
 }
+
+export const responseText = ({ chunks }: Pick<Exchange, 'chunks'>) => fromUtf8(concatBytes(chunks));

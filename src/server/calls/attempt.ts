@@ -6,11 +6,13 @@ import type { PlaygroundNote } from '../../core/recordings/line';
 import type { ProxiedCall } from '../../core/recordings/recorded-trace';
 import { errorText } from '../../core/support/words';
 import type { Vocabulary } from '../../core/tokenizer/vocabulary';
-import type { Ending, Header } from '../../core/trace/exchange';
+import { type Ending, type Header, responseText } from '../../core/trace/exchange';
 import type { Turn } from '../../core/trace/turn';
 import type { OpenCall, Recorder } from '../recordings/recorder';
 import { routeCaller } from '../upstreams/detect';
+import type { modelPoster } from './call-model';
 import { headersForUpstream } from './headers';
+import { KeptCalls } from './kept-calls';
 import type { Plan, PlanOptions } from './plan';
 import { withTimeout } from './timeout';
 import { ProxyError, requestUpstream } from './upstream-request';
@@ -66,6 +68,7 @@ export class Attempt {
     private readonly options: CallOptions,
     readonly plan: Plan,
     number: number,
+    private readonly posterFor: typeof modelPoster,
   ) {
     const { accessToken } = services;
     const {
@@ -206,16 +209,13 @@ export class Attempt {
     return this.saving;
   }
 
-  private routeCaller(signal: AbortSignal) {
-    const { upstream, headers } = this.options;
-    return routeCaller(upstream, signal, { headers, accessToken: this.services.accessToken });
-  }
-
   private render(): Promise<RenderedPrompt | undefined> | undefined {
     const { capture, json = {} } = this.plan;
     if (!capture) return undefined;
     this.rendering ??= withTimeout(RENDER_TIMEOUT_MS, this.options.signal, async (signal) => {
-      return this.options.rendered ?? capture.engine.renderPrompt?.(this.routeCaller(signal), json);
+      const { upstream, headers, rendered } = this.options;
+      const call = routeCaller(upstream, signal, { headers, accessToken: this.services.accessToken });
+      return rendered ?? capture.engine.renderPrompt?.(call, json);
     });
     return this.rendering;
   }
@@ -230,13 +230,21 @@ export class Attempt {
     const { capture, json: request = {} } = this.plan;
     if (!capture || !turns[0]) return turns;
     const rendered = turns[0].prompt?.spans ? undefined : await this.render();
-    return completeTurns(turns, {
-      ...capture,
-      call: this.routeCaller(this.options.signal),
-      request,
-      rendered,
-      vocabulary,
-    });
+    const { upstream, signal } = this.options;
+    const kept = new KeptCalls();
+    const post = this.posterFor({ upstream, signal, headers: Object.fromEntries(pairsOf(this.headers)) }, kept.add);
+    const completed = await completeTurns(turns, { ...capture, post, request, rendered, vocabulary });
+    if (kept.calls.length) {
+      const { proxy } = this.call.exchange;
+      proxy.sideCalls = kept.calls.map(({ request, exchange }) => ({
+        url: exchange.url,
+        status: exchange.status,
+        request,
+        response: responseText(exchange),
+      }));
+      proxy.sideCallsOmitted = kept.omitted;
+    }
+    return completed;
   }
 
   private end(how: Ending['how'], cause?: string): void {

@@ -1,14 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { PostToModel } from '../../core/engines/token-routes/routes';
 import type { ExchangeReader } from '../../core/protocols/exchange';
 import { timingOf } from '../../core/protocols/timing';
-import { concatBytes, fromUtf8 } from '../../core/support/bytes';
+import type { ProxiedCall } from '../../core/recordings/recorded-trace';
 import { ShapeError } from '../../core/support/decode';
-import type { Exchange } from '../../core/trace/exchange';
+import { tryParseJson } from '../../core/support/json';
+import { type Exchange, responseText } from '../../core/trace/exchange';
 import type { Turn } from '../../core/trace/turn';
 import type { RequestResult } from '../metrics';
 import type { Upstream } from '../upstreams/registry';
 import { Attempt, type CallOptions, type CallServices } from './attempt';
-import { type Plan, planCall, unchanged } from './plan';
+import { type Plan, planCall, readRequest, unchanged } from './plan';
 
 export interface FinishedCall {
   exchange: Exchange;
@@ -27,7 +29,7 @@ export const isMissingRoute = (status: number, body: string) =>
 
 /** Whether a refusal shows that this upstream must be asked another way. What it shows is remembered. */
 function learnFrom({ plan, reader: { exchange } }: Attempt, { messages = 'auto', learned }: Upstream): boolean {
-  const body = fromUtf8(concatBytes(exchange.chunks));
+  const body = responseText(exchange);
   const { status = 0 } = exchange;
   if (plan.protocol.bridge && messages === 'auto' && isMissingRoute(status, body)) {
     learned.lacksMessages = true;
@@ -71,7 +73,7 @@ async function finish(attempt: Attempt, { signal, deliver = readWhole }: CallOpt
 
 /** Records and answers a request that never reaches the upstream. */
 export function refuseCall(services: CallServices, options: CallOptions, status: number, message: string) {
-  const attempt = new Attempt(services, options, unchanged(options.request), 1);
+  const attempt = new Attempt(services, options, unchanged(options.request), 1, modelPoster);
   attempt.refuse(status, JSON.stringify(options.request.protocol.errorBody(status, message)));
   return finish(attempt, options, 0);
 }
@@ -86,6 +88,40 @@ export function callModel(services: CallServices, options: CallOptions): Promise
   return call;
 }
 
+/** Makes a call that is no turn of a recorded trace. Each attempt goes to `record`, to be stored with what it serves. */
+export function callModelAside(options: Omit<CallOptions, 'traceId'>, record: (call: ProxiedCall) => unknown) {
+  const begin = (_traceId: string, call: ProxiedCall) => ({
+    save: async () => void (await record(call)),
+    withdraw() {},
+    progress() {},
+    async saveTail() {},
+  });
+  return callModel({ recorder: { begin }, warn() {} }, { ...options, traceId: '', skipDefaults: true });
+}
+
+/** The server's own reason for giving no reply. */
+export function failureOf({ upstream, request }: Pick<CallOptions, 'upstream' | 'request'>, exchange: Exchange): Error {
+  const { status = 0, error, refusal } = exchange;
+  const reason = error?.message ?? refusal?.reason ?? 'The server sent no reply.';
+  return new Error(
+    status >= 400 ? `"${upstream.name}" answered ${request.path} with HTTP ${status}: ${reason}` : reason,
+  );
+}
+
+/** For engines, which read more from an answer than its reply. */
+export function modelPoster(
+  caller: Pick<CallOptions, 'upstream' | 'signal' | 'headers'>,
+  record: (call: ProxiedCall) => unknown,
+): PostToModel {
+  return async (protocol, body) => {
+    const options = { ...caller, request: readRequest(protocol, protocol.path, body) };
+    const { exchange } = await callModelAside(options, record);
+    const json = exchange.status === 200 ? tryParseJson(responseText(exchange)) : undefined;
+    if (json === undefined) throw failureOf(options, exchange);
+    return json;
+  };
+}
+
 async function attemptUntilDone(services: CallServices, options: CallOptions): Promise<FinishedCall> {
   const { upstream, request, signal } = options;
   for (let retries = 0; ; ) {
@@ -98,7 +134,7 @@ async function attemptUntilDone(services: CallServices, options: CallOptions): P
       if (error instanceof ShapeError) return refuseCall(services, options, 400, `${error.message}.`);
       throw error;
     }
-    const attempt = new Attempt(services, options, plan, retries + 1);
+    const attempt = new Attempt(services, options, plan, retries + 1, modelPoster);
     const announced = attempt.announce();
     await attempt.send();
     if (!attempt.accepted && learnFrom(attempt, upstream)) {

@@ -27,6 +27,7 @@ import { readRequest } from '../calls/plan';
 import { streamLines } from '../json-lines';
 import type { Metrics } from '../metrics';
 import { jsonBody } from '../request-json';
+import type { ProbeServices } from '../upstreams/probe-folder';
 import type { Upstreams } from '../upstreams/registry';
 import { askSampling } from '../upstreams/sampling';
 
@@ -34,7 +35,7 @@ const CALLS_AT_ONCE = 4;
 const ALTERNATIVES = 10;
 const UPDATE_INTERVAL_MS = 60;
 
-interface Services extends CallServices {
+interface Services extends CallServices, ProbeServices {
   upstreams: Upstreams;
   metrics: Metrics;
 }
@@ -75,7 +76,7 @@ export function samplesRoute(services: Services) {
       async function drawColumn(name: string, question: Question, column: number): Promise<void> {
         const upstream = services.upstreams.get(name);
         if (!upstream) throw new Error(`No upstream is named "${name}".`);
-        let answer = await askSampling(upstream, question, signal);
+        let answer = await askSampling(services, upstream, question, signal);
         await send({ column, answer });
         const { model, prompt, effective } = answer;
         const rendered = prompt && { ids: prompt.ids, pieces: prompt.pieces?.slice() };

@@ -88,6 +88,9 @@ test('token capture recovers the ids of split characters', async () => {
     8420, 25, 11162, 99, 102, 323, 220, 150152, 323, 18137, 109, 119, 51950, 13, 151645,
   ]);
   expect([node.recovered.length, node.values.logprobs.slice(-15).every((logprob) => logprob < 0)]).toEqual([4, true]);
+  const { calls } = await trace();
+  const [{ url, response }] = calls[0].exchange.proxy.sideCalls;
+  expect([calls.length, url, JSON.parse(response).tokens.length]).toEqual([1, `${llama.url}/completion`, 15]);
 });
 
 test("bridged count_tokens equals the server's own count", async () => {

@@ -19,16 +19,18 @@ import { forEachLimited } from '../../core/support/concurrency';
 import { errorText } from '../../core/support/words';
 import type { Vocabulary } from '../../core/tokenizer/vocabulary';
 import type { Trace } from '../../core/trace/trace';
+import { KeptCalls } from '../calls/kept-calls';
 import type { Recorder } from '../recordings/recorder';
+import type { ProbeServices } from '../upstreams/probe-folder';
 import type { Upstream } from '../upstreams/registry';
 import { explainFileError, UsageError } from '../usage-error';
 import { connect } from './connect';
 
-export type TraceToReplay =
+type TraceToReplay =
   | { run: string; trace: Trace; record: TraceRecord; tokenizer?: string; vocabulary?: Vocabulary }
   | { id: string; error: string };
 
-export interface Batch {
+export interface Batch extends ProbeServices {
   upstream: Upstream;
   options: ReplayOptions;
   concurrency: number;
@@ -132,12 +134,10 @@ export async function runBatch({
   recorder,
   signal,
   onProgress,
+  ...services
 }: Batch): Promise<void> {
   const counts = { tracesDone: 0, requests: 0 };
-  const serverFor = await connect(upstream, options.model, signal, () =>
-    onProgress({ ...counts, requests: ++counts.requests }),
-  );
-
+  const serverFor = await connect(services, upstream, options.model, signal);
   const server = serverFor(() => undefined);
 
   async function* work(): AsyncGenerator<() => Promise<unknown>> {
@@ -167,12 +167,15 @@ export async function runBatch({
       let left = tasks.length;
       for (const task of tasks) {
         yield async () => {
-          const calls: ProxiedCall[] = [];
-          for (const result of await perform(
-            task,
-            serverFor((call) => calls.push(call)),
-          ))
-            await onProgress({ ...(await results.add(result, calls.splice(0))), ...counts });
+          const kept = new KeptCalls();
+          const recording = serverFor((call) => {
+            kept.add(call);
+            onProgress({ ...counts, requests: ++counts.requests });
+          });
+          const done = await perform(task, recording);
+          if (kept.calls[0] && kept.omitted) kept.calls[0].exchange.proxy.sideCallsOmitted = kept.omitted;
+          for (const result of done)
+            await onProgress({ ...(await results.add(result, kept.calls.splice(0))), ...counts });
           if (!--left && !signal.aborted) await onProgress({ ...counts, tracesDone: ++counts.tracesDone });
         };
       }

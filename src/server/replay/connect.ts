@@ -1,16 +1,14 @@
-import { randomInt } from 'node:crypto';
 import { knownValues } from '../../core/defaults/pin';
 import { engineOf } from '../../core/engines';
-import type { PostRoute } from '../../core/engines/token-routes/routes';
+import { captureSchema } from '../../core/engines/capture';
 import { chat } from '../../core/protocols';
 import { pathOf } from '../../core/protocols/protocol';
-import { readError } from '../../core/protocols/reducer';
 import type { ProxiedCall } from '../../core/recordings/recorded-trace';
 import { ALTERNATIVES, type ReplayServer } from '../../core/replay/server';
-import { ellipsis } from '../../core/support/words';
-import { callModel } from '../calls/call-model';
+import { callModelAside, failureOf, modelPoster } from '../calls/call-model';
 import { readRequest } from '../calls/plan';
-import { callUpstream, detect, routeCaller } from '../upstreams/detect';
+import { detect, routeCaller } from '../upstreams/detect';
+import type { ProbeServices } from '../upstreams/probe-folder';
 import type { Upstream } from '../upstreams/registry';
 import { askSampling } from '../upstreams/sampling';
 
@@ -19,22 +17,14 @@ type ServerFor = (record: (call: ProxiedCall) => void) => ReplayServer;
 
 /** Replays skip the upstream's defaults: a recorded call already has those that it was made with. */
 export async function connect(
+  services: ProbeServices,
   upstream: Upstream,
   wanted: string | undefined,
   signal: AbortSignal,
-  onRequest: () => void,
 ): Promise<ServerFor> {
   const bare = { ...upstream, sampling: undefined, chatTemplateKwargs: undefined };
   const request = { model: wanted, messages: [{ role: 'user', content: 'Hello' }] };
-  const { effective, model } = await askSampling(bare, { dialect: chat.id, request }, signal);
-  const post: PostRoute = async (path, body) => {
-    const { status, json, answer, text } = await callUpstream(upstream, path, body, signal);
-    onRequest();
-    if (json !== undefined) return json;
-    throw new Error(
-      `"${upstream.name}" answered ${path} with HTTP ${status}: ${readError(answer)?.message ?? ellipsis(text.trim(), 200)}`,
-    );
-  };
+  const { effective, model } = await askSampling(services, bare, { dialect: chat.id, request }, signal);
   const { models } = await detect(upstream, signal);
   const { contextLength } = models.find(({ id }) => id === model) ?? models[0] ?? {};
   const engine = engineOf(effective.engine, effective.gateway);
@@ -45,33 +35,14 @@ export async function connect(
     contextLength,
     defaults: knownValues(effective),
     call: routeCaller(upstream, signal),
-    post,
+    post: modelPoster({ upstream, signal }, record),
     async callModel(protocol, body, rendered) {
-      const path = pathOf(protocol, engine);
-      const begin = (_traceId: string, call: ProxiedCall) => ({
-        save: async () => record(call),
-        withdraw() {},
-        progress() {},
-        async saveTail() {},
-      });
-      const { exchange, turns } = await callModel(
-        { recorder: { begin }, warn() {} },
-        {
-          upstream,
-          engine,
-          signal,
-          rendered,
-          traceId: '',
-          request: readRequest(protocol, path, body),
-          skipDefaults: true,
-          capture: { mode: 'exact', alternatives: ALTERNATIVES, trainingMetadata: false, seed: randomInt(2 ** 31) },
-        },
-      );
-      onRequest();
-      const { outcome, status = 0, error, refusal } = exchange;
-      if (turns[0] && outcome === 'complete') return turns[0];
-      const reason = error?.message ?? refusal?.reason ?? 'The server sent no reply.';
-      throw new Error(status >= 400 ? `"${upstream.name}" answered ${path} with HTTP ${status}: ${reason}` : reason);
+      const request = readRequest(protocol, pathOf(protocol, engine), body);
+      const capture = captureSchema.parse({ mode: 'exact', alternatives: ALTERNATIVES });
+      const options = { upstream, engine, signal, rendered, request, capture };
+      const { exchange, turns } = await callModelAside(options, record);
+      if (turns[0] && exchange.outcome === 'complete') return turns[0];
+      throw failureOf(options, exchange);
     },
   });
 }

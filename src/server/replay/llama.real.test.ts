@@ -1,3 +1,4 @@
+import { readdirSync, readFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { promptIdsOf, repliesOf } from '../../core/replay/recorded-call';
 import { completionOf } from '../../core/trace/reply';
@@ -74,6 +75,25 @@ test('a greedy conversation is re-sent to the same ids, scores the same, and sho
     '1',
   );
   expect(thinking[0]).toMatchObject({ sent: 'messages', promptDifference: 11, same: false, firstDifference: 0 });
+}, 120_000);
+
+test('every call that a score makes is kept or counted, in far fewer lines than tokens', async () => {
+  const { server, tapped, dataDir } = await record({ temperature: 0 }, ['Show rare characters.']);
+  const before = tapped.sent('/completion').length;
+  const run = (await (await fetch(`${server.url}/api/runs`)).json()).find(({ recording }) => recording?.live);
+  const job = { upstream: 'gpu', run: run.id, traces: [{ id: 'test' }], options: { mode: 'score' } };
+  await (await server.post('/api/replay', job)).text();
+  const linesIn = (folder) =>
+    readdirSync(`${dataDir}/${folder}`).flatMap((name) =>
+      jsonLinesIn(readFileSync(`${dataDir}/${folder}/${name}`, 'utf8')),
+    );
+  const lines = linesIn('recordings');
+  expect(lines.map(({ type }) => type)).toEqual(['exchange', 'source', 'result']);
+  expect(linesIn('probes')).toMatchObject([{ trace: 'report-gpu', dialect: 'llama-completion', status: 200 }]);
+  const { exchanges } = lines[2].result;
+  const { sideCallsOmitted } = exchanges[0].proxy;
+  expect(sideCallsOmitted).toBeGreaterThan(exchanges.length);
+  expect(1 + exchanges.length + sideCallsOmitted).toBe(tapped.sent('/completion').length - before);
 }, 120_000);
 
 test('the same seed repeats a sampled reply, and another is told apart at its first token', async () => {

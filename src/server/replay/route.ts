@@ -11,10 +11,11 @@ import type { History } from '../recordings/history';
 import type { Recorder } from '../recordings/recorder';
 import { jsonBody } from '../request-json';
 import type { OpenRun } from '../runs/host';
+import type { ProbeServices } from '../upstreams/probe-folder';
 import type { Upstreams } from '../upstreams/registry';
 import { runBatch } from './batch';
 
-interface Parts {
+interface Parts extends ProbeServices {
   upstreams: Upstreams;
   recorder: Recorder;
   history: History;
@@ -46,10 +47,10 @@ export function replayRoute(parts: Parts) {
     return streamLines<ReplayProgress>(c, async (onProgress, signal) => {
       setMaxListeners(0, signal);
       return runBatch({
+        ...parts,
         ...job,
         upstream,
         sources: await openJob(parts, job),
-        recorder: parts.recorder,
         signal,
         onProgress,
       });

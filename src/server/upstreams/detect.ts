@@ -19,7 +19,7 @@ export interface Caller {
   accessToken?: string;
 }
 
-/** `answer` is the body whatever the status, and `json` only that of a success. */
+/** For routes that run no model. `json` is the body only of a success. */
 export async function callUpstream(
   upstream: Upstream,
   path: string,
@@ -39,8 +39,7 @@ export async function callUpstream(
   const response = await requestUpstream(upstream, request, signal);
   const status = response.statusCode ?? 502;
   const text = (await readAll(response)).toString('utf8');
-  const answer = tryParseJson(text);
-  return { status, headers: response.headers, text, answer, json: status === 200 ? answer : undefined };
+  return { status, headers: response.headers, text, json: status === 200 ? tryParseJson(text) : undefined };
 }
 
 export function routeCaller(upstream: Upstream, signal: AbortSignal, caller: Caller = {}): CallRoute {

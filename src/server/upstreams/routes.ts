@@ -9,7 +9,8 @@ import { streamLines } from '../json-lines';
 import { jsonBody } from '../request-json';
 import { detect } from './detect';
 import { upstreamEditSchema } from './edit';
-import { measureSampling, type ProbeServices } from './measure';
+import { measureSampling } from './measure';
+import type { ProbeServices } from './probe-folder';
 import type { Upstreams } from './registry';
 import { askSampling } from './sampling';
 
@@ -23,7 +24,7 @@ export function upstreamRoutes(upstreams: Upstreams, services: ProbeServices) {
     .get('/', (c) => c.json(upstreams.list()))
     .get('/:name/probe', async (c) => c.json(await detect(named(c), c.req.raw.signal)))
     .post('/:name/sampling', jsonBody(questionSchema), async (c) => {
-      const answer = await askSampling(named(c), c.req.valid('json'), c.req.raw.signal);
+      const answer = await askSampling(services, named(c), c.req.valid('json'), c.req.raw.signal);
       return c.json(z.encode(answerSchema, answer));
     })
     .post('/:name/measure', jsonBody(questionSchema), (c) => {

@@ -7,11 +7,12 @@ import { pathOf } from '../../core/protocols/protocol';
 import { ROUTES } from '../../core/sampling/launch';
 import { decode } from '../../core/support/decode';
 import { asString, withoutUndefined } from '../../core/support/json';
-import { isMissingRoute } from '../calls/call-model';
+import { isMissingRoute, modelPoster } from '../calls/call-model';
 import { planCall, readRequest } from '../calls/plan';
 import { withTimeout } from '../calls/timeout';
 import { ProxyError } from '../calls/upstream-request';
 import { callUpstream, detect, routeCaller } from './detect';
+import { type ProbeServices, saveReportCall } from './probe-folder';
 import type { Upstream } from './registry';
 
 export const REPORT_TIMEOUT_MS = 20_000;
@@ -37,17 +38,30 @@ export async function planQuestion(upstream: Upstream, { dialect, request }: Que
 }
 
 /** How an upstream would sample a request, from what it reports and its engine's rules. */
-export async function askSampling(upstream: Upstream, question: Question, cancelled?: AbortSignal): Promise<Answer> {
-  const answer = await withTimeout(REPORT_TIMEOUT_MS, cancelled, (signal) => samplingOf(upstream, question, signal));
+export async function askSampling(
+  services: ProbeServices,
+  upstream: Upstream,
+  question: Question,
+  cancelled?: AbortSignal,
+): Promise<Answer> {
+  const answer = await withTimeout(REPORT_TIMEOUT_MS, cancelled, (signal) =>
+    samplingOf(services, upstream, question, signal),
+  );
   cancelled?.throwIfAborted();
   return answer;
 }
 
-async function samplingOf(upstream: Upstream, question: Question, signal: AbortSignal): Promise<Answer> {
+async function samplingOf(
+  services: ProbeServices,
+  upstream: Upstream,
+  question: Question,
+  signal: AbortSignal,
+): Promise<Answer> {
   const { engine, plan, body, model, served } = await planQuestion(upstream, question, signal);
   const call = routeCaller(upstream, signal);
+  const post = modelPoster({ upstream: { ...upstream, retries: 0 }, signal }, (made) => saveReportCall(services, made));
   const [report, prompt] = await Promise.all([
-    engine.reportSampling?.(call, model, plan.protocol.id, body),
+    engine.reportSampling?.(call, model, plan.protocol.id, body, post),
     plan.protocol.takesTokenFields ? engine.renderPrompt?.(call, body) : undefined,
   ]);
   const effective = resolveSampling({

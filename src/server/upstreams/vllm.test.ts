@@ -20,7 +20,7 @@ async function ask(names, dialect, request, question = {}) {
     ...routes,
   });
   const upstream = { name: 'gpu', url: server.url, addedBy: 'launch', learned: {} };
-  return { server, ...(await askSampling(upstream, { dialect, request, ...question })) };
+  return { server, ...(await askSampling({}, upstream, { dialect, request, ...question })) };
 }
 
 async function rendered(name, question) {

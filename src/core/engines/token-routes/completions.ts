@@ -1,7 +1,7 @@
 import { completions } from '../../protocols/completions';
 import { toUtf8 } from '../../support/bytes';
 import { ShapeError } from '../../support/decode';
-import { asArray, asNumber, asString, dig, isObject } from '../../support/json';
+import { asArray, asNumber, asString, dig, isObject, type JsonObject } from '../../support/json';
 import type { Score, TokenRoutes } from './routes';
 
 function readPromptLogprob(listed: unknown, id: number): Score {
@@ -21,20 +21,23 @@ function readPromptLogprob(listed: unknown, id: number): Score {
   };
 }
 
-export const vllmRoutes: TokenRoutes = {
-  tokenize: (call, model, prompt) => call('/tokenize', { model, prompt, add_special_tokens: false }),
-  protocol: completions,
-  generateRequest: ({ model, ids, alternatives }, sampling) => ({
+const requestWith =
+  (idFields: JsonObject): TokenRoutes['generateRequest'] =>
+  ({ model, ids, alternatives }, sampling) => ({
     model,
     prompt: ids,
     logprobs: alternatives,
     ...sampling,
-    return_token_ids: true,
-    return_tokens_as_token_ids: true,
-  }),
+    ...idFields,
+  });
+
+export const vllmRoutes: TokenRoutes = {
+  tokenize: (call, model, prompt) => call('/tokenize', { model, prompt, add_special_tokens: false }),
+  protocol: completions,
+  generateRequest: requestWith({ return_token_ids: true, return_tokens_as_token_ids: true }),
 
   async score({ post, model, ids, alternatives }, from) {
-    const reply = await post(completions.path, {
+    const reply = await post(completions, {
       model,
       prompt: ids,
       max_tokens: 1,
@@ -52,11 +55,5 @@ export const tensorRtLlmRoutes: TokenRoutes = {
   tokenize: (call, model, prompt) => call('/_internal/tokenize', { model, prompt }),
   protocol: completions,
   // It gives ids only in place of the text.
-  generateRequest: ({ model, ids, alternatives }, sampling) => ({
-    model,
-    prompt: ids,
-    logprobs: alternatives,
-    ...sampling,
-    detokenize: false,
-  }),
+  generateRequest: requestWith({ detokenize: false }),
 };

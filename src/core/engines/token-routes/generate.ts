@@ -45,7 +45,7 @@ export const generateRoutes = (tokenizePath: string): TokenRoutes => ({
     // The first position asked for comes back without a value, so it starts one early.
     const start = Math.max(0, from - 1);
     const fields = { logprob_start_len: start, sampling_params: { max_new_tokens: 1, temperature: 1 } };
-    const [result] = [await call.post(generate.path, requestFor(call, fields))].flat();
+    const [result] = [await call.post(generate, requestFor(call, fields))].flat();
     const scores = readGenerateEntries(result, 'input');
     if (String(scores.map(({ tokenId }) => tokenId)) !== String(call.ids.slice(start))) {
       throw new ShapeError('meta_info.input_token_logprobs', 'does not list the ids that were sent');

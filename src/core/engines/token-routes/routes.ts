@@ -4,11 +4,11 @@ import type { Alternative } from '../../trace/node';
 import type { CompletionTokens } from '../../trace/turn';
 import type { CallRoute } from '../engine';
 
-/** Posts to a route of one upstream, and rejects with the server's own reason. */
-export type PostRoute = (path: string, body: JsonObject) => Promise<unknown>;
+/** Makes a recorded model call and gives the answer's JSON. Rejects with the server's own reason. */
+export type PostToModel = (protocol: Protocol, body: JsonObject) => Promise<unknown>;
 
 export interface TokenCall {
-  post: PostRoute;
+  post: PostToModel;
   model: string | undefined;
   ids: number[];
   alternatives: number;

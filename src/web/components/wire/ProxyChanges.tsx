@@ -1,4 +1,5 @@
-import { ellipsis } from '../../../core/support/words';
+import { tryParseJson } from '../../../core/support/json';
+import { count, ellipsis } from '../../../core/support/words';
 import type { ProxyReport } from '../../../core/trace/exchange';
 import { Facts, Scrolling, Section } from '../../ui/layout';
 import { Opaque } from '../trace/MessageBody';
@@ -13,7 +14,7 @@ const LAYERS: Record<string, string> = {
 };
 
 export function ProxyChanges({
-  report: { upstream, attempt, bridged, added, clientRequest },
+  report: { upstream, attempt, bridged, added, clientRequest, sideCalls = [], sideCallsOmitted = 0 },
 }: {
   report: ProxyReport;
 }) {
@@ -53,6 +54,20 @@ export function ProxyChanges({
           <p className="small muted">None.</p>
         )}
       </Section>
+      {sideCalls.length + sideCallsOmitted > 0 && (
+        <Section title="Further calls for this call's tokens">
+          {sideCalls.map(({ url, status = 'no answer', request, response }, index) => (
+            <Opaque
+              key={index}
+              label={`${url}: ${status}`}
+              value={{ request: tryParseJson(request), response: tryParseJson(response) ?? response }}
+            />
+          ))}
+          {sideCallsOmitted > 0 && (
+            <p className="small muted">Made, but too large to keep: {count(sideCallsOmitted, 'call')}.</p>
+          )}
+        </Section>
+      )}
     </Scrolling>
   );
 }
