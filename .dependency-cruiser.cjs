@@ -5,6 +5,7 @@ const forbid = (name, from, to) => ({ name, severity: 'error', from: { path: fro
 /** Each folder of core may import only those before it, types included. */
 const CORE_ORDER = [
   'support',
+  'links',
   'tokenizer',
   'trace',
   'text',

@@ -1,6 +1,7 @@
 import { rankOf, wordsOf } from '../core/checks/explain';
 import type { NotChecked } from '../core/checks/report';
 import { type Finding, SEVERITIES } from '../core/checks/rule';
+import { formatUrl, type Params } from '../core/links/url-schema';
 import { count, integer } from '../core/support/words';
 
 const EXAMPLES = 3;
@@ -16,10 +17,8 @@ interface Kind {
 
 function linkTo({ trace, node, offset, frame }: Finding, base: string, run: string): string {
   const view = offset === undefined ? (frame === undefined ? 'findings' : 'wire') : undefined;
-  const params = Object.entries({ run, node, offset, view, frame: view === 'wire' ? frame : undefined }).flatMap(
-    ([name, value]) => (value === undefined ? [] : [[name, String(value)]]),
-  );
-  return `${base.replace(/\/$/, '')}/trace/${encodeURIComponent(trace)}?${new URLSearchParams(params)}`;
+  const params: Params = { run, node, offset, view, frame: view === 'wire' ? frame : undefined };
+  return base.replace(/\/$/, '') + formatUrl({ page: 'trace', traceId: trace, params });
 }
 
 /** Findings by kind, keeping only the worst few of each. */

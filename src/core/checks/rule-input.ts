@@ -38,13 +38,13 @@ export class RuleInput {
     this.hasTokens = hasTokens(trace);
     const calls = new Map(trace.calls.map((call) => [call.node, call]));
     this.replies = trace.nodes.flatMap((node, id) =>
-      node.sampled && !node.replayed ? { id, node, call: calls.get(id) } : [],
+      node.sampled && !node.hypothetical ? { id, node, call: calls.get(id) } : [],
     );
   }
 
   /** Without those that a replay made. */
   get forks(): Fork[] {
-    this.foundForks ??= findForks(this.trace, this.vocabulary).filter(({ replayed }) => !replayed);
+    this.foundForks ??= findForks(this.trace, this.vocabulary).filter(({ hypothetical }) => !hypothetical);
     return this.foundForks;
   }
 

@@ -141,8 +141,8 @@ export function applyResult(trace: Trace, result: ReplayResult, vocabulary?: Voc
   else if (mode !== 'score' && !error) ({ nodes, calls } = withReply(trace, result, vocabulary));
   const first = trace.nodes.length;
   const added = nodes.length > first ? nodes.length - 1 : undefined;
-  if (added !== undefined && mode !== 'score')
-    nodes = nodes.map((each, id) => (id < first ? each : { ...each, replayed: mode }));
+  const hypothetical = mode === 'branch' ? 'edited' : 'resampled';
+  if (added !== undefined) nodes = nodes.map((each, id) => (id < first ? each : { ...each, hypothetical }));
   const replays = replaysOf(trace);
   const applied = { ...trace, nodes, calls };
   return replays ? withReplays(applied, { ...replays, results: [...replays.results, { ...result, added }] }) : applied;

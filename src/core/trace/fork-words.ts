@@ -58,25 +58,26 @@ const WORDS: Record<ForkCause, { label: string; explanation: string }> = {
 const hidesBehindGaps = (trace: Trace, fork: Fork) =>
   fork.cause === 'unknown' && at(trace.nodes, fork.sibling).missing !== undefined;
 
-const REPLAYED = {
-  resend: {
+const HYPOTHETICAL = {
+  resampled: {
     label: 're-sent',
     explanation: 'The call was sent again, and the server rendered or sampled something else.',
   },
-  branch: {
+  edited: {
     label: 'branched here',
     explanation: 'A replay continued from the recorded ids with another token in this place.',
   },
 };
 
-export const forkLabel = (fork: Fork) => (fork.replayed ? REPLAYED[fork.replayed] : WORDS[fork.cause]).label;
+export const forkLabel = (fork: Fork) =>
+  (fork.hypothetical ? HYPOTHETICAL[fork.hypothetical] : WORDS[fork.cause]).label;
 
 /** The fork's position along its branch and, between two replies, the token's number in the reply. */
 export const describeForkToken = ({ offset, difference }: Fork) =>
   offset === null ? undefined : `token ${integer(offset)}${difference ? ` (${describeDifference(difference)})` : ''}`;
 
 export function explainFork(trace: Trace, fork: Fork): string {
-  if (fork.replayed) return REPLAYED[fork.replayed].explanation;
+  if (fork.hypothetical) return HYPOTHETICAL[fork.hypothetical].explanation;
   if (hasBrokenParent(trace, fork.node)) return "This node's parent is invalid in the file, so it is drawn as a root.";
   if (!hidesBehindGaps(trace, fork)) return WORDS[fork.cause].explanation;
   return 'The server left tokens out of the earlier reply, so that record cannot match this prompt.';

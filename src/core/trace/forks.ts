@@ -36,8 +36,8 @@ export interface Fork extends ForkSite {
   cause: ForkCause;
   /** False when the cause is the best reading of the evidence rather than shown by it. */
   certain: boolean;
-  /** Set where a replay made the fork, whatever it looks like. */
-  replayed?: TraceNode['replayed'];
+  /** Set where the rollout itself did not fork, whatever it looks like. */
+  hypothetical?: TraceNode['hypothetical'];
   branch: number;
   otherBranch: number;
   /** Tokens of earlier messages that the turn stored a second time. */
@@ -46,13 +46,13 @@ export interface Fork extends ForkSite {
 
 /** Needs nothing but the trace. A vocabulary turns some likely causes into certain ones. */
 export function findForks(trace: Trace, vocabulary?: Vocabulary): Fork[] {
-  return trace.nodes.flatMap(({ parent, replayed }, node) => {
+  return trace.nodes.flatMap(({ parent, hypothetical }, node) => {
     if (childrenOf(trace, parent)[0] === node) return [];
     const site = locateFork(trace, node);
     return {
       ...site,
       ...diagnoseFork(trace, site, vocabulary),
-      replayed,
+      hypothetical,
       branch: branchThrough(trace, node),
       otherBranch: branchThrough(trace, site.closestNode),
       copiedTokens: countCopiedTokens(trace, site),

@@ -71,8 +71,8 @@ export interface TraceNode {
   recovered?: number[];
   /** Of the prompt ids in this node, and of the cut between this node and its neighbours. Recorded unless set. */
   provenance?: { promptIds?: Provenance | 'unknown'; spans?: Provenance | 'unknown' };
-  /** Set on what a replay added to a copy of the trace. */
-  replayed?: 'resend' | 'branch';
+  /** It was no part of the rollout, but shows what a call gives when it is drawn again, or after a changed token. */
+  hypothetical?: 'resampled' | 'edited';
   /** On a root: the tool list rendered into this prompt. */
   tools?: Tool[];
   /** Causal links declared by the agent. They imply no shared tokens. */

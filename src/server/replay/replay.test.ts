@@ -68,7 +68,7 @@ describe('re-send', () => {
       [true, null, 'ids'],
       ...later.map(() => [false, 0, 'ids']),
     ]);
-    expect(findForks(trace).map(({ replayed }) => replayed)).toEqual(later.map(() => 'resend'));
+    expect(findForks(trace).map(({ hypothetical }) => hypothetical)).toEqual(later.map(() => 'resampled'));
     const wire = new RecordedTrace(trace.id);
     for (const { exchanges } of trace.replays.results) wire.read(exchanges[0]);
     expect(wire.trace.calls.map(({ exchange }) => exchange.request)).toEqual(

@@ -42,7 +42,7 @@ export function runRoutes(
       const { offset, limit, ...order } = c.req.valid('query');
       return c.json(await (await runOf(c)).rows(order, offset, limit));
     })
-    .get('/:run/place', query(z.object({ ...order, trace })), async (c) => {
+    .get('/:run/row', query(z.object({ ...order, trace })), async (c) => {
       const { trace, ...order } = c.req.valid('query');
       return c.json(await (await runOf(c)).findRow(trace, order));
     })
@@ -70,7 +70,7 @@ export function runRoutes(
       const { bytes, ...location } = record;
       return c.body(bytes as Uint8Array<ArrayBuffer>, 200, {
         'content-type': 'application/json',
-        'x-record-place': encodeURIComponent(JSON.stringify(location)),
+        'x-record-location': encodeURIComponent(JSON.stringify(location)),
       });
     });
 }

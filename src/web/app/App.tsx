@@ -1,6 +1,7 @@
 import './app.css';
 import { useQuery } from '@tanstack/react-query';
 import { useEffect, useState } from 'react';
+import { type Page, urlOf } from '../../core/links/url-schema';
 import type { RunInfo } from '../../core/runs/run-source';
 import { handleKey, runCommand, useCommands } from '../components/commands/handlers';
 import { followChanges } from '../data/changes';
@@ -8,7 +9,6 @@ import { hasServer } from '../data/environment';
 import { rowsQuery, runsQuery, useCurrentRun, useRowOrder } from '../data/runs';
 import { tokenizerOfExample, useTokenizer } from '../data/tokenizers';
 import { navigate, traceUrl, usePage, useTraceId } from '../data/url';
-import { type Page, urlOf } from '../data/url-schema';
 import { TracePage } from '../features/inspector/TracePage';
 import { FileDrop } from '../features/runs/FileDrop';
 import { Recordings } from '../features/runs/Recordings';

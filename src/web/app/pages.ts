@@ -1,7 +1,7 @@
 import { useRef } from 'react';
+import { formatUrl, listingParams, type Page, type ParsedUrl } from '../../core/links/url-schema';
 import { useCommands } from '../components/commands/handlers';
 import { currentUrl, navigate, useFromUrl } from '../data/url';
-import { formatUrl, listingParams, type Page, type ParsedUrl } from '../data/url-schema';
 
 export const PAGES = [
   { label: 'Runs', page: 'runs', command: 'goToRuns' },

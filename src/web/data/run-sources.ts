@@ -14,7 +14,7 @@ function serverRun(id: string): RunSource {
   return {
     info: () => json(run.$get({ param })),
     rows: (order, offset, limit) => json(run.rows.$get({ param, query: { ...order, offset, limit } })),
-    findRow: (trace, order) => json(run.place.$get({ param, query: { ...order, trace } })),
+    findRow: (trace, order) => json(run.row.$get({ param, query: { ...order, trace } })),
     matching: (filter) => json(run.matching.$get({ param, query: { filter } })),
     steps: (filter) => json(run.steps.$get({ param, query: { filter } })),
     tasks: (filter) => json(run.tasks.$get({ param, query: { filter } })),
@@ -25,9 +25,9 @@ function serverRun(id: string): RunSource {
     recheck: async () => void (await run.recheck.$post({ param })),
     async record(trace) {
       const response = await run.record.$get({ param, query: { trace } });
-      const place = response.headers.get('x-record-place');
-      return place
-        ? { ...JSON.parse(decodeURIComponent(place)), bytes: new Uint8Array(await response.arrayBuffer()) }
+      const location = response.headers.get('x-record-location');
+      return location
+        ? { ...JSON.parse(decodeURIComponent(location)), bytes: new Uint8Array(await response.arrayBuffer()) }
         : null;
     },
   };

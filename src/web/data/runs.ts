@@ -1,6 +1,7 @@
 import { keepPreviousData, queryOptions, skipToken, useQuery } from '@tanstack/react-query';
 import { transfer } from 'comlink';
 import { useEffect } from 'react';
+import { urlOf } from '../../core/links/url-schema';
 import { type RowOrder, RUN_COLUMNS, type RunInfo } from '../../core/runs/run-source';
 import { errorText } from '../../core/support/words';
 import { lacksSpans, type Trace } from '../../core/trace/trace';
@@ -11,7 +12,6 @@ import { reader } from './reader';
 import { listRuns, openInWorker, sourceOf } from './run-sources';
 import type { Tokenizer } from './tokenizers';
 import { navigate, setParams, useParam } from './url';
-import { urlOf } from './url-schema';
 
 export const runsQuery = queryOptions({
   queryKey: keys.runs,

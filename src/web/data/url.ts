@@ -1,7 +1,7 @@
 import { replaceEqualDeep } from '@tanstack/react-query';
 import { useSyncExternalStore } from 'react';
+import { carriedParams, formatUrl, type ParamName, type Params, parseUrl } from '../../core/links/url-schema';
 import { hasServer } from './environment';
-import { carriedParams, formatUrl, type ParamName, type Params, parseUrl } from './url-schema';
 
 // A static host cannot answer for deep paths, so there the URL lives in the fragment.
 const readUrl = () => (hasServer ? location.pathname + location.search : location.hash.slice(1) || '/');

@@ -40,7 +40,7 @@ export const comparedTurns = memoised((trace: Trace): ComparedTurn[] => {
   return trace.nodes.flatMap((node, id) => {
     const { logprobs, trainerLogprobs } = node.values;
     const { mask } = node;
-    if (!mask || !logprobs || !trainerLogprobs || node.replayed) return [];
+    if (!mask || !logprobs || !trainerLogprobs || node.hypothetical) return [];
     const most = countSampled(node);
     const sampler = new Float64Array(most);
     const trainer = new Float64Array(most);

@@ -1,11 +1,11 @@
 import { useEffect } from 'react';
 import type { ExplainedFinding } from '../../../core/checks/report';
+import { NO_SELECTION, type Params } from '../../../core/links/url-schema';
 import { at } from '../../../core/support/lists';
 import { branchThrough } from '../../../core/trace/graph';
 import type { Sequence } from '../../../core/trace/sequence';
 import type { Trace } from '../../../core/trace/trace';
 import { currentUrl, setParams } from '../../data/url';
-import { NO_SELECTION, type Params } from '../../data/url-schema';
 import { useCommands } from '../commands/handlers';
 import type { TraceViewProps } from '../trace/view-props';
 

@@ -72,14 +72,14 @@ export function TraceGraph({ trace, selection, forks, findings, layout }: TraceV
     if (lane?.fork && target.closest('[data-fork]')) return selectFork(trace, lane.fork, 'forks');
     const hit = target.closest<SVGElement>('[data-node]')?.dataset;
     if (!lane || !hit) return;
-    const place = Math.floor(x.invert(event.clientX - box.left));
+    const position = Math.floor(x.invert(event.clientX - box.left));
     const covered = lane.bars.filter(({ node }) => node >= Number(hit.node) && node <= Number(hit.lastNode));
-    const bar = covered.findLast(({ start }) => start <= place) ?? at(covered, 0);
+    const bar = covered.findLast(({ start }) => start <= position) ?? at(covered, 0);
     const branch = selection.sequence.spanOf(bar.node) ? selection.branch : lane.branch;
     selectAddress(
       {
         node: bar.node,
-        offset: unit === 'token' ? clamp(place - bar.start, 0, Math.max(0, bar.end - bar.start - 1)) : 0,
+        offset: unit === 'token' ? clamp(position - bar.start, 0, Math.max(0, bar.end - bar.start - 1)) : 0,
       },
       branch,
     );

@@ -3,12 +3,12 @@
 import './rollouts.css';
 import clsx from 'clsx';
 import { type KeyboardEvent, useEffect, useId, useRef, useState } from 'react';
+import { listingParams, urlOf } from '../../../core/links/url-schema';
 import type { GroupRow, RolloutRow, RunInfo } from '../../../core/runs/run-source';
 import { rowKey } from '../../data/rows';
 import { sourceOf } from '../../data/run-sources';
 import { setRowOrder, useRowOrder } from '../../data/runs';
 import { currentUrl, navigate, traceUrl, urlWith, useParam } from '../../data/url';
-import { listingParams, urlOf } from '../../data/url-schema';
 import { ErrorNotice, ErrorState, Loading, TONE_ICONS } from '../../ui/feedback';
 import { useLatest } from '../../ui/hooks';
 import { useCommands } from '../commands/handlers';
@@ -74,8 +74,8 @@ export function RolloutTable({ run, columns: offered, openId }: RolloutTableProp
     const beyond = direction > 0 ? rows.slice(currentSlot + 1) : rows.slice(0, currentSlot).reverse();
     const near = current && beyond.find(isRollout);
     if (near) return near.id;
-    const place = await findRow(currentId);
-    return place ? place[direction > 0 ? 'next' : 'previous'] : topmost;
+    const found = await findRow(currentId);
+    return found ? found[direction > 0 ? 'next' : 'previous'] : topmost;
   };
   const step = async (direction: 1 | -1) => {
     if (!openId) scroller.current?.focus();
@@ -135,8 +135,8 @@ export function RolloutTable({ run, columns: offered, openId }: RolloutTableProp
           ))}
         </div>
         <div className="virtual-rows" role="rowgroup" style={{ height: view.height, minWidth: grid.minWidth }}>
-          {view.mounted.map((place) => {
-            const row = rows[place - start];
+          {view.mounted.map((index) => {
+            const row = rows[index - start];
             if (!row) return null;
             const isGroup = row.kind === 'group';
             return (
@@ -145,9 +145,9 @@ export function RolloutTable({ run, columns: offered, openId }: RolloutTableProp
                 id={isGroup ? undefined : id + row.order}
                 className={clsx('rollout-row', row.kind, isGroup && row.id === openGroup && 'open')}
                 role="row"
-                aria-rowindex={place + 2}
+                aria-rowindex={index + 2}
                 aria-selected={row === current}
-                style={{ top: view.topOf(place), ...grid }}
+                style={{ top: view.topOf(index), ...grid }}
               >
                 {columns.map(({ name, isText, cell, groupCell }) => (
                   <div key={name} role="gridcell" className={clsx('clip', isText ? 'text' : 'number')}>

@@ -1,10 +1,10 @@
 import { useQuery } from '@tanstack/react-query';
+import { urlOf } from '../../../core/links/url-schema';
 import { PLANTED_EXAMPLE } from '../../../core/runs/examples';
 import type { RunInfo } from '../../../core/runs/run-source';
 import { byteSize } from '../../../core/support/words';
 import { runsQuery } from '../../data/runs';
 import { navigate } from '../../data/url';
-import { urlOf } from '../../data/url-schema';
 import { Select } from '../../ui/controls';
 import { Link } from '../Link';
 

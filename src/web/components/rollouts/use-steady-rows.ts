@@ -14,16 +14,16 @@ interface Sight {
 function rowsIn({ stretch: { rows, start }, offset, inView }: Sight) {
   const first = Math.floor(offset / ROW_HEIGHT);
   return rows
-    .map((row, i) => ({ row, place: start + i }))
-    .filter(({ place }) => place >= first && place < first + inView);
+    .map((row, i) => ({ row, index: start + i }))
+    .filter(({ index }) => index >= first && index < first + inView);
 }
 
 /** Where most of the rows in sight are now. One of them may have gone elsewhere by itself, as its reward came in. */
 function offsetIn(stretch: RowStretch, sight: Sight): number | undefined {
-  const places = new Map(stretch.rows.map((row, i) => [rowKey(row), stretch.start + i]));
-  const offsets = rowsIn(sight).flatMap(({ row, place }) => {
-    const now = places.get(rowKey(row));
-    return now === undefined ? [] : sight.offset + (now - place) * ROW_HEIGHT;
+  const indexes = new Map(stretch.rows.map((row, i) => [rowKey(row), stretch.start + i]));
+  const offsets = rowsIn(sight).flatMap(({ row, index }) => {
+    const now = indexes.get(rowKey(row));
+    return now === undefined ? [] : sight.offset + (now - index) * ROW_HEIGHT;
   });
   return [...groupBy(offsets, (offset) => offset).values()].sort((a, b) => b.length - a.length)[0]?.[0];
 }

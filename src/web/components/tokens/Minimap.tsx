@@ -60,8 +60,8 @@ export function Minimap({ visible, position, flags, onSeek, ...picture }: Minima
           style={{ top: pixels(visible.start), height: pixels(visible.end - visible.start) }}
         />
       )}
-      {[...(flags ?? [])].map(([place, severity]) => (
-        <i key={place} className="flag" data-severity={severity} style={{ top: pixels(place + 0.5) }} />
+      {[...(flags ?? [])].map(([band, severity]) => (
+        <i key={band} className="flag" data-severity={severity} style={{ top: pixels(band + 0.5) }} />
       ))}
       {position !== undefined && <div className="minimap-cursor" style={{ top: pixels(position + 0.5) }} />}
     </div>

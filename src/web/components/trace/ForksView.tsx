@@ -58,7 +58,7 @@ function ForkCard({ trace, fork, vocabulary, isCurrent }: ForkCardProps) {
     <article className="entry fork" aria-current={isCurrent}>
       <header className="row">
         <h2>{forkLabel(fork)}</h2>
-        {!fork.certain && !fork.replayed && fork.cause !== 'unknown' && (
+        {!fork.certain && !fork.hypothetical && fork.cause !== 'unknown' && (
           <span className="tag" title="The trace does not record causes. This is the one that fits the evidence.">
             likely
           </span>

@@ -1,11 +1,11 @@
 import { useDeferredValue, useMemo } from 'react';
+import type { Params } from '../../../core/links/url-schema';
 import { at } from '../../../core/support/lists';
 import { count } from '../../../core/support/words';
 import { messageText, wholeText } from '../../../core/trace/message';
 import { callOf } from '../../../core/trace/trace';
 import { togglePreference, usePreferences } from '../../data/preferences';
 import { useParam } from '../../data/url';
-import type { Params } from '../../data/url-schema';
 import { CopyButton } from '../../ui/clipboard';
 import { Checkbox, LinkButton } from '../../ui/controls';
 import { VirtualList } from '../../ui/VirtualList';

@@ -1,8 +1,8 @@
+import type { Params } from '../../../core/links/url-schema';
 import { at, clamp } from '../../../core/support/lists';
 import type { Fork } from '../../../core/trace/forks';
 import { Sequence } from '../../../core/trace/sequence';
 import type { Trace } from '../../../core/trace/trace';
-import type { Params } from '../../data/url-schema';
 import { useCommands } from '../commands/handlers';
 import type { GraphLayout, Lane } from '../graph/layout';
 import { deselect, type Selection, selectAddress, startOfReply } from './selection';

@@ -1,12 +1,12 @@
 import { useMemo } from 'react';
 import { create } from 'zustand';
+import { NO_SELECTION, type Params } from '../../../core/links/url-schema';
 import { at, clamp } from '../../../core/support/lists';
 import type { TokenRange } from '../../../core/text/sequence-text';
 import { branchThrough, graphOf } from '../../../core/trace/graph';
 import { Sequence, type Span } from '../../../core/trace/sequence';
 import type { TokenAddress, Trace } from '../../../core/trace/trace';
 import { setParams, useParam } from '../../data/url';
-import { NO_SELECTION, type Params } from '../../data/url-schema';
 
 /** What the graph, tokens, minimap and details all show. It lives in the URL. */
 export interface Selection {

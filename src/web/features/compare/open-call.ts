@@ -1,5 +1,6 @@
 import { resolveSampling } from '../../../core/defaults/resolve';
 import { engineOf } from '../../../core/engines';
+import { urlOf } from '../../../core/links/url-schema';
 import { chatRequestOf, promptIdsOf } from '../../../core/replay/recorded-call';
 import { withoutUndefined } from '../../../core/support/json';
 import { at } from '../../../core/support/lists';
@@ -10,7 +11,6 @@ import type { CallToOpen } from '../../components/slots';
 import { queryClient } from '../../data/query-client';
 import { upstreamsQuery } from '../../data/upstreams';
 import { navigate } from '../../data/url';
-import { urlOf } from '../../data/url-schema';
 import { comparisonOf, comparisonRestored, newColumn, showComparison } from './store';
 
 /** Shows a comparison of the call's recorded reply with each upstream. */

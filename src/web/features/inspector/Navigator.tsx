@@ -1,4 +1,5 @@
 import { ListFilter, X } from 'lucide-react';
+import { urlOf } from '../../../core/links/url-schema';
 import type { RunInfo } from '../../../core/runs/run-source';
 import { count, integer } from '../../../core/support/words';
 import { Link } from '../../components/Link';
@@ -7,7 +8,6 @@ import { RolloutTable } from '../../components/rollouts/RolloutTable';
 import { IndexProgress, PlantedFaultsLink, RunName } from '../../components/rollouts/RunHeader';
 import { useMatching } from '../../data/rows';
 import { setParams, useParam } from '../../data/url';
-import { urlOf } from '../../data/url-schema';
 import { IconButton } from '../../ui/controls';
 
 /** The run's rollouts, beside the one that is open. */

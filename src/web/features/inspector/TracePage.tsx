@@ -2,6 +2,7 @@ import { useQuery } from '@tanstack/react-query';
 import { Play } from 'lucide-react';
 import { startTransition, useEffect, useState } from 'react';
 import { describeLocation } from '../../../core/formats/pick-trace';
+import { formatUrl, urlOf } from '../../../core/links/url-schema';
 import { HISTORY_RUN, type Replays, replaysOf } from '../../../core/replay/replays';
 import { EXAMPLES } from '../../../core/runs/examples';
 import type { RunInfo } from '../../../core/runs/run-source';
@@ -17,7 +18,6 @@ import { type ExtraView, TraceView } from '../../components/trace/TraceView';
 import { rawRecordQuery, traceQuery, useCurrentRun, useWithDerivedSpans } from '../../data/runs';
 import { tokenizerOfExample, useTokenizer } from '../../data/tokenizers';
 import { setParams, useParam } from '../../data/url';
-import { formatUrl, urlOf } from '../../data/url-schema';
 import { LinkButton } from '../../ui/controls';
 import { Contained, ErrorState, Loading, Notice } from '../../ui/feedback';
 import { JsonEditor } from '../../ui/JsonEditor';
@@ -57,7 +57,7 @@ interface OpenTraceProps {
   countsRecords?: boolean;
 }
 
-function OpenTrace({ run, runId, trace: stored, ...place }: OpenTraceProps) {
+function OpenTrace({ run, runId, trace: stored, ...location }: OpenTraceProps) {
   const { DiffView, Playback, ReplayActions, ResultsView } = useSlots();
   const tokenizerName = hasTokens(stored) ? tokenizerNameOf(stored, run.settings) : undefined;
   // A replay can add tokens that an example's own table lacks.
@@ -82,7 +82,7 @@ function OpenTrace({ run, runId, trace: stored, ...place }: OpenTraceProps) {
       {replays && <ReplayOrigin replays={replays} />}
     </>
   );
-  const summary = <RolloutSummary trace={trace} source={describeLocation(place)} />;
+  const summary = <RolloutSummary trace={trace} source={describeLocation(location)} />;
   if (played === trace.id) {
     return (
       <Playback key={trace.id} trace={trace} onClose={() => setPlayed(undefined)}>

@@ -1,4 +1,5 @@
 import { create } from 'zustand';
+import { urlOf } from '../../../core/links/url-schema';
 import { CONVERSATION_PREFIX, draftOf, type HistoryCall } from '../../../core/recordings/history';
 import type { Draft } from '../../../core/recordings/line';
 import { RecordedTrace } from '../../../core/recordings/recorded-trace';
@@ -10,7 +11,6 @@ import { emptyTrace, type ModelCall, type Trace } from '../../../core/trace/trac
 import { deselect, selectAddress, startOfReply } from '../../components/trace/selection';
 import { RECORDED } from '../../data/upstreams';
 import { currentUrl, navigate } from '../../data/url';
-import { urlOf } from '../../data/url-schema';
 import { loadDraft, saveDraft } from './browser-store';
 import { blankDraft, changeDraft, useDraft } from './draft';
 import {

@@ -1,10 +1,10 @@
+import { urlOf } from '../../../core/links/url-schema';
 import { chat, EDITABLE_PROTOCOLS } from '../../../core/protocols';
 import { chatRequestOf } from '../../../core/replay/recorded-call';
 import { callOf } from '../../../core/trace/trace';
 import type { CallToOpen } from '../../components/slots';
 import { RECORDED } from '../../data/upstreams';
 import { navigate } from '../../data/url';
-import { urlOf } from '../../data/url-schema';
 import { restored, startConversation } from './conversation';
 import { changeDraft, useDraft } from './draft';
 

@@ -1,5 +1,6 @@
 import { useState } from 'react';
 import type { Engine } from '../../../core/engines/engine';
+import type { Params } from '../../../core/links/url-schema';
 import { MAX_BRANCHES, type ReplayOptions } from '../../../core/replay/job';
 import { repliesOf } from '../../../core/replay/recorded-call';
 import { rangesToScore } from '../../../core/replay/score';
@@ -13,7 +14,6 @@ import type { TraceViewProps } from '../../components/trace/view-props';
 import { keys } from '../../data/freshness';
 import { queryClient } from '../../data/query-client';
 import { navigate } from '../../data/url';
-import type { Params } from '../../data/url-schema';
 import { Field, Radio, Select, TextArea } from '../../ui/controls';
 import { Notice } from '../../ui/feedback';
 import { ReplayDialog } from './ReplayDialog';

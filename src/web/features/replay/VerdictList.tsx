@@ -1,8 +1,8 @@
+import { formatUrl, type Params } from '../../../core/links/url-schema';
 import { describeVerdict } from '../../../core/replay/verdict';
 import { at } from '../../../core/support/lists';
 import { decimal } from '../../../core/support/words';
 import { Link } from '../../components/Link';
-import { formatUrl, type Params } from '../../data/url-schema';
 import { VirtualList } from '../../ui/VirtualList';
 import type { ReplayState } from './use-replay';
 

@@ -1,12 +1,12 @@
 import { useQuery } from '@tanstack/react-query';
 import { Radio } from 'lucide-react';
 import { useState } from 'react';
+import { urlOf } from '../../../core/links/url-schema';
 import { count, integer } from '../../../core/support/words';
 import { useCommands } from '../../components/commands/handlers';
 import { Link } from '../../components/Link';
 import { useLive } from '../../data/changes';
 import { runsQuery } from '../../data/runs';
-import { urlOf } from '../../data/url-schema';
 import { lazyDialog, Notice } from '../../ui/feedback';
 
 const RecordingsDialog = lazyDialog(() => import('./RecordingsDialog'));

@@ -3,6 +3,7 @@
 import clsx from 'clsx';
 import { max, mean } from 'd3';
 import { type ReactNode, useMemo, useRef } from 'react';
+import { urlOf } from '../../../core/links/url-schema';
 import { quoted, withTerm } from '../../../core/runs/filter';
 import type { RunInfo, TaskStats } from '../../../core/runs/run-source';
 import { at, sum } from '../../../core/support/lists';
@@ -12,7 +13,6 @@ import { type Column, gridOf } from '../../components/rollouts/columns';
 import { SortHeader } from '../../components/rollouts/SortHeader';
 import { useRunQuery } from '../../data/run-query';
 import { setParams, traceUrl, useParam } from '../../data/url';
-import { urlOf } from '../../data/url-schema';
 import { Button } from '../../ui/controls';
 import { EmptyState, ErrorState, Loading } from '../../ui/feedback';
 import { useRowWindow } from '../../ui/row-window';
@@ -205,17 +205,17 @@ function Pairs({ pairs, ...runs }: { pairs: TaskPair[] } & Omit<Compared, 'large
           ))}
         </div>
         <div className="virtual-rows" role="rowgroup" style={{ height, minWidth: GRID.minWidth }}>
-          {mounted.map((place) => (
+          {mounted.map((index) => (
             <div
-              key={place}
+              key={index}
               className="rollout-row task"
               role="row"
-              aria-rowindex={place + 2}
-              style={{ top: topOf(place), ...GRID }}
+              aria-rowindex={index + 2}
+              style={{ top: topOf(index), ...GRID }}
             >
               {COLUMNS.map(({ name, isText, cell }) => (
                 <div key={name} role="cell" className={clsx('clip', isText ? 'text' : 'number')}>
-                  {cell(at(sorted, place), { ...runs, largestDifference })}
+                  {cell(at(sorted, index), { ...runs, largestDifference })}
                 </div>
               ))}
             </div>

@@ -1,8 +1,8 @@
 import type { ComponentType } from 'react';
+import type { ParamValues } from '../../../core/links/url-schema';
 import { at } from '../../../core/support/lists';
 import { WorstSeverity } from '../../components/findings/FindingText';
 import { useParam } from '../../data/url';
-import type { ParamValues } from '../../data/url-schema';
 import type { Tab } from '../../ui/Tabs';
 import { RolloutsTools, RolloutsView } from './RolloutsView';
 import { RunFindingsView, useRunReport } from './RunFindingsView';

@@ -23,7 +23,7 @@ function coveredInput(input: RuleInput) {
   const replies = new Map(input.replies.map((reply) => [reply.id, reply]));
   return input.trace.nodes.flatMap((node, id) => {
     const offset = node.mask?.indexOf(1) ?? -1;
-    if (!node.mask || offset < 0 || node.replayed || !input.isSound(id)) return [];
+    if (!node.mask || offset < 0 || node.hypothetical || !input.isSound(id)) return [];
     const { role } = node.message;
     const reply = role === 'assistant' ? replies.get(id) : undefined;
     if (!reply && (node.lossWeights || isSpill(input, id, node))) return [];

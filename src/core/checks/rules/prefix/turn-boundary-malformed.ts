@@ -43,7 +43,7 @@ function findBoundaries(input: RuleInput, vocabulary: Vocabulary): Boundary[] {
   const found: Boundary[] = [];
   const openers = openersOf(vocabulary);
   input.trace.nodes.forEach((node, id) => {
-    if (!hasPromptIds(node) || node.replayed) return;
+    if (!hasPromptIds(node) || node.hypothetical) return;
     const { tokenIds, mask, isContent } = node;
     const sampledFrom = node.sampled ? (mask?.indexOf(1) ?? -1) : -1;
     const promptEnd = sampledFrom < 0 ? tokenIds.length : sampledFrom;

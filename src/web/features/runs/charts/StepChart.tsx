@@ -15,7 +15,7 @@ interface StepChartProps {
   positions: number[];
   /** The step that the readout is for, and its name. */
   shown: number | undefined;
-  place: string;
+  stepLabel: string;
   isPointed: boolean;
   range: StepRange | undefined;
   whyEmpty: string;
@@ -33,7 +33,7 @@ const AXIS = 16;
 const DIGIT_WIDTH = 6.2;
 
 export function StepChart(props: StepChartProps) {
-  const { measure, own, other, positions, shown, place, isPointed, range, onPoint } = props;
+  const { measure, own, other, positions, shown, stepLabel, isPointed, range, onPoint } = props;
   const frame = useRef<HTMLDivElement>(null);
   const { width, height } = useSize(frame);
   const bottom = Math.max(TOP, height - AXIS);
@@ -81,7 +81,7 @@ export function StepChart(props: StepChartProps) {
             aria-valuemin={positions[0]}
             aria-valuemax={positions.at(-1)}
             aria-valuenow={shown}
-            aria-valuetext={`${place}: ${write(value)}`}
+            aria-valuetext={`${stepLabel}: ${write(value)}`}
             onKeyDown={props.onKeyDown}
             onBlur={() => onPoint(undefined)}
             onPointerMove={point}

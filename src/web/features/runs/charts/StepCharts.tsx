@@ -69,7 +69,7 @@ function Strip({ run, other, filter }: RunViewProps) {
   };
   const shown = pointed ?? last;
   const rollouts = own.steps.find(({ step }) => step === shown)?.rollouts ?? 0;
-  const place =
+  const stepLabel =
     shown === undefined ? '' : own.axis === 'step' ? `Step ${shown}` : `From #${integer(shown)}, in file order`;
   return (
     <section
@@ -79,8 +79,8 @@ function Strip({ run, other, filter }: RunViewProps) {
       onBlur={() => setHasKeys(false)}
     >
       <div className="row small">
-        <strong>{place}</strong>
-        <span className="muted">{place && count(rollouts, 'rollout')}</span>
+        <strong>{stepLabel}</strong>
+        <span className="muted">{stepLabel && count(rollouts, 'rollout')}</span>
         {other && (
           <>
             <span className="series own clip">{run.name}</span>
@@ -93,7 +93,7 @@ function Strip({ run, other, filter }: RunViewProps) {
         <span className="grow clip muted number">
           {hasKeys
             ? '← → move · Shift extends · Enter picks one · Esc clears'
-            : place && 'Drag across a chart to filter'}
+            : stepLabel && 'Drag across a chart to filter'}
         </span>
       </div>
       <div className="chart-grid">
@@ -105,7 +105,7 @@ function Strip({ run, other, filter }: RunViewProps) {
             other={overlay}
             positions={positions}
             shown={shown}
-            place={place}
+            stepLabel={stepLabel}
             isPointed={pointed !== undefined}
             range={range}
             whyEmpty={reasonFor(measure)}
