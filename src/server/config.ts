@@ -7,7 +7,7 @@ import { checkSettingsSchema } from '../core/checks/settings';
 import { SAMPLING_DEFAULT_FIELDS } from '../core/defaults/proxy-defaults';
 import { ENGINE_IDS } from '../core/engines';
 import { upstreamNameSchema, upstreamUrlSchema } from '../core/engines/upstream';
-import { decode, jsonObject, ShapeError } from '../core/support/decode';
+import { decode, jsonObject, ShapeError, wholeNumber } from '../core/support/decode';
 import { parseJson } from '../core/support/json';
 import { explainFileError, UsageError } from './usage-error';
 
@@ -39,9 +39,7 @@ const upstreamSchema = z.strictObject({
       'Further tries after a connection failure, 429, 502 or 503. Default: 0.',
     ),
   ),
-  retryDelayMs: z.optional(
-    described(z.int().check(z.gte(0)), 'The first wait between tries; it doubles each time. Default: 250.'),
-  ),
+  retryDelayMs: z.optional(described(wholeNumber, 'The first wait between tries; it doubles each time. Default: 250.')),
 });
 
 export const configSchema = z.strictObject({

@@ -122,7 +122,7 @@ describe('the proxy', () => {
     expect(elsewhere.requests).toEqual([]);
   });
 
-  test("refuses a body over 64 MiB in the caller's dialect", async () => {
+  test("refuses a body over 64 MiB in the caller's protocol", async () => {
     const upstream = await testUpstream();
     const server = await testServer({ upstreams: { gpu: { url: upstream.url } } });
     const body = 'x'.repeat(64 * 2 ** 20 + 1);

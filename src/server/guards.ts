@@ -12,7 +12,7 @@ export interface Access {
   allowedHosts: string[];
 }
 
-export const TOKEN_HEADER = 'x-tokenloupe-token';
+const TOKEN_HEADER = 'x-tokenloupe-token';
 
 export function isLoopback(host: string): boolean {
   return host === 'localhost' || host === '::1' || (isIP(host) === 4 && host.startsWith('127.'));

@@ -1,3 +1,5 @@
+import { errorText } from '../core/support/words';
+
 /** Something the user can put right. It is printed without a stack, and the command exits with 2. */
 export class UsageError extends Error {
   override name = 'UsageError';
@@ -17,5 +19,5 @@ const FILE_CAUSES: Record<string, string> = {
 export const errorCode = (error: unknown) => (error as NodeJS.ErrnoException | undefined)?.code;
 
 export function explainFileError(error: unknown): string {
-  return FILE_CAUSES[errorCode(error) ?? ''] ?? (error instanceof Error ? error.message : String(error));
+  return FILE_CAUSES[errorCode(error) ?? ''] ?? errorText(error);
 }

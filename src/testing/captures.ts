@@ -18,7 +18,7 @@ export function capture(name) {
     name,
     path,
     route: meta.path,
-    dialect: callerProtocol(meta.path).id,
+    protocol: callerProtocol(meta.path).id,
     request: existsSync(`${base}.request.json`) ? JSON.parse(readFileSync(`${base}.request.json`, 'utf8')) : undefined,
     status: meta.status,
     headers: meta.responseHeaders,
@@ -42,9 +42,9 @@ export const modelCalls = () =>
     .filter(({ route }) => route === '/v1/messages' || route.endsWith('/chat/completions'));
 
 /** Runs a response through the reader, cut at the given byte offsets. */
-export function receive({ dialect = 'chat', request = {}, status = 200, body, cuts = [], end = 'closed' }) {
+export function receive({ protocol = 'chat', request = {}, status = 200, body, cuts = [], end = 'closed' }) {
   const bytes = Buffer.from(typeof body === 'string' || body instanceof Uint8Array ? body : JSON.stringify(body));
-  const reader = new ExchangeReader({ protocol: dialect, request });
+  const reader = new ExchangeReader({ protocol, request });
   reader.head(status, []);
   const edges = [0, ...cuts, bytes.length];
   for (let i = 1; i < edges.length; i++) reader.push(bytes.subarray(edges[i - 1], edges[i]));

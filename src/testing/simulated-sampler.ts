@@ -60,7 +60,7 @@ export function simulatedSampler({
   /** 'raw', 'scaled', 'processed' or 'absent'. */
   logprobs = 'raw',
   order = ORDERS.vllm,
-  dialect = 'chat',
+  protocol = 'chat',
   /** Fields that have no effect in a request. */
   ignores = [],
   /** Fields that are a 400. */
@@ -169,11 +169,11 @@ export function simulatedSampler({
     const refused = refuses.find((field) => field in body);
     if (refused) return refusal(`Unsupported parameter: ${refused}`);
     if (body.top_logprobs > mostAlternatives) return refusal(`top_logprobs must be at most ${mostAlternatives}`);
-    if (dialect === 'messages' && body.max_tokens === undefined) return refusal('max_tokens is required');
+    if (protocol === 'messages' && body.max_tokens === undefined) return refusal('max_tokens is required');
     const { text, length, content } = generate(body, request);
     const common = { id: `simulated-${request}`, model: body.model };
     const json =
-      dialect === 'messages'
+      protocol === 'messages'
         ? {
             ...common,
             type: 'message',

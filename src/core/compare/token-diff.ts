@@ -14,9 +14,11 @@ const MAX_EDITS = 1500;
 /** Aligns two sequences. Past the edit limit, all between their common start and end is one replaced stretch. */
 export function diffSequences<Key>(left: ArrayLike<Key>, right: ArrayLike<Key>): Hunk[] {
   const head = commonPrefixLength(left, right);
-  const [ownRest = [], otherRest = []] = [left, right].map((side) => Array.from(side).slice(head));
+  const ownRest = Array.from(left).slice(head);
+  const otherRest = Array.from(right).slice(head);
   const tail = commonPrefixLength(ownRest.toReversed(), otherRest.toReversed());
-  const [own = [], other = []] = [ownRest, otherRest].map((rest) => rest.slice(0, rest.length - tail));
+  const own = ownRest.slice(0, ownRest.length - tail);
+  const other = otherRest.slice(0, otherRest.length - tail);
 
   const hunks: Hunk[] = [];
   const extend = (same: boolean, onLeft: number, onRight: number) => {

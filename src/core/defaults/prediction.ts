@@ -11,7 +11,7 @@ import {
   samplingFileSchema,
 } from '../sampling/launch';
 import { mergeTemplateKwargs } from '../sampling/template-kwargs';
-import { decode, jsonObject, maybe, ShapeError } from '../support/decode';
+import { decode, jsonObject, maybe, ShapeError, wholeNumber } from '../support/decode';
 import type { Effective } from './effective';
 import { resolveSampling } from './resolve';
 
@@ -23,7 +23,7 @@ const inputsSchema = z.strictObject({
   server_config: maybe(jsonObject),
   model_generation_config: maybe(samplingFileSchema),
   request: maybe(jsonObject),
-  prompt_tokens: maybe(z.int().check(z.gte(0))),
+  prompt_tokens: maybe(wholeNumber),
   agent_config: maybe(jsonObject),
   session: maybe(jsonObject),
   request_nested: maybe(jsonObject),

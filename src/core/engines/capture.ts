@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import { sameItems } from '../support/bytes';
+import { wholeNumber } from '../support/decode';
 import { dig, type JsonObject, setIn, withoutUndefined } from '../support/json';
 import { misreadsPrompt } from '../text/fit';
 import type { Vocabulary } from '../tokenizer/vocabulary';
@@ -12,7 +13,7 @@ import type { PostToModel } from './token-routes/routes';
 export const captureSchema = z.object({
   /** `off` adds nothing; `tokens` asks for ids and logprobs; `exact` also takes the server's most complete route. */
   mode: z.enum(['off', 'tokens', 'exact']),
-  alternatives: z._default(z.int().check(z.gte(0)), 0),
+  alternatives: z._default(wholeNumber, 0),
   trainingMetadata: z._default(z.boolean(), false),
   /** Used where exact mode must be able to repeat the call. */
   seed: z._default(z.int(), () => Math.floor(Math.random() * 2 ** 31)),

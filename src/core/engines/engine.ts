@@ -11,7 +11,7 @@ import type { EngineId } from './upstream';
 /** Calls a route of one upstream that runs no model: a POST if there is a body, else a GET. Gives undefined on any failure. */
 export type CallRoute = (path: string, body?: JsonObject) => Promise<unknown>;
 
-export interface DetectionInput {
+interface DetectionInput {
   /** `owned_by` of the first model listed; absent if the server lists none. */
   ownedBy?: string;
   call: CallRoute;

@@ -1,3 +1,4 @@
+import { finiteOrNull } from '../support/json';
 import { memoised } from '../support/lists';
 import { messageText } from '../trace/message';
 import { countSampled, type Provenance, type TraceNode, type ValueColumn, valueAt } from '../trace/node';
@@ -34,9 +35,6 @@ export const promptIdsOf = memoised(({ nodes }: Trace): Provenance | 'unknown' =
   const origins = new Set(nodes.filter((node) => node.sampled).map((node) => node.provenance?.promptIds));
   return (['unknown', 'derived'] as const).find((origin) => origins.has(origin)) ?? 'recorded';
 });
-
-export const finiteOrNull = (value: number | null | undefined) =>
-  value != null && Number.isFinite(value) ? value : null;
 
 /** Null where a token has no value. Only in a logprob does -9999 mean that. */
 export function exportedValue(node: TraceNode, column: ValueColumn, offset: number): number | null {

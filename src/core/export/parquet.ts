@@ -3,7 +3,7 @@ import { at } from '../support/lists';
 import { hasTokens } from '../trace/trace';
 import { whyInexact } from './exactness';
 import type { Exporter } from './exporter';
-import { type NodePlace, TOKEN_COLUMNS, type TokenCell, type TokenColumn } from './token-columns';
+import { type NodeInTrace, TOKEN_COLUMNS, type TokenCell, type TokenColumn } from './token-columns';
 
 export const ROWS_PER_GROUP = 65_536;
 
@@ -43,14 +43,14 @@ class TokenTable {
   private rows = 0;
 
   /** Yields each row group that the node's tokens complete. */
-  *add(place: NodePlace): Generator<Uint8Array> {
-    const { length } = place.node.tokenIds;
+  *add(source: NodeInTrace): Generator<Uint8Array> {
+    const { length } = source.node.tokenIds;
     for (let from = 0; from < length; ) {
       const taken = Math.min(length - from, ROWS_PER_GROUP - this.rows);
       TOKEN_COLUMNS.forEach((column, position) => {
         const cells = at(this.cells, position);
-        if ('ofNode' in column) cells.fill(column.ofNode(place) ?? null, this.rows, this.rows + taken);
-        else for (let row = 0; row < taken; row++) cells[this.rows + row] = column.ofToken(place, from + row) ?? null;
+        if ('ofNode' in column) cells.fill(column.ofNode(source) ?? null, this.rows, this.rows + taken);
+        else for (let row = 0; row < taken; row++) cells[this.rows + row] = column.ofToken(source, from + row) ?? null;
       });
       from += taken;
       this.rows += taken;
@@ -77,7 +77,7 @@ class TokenTable {
     return this.takeBytes();
   }
 
-  /** The writer counts its place in the file apart from `index`, so its buffer can be used again. */
+  /** The writer counts its position in the file apart from `index`, so its buffer can be used again. */
   private takeBytes(): Uint8Array {
     const taken = this.bytes.getBytes().slice();
     this.bytes.index = 0;

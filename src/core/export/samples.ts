@@ -1,10 +1,11 @@
 import { toUtf8 } from '../support/bytes';
 import type { JsonObject } from '../support/json';
+import { finiteOrNull } from '../support/json';
 import { at } from '../support/lists';
 import { countBranches, graphOf, pathTo, trainingBranches, whyUntrained } from '../trace/graph';
 import { isSampledAt, type TraceNode, type ValueColumn } from '../trace/node';
 import { hasTokens, type Trace, totalReward } from '../trace/trace';
-import { exportedValue, finiteOrNull, promptIdsOf, whyInexact } from './exactness';
+import { exportedValue, promptIdsOf, whyInexact } from './exactness';
 import type { Exporter } from './exporter';
 
 export const exportSamples: Exporter = async function* (rollouts, { leaveOut }) {

@@ -1,13 +1,14 @@
+import { finiteOrNull } from '../support/json';
 import { at, memoised } from '../support/lists';
 import { tokenBytes } from '../text/clusters';
 import type { Vocabulary } from '../tokenizer/vocabulary';
 import { graphOf, trainingBranches } from '../trace/graph';
 import { isSampledAt, type TraceNode, type ValueColumn } from '../trace/node';
 import { type Trace, totalReward } from '../trace/trace';
-import { exportedValue, finiteOrNull, promptIdsOf } from './exactness';
+import { exportedValue, promptIdsOf } from './exactness';
 
 /** The node whose tokens are being written. */
-export interface NodePlace {
+export interface NodeInTrace {
   trace: Trace;
   nodeId: number;
   node: TraceNode;
@@ -18,8 +19,8 @@ export interface NodePlace {
 export type TokenCell = string | number | boolean | Uint8Array | null | undefined;
 
 export type TokenColumn = { name: string; type: 'string' | 'bytes' | 'int32' | 'double' | 'boolean' } & (
-  | { ofNode(place: NodePlace): TokenCell }
-  | { ofToken(place: NodePlace, offset: number): TokenCell }
+  | { ofNode(source: NodeInTrace): TokenCell }
+  | { ofToken(source: NodeInTrace, offset: number): TokenCell }
 );
 
 const valueColumn = (name: string, column: ValueColumn): TokenColumn => ({
@@ -54,8 +55,8 @@ export const TOKEN_COLUMNS: TokenColumn[] = [
     ofToken: ({ trace, nodeId }, offset) => at(graphOf(trace).starts, nodeId) + offset,
   },
   { name: 'token_id', type: 'int32', ofToken: ({ node }, offset) => knownId(at(node.tokenIds, offset)) },
-  { name: 'token_text', type: 'string', ofToken: (place, offset) => spellingOf(place, offset).text },
-  { name: 'token_bytes', type: 'bytes', ofToken: (place, offset) => spellingOf(place, offset).bytes },
+  { name: 'token_text', type: 'string', ofToken: (source, offset) => spellingOf(source, offset).text },
+  { name: 'token_bytes', type: 'bytes', ofToken: (source, offset) => spellingOf(source, offset).bytes },
   { name: 'sampled', type: 'boolean', ofToken: ({ node }, offset) => flag(node.mask, offset) },
   {
     name: 'trained',
@@ -98,7 +99,7 @@ function spell(bytes: Uint8Array | undefined): Spelling {
   }
 }
 
-function spellingOf({ node, vocabulary }: NodePlace, offset: number): Spelling {
+function spellingOf({ node, vocabulary }: NodeInTrace, offset: number): Spelling {
   const id = at(node.tokenIds, offset);
   if (!vocabulary?.has(id)) return spell(tokenBytes(node, offset));
   const known = spellingsOf(vocabulary);

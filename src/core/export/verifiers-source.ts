@@ -29,15 +29,12 @@ export function sourceReader(): (rollout: Rollout) => Source {
     if (!isObject(value)) return {};
     if (!Array.isArray(value.traces)) return Array.isArray(value.nodes) ? { trace: value, hasMarkedIntegers } : {};
     // A slot counts only the traces that could be read, so it is trusted only where the id agrees.
-    const isIt = (wire: unknown) => [trace.id, idAsWritten(trace.id)].includes(String(dig(wire, 'id')));
+    const hasId = (wire: unknown) => [trace.id, idAsWritten(trace.id)].includes(String(dig(wire, 'id')));
     const traces = asArray(value.traces);
-    const found = [traces[record.slot], ...traces].find(isIt);
+    const found = hasId(traces[record.slot]) ? traces[record.slot] : traces.find(hasId);
     return { episode: value, trace: isObject(found) ? found : undefined, hasMarkedIntegers };
   };
 }
-
-export const pick = (from: unknown, ...keys: string[]): JsonObject =>
-  Object.fromEntries(keys.flatMap((key) => (dig(from, key) === undefined ? [] : [[key, dig(from, key)]])));
 
 const PRIVATE_KEY =
   /headers|api[-_]?key|authorization|secret|password|credential|^env$|^extra_query$|(access|auth|api|bearer)[-_]?token$/i;

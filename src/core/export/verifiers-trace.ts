@@ -1,8 +1,8 @@
-import { asArray, asString, dig, isObject, type JsonObject } from '../support/json';
+import { asArray, asString, dig, isObject, type JsonObject, pick } from '../support/json';
 import { hasTokens, type ModelCall, type Trace, type TraceError, type Usage } from '../trace/trace';
 import { promptIdsOf, whyInexact } from './exactness';
 import { type Note, writeNode, writeTools } from './verifiers-nodes';
-import { pick, withoutPrivateKeys } from './verifiers-source';
+import { withoutPrivateKeys } from './verifiers-source';
 
 const KEPT_FROM_SOURCE = [
   'verifiers',

@@ -1,10 +1,10 @@
 import { restoreIntegers } from '../support/big-integers';
 import { toUtf8 } from '../support/bytes';
-import { asString, dig, type JsonObject } from '../support/json';
+import { asString, dig, type JsonObject, pick } from '../support/json';
 import { at } from '../support/lists';
 import type { Trace } from '../trace/trace';
 import type { ExportContext, Exporter } from './exporter';
-import { idAsWritten, pick, type Source, sourceReader } from './verifiers-source';
+import { idAsWritten, type Source, sourceReader } from './verifiers-source';
 import { writeError, writeTask, writeTrace } from './verifiers-trace';
 
 export const exportVerifiers: Exporter = async function* (rollouts, { note }) {
@@ -27,11 +27,11 @@ export const exportVerifiers: Exporter = async function* (rollouts, { note }) {
 function continuesEpisode(earlier: Trace[], trace: Trace): boolean {
   const { episode } = at(earlier, 0);
   if (episode.id === undefined) return episode === trace.episode;
-  const inSamePlace = (['id', 'env', 'group', 'task', 'step'] as const).every(
+  const inSameEpisode = (['id', 'env', 'group', 'task', 'step'] as const).every(
     (key) => episode[key] === trace.episode[key],
   );
   // The same trace again means that the episode was written twice.
-  return inSamePlace && !earlier.some(({ id }) => idAsWritten(id) === idAsWritten(trace.id));
+  return inSameEpisode && !earlier.some(({ id }) => idAsWritten(id) === idAsWritten(trace.id));
 }
 
 /**

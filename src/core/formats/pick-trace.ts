@@ -36,9 +36,11 @@ export function pickTrace(
   record: RecordLocation,
   traceId: string,
 ): Trace {
-  const isIt = (trace: Trace | undefined) =>
+  const hasId = (trace: Trace | undefined) =>
     trace !== undefined && (traceId === trace.id || traceId.startsWith(`${trace.id}~`));
-  const trace = [emptyEpisode, traces[record.slot], ...traces].find(isIt);
+  // The slot comes first because ids can repeat within a record.
+  const candidates = [emptyEpisode, traces[record.slot], ...traces];
+  const trace = candidates.find(hasId);
   if (!trace)
     throw new Error(
       `${describeLocation(record)}: ${skipped[0] ?? 'the file has changed since it was opened. Open it again'}.`,

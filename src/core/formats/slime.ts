@@ -1,6 +1,13 @@
-import * as z from 'zod/mini';
 import { readChatMessage } from '../protocols/chat/message';
-import { decode, decodeFlags, decodeNumbers, decodeTokenIds, joinPath, ShapeError } from '../support/decode';
+import {
+  decode,
+  decodeFlags,
+  decodeNumbers,
+  decodeTokenIds,
+  joinPath,
+  ShapeError,
+  wholeNumber,
+} from '../support/decode';
 import { asArray, asNumber, dig, isObject } from '../support/json';
 import type { Message } from '../trace/message';
 import { countFlags } from '../trace/node';
@@ -51,13 +58,11 @@ function readSample(sample: unknown, path: string, id: string, step: number | un
   };
 }
 
-const lengthSchema = z.int().check(z.gte(0));
-
 /** The mask and logprobs cover only the response, which is the end of `tokens`. */
 function readSequence(fields: Fields): FlatSequence {
   const ids = decodeTokenIds(fields.wire.tokens, fields.pathOf('tokens'));
   const length = fields.optional('response_length', (value, path) => {
-    const given = decode(lengthSchema, value, path);
+    const given = decode(wholeNumber, value, path);
     if (given > ids.length) throw ShapeError.expected(path, `at most ${ids.length}`, value);
     return given;
   });

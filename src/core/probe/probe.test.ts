@@ -9,7 +9,7 @@ const KINDS = ['raw', 'scaled', 'processed'];
 
 /** Also checks what must hold of every probe: the budget, the count, and a result that survives JSON. */
 async function probe(server, { engine = 'generic', protocol = 'chat', wrap = (send) => send, options = {} } = {}) {
-  const simulated = simulatedSampler({ defaults: DEFAULTS, dialect: protocol, ...server });
+  const simulated = simulatedSampler({ defaults: DEFAULTS, protocol, ...server });
   const send = wrap(simulated.send);
   const bodies = [];
   const counted = (body) => {

@@ -8,11 +8,11 @@ import { turnsOf } from './turns';
 
 const BASE = 'http://127.0.0.1:9';
 
-function officialReply({ dialect, request, status, headers, body }) {
+function officialReply({ protocol, request, status, headers, body }) {
   const type = headers.find(([name]) => /content-type/i.test(name))[1];
   const fetch = async () => new Response(body, { status, headers: { 'content-type': type } });
   const options = { apiKey: 'none', maxRetries: 0, timeout: 20_000, fetch };
-  if (dialect === 'messages') {
+  if (protocol === 'messages') {
     const { messages } = new Anthropic({ ...options, baseURL: BASE });
     return request.stream ? messages.stream(request).finalMessage() : messages.create(request);
   }
@@ -46,7 +46,7 @@ describe.each(calls.filter(({ request }) => request))('$name', (call) => {
     } else if (official instanceof Error) {
       expect(outcome).toBe('failed');
       expect(error.message).not.toBe('');
-    } else if (call.dialect === 'messages') {
+    } else if (call.protocol === 'messages') {
       expect(outcome).toBe('complete');
       expect(JSON.parse(JSON.stringify(official))).toMatchObject(assembled);
       expect(assembled.content).toEqual(JSON.parse(JSON.stringify(official.content)));

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { chunk, faultsOf, namedSse, receive, sse } from '../../testing/captures';
 import { projectPath } from '../../testing/fixtures';
-import { FAULT_RULES } from '../trace/fault';
+import { FAULT_SEVERITIES } from '../trace/fault';
 import { timingOf } from './timing';
 import { turnsOf } from './turns';
 
@@ -137,7 +137,7 @@ describe('Messages', () => {
     },
     { type: 'message_stop' },
   ];
-  const read = (body) => receive({ dialect: 'messages', body });
+  const read = (body) => receive({ protocol: 'messages', body });
 
   test.each([
     ['stream-block-order@2', namedSse(START, OPEN, delta({ type: 'text_delta', text: 'x' }), CLOSE, ...END)],
@@ -198,5 +198,5 @@ test('the manual lists exactly the faults there are', () => {
   const listed = [...readFileSync(projectPath('docs/stream-faults.md'), 'utf8').matchAll(/^\| `([\w-]+)`/gm)].map(
     ([, rule]) => rule,
   );
-  expect(listed.sort()).toEqual(FAULT_RULES.toSorted());
+  expect(listed.sort()).toEqual(Object.keys(FAULT_SEVERITIES).toSorted());
 });

@@ -81,7 +81,7 @@ export interface Bridge {
 }
 
 /** Writes a Chat reply in the client's protocol: whole, or as events while it grows. */
-export interface ReplyWriter {
+interface ReplyWriter {
   whole(choice: Choice, usage: Usage | undefined): string;
   advance(choice: Choice | undefined, usage: Usage | undefined): string;
   finish(choice: Choice, usage: Usage | undefined): string;

@@ -41,7 +41,7 @@ test('an echoed prompt is not taken for sampled tokens', () => {
 
 test('each choice of a batch keeps its own prompt', () => {
   const choices = [0, 1, 2, 3].map((index) => ({ index, text: 'x', finish_reason: 'stop' }));
-  const turns = turnsOf(receive({ dialect: 'completions', request: { prompt: [[1], [2]], n: 2 }, body: { choices } }));
+  const turns = turnsOf(receive({ protocol: 'completions', request: { prompt: [[1], [2]], n: 2 }, body: { choices } }));
   expect(turns.map(({ prompt }) => prompt.ids[0])).toEqual([1, 1, 2, 2]);
 });
 

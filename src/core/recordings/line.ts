@@ -2,12 +2,13 @@ import * as z from 'zod/mini';
 import { captureSchema } from '../engines/capture';
 import { editableProtocolIdSchema, protocolIdSchema } from '../protocols';
 import { fromUtf8 } from '../support/bytes';
-import { jsonObject } from '../support/decode';
+import { jsonObject, wholeNumber } from '../support/decode';
 
 export const RECORDING_VERSION = 1;
 
-const size = z.int().check(z.gte(0));
-const delta = z.array(z.union([z.string(), z.tuple([size, size])], { error: 'a string or [start, length]' }));
+const delta = z.array(
+  z.union([z.string(), z.tuple([wholeNumber, wholeNumber])], { error: 'a string or [start, length]' }),
+);
 const headers = z.array(z.tuple([z.string(), z.string()]));
 
 /** A request as it was written in the playground, before any field was added to it. */
@@ -28,7 +29,7 @@ export const playgroundNoteSchema = z.object({
 });
 export type PlaygroundNote = z.infer<typeof playgroundNoteSchema>;
 
-const lineStart = { tokenloupe: z.literal(RECORDING_VERSION), trace: z.string(), call: size };
+const lineStart = { tokenloupe: z.literal(RECORDING_VERSION), trace: z.string(), call: wholeNumber };
 
 /** The texts that repeat from call to call, each stored as a delta against the same text of the base call. */
 export const SHARED_TEXTS = ['request', 'clientRequest', 'echo', 'filledIn', 'sideCalls'] as const;
@@ -37,7 +38,7 @@ export type SharedText = (typeof SHARED_TEXTS)[number];
 export const exchangeLine = z.object({
   ...lineStart,
   type: z.literal('exchange'),
-  base: z.optional(size),
+  base: z.optional(wholeNumber),
   dialect: protocolIdSchema,
   url: z.optional(z.string()),
   startedAt: z.optional(z.number()),
@@ -49,7 +50,7 @@ export const exchangeLine = z.object({
   echo: z.optional(delta),
   filledIn: z.optional(delta),
   sideCalls: z.optional(delta),
-  response: z.array(z.union([z.string(), size], { error: 'a string or a length' })),
+  response: z.array(z.union([z.string(), wholeNumber], { error: 'a string or a length' })),
   times: z.array(z.number()),
   /** Absent only in a call that is still in flight, which is sent to the page but never written. */
   end: z.optional(
@@ -62,11 +63,11 @@ export const exchangeLine = z.object({
   proxy: z.object({
     upstream: z.string(),
     tokenizer: z.optional(z.string()),
-    attempt: size,
+    attempt: wholeNumber,
     bridged: z.boolean(),
     added: z.array(z.object({ field: z.string(), value: z.optional(z.unknown()), layer: z.string() })),
     notes: z.array(z.string()),
-    sideCallsOmitted: z.optional(size),
+    sideCallsOmitted: z.optional(wholeNumber),
   }),
   /** On a call that the playground made. The draft's JSON copies from this line's own request. */
   playground: z.optional(z.object({ id: z.string(), draft: delta })),

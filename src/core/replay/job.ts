@@ -1,14 +1,12 @@
 import * as z from 'zod/mini';
 import { upstreamNameSchema } from '../engines/upstream';
-import { jsonObject } from '../support/decode';
-
-const size = z.int().check(z.gte(0));
+import { jsonObject, wholeNumber } from '../support/decode';
 
 export const MAX_CONCURRENCY = 64;
 export const MAX_BRANCHES = 32;
 
 /** What to do with each trace. */
-export const replayOptionsSchema = z.object({
+const replayOptionsSchema = z.object({
   mode: z.enum(['resend', 'score', 'branch']),
   model: z.optional(z.string()),
   /** `auto` sends ids where the server's vocabulary is shown to fit; `ids` also where that cannot be checked. */
@@ -16,15 +14,15 @@ export const replayOptionsSchema = z.object({
   /** Laid over each call's recorded fields. Null unsets one. */
   sampling: z.optional(jsonObject),
   /** Only the calls that made these nodes. */
-  nodes: z.optional(z.array(size)),
+  nodes: z.optional(z.array(wholeNumber)),
   /** Scores only these positions on the path to `node`, prompt tokens included. */
-  range: z.optional(z.object({ node: size, start: size, end: size })),
+  range: z.optional(z.object({ node: wholeNumber, start: wholeNumber, end: wholeNumber })),
   /** Puts `ids`, or else the tokens of `text`, in place of one token, and continues `count` times. */
   branch: z.optional(
     z.object({
-      node: size,
-      offset: size,
-      ids: z.optional(z.array(size)),
+      node: wholeNumber,
+      offset: wholeNumber,
+      ids: z.optional(z.array(wholeNumber)),
       text: z.optional(z.string()),
       count: z.int().check(z.gte(1), z.lte(MAX_BRANCHES)),
     }),
@@ -42,7 +40,13 @@ export const replayJobSchema = z.object({
       id: z.string(),
       /** For a trace that the server cannot read itself, as from a dropped file. */
       record: z.optional(
-        z.object({ text: z.string(), file: z.string(), line: size, slot: size, fallbackId: z.optional(z.string()) }),
+        z.object({
+          text: z.string(),
+          file: z.string(),
+          line: wholeNumber,
+          slot: wholeNumber,
+          fallbackId: z.optional(z.string()),
+        }),
       ),
     }),
   ),

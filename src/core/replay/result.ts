@@ -1,21 +1,19 @@
 import * as z from 'zod/mini';
 import { exchangeLine } from '../recordings/line';
-import { jsonObject } from '../support/decode';
+import { jsonObject, wholeNumber } from '../support/decode';
 import { tokensCodec } from '../trace/tokens-json';
-
-const size = z.int().check(z.gte(0));
 
 /** What one replayed call gave. It is stored as it is, so its keys are part of the recording format. */
 export const replayResultSchema = z.object({
   mode: z.enum(['resend', 'score', 'branch']),
   /** The source's node that was sent again, scored or branched from. */
-  node: size,
+  node: wholeNumber,
   upstream: z.string(),
   model: z.optional(z.string()),
   sent: z.optional(z.enum(['ids', 'messages'])),
   sampling: z.optional(jsonObject),
   /** The offset in `node` of the first scored token, or of the token that a branch replaces. */
-  offset: z.optional(size),
+  offset: z.optional(wholeNumber),
   /** What a branch put there. */
   chosen: z.optional(tokensCodec),
   tokens: z.optional(tokensCodec),
@@ -36,8 +34,8 @@ export const originSchema = z.object({
   run: z.string(),
   trace: z.string(),
   file: z.string(),
-  line: size,
-  slot: size,
+  line: wholeNumber,
+  slot: wholeNumber,
   fallbackId: z.optional(z.string()),
   step: z.optional(z.number()),
   tokenizer: z.optional(z.string()),

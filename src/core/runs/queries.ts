@@ -13,7 +13,8 @@ function findZeroAdvantageGroups(table: RowTable): Uint8Array {
   const EQUAL = 1;
   const MIXED = 2;
   for (let row = 0; row < table.length; row++) {
-    const [group = Number.NaN, reward = Number.NaN] = [groups[row], rewards[row]];
+    const group = groups[row] ?? Number.NaN;
+    const reward = rewards[row] ?? Number.NaN;
     if (Number.isNaN(group) || Number.isNaN(reward) || !table.isPresent(row)) continue;
     if (Number.isNaN(first[group])) first[group] = reward;
     else if (state[group] !== MIXED) state[group] = first[group] === reward ? EQUAL : MIXED;

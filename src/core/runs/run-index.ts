@@ -9,35 +9,20 @@ import { IndexStore, keyOf } from './index-store';
 import { Indexer, SMALL_RUN_BYTES } from './indexer';
 import { openTrace } from './open-trace';
 import type { Platform } from './platform';
-import { Arrangement, TableView } from './queries';
+import type { TableView } from './queries';
+import { QueryCache } from './query-cache';
 import { type RunFile, type RunFiles, readRunSettings } from './run-files';
-import { RunFindings, withPeers } from './run-findings';
+import { withPeers } from './run-findings';
 import type { RowOrder, RunInfo, RunSource, Skipped, TraceRecord } from './run-source';
 import { searchRows } from './search';
-import { stepsOf, tasksOf } from './statistics';
+import { countRows, stepsOf, tasksOf } from './statistics';
 import { RowState } from './table';
+import { throttled } from './watch';
 
 const SKIPPED_LISTED = 1000;
 const SHORTEST_POLL_MS = 1000;
-/** Polling and sorting each take at most a tenth of the time, however large the run or slow the file system. */
-const REST_FACTOR = 10;
-const ARRANGEMENTS_KEPT = 4;
 /** The columns that are whole as soon as the files are scanned. */
 const QUICK_COLUMNS = /^(order|id|task|env|group|agent|step|reward|turns|forks|ok|truncated|outcome|zeroAdvantage)$/;
-
-/** Wraps `work` so that calls are ignored while it runs, and for ten times as long afterwards. */
-function throttled(work: () => Promise<unknown>, shortestRestMs = 0): () => void {
-  let allowedAt = 0;
-  return () => {
-    const start = performance.now();
-    if (start < allowedAt) return;
-    allowedAt = Infinity;
-    void work().finally(() => {
-      const end = performance.now();
-      allowedAt = end + Math.max(shortestRestMs, REST_FACTOR * (end - start));
-    });
-  };
-}
 
 /** Holds a summary and a byte range for each trace, and no tokens. It answers while it is still reading. */
 export class RunIndex implements RunSource {
@@ -46,10 +31,8 @@ export class RunIndex implements RunSource {
   private reading?: Promise<void>;
   private indexed = false;
   private unreadConfigs: Skipped[] = [];
-  private cachedView?: TableView;
-  private counted?: { revision: number; counts: ReturnType<RunIndex['count']> };
-  private arrangements: { key: string; revision: number; staleAt: number; rows: Arrangement }[] = [];
-  private found?: { revision: number; staleAt: number; findings: RunFindings };
+  private readonly queries: QueryCache;
+  private counted?: { revision: number; counts: ReturnType<typeof countRows> };
   private waiting: (() => void)[] = [];
   private readonly pollFiles = throttled(
     async () => void this.update(await this.relist()).then(this.pollEdits),
@@ -68,6 +51,7 @@ export class RunIndex implements RunSource {
   ) {
     this.store = new IndexStore(platform);
     this.indexer = new Indexer(this.store);
+    this.queries = new QueryCache(this.store, () => !this.indexed || this.indexer.isMeasuring);
     this.indexer.onRows = () => this.wakeWaiting();
     if (files.recording?.live) {
       this.indexed = true;
@@ -150,7 +134,8 @@ export class RunIndex implements RunSource {
 
   async info(): Promise<RunInfo> {
     const { table, files, listed, models, settings, readErrors } = this.store;
-    if (this.counted?.revision !== table.revision) this.counted = { revision: table.revision, counts: this.count() };
+    if (this.counted?.revision !== table.revision)
+      this.counted = { revision: table.revision, counts: countRows(table) };
     const { hasTokens, ...counts } = this.counted.counts;
     const reported = files.filter(
       ({ tentative, hasRecords }) => !tentative || hasRecords || (this.indexed && !counts.rollouts),
@@ -254,7 +239,7 @@ export class RunIndex implements RunSource {
   }
 
   async findings(filter: string): Promise<RunReport> {
-    return this.currentFindings().report(this.view.filter(filter));
+    return this.queries.findings().report(this.view.filter(filter));
   }
 
   async context(traceId: string, model: string | undefined): Promise<TraceContext> {
@@ -262,7 +247,7 @@ export class RunIndex implements RunSource {
     return {
       settings: checker?.settings ?? {},
       defaults: await checker?.files.defaultsOf(model ?? ''),
-      inRun: this.currentFindings().forRow(this.rowOf(traceId) ?? -1),
+      inRun: this.queries.findings().forRow(this.rowOf(traceId) ?? -1),
     };
   }
 
@@ -283,33 +268,9 @@ export class RunIndex implements RunSource {
     void this.measured();
   }
 
-  /** While rows are changing, what was costly to work out is kept for a while. */
-  private isFresh(kept: { revision: number; staleAt: number }): boolean {
-    return (
-      kept.revision === this.store.table.revision ||
-      ((!this.indexed || this.indexer.isMeasuring) && performance.now() < kept.staleAt)
-    );
-  }
-
-  private stampSince(start: number) {
-    const cost = performance.now() - start;
-    return { revision: this.store.table.revision, staleAt: cost > 50 ? start + REST_FACTOR * cost : 0 };
-  }
-
-  private currentFindings(): RunFindings {
-    if (this.found && this.isFresh(this.found)) return this.found.findings;
-    const start = performance.now();
-    const findings = new RunFindings(this.store.table, this.store.platform.checker?.settings ?? {});
-    this.found = { findings, ...this.stampSince(start) };
-    return findings;
-  }
-
   private get view(): TableView {
     void this.ready();
-    const { table } = this.store;
-    if (this.cachedView?.revision !== table.revision)
-      this.cachedView = new TableView(table, () => this.currentFindings());
-    return this.cachedView;
+    return this.queries.view();
   }
 
   private rowOf(traceId: string): number | undefined {
@@ -317,36 +278,9 @@ export class RunIndex implements RunSource {
     return row !== undefined && this.store.table.isPresent(row) ? row : undefined;
   }
 
-  private count() {
-    const { table } = this.store;
-    const groups = table.column('group');
-    const slots = table.column('slot');
-    const traceless = table.column('traceless');
-    const seen = new Uint8Array(table.words.length);
-    const counts = { rollouts: 0, groups: 0, episodes: 0, traces: 0, unmeasured: 0 };
-    for (let row = 0; row < table.length; row++) {
-      if (!table.isPresent(row)) continue;
-      const group = groups[row] ?? Number.NaN;
-      counts.rollouts++;
-      if (!seen[group]) counts.groups++;
-      seen[group] = 1;
-      if (!slots[row]) counts.episodes++;
-      if (!traceless[row]) counts.traces++;
-      if (table.isDue(row)) counts.unmeasured++;
-    }
-    return { ...counts, hasTokens: table.column('tokens').some((tokens) => tokens > 0) };
-  }
-
-  private arrange(order: RowOrder): Arrangement {
-    const { view } = this;
-    const key = JSON.stringify([order.column, order.descending, order.grouped, order.filter]);
-    const start = performance.now();
-    const kept = this.arrangements.find((each) => each.key === key && this.isFresh(each));
-    if (kept) return kept.rows;
-    const rows = new Arrangement(view, order);
-    const made = { key, rows, ...this.stampSince(start) };
-    this.arrangements = [made, ...this.arrangements.filter((each) => each.key !== key)].slice(0, ARRANGEMENTS_KEPT);
-    return rows;
+  private arrange(order: RowOrder) {
+    void this.ready();
+    return this.queries.arrange(order);
   }
 
   /** A folder that cannot be listed just now is taken to be unchanged. */

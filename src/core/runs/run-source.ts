@@ -60,14 +60,9 @@ export interface RecordingInfo {
   live: boolean;
 }
 
-/** What rows can be sorted and filtered by, besides the run's own metrics. */
-export const RUN_COLUMNS = [
-  'order',
-  'id',
-  'task',
-  'env',
-  'group',
-  'agent',
+/** The columns of a summary, by how they are stored. */
+export const TEXT_COLUMNS = ['task', 'env', 'group', 'agent', 'outcome'] as const;
+export const NUMBER_COLUMNS = [
   'step',
   'reward',
   'advantage',
@@ -77,11 +72,18 @@ export const RUN_COLUMNS = [
   'sampled',
   'meanLogprob',
   'mismatch',
-  'ok',
-  'truncated',
-  'zeroAdvantage',
-  'outcome',
   'problems',
+] as const;
+export const FLAG_COLUMNS = ['ok', 'truncated'] as const;
+
+/** What rows can be sorted and filtered by, besides the run's own metrics. */
+export const RUN_COLUMNS = [
+  'order',
+  'id',
+  ...TEXT_COLUMNS,
+  ...NUMBER_COLUMNS,
+  ...FLAG_COLUMNS,
+  'zeroAdvantage',
   'finding',
   'errors',
   'warnings',
@@ -129,7 +131,7 @@ export interface RowPage {
 }
 
 /** Where a rollout is listed under some order, and its neighbours there. */
-export interface FoundRow {
+interface FoundRow {
   row: number;
   /** Changes when the rollout's record does, as a live one's will. */
   version: string;

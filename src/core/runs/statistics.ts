@@ -1,5 +1,6 @@
 import type { TableView } from './queries';
 import type { RunSteps, TaskStats } from './run-source';
+import type { RowTable } from './table';
 
 /** A mean that leaves out NaN, and is null without any value. */
 class Mean {
@@ -110,4 +111,23 @@ export function tasksOf(view: TableView, filter: string): TaskStats[] {
       trace: table.ids[best] ?? '',
     };
   });
+}
+
+export function countRows(table: RowTable) {
+  const groups = table.column('group');
+  const slots = table.column('slot');
+  const traceless = table.column('traceless');
+  const seen = new Uint8Array(table.words.length);
+  const counts = { rollouts: 0, groups: 0, episodes: 0, traces: 0, unmeasured: 0 };
+  for (let row = 0; row < table.length; row++) {
+    if (!table.isPresent(row)) continue;
+    const group = groups[row] ?? Number.NaN;
+    counts.rollouts++;
+    if (!seen[group]) counts.groups++;
+    seen[group] = 1;
+    if (!slots[row]) counts.episodes++;
+    if (!traceless[row]) counts.traces++;
+    if (table.isDue(row)) counts.unmeasured++;
+  }
+  return { ...counts, hasTokens: table.column('tokens').some((tokens) => tokens > 0) };
 }

@@ -1,21 +1,8 @@
 import type { TraceSummary } from '../trace/summary';
 import type { ByteRange } from './files/source';
 import type { Cell } from './filter';
+import { FLAG_COLUMNS, NUMBER_COLUMNS, TEXT_COLUMNS } from './run-source';
 
-const TEXTS = ['task', 'env', 'group', 'agent', 'outcome'] as const;
-const NUMBERS = [
-  'step',
-  'reward',
-  'advantage',
-  'turns',
-  'forks',
-  'tokens',
-  'sampled',
-  'meanLogprob',
-  'mismatch',
-  'problems',
-] as const;
-const FLAGS = ['ok', 'truncated'] as const;
 /** Where a row's record is, and how far it has been read. `version` goes up whenever the record changes. */
 type Bookkeeping =
   'state' | 'version' | 'file' | 'start' | 'end' | 'line' | 'slot' | 'rank' | 'traceless' | 'notChecked';
@@ -45,14 +32,14 @@ interface RowLocation {
 }
 
 export type ColumnName =
-  | (typeof TEXTS | typeof NUMBERS | typeof FLAGS)[number]
+  | (typeof TEXT_COLUMNS | typeof NUMBER_COLUMNS | typeof FLAG_COLUMNS)[number]
   | Bookkeeping
   | `${'metrics' | 'facts' | 'found' | 'gap'}.${string}`;
 
 /** Codes and flags are exact in half the memory. */
 const NARROW = new Set<string>([
-  ...TEXTS,
-  ...FLAGS,
+  ...TEXT_COLUMNS,
+  ...FLAG_COLUMNS,
   'turns',
   'forks',
   'problems',
@@ -157,9 +144,9 @@ export class RowTable {
   }
 
   describe(row: number, summary: TraceSummary): void {
-    for (const name of TEXTS) this.set(name, row, this.codeOf(summary[name]));
-    for (const name of NUMBERS) this.set(name, row, summary[name]);
-    for (const name of FLAGS) this.set(name, row, Number(summary[name]));
+    for (const name of TEXT_COLUMNS) this.set(name, row, this.codeOf(summary[name]));
+    for (const name of NUMBER_COLUMNS) this.set(name, row, summary[name]);
+    for (const name of FLAG_COLUMNS) this.set(name, row, Number(summary[name]));
     for (const name of Object.keys(summary.metrics)) {
       if (!this.columns.has(METRIC + name) && this.metrics.length < MOST_METRICS && !this.metrics.includes(name))
         this.metrics.push(name);
@@ -173,23 +160,23 @@ export class RowTable {
       names.map((name) => [name, this.reader(prefix + name)?.(row)]);
     const metrics = cells(this.metrics, METRIC).filter(([, value]) => value !== null);
     return {
-      ...Object.fromEntries(cells(['id', ...TEXTS, ...NUMBERS, ...FLAGS])),
+      ...Object.fromEntries(cells(['id', ...TEXT_COLUMNS, ...NUMBER_COLUMNS, ...FLAG_COLUMNS])),
       metrics: Object.fromEntries(metrics),
     };
   }
 
-  isText = (name: string) => includes(TEXTS, name);
+  isText = (name: string) => includes(TEXT_COLUMNS, name);
 
   /** Reads a column as the user knows it. A metric answers to its bare name too. */
   reader(name: string): ((row: number) => Cell) | undefined {
     if (name === 'id') return (row) => this.ids[row];
     if (name === 'order') return (row) => row + 1;
     const metric = name.startsWith(METRIC) ? name.slice(METRIC.length) : name;
-    const isOwn = this.isText(name) || includes(NUMBERS, name) || includes(FLAGS, name);
+    const isOwn = this.isText(name) || includes(NUMBER_COLUMNS, name) || includes(FLAG_COLUMNS, name);
     if (!isOwn && !this.metrics.includes(metric)) return undefined;
     const column = this.column(isOwn ? (name as ColumnName) : `${METRIC}${metric}`);
     if (this.isText(name)) return (row) => this.words[column[row] ?? -1] ?? null;
-    if (includes(FLAGS, name)) return (row) => column[row] === 1;
+    if (includes(FLAG_COLUMNS, name)) return (row) => column[row] === 1;
     return (row) => (Number.isNaN(column[row] ?? Number.NaN) ? null : column[row]);
   }
 

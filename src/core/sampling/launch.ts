@@ -26,7 +26,7 @@ export const SAMPLING_FILE_FIELDS = {
 export const samplingFileSchema = z.looseObject(SAMPLING_FILE_FIELDS);
 export type SamplingFile = z.infer<typeof samplingFileSchema>;
 
-export const LAUNCH_FILES = [
+const LAUNCH_FILES = [
   'override_generation_config',
   'path_generation_config',
   'preferred_sampling_params',

@@ -1,4 +1,5 @@
 import * as z from 'zod/mini';
+import { fromByteString } from './bytes';
 import { describeValue, dig } from './json';
 
 /** Outside data of the wrong shape. `path` is the place inside the record, such as `nodes[4].mask`. */
@@ -22,6 +23,16 @@ export function joinPath(base: string, ...keys: PropertyKey[]): string {
     (path, key) => (typeof key === 'number' ? `${path}[${key}]` : `${path}${path && '.'}${String(key)}`),
     base,
   );
+}
+
+export const wholeNumber = z.int().check(z.gte(0));
+
+export function decodeBase64(text: string, path: string): Uint8Array {
+  try {
+    return fromByteString(atob(text));
+  } catch {
+    throw new ShapeError(path, 'the data is not valid base64');
+  }
 }
 
 const TYPE_NAMES: Record<string, string> = {

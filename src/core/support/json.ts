@@ -83,6 +83,12 @@ export function withoutUndefined(object: JsonObject): JsonObject {
   return Object.fromEntries(Object.entries(object).filter(([, value]) => value !== undefined));
 }
 
+export const pick = (from: unknown, ...keys: string[]): JsonObject =>
+  withoutUndefined(Object.fromEntries(keys.map((key) => [key, dig(from, key)])));
+
+export const finiteOrNull = (value: number | null | undefined) =>
+  value != null && Number.isFinite(value) ? value : null;
+
 export type JsonPath = (string | number)[];
 
 /** A copy of `root` with `value` at `path` and everything else as it was. Undefined removes the key or item. */

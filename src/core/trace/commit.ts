@@ -10,8 +10,6 @@ import { type CompletionTokens, type PromptTokens, type Turn, validateTurn } fro
 export interface Commit {
   trace: Trace;
   assistantNode: number;
-  /** How many of the request's messages were already in the graph. */
-  reusedNodes: number;
 }
 
 /**
@@ -54,7 +52,6 @@ export function commitTurn(trace: Trace, turn: Turn, after?: number | null): Com
       mediaTokens: turn.mediaTokens ? { ...trace.mediaTokens, ...turn.mediaTokens } : trace.mediaTokens,
     },
     assistantNode: assistant,
-    reusedNodes: reused.length,
   };
 }
 

@@ -38,7 +38,6 @@ export const FAULT_SEVERITIES = {
 } as const satisfies Record<string, 'error' | 'warning' | 'info'>;
 
 export type FaultRule = keyof typeof FAULT_SEVERITIES;
-export const FAULT_RULES = Object.keys(FAULT_SEVERITIES) as FaultRule[];
 
 /** A way in which a reply breaks its protocol or loses information. */
 export interface Fault {

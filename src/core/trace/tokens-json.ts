@@ -1,9 +1,9 @@
 import * as z from 'zod/mini';
 import { fromByteString, toByteString } from '../support/bytes';
+import { finiteOrNull } from '../support/json';
 import type { CompletionTokens, PromptTokens } from './turn';
 
 const logprob = z.nullable(z.number());
-const finiteOrNull = (value: number) => (Number.isFinite(value) ? value : null);
 
 /** One character for each byte. */
 const pieces = z.optional(z.array(z.nullable(z.string())));

@@ -72,7 +72,7 @@ export function requestUpstream(
   });
 }
 
-export const MAX_BODY_BYTES = 64 * 2 ** 20;
+const MAX_BODY_BYTES = 64 * 2 ** 20;
 
 /** Reads a whole body, and answers with `status` if it is over the limit. */
 export async function readAll(message: IncomingMessage, status = 502): Promise<Buffer> {

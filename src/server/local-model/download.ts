@@ -8,8 +8,8 @@ import type { Hub, HubFile } from '../hub/hub';
 import { explainFileError } from '../usage-error';
 import type { ModelFiles } from './files';
 
-/** Tries in a row that bring no new bytes. */
-const PATIENCE = 2;
+/** In a row. */
+const MOST_TRIES_WITHOUT_BYTES = 2;
 
 const partOf = (path: string) => `${path.replace(/[^/\\]+$/, '.$&')}.part`;
 const sizeOf = async (path: string) => (await stat(path).catch(() => undefined))?.size ?? 0;
@@ -69,7 +69,7 @@ export async function download(hub: Hub, files: ModelFiles, onProgress: (receive
       if (!failure) break;
       const have = await sizeOf(part);
       [fruitless, best] = have > best ? [0, have] : [fruitless + 1, best];
-      if (fruitless >= PATIENCE)
+      if (fruitless >= MOST_TRIES_WITHOUT_BYTES)
         throw new Error(
           `${file.path} stopped at ${byteSize(have)} of ${byteSize(file.size)}: ${failure}. Starting it again goes on from there`,
         );

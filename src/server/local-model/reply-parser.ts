@@ -19,7 +19,7 @@ function readCall(text: string): ToolCall | undefined {
 export class ReplyParser {
   private readonly said = { reasoning_content: '', content: '' };
   private readonly calls: ToolCall[] = [];
-  private place: 'start' | 'reasoning' | 'content' | 'call';
+  private section: 'start' | 'reasoning' | 'content' | 'call';
   private followsMarker = false;
   private pending = '';
 
@@ -27,7 +27,7 @@ export class ReplyParser {
     prompt: string,
     private readonly findsCalls: boolean,
   ) {
-    this.place = prompt.trimEnd().endsWith(THINK[0]) ? 'reasoning' : 'start';
+    this.section = prompt.trimEnd().endsWith(THINK[0]) ? 'reasoning' : 'start';
   }
 
   get message(): Message {
@@ -49,18 +49,18 @@ export class ReplyParser {
       delta[field] = (delta[field] ?? '') + said;
       this.followsMarker = false;
     };
-    const pass = (marker: string, place: ReplyParser['place']) => {
+    const pass = (marker: string, section: ReplyParser['section']) => {
       this.pending = this.pending.slice(this.pending.indexOf(marker) + marker.length);
-      this.place = place;
+      this.section = section;
       this.followsMarker = true;
     };
 
     for (this.pending += text; ; ) {
-      if (this.place === 'start') {
+      if (this.section === 'start') {
         if (!isLast && THINK[0].startsWith(this.pending.trimStart())) return delta;
         if (this.pending.trimStart().startsWith(THINK[0])) pass(THINK[0], 'reasoning');
-        else this.place = 'content';
-      } else if (this.place === 'call') {
+        else this.section = 'content';
+      } else if (this.section === 'call') {
         const end = this.pending.indexOf(CALL[1]);
         if (end < 0) {
           if (isLast) say(CALL[0] + this.pending);
@@ -77,7 +77,7 @@ export class ReplyParser {
         pass(CALL[1], 'content');
       } else {
         const [field, marker, next] =
-          this.place === 'reasoning'
+          this.section === 'reasoning'
             ? (['reasoning_content', THINK[1], 'content'] as const)
             : (['content', this.findsCalls ? CALL[0] : undefined, 'call'] as const);
         if (this.followsMarker) this.pending = this.pending.replace(/^\n+/, '');

@@ -107,11 +107,11 @@ describe('replies', () => {
     let playing;
     const { ask } = await proxied({ [CHAT]: () => playing.body.toString() }, BRIDGE);
     for (playing of modelCalls().filter(
-      (each) => each.dialect === 'chat' && !each.request?.n && each.path.endsWith('.sse'),
+      (each) => each.protocol === 'chat' && !each.request?.n && each.path.endsWith('.sse'),
     )) {
       const source = receive(playing);
       if (source.exchange.outcome !== 'complete') continue;
-      const bridged = receive({ dialect: 'messages', body: await (await ask(MESSAGES, STREAM)).text() });
+      const bridged = receive({ protocol: 'messages', body: await (await ask(MESSAGES, STREAM)).text() });
       expect([playing.name, faultsOf(bridged)]).toEqual([
         playing.name,
         source.reducer.usage ? [] : ['input-tokens-zero'],

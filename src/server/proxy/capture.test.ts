@@ -112,7 +112,7 @@ test('a server that refuses the training fields is asked again without them, onc
 test('a bridged Messages client gets exact tokens too', async () => {
   const { ask, trace } = await trainer(response, { messages: 'bridge' });
   const reply = receive({
-    dialect: 'messages',
+    protocol: 'messages',
     body: await (await ask(MESSAGES, { ...request, max_tokens: 9, stream: true })).text(),
   });
   expect([faultsOf(reply), reply.exchange.assembled.content]).toEqual([

@@ -13,7 +13,7 @@ import type { Client } from './client';
 /** Each way of answering gives whether the client got a whole reply, and saves the attempt before the client sees its end. */
 type Deliver = (attempt: Attempt, context: DeliveryContext) => Promise<boolean>;
 
-export interface DeliveryContext {
+interface DeliveryContext {
   client: Client;
   request: CallRequest;
   vocabulary(): Promise<Vocabulary | undefined>;

@@ -81,7 +81,7 @@ test('every call that a score makes is kept or counted, in far fewer lines than 
   const { server, tapped, dataDir } = await record({ temperature: 0 }, ['Show rare characters.']);
   const before = tapped.sent('/completion').length;
   const run = (await (await fetch(`${server.url}/api/runs`)).json()).find(({ recording }) => recording?.live);
-  const job = { upstream: 'gpu', run: run.id, traces: [{ id: 'test' }], options: { mode: 'score' } };
+  const job = { upstream: 'gpu', run: run.id, traces: [{ id: 'test' }], concurrency: 1, options: { mode: 'score' } };
   await (await server.post('/api/replay', job)).text();
   const linesIn = (folder) =>
     readdirSync(`${dataDir}/${folder}`).flatMap((name) =>

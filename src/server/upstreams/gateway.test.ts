@@ -61,7 +61,7 @@ test.each([
   ['messages-hot', 'temperature'],
   ['messages-top-k-negative', 'top_k'],
 ])('foresees the refusal of %s, which vLLM alone would take', (name, field) => {
-  const { dialect: route, request, status } = capture(`smg/${name}`);
+  const { protocol: route, request, status } = capture(`smg/${name}`);
   expect([status, behind('vllm', route, request).rejected?.field]).toEqual([400, field]);
   expect(resolveSampling({ engine: engineOf('vllm'), route, request, launch: {} }).rejected).toBeUndefined();
 });

@@ -116,7 +116,7 @@ test('reasoning_effort reaches the rendered prompt, as it does on Chat', async (
 
 test('a continuation and a score agree on the logprob of an alternative', async () => {
   const call = (name) => ({ post: async () => answerOf(name), ids: captured(name).request.prompt });
-  const [{ completion: tokens }] = turnsOf(receive({ dialect: vllmRoutes.protocol.id, body: answerOf('continue') }));
+  const [{ completion: tokens }] = turnsOf(receive({ protocol: vllmRoutes.protocol.id, body: answerOf('continue') }));
   expect([...tokens.ids]).toEqual([9707, 0, 2585, 646]);
   const [score] = await vllmRoutes.score(call('score'), call('continue').ids.length);
   expect(tokens.alternatives[0][1]).toMatchObject({ tokenId: 13048, logprob: expect.closeTo(score.logprob, 3) });

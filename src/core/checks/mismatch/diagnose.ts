@@ -8,7 +8,7 @@ import type { Pairs } from './turns';
 export const CAUSES = ['shift', 'temperature', 'truncation', 'stale'] as const;
 export type Cause = (typeof CAUSES)[number];
 
-export interface Judgement {
+interface Judgement {
   status: 'fits' | 'ruled out' | 'cannot tell';
   evidence: string;
 }

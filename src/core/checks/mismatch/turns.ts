@@ -26,7 +26,10 @@ export interface ComparedTurn extends Pairs {
 
 export function samplerOf(call: ModelCall | undefined): Sampler {
   const sent = (name: string) => asNumber(call?.sampling?.[name]);
-  const [temperature, topP, topK = 0, minP = 0] = [sent('temperature'), sent('top_p'), sent('top_k'), sent('min_p')];
+  const temperature = sent('temperature');
+  const topP = sent('top_p');
+  const topK = sent('top_k') ?? 0;
+  const minP = sent('min_p') ?? 0;
   return {
     temperature,
     topP,

@@ -1,6 +1,5 @@
 import * as z from 'zod/mini';
-import { fromByteString } from '../../support/bytes';
-import { decode, ShapeError } from '../../support/decode';
+import { decode, decodeBase64, ShapeError, wholeNumber } from '../../support/decode';
 import { count, integer } from '../../support/words';
 
 const DTYPES = new Map<string, [size: number, read: (view: DataView, at: number) => number]>([
@@ -12,15 +11,7 @@ const DTYPES = new Map<string, [size: number, read: (view: DataView, at: number)
   ['torch.bool', [1, (view, at) => view.getUint8(at)]],
 ]);
 
-const tensorSchema = z.object({ data: z.string(), shape: z.array(z.int().check(z.gte(0))), dtype: z.string() });
-
-function bytesOf(base64: string, path: string): Uint8Array {
-  try {
-    return fromByteString(atob(base64));
-  } catch {
-    throw new ShapeError(path, 'the data is not valid base64');
-  }
-}
+const tensorSchema = z.object({ data: z.string(), shape: z.array(wholeNumber), dtype: z.string() });
 
 /** Reads a tensor of shape [L] or [1, L]. The shape is checked against the bytes before anything is allocated from it. */
 export function readTensorRow(value: unknown, path: string): number[] {
@@ -30,7 +21,7 @@ export function readTensorRow(value: unknown, path: string): number[] {
   const described = `shape [${shape.join(', ')}] of ${dtype}`;
   if (shape.slice(0, -1).some((side) => side !== 1)) throw new ShapeError(path, `${described} is not one row`);
   const length = shape.at(-1) ?? 1;
-  const bytes = bytesOf(data, path);
+  const bytes = decodeBase64(data, path);
   if (length * size !== bytes.length) {
     throw new ShapeError(
       path,

@@ -68,7 +68,7 @@ export const verifiersTrace: Importer = {
 };
 
 /** What a verifiers or prime-rl run consists of. */
-export const VERIFIERS_IMPORTERS: Importer[] = [verifiersEpisode, verifiersTrace, primeRlAnnotation];
+const VERIFIERS_IMPORTERS: Importer[] = [verifiersEpisode, verifiersTrace, primeRlAnnotation];
 
 /** Task, group and step have moved between the trace, its `info` and the episode over time. */
 function readEpisodeFields(episode: unknown, trace: unknown): Omit<Episode, 'errors'> {

@@ -104,10 +104,10 @@ export class ChoiceState {
     const text = this.content.trim();
     if (/[\ufffdĠĊ▁]/.test(spelled + text) || spelled.includes(text) || text.includes(spelled.trim())) return;
     const differsAt = commonPrefixLength(text, spelled.trim());
-    const [said, sampled] = [text, spelled.trim()].map((each) => JSON.stringify(each.slice(differsAt, differsAt + 20)));
+    const quote = (whole: string) => JSON.stringify(whole.slice(differsAt, differsAt + 20));
     this.faults.add(
       'stream-differs',
-      `From character ${differsAt} the text reads ${said}, but its tokens spell ${sampled}.`,
+      `From character ${differsAt} the text reads ${quote(text)}, but its tokens spell ${quote(spelled.trim())}.`,
       this.lastTextFrame,
     );
   }

@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { decode, maybe } from '../../support/decode';
+import { decode, maybe, wholeNumber } from '../../support/decode';
 import { isObject } from '../../support/json';
 
 const fragmentSchema = z.object({
@@ -25,7 +25,7 @@ export type Fragment = z.infer<typeof fragmentSchema>;
 const anything = z.optional(z.unknown());
 
 const choiceSchema = z.object({
-  index: maybe(z.int().check(z.gte(0))),
+  index: maybe(wholeNumber),
   delta: maybe(deltaSchema),
   message: maybe(deltaSchema),
   finish_reason: maybe(z.string()),

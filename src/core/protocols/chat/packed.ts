@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { fromUtf8, sameItems } from '../../support/bytes';
-import { decode, maybe, ShapeError } from '../../support/decode';
+import { decode, decodeBase64, maybe, ShapeError, wholeNumber } from '../../support/decode';
 import { count, integer } from '../../support/words';
 
 const READERS = {
@@ -16,18 +16,7 @@ export interface PackedArray {
   values: Float64Array;
 }
 
-const packedSchema = z.object({ data: z.string(), shape: z.array(z.int().check(z.gte(0))), dtype: maybe(z.string()) });
-
-function fromBase64(text: string, path: string): Uint8Array {
-  try {
-    const binary = atob(text);
-    const bytes = new Uint8Array(binary.length);
-    for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
-    return bytes;
-  } catch {
-    throw new ShapeError(path, 'the data is not valid base64');
-  }
-}
+const packedSchema = z.object({ data: z.string(), shape: z.array(wholeNumber), dtype: maybe(z.string()) });
 
 /** The shape is checked against the bytes that are really there before anything is allocated from it. */
 function unpack(
@@ -54,7 +43,7 @@ function unpack(
 /** Reads `{data, shape, dtype}`. The first of `allowed` is the dtype when none is given. */
 export function readPacked(value: unknown, allowed: Dtype[], path: string): PackedArray {
   const { data, shape, dtype } = decode(packedSchema, value, path);
-  return unpack(fromBase64(data, path), shape, dtype ?? allowed[0], allowed, path);
+  return unpack(decodeBase64(data, path), shape, dtype ?? allowed[0], allowed, path);
 }
 
 const NPY_MAGIC = [0x93, 0x4e, 0x55, 0x4d, 0x50, 0x59];
@@ -62,7 +51,7 @@ const NPY_DTYPES: Record<string, Dtype> = { '|u1': 'uint8', '<u1': 'uint8', '<u2
 
 /** Reads the base64 of a NumPy `.npy` file. Its header is a Python literal, which is matched and never evaluated. */
 export function readNpy(text: string, allowed: Dtype[], path: string): PackedArray {
-  const bytes = fromBase64(text, path);
+  const bytes = decodeBase64(text, path);
   if (bytes.length < 12 || !sameItems(bytes.subarray(0, 6), NPY_MAGIC)) throw new ShapeError(path, 'not a .npy file');
   const view = new DataView(bytes.buffer);
   const headerStart = bytes[6] === 1 ? 10 : 12;

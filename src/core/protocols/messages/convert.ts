@@ -70,9 +70,9 @@ export function messagesToChat(request: JsonObject, reasoningField = 'reasoning_
     rest,
     /^(metadata|service_tier|cache_control|context_management|inference_geo|container|mcp_servers)$/,
   );
-  const [clientTools, serverTools] = [true, false].map((wanted) =>
-    asArray(tools).filter((tool) => ((dig(tool, 'type') ?? 'custom') === 'custom') === wanted),
-  );
+  const isClientTool = (tool: unknown) => (dig(tool, 'type') ?? 'custom') === 'custom';
+  const clientTools = asArray(tools).filter(isClientTool);
+  const serverTools = asArray(tools).filter((tool) => !isClientTool(tool));
   const thinks = thinking ? dig(thinking, 'type') !== 'disabled' : undefined;
   const schema = dig(output_config, 'format', 'schema');
   const blocks = asArray(wireMessages).flatMap((message) => asArray(dig(message, 'content')));

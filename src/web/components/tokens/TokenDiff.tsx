@@ -37,7 +37,8 @@ export function TokenDiff({ left, right }: { left: DiffSide; right: DiffSide }) 
         <Fragment key={group}>
           {(['left', 'right'] as const).map((side) => {
             const { node, label, vocabulary } = side === 'left' ? left : right;
-            const [start = 0, end = 0] = [hunks[0]?.[side][0], hunks.at(-1)?.[side][1]];
+            const start = hunks[0]?.[side][0] ?? 0;
+            const end = hunks.at(-1)?.[side][1] ?? 0;
             const marked = changedOffsets(hunks, side);
             return (
               <div key={side}>

@@ -67,12 +67,12 @@ export const toolCallUnparsed = defineRule({
       if (!first) continue;
       const parsed = node.message.toolCalls?.length ?? 0;
       const isInText = messageText(node.message).includes(first.body);
-      const fate = isInText ? 'left in the text' : first.inReasoning ? 'left in the reasoning' : 'dropped';
+      const outcome = isInText ? 'left in the text' : first.inReasoning ? 'left in the reasoning' : 'dropped';
       yield {
         node: id,
         offset: first.offset,
         end: first.end,
-        message: `The model wrote ${count(parsed + lost.length, 'tool call')}, but the message has ${parsed}. This one was ${fate}: ${ellipsis(first.body, 120)}`,
+        message: `The model wrote ${count(parsed + lost.length, 'tool call')}, but the message has ${parsed}. This one was ${outcome}: ${ellipsis(first.body, 120)}`,
         tokens: input.trained(id),
       };
     }

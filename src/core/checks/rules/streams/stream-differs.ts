@@ -58,7 +58,8 @@ function compareWithIds(input: RuleInput, { call, position }: Choice, exchange: 
   }
   const same = commonPrefixLength(said, spelled);
   const offset = offsetOfCharacter(input, node, start, same);
-  const [text, tokens] = [said, spelled].map((each) => JSON.stringify(each.slice(same, same + SHOWN)));
+  const text = JSON.stringify(said.slice(same, same + SHOWN));
+  const tokens = JSON.stringify(spelled.slice(same, same + SHOWN));
   const hasEveryId = !call.usage?.countedFromIds && call.usage?.completionTokens === countSampled(node);
   return {
     node: call.node,
