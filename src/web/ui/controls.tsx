@@ -1,12 +1,26 @@
 import clsx from 'clsx';
-import type { LucideIcon } from 'lucide-react';
+import { type LucideIcon, Trash2 } from 'lucide-react';
 import type { ComponentProps, ReactNode } from 'react';
 
-type ButtonProps = ComponentProps<'button'> & { look?: 'plain' | 'quiet' | 'primary'; icon?: LucideIcon };
+type ButtonProps = ComponentProps<'button'> & {
+  look?: 'plain' | 'quiet' | 'primary';
+  icon?: LucideIcon;
+  /** A double click counts as one click. Primary buttons are always so. */
+  once?: boolean;
+};
 
-export function Button({ look = 'plain', icon: Icon, className, children, ...rest }: ButtonProps) {
+/** Listens on the window, since the first click may have put another control under the pointer. */
+function ignoreRepeatedClicks(event: MouseEvent): void {
+  if (event.detail > 1) {
+    event.preventDefault();
+    event.stopPropagation();
+  } else removeEventListener('click', ignoreRepeatedClicks, true);
+}
+
+export function Button({ look = 'plain', icon: Icon, once, className, children, ...rest }: ButtonProps) {
+  const guard = once || look === 'primary' ? () => addEventListener('click', ignoreRepeatedClicks, true) : undefined;
   return (
-    <button type="button" className={clsx('button', look, className)} {...rest}>
+    <button type="button" className={clsx('button', look, className)} onClickCapture={guard} {...rest}>
       {Icon && <Icon aria-hidden />}
       {children}
     </button>
@@ -15,6 +29,10 @@ export function Button({ look = 'plain', icon: Icon, className, children, ...res
 
 export function IconButton({ label, title = label, ...rest }: ButtonProps & { icon: LucideIcon; label: string }) {
   return <Button look="quiet" className="icon" aria-label={label} title={title} {...rest} />;
+}
+
+export function DeleteButton(props: ButtonProps & { label: string }) {
+  return <IconButton once icon={Trash2} {...props} />;
 }
 
 export function LinkButton({ className, ...rest }: ComponentProps<'button'>) {

@@ -1,14 +1,19 @@
-import { ImagePlus, Plus, Trash2, X } from 'lucide-react';
-import { use } from 'react';
+import { ImagePlus, Plus, X } from 'lucide-react';
+import { createContext, use, useState } from 'react';
 import type { RequestForm } from '../../../core/protocols/form';
 import { asArray, asString, dig, type JsonObject, type JsonPath } from '../../../core/support/json';
-import { Button, Field, IconButton, Select, TextArea, TextInput } from '../../ui/controls';
+import { Button, DeleteButton, Field, IconButton, Select, TextArea, TextInput } from '../../ui/controls';
 import { pickFiles } from '../../ui/files';
+import { useLatest } from '../../ui/hooks';
+import { createUndo, UndoNotice } from '../../ui/undo';
 import { Opaque } from '../trace/MessageBody';
 import { MessageImage } from '../trace/MessageImage';
 import { type SetField, SetFieldContext } from './editing';
+import { putBack } from './put-back';
 import './request.css';
 import { anObject, ParsedField } from './ParsedField';
+
+const RemoveContext = createContext<(path: JsonPath, name: string) => void>(() => undefined);
 
 /** Edits the request's own JSON in place, so whatever else a message holds is kept. */
 export function MessageEditor({ body, form, setField }: { body: JsonObject; form: RequestForm; setField: SetField }) {
@@ -18,42 +23,53 @@ export function MessageEditor({ body, form, setField }: { body: JsonObject; form
   const addSystem = () =>
     systemField ? setField([systemField], '') : setField(['messages'], [{ role: 'system', content: '' }, ...messages]);
   const nextRole = dig(messages.at(-1), 'role') === 'user' ? 'assistant' : 'user';
+  const [undo] = useState(createUndo);
+  const latest = useLatest({ body, setField });
+  const remove = (path: JsonPath, name: string) => {
+    setField(path, undefined);
+    undo.offer(`Removed ${name}.`, () => latest.current.setField(...putBack(path, body, latest.current.body)));
+  };
   return (
     <SetFieldContext value={setField}>
-      <div className="stack">
-        {systemField && hasSystem && (
-          <div className="stack draft-message">
-            <div className="row">
-              <strong className="grow small">system</strong>
-              <IconButton
-                icon={Trash2}
-                label="Remove the system prompt"
-                onClick={() => setField([systemField], undefined)}
-              />
+      <RemoveContext value={remove}>
+        <div className="stack draft-messages">
+          {systemField && hasSystem && (
+            <div className="stack draft-message">
+              <div className="row">
+                <strong className="grow small">system</strong>
+                <DeleteButton
+                  label="Remove the system prompt"
+                  onClick={() => remove([systemField], 'the system prompt')}
+                />
+              </div>
+              <Content body={body} path={[systemField]} label="System prompt" />
             </div>
-            <Content body={body} path={[systemField]} label="System prompt" />
-          </div>
-        )}
-        {messages.map((message, position) => (
-          <DraftMessage
-            key={position}
-            body={body}
-            form={form}
-            position={position}
-            role={asString(dig(message, 'role')) ?? ''}
-          />
-        ))}
-        <div className="row">
-          <Button icon={Plus} onClick={() => setField(['messages', messages.length], { role: nextRole, content: '' })}>
-            Message
-          </Button>
-          {!hasSystem && (
-            <Button icon={Plus} onClick={addSystem}>
-              System prompt
-            </Button>
           )}
+          {messages.map((message, position) => (
+            <DraftMessage
+              key={position}
+              body={body}
+              form={form}
+              position={position}
+              role={asString(dig(message, 'role')) ?? ''}
+            />
+          ))}
+          <div className="row">
+            <Button
+              icon={Plus}
+              onClick={() => setField(['messages', messages.length], { role: nextRole, content: '' })}
+            >
+              Message
+            </Button>
+            {!hasSystem && (
+              <Button icon={Plus} onClick={addSystem}>
+                System prompt
+              </Button>
+            )}
+          </div>
+          <UndoNotice of={undo} />
         </div>
-      </div>
+      </RemoveContext>
     </SetFieldContext>
   );
 }
@@ -87,6 +103,7 @@ function DraftMessage({
   role: string;
 }) {
   const setField = use(SetFieldContext);
+  const remove = use(RemoveContext);
   const path = ['messages', position];
   const label = `Message ${position + 1}`;
   const reasoningKey = ['reasoning_content', 'reasoning'].find((key) => typeof dig(body, ...path, key) === 'string');
@@ -119,7 +136,10 @@ function DraftMessage({
             onClick={() => attachImages(form, body, [...path, 'content'], setField)}
           />
         )}
-        <IconButton icon={Trash2} label={`Remove message ${position + 1}`} onClick={() => setField(path, undefined)} />
+        <DeleteButton
+          label={`Remove message ${position + 1}`}
+          onClick={() => remove(path, `message ${position + 1}`)}
+        />
       </div>
       {reasoningKey && (
         <Removable path={[...path, reasoningKey]} name="reasoning">
@@ -171,11 +191,11 @@ function Text({ body, path, label, placeholder, line, mono }: EditorProps & { li
 }
 
 function Removable({ path, name, children }: { path: JsonPath; name: string; children: React.ReactNode }) {
-  const setField = use(SetFieldContext);
+  const remove = use(RemoveContext);
   return (
     <div className="draft-part">
       <span className="small muted clip">{name}</span>
-      <IconButton icon={X} label={`Remove ${name}`} onClick={() => setField(path, undefined)} />
+      <DeleteButton icon={X} label={`Remove ${name}`} onClick={() => remove(path, `the ${name}`)} />
       <div>{children}</div>
     </div>
   );

@@ -1,9 +1,10 @@
-import { useEffect, useState } from 'react';
-import { create } from 'zustand';
+import { use, useEffect, useState } from 'react';
 import { parseExactly } from '../../../core/support/big-integers';
 import { isObject } from '../../../core/support/json';
-import { errorText } from '../../../core/support/words';
-import { Field, TextArea, TextInput } from '../../ui/controls';
+import { ellipsis, errorText } from '../../../core/support/words';
+import { Button, Field, TextArea, TextInput } from '../../ui/controls';
+import { Notice } from '../../ui/feedback';
+import { discardTypo, FormName, keepTypo, type Typo, UNNAMED, useTypo, useTypos } from './typos';
 
 interface ParsedFieldProps {
   label: string;
@@ -17,16 +18,26 @@ interface ParsedFieldProps {
   multiline?: boolean;
 }
 
-const useUnreadable = create<{ problems: Record<string, string> }>(() => ({ problems: {} }));
-
-function markField(name: string, problem: string | undefined): void {
-  useUnreadable.setState(({ problems: { [name]: _earlier, ...others } }) => ({
-    problems: problem ? { ...others, [name]: `${name}: ${problem}` } : others,
-  }));
+/** Names a box outside any `FormName` whose text cannot be read. While there is one, nothing must be sent. */
+export function useFieldProblem(): string | undefined {
+  const typo = useTypo(UNNAMED);
+  return typo && `${typo.label}: ${typo.problem}`;
 }
 
-/** Names a field on screen whose text cannot be read. While there is one, the request is out of date and must not be sent. */
-export const useFieldProblem = () => useUnreadable(({ problems }) => Object.values(problems)[0]);
+/** Says why nothing can be sent. The box may be out of sight, so its text can be discarded from here. */
+export function TypoNotice({ typo, where }: { typo: Typo; where?: string }) {
+  const discard = (
+    <Button once title={`Discard this text:\n${ellipsis(typo.text, 400)}`} onClick={() => discardTypo(typo)}>
+      Discard
+    </Button>
+  );
+  return (
+    <Notice tone="error" actions={discard}>
+      {where && `${where}, `}
+      {typo.label}: {typo.problem}
+    </Notice>
+  );
+}
 
 const write = (value: unknown) => {
   const short = JSON.stringify(value) ?? '';
@@ -43,13 +54,11 @@ export function ParsedField({
   title,
   multiline,
 }: ParsedFieldProps) {
-  const [typed, setTyped] = useState<{ text: string; standsFor: string; problem?: string }>();
-  const current = typed?.standsFor === write(value) ? typed : undefined;
-  const problem = current?.problem;
-  useEffect(() => {
-    markField(label, problem);
-    return () => markField(label, undefined);
-  }, [label, problem]);
+  const form = use(FormName);
+  const typo = useTypos(({ typos }) => typos.find((each) => each.form === form && each.label === label));
+  const [typed, setTyped] = useState<{ text: string; standsFor: string }>();
+  const current = typo ?? (typed?.standsFor === write(value) ? typed : undefined);
+  useEffect(() => (form === UNNAMED ? () => discardTypo({ form, label }) : undefined), [form, label]);
 
   const change = (text: string) => {
     try {
@@ -61,13 +70,12 @@ export function ParsedField({
           : parseExactly(text);
       if (parsed !== undefined) check?.(parsed);
       setTyped({ text, standsFor: write(parsed) });
+      discardTypo({ form, label });
       onChange(parsed);
     } catch (error) {
-      setTyped({
-        text,
-        standsFor: write(value),
-        problem: error instanceof SyntaxError && !multiline ? 'expected a number' : errorText(error),
-      });
+      const problem = error instanceof SyntaxError && !multiline ? 'expected a number' : errorText(error);
+      setTyped(undefined);
+      keepTypo({ form, label, text, problem });
     }
   };
   const shared = {
@@ -75,7 +83,7 @@ export function ParsedField({
     onChange: change,
     placeholder,
     title,
-    'aria-invalid': problem !== undefined,
+    'aria-invalid': typo !== undefined,
   };
   return (
     <Field label={label}>

@@ -15,7 +15,7 @@ interface Props {
 export function SendButton({ label, send, stop }: Props) {
   useCommands({ send: !stop && send, stop });
   return stop ? (
-    <Button icon={Square} title={tooltipOf('stop')} onClick={stop}>
+    <Button once icon={Square} title={tooltipOf('stop')} onClick={stop}>
       Stop
     </Button>
   ) : (
