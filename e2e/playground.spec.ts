@@ -209,11 +209,12 @@ test('a pasted curl command adds its server, and a typed key stays out of the pa
   await page.goto(`${app.url}/playground`);
   await button(page, 'Paste a curl command').click();
   await field(page, 'curl command').fill(
-    `curl ${upstream.url}${CHAT} -H 'Authorization: Bearer pasted-secret' -d '{"model":"m","messages":[],"stream":true}'`,
+    `# a bug\ncurl ${upstream.url}${CHAT} -H 'Authorization: Bearer pasted-secret' -H 'anthropic-beta: b' -sd '{"model":"m","messages":[],"stream":true}'`,
   );
   await button(page, 'Load').click();
   await expect(field(page, 'URL')).toHaveValue(upstream.url);
   await field(page, 'Name').fill('mine');
+  await expect(page.getByLabel('API key')).toHaveValue('pasted-secret');
   await page.getByLabel('API key').fill('typed-secret');
   await button(page, 'Save and test').click();
   await expect(page.getByText('Recognised as SGLang, with 1 model: fake-qwen3')).toBeVisible();
@@ -222,7 +223,7 @@ test('a pasted curl command adds its server, and a typed key stays out of the pa
   await send(page);
   expect(upstream.sent()[0]).toMatchObject({
     raw: '{"model":"m","messages":[],"stream":true}',
-    headers: { authorization: 'Bearer typed-secret' },
+    headers: { authorization: 'Bearer typed-secret', 'anthropic-beta': 'b' },
   });
 
   await tab(page, 'Wire').click();
@@ -234,6 +235,10 @@ test('a pasted curl command adds its server, and a typed key stays out of the pa
   expect(JSON.stringify(await page.context().storageState({ indexedDB: true })) + (await page.content())).not.toContain(
     '-secret',
   );
+
+  await page.getByRole('button', { name: 'New conversation' }).click();
+  expect(await outgoing(page)).toMatchObject({ logprobs: true });
+  await expect(page.getByRole('region', { name: 'Outgoing request' })).not.toContainText('anthropic-beta');
 });
 
 test('a dead upstream is named before and after sending', async ({ page, own }) => {

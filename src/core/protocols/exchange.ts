@@ -17,9 +17,10 @@ import { type Reducer, readError } from './reducer';
 import { EventTooLarge, type SseEvent, SseFramer } from './sse';
 
 const SECRET_HEADER = /authorization|cookie|secret|password|credential|(^|[-_])(api)?(key|token|auth)$/i;
+export const isSecretHeader = (name: string) => SECRET_HEADER.test(name);
 
 function withoutSecrets(headers: Iterable<Header>): Header[] {
-  return Array.from(headers, ([name, value]) => [name, SECRET_HEADER.test(name) ? '(hidden)' : value]);
+  return Array.from(headers, ([name, value]) => [name, isSecretHeader(name) ? '(hidden)' : value]);
 }
 
 const MAX_BODY_BYTES = 256 * 2 ** 20;

@@ -15,6 +15,8 @@ export interface Protocol {
   path: string;
   /** What its official client sends besides the key and the content type. */
   headers?: Header[];
+  /** Where its official client puts the key, if not in `authorization`. */
+  keyHeader?: string;
   /** What closes a stream, for the error about one that stops short. */
   streamEnd: string;
   /** The proxy records and counts its calls. Others it only forwards. */

@@ -18,6 +18,8 @@ export const draftSchema = z.object({
   dialect: editableProtocolIdSchema,
   body: jsonObject,
   capture: captureSchema,
+  /** What a pasted curl command brought besides its body. It lasts until the next conversation. */
+  pasted: z.optional(z.object({ headers, keyHeader: z.optional(z.string()), earlierCapture: captureSchema })),
 });
 export type Draft = z.infer<typeof draftSchema>;
 

@@ -19,8 +19,8 @@ export interface SlotProps {
   BatchReplayDialog: { run: string; filter: string; what: string; onClose(): void };
   ExportDialog: { run: RunInfo; filter: string; matching: number; onClose(): void };
   UpstreamsDialog: {
-    /** The upstream to show first, or the URL of one to add. */
-    start: { name?: string; url?: string };
+    /** The upstream to show first, or the URL of one to add, with a key to offer for it. */
+    start: { name?: string; url?: string; apiKey?: string };
     /** Why it opened, when that was not what was asked for. */
     reason?: ReactNode;
     onSaved?(name: string): void;

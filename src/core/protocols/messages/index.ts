@@ -17,6 +17,7 @@ export const messages: EditableProtocol = {
   label: 'Messages',
   path: '/v1/messages',
   headers: [['anthropic-version', '2023-06-01']],
+  keyHeader: 'x-api-key',
   isRecorded: true,
   streamEnd: 'message_stop',
   streamsBlocks: true,

@@ -6,7 +6,7 @@ import { useCommands } from '../../components/commands/handlers';
 import { MessageEditor } from '../../components/request/MessageEditor';
 import { useFieldProblem } from '../../components/request/ParsedField';
 import { SendButton } from '../../components/request/SendButton';
-import { useSlots } from '../../components/slots';
+import { type SlotProps, useSlots } from '../../components/slots';
 import { hasServer } from '../../data/environment';
 import { Button, Checkbox, IconButton } from '../../ui/controls';
 import { Notice } from '../../ui/feedback';
@@ -19,7 +19,8 @@ import { changeDraft, problemInTyped, setField, typeBody, useDraft } from './dra
 import { HistoryList } from './HistoryList';
 import { useHistory } from './history';
 import { LocalModel } from './LocalModel';
-import { Outgoing, PasteCurlDialog } from './Outgoing';
+import { Outgoing } from './Outgoing';
+import { PasteCurlDialog } from './PasteCurlDialog';
 import { requestSchemaOf } from './request-fields';
 import { ServerPicker } from './ServerPicker';
 import { CaptureSettings, SamplingSettings, ToolSettings } from './Settings';
@@ -33,7 +34,7 @@ export function Composer({ target, onSend }: { target: Target; onSend(): void })
   const stop = useConversation((state) => state.inFlight?.stop);
   const history = useHistory();
   const [pane, setPane] = useState<Pane>('form');
-  const [editing, setEditing] = useState<{ name?: string; url?: string }>();
+  const [editing, setEditing] = useState<SlotProps['UpstreamsDialog']['start']>();
   const [pasting, setPasting] = useState(false);
 
   const typedProblem = useMemo(() => problemInTyped(typed), [typed]);
@@ -120,7 +121,7 @@ export function Composer({ target, onSend }: { target: Target; onSend(): void })
           onClose={() => setEditing(undefined)}
         />
       )}
-      {pasting && <PasteCurlDialog onClose={() => setPasting(false)} onUnknownServer={(url) => setEditing({ url })} />}
+      {pasting && <PasteCurlDialog onClose={() => setPasting(false)} onServerNeeded={setEditing} />}
     </>
   );
 }

@@ -73,6 +73,9 @@ export function showReply(trace: Trace, node: number | undefined): void {
 export function startConversation(keepDraft = false): void {
   useConversation.getState().inFlight?.stop();
   useConversation.setState(emptyConversation());
+  const { pasted, capture } = useDraft.getState().draft;
+  // A pasted command is sent with nothing added, which is not what the user had chosen for other requests.
+  changeDraft({ pasted: undefined, capture: pasted && capture.mode === 'off' ? pasted.earlierCapture : capture });
   if (!keepDraft) {
     const { system: _system, ...settings } = useDraft.getState().draft.body;
     changeDraft(
@@ -148,7 +151,8 @@ function showCurrentReply(): void {
 export async function reopen({ conversation, id }: ListedCall): Promise<void> {
   if (!(await show(conversation, () => id))) return;
   const { current } = useConversation.getState();
-  if (current?.entry.id === id) changeDraft(current.draft, 'Loaded a request from the history.');
+  if (current?.entry.id === id)
+    changeDraft({ pasted: undefined, ...current.draft }, 'Loaded a request from the history.');
   showCurrentReply();
 }
 

@@ -14,7 +14,7 @@ test.each([
     url: `${upstream.url}/v1/messages`,
     headers: [['content-type', 'application/json']],
     body: AWKWARD_BODY,
-    needsKey: true,
+    keyHeaders: ['authorization'],
   });
   const { stdout } = await promisify(execFile)(program, ['-c', code], {
     env: { PATH: process.env.PATH, HOME: process.env.HOME, API_KEY: 'key' },

@@ -5,9 +5,12 @@ export interface Call {
   url: string;
   headers: Header[];
   body: JsonObject;
-  /** The snippet then reads the key from `API_KEY`. */
-  needsKey: boolean;
+  /** The headers that carry the key, which the snippet reads from `API_KEY`. */
+  keyHeaders: string[];
 }
+
+const schemeOf = (keyHeader: string) => (keyHeader === 'authorization' ? 'Bearer ' : '');
+const beforeKey = (keyHeader: string) => (schemeOf(keyHeader) ? `${quoted(schemeOf(keyHeader))} + ` : '');
 
 /** JSON with nothing in it that a terminal or an editor would act on. It is also a valid Python or TypeScript literal for strings. */
 function quoted(value: unknown, indent?: number): string {
@@ -17,11 +20,11 @@ function quoted(value: unknown, indent?: number): string {
 
 const inShell = (text: string) => `'${text.replaceAll("'", `'\\''`)}'`;
 
-function curl({ url, headers, body, needsKey }: Call): string {
+function curl({ url, headers, body, keyHeaders }: Call): string {
   return [
     `curl ${body.stream ? '-N ' : ''}${inShell(url)}`,
     ...headers.map(([name, value]) => `-H ${inShell(`${name}: ${value}`)}`),
-    ...(needsKey ? ['-H "authorization: Bearer $API_KEY"'] : []),
+    ...keyHeaders.map((name) => `-H "${name}: ${schemeOf(name)}$API_KEY"`),
     `--data-raw ${inShell(quoted(body))}`,
   ].join(' \\\n  ');
 }
@@ -46,9 +49,9 @@ function inPython(value: unknown, margin = ''): string {
 }
 
 // Plain HTTP rather than an SDK, which would add, drop or refuse fields.
-function python({ url, headers, body, needsKey }: Call): string {
-  const key = needsKey ? 'headers["authorization"] = "Bearer " + os.environ["API_KEY"]\n' : '';
-  return `import json${needsKey ? ', os' : ''}, urllib.request
+function python({ url, headers, body, keyHeaders }: Call): string {
+  const key = keyHeaders.map((name) => `headers[${quoted(name)}] = ${beforeKey(name)}os.environ["API_KEY"]\n`).join('');
+  return `import json${key ? ', os' : ''}, urllib.request
 
 body = ${inPython(body)}
 headers = ${inPython(Object.fromEntries(headers))}
@@ -59,10 +62,10 @@ with urllib.request.urlopen(request) as response:
 `;
 }
 
-function typescript({ url, headers, body, needsKey }: Call): string {
+function typescript({ url, headers, body, keyHeaders }: Call): string {
   const fields = [
     ...headers.map(([name, value]) => `${quoted(name)}: ${quoted(value)}`),
-    ...(needsKey ? ['authorization: "Bearer " + process.env.API_KEY'] : []),
+    ...keyHeaders.map((name) => `${quoted(name)}: ${beforeKey(name)}process.env.API_KEY`),
   ];
   return `const body = ${quoted(body, 2)};
 

@@ -56,7 +56,9 @@ function targetOf(draft: Draft, { upstream, detection, recorded, pending = false
     pending,
     problem,
     path: pathOf(protocol, engine),
-    headers: [['content-type', 'application/json'], ...(protocol.headers ?? [])],
+    headers: [
+      ...new Map([['content-type', 'application/json'], ...(protocol.headers ?? []), ...(draft.pasted?.headers ?? [])]),
+    ],
     body: protocol.takesTokenFields && upstream ? withCapture(named, engine, capture) : named,
     tokenizerName: upstream?.tokenizer ?? models.find(({ id }) => id === model)?.root ?? model,
   };

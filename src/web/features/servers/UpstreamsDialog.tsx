@@ -43,6 +43,7 @@ export default function UpstreamsDialog({ start, reason, onSaved, onClose }: Slo
         key={upstream?.name}
         upstream={upstream}
         url={start.url}
+        apiKey={name === start.name ? start.apiKey : undefined}
         taken={upstreams.map((each) => each.name)}
         onSaved={(saved) => {
           setName(saved);
@@ -58,11 +59,13 @@ const KEY_HINTS = { none: 'none', environment: 'from the environment', typed: 'k
 function UpstreamForm({
   upstream,
   url,
+  apiKey = '',
   taken,
   onSaved,
 }: {
   upstream?: UpstreamInfo;
   url?: string;
+  apiKey?: string;
   taken: string[];
   onSaved(name: string): void;
 }) {
@@ -71,7 +74,7 @@ function UpstreamForm({
     url: upstream?.url ?? url ?? '',
     engine: upstream?.engine ?? '',
     tokenizer: upstream?.tokenizer ?? '',
-    apiKey: '',
+    apiKey,
   });
   const field = (key: keyof typeof form) => ({
     value: form[key],
