@@ -80,18 +80,20 @@ async function defaults(options: DefaultsOptions): Promise<void> {
     modelFile: options.generationConfig ? await loadModelFile(options.generationConfig) : undefined,
   };
   const services = { dataFolder: chooseFolders(options.dataDir, process.env).data, warn };
-  let answered = 0;
+  const silent: string[] = [];
   for (const upstream of upstreams) {
     try {
       const { effective } = await askSampling(services, upstream, question);
       const probe = options.probe ? await measure(services, upstream, question, effective) : undefined;
       await show(upstream.name, withProbe(effective, probe), probe);
-      answered++;
     } catch (error) {
       warn(`${upstream.name}: ${errorText(error)}`);
+      silent.push(upstream.name);
+      // Output that is piped on must not read as if every server had answered.
+      if (!options.json && upstreams.length > 1) await print(`${upstream.name}: no answer, so its values are unknown`);
     }
   }
-  if (!answered) throw new UsageError('No upstream answered.');
+  if (silent.length === upstreams.length) throw new UsageError('No upstream answered.');
 }
 
 function measure(
@@ -115,8 +117,8 @@ function describe(
   probe?: ProbeResult,
 ) {
   const described = FIELDS.map((name) => {
-    const { value = null, source, evidence, sourceIsGuess, low, high, note } = fields[name];
-    return [name, { value, source, evidence, sourceIsGuess, low, high, note }];
+    const { value = null, source, evidence, sourceIsGuess, low, high, note, skipped, disputedBy } = fields[name];
+    return [name, { value, source, evidence, sourceIsGuess, low, high, note, skipped, disputedBy }];
   });
   return {
     upstream,
@@ -137,7 +139,7 @@ function describeInWords(
   probe?: ProbeResult,
 ) {
   const rows = FIELDS.map((field) => {
-    const { evidence, beaten, note } = fields[field];
+    const { evidence, beaten, note, skipped } = fields[field];
     const over = beaten
       .filter(({ value }) => value !== undefined)
       .map(
@@ -146,7 +148,7 @@ function describeInWords(
       );
     const remarks = [
       over.length > 0 && `over ${over.join(', ')}`,
-      (evidence === 'unknown' || note?.startsWith('The probe')) && note,
+      (evidence === 'unknown' || skipped || note?.startsWith('The probe')) && note,
     ];
     const known = evidence === 'unknown' ? ['', ''] : [writeSource(fields[field]), evidence];
     return ['', field, writeResolved(field, fields[field]), ...known, remarks.filter(Boolean).join('. ')];

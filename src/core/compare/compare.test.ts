@@ -94,3 +94,12 @@ test('outside text stays text in Markdown', () => {
   expect(markdown).toContain('|  | a\\|b |');
   expect(markdown).toContain('````text\n```\n# no\n````');
 });
+
+test('Markdown does not pass a row as agreed while a server is down', () => {
+  const markdown = comparisonMarkdown('t', [
+    { title: 'A', effective: predict({ server: 'vllm' }).effective, samples: [], remarks: ['Asked today.'] },
+    { title: 'B', problem: 'Refused.', samples: [] },
+  ]);
+  expect(markdown).toContain('| temperature (cannot tell) | 1 (built-in, predicted) | — |');
+  expect(markdown).toContain('**A**: Asked today.');
+});

@@ -65,6 +65,8 @@ export const answerSchema = z.object({
   model: z.optional(z.string()),
   /** The weights behind the model's name, which is where its tokenizer and its file are looked for. */
   weights: z.optional(z.string()),
+  /** When the page got this answer, in epoch seconds. */
+  time: z.optional(z.number()),
 });
 
 const figure = z.optional(z.number());
@@ -82,7 +84,7 @@ export const comparisonSchema = z.object({
     z.string(),
     z.object({ key: z.string(), answer: z.optional(answerSchema), samples: z.array(sampleSchema) }),
   ),
-  probes: z.record(z.string(), z.object({ key: z.string(), result: probeSchema })),
+  probes: z.record(z.string(), z.object({ key: z.string(), result: probeSchema, time: z.optional(z.number()) })),
 });
 
 export type CompareColumn = z.infer<typeof columnSchema>;

@@ -1,4 +1,11 @@
-import { compareEffective, type Effective, sourceName, writeResolved, writeSource } from '../defaults/effective';
+import {
+  compareEffective,
+  type Effective,
+  sourceName,
+  writeInterval,
+  writeResolved,
+  writeSource,
+} from '../defaults/effective';
 import { writeValue } from '../sampling/fields';
 import { ABSENT, decimal, duration } from '../support/words';
 import type { Sample } from './comparison';
@@ -8,6 +15,8 @@ export interface DescribedColumn {
   title: string;
   effective?: Effective;
   problem?: string;
+  /** When its values were asked for, and what else a reader must know to trust them. */
+  remarks?: string[];
   samples: Sample[];
 }
 
@@ -21,20 +30,21 @@ function fenced(text: string): string {
 }
 
 function valueRows(columns: DescribedColumn[]): string[][] {
-  return compareEffective(columns.flatMap(({ effective }) => effective ?? [])).map(({ name, field, verdict }) => [
-    verdict === 'differs' ? `${name} (differs)` : name,
+  return compareEffective(columns.map(({ effective }) => effective)).map(({ name, field, verdict }) => [
+    verdict === 'same' ? name : `${name} (${verdict === 'differs' ? verdict : 'cannot tell'})`,
     ...columns.map(({ effective }) => {
       if (!effective) return ABSENT;
       const kwarg = effective.templateKwargs[name];
       if (!field) return kwarg ? `${JSON.stringify(kwarg.value)} (${sourceName(kwarg.source)})` : 'unset';
       const resolved = effective.fields[field];
       const asked =
-        resolved.asked === undefined || resolved.source === 'request'
+        resolved.asked === undefined || (resolved.source === 'request' && !resolved.skipped)
           ? ''
           : `; asked ${writeValue(field, resolved.asked)}`;
+      const disputed = resolved.disputedBy ? `; the probe disagrees: ${writeInterval(resolved.disputedBy)}` : '';
       return resolved.evidence === 'unknown'
         ? 'unknown'
-        : `${writeResolved(field, resolved)} (${writeSource(resolved)}, ${resolved.evidence}${asked})`;
+        : `${writeResolved(field, resolved)} (${writeSource(resolved)}, ${resolved.evidence}${asked}${disputed})`;
     }),
   ]);
 }
@@ -56,11 +66,12 @@ function measureRows(columns: DescribedColumn[]): string[][] {
 export function comparisonMarkdown(title: string, columns: DescribedColumn[]): string {
   const head = ['', ...columns.map((column) => column.title)];
   const table = [head, head.map(() => '---'), ...valueRows(columns), ...measureRows(columns)].map(row).join('\n');
-  const remarks = columns.flatMap(({ title: own, effective, problem, samples }) => {
+  const remarks = columns.flatMap(({ title: own, effective, problem, samples, remarks: given = [] }) => {
     const trouble = problem ?? effective?.rejected?.reason ?? samples.find(({ error }) => error)?.error;
     const said = samples.find(({ text }) => text)?.text;
     return [
       ...(trouble ? [`**${plain(own)}**: ${plain(trouble)}`] : []),
+      ...(given.length ? [`**${plain(own)}**: ${plain(given.join(' '))}`] : []),
       ...(said ? [`**${plain(own)}**, first output:`, fenced(said)] : []),
     ];
   });

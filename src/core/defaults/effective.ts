@@ -15,6 +15,8 @@ const candidateSchema = z.object({
   ignored: z.optional(z.string()),
 });
 
+const figure = z.optional(z.number());
+
 const resolvedSchema = z.object({
   /** Absent if it is not known, or is only known to be the room left in the context. */
   value: z.optional(z.number()),
@@ -28,6 +30,10 @@ const resolvedSchema = z.object({
   asked: z.optional(z.unknown()),
   beaten: z.array(candidateSchema),
   note: z.optional(z.string()),
+  /** The server does not run this field's sampler, so no value of it has any effect. */
+  skipped: z.optional(z.boolean()),
+  /** What a probe measured, where that rules out the reported value. */
+  disputedBy: z.optional(z.object({ low: figure, high: figure, value: figure })),
 });
 
 export const effectiveSchema = z.object({
@@ -78,11 +84,16 @@ export function writeInterval({ low, high }: Pick<Estimate, 'low' | 'high'>): st
 
 export function writeResolved(field: SamplingField, resolved: Resolved): string {
   if (resolved.evidence === 'inferred') return writeInterval(resolved);
+  if (resolved.skipped) return 'off';
   if (resolved.value !== undefined) return writeValue(field, resolved.value);
   return resolved.source === 'context_limit' ? 'until full' : 'unknown';
 }
 
-function liesWithin(field: SamplingField, value: number, { low = -Infinity, high = Infinity }: Partial<Estimate>) {
+export function liesWithin(
+  field: SamplingField,
+  value: number,
+  { low = -Infinity, high = Infinity }: Partial<Estimate>,
+) {
   const amount = field === 'top_k' && value <= 0 ? Infinity : value;
   return amount >= low - 1e-6 && amount <= high + 1e-6;
 }
@@ -93,17 +104,28 @@ function withEstimate(field: SamplingField, resolved: Resolved, estimate: Estima
   if (low === undefined && high === undefined) return { ...resolved, note: `The probe cannot tell. ${method}` };
   const agrees = resolved.value !== undefined && liesWithin(field, resolved.value, estimate);
   const measured = `The probe ${agrees ? 'agrees' : 'disagrees'}: ${writeInterval(estimate)}. ${method}`;
-  if (agrees || resolved.evidence === 'reported') return { ...resolved, note: measured };
+  if (agrees) return { ...resolved, note: measured };
+  if (resolved.evidence === 'reported') return { ...resolved, note: measured, disputedBy: { low, high, value } };
   const refuted =
     resolved.value === undefined ? [] : [{ ...resolved, ignored: 'predicted, but not what was measured' }];
   const beaten = [
     ...refuted.map(({ source, value: own, ignored }) => ({ source, value: own, ignored })),
     ...resolved.beaten,
   ];
-  return { ...resolved, value, low, high, source: 'server', evidence: 'inferred', note: method, beaten };
+  return {
+    ...resolved,
+    value,
+    low,
+    high,
+    source: 'server',
+    sourceIsGuess: undefined,
+    evidence: 'inferred',
+    note: method,
+    beaten,
+  };
 }
 
-/** A measurement replaces what was unknown or wrongly predicted. Beside anything else it is a remark. */
+/** A measurement replaces what was unknown or wrongly predicted. A reported value stays, and is marked if it is ruled out. */
 export function withProbe(effective: Effective, probe: ProbeResult | undefined): Effective {
   if (!probe) return effective;
   const measured = STAGES.map((field) => [field, withEstimate(field, effective.fields[field], probe.fields[field])]);
@@ -125,25 +147,36 @@ export interface ComparedRow {
   /** A sampling field, or else a template kwarg. */
   name: string;
   field?: SamplingField;
-  /** `unsure` means that nothing known differs, but some value is not known. */
+  /** `unsure` means that nothing known differs, but some value is not known or is in dispute. */
   verdict: 'differs' | 'unsure' | 'same';
 }
 
 const VERDICT_ORDER = ['differs', 'unsure', 'same'];
 
-/** One row for each field and template kwarg, with the differences first. */
-export function compareEffective(columns: Effective[]): ComparedRow[] {
+/** One row for each field and template kwarg, with the differences first. A column that gave no answer is undefined. */
+export function compareEffective(asked: (Effective | undefined)[]): ComparedRow[] {
+  const columns = asked.filter((column) => column !== undefined);
   const fields = FIELDS.map((field): ComparedRow => {
     const known = columns.map(({ fields: own }) => own[field]).filter(({ evidence }) => evidence !== 'unknown');
     const differs = known.some((left) => known.some((right) => !couldBeEqual(field, left, right)));
-    const exact = known.length === columns.length && known.every(({ low, high }) => low === high);
+    const exact =
+      known.length === asked.length && known.every(({ low, high, disputedBy }) => low === high && !disputedBy);
     return { name: field, field, verdict: differs ? 'differs' : exact ? 'same' : 'unsure' };
   });
   const kwargs = [...new Set(columns.flatMap(({ templateKwargs }) => Object.keys(templateKwargs)))].map(
     (name): ComparedRow => {
       const values = new Set(columns.map(({ templateKwargs }) => canonicalJson(templateKwargs[name]?.value)));
-      return { name, verdict: values.size > 1 ? 'differs' : 'same' };
+      return { name, verdict: values.size > 1 ? 'differs' : columns.length === asked.length ? 'same' : 'unsure' };
     },
   );
   return [...fields, ...kwargs].sort((a, b) => VERDICT_ORDER.indexOf(a.verdict) - VERDICT_ORDER.indexOf(b.verdict));
+}
+
+/** What one server's values were, for each that it no longer has: "temperature 0.6". */
+export function formerValues(before: Effective, now: Effective): string[] {
+  return FIELDS.flatMap((field) => {
+    const [old, current] = [before, now].map(({ fields }) => writeResolved(field, fields[field]));
+    const isKnown = [before, now].every(({ fields }) => fields[field].evidence !== 'unknown');
+    return isKnown && old !== current ? `${field} ${old}` : [];
+  });
 }

@@ -2,9 +2,9 @@ import { engineOf } from '../engines';
 import type { Engine } from '../engines/engine';
 import { FIELDS, isTopKOff, NEUTRAL, type SamplingField, sameValue, type Values, writeValue } from '../sampling/fields';
 import type { Route } from '../sampling/launch';
-import type { Stage } from '../sampling/sampler';
+import { STAGES, type Stage } from '../sampling/sampler';
 import type { JsonObject } from '../support/json';
-import type { Effective } from './effective';
+import { type Effective, liesWithin, writeInterval } from './effective';
 import { readRequestValues, spellingOf, topKOffOn, whyDropped } from './request-values';
 
 /** Fields as this kind of server spells them, leaving out any that it would ignore. */
@@ -29,6 +29,36 @@ export function knownValues({ fields }: Effective): Values {
   );
 }
 
+/** A figure from the probe that can be pinned in place of a value that the server did not give. */
+export interface Offer {
+  field: Stage;
+  value: number;
+  /** What was measured, in words. */
+  measured: string;
+  /** False for a mere bound, and for a figure that goes against what the server reports. */
+  recommended: boolean;
+}
+
+export function offeredEstimates({ fields }: Effective): Offer[] {
+  return STAGES.flatMap((field) => {
+    const { evidence, disputedBy } = fields[field];
+    const estimate = evidence === 'inferred' ? fields[field] : disputedBy;
+    if (!estimate) return [];
+    const { low, high } = estimate;
+    const middle = low === undefined || high === undefined ? undefined : Number(((low + high) / 2).toPrecision(3));
+    const best = estimate.value ?? middle;
+    const mayBeOff = field !== 'temperature' && liesWithin(field, NEUTRAL[field], estimate);
+    const value = best ?? (mayBeOff ? NEUTRAL[field] : (low ?? high));
+    if (value === undefined) return [];
+    return {
+      field,
+      value: field === 'top_k' ? Math.round(value) : value,
+      measured: writeInterval(estimate),
+      recommended: best !== undefined && !disputedBy,
+    };
+  });
+}
+
 /** Pairs of stages for which the order changes which tokens survive. top_k and min_p both cut by rank, so they commute. */
 const ORDER_MATTERS: [Stage, Stage][] = [
   ['temperature', 'top_p'],
@@ -42,9 +72,10 @@ function orderConflicts(values: Values, left: readonly Stage[], right: readonly 
   if (values.temperature === 0 || values.top_k === 1) return [];
   const isOn = (stage: Stage) => !sameValue(stage, values[stage] ?? NEUTRAL[stage], NEUTRAL[stage]);
   const comesFirst = (order: readonly Stage[], [a, b]: [Stage, Stage]) => order.indexOf(a) < order.indexOf(b);
-  return ORDER_MATTERS.filter((pair) => pair.every(isOn) && comesFirst(left, pair) !== comesFirst(right, pair)).map(
-    ([a, b]) => (comesFirst(right, [a, b]) ? [a, b] : [b, a]),
-  );
+  return ORDER_MATTERS.filter(
+    (pair) =>
+      pair.every((stage) => isOn(stage) && right.includes(stage)) && comesFirst(left, pair) !== comesFirst(right, pair),
+  ).map(([a, b]) => (comesFirst(right, [a, b]) ? [a, b] : [b, a]));
 }
 
 export interface Pinned {
@@ -53,9 +84,11 @@ export interface Pinned {
 }
 
 /** An explicit request that gives `target` the values of `source`, and the ways in which they will still differ. */
-export function pinValues(source: Effective, target: Effective): Pinned {
+export function pinValues(source: Effective, target: Effective, estimates: Offer[] = []): Pinned {
   const engine = engineOf(target.engine, target.gateway);
   const values = knownValues(source);
+  for (const field of STAGES) if (source.fields[field].evidence === 'inferred') values[field] = undefined;
+  for (const { field, value } of estimates) values[field] = value;
   const fields = spellValues(values, engine, target.route);
   const kwargs = Object.entries(source.templateKwargs).map(([key, { value }]) => [key, value]);
   if (kwargs.length) fields.chat_template_kwargs = Object.fromEntries(kwargs);
@@ -63,7 +96,9 @@ export function pinValues(source: Effective, target: Effective): Pinned {
   const warningFor = (field: SamplingField) => {
     const value = values[field];
     const own = target.fields[field].value;
-    const dropped = whyDropped(engine, target.route, field);
+    const dropped = target.fields[field].skipped
+      ? `This server's samplers leave out ${field}`
+      : whyDropped(engine, target.route, field);
     if (value === undefined)
       return source.fields[field].source !== 'context_limit' && `${field} is not known, so it stays unset.`;
     if (!dropped) return readRequestValues({ engine, route: target.route, request: fields }, field).refusal;

@@ -4,7 +4,7 @@ import { engineOf } from '../engines';
 import { candidateResults } from '../sampling/candidates';
 import { runSampler } from '../sampling/sampler';
 import { compareEffective, withProbe } from './effective';
-import { pinValues } from './pin';
+import { offeredEstimates, pinValues } from './pin';
 import { predict } from './prediction';
 import { resolveSampling } from './resolve';
 
@@ -146,7 +146,53 @@ test('differences come first, and the two spellings of "off" are none', () => {
   ]);
 });
 
+test('nothing agrees with a server that gave no answer', () => {
+  const sent = on('vllm', { request: { chat_template_kwargs: { a: 1 } } });
+  const verdicts = (...columns) => new Set(compareEffective(columns).map(({ verdict }) => verdict));
+  expect(verdicts(sent, sent)).toEqual(new Set(['same']));
+  expect(verdicts(sent, sent, undefined)).toEqual(new Set(['unsure']));
+  expect(verdicts(undefined, undefined)).toEqual(new Set(['unsure']));
+});
+
+const PROBE = {
+  fields: {
+    temperature: { low: 1.2, high: 1.4, value: 1.31, method: 'a' },
+    top_p: { low: 0.8, high: 0.84, method: 'b' },
+    top_k: { low: 100, method: 'c' },
+    min_p: { method: 'd' },
+  },
+};
+
+test('a reported value that the probe rules out is in dispute, and agrees with nothing', () => {
+  const reported = live('llama.cpp', { report: { route: '/props', values: { temperature: 0.6, top_p: 0.82 } } });
+  const probed = withProbe(reported, PROBE);
+  expect(probed.fields.temperature).toMatchObject({ value: 0.6, disputedBy: { low: 1.2, high: 1.4 } });
+  expect(probed.fields.top_p.disputedBy).toBeUndefined();
+  expect(compareEffective([reported, probed]).find(({ name }) => name === 'temperature').verdict).toBe('unsure');
+  expect(offeredEstimates(probed)[0]).toMatchObject({ field: 'temperature', value: 1.31, recommended: false });
+});
+
 describe('pinning', () => {
+  test("it offers a probe's estimates, and writes only those that are chosen", () => {
+    const probed = withProbe(live('generic'), PROBE);
+    const offers = offeredEstimates(probed);
+    expect(Object.fromEntries(offers.map(({ field, value, recommended }) => [field, [value, recommended]]))).toEqual({
+      temperature: [1.31, true],
+      top_p: [0.82, true],
+      top_k: [0, false],
+    });
+    expect(pinValues(probed, on('sglang'), offers).fields).toEqual({ temperature: 1.31, top_p: 0.82, top_k: -1 });
+    expect(pinValues(probed, on('sglang'), []).fields).toEqual({});
+  });
+
+  test('it warns of a sampler that the target does not run', () => {
+    const skipped = { fields: ['top_k'], by: 'server_flag', reason: '' };
+    const target = live('llama.cpp', { report: { route: '/props', values: {}, skipped } });
+    expect(pinValues(on('vllm'), target).warnings).toContain(
+      "This server's samplers leave out top_k, so 20 cannot be set.",
+    );
+  });
+
   const pin = (source, server) => pinValues(source, on(server));
 
   test.each(['vllm', 'sglang', 'trtllm', 'llamacpp', 'smg_grpc'])(

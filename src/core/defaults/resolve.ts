@@ -1,6 +1,6 @@
 import { engineOf } from '../engines';
 import type { Engine, Report } from '../engines/engine';
-import { FIELDS, type SamplingField, sameValue } from '../sampling/fields';
+import { FIELDS, NEUTRAL, type SamplingField, sameValue } from '../sampling/fields';
 import type { Launch, LaunchSwitch, Route, SamplingFile } from '../sampling/launch';
 import { type Condition, givenIn, type LayerRule } from '../sampling/rules';
 import { mergeTemplateKwargs } from '../sampling/template-kwargs';
@@ -121,6 +121,11 @@ function resolveField(scenario: Scenario, field: SamplingField, requested: Candi
 
   const winner = pick(candidates);
   const { report } = scenario;
+  const skipped = report?.skipped?.fields.find((name) => name === field);
+  if (skipped && report?.skipped) {
+    const { by: source, reason } = report.skipped;
+    return { ...withKnownLayers(describe({ source, value: NEUTRAL[skipped] }, 'reported', reason)), skipped: true };
+  }
   const reported = report?.forRequest || !isFromCaller(winner.source) ? report?.values[field] : undefined;
   if (reported !== undefined) {
     const imposed = report?.imposed?.[field];

@@ -1,4 +1,4 @@
-import type { SamplingField, Values } from '../sampling/fields';
+import type { NEUTRAL, SamplingField, Values } from '../sampling/fields';
 import type { Launch, SamplingFile } from '../sampling/launch';
 import type { SamplingRules } from '../sampling/rules';
 import type { Stage } from '../sampling/sampler';
@@ -25,6 +25,8 @@ export interface Report {
   forRequest?: boolean;
   /** Why it sets these fields itself, whatever any layer says. */
   imposed?: Partial<Record<SamplingField, string>>;
+  /** Fields whose sampler it does not run for this request, and the setting that decides so. */
+  skipped?: { fields: (keyof typeof NEUTRAL)[]; by: 'request' | 'server_flag'; reason: string };
   promptTokens?: number;
   launch?: Launch;
   modelFile?: SamplingFile;

@@ -1,9 +1,18 @@
 import { llamaCompletion } from '../protocols/llama-completion';
 import { FIELDS, MODEL_FILE_FIELDS, NEUTRAL } from '../sampling/fields';
 import { everywhere, valuesIn } from '../sampling/rules';
-import { STAGES } from '../sampling/sampler';
+import { STAGES, type Stage } from '../sampling/sampler';
 import { toUtf8 } from '../support/bytes';
-import { asArray, asNumber, asString, dig, isObject } from '../support/json';
+import {
+  asArray,
+  asNumber,
+  asObject,
+  asString,
+  dig,
+  isObject,
+  type JsonObject,
+  withoutUndefined,
+} from '../support/json';
 import type { CompletionTokens } from '../trace/turn';
 import { type Engine, logprobFields } from './engine';
 import { llamaRoutes, withScoresAt } from './token-routes/llama-completion';
@@ -19,6 +28,17 @@ const OTHER_SAMPLERS_OFF = {
   dynatemp_range: 0,
   top_n_sigma: -1,
 };
+
+const SAMPLER_FIELDS: [sampler: string, fields: (keyof typeof NEUTRAL)[]][] = [
+  ...STAGES.map((stage): [string, Stage[]] => [stage, [stage]]),
+  ['penalties', ['repetition_penalty', 'presence_penalty', 'frequency_penalty']],
+];
+
+/** The server reports a value for every sampler, but runs only those that are listed, or only temperature under Mirostat. */
+function samplersRun({ samplers, mirostat }: JsonObject): unknown[] | undefined {
+  if (mirostat) return ['temperature'];
+  return Array.isArray(samplers) ? samplers : undefined;
+}
 
 export const llamaCpp: Engine<'llama.cpp'> = {
   id: 'llama.cpp',
@@ -100,7 +120,7 @@ export const llamaCpp: Engine<'llama.cpp'> = {
     processedLogprobFields: { post_sampling_probs: true },
   },
 
-  async reportSampling(call, model, _protocol, _request, post) {
+  async reportSampling(call, model, protocol, request, post) {
     const settings = dig(
       await call(`/props${model ? `?model=${encodeURIComponent(model)}` : ''}`),
       'default_generation_settings',
@@ -108,15 +128,31 @@ export const llamaCpp: Engine<'llama.cpp'> = {
     const params = dig(settings, 'params');
     if (!isObject(params)) return undefined;
     // /props hides the length set by -n. A generation shows it, and this grammar ends one at its first token.
-    const used = await post(llamaCompletion, { model, prompt: '.', grammar: 'root ::= ""' }).catch(() => undefined);
+    // It also shows how the server reads the request's own choice of samplers, which Messages does not pass on.
+    const own =
+      protocol === 'messages'
+        ? {}
+        : withoutUndefined({ samplers: request.samplers ?? undefined, mirostat: request.mirostat ?? undefined });
+    const used = await post(llamaCompletion, { model, prompt: '.', grammar: 'root ::= ""', ...own }).catch(
+      () => undefined,
+    );
+    const chain = { ...params, ...(Object.keys(own).length > 0 && asObject(dig(used, 'generation_settings'))) };
     const length = asNumber(dig(used, 'generation_settings', 'n_predict')) ?? -1;
-    const order = asArray(params.samplers).flatMap((name) => STAGES.find((stage) => stage === name) ?? []);
-    const others = Object.entries(OTHER_SAMPLERS_OFF).filter(([name, off]) => (params[name] ?? off) !== off);
+    const samplers = samplersRun(chain);
+    const order = samplers?.flatMap((name) => STAGES.find((stage) => stage === name) ?? []);
+    const others = Object.entries(OTHER_SAMPLERS_OFF).filter(([name, off]) => (chain[name] ?? off) !== off);
     return {
       route: '/props',
       values: { ...valuesIn(params), max_tokens: length > 0 ? length : undefined },
       launch: { max_model_len: asNumber(dig(settings, 'n_ctx')) },
-      order: Array.isArray(params.samplers) ? order : undefined,
+      order,
+      skipped: samplers && {
+        fields: SAMPLER_FIELDS.flatMap(([sampler, fields]) => (samplers.includes(sampler) ? [] : fields)),
+        by: (chain.mirostat ? 'mirostat' : 'samplers') in own ? 'request' : 'server_flag',
+        reason: chain.mirostat
+          ? 'Mirostat runs in its place.'
+          : `It is left out of the samplers: ${samplers.join(', ') || 'none'}.`,
+      },
       note: others.length ? `Other samplers are on too: ${others.map(([name]) => name).join(', ')}.` : undefined,
     };
   },

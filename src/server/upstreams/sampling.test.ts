@@ -58,6 +58,23 @@ test("Ollama's Modelfile counts for top_k but not for temperature", async () => 
   });
 });
 
+test('what llama.cpp leaves out of its samplers is off, even if the request sets it', async () => {
+  const params = { temperature: 0.6, top_k: 20, top_p: 0.9, repeat_penalty: 1.2, samplers: ['top_p', 'temperature'] };
+  const routes = { '/props': () => ({ default_generation_settings: { params } }) };
+  expect((await effective(routes, 'llamacpp', { request: { min_p: 0.3 } })).fields).toMatchObject({
+    top_p: { value: 0.9 },
+    top_k: { value: 0, skipped: true, evidence: 'reported' },
+    min_p: { value: 0, skipped: true, asked: 0.3, source: 'server_flag' },
+    repetition_penalty: { value: 1, skipped: true },
+  });
+});
+
+test('a model that the server does not list is pointed out', async () => {
+  expect((await effective({}, 'vllm', { request: { model: 'other' } })).notes).toEqual([
+    'The server lists no model named "other".',
+  ]);
+});
+
 test("the proxy's defaults and its bridge are layers too", async () => {
   const settings = {
     samplingDefaults: { temperature: 0.4, min_p: 0.1 },

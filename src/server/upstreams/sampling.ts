@@ -34,7 +34,8 @@ export async function planQuestion(upstream: Upstream, { dialect, request }: Que
     request: readRequest(protocol, path, withoutUndefined({ ...request, model })),
     engine,
   });
-  return { engine, plan, body: plan.json ?? {}, model, served: seen.models.find(({ id }) => id === model) };
+  const served = seen.models.find(({ id }) => id === model);
+  return { engine, plan, body: plan.json ?? {}, model, served, isUnlisted: !served && seen.models.length > 0 };
 }
 
 /** How an upstream would sample a request, from what it reports and its engine's rules. */
@@ -57,7 +58,7 @@ async function samplingOf(
   question: Question,
   signal: AbortSignal,
 ): Promise<Answer> {
-  const { engine, plan, body, model, served } = await planQuestion(upstream, question, signal);
+  const { engine, plan, body, model, served, isUnlisted } = await planQuestion(upstream, question, signal);
   const call = routeCaller(upstream, signal);
   const post = modelPoster({ upstream: { ...upstream, retries: 0 }, signal }, (made) => saveReportCall(services, made));
   const [report, prompt] = await Promise.all([
@@ -74,6 +75,7 @@ async function samplingOf(
     promptTokens: report?.promptTokens ?? prompt?.ids.length,
     report,
   });
+  if (isUnlisted) effective.notes.push(`The server lists no model named "${model}".`);
   if (plan.bridged) effective.notes.push(`The proxy bridges ${protocolOf(question.dialect).label} to Chat here.`);
   if (signal.aborted)
     effective.notes.push(`The server did not describe itself within ${REPORT_TIMEOUT_MS / 1000} seconds.`);
