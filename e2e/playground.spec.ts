@@ -182,6 +182,11 @@ test('the form and the JSON are one request, with completion, errors and unknown
   await expect(field(page, 'top_k')).toHaveValue('7');
   await field(page, 'Message 1').fill('Hello');
   expect(await outgoing(page)).toMatchObject({ messages: [{ content: 'Hello', name: 'kept' }], own: true });
+
+  // A second editor must throw nothing, which the page fixture checks.
+  await tab(page, 'JSON').click();
+  await typeJson('{"messages": [], "top_k": "many"}');
+  await expect(page.locator('.squiggly-error').first()).toBeVisible();
 });
 
 test('switching protocol converts an image and says what was lost, and can be undone', async ({ page, playground }) => {
