@@ -5,6 +5,7 @@ import { type Alignment, alignReplies } from '../trace/align';
 import { wholeText } from '../trace/message';
 import { NO_LOGPROB, UNKNOWN_ID } from '../trace/node';
 import { textReply } from '../trace/reply';
+import { shownFinishReason } from '../trace/trace';
 import type { CompletionTokens } from '../trace/turn';
 import type { Sample } from './comparison';
 
@@ -24,7 +25,7 @@ export function sampleOf({ exchange, reducer }: ExchangeReader): Sample {
     text: choice ? wholeText(choice.message) : '',
     tokens: choice?.completion,
     length: reducer.usage?.completionTokens ?? choice?.completion?.ids.length,
-    finishReason: choice?.finishReason,
+    finishReason: shownFinishReason(choice),
     seconds: exchange.durationMs === undefined ? undefined : exchange.durationMs / 1000,
     error: exchange.error?.message,
   };

@@ -11,6 +11,8 @@ export interface Choice {
   message: Message;
   /** In Chat's words, whatever the protocol. */
   finishReason?: string;
+  /** As the server wrote it, where the protocol has words of its own. */
+  ownFinishReason?: string;
   completion?: CompletionTokens;
   /** The stop string or id that ended it, from servers that say. */
   matchedStop?: string | number;

@@ -58,13 +58,13 @@ export function turnsOf(
         ({ message, completion }) =>
           whole || message.content || message.reasoning || message.toolCalls || completion?.ids.length,
       )
-      .map(({ index: _index, message, finishReason, usage, ...tokens }): Turn => {
+      .map(({ index: _index, message, finishReason, ownFinishReason, usage, ...tokens }): Turn => {
         const call = callOf(exchange);
         return {
           ...conversation,
           ...tokens,
           reply: message,
-          call: { ...call, ...tokens.call, model: call.model ?? reducer.model, finishReason, usage },
+          call: { ...call, ...tokens.call, model: call.model ?? reducer.model, finishReason, ownFinishReason, usage },
         };
       });
     turns.forEach(validateTurn);

@@ -30,6 +30,8 @@ export interface ModelCall {
   sampling?: JsonObject;
   /** In Chat's words: `stop`, `length` or `tool_calls`. */
   finishReason?: string;
+  /** As the server wrote it, where the protocol has words of its own, such as `end_turn`. */
+  ownFinishReason?: string;
   usage?: Usage;
   /** Epoch seconds. */
   start?: number;
@@ -38,6 +40,10 @@ export interface ModelCall {
   /** The call as it went over the wire, where that was seen. The choices of one call share it. */
   exchange?: Exchange;
 }
+
+/** The finish reason to show: the word that the server used. */
+export const shownFinishReason = (call: Pick<ModelCall, 'finishReason' | 'ownFinishReason'> | undefined) =>
+  call?.ownFinishReason ?? call?.finishReason;
 
 /** Something inconsistent in a trace that was opened all the same. */
 export interface Problem {

@@ -26,6 +26,17 @@ const listed = async (server) => (await server.json('/api/history')).map(({ id }
 const callsIn = async (server) =>
   historyCallsIn(await (await fetch(`${server.url}/api/history/calls?conversation=${CONVERSATION}&since=0`)).text());
 
+test('a deleted call can be brought back, for as long as its recording is there', async () => {
+  const { server } = await proxied(echoing);
+  for (const id of ['a', 'b', 'c']) await ask(server, id, id);
+  for (const id of ['a', 'b']) await server.send('DELETE', `/api/history/${id}`);
+  await Promise.all([server.post('/api/history/a/restore', {}), server.send('DELETE', '/api/history/c')]);
+  expect(await listed(server)).toEqual(['a']);
+  const [{ name }] = await server.json('/api/recordings');
+  await server.send('DELETE', `/api/recordings/${name}`);
+  expect((await server.post('/api/history/b/restore', {})).status).toBe(404);
+});
+
 test('a conversation goes on across launches, without the calls that were deleted', async () => {
   const long = 'A question that is long enough for later calls to copy it from the first. '.repeat(9);
   const first = await proxied(echoing);

@@ -1,4 +1,5 @@
 import { Hono } from 'hono';
+import { HTTPException } from 'hono/http-exception';
 import { streamSSE } from 'hono/streaming';
 import * as z from 'zod/mini';
 import { recordOf } from '../../core/recordings/history';
@@ -45,6 +46,10 @@ export function historyRoutes(history: History) {
           ?.filledIn?.join('') ?? '',
       ),
     )
+    .post('/:id/restore', async (c) => {
+      if (await history.restore(c.req.param('id'))) return c.json({});
+      throw new HTTPException(404, { message: 'No recording holds that call.' });
+    })
     .delete('/:id', async (c) => {
       await history.remove(c.req.param('id'));
       return c.json({});

@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { HTTPException } from 'hono/http-exception';
 import * as z from 'zod/mini';
 import { readSamplingDefaults } from '../../core/defaults/proxy-defaults';
 import { baseUrlOf, type Recognised, type UpstreamInfo } from '../../core/engines/upstream';
@@ -31,6 +32,8 @@ function rewritesOf({ sampling, chatTemplateKwargs, capture }: Partial<Upstream>
 /** The only servers the proxy may reach. Those added in the page are saved, without their keys. */
 export class Upstreams {
   private readonly byName = new Map<string, Upstream>();
+  /** Kept until exit, with their keys and settings, so that removing can be undone. */
+  private readonly removed = new Map<string, Upstream>();
   private saved: Record<string, UpstreamEdit> = {};
   private lastSave: Promise<unknown> = Promise.resolve();
 
@@ -103,8 +106,21 @@ export class Upstreams {
   }
 
   async remove(name: string): Promise<void> {
-    if (this.byName.get(name)?.addedBy === 'page') await this.save(({ [name]: _removed, ...rest }) => rest);
+    const upstream = this.byName.get(name);
+    if (!upstream) return;
+    if (upstream.addedBy === 'page') await this.save(({ [name]: _removed, ...rest }) => rest);
     this.byName.delete(name);
+    this.removed.set(name, upstream);
+  }
+
+  async restore(name: string): Promise<void> {
+    const upstream = this.removed.get(name);
+    if (!upstream) throw new HTTPException(404, { message: `No upstream named "${name}" was removed since launch.` });
+    if (this.byName.has(name)) throw new HTTPException(409, { message: `Another upstream is now named "${name}".` });
+    const { url, engine, tokenizer, addedBy } = upstream;
+    if (addedBy === 'page') await this.save((saved) => ({ ...saved, [name]: { url, engine, tokenizer } }));
+    this.byName.set(name, upstream);
+    this.removed.delete(name);
   }
 
   private save(change: (saved: Record<string, UpstreamEdit>) => Record<string, UpstreamEdit>): Promise<void> {

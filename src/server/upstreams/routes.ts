@@ -39,6 +39,10 @@ export function upstreamRoutes(upstreams: Upstreams, services: ProbeServices) {
       await upstreams.put(name, c.req.valid('json'));
       return c.json(upstreams.list());
     })
+    .post('/:name/restore', async (c) => {
+      await upstreams.restore(c.req.param('name'));
+      return c.json(upstreams.list());
+    })
     .delete('/:name', async (c) => {
       await upstreams.remove(c.req.param('name'));
       return c.json(upstreams.list());

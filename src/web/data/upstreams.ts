@@ -28,6 +28,12 @@ export async function saveUpstream(name: string, edit: UpstreamEdit | undefined)
   if (edit) void queryClient.resetQueries({ queryKey: detectionQuery(name).queryKey });
 }
 
+export async function restoreUpstream(name: string): Promise<void> {
+  const restoring = api.upstreams[':name'].restore.$post({ param: { name: encodeURIComponent(name) } });
+  queryClient.setQueryData(upstreamsQuery.queryKey, await json(restoring));
+  void queryClient.resetQueries({ queryKey: detectionQuery(name).queryKey });
+}
+
 export function fetchUpstream(name: string, path: string, init: RequestInit): Promise<Response> {
   return name === RECORDED ? fetchRecorded(path, init) : fetch(pageUrl(`proxy/${name}${path}`), init);
 }

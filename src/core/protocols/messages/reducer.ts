@@ -153,7 +153,7 @@ export class MessagesReducer implements Reducer {
     if (!this.blocks.size && !this.finished) return [];
     const reason = asString(this.message.stop_reason);
     const message = readAssistantBlocks(this.ordered(), this.writtenInputs);
-    return [{ index: 0, message, finishReason: FINISH_REASONS.get(reason ?? '') ?? reason }];
+    return [{ index: 0, message, finishReason: FINISH_REASONS.get(reason ?? '') ?? reason, ownFinishReason: reason }];
   }
 
   answers(): Answer[] {

@@ -1,6 +1,7 @@
 import { at } from '../../../core/support/lists';
 import { ABSENT, decimal, duration, ellipsis, integer } from '../../../core/support/words';
 import type { ModelCall, Trace, Usage } from '../../../core/trace/trace';
+import { shownFinishReason } from '../../../core/trace/trace';
 import { LinkButton } from '../../ui/controls';
 import { EmptyState } from '../../ui/feedback';
 import { Facts } from '../../ui/layout';
@@ -58,7 +59,7 @@ export default function CallsView({ trace, selectedNode }: { trace: Trace; selec
                   'Time',
                   timed ? `${duration(end - start)}, from ${duration(start - origin)} after the first call` : ABSENT,
                 ],
-                ['Finish reason', call.finishReason ?? ABSENT],
+                ['Finish reason', shownFinishReason(call) ?? ABSENT],
               ]}
             />
             {call.error && <ErrorLines error={call.error} />}

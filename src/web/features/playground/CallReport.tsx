@@ -2,7 +2,7 @@ import { protocolOf } from '../../../core/protocols';
 import type { Draft } from '../../../core/recordings/line';
 import { sum } from '../../../core/support/lists';
 import { ABSENT, count, integer } from '../../../core/support/words';
-import type { ModelCall, Trace } from '../../../core/trace/trace';
+import { type ModelCall, shownFinishReason, type Trace } from '../../../core/trace/trace';
 import { LatencyStrip, timingFacts, timingIn } from '../../components/wire/CallTiming';
 import { FaultLine } from '../../components/wire/Frames';
 import { RECORDED } from '../../data/upstreams';
@@ -18,7 +18,8 @@ interface Props {
   call: ModelCall;
 }
 
-export function CallSummary({ trace, call: { exchange, usage, finishReason } }: Props) {
+export function CallSummary({ trace, call }: Props) {
+  const { exchange, usage } = call;
   if (!exchange) return null;
   const timing = timingIn(trace, exchange);
   const tokens = (value: number | undefined) => (value === undefined ? ABSENT : integer(value));
@@ -36,7 +37,7 @@ export function CallSummary({ trace, call: { exchange, usage, finishReason } }: 
         <Facts
           facts={[
             ['Status', exchange.status ?? ABSENT],
-            ['Finish reason', finishReason ?? ABSENT],
+            ['Finish reason', shownFinishReason(call) ?? ABSENT],
             [
               'Usage',
               usage
@@ -74,7 +75,9 @@ export function CallNotice({ trace, call, draft }: Props & { draft: Draft }) {
         : 'The reply was cut short.';
     const actions = (
       <>
-        <Button onClick={() => sendAgain(draft)}>Retry</Button>
+        <Button once onClick={() => sendAgain(draft)}>
+          Retry
+        </Button>
         <CopyButton label="Copy the error" text={() => `${error.type}: ${error.message}`} />
       </>
     );
@@ -103,7 +106,17 @@ export function CallNotice({ trace, call, draft }: Props & { draft: Draft }) {
   const wasExact = draft.capture.mode === 'exact';
   const resend = () => sendAgain({ ...draft, capture: { ...draft.capture, mode: 'exact' } });
   return (
-    <Notice tone="warning" actions={canResend && !wasExact && <Button onClick={resend}>Resend in exact mode</Button>}>
+    <Notice
+      tone="warning"
+      actions={
+        canResend &&
+        !wasExact && (
+          <Button once onClick={resend}>
+            Resend in exact mode
+          </Button>
+        )
+      }
+    >
       The server left out {missing ? count(missing, 'token') : 'some tokens'}, marked where they probably were.
       {canResend && wasExact && ' They could not be recovered.'}
     </Notice>

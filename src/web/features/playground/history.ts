@@ -61,6 +61,12 @@ export async function forget({ id, line }: ListedCall): Promise<void> {
   await withStorage(() => deleteCall(id));
 }
 
+/** Undoes `forget`. */
+export async function bringBack({ id, line }: ListedCall): Promise<void> {
+  if (line) await Promise.all(historyCallsIn(line).map(keepInBrowser));
+  else await api.history[':id'].restore.$post({ param: { id } });
+}
+
 /** The calls of some entries of one conversation, in their order. */
 export async function callsOf(entries: ListedCall[]): Promise<HistoryCall[]> {
   const first = entries.find(({ line }) => !line);

@@ -24,8 +24,10 @@ const oldEntries = stores['tokenloupe-history/entries'].map(([, entry]) => entry
 const oldKeys = () =>
   Promise.all([keys(createStore('tokenloupe-history', 'entries')), keys(createStore('tokenloupe-calls', 'calls'))]);
 
-async function openTab() {
+/** `session` is the tab's sessionStorage. */
+async function openTab(session = new Map()) {
   vi.resetModules();
+  vi.stubGlobal('sessionStorage', { getItem: (key) => session.get(key) ?? null, setItem: session.set.bind(session) });
   return { ...(await import('./migrate-history')), ...(await import('./browser-store')) };
 }
 
@@ -69,6 +71,35 @@ test('importing opens no database', async () => {
   vi.stubGlobal('indexedDB', { open });
   await openTab();
   expect(open).not.toHaveBeenCalled();
+});
+
+test('each browser tab keeps its own draft, and a new tab starts from the one edited last', async () => {
+  vi.stubGlobal('indexedDB', new IDBFactory());
+  const [[, released]] = stores['tokenloupe-draft/draft'];
+  const drafts = createStore('tokenloupe-draft', 'draft');
+  await setMany(
+    [
+      ['draft', released],
+      ['1000:unused', released],
+    ],
+    drafts,
+  );
+  const visit = async (session, typed, isReload = true) => {
+    const tab = await openTab(session);
+    const saved = await tab.loadDraft(isReload);
+    expect(saved.draft).toEqual(released.draft);
+    if (typed) await tab.saveDraft({ ...saved, typed });
+    return saved.typed;
+  };
+  const first = new Map();
+  const second = new Map();
+  await visit(first, 'one');
+  expect(await visit(second)).toBe('one');
+  await visit(first, 'two');
+  expect(await visit(second, 'three')).toBe('one');
+  expect(await visit(new Map(first), 'in a duplicate', false)).toBe('two');
+  expect([await visit(first), await visit(second)]).toEqual(['two', 'three']);
+  expect(await keys(drafts)).toHaveLength(4);
 });
 
 test('history 1 and draft 1 open whole', async () => {
