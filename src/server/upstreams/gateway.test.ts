@@ -39,7 +39,10 @@ test("token capture sends the workers' fields, and asks no route that the gatewa
 
 test('no defaults are reported for workers that may differ', async () => {
   const { server } = await proxied(LLAMA);
-  const answer = await server.post('/api/upstreams/gpu/sampling', { dialect: 'chat', request: ASK });
+  const answer = await server.post('/api/upstreams/gpu/sampling', {
+    dialect: 'chat',
+    request: { ...ASK, model: undefined },
+  });
   expect((await answer.json()).effective).toMatchObject({
     engine: 'llama.cpp',
     gateway: 'smg',

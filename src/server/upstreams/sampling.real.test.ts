@@ -4,7 +4,7 @@ import { testServer } from '../../testing/servers';
 
 test('llama-server runs only the samplers that are listed, whatever their values', { timeout: 120_000 }, async () => {
   const llama = await launchLlama(['--samplers', 'top_p;temperature', '--top-k', '1', '--top-p', '1', '--temp', '2']);
-  onTestFinished(llama.stop);
+  onTestFinished(() => llama.stop());
   const server = await testServer();
   await server.send('PUT', '/api/upstreams/gpu', { url: llama.url });
   const messages = [{ role: 'user', content: 'Hi' }];
