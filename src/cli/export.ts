@@ -8,7 +8,6 @@ import { checkDestination, writeWhole } from '../server/export-file';
 import { UsageError } from '../server/usage-error';
 import { openSelection, type Selection } from './open-run';
 import { type CommonOptions, collect, withCommonOptions } from './options';
-
 import { printable, showProgress, warn } from './terminal';
 import { modelFinder, warnOfMismatch } from './tokenizer-option';
 

@@ -3,7 +3,6 @@ import { count } from '../core/support/words';
 import { UsageError } from '../server/usage-error';
 import { indexPath, reportSkipped } from './open-run';
 import { type CommonOptions, withCommonOptions } from './options';
-
 import { print, printJson } from './terminal';
 
 interface Options extends CommonOptions {

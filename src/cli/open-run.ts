@@ -8,7 +8,6 @@ import { openPath } from '../server/runs/open-path';
 import { runId } from '../server/runs/open-runs';
 import { UsageError } from '../server/usage-error';
 import { type CommonOptions, collect } from './options';
-
 import { showProgress, warn } from './terminal';
 
 export interface Selection {

@@ -25,7 +25,6 @@ export function addReplay(program: Command): void {
     .description('send recorded calls to a server again, or score their tokens')
     .argument('<path>', 'a trace file or run folder')
     .addOption(new Option('--mode <mode>', 'what to do with each call').choices(['resend', 'score']).default('resend'))
-
     .option('--model <name>', 'the model to ask for (default: the first listed)')
     .addOption(
       new Option('--send <what>', 'ids where the vocabulary is shown to fit, or always one of the two')
@@ -79,22 +78,11 @@ async function replay(path: string, options: Options): Promise<void> {
   if (tally.failed === tally.calls) throw new UsageError('No call could be replayed.');
 }
 
-function describeInWords({
-  trace,
-  node,
-  same,
-  firstDifference,
-  meanAbsLogprobDelta,
-  meanRatio,
-  mismatchKl,
-  promptDifference,
-  sent,
-  error,
-  notes,
-}: CallVerdict): string {
+function describeInWords(verdict: CallVerdict): string {
+  const { trace, node, same, meanAbsLogprobDelta, meanRatio, mismatchKl, promptDifference, sent, error } = verdict;
   const facts = [
     error,
-    describeVerdict({ same, firstDifference }),
+    describeVerdict(verdict),
     meanAbsLogprobDelta !== null && `mean |Δ logprob| ${decimal(meanAbsLogprobDelta)}`,
     same === null && meanRatio !== null && `ratio ${decimal(meanRatio)}, KL ${decimal(mismatchKl)}`,
     promptDifference !== null && `the server renders the prompt differently from token ${integer(promptDifference)}`,
@@ -102,6 +90,6 @@ function describeInWords({
   ];
   return [
     `${trace}${node === null ? '' : ` node ${node}`}: ${facts.filter(Boolean).join(', ')}`,
-    ...notes.map((note) => `  ${note}`),
+    ...verdict.notes.map((note) => `  ${note}`),
   ].join('\n');
 }

@@ -9,7 +9,6 @@ import type { Trace } from '../core/trace/trace';
 import { UsageError } from '../server/usage-error';
 import { openSelection, type Selection, withSelectionOptions } from './open-run';
 import { type CommonOptions, withCommonOptions } from './options';
-
 import { print, printJson, warn } from './terminal';
 import { openSelected } from './tokenizer-option';
 

@@ -6,7 +6,6 @@ import type { UpstreamConfig } from '../server/config';
 import { openUpstreams } from '../server/start';
 import type { Upstream } from '../server/upstreams/registry';
 import { UsageError } from '../server/usage-error';
-
 import { type CommonOptions, collect, workspaceOf } from './options';
 
 export interface UpstreamOptions extends CommonOptions {

@@ -35,7 +35,7 @@ import type { Upstreams } from './upstreams/registry';
 import { upstreamRoutes } from './upstreams/routes';
 import { explainFileError, UsageError } from './usage-error';
 
-export interface AppParts {
+interface AppParts {
   access: Access;
   webRoot: string;
   runs: OpenRun[];
@@ -52,21 +52,8 @@ export interface AppParts {
   tokenizer?: string;
 }
 
-export function createApp({
-  access,
-  webRoot,
-  runs,
-  host,
-  checks,
-  upstreams,
-  finder,
-  tokenizer,
-  recorder,
-  hub,
-  local,
-  dataFolder,
-  warn,
-}: AppParts) {
+export function createApp(parts: AppParts) {
+  const { access, runs, upstreams, finder, tokenizer, recorder, local, dataFolder, warn } = parts;
   // Taken once, so that editing an upstream in the page cannot turn into reading a path.
   const launchTokenizers = upstreams.list().flatMap((each) => (each.addedBy === 'launch' ? each.tokenizer : []));
   const isGivenByUser = async (name: string) =>
@@ -75,7 +62,7 @@ export function createApp({
     launchTokenizers.includes(name) ||
     (await Promise.all(runs.map((run) => run.namesModel(name)))).includes(true);
 
-  const library = new Library(recorder, host);
+  const library = new Library(recorder, parts.host);
   const history = new History(recorder, library, join(dataFolder, 'history-deleted.txt'));
   const metrics = new Metrics();
   const sessions: Sessions = new Map();
@@ -109,7 +96,7 @@ export function createApp({
         status: 'ok',
         version: manifest.version,
         tokenizer,
-        checks,
+        checks: parts.checks,
         recordingProblem: recorder.problem,
       }),
     )
@@ -131,10 +118,10 @@ export function createApp({
     .route('/samples', samplesRoute(calls))
     .route('/comparisons', comparisonRoutes(join(dataFolder, 'comparisons')))
     .get('/model-file', query(z.object({ name: z.string() })), async (c) =>
-      c.json(await fetchModelFile(hub, c.req.valid('query').name)),
+      c.json(await fetchModelFile(parts.hub, c.req.valid('query').name)),
     );
   app.route('/api', api);
-  app.route('/', pageRoutes(webRoot));
+  app.route('/', pageRoutes(parts.webRoot));
 
   app.notFound((c) => c.json(chat.errorBody(404, `Nothing is served at ${c.req.path}.`), 404));
   app.onError((error, c) => {

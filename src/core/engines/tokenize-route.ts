@@ -1,8 +1,6 @@
-import { asArray, asNumber, asString, dig, type JsonObject } from '../support/json';
+import { asArray, asNumber, asString, dig, type JsonObject, pick } from '../support/json';
 import { bytesOfSpellings } from '../tokenizer/spellings';
 import type { CallRoute } from './engine';
-
-const pick = (request: JsonObject, ...keys: string[]) => Object.fromEntries(keys.map((key) => [key, request[key]]));
 
 /** Renders a prompt through `/tokenize` with `messages`, which vLLM and recent SGLang share. */
 export async function renderWithTokenize(call: CallRoute, request: JsonObject) {
