@@ -6,6 +6,8 @@ import { valuesIn } from '../core/sampling/rules';
 import { count, integer } from '../core/support/words';
 import { checkRun } from '../server/checks/check-run';
 import { readConfig } from '../server/config';
+import { chooseFolders } from '../server/folders';
+import { RunIds } from '../server/runs/run-ids';
 import { UsageError } from '../server/usage-error';
 import { describeNotChecked, Summary } from './check-report';
 import { loadModelFile } from './model-file';
@@ -74,6 +76,9 @@ async function check(path: string, options: Options): Promise<void> {
 
   const rest = [...describeNotChecked(notChecked, checked), summary.verdict(checked)].join('\n');
   if (options.json) warn(rest);
-  else await print([...summary.describe(options.linkBase, run.id), rest].join('\n'));
+  else {
+    const runId = await new RunIds(chooseFolders(options.dataDir, workspace.env).data).ofPath(path);
+    await print([...summary.describe(options.linkBase, runId), rest].join('\n'));
+  }
   if (failOn !== 'never' && summary.worst >= rankOf({ severity: failOn })) process.exitCode = FAILED;
 }

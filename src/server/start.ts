@@ -14,6 +14,7 @@ import { LocalModel } from './local-model/host';
 import { Recorder } from './recordings/recorder';
 import { type OpenRun, RunHost } from './runs/host';
 import { openRuns } from './runs/open-runs';
+import { RunIds } from './runs/run-ids';
 import { createFinder } from './tokenizers/finder';
 import { Upstreams } from './upstreams/registry';
 import { errorCode, UsageError } from './usage-error';
@@ -74,7 +75,12 @@ export async function assemble(options: ServerOptions) {
     dataDir: options.dataDir,
     settings: (await readConfig(options.config)).checks ?? {},
   };
-  const runHost = new RunHost(chooseFolders(options.dataDir, env).cache, options.workerFile, checks);
+  const runHost = new RunHost(
+    new RunIds(dataFolder),
+    chooseFolders(options.dataDir, env).cache,
+    options.workerFile,
+    checks,
+  );
   const { runs, failures } = await openRuns(runHost, options.paths, webRoot);
   if (!runs.length) throw new UsageError(failures.map((failure) => failure.message).join('\n'));
   for (const failure of failures) options.warn(failure.message);
@@ -103,7 +109,9 @@ export async function assemble(options: ServerOptions) {
   });
   const listener: RequestListener = getRequestListener(app.fetch, { overrideGlobalObjects: false });
   const flush = () =>
-    Promise.allSettled(inFlight).then(() => Promise.all([recorder.close(), runHost.stop(), local.stop()]));
+    Promise.allSettled(inFlight).then(() =>
+      Promise.all([recorder.close(), runHost.stop(), local.stop(), ...runs.map(({ id }) => runHost.ids.update(id))]),
+    );
   return { listener, access, runs, upstreams, local, flush };
 }
 

@@ -92,6 +92,12 @@ export async function findRunFiles({ folder, files, canGrow, name, example, reco
   return { name, example, recording, traces, configs, relist: canGrow ? list : undefined };
 }
 
+/** The files by which a run is known again. Unlike `findRunFiles`, this opens no others. */
+export async function firstTraceFiles({ folder, files }: RunSpec, count: number): Promise<ByteSource[]> {
+  const chosen = files?.map((path) => ({ path })) ?? chooseTraceFiles(await listFiles(folder));
+  return openFiles(folder, chosen.slice(0, count));
+}
+
 /** How the commands, the server and the page all open a run. */
 export async function openRun(spec: RunSpec, platform: Platform, follows = true): Promise<RunIndex> {
   return new RunIndex(spec.id, await findRunFiles(spec), platform, follows);

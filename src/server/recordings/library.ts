@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, type Stats } from 'node:fs';
 import { readdir, rename, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { HTTPException } from 'hono/http-exception';
@@ -12,6 +12,8 @@ const EXTENSION = '.jsonl';
 /** The recordings in the data folder. Each is a run, indexed only once it is looked at. */
 export class Library {
   private readonly earlier = new Map<string, OpenRun>();
+  /** By name. With the inode, a file that takes another's name is not mistaken for it. */
+  private readonly known = new Map<string, { inode: number; id: Promise<string> }>();
 
   constructor(
     private readonly recorder: Recorder,
@@ -21,6 +23,7 @@ export class Library {
   /** Newest first. */
   async list(): Promise<RecordingInfo[]> {
     const files = (await readdir(this.recorder.folder).catch(() => [])).filter((file) => file.endsWith(EXTENSION));
+    for (const name of this.known.keys()) if (!files.includes(name + EXTENSION)) this.known.delete(name);
     const found = await Promise.all(
       files.map(async (file): Promise<RecordingInfo[]> => {
         const entry = await stat(join(this.recorder.folder, file)).catch(() => undefined);
@@ -30,7 +33,7 @@ export class Library {
           ? [
               {
                 name,
-                run: live?.id ?? recordingRunId(name),
+                run: await this.idOf(name, entry, live?.id),
                 bytes: entry.size,
                 modified: entry.mtimeMs / 1000,
                 live: live !== undefined,
@@ -44,9 +47,10 @@ export class Library {
 
   async runs(): Promise<OpenRun[]> {
     const listed = (await this.list()).filter(({ live }) => !live);
-    for (const name of this.earlier.keys()) if (!listed.some((each) => each.name === name)) this.earlier.delete(name);
+    for (const [name, { id }] of this.earlier)
+      if (!listed.some((each) => each.name === name && each.run === id)) this.earlier.delete(name);
     for (const { name, run: id } of listed.filter((each) => !this.earlier.has(each.name))) {
-      const run = await this.host.open({ id, path: this.pathOf(name), recording: name }).catch(() => undefined);
+      const run = await this.host.open({ id, path: this.pathOf(name), name, isRecording: true }).catch(() => undefined);
       if (run) this.earlier.set(name, run);
     }
     return [
@@ -75,6 +79,17 @@ export class Library {
     if (this.liveRunNamed(name)) await this.recorder.close();
     await rm(this.pathOf(name));
     this.recorder.emit('change');
+  }
+
+  /** The live recording has had its id since before it had a file, and is only noted for later launches. */
+  private async idOf(name: string, { ino: inode, size }: Stats, liveId?: string): Promise<string> {
+    const firstId = liveId ?? recordingRunId(name);
+    if (!size) return firstId;
+    let known = this.known.get(name);
+    if (known?.inode !== inode) known = { inode, id: this.host.ids.ofRecording(this.pathOf(name), firstId) };
+    this.known.set(name, known);
+    const id = await known.id;
+    return liveId ?? id;
   }
 
   private liveRunNamed(name: string) {

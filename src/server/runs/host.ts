@@ -4,6 +4,7 @@ import { errorText } from '../../core/support/words';
 import type { CheckerOptions } from '../checks/checker';
 import { startWorker } from '../worker';
 import { openPath, type PathSpec } from './open-path';
+import type { RunIds } from './run-ids';
 import type { RunWorker } from './worker';
 
 export type OpenRun = RunSource & Pick<RunIndex, 'id' | 'poll' | 'ready' | 'namesModel'>;
@@ -16,6 +17,7 @@ export class RunHost {
   private readonly worker;
 
   constructor(
+    readonly ids: RunIds,
     private readonly cacheFolder: string,
     workerFile: string | undefined,
     private readonly checks: CheckerOptions,

@@ -11,25 +11,26 @@ export interface PathSpec {
   /** For an example, the folder of the built page. */
   path: string;
   isExample?: boolean;
-  /** The name of the recording that it is. */
-  recording?: string;
+  /** In place of its file's or folder's name. */
+  name?: string;
+  isRecording?: boolean;
   /** Set where its rollouts are to be checked. */
   checks?: CheckerOptions;
 }
 
 /** `openRun` for a path on this machine, with the index cache. */
 export async function openPath(
-  { id, path, isExample, recording, checks }: PathSpec,
+  { id, path, name, isExample, isRecording, checks }: PathSpec,
   cacheFolder: string,
   follows = true,
 ): Promise<RunIndex> {
   // Any client of the proxy can put a name in a recording, so those never open a path.
-  const checker = checks && createChecker(checks, !recording);
+  const checker = checks && createChecker(checks, !isRecording);
   const platform = { ...nodePlatform(cacheFolder, isExample ? undefined : resolve(path)), checker };
   try {
     const spec = isExample ? specOfExample(id, path) : await specOfPath(id, path);
     return await openRun(
-      recording ? { ...spec, name: recording, recording: { live: false } } : spec,
+      { ...spec, name: name ?? spec.name, recording: isRecording ? { live: false } : undefined },
       platform,
       follows,
     );

@@ -1,10 +1,21 @@
-import { createHash } from 'node:crypto';
-import { resolve } from 'node:path';
+import { basename, dirname, resolve, sep } from 'node:path';
 import { EXAMPLES } from '../../core/runs/examples';
+import { isRunsOwnFile } from '../../core/runs/open-run';
 import type { OpenRun, RunHost } from './host';
 
-/** The same path gives the same id in every launch, so links keep working. */
-export const runId = (path: string) => createHash('sha256').update(path).digest('hex').slice(0, 8);
+export { idOfPath as runId } from './run-ids';
+
+const partsOf = (path: string) => (isRunsOwnFile(basename(path)) ? dirname(path) : path).split(sep);
+
+/** The shortest end of an absolute path that tells its run from the others. */
+function nameAmong(path: string, all: string[]): string {
+  const parts = partsOf(path);
+  const others = all.map(partsOf).filter((each) => each.join(sep) !== parts.join(sep));
+  const end = (of: string[], length: number) => of.slice(-length).join('/');
+  let length = 1;
+  while (others.some((other) => end(other, length) === end(parts, length))) length++;
+  return end(parts, length);
+}
 
 /** Starts indexing each path, or the examples if there is none. A path that cannot be opened is left out. */
 export async function openRuns(
@@ -12,11 +23,14 @@ export async function openRuns(
   paths: string[],
   webRoot: string,
 ): Promise<{ runs: OpenRun[]; failures: Error[] }> {
+  const given = new Map(paths.map((path) => [resolve(path), path]));
+  const specOf = async ([absolute, path]: [string, string]) => ({
+    id: await host.ids.ofPath(path),
+    name: nameAmong(absolute, [...given.keys()]),
+    path,
+  });
   const specs = paths.length
-    ? Array.from(new Map(paths.map((path) => [resolve(path), path])), ([absolute, path]) => ({
-        id: runId(absolute),
-        path,
-      }))
+    ? await Promise.all(Array.from(given, specOf))
     : EXAMPLES.map(({ id }) => ({ id, path: webRoot, isExample: true }));
   const opened = await Promise.allSettled(specs.map((spec) => host.open(spec)));
   return {
