@@ -5,7 +5,7 @@ import { summarise } from '../trace/summary';
 import type { Trace } from '../trace/trace';
 import { type ByteRange, joinLines } from './files/source';
 import { parseFilter } from './filter';
-import { IndexStore, keyOf } from './index-store';
+import { type FileState, IndexStore, keyOf } from './index-store';
 import { Indexer, SMALL_RUN_BYTES } from './indexer';
 import { openTrace } from './open-trace';
 import type { Platform } from './platform';
@@ -21,6 +21,8 @@ import { throttled } from './watch';
 
 const SKIPPED_LISTED = 1000;
 const SHORTEST_POLL_MS = 1000;
+/** A writer with a buffer can leave half a line for as long as a training step takes. */
+const LONGEST_WRITER_PAUSE_MS = 10 * 60_000;
 /** The columns that are whole as soon as the files are scanned. */
 const QUICK_COLUMNS = /^(order|id|task|env|group|agent|step|reward|turns|forks|ok|truncated|outcome|zeroAdvantage)$/;
 
@@ -30,6 +32,7 @@ export class RunIndex implements RunSource {
   private readonly indexer: Indexer;
   private reading?: Promise<void>;
   private indexed = false;
+  private readonly openedAt = Date.now();
   private unreadConfigs: Skipped[] = [];
   private readonly queries: QueryCache;
   private counted?: { revision: number; counts: ReturnType<typeof countRows> };
@@ -143,7 +146,7 @@ export class RunIndex implements RunSource {
     const skipped = [
       ...this.unreadConfigs,
       ...[...readErrors].map(([file, cause]) => ({ file: at(files, file).name, cause })),
-      ...reported.flatMap(({ name, skipped: own }) => own.map(({ line, cause }) => ({ file: name, line, cause }))),
+      ...reported.flatMap((file) => this.skippedIn(file)),
     ];
     const { name, example, recording } = this.files;
     const bytesTotal =
@@ -271,6 +274,18 @@ export class RunIndex implements RunSource {
   private get view(): TableView {
     void this.ready();
     return this.queries.view();
+  }
+
+  /** A file's age counts from when the run was opened, so what is said of its end changes only when the file does. */
+  private skippedIn({ key, name, skipped }: FileState): Skipped[] {
+    const modified = this.store.listed.get(key)?.modified ?? 0;
+    const mayGrow = this.follows && this.files.relist && modified > this.openedAt - LONGEST_WRITER_PAUSE_MS;
+    return skipped.map(({ line, cause }) => ({
+      file: name,
+      line,
+      cause,
+      ...(mayGrow && cause.includes(' is cut off ') && { mayBeFinished: true }),
+    }));
   }
 
   private rowOf(traceId: string): number | undefined {

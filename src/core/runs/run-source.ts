@@ -8,6 +8,8 @@ export interface Skipped {
   file: string;
   line?: number;
   cause: string;
+  /** The cut end of a file that was written lately, so its writer may yet finish it. */
+  mayBeFinished?: true;
 }
 
 export const describeSkipped = ({ file, line, cause }: Skipped) => `${file}${line ? `, line ${line}` : ''}: ${cause}`;
@@ -49,6 +51,8 @@ export interface RunInfo {
   /** The first few; `skippedCount` has them all. */
   skipped: Skipped[];
 }
+
+export const countUnfinished = ({ skipped }: RunInfo) => skipped.filter((each) => each.mayBeFinished).length;
 
 export interface RecordingInfo {
   name: string;
@@ -102,8 +106,10 @@ export interface RolloutRow extends TraceSummary {
   kind: 'rollout';
   /** Position in the run's files, from 1. */
   order: number;
-  /** Position among the rollouts listed under a group's heading, from 1; absent when there is no heading. */
+  /** Position in its whole group in file order, from 1, whatever the sort or filter; absent in a group of one. */
   member?: number;
+  /** It is listed under its group's heading. */
+  hasHeading?: boolean;
   /** Every scored rollout of its group, two at least, has the same reward. */
   zeroAdvantage: boolean;
   /** The rules that raised each. */
@@ -144,9 +150,8 @@ export interface TraceRecord extends RecordLocation {
   bytes: Uint8Array;
 }
 
-/** Means over the rollouts of one step; null where none has the value. */
-export interface StepStats {
-  step: number;
+/** Means over some rollouts; null where none has the value. */
+export interface RolloutStats {
   rollouts: number;
   reward: number | null;
   /** Sampled tokens. */
@@ -160,12 +165,18 @@ export interface StepStats {
   mismatch: number | null;
 }
 
+export interface StepStats extends RolloutStats {
+  step: number;
+}
+
 export interface RunSteps {
   /** In a run without steps, each entry stands for `width` rollouts in file order, and `step` is the `order` of its first. */
   axis: 'step' | 'order';
   width: number;
   /** Ascending. */
   steps: StepStats[];
+  /** Of every rollout that passes the filter, with a step or without. */
+  overall?: RolloutStats;
 }
 
 /** The rollouts of one task, by which two runs are matched. */

@@ -1,5 +1,5 @@
 import type { TableView } from './queries';
-import type { RunSteps, TaskStats } from './run-source';
+import type { RolloutStats, RunSteps, TaskStats } from './run-source';
 import type { RowTable } from './table';
 
 /** A mean that leaves out NaN, and is null without any value. */
@@ -59,7 +59,7 @@ export function stepsOf(view: TableView, filter: string): RunSteps {
   const sizes = new Int32Array(table.words.length);
   for (const group of table.column('group')) sizes[group] = (sizes[group] ?? 0) + 1;
 
-  const entries = tally(view.filter(filter), keyOf, create, (entry, row) => {
+  const add = (entry: ReturnType<typeof create>, row: number) => {
     entry.rollouts++;
     // A rollout without token ids has no known length, which is not a length of 0.
     for (const name of PLAIN_MEANS)
@@ -69,22 +69,26 @@ export function stepsOf(view: TableView, filter: string): RunSteps {
     if ((sizes[group] ?? 0) < 2 || entry.groups.has(group) || Number.isNaN(table.number('reward', row))) return;
     entry.groups.add(group);
     entry.zeroAdvantage.add(Number(view.hasZeroAdvantage(row)));
+  };
+  const statsOf = (entry: ReturnType<typeof create>): RolloutStats => ({
+    rollouts: entry.rollouts,
+    reward: entry.reward.value,
+    sampled: entry.sampled.value,
+    truncated: entry.truncated.value,
+    forks: entry.forks.value,
+    zeroAdvantage: entry.zeroAdvantage.value,
+    mismatch: entry.mismatch.value,
   });
+  const rows = view.filter(filter);
+  const overall = create();
+  for (const row of rows) add(overall, row);
   return {
     axis: hasSteps ? 'step' : 'order',
     width,
-    steps: entries
+    steps: tally(rows, keyOf, create, add)
       .sort(([a], [b]) => a - b)
-      .map(([step, { rollouts, reward, sampled, truncated, forks, zeroAdvantage, mismatch }]) => ({
-        step,
-        rollouts,
-        reward: reward.value,
-        sampled: sampled.value,
-        truncated: truncated.value,
-        forks: forks.value,
-        zeroAdvantage: zeroAdvantage.value,
-        mismatch: mismatch.value,
-      })),
+      .map(([step, entry]) => ({ step, ...statsOf(entry) })),
+    overall: statsOf(overall),
   };
 }
 

@@ -66,6 +66,14 @@ function isRejectedSummary(trace: Trace, leaf: number): boolean {
   return !trace.nodes.some((node) => node.links?.some((link) => link.type === 'compaction' && link.node === leaf));
 }
 
+/** The branch that holds the rollout's last reply. A rejected summary, or what a replay added, is no answer. */
+export function finalBranch(trace: Trace): number {
+  const reply = trace.nodes.findLastIndex(
+    ({ sampled, hypothetical }, node) => sampled && !hypothetical && !isRejectedSummary(trace, node),
+  );
+  return reply < 0 ? graphOf(trace).leaves.length - 1 : branchThrough(trace, reply);
+}
+
 /** By node, the one branch that trains it: the first trainable branch that contains it. */
 export const trainingBranches = memoised((trace: Trace): (number | undefined)[] => {
   const owners = new Array<number | undefined>(trace.nodes.length).fill(undefined);

@@ -21,12 +21,7 @@ function useCrumbs(): string[] {
   const trace = useQuery({ ...traceQuery(useParam('run'), traceId ?? ''), enabled: false }).data?.trace;
   if (!traceId) return page === 'runs' && run ? [run.name] : [];
   const { step, task } = trace?.episode ?? {};
-  return [
-    run?.name,
-    step !== undefined && `step ${step}`,
-    task,
-    traceId.length === 32 ? traceId.slice(0, 8) : traceId,
-  ].filter((crumb) => typeof crumb === 'string');
+  return [run?.name, step !== undefined && `step ${step}`, task, traceId].filter((crumb) => typeof crumb === 'string');
 }
 
 export function TopBar() {

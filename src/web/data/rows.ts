@@ -1,3 +1,4 @@
+import { readGroup } from '../../core/runs/group';
 import type { Row, RowOrder, RowPage, RunInfo, RunSource } from '../../core/runs/run-source';
 import { useRunQuery } from './run-query';
 import { PAGE_ROWS, useRowOrder } from './runs';
@@ -45,6 +46,15 @@ async function fetchStretch(source: RunSource, order: RowOrder, start: number, a
 export function useRowStretch(run: RunInfo, order: RowOrder, firstRow: number, anchorNow: () => Anchor | undefined) {
   const start = startFor(firstRow);
   return useRunQuery(run, ['rows', order, start], (source) => fetchStretch(source, order, start, anchorNow()));
+}
+
+export function useGroup(run: RunInfo, group: string | undefined) {
+  const { data, ...query } = useRunQuery(group === undefined ? undefined : run, ['group', group], async (source) => ({
+    id: group,
+    ...(await readGroup(source, group ?? '')),
+  }));
+  // The last answer outlasts its question, and must not pass for another group's.
+  return { ...query, data: data?.id === group ? data : undefined };
 }
 
 /** How many rollouts pass the URL's filter. The error says what is wrong with a bad one. */

@@ -1,6 +1,6 @@
 import { ListFilter, X } from 'lucide-react';
 import { urlOf } from '../../../core/links/url-schema';
-import type { RunInfo } from '../../../core/runs/run-source';
+import { countUnfinished, type RunInfo } from '../../../core/runs/run-source';
 import { count, integer } from '../../../core/support/words';
 import { Link } from '../../components/Link';
 import { NARROW_COLUMNS } from '../../components/rollouts/columns';
@@ -13,6 +13,7 @@ import { IconButton } from '../../ui/controls';
 /** The run's rollouts, beside the one that is open. */
 export function Navigator({ run, traceId }: { run: RunInfo; traceId: string }) {
   const filter = useParam('filter');
+  const skipped = run.skippedCount - countUnfinished(run);
   return (
     <>
       <div className="toolbar" style={{ minHeight: 29 }}>
@@ -23,12 +24,10 @@ export function Navigator({ run, traceId }: { run: RunInfo; traceId: string }) {
         </span>
       </div>
       {filter && <ActiveFilter run={run} filter={filter} />}
-      {(!run.indexed || run.skippedCount > 0) && (
+      {(!run.indexed || skipped > 0) && (
         <div className="toolbar">
           <IndexProgress run={run} />
-          {run.skippedCount > 0 && (
-            <Link to={urlOf('runs', { run: run.id })}>{count(run.skippedCount, 'record')} skipped</Link>
-          )}
+          {skipped > 0 && <Link to={urlOf('runs', { run: run.id })}>{count(skipped, 'record')} skipped</Link>}
         </div>
       )}
       <RolloutTable key={run.id} run={run} columns={NARROW_COLUMNS} openId={traceId} />

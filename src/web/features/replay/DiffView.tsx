@@ -1,9 +1,9 @@
 import { useQuery } from '@tanstack/react-query';
-import { type FormEvent, useMemo, useState } from 'react';
+import { greatest, sort } from 'd3';
+import { type FormEvent, useEffect, useMemo, useState } from 'react';
 import { alignMessages, type MessagePair } from '../../../core/compare/align-messages';
 import { changedOffsets, changesBetween } from '../../../core/compare/token-diff';
 import { parseUrl } from '../../../core/links/url-schema';
-import { quoted } from '../../../core/runs/filter';
 import type { RunInfo } from '../../../core/runs/run-source';
 import { toUtf8 } from '../../../core/support/bytes';
 import { at } from '../../../core/support/lists';
@@ -12,68 +12,81 @@ import { findMismatch } from '../../../core/text/fit';
 import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
 import { describeDifference } from '../../../core/trace/align';
 import { promptNode } from '../../../core/trace/commit';
-import { graphOf } from '../../../core/trace/graph';
+import { finalBranch, graphOf } from '../../../core/trace/graph';
 import { wholeText } from '../../../core/trace/message';
 import { UNKNOWN_ID } from '../../../core/trace/node';
 import { replyStart } from '../../../core/trace/reply';
 import { Sequence, type Span } from '../../../core/trace/sequence';
-import { totalReward } from '../../../core/trace/trace';
+import { type Trace, totalReward } from '../../../core/trace/trace';
+import { nameOf } from '../../components/rollouts/columns';
 import { PLAIN } from '../../components/tokens/scales';
 import { TokenStretch } from '../../components/tokens/TokenStretch';
 import { roleLabel } from '../../components/trace/describe';
 import { selectAddress } from '../../components/trace/selection';
 import type { TraceViewProps } from '../../components/trace/view-props';
-import { rowsQuery, traceQuery } from '../../data/runs';
-import { setParams, useParam } from '../../data/url';
-import { Select, TextInput } from '../../ui/controls';
+import { useGroup } from '../../data/rows';
+import { traceQuery } from '../../data/runs';
+import { setParams, useParam, useTraceId } from '../../data/url';
+import { Button, Select, TextInput } from '../../ui/controls';
 import { EmptyState, ErrorState, Loading } from '../../ui/feedback';
 import { VirtualList } from '../../ui/VirtualList';
 import './replay.css';
 
-const BY_REWARD = { column: 'reward', descending: true, grouped: false } as const;
-
 /** The other rollouts of the trace's group, best first. */
-function useGroup(run: RunInfo, { id, episode: { group } }: TraceViewProps['trace']) {
-  const query = useQuery({
-    ...rowsQuery(run, { ...BY_REWARD, filter: `group=${quoted(group ?? '')}` }, 0),
-    enabled: Boolean(group),
-    placeholderData: undefined,
-  });
-  const all = query.data?.rows.filter((row) => row.kind === 'rollout') ?? [];
-  const scored = all.flatMap(({ reward }) => reward ?? []);
-  const rank = (reward: number | null) =>
-    scored[0] === scored.at(-1) ? '' : reward === scored[0] ? ', best' : reward === scored.at(-1) ? ', worst' : '';
-  return {
-    loading: query.isLoading,
-    peers: all
-      .filter((row) => row.id !== id)
-      .map((row) => ({ ...row, label: `${row.id.slice(0, 8)}: reward ${decimal(row.reward, 2)}${rank(row.reward)}` })),
+function usePeers(run: RunInfo, { id, episode }: Trace) {
+  const { data: group, error, refetch } = useGroup(run, episode.group);
+  const rankOf = (reward: number | null) => {
+    const rank = reward === group?.best?.reward ? ', best' : reward === group?.worst?.reward ? ', worst' : '';
+    return rank && !run.indexed ? `${rank} so far` : rank;
   };
+  const peers = sort(group?.members ?? [], ({ reward }) => -(reward ?? -Infinity))
+    .filter((row) => row.id !== id)
+    .map((row) => ({ ...row, label: `${nameOf(row)}: reward ${decimal(row.reward, 2)}${rankOf(row.reward)}` }));
+  return { peers, error, refetch, loading: episode.group !== undefined && !group && !error };
 }
+
+/** With no branch or token chosen, moves the selection to the branch with the final answer. */
+function useFinalBranchByDefault({ trace, selection }: TraceViewProps): void {
+  const chosen = [useParam('branch'), useParam('node')].some((value) => value !== undefined);
+  // The previous trace stays on screen while the next one loads.
+  const isCurrent = useTraceId() === trace.id;
+  const branch = finalBranch(trace);
+  const moves = isCurrent && !chosen && branch !== selection.branch;
+  useEffect(() => {
+    if (moves) setParams({ branch }, 'replace');
+  }, [moves, branch]);
+}
+
+/** Stands in the menu for a trace outside the group, whose id a rollout of the group may have too. */
+const OUTSIDE = '';
 
 export default function DiffView({ view, run }: { view: TraceViewProps; run: RunInfo }) {
   const { trace, selection, vocabulary } = view;
-  const { peers, loading } = useGroup(run, trace);
+  useFinalBranchByDefault(view);
+  const { peers, loading, ...group } = usePeers(run, trace);
   const ownBranches = graphOf(trace).leaves.length;
   // With nothing chosen: the rollout that was judged most differently, else another branch, else any peer.
   const rewardDistance = (reward: number | null) =>
     Math.abs((reward ?? Number.NaN) - (totalReward(trace) ?? Number.NaN)) || 0;
-  const [farthest] = peers.toSorted((a, b) => rewardDistance(b.reward) - rewardDistance(a.reward));
-  const otherId =
-    useParam('against') ?? (ownBranches > 1 && !rewardDistance(farthest?.reward ?? null) ? trace.id : farthest?.id);
-  const isOwn = otherId === trace.id;
+  const farthest = greatest(peers, ({ reward }) => rewardDistance(reward));
+  const usual = ownBranches > 1 && !rewardDistance(farthest?.reward ?? null) ? trace.id : farthest?.id;
+  const otherId = useParam('against') ?? (loading || group.error ? undefined : usual);
+  const otherRun = useParam('againstRun');
+  const mayBeInRun = (otherRun ?? run.id) === run.id;
+  const isOwn = mayBeInRun && otherId === trace.id;
+  const isPeer = mayBeInRun && peers.some(({ id }) => id === otherId);
   const query = useQuery({
-    ...traceQuery(
-      useParam('againstRun') ?? (peers.some(({ id }) => id === otherId) ? run.id : undefined),
-      otherId ?? '',
-    ),
-    enabled: otherId !== undefined && !isOwn,
+    ...traceQuery(isPeer ? run.id : otherRun, otherId ?? ''),
+    enabled: otherId !== undefined && !isOwn && !loading,
     placeholderData: undefined,
   });
   const other = isOwn ? trace : query.data?.trace;
   const branches = other ? graphOf(other).leaves.length : 0;
-  const branch = Math.min(branches - 1, useParam('againstBranch') ?? (isOwn && selection.branch === 0 ? 1 : 0));
-  const right = useMemo(() => other && branch >= 0 && Sequence.ofBranch(other, branch), [other, branch]);
+  const final = other ? finalBranch(other) : 0;
+  const isShownAlready = isOwn && branches > 1 && final === selection.branch;
+  const branch = useParam('againstBranch') ?? (isShownAlready ? Number(final === 0) : final);
+  const hasBranch = branch >= 0 && branch < branches;
+  const right = useMemo(() => other && hasBranch && Sequence.ofBranch(other, branch), [other, hasBranch, branch]);
 
   const [typed, setTyped] = useState('');
   const choose = (against: string, againstRun?: string) =>
@@ -88,20 +101,24 @@ export default function DiffView({ view, run }: { view: TraceViewProps; run: Run
     ...(ownBranches > 1 ? [[trace.id, 'This rollout'] as const] : []),
     ...peers.map(({ id, label }) => [id, label] as const),
   ]);
-  if (otherId && !choices.has(otherId)) choices.set(otherId, otherId.slice(0, 16));
+  const chosen = otherId && (isOwn || isPeer) && choices.has(otherId) ? otherId : OUTSIDE;
+  if (otherId && chosen === OUTSIDE) choices.set(OUTSIDE, otherId);
   return (
     <>
       <form className="toolbar" onSubmit={chooseTyped}>
         <span className="muted">Against</span>
         {otherId && (
-          <Select aria-label="Rollout to compare with" value={otherId} options={[...choices]} onChange={choose} />
+          <Select aria-label="Rollout to compare with" value={chosen} options={[...choices]} onChange={choose} />
         )}
-        {branches > 1 && (
+        {branches > 1 && hasBranch && (
           <Select
             aria-label="Its branch"
             value={String(branch)}
-            options={Array.from({ length: branches }, (_, each) => [String(each), `branch ${each}`] as const)}
-            onChange={(chosen) => setParams({ againstBranch: Number(chosen) }, 'replace')}
+            options={Array.from(
+              { length: branches },
+              (_, each) => [String(each), `branch ${each}${each === final ? ', final answer' : ''}`] as const,
+            )}
+            onChange={(next) => setParams({ againstBranch: Number(next) }, 'replace')}
           />
         )}
         <TextInput
@@ -114,6 +131,15 @@ export default function DiffView({ view, run }: { view: TraceViewProps; run: Run
       </form>
       {query.error && !isOwn ? (
         <ErrorState title="The other trace could not be opened" error={query.error} onRetry={query.refetch} />
+      ) : group.error && !otherId ? (
+        <ErrorState title="The group could not be listed" error={group.error} onRetry={group.refetch} />
+      ) : branches > 0 && !hasBranch ? (
+        <EmptyState
+          title={`The other rollout has no branch ${branch}`}
+          actions={<Button onClick={() => setParams({ againstBranch: undefined })}>Use its final answer</Button>}
+        >
+          It has {count(branches, 'branch', 'branches')}, numbered from 0.
+        </EmptyState>
       ) : right ? (
         <Aligned left={selection.sequence} right={right} vocabulary={vocabulary} branch={selection.branch} />
       ) : loading || query.isLoading ? (

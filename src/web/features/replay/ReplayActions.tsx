@@ -29,7 +29,7 @@ export function ReplayActions({
   const slots = useSlots();
   const handOver = useMutation({
     mutationFn: ({ to, node }: { to: 'openInPlayground' | 'sendToCompare'; node: number }) =>
-      slots[to]({ trace, node, tokenizerName, label: `${trace.episode.task ?? trace.id.slice(0, 8)}, node ${node}` }),
+      slots[to]({ trace, node, tokenizerName, label: `${trace.episode.task ?? trace.id}, node ${node}` }),
   });
   useCommands({
     branchHere: hasToken && (() => setMode('branch')),

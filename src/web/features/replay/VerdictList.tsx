@@ -1,5 +1,6 @@
 import { formatUrl, type Params } from '../../../core/links/url-schema';
 import { describeVerdict } from '../../../core/replay/verdict';
+import { idShortener } from '../../../core/support/ids';
 import { at } from '../../../core/support/lists';
 import { decimal } from '../../../core/support/words';
 import { Link } from '../../components/Link';
@@ -10,13 +11,14 @@ export const resultUrl = (run: string | undefined, traceId: string, params: Para
   formatUrl({ page: 'trace', traceId, params: { run, ...params } });
 
 export function VerdictList({ state: { verdicts, run }, onOpen }: { state: ReplayState; onOpen(): void }) {
+  const shorten = idShortener(verdicts.map(({ trace }) => trace));
   return (
     <div className="column verdicts" style={{ height: Math.min(240, 60 * verdicts.length) }}>
       <VirtualList label="Results" count={verdicts.length} estimatedHeight={26}>
         {(item) => {
           const verdict = at(verdicts, item);
           const { trace, node, result, error, meanAbsLogprobDelta } = verdict;
-          const name = `${trace.slice(0, 8)}${node === null ? '' : `, node ${node}`}`;
+          const name = `${shorten(trace)}${node === null ? '' : `, node ${node}`}`;
           return (
             <p className="small">
               {result ? (

@@ -1,42 +1,26 @@
-import { extent, greatest, least, mean, scaleLinear } from 'd3';
+import { extent, scaleLinear } from 'd3';
 import { GitCompareArrows, X } from 'lucide-react';
-import { quoted } from '../../../core/runs/filter';
+import { MEMBERS_LISTED } from '../../../core/runs/group';
 import type { RolloutRow, RunInfo } from '../../../core/runs/run-source';
 import { ABSENT, count, decimal, integer, signed } from '../../../core/support/words';
 import { useCommands } from '../../components/commands/handlers';
 import { Link } from '../../components/Link';
-import { useRunQuery } from '../../data/run-query';
-import { FILE_ORDER, PAGE_ROWS } from '../../data/runs';
+import { nameOf } from '../../components/rollouts/columns';
+import { useGroup } from '../../data/rows';
 import { setParams, traceUrl } from '../../data/url';
 import { IconButton } from '../../ui/controls';
 import { EmptyState, ErrorState, Notice } from '../../ui/feedback';
 import { Scrolling } from '../../ui/layout';
 import { measured, outcomeOf, sampledOf } from './run-columns';
 
-/** A larger group is a whole run's worth of one task, which the table lists better. */
-const MOST_MEMBERS = 1000;
-
-function useMembers(run: RunInfo, group: string) {
-  return useRunQuery(run, ['group', group], async (source) => {
-    const order = { ...FILE_ORDER, grouped: false, filter: `group=${quoted(group)}` };
-    const members: RolloutRow[] = [];
-    for (;;) {
-      const { rows, matching } = await source.rows(order, members.length, PAGE_ROWS);
-      members.push(...rows.filter((row) => row.kind === 'rollout'));
-      if (!rows.length || members.length >= Math.min(matching, MOST_MEMBERS)) return { members, size: matching };
-    }
-  });
-}
-
 export function GroupView({ run, group }: { run: RunInfo; group: string }) {
-  const { data, error, refetch } = useMembers(run, group);
+  const { data, error, refetch } = useGroup(run, group);
   const close = () => setParams({ group: undefined });
   useCommands({ deselect: close });
-  const { members = [], size = 0 } = data ?? {};
+  const { members = [], size = 0, best, worst } = data ?? {};
   const [first] = members;
-  const scored = members.filter(({ reward }) => reward !== null);
-  const best = greatest(scored, ({ reward }) => reward);
-  const worst = least(scored.toReversed(), ({ reward }) => reward);
+  const left = best ?? first;
+  const right = worst ?? members.at(-1);
   const facts = [first?.env, first?.step != null && `step ${first.step}`, count(size, 'rollout')];
   return (
     <section className="column group-view" aria-label="Group">
@@ -45,10 +29,10 @@ export function GroupView({ run, group }: { run: RunInfo; group: string }) {
           {first?.task ?? group}
         </h2>
         <span className="grow clip muted">{first && facts.filter(Boolean).join(' · ')}</span>
-        {best && worst && best !== worst && (
-          <Link className="button" to={() => traceUrl(run.id, best.id, { view: 'diff', against: worst.id })}>
+        {left && right && left !== right && (
+          <Link className="button" to={() => traceUrl(run.id, left.id, { view: 'diff', against: right.id })}>
             <GitCompareArrows aria-hidden />
-            {best.reward === worst.reward ? 'Diff first and last' : 'Diff best and worst'}
+            {best ? 'Diff best and worst' : 'Diff first and last'}
           </Link>
         )}
         <IconButton icon={X} label="Close the group" onClick={close} />
@@ -56,11 +40,16 @@ export function GroupView({ run, group }: { run: RunInfo; group: string }) {
       {first?.zeroAdvantage && (
         <Notice tone="info">Every reward is the same, so no rollout has an advantage over the group.</Notice>
       )}
-      {size > members.length && <Notice tone="info">These are its first {integer(members.length)} rollouts.</Notice>}
+      {size > members.length && (
+        <Notice tone="info">
+          These are its first {integer(MEMBERS_LISTED)} rollouts{best && ', with its best and worst'}. The mean is of
+          all {integer(size)}.
+        </Notice>
+      )}
       {error ? (
         <ErrorState title="The group could not be listed" error={error} onRetry={refetch} />
       ) : first ? (
-        <Members run={run} members={members} />
+        <Members run={run} members={members} average={data?.meanReward ?? undefined} />
       ) : (
         data && <EmptyState title="No such group">This run has no group “{group}”.</EmptyState>
       )}
@@ -68,8 +57,7 @@ export function GroupView({ run, group }: { run: RunInfo; group: string }) {
   );
 }
 
-function Members({ run, members }: { run: RunInfo; members: RolloutRow[] }) {
-  const average = mean(members, ({ reward }) => reward);
+function Members({ run, members, average }: { run: RunInfo; members: RolloutRow[]; average?: number }) {
   // Most rewards lie from 0 to 1. Always showing that much keeps a tiny spread looking tiny.
   const [low = 0, high = 1] = extent([0, 1, ...members.flatMap(({ reward }) => reward ?? [])]);
   const percent = scaleLinear([low, high], [0, 100]);
@@ -106,11 +94,11 @@ function Members({ run, members }: { run: RunInfo; members: RolloutRow[] }) {
           </tr>
         </thead>
         <tbody>
-          {members.map((row, i) => (
+          {members.map((row) => (
             <tr key={row.order}>
               <td className="clip">
                 <Link to={() => traceUrl(run.id, row.id)} title={row.id}>
-                  {row.agent && row.agent !== 'agent' ? row.agent : `rollout ${i + 1}`}
+                  {nameOf(row)}
                 </Link>
               </td>
               <td className="number">{decimal(row.reward, 2)}</td>

@@ -1,8 +1,8 @@
 import './runs.css';
 import { useQuery } from '@tanstack/react-query';
 import { FileUp, FolderOpen, Radio } from 'lucide-react';
-import { useRef } from 'react';
-import type { RunInfo } from '../../../core/runs/run-source';
+import { type ReactNode, useRef, useState } from 'react';
+import { countUnfinished, type RunInfo } from '../../../core/runs/run-source';
 import { byteSize, count, integer } from '../../../core/support/words';
 import { runCommand } from '../../components/commands/handlers';
 import { tooltipOf } from '../../components/commands/table';
@@ -11,7 +11,7 @@ import { hasServer } from '../../data/environment';
 import { useMatching } from '../../data/rows';
 import { runsQuery, useCurrentRun, useRowOrder } from '../../data/runs';
 import { setParams, useParam } from '../../data/url';
-import { Button, Select } from '../../ui/controls';
+import { Button, LinkButton, Select } from '../../ui/controls';
 import { Contained, EmptyState, ErrorNotice, ErrorState, Loading, Notice } from '../../ui/feedback';
 import { Tabs } from '../../ui/Tabs';
 import { StepCharts } from './charts/StepCharts';
@@ -27,6 +27,7 @@ export default function RunsPage() {
   const otherId = useParam('against');
   // A run is empty for a moment when its file is replaced, and the table must outlast that to keep its place.
   const hadRows = useRef(new Set<string>()).current;
+  const [listsUnfinished, setListsUnfinished] = useState(false);
   if (run?.rollouts) hadRows.add(run.id);
   if (!run)
     return error ? (
@@ -38,7 +39,17 @@ export default function RunsPage() {
   const other = others.find(({ id }) => id === otherId);
   return (
     <div className="column">
-      <RunBar run={run} others={others} other={other} />
+      <RunBar run={run} others={others} other={other}>
+        {countUnfinished(run) > 0 && (
+          <LinkButton
+            className="clip"
+            aria-expanded={listsUnfinished}
+            onClick={() => setListsUnfinished(!listsUnfinished)}
+          >
+            {count(countUnfinished(run), 'last line')} cut off
+          </LinkButton>
+        )}
+      </RunBar>
       {error && <ErrorNotice title="New rollouts are not being followed" error={error} onRetry={refetch} />}
       {run.example && (
         <Notice tone="info">
@@ -46,7 +57,7 @@ export default function RunsPage() {
           <PlantedFaultsLink run={run} />
         </Notice>
       )}
-      {run.skippedCount > 0 && <SkippedRecords run={run} />}
+      <SkippedRecords run={run} withUnfinished={listsUnfinished || (run.indexed && !hadRows.has(run.id))} />
       {hadRows.has(run.id) && <OpenRun key={run.id} run={run} other={other} />}
       {run.indexed && !hadRows.has(run.id) && (
         <EmptyState title="Nothing readable here">
@@ -58,7 +69,14 @@ export default function RunsPage() {
   );
 }
 
-function RunBar({ run, others, other }: { run: RunInfo; others: RunInfo[]; other: RunInfo | undefined }) {
+interface RunBarProps {
+  run: RunInfo;
+  others: RunInfo[];
+  other: RunInfo | undefined;
+  children: ReactNode;
+}
+
+function RunBar({ run, others, other, children }: RunBarProps) {
   return (
     <div className="toolbar run-bar">
       <RunName run={run} />
@@ -77,6 +95,7 @@ function RunBar({ run, others, other }: { run: RunInfo; others: RunInfo[]; other
       <span className="muted clip">
         {[count(run.rollouts, 'rollout'), count(run.groups, 'group'), byteSize(run.bytesTotal)].join(' · ')}
       </span>
+      {children}
       <IndexProgress run={run} />
       {run.indexed && run.unmeasured > 0 && (
         <span

@@ -1,4 +1,4 @@
-import { describeSkipped, type RunInfo } from '../../../core/runs/run-source';
+import { countUnfinished, describeSkipped, type RunInfo } from '../../../core/runs/run-source';
 import { count, integer } from '../../../core/support/words';
 import { CopyButton } from '../../ui/clipboard';
 import { Notice } from '../../ui/feedback';
@@ -6,8 +6,12 @@ import { Notice } from '../../ui/feedback';
 /** A longer list starts folded, to leave the room to the rollouts. */
 const LISTED_AT_ONCE = 2;
 
-export function SkippedRecords({ run: { skipped, skippedCount, rollouts } }: { run: RunInfo }) {
-  const lines = skipped.map(describeSkipped);
+/** Half-written lines come and go in a live run, and would move the table, so they are listed only on request. */
+export function SkippedRecords({ run, withUnfinished }: { run: RunInfo; withUnfinished: boolean }) {
+  const { rollouts } = run;
+  const skippedCount = run.skippedCount - (withUnfinished ? 0 : countUnfinished(run));
+  const lines = run.skipped.filter(({ mayBeFinished }) => withUnfinished || !mayBeFinished).map(describeSkipped);
+  if (!skippedCount) return null;
   return (
     <Notice tone="warning" actions={<CopyButton label="Copy the list" text={() => lines.join('\n')} />}>
       <details className="skipped" open={!rollouts || skippedCount <= LISTED_AT_ONCE}>

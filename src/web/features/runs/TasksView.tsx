@@ -2,6 +2,7 @@
 // biome-ignore-all lint/a11y/useFocusableInteractive: rows of a table are not interactive
 import clsx from 'clsx';
 import { max, mean } from 'd3';
+import { ArrowLeftRight } from 'lucide-react';
 import { type ReactNode, useMemo, useRef } from 'react';
 import { urlOf } from '../../../core/links/url-schema';
 import { quoted, withTerm } from '../../../core/runs/filter';
@@ -183,6 +184,13 @@ function Pairs({ pairs, ...runs }: { pairs: TaskPair[] } & Omit<Compared, 'large
         <span className="clip">{runs.own.name}</span>
         <span className="tag">B</span>
         <span className="clip">{runs.other.name}</span>
+        <Button
+          look="quiet"
+          icon={ArrowLeftRight}
+          onClick={() => setParams({ run: runs.other.id, against: runs.own.id })}
+        >
+          Swap
+        </Button>
         <span className="grow" />
         <span className="muted clip">{summary}</span>
       </div>

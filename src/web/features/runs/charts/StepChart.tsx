@@ -1,6 +1,6 @@
 import { bisectCenter, extent, format, line, pointer, type ScaleLinear, scaleLinear } from 'd3';
 import { type KeyboardEvent, memo, type PointerEvent, useMemo, useRef } from 'react';
-import type { RunSteps, StepStats } from '../../../../core/runs/run-source';
+import type { RolloutStats, RunSteps, StepStats } from '../../../../core/runs/run-source';
 import { ABSENT } from '../../../../core/support/words';
 import { useSize } from '../../../ui/hooks';
 import type { Measure } from './measures';
@@ -13,7 +13,9 @@ interface StepChartProps {
   other: RunSteps;
   /** The steps that either run has, ascending. */
   positions: number[];
-  /** The step that the readout is for, and its name. */
+  /** What the heading gives for each run: the step that is pointed at, or else all that the filter leaves. */
+  heading: { own?: RolloutStats; other?: RolloutStats };
+  /** The step that the keys move from, and its name. */
   shown: number | undefined;
   stepLabel: string;
   isPointed: boolean;
@@ -33,7 +35,7 @@ const AXIS = 16;
 const DIGIT_WIDTH = 6.2;
 
 export function StepChart(props: StepChartProps) {
-  const { measure, own, other, positions, shown, stepLabel, isPointed, range, onPoint } = props;
+  const { measure, own, other, heading, positions, shown, stepLabel, isPointed, range, onPoint } = props;
   const frame = useRef<HTMLDivElement>(null);
   const { width, height } = useSize(frame);
   const bottom = Math.max(TOP, height - AXIS);
@@ -57,7 +59,7 @@ export function StepChart(props: StepChartProps) {
   }, [own, other, positions, measure, width, bottom]);
 
   const valueIn = ({ steps }: RunSteps) => steps.find(({ step }) => step === shown)?.[measure.name] ?? null;
-  const write = (value: number | null) => (value === null ? ABSENT : measure.write(value));
+  const write = (value?: number | null) => (value == null ? ABSENT : measure.write(value));
   const value = valueIn(own);
   const otherValue = valueIn(other);
   const point = (event: PointerEvent) =>
@@ -69,8 +71,10 @@ export function StepChart(props: StepChartProps) {
           {measure.label}
           {props.isPartial && hasValues && ', so far'}
         </span>
-        {hasValues && <strong className="number">{write(value)}</strong>}
-        {hasValues && other.steps.length > 0 && <span className="number other">{write(otherValue)}</span>}
+        {hasValues && <strong className="number">{write(heading.own?.[measure.name])}</strong>}
+        {hasValues && other.steps.length > 0 && (
+          <span className="number other">{write(heading.other?.[measure.name])}</span>
+        )}
       </figcaption>
       <div ref={frame} className="chart-frame">
         {hasValues ? (

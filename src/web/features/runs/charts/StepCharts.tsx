@@ -22,6 +22,9 @@ export function StepCharts(props: RunViewProps) {
 const NO_STEPS: RunSteps = { axis: 'step', width: 1, steps: [] };
 
 function Strip({ run, other, filter }: RunViewProps) {
+  // The headings are of what the whole filter leaves. The lines go on outside its range, so that the brush can be moved.
+  const filtered = useSteps(run, filter).data;
+  const theirsFiltered = useSteps(other, filter);
   const rest = withoutRange(filter);
   const { data, error, refetch } = useSteps(run, rest);
   const own = data ?? NO_STEPS;
@@ -41,7 +44,7 @@ function Strip({ run, other, filter }: RunViewProps) {
     setParams({ filter: withRange(filter, own, chosen) }, how);
   };
 
-  // Until one is pointed at, the readout is of the latest step, or the latest that both runs have reached.
+  // Until one is pointed at, the keys start from the latest step, or the latest that both runs have reached.
   const otherLast = overlay.steps.at(-1)?.step ?? Infinity;
   const last = (own.steps.findLast(({ step }) => step <= otherLast) ?? own.steps.at(-1))?.step;
   const onKeyDown = ({ key, shiftKey, nativeEvent }: KeyboardEvent) => {
@@ -68,7 +71,11 @@ function Strip({ run, other, filter }: RunViewProps) {
     return rest ? 'None in these rollouts' : lacking;
   };
   const shown = pointed ?? last;
-  const rollouts = own.steps.find(({ step }) => step === shown)?.rollouts ?? 0;
+  const atPointed = ({ steps }: RunSteps) => steps.find(({ step }) => step === pointed);
+  const heading =
+    pointed === undefined
+      ? { own: filtered?.overall, other: theirsFiltered.error ? undefined : theirsFiltered.data?.overall }
+      : { own: atPointed(own), other: atPointed(overlay) };
   const stepLabel =
     shown === undefined ? '' : own.axis === 'step' ? `Step ${shown}` : `From #${integer(shown)}, in file order`;
   return (
@@ -79,8 +86,8 @@ function Strip({ run, other, filter }: RunViewProps) {
       onBlur={() => setHasKeys(false)}
     >
       <div className="row small">
-        <strong>{stepLabel}</strong>
-        <span className="muted">{stepLabel && count(rollouts, 'rollout')}</span>
+        <strong>{pointed !== undefined ? stepLabel : filter ? 'Filtered' : 'Whole run'}</strong>
+        <span className="muted">{filtered && count(heading.own?.rollouts ?? 0, 'rollout')}</span>
         {other && (
           <>
             <span className="series own clip">{run.name}</span>
@@ -103,6 +110,7 @@ function Strip({ run, other, filter }: RunViewProps) {
             measure={measure}
             own={own}
             other={overlay}
+            heading={heading}
             positions={positions}
             shown={shown}
             stepLabel={stepLabel}
