@@ -4,8 +4,9 @@ import { editableProtocolOf } from '../../../core/protocols';
 import { CommandButton } from '../../components/commands/CommandButton';
 import { useCommands } from '../../components/commands/handlers';
 import { MessageEditor } from '../../components/request/MessageEditor';
-import { useFieldProblem } from '../../components/request/ParsedField';
+import { TypoNotice } from '../../components/request/ParsedField';
 import { SendButton } from '../../components/request/SendButton';
+import { FormName, useTypo } from '../../components/request/typos';
 import { type SlotProps, useSlots } from '../../components/slots';
 import { hasServer } from '../../data/environment';
 import { Button, Checkbox, IconButton } from '../../ui/controls';
@@ -13,9 +14,10 @@ import { Notice } from '../../ui/feedback';
 import { JsonEditor } from '../../ui/JsonEditor';
 import { Scrolling, Section } from '../../ui/layout';
 import { Tabs } from '../../ui/Tabs';
+import { UndoNotice } from '../../ui/undo';
 import { ContinueButtons } from './ContinueButtons';
-import { startConversation, useConversation } from './conversation';
-import { changeDraft, problemInTyped, setField, typeBody, useDraft } from './draft';
+import { historyUndo, startConversation, useConversation } from './conversation';
+import { changeDraft, changeServer, draftUndo, FORM, problemInTyped, setField, typeBody, useDraft } from './draft';
 import { HistoryList } from './HistoryList';
 import { useHistory } from './history';
 import { LocalModel } from './LocalModel';
@@ -30,16 +32,17 @@ type Pane = 'form' | 'json' | 'outgoing' | 'history';
 
 export function Composer({ target, onSend }: { target: Target; onSend(): void }) {
   const { UpstreamsDialog } = useSlots();
-  const { draft, typed, notice } = useDraft();
+  const { draft, typed, refusal } = useDraft();
   const stop = useConversation((state) => state.inFlight?.stop);
+  const conversation = useConversation((state) => state.trace.id);
   const history = useHistory();
   const [pane, setPane] = useState<Pane>('form');
   const [editing, setEditing] = useState<SlotProps['UpstreamsDialog']['start']>();
   const [pasting, setPasting] = useState(false);
 
   const typedProblem = useMemo(() => problemInTyped(typed), [typed]);
-  const fieldProblem = useFieldProblem();
-  const problem = typedProblem ? `JSON: ${typedProblem}` : fieldProblem;
+  const typo = useTypo(FORM);
+  const canSend = !typedProblem && !typo && !target.pending && !target.isMissing;
   useCommands({
     newConversation: () => startConversation(),
     editUpstreams: () => setEditing({ name: target.upstream?.name }),
@@ -57,8 +60,22 @@ export function Composer({ target, onSend }: { target: Target; onSend(): void })
       <CommandButton id="newConversation" icon={FilePlus2} />
     </span>
   );
-  const { before } = notice ?? {};
-  const undo = before && <Button onClick={() => changeDraft(before)}>Undo</Button>;
+  const discardTyped = (
+    <Button
+      once
+      title="Go back to the request as it last could be read"
+      onClick={() => changeDraft({ body: draft.body }, 'Discarded the text that could not be read.')}
+    >
+      Discard
+    </Button>
+  );
+  // A pasted command names its server by URL until it is added.
+  const missingServer = target.name.includes('/') ? { url: target.name } : { name: target.name };
+  const onSaved = (upstream: string) => {
+    // A pasted command's model belongs to the server that is being added for it.
+    if (upstream === target.name || editing?.url) changeDraft({ upstream });
+    else changeServer(upstream);
+  };
   const protocol = editableProtocolOf(draft.dialect);
   const schema = useMemo(() => requestSchemaOf(protocol), [protocol]);
   return (
@@ -66,13 +83,23 @@ export function Composer({ target, onSend }: { target: Target; onSend(): void })
       <Tabs label="Request" tabs={tabs} value={pane} onChange={setPane} aside={tools}>
         {pane === 'form' && (
           <Scrolling label="Request form" className="request-form">
-            <ServerPicker target={target} />
-            <Section title="Messages">
-              <MessageEditor body={draft.body} form={protocol.form} setField={setField} />
-            </Section>
-            {target.upstream && <CaptureSettings target={target} />}
-            <SamplingSettings />
-            <ToolSettings />
+            <FormName value={FORM}>
+              {/* Fixing the JSON would overwrite what was edited here meanwhile. */}
+              <fieldset disabled={typedProblem !== undefined}>
+                <ServerPicker target={target} />
+                <Section title="Messages">
+                  <MessageEditor
+                    key={conversation + draft.dialect}
+                    body={draft.body}
+                    form={protocol.form}
+                    setField={setField}
+                  />
+                </Section>
+                {target.upstream && <CaptureSettings target={target} />}
+                <SamplingSettings />
+                <ToolSettings />
+              </fieldset>
+            </FormName>
           </Scrolling>
         )}
         {pane === 'json' && (
@@ -84,20 +111,33 @@ export function Composer({ target, onSend }: { target: Target; onSend(): void })
           />
         )}
         {pane === 'outgoing' && <Outgoing target={target} />}
-        {pane === 'history' && <HistoryList />}
+        {pane === 'history' && (
+          <>
+            <HistoryList />
+            <UndoNotice of={historyUndo} />
+          </>
+        )}
       </Tabs>
       <div className="send-bar">
         {hasServer && <LocalModel />}
         {history.storageProblem && <Notice tone="warning">{history.storageProblem}</Notice>}
         {history.serverProblem && <Notice tone="warning">{history.serverProblem}</Notice>}
-        {notice && (
-          <Notice tone="info" actions={undo}>
-            {notice.text}
+        <UndoNotice of={draftUndo} />
+        {refusal && <Notice tone="warning">{refusal}</Notice>}
+        {target.isMissing && !target.problem && (
+          <Notice tone="error" actions={<Button onClick={() => setEditing(missingServer)}>Add it</Button>}>
+            This request is for "{target.name}", which is not among your servers. Add it, or choose another in the form.
           </Notice>
         )}
-        {problem && <Notice tone="error">{problem}</Notice>}
+        {typedProblem && (
+          <Notice tone="error" actions={discardTyped}>
+            JSON: {typedProblem}
+            {pane === 'form' && '. Fix it in the JSON tab to use the form again.'}
+          </Notice>
+        )}
+        {typo && <TypoNotice typo={typo} />}
         <div className="row padded">
-          <SendButton label="Send" send={!problem && !target.pending && onSend} stop={stop} />
+          <SendButton label="Send" send={canSend && onSend} stop={stop} />
           <Checkbox
             checked={target.body.stream === true}
             disabled={
@@ -111,16 +151,10 @@ export function Composer({ target, onSend }: { target: Target; onSend(): void })
             Stream
           </Checkbox>
           <span className="grow" />
-          <ContinueButtons target={target} />
+          {!typedProblem && <ContinueButtons target={target} />}
         </div>
       </div>
-      {editing && (
-        <UpstreamsDialog
-          start={editing}
-          onSaved={(upstream) => changeDraft({ upstream })}
-          onClose={() => setEditing(undefined)}
-        />
-      )}
+      {editing && <UpstreamsDialog start={editing} onSaved={onSaved} onClose={() => setEditing(undefined)} />}
       {pasting && <PasteCurlDialog onClose={() => setPasting(false)} onServerNeeded={setEditing} />}
     </>
   );

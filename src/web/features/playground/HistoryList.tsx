@@ -1,6 +1,5 @@
-import { Trash2 } from 'lucide-react';
 import { at } from '../../../core/support/lists';
-import { IconButton } from '../../ui/controls';
+import { DeleteButton } from '../../ui/controls';
 import { EmptyState } from '../../ui/feedback';
 import { VirtualList } from '../../ui/VirtualList';
 import { deleteEntry, reopen, useConversation } from './conversation';
@@ -29,12 +28,7 @@ export function HistoryList() {
                 {entry.outcome !== 'complete' && <span className="tone-warning"> · {entry.outcome}</span>}
               </span>
             </button>
-            <IconButton
-              icon={Trash2}
-              label="Delete from the history"
-              disabled={isPending}
-              onClick={() => deleteEntry(entry)}
-            />
+            <DeleteButton label="Delete from the history" disabled={isPending} onClick={() => deleteEntry(entry)} />
           </div>
         );
       }}

@@ -10,7 +10,7 @@ import { Button, Radio } from '../../ui/controls';
 import { Dialog } from '../../ui/Dialog';
 import { Notice } from '../../ui/feedback';
 import { startConversation } from './conversation';
-import { blankDraft, changeDraft, useDraft } from './draft';
+import { blankDraft, changeServer, replaceDraft, useDraft } from './draft';
 
 const route = api['local-model'];
 const POLL_MS = 400;
@@ -27,13 +27,10 @@ async function run(model: string | undefined): Promise<void> {
   await queryClient.invalidateQueries(upstreamsQuery);
   if (!model) return;
   void queryClient.resetQueries({ queryKey: detectionQuery(LOCAL_UPSTREAM).queryKey });
-  const { upstream, body } = useDraft.getState().draft;
-  const { model: _model, ...kept } = body;
+  if (useDraft.getState().draft.upstream !== RECORDED) return changeServer(LOCAL_UPSTREAM);
   // A preset has fields for the server that it was recorded on.
-  if (upstream === RECORDED) startConversation(true);
-  changeDraft(
-    upstream === RECORDED ? { ...blankDraft(), upstream: LOCAL_UPSTREAM } : { upstream: LOCAL_UPSTREAM, body: kept },
-  );
+  startConversation(true);
+  replaceDraft({ ...blankDraft(), upstream: LOCAL_UPSTREAM }, 'Started a new conversation with the local model.');
 }
 
 /** How the local model's start is going. */

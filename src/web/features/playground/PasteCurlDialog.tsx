@@ -6,7 +6,7 @@ import { upstreamsQuery } from '../../data/upstreams';
 import { Button, TextArea } from '../../ui/controls';
 import { Dialog } from '../../ui/Dialog';
 import { startConversation } from './conversation';
-import { changeDraft, useDraft } from './draft';
+import { replaceDraft, useDraft } from './draft';
 import { type PastedCall, parseCurl } from './parse-curl';
 
 type ServerToEdit = SlotProps['UpstreamsDialog']['start'];
@@ -27,7 +27,7 @@ function loadCall(call: PastedCall): ServerToEdit | undefined {
     droppedHeaders.length > 0 && `Headers not loaded: ${droppedHeaders.join(', ')}.`,
     unsetVariables.length > 0 && `It does not set ${unsetVariables.join(', ')}, so the body holds that as written.`,
   ];
-  changeDraft(
+  replaceDraft(
     {
       upstream: known?.name ?? baseUrl,
       dialect: protocol,

@@ -3,23 +3,25 @@ import './playground.css';
 import { useQuery } from '@tanstack/react-query';
 import { use, useEffect } from 'react';
 import { recordOf } from '../../../core/recordings/history';
-import { dig } from '../../../core/support/json';
+import { canonicalJson } from '../../../core/support/json';
 import { callOf } from '../../../core/trace/trace';
 import { runCommand } from '../../components/commands/handlers';
 import { keyLabel } from '../../components/commands/table';
 import { WithNavigator } from '../../components/Panes';
+import { typosOf } from '../../components/request/typos';
 import { useSlots } from '../../components/slots';
 import { TraceView } from '../../components/trace/TraceView';
 import { hasServer } from '../../data/environment';
 import { recordedQuery } from '../../data/recorded';
 import { BUNDLED, type Tokenizer, useTokenizer } from '../../data/tokenizers';
+import { RECORDED } from '../../data/upstreams';
 import { useParam } from '../../data/url';
 import { Button } from '../../ui/controls';
 import { EmptyState } from '../../ui/feedback';
 import { CallNotice, CallSummary } from './CallReport';
 import { Composer } from './Composer';
 import { isRecorded, readWith, restored, useConversation } from './conversation';
-import { useDraft } from './draft';
+import { blankDraft, changeDraft, FORM, useDraft } from './draft';
 import { loadPreset } from './ServerPicker';
 import { send } from './send';
 import { type Target, useTarget } from './target';
@@ -30,7 +32,7 @@ export default function PlaygroundPage() {
   // The graph keeps the tokenizer of the call it shows, whatever the form is changed to afterwards.
   const shown = useConversation((state) => (state.inFlight ? undefined : state.current));
   const isSending = useConversation((state) => state.inFlight !== undefined);
-  const recorded = shown ? isRecorded(shown) : !target.upstream && !target.pending;
+  const recorded = shown ? isRecorded(shown) : target.name === RECORDED && !target.pending;
   // A half-typed model name is not looked up: only a listed one, or one that was sent.
   const isSettled = isSending || target.upstream?.tokenizer || target.models.some(({ id }) => id === target.body.model);
   const tokenizer = useTokenizer(
@@ -40,8 +42,13 @@ export default function PlaygroundPage() {
   const { vocabulary } = tokenizer;
   useEffect(() => vocabulary && readWith(vocabulary), [vocabulary]);
   useFirstPreset(target);
+  const onSend = () => {
+    // The first server stands in only until something is sent to it.
+    if (target.upstream && !target.draft.upstream) changeDraft({ upstream: target.name });
+    void send(target);
+  };
   return (
-    <WithNavigator width={360} navigator={<Composer target={target} onSend={() => send(target)} />}>
+    <WithNavigator width={360} navigator={<Composer target={target} onSend={onSend} />}>
       <Result target={target} tokenizer={tokenizer} />
     </WithNavigator>
   );
@@ -51,9 +58,10 @@ export default function PlaygroundPage() {
 function useFirstPreset({ upstream, pending }: Target): void {
   const first = useQuery({ ...recordedQuery, enabled: !upstream && !pending }).data?.[0];
   useEffect(() => {
-    const { draft } = useDraft.getState();
-    if (first && !upstream && !pending && !draft.upstream && !dig(draft.body, 'messages', 0, 'content'))
-      loadPreset(first, true);
+    const { draft, typed } = useDraft.getState();
+    const isBlank =
+      typed === undefined && !typosOf(FORM).length && canonicalJson(draft.body) === canonicalJson(blankDraft().body);
+    if (first && !upstream && !pending && !draft.upstream && isBlank) loadPreset(first);
   }, [first, upstream, pending]);
 }
 
@@ -85,8 +93,8 @@ function Result({ target, tokenizer }: { target: Target; tokenizer: Tokenizer })
           )
         }
       >
-        {target.upstream ? 'Write a message' : 'Pick a recorded preset'} and press <kbd>{keyLabel('send')}</kbd>. The
-        reply is drawn here token by token, and each call joins one graph.
+        {target.name === RECORDED ? 'Pick a recorded preset' : 'Write a message'} and press{' '}
+        <kbd>{keyLabel('send')}</kbd>. The reply is drawn here token by token, and each call joins one graph.
       </EmptyState>
     );
   }

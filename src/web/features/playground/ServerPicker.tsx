@@ -1,6 +1,7 @@
 import { useQuery } from '@tanstack/react-query';
 import { Cpu, Settings2 } from 'lucide-react';
 import { EDITABLE_PROTOCOLS, editableProtocolOf } from '../../../core/protocols';
+import type { Draft } from '../../../core/recordings/line';
 import { asString, canonicalJson } from '../../../core/support/json';
 import { errorText } from '../../../core/support/words';
 import type { ProtocolId } from '../../../core/trace/exchange';
@@ -12,13 +13,31 @@ import { type RecordedExchange, recordedQuery } from '../../data/recorded';
 import { detectionQuery, RECORDED, upstreamsQuery } from '../../data/upstreams';
 import { Field, LinkButton, Select } from '../../ui/controls';
 import { startConversation } from './conversation';
-import { changeDraft, setField, useDraft } from './draft';
+import { changeDraft, changeServer, replaceDraft, setField, useDraft } from './draft';
+import { matchingPreset } from './matching-preset';
 import type { Target } from './target';
 
 const OPTIONS = EDITABLE_PROTOCOLS.map(({ id, label }) => [id, label] as const);
 
-function switchProtocol(next: ProtocolId, { engine }: Target): void {
-  const { body, dialect } = useDraft.getState().draft;
+const isPreset = ({ dialect, body }: Draft, preset: RecordedExchange) =>
+  preset.dialect === dialect && canonicalJson(preset.request) === canonicalJson(body);
+
+/** A converted preset would be a request that was never recorded. Gives false if the draft is no preset. */
+function switchPreset(next: ProtocolId, draft: Draft): boolean {
+  const presets = queryClient.getQueryData(recordedQuery.queryKey) ?? [];
+  const current = presets.find((preset) => isPreset(draft, preset));
+  if (!current) return false;
+  const match = matchingPreset(presets, current, next);
+  const preset = match ?? presets.find(({ dialect }) => dialect === next);
+  if (!preset) return false;
+  const unmatched = match ? '' : `That request was not recorded in ${editableProtocolOf(next).label}. `;
+  loadPreset(preset, `${unmatched}${loaded(preset)}`);
+  return true;
+}
+
+function switchProtocol(next: ProtocolId, { engine, name, draft }: Target): void {
+  if (name === RECORDED && switchPreset(next, draft)) return;
+  const { body, dialect } = draft;
   try {
     const asChat = editableProtocolOf(dialect).toChat(body, engine.reasoningField);
     const converted = editableProtocolOf(next).fromChat(asChat.body);
@@ -28,24 +47,22 @@ function switchProtocol(next: ProtocolId, { engine }: Target): void {
       lost ? `Converted. Not carried over: ${lost}.` : 'Converted. Everything carried over.',
     );
   } catch (error) {
-    useDraft.setState({ notice: { text: `This request cannot be converted. ${errorText(error)}.` } });
+    useDraft.setState({ refusal: `This request cannot be converted. ${errorText(error)}.` });
   }
 }
 
-export function loadPreset({ dialect, request, title }: RecordedExchange, quietly = false): void {
+const loaded = ({ title }: RecordedExchange) => `Loaded the preset "${title}".`;
+
+export function loadPreset({ dialect, request }: RecordedExchange, notice?: string): void {
   startConversation(true);
-  changeDraft({ upstream: RECORDED, dialect, body: request }, quietly ? undefined : `Loaded the preset "${title}".`);
+  replaceDraft({ upstream: RECORDED, dialect, body: request }, notice);
 }
 
 export function ServerPicker({ target }: { target: Target }) {
   const { body, dialect } = useDraft((state) => state.draft);
   const upstreams = useQuery(upstreamsQuery).data ?? [];
   const { upstream, engine, models, pending, problem } = target;
-  const pick = (name: string) => {
-    // Model names belong to a server, so the next one starts from its own first model.
-    const { model: _model, ...rest } = body;
-    changeDraft({ upstream: name, body: rest });
-  };
+  const missing = target.isMissing ? [[target.name, `${target.name} (missing)`] as const] : [];
   return (
     <div className="section stack">
       <div className="field-grid two">
@@ -53,8 +70,8 @@ export function ServerPicker({ target }: { target: Target }) {
           <Field label="Server" className="grow">
             <Select
               value={target.name}
-              options={[...upstreams.map(({ name }) => [name, name] as const), [RECORDED, 'Recorded']]}
-              onChange={pick}
+              options={[...missing, ...upstreams.map(({ name }) => [name, name] as const), [RECORDED, 'Recorded']]}
+              onChange={changeServer}
             />
           </Field>
           <CommandButton id="editUpstreams" icon={Settings2} />
@@ -79,7 +96,7 @@ export function ServerPicker({ target }: { target: Target }) {
           </p>
         </>
       ) : (
-        !pending && <Presets />
+        !pending && !target.isMissing && <Presets />
       )}
       {!upstream && problem && (
         <p className="small tone-error error-lines" role="alert">
@@ -92,11 +109,13 @@ export function ServerPicker({ target }: { target: Target }) {
 }
 
 function Presets() {
-  const { body, dialect } = useDraft((state) => state.draft);
+  const draft = useDraft((state) => state.draft);
   const presets = useQuery(recordedQuery).data ?? [];
-  const current = presets.findIndex(
-    (preset) => preset.dialect === dialect && canonicalJson(preset.request) === canonicalJson(body),
-  );
+  const current = presets.findIndex((preset) => isPreset(draft, preset));
+  const choose = (position: string) => {
+    const preset = presets[Number(position)];
+    if (preset) loadPreset(preset, loaded(preset));
+  };
   const options = presets.map(({ title, source }, position) => [String(position), `${title} (${source})`] as const);
   return (
     <>
@@ -104,7 +123,7 @@ function Presets() {
         <Select
           value={String(current)}
           options={current < 0 ? [['-1', 'Choose a preset to send'], ...options] : options}
-          onChange={(chosen) => presets[Number(chosen)] && loadPreset(presets[Number(chosen)] as RecordedExchange)}
+          onChange={choose}
         />
       </Field>
       <p className="small muted">

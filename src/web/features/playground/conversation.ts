@@ -5,15 +5,19 @@ import type { Draft } from '../../../core/recordings/line';
 import { RecordedTrace } from '../../../core/recordings/recorded-trace';
 import { newId } from '../../../core/support/ids';
 import { once } from '../../../core/support/once';
+import { ellipsis } from '../../../core/support/words';
 import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
 import { branchThrough } from '../../../core/trace/graph';
 import { emptyTrace, type ModelCall, type Trace } from '../../../core/trace/trace';
+import { setTypos, typosOf, useTypos } from '../../components/request/typos';
 import { deselect, selectAddress, startOfReply } from '../../components/trace/selection';
 import { RECORDED } from '../../data/upstreams';
 import { currentUrl, navigate } from '../../data/url';
+import { createUndo } from '../../ui/undo';
 import { loadDraft, saveDraft } from './browser-store';
-import { blankDraft, changeDraft, useDraft } from './draft';
+import { blankDraft, changeDraft, FORM, replaceDraft, useDraft } from './draft';
 import {
+  bringBack,
   callsOf,
   forget,
   type ListedCall,
@@ -152,7 +156,7 @@ export async function reopen({ conversation, id }: ListedCall): Promise<void> {
   if (!(await show(conversation, () => id))) return;
   const { current } = useConversation.getState();
   if (current?.entry.id === id)
-    changeDraft({ pasted: undefined, ...current.draft }, 'Loaded a request from the history.');
+    replaceDraft({ pasted: undefined, ...current.draft }, 'Loaded a request from the history.');
   showCurrentReply();
 }
 
@@ -173,7 +177,17 @@ export async function syncHistory(): Promise<void> {
   if (shown && calls.length) showCurrentReply();
 }
 
-export const deleteEntry = (entry: ListedCall) => forget(entry).then(syncHistory, reportServerProblem);
+export const historyUndo = createUndo();
+
+export async function deleteEntry(entry: ListedCall): Promise<void> {
+  try {
+    await forget(entry);
+  } catch (error) {
+    return reportServerProblem(error);
+  }
+  historyUndo.offer(`Deleted "${ellipsis(entry.asked || '(no text)', 40)}".`, () => bringBack(entry).then(syncHistory));
+  await syncHistory();
+}
 
 export function readWith(vocabulary: Vocabulary): void {
   const state = useConversation.getState();
@@ -190,6 +204,7 @@ async function restore(): Promise<void> {
   const saved = await withStorage(loadDraft);
   if (saved) {
     useDraft.setState({ draft: saved.draft, typed: saved.typed });
+    setTypos(FORM, saved.typos ?? []);
     useConversation.setState(emptyConversation(saved.conversation));
   }
   // The first look reads every recording, which can take a while. The form need not wait for that.
@@ -197,8 +212,10 @@ async function restore(): Promise<void> {
   window.addEventListener('focus', syncHistory);
   const save = () => {
     const { draft, typed } = useDraft.getState();
-    void withStorage(() => saveDraft({ draft, typed, conversation: useConversation.getState().trace.id }));
+    const conversation = useConversation.getState().trace.id;
+    void withStorage(() => saveDraft({ draft, typed, typos: typosOf(FORM), conversation }));
   };
+  useTypos.subscribe(() => isOnScreen() && save());
   useDraft.subscribe((now, before) => (now.draft !== before.draft || now.typed !== before.typed) && save());
   useConversation.subscribe(
     (now, before) => (now.trace.id !== before.trace.id || !now.inFlight !== !before.inFlight) && save(),

@@ -4,16 +4,20 @@ import type { Draft } from '../../../core/recordings/line';
 import { parseExactly } from '../../../core/support/big-integers';
 import { isObject, type JsonObject, type JsonPath, setIn } from '../../../core/support/json';
 import { errorText } from '../../../core/support/words';
+import { keepTypo, setTypos, typosOf } from '../../components/request/typos';
+import { createUndo } from '../../ui/undo';
 
 interface DraftState {
   /** The form and the JSON editor both edit its `body`, so fields they do not know survive. */
   draft: Draft;
-  /** The JSON editor's text as typed, kept until the form changes the body. It may be invalid. */
+  /** The JSON editor's text as typed. If it can be read, it is kept only until the form changes the body. */
   typed?: string;
-
-  /** Explains a change that was made for the user, with the draft as it was before. */
-  notice?: { text: string; before?: Draft };
+  /** Why something that was asked for was not done. */
+  refusal?: string;
 }
+
+/** The name under which the form's typos are kept. */
+export const FORM = 'playground';
 
 export const newSeed = () => Math.floor(Math.random() * 2 ** 31);
 
@@ -25,13 +29,33 @@ export const blankDraft = (): Draft => ({
 
 export const useDraft = create<DraftState>(() => ({ draft: blankDraft() }));
 
+/** The changes that were made for the user, each with its explanation. */
+export const draftUndo = createUndo();
+
 export function changeDraft(change: Partial<Draft>, notice?: string): void {
-  useDraft.setState(({ draft, typed, notice: shown }) => ({
-    draft: { ...draft, ...change },
-    typed: change.body ? undefined : typed,
-    // Undo would throw away whatever was edited after the change it is for.
-    notice: notice ? { text: notice, before: draft } : change.body ? undefined : shown,
-  }));
+  const { draft, typed } = useDraft.getState();
+  const keepsTyped = !change.body || (!notice && problemInTyped(typed) !== undefined);
+  useDraft.setState({ draft: { ...draft, ...change }, typed: keepsTyped ? typed : undefined, refusal: undefined });
+  const typos = typosOf(FORM);
+  if (notice)
+    draftUndo.offer(notice, () => {
+      useDraft.setState({ draft, typed });
+      for (const typo of typos) keepTypo(typo);
+    });
+  // Undo would throw away whatever was edited after the change it is for.
+  else if (change.body) draftUndo.clear();
+}
+
+/** Loads another request, to which the typos in this one do not belong. */
+export function replaceDraft(change: Partial<Draft>, notice?: string): void {
+  changeDraft(change, notice);
+  setTypos(FORM, []);
+}
+
+/** Model names belong to a server, so the next one starts from its own first model. */
+export function changeServer(upstream: string): void {
+  const { model: _model, ...body } = useDraft.getState().draft.body;
+  changeDraft({ upstream, body });
 }
 
 export const changeCapture = (change: Partial<Capture>) =>
@@ -58,5 +82,6 @@ export function problemInTyped(typed: string | undefined): string | undefined {
 
 export function typeBody(text: string): void {
   if (!problemInTyped(text)) changeDraft({ body: parseBody(text) });
+  else draftUndo.clear();
   useDraft.setState({ typed: text });
 }

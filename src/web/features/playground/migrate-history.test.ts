@@ -84,9 +84,10 @@ test('each browser tab keeps its own draft, and a new tab starts from the one ed
     ],
     drafts,
   );
-  const visit = async (session, typed, isReload = true) => {
+  const visit = async (session, typed, type = 'reload') => {
     const tab = await openTab(session);
-    const saved = await tab.loadDraft(isReload);
+    vi.spyOn(performance, 'getEntriesByType').mockReturnValue([{ toJSON: () => ({ type }) }]);
+    const saved = await tab.loadDraft();
     expect(saved.draft).toEqual(released.draft);
     if (typed) await tab.saveDraft({ ...saved, typed });
     return saved.typed;
@@ -97,7 +98,7 @@ test('each browser tab keeps its own draft, and a new tab starts from the one ed
   expect(await visit(second)).toBe('one');
   await visit(first, 'two');
   expect(await visit(second, 'three')).toBe('one');
-  expect(await visit(new Map(first), 'in a duplicate', false)).toBe('two');
+  expect(await visit(new Map(first), 'in a duplicate', 'back_forward')).toBe('two');
   expect([await visit(first), await visit(second)]).toEqual(['two', 'three']);
   expect(await keys(drafts)).toHaveLength(4);
 });

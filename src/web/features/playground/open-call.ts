@@ -6,7 +6,7 @@ import type { CallToOpen } from '../../components/slots';
 import { RECORDED } from '../../data/upstreams';
 import { navigate } from '../../data/url';
 import { restored, startConversation } from './conversation';
-import { changeDraft, useDraft } from './draft';
+import { replaceDraft, useDraft } from './draft';
 
 /** Starts a conversation whose draft is the call's request. */
 export async function openCall({ trace, node, label }: CallToOpen): Promise<void> {
@@ -22,11 +22,9 @@ export async function openCall({ trace, node, label }: CallToOpen): Promise<void
         }
       : undefined;
   const rebuilt = { dialect: chat.id, body: { ...chatRequestOf(trace, node), stream: true } };
-  const upstream = sent?.upstream ?? useDraft.getState().draft.upstream;
+  const chosen = useDraft.getState().draft.upstream;
+  const upstream = sent?.upstream ?? (chosen === RECORDED ? undefined : chosen);
   navigate(urlOf('playground'));
   startConversation(true);
-  changeDraft(
-    { ...(sent ?? rebuilt), upstream: upstream === RECORDED ? undefined : upstream },
-    `Loaded the call of ${label}.`,
-  );
+  replaceDraft({ ...(sent ?? rebuilt), upstream }, `Loaded the call of ${label}.`);
 }

@@ -73,7 +73,7 @@ async function isOnServer(id: string): Promise<boolean> {
 
 export async function send(target: Target): Promise<void> {
   const { trace: base, inFlight } = useConversation.getState();
-  if (inFlight) return;
+  if (inFlight || target.isMissing) return;
   const { draft, upstream } = target;
   const note = { id: newId(), draft: { ...draft, upstream: target.name }, tokenizer: target.tokenizerName };
   const stopping = new AbortController();
@@ -118,6 +118,6 @@ export async function send(target: Target): Promise<void> {
 /** Sends an earlier call's draft, whatever the form now holds. */
 export function sendAgain(draft: Draft): Promise<void> {
   return targetFor(draft).then(send, (error: unknown) =>
-    useDraft.setState({ notice: { text: `The call was not sent again. ${errorText(error)}` } }),
+    useDraft.setState({ refusal: `The call was not sent again. ${errorText(error)}` }),
   );
 }

@@ -18,8 +18,10 @@ import { useDraft } from './draft';
 export interface Target {
   draft: Draft;
   name: string;
-  /** Absent for the Recorded endpoint. */
+  /** Absent for the Recorded endpoint, and for a server that is missing. */
   upstream?: UpstreamInfo;
+  /** The draft names a server that is not listed. It is sent nowhere until the user chooses one. */
+  isMissing: boolean;
   engine: Engine;
   models: ServedModel[];
   /** The kind of server is not known yet, so neither is the body. */
@@ -47,10 +49,12 @@ function targetOf(draft: Draft, { upstream, detection, recorded, pending = false
   const models = detection?.models ?? [];
   const model = asString(body.model) ?? models[0]?.id;
   const named = model === undefined || 'model' in body ? body : { model, ...body };
+  const name = upstream?.name ?? draft.upstream ?? RECORDED;
   return {
     draft,
-    name: upstream?.name ?? RECORDED,
+    name,
     upstream,
+    isMissing: !upstream && !pending && name !== RECORDED,
     engine,
     models,
     pending,
@@ -68,10 +72,7 @@ function targetOf(draft: Draft, { upstream, detection, recorded, pending = false
 export function useTarget(): Target {
   const draft = useDraft((state) => state.draft);
   const upstreams = useQuery(upstreamsQuery);
-  const upstream =
-    draft.upstream === RECORDED
-      ? undefined
-      : (upstreams.data?.find(({ name }) => name === draft.upstream) ?? upstreams.data?.[0]);
+  const upstream = upstreams.data?.find(({ name }) => draft.upstream === undefined || name === draft.upstream);
   const detection = useQuery(detectionQuery(upstream?.name));
   const recorded = useQuery({ ...recordedQuery, enabled: !upstream && !upstreams.isPending }).data;
   const pending = upstreams.isPending || (upstream !== undefined && detection.isPending);

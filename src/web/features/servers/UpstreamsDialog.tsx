@@ -6,9 +6,12 @@ import type { EngineId, UpstreamInfo } from '../../../core/engines/upstream';
 import { count } from '../../../core/support/words';
 import type { SlotProps } from '../../components/slots';
 import { hasServer } from '../../data/environment';
-import { detectionQuery, saveUpstream, upstreamsQuery } from '../../data/upstreams';
+import { detectionQuery, restoreUpstream, saveUpstream, upstreamsQuery } from '../../data/upstreams';
 import { Button, Field, Select, TextInput } from '../../ui/controls';
 import { Dialog } from '../../ui/Dialog';
+import { createUndo, UndoNotice } from '../../ui/undo';
+
+const undo = createUndo();
 
 export default function UpstreamsDialog({ start, reason, onSaved, onClose }: SlotProps['UpstreamsDialog']) {
   const upstreams = useQuery(upstreamsQuery).data ?? [];
@@ -27,6 +30,7 @@ export default function UpstreamsDialog({ start, reason, onSaved, onClose }: Slo
   return (
     <Dialog title="Servers" onClose={onClose}>
       {reason}
+      <UndoNotice of={undo} />
       {upstreams.length > 0 && (
         <div className="row wrap">
           {upstreams.map((each) => (
@@ -42,6 +46,7 @@ export default function UpstreamsDialog({ start, reason, onSaved, onClose }: Slo
       <UpstreamForm
         key={upstream?.name}
         upstream={upstream}
+        newName={name}
         url={start.url}
         apiKey={name === start.name ? start.apiKey : undefined}
         taken={upstreams.map((each) => each.name)}
@@ -58,19 +63,21 @@ const KEY_HINTS = { none: 'none', environment: 'from the environment', typed: 'k
 
 function UpstreamForm({
   upstream,
+  newName = '',
   url,
   apiKey = '',
   taken,
   onSaved,
 }: {
   upstream?: UpstreamInfo;
+  newName?: string;
   url?: string;
   apiKey?: string;
   taken: string[];
   onSaved(name: string): void;
 }) {
   const [form, setForm] = useState({
-    name: upstream?.name ?? '',
+    name: upstream?.name ?? newName,
     url: upstream?.url ?? url ?? '',
     engine: upstream?.engine ?? '',
     tokenizer: upstream?.tokenizer ?? '',
@@ -92,8 +99,8 @@ function UpstreamForm({
         apiKey: form.apiKey || undefined,
       };
       await saveUpstream(name, remove ? undefined : edit);
-      if (remove) return;
-      onSaved(name);
+      if (remove) undo.offer(`Removed ${name}.`, () => restoreUpstream(name));
+      else onSaved(name);
     },
   });
   const submit = (event: FormEvent) => {
@@ -134,7 +141,11 @@ function UpstreamForm({
         <Button type="submit" look="primary" disabled={save.isPending}>
           Save and test
         </Button>
-        {upstream && <Button onClick={() => save.mutate(true)}>Remove</Button>}
+        {upstream && (
+          <Button once onClick={() => save.mutate(true)}>
+            Remove
+          </Button>
+        )}
       </div>
       <div className="small error-lines" role="status">
         {problem && <span className="tone-error">{problem}</span>}
