@@ -73,6 +73,7 @@ function developmentApi(): Plugin {
 }
 
 const REAL_TESTS = 'src/**/*.real.test.ts';
+const PEER_TESTS = 'src/**/*.peers.test.ts';
 
 export default defineConfig(({ isSsrBuild }) =>
   isSsrBuild
@@ -115,9 +116,20 @@ export default defineConfig(({ isSsrBuild }) =>
           projects: [
             {
               extends: true,
-              test: { name: 'unit', include: ['src/**/*.test.ts'], exclude: [REAL_TESTS] },
+              test: { name: 'unit', include: ['src/**/*.test.ts'], exclude: [REAL_TESTS, PEER_TESTS] },
             },
             { extends: true, test: { name: 'real', include: [REAL_TESTS] } },
+            {
+              extends: true,
+              // Each file installs gigabytes on its first run, and may start a server that needs a machine to itself.
+              test: {
+                name: 'peers',
+                include: [PEER_TESTS],
+                fileParallelism: false,
+                testTimeout: 300_000,
+                hookTimeout: 1_200_000,
+              },
+            },
           ],
         },
       },

@@ -9,6 +9,7 @@ export const pythonPrefix = join(root, '.cache', 'python');
 export const torchPrefix = join(root, '.cache', 'torch');
 export const torchPython = join(torchPrefix, process.platform === 'win32' ? 'python.exe' : 'bin/python');
 export const modelsFolder = join(root, '.cache', 'models');
+export const peerPrefix = (name) => join(root, '.cache', 'peers', name);
 export const ownPython = join(pythonPrefix, process.platform === 'win32' ? 'Scripts/python.exe' : 'bin/python');
 
 export function onPath(...names) {

@@ -1,7 +1,8 @@
-// Makes a fresh clone ready: `node scripts/setup.js [build] [browser] [llama] [python] [models]`. A done step is skipped.
+// Makes a fresh clone ready: `node scripts/setup.js [build] [browser] [llama] [python] [models] [peer:NAME]`.
+// A done step is skipped.
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import {
   findBrowser,
@@ -11,6 +12,7 @@ import {
   modelsFolder,
   onPath,
   ownPython,
+  peerPrefix,
   pythonPrefix,
   root,
   torchPrefix,
@@ -44,18 +46,26 @@ function whenChanged(stamp, inputs, work) {
 
 function fromCondaForge(prefix, ...packages) {
   const conda = onPath('micromamba', 'mamba', 'conda');
-  if (!conda) throw new Error(`The real tests need ${packages.join(', ')} from conda-forge. Install micromamba.`);
+  if (!conda) throw new Error(`These tests need ${packages.join(', ')} from conda-forge. Install micromamba.`);
   run(conda, 'create', '-y', '-q', '-p', prefix, '-c', 'conda-forge', ...packages);
 }
 
-function installPackages(python, requirements) {
+function createVenv(prefix, advice = '') {
+  const base = ['python3', 'python3.14', 'python3.13', 'python3.12', 'python3.11', 'python'].find(
+    (name) => spawnSync(name, ['-c', 'import sys; assert (3, 11) <= sys.version_info < (3, 15)']).status === 0,
+  );
+  if (!base) throw new Error(`Install Python 3.11 to 3.14${advice}.`);
+  run(base, '-m', 'venv', '--clear', prefix);
+}
+
+function installPackages(python, requirements, ...flags) {
   // uv installs a hundred packages in seconds.
   run(python, '-m', 'pip', 'install', '--quiet', '--disable-pip-version-check', 'uv==0.13.15');
   try {
-    run(python, '-m', 'uv', 'pip', 'install', '--quiet', '--python', python, '-r', requirements);
+    run(python, '-m', 'uv', 'pip', 'install', '--quiet', '--python', python, '-r', requirements, ...flags);
   } catch {
     console.error("uv failed; it does not read pip's mirror settings. Trying pip instead.");
-    run(python, '-m', 'pip', 'install', '--quiet', '-r', requirements);
+    run(python, '-m', 'pip', 'install', '--quiet', '-r', requirements, ...flags);
   }
 }
 
@@ -104,12 +114,7 @@ const steps = {
     if (process.env.TOKENLOUPE_PYTHON && findPython()) return;
     const requirements = 'src/testing/python/requirements.txt';
     whenChanged(join(pythonPrefix, '.installed'), [requirements], () => {
-      const base = ['python3', 'python3.14', 'python3.13', 'python3.12', 'python3.11', 'python'].find(
-        (name) => spawnSync(name, ['-c', 'import sys; assert (3, 11) <= sys.version_info < (3, 15)']).status === 0,
-      );
-      if (!base)
-        throw new Error(`Install Python 3.11 to 3.14, or set TOKENLOUPE_PYTHON to one that has ${requirements}.`);
-      run(base, '-m', 'venv', '--clear', pythonPrefix);
+      createVenv(pythonPrefix, `, or set TOKENLOUPE_PYTHON to one that has ${requirements}`);
       installPackages(ownPython, requirements);
     });
   },
@@ -134,10 +139,27 @@ const steps = {
       );
     });
   },
+
+  /** The Python tools of one peer test. CONTRIBUTING.md describes the two comments that their list may hold. */
+  peer(name) {
+    const requirements = `src/testing/peers/${name}.txt`;
+    const prefix = peerPrefix(name);
+    whenChanged(join(prefix, '.installed'), [requirements], () => {
+      const list = readFileSync(requirements, 'utf8');
+      const condaPackages = /^# conda-forge: (.+)$/m.exec(list)?.[1].split(' ');
+      rmSync(prefix, { recursive: true, force: true });
+      if (condaPackages) fromCondaForge(prefix, ...condaPackages, 'pip');
+      else createVenv(prefix);
+      installPackages(join(prefix, 'bin/python'), requirements, ...(/^# no-deps$/m.test(list) ? ['--no-deps'] : []));
+    });
+  },
 };
 
 try {
-  for (const step of ['packages', ...process.argv.slice(2)]) await steps[step]();
+  for (const word of ['packages', ...process.argv.slice(2)]) {
+    const [step, name] = word.split(':');
+    await steps[step](name);
+  }
 } catch (error) {
   console.error(`Set-up stopped: ${error.message}`);
   process.exit(1);
