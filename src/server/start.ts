@@ -12,7 +12,7 @@ import { type Access, isLoopback } from './guards';
 import { Hub } from './hub/hub';
 import { LocalModel } from './local-model/host';
 import { Recorder } from './recordings/recorder';
-import { type OpenRun, RunHost } from './runs/host';
+import { RunHost } from './runs/host';
 import { openRuns } from './runs/open-runs';
 import { RunIds } from './runs/run-ids';
 import { createFinder } from './tokenizers/finder';
@@ -40,16 +40,6 @@ export interface ServerOptions extends Workspace {
   warn(message: string): void;
 }
 
-export interface RunningServer {
-  origin: string;
-  /** The origin, with the access token where one is needed. */
-  link: string;
-  runs: OpenRun[];
-  upstreams: Upstreams;
-  local: LocalModel;
-  close(): Promise<void>;
-}
-
 /** Those of the config, with the flags' laid over them, and those saved from the page. */
 export async function openUpstreams({
   config,
@@ -65,7 +55,7 @@ export async function openUpstreams({
 /** Everything but the socket, so that the development server can mount it too. */
 export async function assemble(options: ServerOptions) {
   const { host, env, webRoot, tokenizer } = options;
-  const dataFolder = chooseFolders(options.dataDir, env).data;
+  const { data: dataFolder, cache } = chooseFolders(options.dataDir, env);
   const upstreams = await openUpstreams(options);
 
   const checks = {
@@ -75,12 +65,7 @@ export async function assemble(options: ServerOptions) {
     dataDir: options.dataDir,
     settings: (await readConfig(options.config)).checks ?? {},
   };
-  const runHost = new RunHost(
-    new RunIds(dataFolder),
-    chooseFolders(options.dataDir, env).cache,
-    options.workerFile,
-    checks,
-  );
+  const runHost = new RunHost(new RunIds(dataFolder), cache, options.workerFile, checks);
   const { runs, failures } = await openRuns(runHost, options.paths, webRoot);
   if (!runs.length) throw new UsageError(failures.map((failure) => failure.message).join('\n'));
   for (const failure of failures) options.warn(failure.message);
@@ -115,7 +100,7 @@ export async function assemble(options: ServerOptions) {
   return { listener, access, runs, upstreams, local, flush };
 }
 
-export async function startServer(options: ServerOptions): Promise<RunningServer> {
+export async function startServer(options: ServerOptions) {
   const { listener, access, runs, upstreams, local, flush } = await assemble(options);
   const server = createServer({ keepAliveTimeout: 120_000 }, listener);
   await listen(server, options);
@@ -124,6 +109,7 @@ export async function startServer(options: ServerOptions): Promise<RunningServer
   const origin = `http://${name}:${(server.address() as AddressInfo).port}`;
   return {
     origin,
+    /** The origin, with the access token where one is needed. */
     link: access.token ? `${origin}/?token=${encodeURIComponent(access.token)}` : `${origin}/`,
     runs,
     upstreams,

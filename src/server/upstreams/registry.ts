@@ -3,13 +3,13 @@ import { join } from 'node:path';
 import { HTTPException } from 'hono/http-exception';
 import * as z from 'zod/mini';
 import { readSamplingDefaults } from '../../core/defaults/proxy-defaults';
-import { baseUrlOf, type Recognised, type UpstreamInfo } from '../../core/engines/upstream';
+import { ENGINE_IDS } from '../../core/engines';
+import { baseUrlOf, type Recognised, type UpstreamInfo, upstreamUrlSchema } from '../../core/engines/upstream';
 import { decode } from '../../core/support/decode';
 import type { JsonObject } from '../../core/support/json';
 import { readJsonFile, type UpstreamConfig } from '../config';
 import { replaceFile } from '../folders';
 import { UsageError } from '../usage-error';
-import { type UpstreamEdit, upstreamEditSchema } from './edit';
 
 export interface Upstream extends UpstreamConfig {
   name: string;
@@ -20,6 +20,15 @@ export interface Upstream extends UpstreamConfig {
   learned: { engine?: Promise<Recognised>; lacksMessages?: boolean; refusesTrainingFields?: boolean };
   addedBy: UpstreamInfo['addedBy'];
 }
+
+/** What the page may set. Keys from the environment are named only in the config or a flag. */
+export const upstreamEditSchema = z.strictObject({
+  url: upstreamUrlSchema,
+  engine: z.optional(z.enum(ENGINE_IDS)),
+  tokenizer: z.optional(z.string()),
+  apiKey: z.optional(z.string().check(z.regex(/^[\x20-\x7e]*$/, { error: 'a key of printable ASCII on one line' }))),
+});
+export type UpstreamEdit = z.infer<typeof upstreamEditSchema>;
 
 const savedSchema = z.object({ version: z.literal(1), upstreams: z.record(z.string(), upstreamEditSchema) });
 

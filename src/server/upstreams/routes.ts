@@ -8,10 +8,9 @@ import { decode } from '../../core/support/decode';
 import { streamLines } from '../json-lines';
 import { jsonBody } from '../request-json';
 import { detect } from './detect';
-import { upstreamEditSchema } from './edit';
 import { measureSampling } from './measure';
 import type { ProbeServices } from './probe-folder';
-import type { Upstreams } from './registry';
+import { type Upstreams, upstreamEditSchema } from './registry';
 import { askSampling } from './sampling';
 
 export function upstreamRoutes(upstreams: Upstreams, services: ProbeServices) {

@@ -1,5 +1,5 @@
 import { queryOptions, skipToken } from '@tanstack/react-query';
-import type { UpstreamEdit } from '../../server/upstreams/edit';
+import type { UpstreamEdit } from '../../server/upstreams/registry';
 import { api, json } from './api';
 import { hasServer, pageUrl } from './environment';
 import { queryClient } from './query-client';
