@@ -14,6 +14,8 @@ function servedBy(model) {
   return episode;
 }
 
+const vocabularyOf = (word) => JSON.stringify({ model: { vocab: { [word]: 151644 } }, decoder: { type: 'ByteLevel' } });
+
 async function choose(page, name, files) {
   const [chooser] = await Promise.all([page.waitForEvent('filechooser'), button(page, name).click()]);
   await chooser.setFiles(files);
@@ -48,7 +50,8 @@ test('dropped files open in the browser, with what was skipped and what is incon
   await expect(page.getByRole('grid')).toBeVisible();
   const posted = [];
   page.on('request', (request) => request.method() !== 'GET' && posted.push(request.url()));
-  await dropFiles(page, { 'mine.jsonl': `not json\n${jsonLines([damaged])}${exampleLines()[0].slice(0, 99)}` });
+  const files = { 'mine.jsonl': `not json\n${jsonLines([damaged])}${exampleLines()[0].slice(0, 99)}` };
+  await dropFiles(page, files);
   await expect(page.getByText('2 records skipped.')).toBeVisible();
   await expect(page.getByText('mine.jsonl, line 3: the last line is cut off')).toBeVisible();
   await page.getByRole('link', { name: 'tool_calls' }).click();
@@ -59,13 +62,55 @@ test('dropped files open in the browser, with what was skipped and what is incon
   expect(posted).toEqual([]);
   await page.reload();
   await expect(page.getByRole('alert')).toContainText('drop them again');
+  await dropFiles(page, files);
+  await expect(page.getByRole('tabpanel')).toContainText('parents form a cycle');
 });
 
 test('a run folder can be picked in the page', async ({ page, example }) => {
   await page.goto(`${example}/runs`);
   await choose(page, 'Open folder', EXAMPLE_RUN);
-  await expect(menu(page, 'Run')).toHaveValue('dropped-1');
+  await expect(menu(page, 'Run')).toHaveValue(/^dropped-\w{10}$/);
   await expect(page.getByText('40 rollouts')).toBeVisible();
+  await page.reload();
+  await expect(page.getByRole('alert')).toContainText('drop them again');
+  await expect(page.getByRole('grid')).toBeHidden();
+  await choose(page, 'Open folder', tempFolder());
+  await expect(page.getByText('the folder is empty')).toBeVisible();
+});
+
+test('neither a link nor a tokenizer passes from one run to another', async ({ page, own }) => {
+  const id = traceIdOf('linear_multi_turn');
+  const content = jsonLines([servedBy(undefined)]).replaceAll('"Qwen/Qwen3-8B"', 'null');
+  const root = tempFolder({ 'a/outputs/traces.jsonl': content, 'b/outputs/traces.jsonl': content });
+  const app = await own(launchApp([`${root}/a/outputs`, `${root}/b/outputs`]));
+  const openIn = async (name) => {
+    await page.goto(`${app.url}/trace/${id}`);
+    await expect(page.getByRole('alert')).toContainText('2 open runs have a trace');
+    await page.getByRole('link', { name }).click();
+  };
+  await openIn('a/outputs');
+  await button(page, 'Choose').click();
+  await choose(page, 'Open tokenizer.json…', `${tempFolder({ 'tokenizer.json': vocabularyOf('one') })}/tokenizer.json`);
+  await expect(tokenAt(page, 0)).toHaveText('one');
+  await openIn('b/outputs');
+  await expect(page.getByText('This trace names no model')).toBeVisible();
+  await button(page, 'Choose').click();
+  await choose(page, 'Open tokenizer.json…', `${tempFolder({ 'tokenizer.json': vocabularyOf('two') })}/tokenizer.json`);
+  await expect(tokenAt(page, 0)).toHaveText('two');
+
+  await page.goto(`${app.url}/trace/${id}?run=gone`);
+  await expect(page.getByRole('alert')).toContainText('No open run has the id "gone"');
+  await page.getByRole('navigation', { name: 'with a trace of this id' }).getByText('a/outputs').click();
+  await expect(tokenAt(page, 0)).toHaveText('one');
+
+  const link = page.url();
+  await page.goto(`${app.url}/runs?against=gone`);
+  await expect(page.getByText('The run to compare with is missing')).toBeVisible();
+  await page.evaluate(() => void indexedDB.deleteDatabase('tokenloupe-tokenizers'));
+  await page.route('**/api/health', (route) => route.fulfill({ json: { tokenizer: 'Qwen/Qwen3-8B' } }));
+  await page.goto(link);
+  await expect(page.getByText('The chosen tokenizer tokenizer.json is missing')).toBeVisible();
+  await expect(tokenAt(page, 0)).toHaveText('<|im_start|>');
 });
 
 test('a dropped stream opens like a trace, with derived spans and its faults', async ({ page, example }) => {

@@ -87,7 +87,14 @@ async function searchFolder(folder: Folder) {
   return { list: async () => openFiles(folder, chooseTraceFiles(await listFiles(folder))), traces, configs };
 }
 
-export async function findRunFiles({ folder, files, canGrow, name, example, recording }: RunSpec): Promise<RunFiles> {
+export async function findRunFiles({
+  folder,
+  files,
+  canGrow,
+  name,
+  example,
+  recording,
+}: Omit<RunSpec, 'id'>): Promise<RunFiles> {
   const { list, traces, configs } = await (files ? openChosen(folder, files) : searchFolder(folder));
   return { name, example, recording, traces, configs, relist: canGrow ? list : undefined };
 }

@@ -33,6 +33,17 @@ export function hex(bytes: Uint8Array): string {
   return Array.from(bytes, (byte) => byte.toString(16).toUpperCase().padStart(2, '0')).join(' ');
 }
 
+/** Tells contents apart, but not against forgery. `crypto.subtle` is missing from pages served over plain HTTP. */
+export function digest(bytes: Uint8Array): string {
+  let low = 0x811c9dc5;
+  let high = bytes.length;
+  for (const byte of bytes) {
+    low = Math.imul(low ^ byte, 0x01000193);
+    high = Math.imul(high ^ (high >>> 15) ^ low, 0x5bd1e995);
+  }
+  return [high, low].map((half) => (half >>> 0).toString(16).padStart(8, '0')).join('');
+}
+
 /** One character per byte, so that string searches and regular expressions work on exact bytes. */
 export function toByteString(bytes: Uint8Array): string {
   const parts: string[] = [];

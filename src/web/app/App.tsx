@@ -8,12 +8,13 @@ import { followChanges } from '../data/changes';
 import { hasServer } from '../data/environment';
 import { rowsQuery, runsQuery, useCurrentRun, useRowOrder } from '../data/runs';
 import { tokenizerOfExample, useTokenizer } from '../data/tokenizers';
-import { navigate, traceUrl, usePage, useTraceId } from '../data/url';
+import { navigate, setParams, traceUrl, usePage, useParam, useTraceId } from '../data/url';
 import { TracePage } from '../features/inspector/TracePage';
 import { FileDrop } from '../features/runs/FileDrop';
 import { Recordings } from '../features/runs/Recordings';
 import { Contained, ErrorState, Loading, lazyDialog } from '../ui/feedback';
 import { chooseTheme } from '../ui/theme';
+import { MissingOtherRun, MissingRun, TraceWithoutRun } from './Missing';
 import { TopBar } from './TopBar';
 
 const CommandDialog = lazyDialog(() => import('./CommandDialogs'));
@@ -48,6 +49,7 @@ export function App() {
       <TopBar />
       <FileDrop />
       {page === 'runs' && <TokenizerAhead />}
+      {page === 'runs' && <MissingOtherRun />}
       {hasServer && <Recordings />}
       <main className="column">
         <Contained resetKey={traceId ?? page}>
@@ -62,11 +64,24 @@ export function App() {
 
 function CurrentPage({ page, traceId }: { page?: Page; traceId?: string }) {
   const run = useCurrentRun();
-  const failed = useQuery(runsQuery).isLoadingError;
+  const runId = useParam('run');
+  const { data: runs, isLoadingError } = useQuery(runsQuery);
+  if (page === 'playground' || page === 'compare') return <LoadedPage page={page} />;
+  if (isLoadingError) return <LoadedPage page="runs" />;
+  if (!runId && traceId) return <TraceWithoutRun traceId={traceId} />;
+  if (!runId) return <FirstRun id={runs?.[0]?.id} />;
+  if (runs && !run) return <MissingRun key={runId} runId={runId} traceId={traceId} />;
   if (traceId) return <TracePage traceId={traceId} />;
-  if (page && page !== 'trace') return <LoadedPage page={page} />;
-  if (failed) return <LoadedPage page="runs" />;
+  if (page === 'runs') return <LoadedPage page={page} />;
   return run ? <Landing run={run} wantsTrace={page === 'trace'} /> : <Loading>Opening…</Loading>;
+}
+
+/** Writes the run into a URL that names none, so that a copy of the URL cannot come to mean another. */
+function FirstRun({ id }: { id: string | undefined }) {
+  useEffect(() => {
+    if (id) setParams({ run: id }, 'replace');
+  }, [id]);
+  return <Loading>Opening…</Loading>;
 }
 
 const PAGES = {
@@ -90,7 +105,7 @@ function LoadedPage({ page }: { page: keyof typeof PAGES }) {
 /** Loads a run's vocabulary while its table is being read, so that the first click need not wait for it. */
 function TokenizerAhead() {
   const run = useCurrentRun();
-  useTokenizer(run?.tokenizer, run?.example && tokenizerOfExample(run.example));
+  useTokenizer(run?.tokenizer, run?.example && tokenizerOfExample(run.example), run?.id);
   return null;
 }
 

@@ -53,3 +53,18 @@ test('picked folders are read the same way', async () => {
   const files = [...picked('one', runTree('a')), ...picked('two', { nested: runTree('b') })];
   expect(await idsByRun(runsOfFiles(files))).toEqual({ one: ['a'], two: ['b'] });
 });
+
+test('the same files get the same id when dropped again, and others of that name get another', async () => {
+  const idOf = async (tree) => {
+    const [spec] = runsOfFiles(picked('outputs', tree));
+    return (await openDropped(spec, spec.folder, {}, async () => undefined)).id;
+  };
+  const tree = runTree('a');
+  expect(await idOf(tree)).toBe(await idOf(tree));
+  expect(await idOf(runTree('b'))).not.toBe(await idOf(tree));
+});
+
+test('a dropped folder with nothing in it says so', async () => {
+  const items = [{ webkitGetAsEntry: () => entryOf('empty', {}, []), getAsFile: () => null }];
+  await expect(idsByRun(runsOfDrop({ items }))).rejects.toThrow('this folder has no traces.jsonl');
+});

@@ -1,14 +1,29 @@
 import type { CheckSettings } from '../../core/checks/settings';
 import { Checker } from '../../core/runs/checker';
-import { type Folder, openRun, type RunSpec } from '../../core/runs/open-run';
+import { type Folder, findRunFiles, type RunSpec } from '../../core/runs/open-run';
+import type { RunFiles } from '../../core/runs/run-files';
+import { RunIndex } from '../../core/runs/run-index';
+import { digest, toUtf8 } from '../../core/support/bytes';
 import { Vocabulary } from '../../core/tokenizer/vocabulary';
 import type { BrowserFolder } from './dropped-files';
 
-export type TableOf = (model: string) => Promise<Uint8Array | undefined>;
+export type TableOf = (runId: string, model: string) => Promise<Uint8Array | undefined>;
+
+const FILES_READ = 8;
+const END_BYTES = 2 ** 19;
+
+/** The same files get the same id when they are dropped again, so links and choices find them, and no others. */
+async function idOf({ name, traces }: RunFiles): Promise<string> {
+  const ends = traces
+    .slice(0, FILES_READ)
+    .flatMap(({ size, read }) => [read(0, Math.min(size, END_BYTES)), read(Math.max(0, size - END_BYTES), size)]);
+  const known = [name, traces.map(({ path, size }) => [path, size]), (await Promise.all(ends)).map(digest)];
+  return `dropped-${digest(toUtf8(JSON.stringify(known))).slice(0, 10)}`;
+}
 
 /** `openRun` for files in the browser. */
-export function openDropped(
-  spec: Omit<RunSpec, 'folder'>,
+export async function openDropped(
+  spec: Omit<RunSpec, 'id' | 'folder'> & { id?: string },
   dropped: BrowserFolder,
   settings: CheckSettings,
   tableOf: TableOf,
@@ -24,9 +39,11 @@ export function openDropped(
       };
     },
   };
+  const files = await findRunFiles({ ...spec, folder });
+  const id = spec.id ?? (await idOf(files));
   const checker = new Checker(settings, {
-    vocabularyOf: (name) => tableOf(name).then((table) => table && new Vocabulary(table)),
+    vocabularyOf: (name) => tableOf(id, name).then((table) => table && new Vocabulary(table)),
     defaultsOf: async () => undefined,
   });
-  return openRun({ ...spec, folder }, { checker });
+  return new RunIndex(id, files, { checker });
 }

@@ -10,15 +10,15 @@ import { useRunQuery } from './run-query';
 import type { Tokenizer } from './tokenizers';
 
 let versions = 0;
-/** A trace is too large for a query key, and is never changed in place. */
-const versionOf = memoised((_trace: Trace) => ++versions);
+/** A trace or a table is too large for a query key, and is never changed in place. */
+const versionOf = memoised((_value: Trace | Uint8Array) => ++versions);
 
 /** So that sending the trace to the worker does not hold up its first paint. */
 const PAUSE_MS = 150;
 
 const reportQuery = (trace: Trace, table: Uint8Array | undefined, context: TraceContext | undefined) =>
   queryOptions({
-    queryKey: ['report', versionOf(trace), table?.length, context],
+    queryKey: ['report', versionOf(trace), table && versionOf(table), context],
     queryFn: async ({ signal }) => {
       await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
       signal.throwIfAborted();

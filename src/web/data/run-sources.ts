@@ -34,15 +34,16 @@ function serverRun(id: string): RunSource {
 }
 
 const workerRuns = new Map<string, RunSource>();
-let dropCount = 0;
 
 export const isInWorker = (id: string) => workerRuns.has(id);
 export const sourceOf = (id: string) => workerRuns.get(id) ?? serverRun(id);
 
 /** Returns the new run's id. The files are read where they lie and never leave the browser. */
-export async function openInWorker({ folder, ...spec }: DroppedRun, id = `dropped-${++dropCount}`): Promise<string> {
+export async function openInWorker({ folder, ...spec }: DroppedRun, givenId?: string): Promise<string> {
   const settings = (await queryClient.ensureQueryData(serverQuery).catch(() => null))?.checks ?? {};
-  workerRuns.set(id, await reader.open({ ...spec, id }, proxy(folder), settings, proxy(tableAtHand)));
+  const run = await reader.open({ ...spec, id: givenId }, proxy(folder), settings, proxy(tableAtHand));
+  const id = await run.id;
+  workerRuns.set(id, run);
   return id;
 }
 
@@ -56,8 +57,19 @@ async function openExamples(): Promise<void> {
 
 export const listWorkerRuns = () => Promise.all(Array.from(workerRuns.values(), (run) => run.info()));
 
+/** A browser does not say where a dropped folder is, so a number has to tell it from others of its name. */
+function withDistinctNames(runs: RunInfo[]): RunInfo[] {
+  const taken = new Set<string>();
+  return runs.map((run) => {
+    let { name } = run;
+    for (let number = 2; taken.has(name); number++) name = `${run.name} (${number})`;
+    taken.add(name);
+    return { ...run, name };
+  });
+}
+
 export async function listRuns(): Promise<RunInfo[]> {
   if (!hasServer) await openExamples();
   const served = hasServer ? await json(api.runs.$get()) : [];
-  return [...served, ...(await listWorkerRuns())];
+  return withDistinctNames([...served, ...(await listWorkerRuns())]);
 }

@@ -11,7 +11,7 @@ import { queryClient } from './query-client';
 import { reader } from './reader';
 import { listRuns, openInWorker, sourceOf } from './run-sources';
 import type { Tokenizer } from './tokenizers';
-import { navigate, setParams, useParam } from './url';
+import { currentUrl, navigate, setParams, useParam } from './url';
 
 export const runsQuery = queryOptions({
   queryKey: keys.runs,
@@ -22,13 +22,21 @@ export const runsQuery = queryOptions({
   },
 });
 
+const isListed = (runId: string) => queryClient.getQueryData(runsQuery.queryKey)?.some(({ id }) => id === runId);
+
+export function describeMissingRun(id: string): string {
+  if (id.startsWith('dropped-')) return 'It came from dropped files, which a reload forgets: drop them again.';
+  if (id.startsWith('recording-'))
+    return `The recording first named "${id.slice('recording-'.length)}" was deleted, or is in another data folder.`;
+  return `No open run has the id "${id}". Start Tokenloupe with that run's path, and this link will work.`;
+}
+
 export const FILE_ORDER: RowOrder = { column: 'order', descending: false, grouped: true, filter: '' };
 
-/** The run that the URL names, or else the first. */
+/** The run that the URL names, if it is open. */
 export function useCurrentRun(): RunInfo | undefined {
   const id = useParam('run');
-  const runs = useQuery(runsQuery).data;
-  const run = runs?.find((each) => each.id === id) ?? runs?.[0];
+  const run = useQuery(runsQuery).data?.find((each) => each.id === id);
   const unread = run && !run.started ? run.id : undefined;
   useEffect(() => {
     // Asking for a row is what makes the server read a recording.
@@ -42,7 +50,7 @@ export function useCurrentRun(): RunInfo | undefined {
   return run;
 }
 
-/** Shows the first run that opens, and rejects with the causes if any does not. */
+/** Shows the first run that opens, unless the URL was waiting for one of them. Rejects with the causes if any does not open. */
 export async function openDroppedRuns(runs: DroppedRun[]): Promise<void> {
   const ids: string[] = [];
   const failures: string[] = [];
@@ -52,8 +60,12 @@ export async function openDroppedRuns(runs: DroppedRun[]): Promise<void> {
       (error: unknown) => failures.push(`${run.name}: ${errorText(error)}`),
     );
   if (ids.length) {
+    const { run, against, againstRun } = currentUrl().params;
+    const isAwaited = ids.some((id) => [run, against, againstRun].includes(id) && !isListed(id));
     await queryClient.invalidateQueries(runsQuery);
-    navigate(urlOf('runs', { run: ids[0] }));
+    // Files that were dropped before may have been edited since.
+    void queryClient.invalidateQueries({ predicate: ({ queryKey }) => ids.some((id) => id === queryKey[1]) });
+    if (!isAwaited) navigate(urlOf('runs', { run: ids[0] }));
   }
   if (failures.length) throw new Error(failures.join('; '));
 }
@@ -84,48 +96,58 @@ export const rowsQuery = (run: RunInfo, order: RowOrder, page: number) =>
     gcTime: 10_000,
   });
 
-/** Looks in the named run, or in every open one, so that `/trace/<id>` alone is a working link. */
-async function findRecord(runId: string | undefined, traceId: string) {
-  const isListed = runId && queryClient.getQueryData(runsQuery.queryKey)?.some(({ id }) => id === runId);
-  const listed =
-    isListed &&
-    (await sourceOf(runId)
-      .record(traceId)
-      .catch(() => null));
-  if (listed) return { runId, record: listed };
-  // Fetched afresh, since the trace may be in a recording that began a moment ago.
-  const open = await queryClient.fetchQuery({ ...runsQuery, staleTime: 0 });
-  const named = open.filter((run) => run.id === runId);
-  for (const { id } of named.length ? named : open) {
-    const record = await sourceOf(id).record(traceId);
-    if (record) return { runId: id, record };
-  }
-  const hint = runId?.startsWith('dropped-')
-    ? ' It came from dropped files, which a reload forgets: drop them again.'
-    : '';
-  throw new Error(`No open run has a trace "${traceId}".${hint}`);
+/** Fetched afresh, since a recording may have begun a moment ago. */
+const listAfresh = () => queryClient.fetchQuery({ ...runsQuery, staleTime: 0 });
+
+/** A row is cheaper to ask for, but only asking for the record waits until the run has been read. */
+const holds = async (runId: string, traceId: string) =>
+  Boolean((await sourceOf(runId).findRow(traceId, FILE_ORDER)) ?? (await sourceOf(runId).record(traceId)));
+
+/** Ids are unique only within a run: two launches of an eval, or of one session, share them. */
+export async function runsHolding(traceId: string): Promise<RunInfo[]> {
+  const open = await listAfresh();
+  const held = await Promise.all(open.map(({ id }) => holds(id, traceId)));
+  return open.filter((_run, i) => held[i]);
+}
+
+/** The run that an id alone stands for: `nearRun` if it has the trace, or else the only one that does. */
+async function findRun(traceId: string, nearRun: string | undefined): Promise<string> {
+  if (nearRun && (await holds(nearRun, traceId))) return nearRun;
+  const [only, ...others] = await runsHolding(traceId);
+  if (!only) throw new Error(`No open run has a trace "${traceId}".`);
+  if (!others.length) return only.id;
+  const names = [only, ...others].map(({ name }) => name).join(', ');
+  throw new Error(`Several open runs have a trace "${traceId}": ${names}. Give its link, which names the run.`);
+}
+
+async function recordOf(runId: string, traceId: string) {
+  if (!isListed(runId)) await listAfresh();
+  if (!isListed(runId)) throw new Error(`Its run is not open. ${describeMissingRun(runId)}`);
+  const record = await sourceOf(runId).record(traceId);
+  if (!record) throw new Error(`The run has no trace "${traceId}".`);
+  return record;
 }
 
 // Traces are large, so they are neither compared deeply nor kept for long.
 const LARGE = { structuralSharing: false, gcTime: 30_000 };
 
 /** Undefined if the run cannot tell just now. */
-const versionOf = async (runId: string | undefined, traceId: string) =>
-  runId &&
+const versionOf = async (runId: string, traceId: string) =>
   (
     await sourceOf(runId)
       .findRow(traceId, FILE_ORDER)
       .catch(() => null)
   )?.version;
 
-export function traceQuery(runId: string | undefined, traceId: string) {
+export function traceQuery(runId: string | undefined, traceId: string, nearRun?: string) {
   const options = queryOptions({
     ...LARGE,
-    queryKey: keys.trace(runId, traceId),
+    queryKey: runId ? keys.trace(runId, traceId) : keys.trace(nearRun, traceId, 'or elsewhere'),
     queryFn: async () => {
+      const foundIn = runId ?? (await findRun(traceId, nearRun));
       // Asked first, so that a change during the read is not missed; not awaited, so that it delays nothing.
-      const version = versionOf(runId, traceId);
-      const { record, runId: foundIn } = await findRecord(runId, traceId);
+      const version = versionOf(foundIn, traceId);
+      const record = await recordOf(foundIn, traceId);
       const trace = await reader.loadTrace(transfer(record, [record.bytes.buffer]), traceId);
       return { trace, runId: foundIn, file: record.file, line: record.line, version };
     },
@@ -133,7 +155,7 @@ export function traceQuery(runId: string | undefined, traceId: string) {
   });
   async function hasChanged(): Promise<boolean> {
     const shown = queryClient.getQueryData(options.queryKey);
-    const now = shown && (await versionOf(runId, traceId));
+    const now = shown && (await versionOf(shown.runId, traceId));
     return now !== undefined && now !== (await shown?.version);
   }
   return { ...options, meta: { hasChanged } };
@@ -141,7 +163,7 @@ export function traceQuery(runId: string | undefined, traceId: string) {
 
 /** Streams and recordings have prompt ids but no spans. With a tokenizer those can be derived, so they are read again. */
 export function useWithDerivedSpans(runId: string, trace: Trace, { status, vocabulary }: Tokenizer): Trace {
-  const derive = async () => reader.loadTrace((await findRecord(runId, trace.id)).record, trace.id, vocabulary?.table);
+  const derive = async () => reader.loadTrace(await recordOf(runId, trace.id), trace.id, vocabulary?.table);
   const queryFn = lacksSpans(trace) && vocabulary ? derive : skipToken;
   return useQuery({ ...LARGE, queryKey: keys.trace(runId, trace.id, 'with spans', status), queryFn }).data ?? trace;
 }
@@ -150,5 +172,5 @@ export const rawRecordQuery = (runId: string, traceId: string) =>
   queryOptions({
     ...LARGE,
     queryKey: keys.trace(runId, traceId, 'raw'),
-    queryFn: async () => reader.formatRecord((await findRecord(runId, traceId)).record),
+    queryFn: async () => reader.formatRecord(await recordOf(runId, traceId)),
   });

@@ -1,18 +1,27 @@
 import { queryOptions, skipToken, useQuery } from '@tanstack/react-query';
+import { createStore, del, get, set } from 'idb-keyval';
+import { HISTORY_RUN } from '../../core/replay/replays';
 import type { Example } from '../../core/runs/examples';
+import { digest } from '../../core/support/bytes';
 import { errorText } from '../../core/support/words';
 import { BUNDLED_TOKENIZER, type TokenizerStatus, usesBundledVocabulary } from '../../core/tokenizer/status';
 import { Vocabulary } from '../../core/tokenizer/vocabulary';
 import { api, json, request } from './api';
 import { hasServer } from './environment';
-import { usePreferences } from './preferences';
 import { queryClient, serverQuery } from './query-client';
 import { reader } from './reader';
+import {
+  BUNDLED,
+  chosenTokenizer,
+  FROM_FILE,
+  IDS_ONLY,
+  isChosen,
+  saveChoice,
+  useChosenTokenizer,
+} from './tokenizer-choices';
 
-/** Choices that are not names to look up. */
-export const BUNDLED = 'bundled:';
-export const IDS_ONLY = 'none:';
-const FROM_FILE = 'file:';
+export { BUNDLED };
+
 const OWN_TOKENS = 'example:';
 
 /** What an example is read with, so that it needs no network. */
@@ -25,12 +34,22 @@ const bundled: TokenizerStatus = {
   tableUrl: BUNDLED_TOKENIZER.path,
 };
 
+/** The tables of chosen files, by choice. */
+const keptFiles = createStore('tokenloupe-tokenizers', 'tables');
+
+function fileStatus(choice: string, table: unknown): TokenizerStatus {
+  const name = choice.slice(choice.indexOf('/') + 1);
+  if (!(table instanceof Uint8Array))
+    return { state: 'missing', name, reasons: ['this browser no longer has the chosen file'] };
+  queryClient.setQueryData(tableQuery(choice).queryKey, new Vocabulary(table));
+  return { state: 'ready', name, source: 'chosen file', tableUrl: choice };
+}
+
 async function fetchStatus(name: string): Promise<TokenizerStatus> {
   if (name.startsWith(OWN_TOKENS))
     return { state: 'ready', name: 'Its own tokens', source: 'bundled', tableUrl: name.slice(OWN_TOKENS.length) };
   if (name === BUNDLED || (!hasServer && usesBundledVocabulary(name))) return bundled;
-  if (name.startsWith(FROM_FILE))
-    return { state: 'missing', name: name.slice(FROM_FILE.length), reasons: ['a chosen file is forgotten on reload'] };
+  if (name.startsWith(FROM_FILE)) return fileStatus(name, await get(name, keptFiles).catch(() => undefined));
   if (!hasServer) return { state: 'missing', name, reasons: ['this page has no server to fetch it'] };
   return json(api.tokenizer.$get({ query: { name } }));
 }
@@ -57,8 +76,12 @@ const tableQuery = (url: string | undefined) =>
   });
 
 export interface Tokenizer {
-  /** What the run or model asks for; a choice made in the page is remembered under it. */
+  /** A choice made in the page is remembered for this run and `wanted`. */
+  runId: string;
+  /** What the run or model asks for. */
   wanted: string;
+  /** A choice that cannot be found, and has given way to `--tokenizer`. */
+  lost?: Extract<TokenizerStatus, { state: 'missing' }>;
   /** Absent when no tokenizer is named, or ids alone were chosen. */
   status?: TokenizerStatus;
   vocabulary?: Vocabulary;
@@ -67,19 +90,19 @@ export interface Tokenizer {
 }
 
 /** A choice in the page wins, then `--tokenizer`, then `standIn`, then `named`. */
-export function useTokenizer(named: string | undefined, standIn?: string): Tokenizer {
+export function useTokenizer(named: string | undefined, standIn?: string, runId = HISTORY_RUN): Tokenizer {
   const wanted = named ?? '';
   const server = useQuery(serverQuery);
-  const chosen = usePreferences(({ tokenizerChoices }) =>
-    Object.hasOwn(tokenizerChoices, wanted) ? tokenizerChoices[wanted] : undefined,
-  );
-  const name = chosen ?? server.data?.tokenizer ?? standIn ?? named;
+  const chosen = useChosenTokenizer(runId, wanted);
+  const ofChosen = useQuery(statusQuery(chosen === IDS_ONLY ? undefined : chosen)).data;
+  const lost = server.data?.tokenizer && ofChosen?.state === 'missing' ? ofChosen : undefined;
+  const name = (lost ? undefined : chosen) ?? server.data?.tokenizer ?? standIn ?? named;
   const idsOnly = name === IDS_ONLY;
   const found = useQuery(statusQuery(idsOnly || server.isPending ? undefined : name));
   const table = useQuery(tableQuery(found.data?.state === 'ready' ? found.data.tableUrl : undefined));
   const retry = () => void (table.error ? table : found).refetch();
 
-  if (!name || idsOnly) return { wanted, idsOnly, retry };
+  if (!name || idsOnly) return { runId, wanted, idsOnly, retry };
   const error = found.error ?? table.error;
   const waiting = !found.data || (found.data.state === 'ready' && !table.data);
   const status: TokenizerStatus | undefined = error
@@ -87,30 +110,25 @@ export function useTokenizer(named: string | undefined, standIn?: string): Token
     : waiting
       ? { state: 'loading', name: found.data?.name ?? name, receivedBytes: 0 }
       : found.data;
-  return { wanted, status, vocabulary: table.data, idsOnly, retry };
+  return { runId, wanted, lost, status, vocabulary: table.data, idsOnly, retry };
 }
 
 /** Undefined goes back to finding the tokenizer by name. */
-export function chooseTokenizer(wanted: string, choice: string | undefined): void {
-  usePreferences.setState(({ tokenizerChoices: { [wanted]: _earlier, ...others } }) => ({
-    tokenizerChoices: choice ? { ...others, [wanted]: choice } : others,
-  }));
+export function chooseTokenizer({ runId, wanted }: Tokenizer, choice: string | undefined): void {
+  const earlier = chosenTokenizer(runId, wanted);
+  saveChoice(runId, wanted, choice);
+  if (earlier?.startsWith(FROM_FILE) && !isChosen(earlier)) void del(earlier, keptFiles).catch(() => undefined);
 }
 
-export async function chooseTokenizerFile(wanted: string, file: File): Promise<void> {
+export async function chooseTokenizerFile(tokenizer: Tokenizer, file: File): Promise<void> {
   const table = await reader.readTokenizer(file).catch((error: unknown) => {
     throw new Error(`${file.name}: ${errorText(error)}`);
   });
-  const choice = FROM_FILE + file.name;
-  const tableUrl = `${choice}#${performance.now()}`;
-  queryClient.setQueryData(tableQuery(tableUrl).queryKey, new Vocabulary(table));
-  queryClient.setQueryData(statusQuery(choice).queryKey, {
-    state: 'ready',
-    name: file.name,
-    source: 'chosen file',
-    tableUrl,
-  });
-  chooseTokenizer(wanted, choice);
+  const choice = `${FROM_FILE}${digest(table)}/${file.name}`;
+  // If it cannot be stored it still serves until a reload, after which the page says that it is gone.
+  await set(choice, table, keptFiles).catch(() => undefined);
+  queryClient.setQueryData(statusQuery(choice).queryKey, fileStatus(choice, table));
+  chooseTokenizer(tokenizer, choice);
 }
 
 /** Waits for any download, and rejects with the reasons if there is no such tokenizer. */
@@ -122,11 +140,13 @@ export async function loadVocabulary(name: string): Promise<Vocabulary> {
   return queryClient.ensureQueryData(tableQuery(status.tableUrl));
 }
 
-/** The table of a tokenizer that is bundled or already loaded, so that checking dropped files never waits for the network. */
-export async function tableAtHand(model: string): Promise<Uint8Array | undefined> {
-  const name = usePreferences.getState().tokenizerChoices[model] ?? model;
+/** The table of a tokenizer that is bundled, kept or already loaded, so that checking dropped files never waits for the network. */
+export async function tableAtHand(runId: string, model: string): Promise<Uint8Array | undefined> {
+  const name = chosenTokenizer(runId, model) ?? model;
   const status =
-    queryClient.getQueryData(statusQuery(name).queryKey) ?? (usesBundledVocabulary(name) ? bundled : undefined);
+    name === BUNDLED || name.startsWith(FROM_FILE)
+      ? await queryClient.ensureQueryData(statusQuery(name))
+      : (queryClient.getQueryData(statusQuery(name).queryKey) ?? (usesBundledVocabulary(name) ? bundled : undefined));
   return status?.state === 'ready'
     ? (await queryClient.ensureQueryData(tableQuery(status.tableUrl)).catch(() => undefined))?.table
     : undefined;

@@ -48,13 +48,21 @@ export function TokenizerNotice({
   tokenizer: Tokenizer;
   mismatch?: string;
 }) {
-  const { status, idsOnly, retry } = tokenizer;
+  const { status, lost, idsOnly, retry } = tokenizer;
   const choose = <Button onClick={() => runCommand('chooseTokenizer')}>Choose</Button>;
   if (mismatch) {
     return (
       <Notice tone="warning" actions={choose}>
         <strong>The tokenizer {status?.name} does not match this trace:</strong> {mismatch}. The ids are right, but the
         text shown is not.
+      </Notice>
+    );
+  }
+  if (lost && status?.state === 'ready') {
+    return (
+      <Notice tone="warning" actions={choose}>
+        <strong>The chosen tokenizer {lost.name} is missing:</strong> {lost.reasons.join('; ')}. The one given by{' '}
+        <code>--tokenizer</code> is used.
       </Notice>
     );
   }

@@ -3,7 +3,8 @@ import { useState } from 'react';
 import { count } from '../../../core/support/words';
 import { isHubId } from '../../../core/tokenizer/status';
 import { hasServer } from '../../data/environment';
-import { BUNDLED, chooseTokenizer, chooseTokenizerFile, IDS_ONLY, type Tokenizer } from '../../data/tokenizers';
+import { BUNDLED, IDS_ONLY } from '../../data/tokenizer-choices';
+import { chooseTokenizer, chooseTokenizerFile, type Tokenizer } from '../../data/tokenizers';
 import { Button, Field, TextInput } from '../../ui/controls';
 import { Dialog } from '../../ui/Dialog';
 import { pickFiles } from '../../ui/files';
@@ -13,14 +14,14 @@ export default function TokenizerDialog({ tokenizer, onClose }: { tokenizer: Tok
   const { wanted, status, vocabulary } = tokenizer;
   const [hubId, setHubId] = useState('');
   const choose = (choice: string | undefined) => {
-    chooseTokenizer(wanted, choice);
+    chooseTokenizer(tokenizer, choice);
     onClose();
   };
   const upload = useMutation({
     mutationFn: async () => {
       const [file] = await pickFiles({ accept: '.json' });
       if (!file) return;
-      await chooseTokenizerFile(wanted, file);
+      await chooseTokenizerFile(tokenizer, file);
       onClose();
     },
   });

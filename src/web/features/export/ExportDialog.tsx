@@ -99,6 +99,7 @@ function useExportTokenizer(run: RunInfo, filter: string, isNeeded: boolean) {
   const { wanted, status, vocabulary } = useTokenizer(
     name.data || undefined,
     isNeeded && run.example ? tokenizerOfExample(run.example) : undefined,
+    run.id,
   );
   return {
     tokenizer: isNeeded && vocabulary ? { wanted, table: vocabulary.table } : undefined,

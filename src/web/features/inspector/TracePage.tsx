@@ -1,6 +1,6 @@
 import { useQuery } from '@tanstack/react-query';
 import { Play } from 'lucide-react';
-import { startTransition, useEffect, useState } from 'react';
+import { startTransition, useState } from 'react';
 import { describeLocation } from '../../../core/formats/pick-trace';
 import { formatUrl, urlOf } from '../../../core/links/url-schema';
 import { HISTORY_RUN, type Replays, replaysOf } from '../../../core/replay/replays';
@@ -28,10 +28,6 @@ export function TracePage({ traceId }: { traceId: string }) {
   const runId = useParam('run');
   const run = useCurrentRun();
   const { data, error, refetch, isPlaceholderData } = useQuery(traceQuery(runId, traceId));
-  const foundIn = isPlaceholderData ? undefined : data?.runId;
-  useEffect(() => {
-    if (foundIn && run && foundIn !== run.id) setParams({ run: foundIn }, 'replace');
-  }, [foundIn, run]);
 
   return (
     <WithNavigator width={260} navigator={run && <Navigator run={run} traceId={traceId} />}>
@@ -64,7 +60,12 @@ function OpenTrace({ run, runId, trace: stored, ...location }: OpenTraceProps) {
   const example =
     run.example ??
     EXAMPLES.find(({ id, example }) => id === replaysOf(stored)?.origin.run && !example.ownTokens)?.example;
-  const tokenizer = useTokenizer(tokenizerName, example && tokenizerOfExample(example));
+  // A replay's ids are those of its source, so it is read with the tokenizer chosen there.
+  const tokenizer = useTokenizer(
+    tokenizerName,
+    example && tokenizerOfExample(example),
+    replaysOf(stored)?.origin.run ?? runId,
+  );
   const trace = useWithDerivedSpans(runId, stored, tokenizer);
   const replays = replaysOf(trace);
   const [played, setPlayed] = useState<string>();

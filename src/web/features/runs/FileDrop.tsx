@@ -11,7 +11,13 @@ import { pickFiles } from '../../ui/files';
 export function FileDrop() {
   const [dragging, setDragging] = useState(false);
   const { mutate: open, error, reset } = useMutation({ mutationFn: openDroppedRuns, networkMode: 'always' });
-  const pick = async (folder: boolean) => open(runsOfFiles(await pickFiles({ multiple: true, folder })));
+  const [gotNothing, setGotNothing] = useState(false);
+  const pick = async (folder: boolean) => {
+    const files = await pickFiles({ multiple: true, folder });
+    // Browsers answer for an empty folder as they do for Cancel.
+    setGotNothing(folder && !files.length);
+    open(runsOfFiles(files));
+  };
   useCommands({ openFiles: () => pick(false), openFolder: () => pick(true) });
 
   useEffect(() => {
@@ -31,7 +37,9 @@ export function FileDrop() {
     on('dragleave', (event) => setDragging(event.relatedTarget !== null));
     on('drop', (_event, transfer) => {
       setDragging(false);
-      open(runsOfDrop(transfer));
+      const runs = runsOfDrop(transfer);
+      setGotNothing(!runs.length);
+      open(runs);
     });
     return () => listening.abort();
   }, [open]);
@@ -41,6 +49,11 @@ export function FileDrop() {
       {error && (
         <Notice tone="error" actions={<Button onClick={reset}>Dismiss</Button>}>
           The files could not be opened: {error.message}
+        </Notice>
+      )}
+      {gotNothing && (
+        <Notice tone="info" actions={<Button onClick={() => setGotNothing(false)}>Dismiss</Button>}>
+          Nothing was opened: the folder is empty, or none was chosen.
         </Notice>
       )}
       {dragging && (
