@@ -1,7 +1,8 @@
 import { rankOf, wordsOf } from '../core/checks/explain';
+import { linkParamsOf } from '../core/checks/links';
 import type { NotChecked } from '../core/checks/report';
 import { type Finding, SEVERITIES } from '../core/checks/rule';
-import { formatUrl, type Params } from '../core/links/url-schema';
+import { formatUrl } from '../core/links/url-schema';
 import { count, integer } from '../core/support/words';
 
 const EXAMPLES = 3;
@@ -15,10 +16,9 @@ interface Kind {
   examples: Finding[];
 }
 
-function linkTo({ trace, node, offset, frame }: Finding, base: string, run: string): string {
-  const view = offset === undefined ? (frame === undefined ? 'findings' : 'wire') : undefined;
-  const params: Params = { run, node, offset, view, frame: view === 'wire' ? frame : undefined };
-  return base.replace(/\/$/, '') + formatUrl({ page: 'trace', traceId: trace, params });
+function linkTo(finding: Finding, base: string, run: string): string {
+  const params = { run, ...linkParamsOf(finding) };
+  return base.replace(/\/$/, '') + formatUrl({ page: 'trace', traceId: finding.trace, params });
 }
 
 /** Findings by kind, keeping only the worst few of each. */

@@ -7,6 +7,7 @@ import { createRoot } from 'react-dom/client';
 import { App } from './app/App';
 import { SLOTS } from './app/slots';
 import { SlotsContext } from './components/slots';
+import { copyDrawnText } from './components/tokens/copy-drawn';
 import { queryClient } from './data/query-client';
 import { Contained } from './ui/feedback';
 import { isMissingCode } from './ui/missing-code';
@@ -18,6 +19,8 @@ if (!root) throw new Error('index.html has no #root.');
 function onCaughtError(error: unknown): void {
   if (!isMissingCode(error)) console.error(error);
 }
+
+document.addEventListener('copy', copyDrawnText);
 
 createRoot(root, { onCaughtError }).render(
   <StrictMode>

@@ -39,6 +39,12 @@ function guarded(rule: Rule, notChecked: CheckResult['notChecked'], work: () => 
   }
 }
 
+/** A finding about what should have followed a node's tokens is shown at the last of them. */
+function withinNode(trace: Trace, raised: RawFinding): RawFinding {
+  const last = Math.max(0, (trace.nodes[raised.node ?? -1]?.tokenIds.length ?? Infinity) - 1);
+  return raised.offset !== undefined && raised.offset > last ? { ...raised, offset: last } : raised;
+}
+
 export function checkTrace(
   trace: Trace,
   model: ModelInfo = {},
@@ -51,7 +57,9 @@ export function checkTrace(
     guarded(rule, checked.notChecked, () => {
       const lacking = rule.lacks?.(input);
       const all = lacking ? [] : [...rule.check(input, thresholds)];
-      const listed = all.slice(0, MOST_OF_A_KIND).map((raised) => ({ ...complete(raised), trace: trace.id }));
+      const listed = all
+        .slice(0, MOST_OF_A_KIND)
+        .map((raised) => ({ ...complete(withinNode(trace, raised)), trace: trace.id }));
       const last = listed.at(-1);
       if (last && all.length > listed.length) {
         last.message += ` This rollout has ${all.length - listed.length} more.`;

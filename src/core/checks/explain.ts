@@ -34,6 +34,14 @@ export class NotCheckedTally {
   }
 }
 
+/** A finding about a whole step, at the token of `trace` that shows it, if its rule can name one. */
+function locate(finding: Finding, trace: Trace, own: Finding[]): Finding {
+  const rule = RULES.find(({ id }) => id === finding.rule);
+  const isSound = (id: number) => !own.some(({ node, severity }) => node === id && severity === 'error');
+  const place = rule && 'checkStep' in rule ? rule.locate?.(trace, isSound) : undefined;
+  return place ? { ...finding, ...place, message: `${finding.message} ${place.message}` } : finding;
+}
+
 /** One rollout's findings, in words. A vocabulary that does not fit the trace is not used. */
 export function reportOn(
   trace: Trace,
@@ -44,8 +52,9 @@ export function reportOn(
   const run = inRun ?? new RunCheck([own], settings).forRollout(trace.id, own.facts.staleness);
   const notChecked = new NotCheckedTally();
   notChecked.add({ ...run.notChecked, ...own.notChecked });
+  const located = run.findings.map((finding) => locate(finding, trace, own.findings));
   return {
-    findings: [...own.findings.filter((finding) => holdsInRun(finding, run.medianKl, settings)), ...run.findings]
+    findings: [...own.findings.filter((finding) => holdsInRun(finding, run.medianKl, settings)), ...located]
       .map((finding) => ({ ...finding, ...wordsOf(finding.rule) }))
       .sort((a, b) => rankOf(b) - rankOf(a) || (a.node ?? -1) - (b.node ?? -1) || (a.offset ?? 0) - (b.offset ?? 0)),
     notChecked: notChecked.list(),

@@ -1,3 +1,4 @@
+import type { TokenAddress, Trace } from '../trace/trace';
 import type { Facts } from './facts';
 import type { RuleInput } from './rule-input';
 
@@ -70,6 +71,8 @@ export type StepFinding = RawFinding & { trace: string; also?: string[] };
 export interface RunRule<Own extends Thresholds = Thresholds> extends Described<Own> {
   lacksInStep?(step: StepFacts): string | undefined;
   checkStep(step: StepFacts, thresholds: Own): Iterable<StepFinding>;
+  /** The token of one rollout that best shows what was found in its step, and a sentence that says how. */
+  locate?(trace: Trace, isSound: (node: number) => boolean): (TokenAddress & { message: string }) | undefined;
 }
 
 /** A rule may look at single traces, at steps, or at both. */

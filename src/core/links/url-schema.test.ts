@@ -58,9 +58,15 @@ test.each(RELEASED)('the released link %s is read, and written back the same', (
 });
 
 test('what does not fit is left out, and the rest is kept', () => {
-  const { params } = parseUrl('/runs?node=-1&offset=1.5&view=nope&filter=&sort=&toString=1&run=a&run=b&flat');
+  const { params } = parseUrl('/runs?column=-1&againstBranch=1.5&view=nope&filter=&sort=&toString=1&run=a&run=b&flat');
   expect(params).toStrictEqual({ run: 'a', flat: true });
   expect(parseUrl('/elsewhere').page).toBeUndefined();
+});
+
+test('a misspelt place is not taken for an absent one', () => {
+  const url = parseUrl('/trace/a?node=-1&offset=1.5&from=');
+  expect(url.params).toStrictEqual({ node: Number.NaN, offset: Number.NaN });
+  expect(parseUrl(formatUrl(url))).toEqual(url);
 });
 
 test('a trace id typed without escapes is read as it is', () => {

@@ -14,6 +14,9 @@ const flag = (word: string) =>
 const text = codec((given) => given || undefined);
 const integer = codec((given) => (/^\d+$/.test(given) ? Number(given) : undefined));
 const integerOrNone = codec<number | 'none'>((given) => (given === 'none' ? given : integer.read(given)));
+/** Keeps a misspelt place as NaN. Left out, it would stand for the default place, which is another token. */
+const place = codec((given) => (given ? (integer.read(given) ?? Number.NaN) : undefined));
+const placeOrNone = codec<number | 'none'>((given) => (given === 'none' ? given : place.read(given)));
 const sort = codec(
   (given) => (given ? { column: given.replace(/^-/, ''), descending: given.startsWith('-') } : undefined),
   ({ column, descending }) => (descending ? `-${column}` : column),
@@ -30,7 +33,15 @@ const DISPLAY = {
 };
 
 /** What is selected. A new selection clears all of these. */
-const SELECTION = { branch: integer, node: integerOrNone, offset: integer, from: integer, frame: integer };
+const SELECTION = {
+  branch: place,
+  node: placeOrNone,
+  offset: place,
+  from: place,
+  call: place,
+  frame: place,
+  finding: text,
+};
 
 /** Released links must keep working, so names and spellings are only ever added. */
 const CODECS = {
@@ -75,7 +86,8 @@ const pick =
 
 export const listingParams = pick(LISTING);
 export const carriedParams = pick({ ...LISTING, ...DISPLAY });
-export const NO_SELECTION = pick(SELECTION)({});
+export const selectionParams = pick(SELECTION);
+export const NO_SELECTION = selectionParams({});
 
 const pages = oneOf('runs', 'trace', 'playground', 'compare');
 export type Page = NonNullable<ReturnType<typeof pages.read>>;

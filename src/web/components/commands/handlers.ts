@@ -39,7 +39,8 @@ export function handleKey(event: KeyboardEvent): void {
   if (!mod && (within(TYPING) || (named && event.key !== 'Escape' && isOwned))) return;
   // On most keyboards + is the shifted =.
   const key = `${mod ? 'Mod+' : ''}${named && event.shiftKey ? 'Shift+' : ''}${event.key === '=' ? '+' : event.key}`;
-  const id = COMMAND_LIST.find(([, command]) => command.key === key)?.[0];
+  // Of two commands that share a key, the later one wins while it is available.
+  const id = COMMAND_LIST.findLast(([each, command]) => command.key === key && handlerOf(each))?.[0];
   const handler = id && handlerOf(id);
   if (!handler) return;
   event.preventDefault();

@@ -77,6 +77,7 @@ export const COMMANDS = {
   openInPlayground: { group: 'Replay', title: 'Open in playground' },
   sendToCompare: { group: 'Replay', title: 'Send to Compare' },
   play: { group: 'Replay', title: 'Play back, or pause', key: 'p' },
+  closePlayback: { group: 'Replay', title: 'Close playback', key: 'Escape' },
   stepToken: { group: 'Replay', title: 'Step a token on', key: 'l' },
   stepTokenBack: { group: 'Replay', title: 'Step a token back', key: 'h' },
   stepTurn: { group: 'Replay', title: 'Step a turn on', key: 'L' },

@@ -3,6 +3,7 @@ import { fromUtf8, toUtf8 } from '../../../core/support/bytes';
 import type { JsonObject } from '../../../core/support/json';
 import { sum } from '../../../core/support/lists';
 import { ABSENT, count, decimal, integer } from '../../../core/support/words';
+import { exactText } from '../../../core/text/exact-text';
 import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
 import { type Alternative, isSampledAt, NO_LOGPROB, sampledRanks, type TraceNode } from '../../../core/trace/node';
 import { LinkButton } from '../../ui/controls';
@@ -42,7 +43,7 @@ export function Alternatives({ node, offset, vocabulary, sampling }: Props & { s
             return (
               <tr key={rank} aria-current={isSampled(each)}>
                 <td className="mono clip" style={{ backgroundSize: `${share} 18px` }}>
-                  <bdi>{bytesLabel(bytes, each.tokenId)}</bdi>
+                  <bdi data-text={exactText(bytes)}>{bytesLabel(bytes, each.tokenId)}</bdi>
                 </td>
                 <td className="number muted">{each.tokenId}</td>
                 <td className="number">{each.logprob > NO_LOGPROB ? decimal(each.logprob) : ABSENT}</td>
@@ -82,7 +83,7 @@ export function Survivors({ node, offset, vocabulary }: Props) {
       <ul className="survivors mono">
         {[...new Set(ids.subarray(0, SURVIVORS_SHOWN))].map((id) => (
           <li key={id} aria-current={id === own}>
-            <bdi>{bytesLabel(vocabulary?.bytesOf(id), id)}</bdi>{' '}
+            <bdi data-text={exactText(vocabulary?.bytesOf(id))}>{bytesLabel(vocabulary?.bytesOf(id), id)}</bdi>{' '}
             {vocabulary?.has(id) && <span className="muted">{id}</span>}
           </li>
         ))}

@@ -1,3 +1,4 @@
+import { exactText } from '../../../core/text/exact-text';
 import { callOf } from '../../../core/trace/trace';
 import { FindingText } from '../findings/FindingText';
 import './details.css';
@@ -79,7 +80,7 @@ export function TokenDetails({ trace, selection, vocabulary, findings = [] }: Tr
         aside={position !== selection.position && <span className="small muted">preview; click to pin</span>}
       >
         <div className="token-portrait" style={fill ? { background: `var(--${fill})` } : undefined}>
-          <bdi>{tokenLabel(node, offset, vocabulary)}</bdi>
+          <bdi data-text={exactText(bytes)}>{tokenLabel(node, offset, vocabulary)}</bdi>
         </div>
         <Facts
           facts={[

@@ -1,11 +1,13 @@
 import { useEffect } from 'react';
+import { openingFinding } from '../../../core/checks/links';
 import type { ExplainedFinding } from '../../../core/checks/report';
 import { NO_SELECTION, type Params } from '../../../core/links/url-schema';
 import { at } from '../../../core/support/lists';
 import { branchThrough } from '../../../core/trace/graph';
 import type { Sequence } from '../../../core/trace/sequence';
 import type { Trace } from '../../../core/trace/trace';
-import { currentUrl, setParams } from '../../data/url';
+import { currentUrl, setParams, useParam } from '../../data/url';
+import { useLatest } from '../../ui/hooks';
 import { useCommands } from '../commands/handlers';
 import type { TraceViewProps } from '../trace/view-props';
 
@@ -13,13 +15,14 @@ import type { TraceViewProps } from '../trace/view-props';
 export const isMarked = ({ severity, node }: ExplainedFinding) => severity !== 'info' && node !== undefined;
 
 /** The parameters that show a finding: at its token, else its frame, else in the list. */
-export function paramsOf({ node, offset, frame }: Pick<ExplainedFinding, 'node' | 'offset' | 'frame'>): Params {
+function paramsOf({ node, offset, call, frame }: ExplainedFinding): Params {
   const view = offset !== undefined ? 'tokens' : frame === undefined ? 'findings' : 'wire';
   return {
     ...NO_SELECTION,
     view,
     node,
     offset: node === undefined ? undefined : (offset ?? 0),
+    call: view === 'wire' ? call : undefined,
     frame: view === 'wire' ? frame : undefined,
     find: undefined,
   };
@@ -36,15 +39,13 @@ export function flagsAlong(sequence: Sequence, findings: ExplainedFinding[]): Ma
   const flags = new Map<number, string>();
   for (const { node = -1, offset, severity } of findings.filter(isMarked).toReversed()) {
     const span = sequence.spanOf(node);
-    if (span && offset !== undefined && span.end > span.start)
-      flags.set(Math.min(span.start + offset, span.end - 1), severity);
+    if (span && offset !== undefined && span.end > span.start) flags.set(span.start + offset, severity);
   }
   return flags;
 }
 
 const orderOf = ({ node = -1, offset = 0 }: { node?: number; offset?: number }) => node * 2 ** 31 + offset;
 
-/** Next and previous, and opening on the first error where the link selects nothing. */
 export function useFindingNavigation({ trace, selection, findings = [] }: TraceViewProps): void {
   const stops = findings.filter((finding) => finding.node !== undefined).sort((a, b) => orderOf(a) - orderOf(b));
   const step = (direction: 1 | -1) => {
@@ -57,11 +58,24 @@ export function useFindingNavigation({ trace, selection, findings = [] }: TraceV
     nextFinding: stops.length > 0 && (() => step(1)),
     previousFinding: stops.length > 0 && (() => step(-1)),
   });
+}
 
-  const firstError = findings.find(({ severity, offset }) => severity === 'error' && offset !== undefined);
-  useEffect(() => {
-    const { params } = currentUrl();
-    if (firstError && params.node === undefined && params.branch === undefined)
-      setParams({ node: firstError.node, offset: firstError.offset }, 'replace');
-  }, [firstError]);
+/** The rules that the table is filtered to, as in `finding:mask-shifted`. */
+const rulesIn = (filter = '') => /(?:^|\s)finding\s*[:=]+\s*(\S+)/.exec(filter)?.[1]?.match(/[\w-]+/g) ?? [];
+
+/** Opens on a finding where the link selects nothing. Returns why not, if the link names one that the trace lacks. */
+export function useOpeningFinding({ trace, findings }: TraceViewProps): string | undefined {
+  const named = useParam('finding');
+  const filtered = rulesIn(useParam('filter'));
+  const isAskedFor = (rule: string) => (named ? rule === named : filtered.some((part) => rule.includes(part)));
+  const finding = findings && openingFinding(findings, isAskedFor);
+  const asked = finding !== undefined && isAskedFor(finding.rule);
+  const open = useLatest((found: ExplainedFinding) => {
+    const { branch, node, offset, from, call, frame, view } = currentUrl().params;
+    if ([branch, node, offset, from, call, frame].some((given) => given !== undefined)) return;
+    if (named ? asked : asked && !view && found.offset === undefined) revealFinding(trace, found, 'replace');
+    else if (!named && found.node !== undefined) setParams({ node: found.node, offset: found.offset ?? 0 }, 'replace');
+  });
+  useEffect(() => finding && open.current(finding), [finding, open]);
+  return named && findings && !asked ? `The link names a finding of ${named}, but this rollout has none.` : undefined;
 }

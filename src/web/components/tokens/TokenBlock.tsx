@@ -2,6 +2,7 @@ import { type CSSProperties, memo, type ReactNode } from 'react';
 import { concatBytes, sameItems } from '../../../core/support/bytes';
 import { integer } from '../../../core/support/words';
 import { type Cluster, clustersOf, tokenBytes } from '../../../core/text/clusters';
+import { exactText } from '../../../core/text/exact-text';
 import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
 import { type Gap, isSampledAt } from '../../../core/trace/node';
 import type { Span } from '../../../core/trace/sequence';
@@ -122,6 +123,7 @@ function drawCluster({ from, to, bytes }: Cluster, medium: string | undefined, p
       key={from}
       className={shared ? `${className} shared` : className}
       data-position={start}
+      data-text={typeof content === 'string' ? undefined : exactText(bytes)}
       data-size={size > 1 ? size : undefined}
       style={shared ? stripes(from, to, props) : undefined}
     >

@@ -1,8 +1,7 @@
 import { useVirtualizer } from '@tanstack/react-virtual';
-import { type MouseEvent, useCallback, useEffect, useLayoutEffect, useMemo, useRef, useState } from 'react';
+import { useCallback, useEffect, useLayoutEffect, useMemo, useRef, useState } from 'react';
 import { at, clamp, lastAtMost, sum } from '../../../core/support/lists';
 import { tokenBytes } from '../../../core/text/clusters';
-import { textOf } from '../../../core/text/sequence-text';
 import { usePreferences } from '../../data/preferences';
 import { useLatest } from '../../ui/hooks';
 import { useCommands } from '../commands/handlers';
@@ -10,13 +9,15 @@ import { flagsAlong, isMarked } from '../findings/navigation';
 import { trainingOf } from '../trace/describe';
 import { selectPosition, useHover } from '../trace/selection';
 import type { TraceViewProps } from '../trace/view-props';
+import { CopyRefusal } from './CopyMenu';
 import { tokenLabel } from './Glyphs';
 import { Minimap } from './Minimap';
-import { draggedRange, elementAt, positionOnLine, positionUnder } from './pointer';
+import { elementAt, positionOnLine, positionUnder } from './pointer';
 import { layOutRows, rowStart, type TokenRow } from './rows';
 import { MessageGloss, SpanHeading } from './SpanHeading';
 import type { Scale } from './scales';
 import { TokenBlock } from './TokenBlock';
+import { useDragSelection } from './use-drag';
 
 const LINE_HEIGHT = 22;
 const TOKENS_PER_LINE = 16;
@@ -84,7 +85,8 @@ export function TokenList({
     let frame = 0;
     const reveal = (attempts: number) => {
       const container = scroller.current;
-      if (position === undefined || !container) return;
+      // Scrolling under a pressed button would move the pointer on to another token.
+      if (position === undefined || !container || 'dragging' in container.dataset) return;
       const element = elementAt(container, position);
       if (element) element.scrollIntoView({ block: 'nearest' });
       else jump.current(position);
@@ -132,26 +134,7 @@ export function TokenList({
     lastToken: () => moveTo(sequence.length - 1),
   });
 
-  const select = (event: MouseEvent<HTMLDivElement>) => {
-    const dragged = event.shiftKey ? undefined : draggedRange(event.currentTarget);
-    const target = dragged ? dragged.end - 1 : positionUnder(event);
-    if (target === undefined) return;
-    getSelection()?.removeAllRanges();
-    selectPosition(selection, target, 'push', dragged?.start ?? (event.shiftKey ? anchor : undefined));
-  };
-
-  const copied = useLatest(() => range && textOf(sequence, range, vocabulary));
-  useEffect(() => {
-    const copyExactly = (event: ClipboardEvent) => {
-      const text =
-        document.activeElement === scroller.current && getSelection()?.isCollapsed ? copied.current() : undefined;
-      if (text === undefined) return;
-      event.clipboardData?.setData('text/plain', text);
-      event.preventDefault();
-    };
-    document.addEventListener('copy', copyExactly);
-    return () => document.removeEventListener('copy', copyExactly);
-  }, [copied]);
+  const startDrag = useDragSelection(selection);
 
   const positionAtHeight = (y: number) => {
     const item = items.find(({ end }) => end > y) ?? items.at(-1);
@@ -172,75 +155,78 @@ export function TokenList({
   );
 
   return (
-    <div className="token-list">
-      {topRow && topSpan && (topSpan.from > 0 || top - topRow.start > HEADING_HEIGHT) && (
-        <div className="pinned-heading" aria-hidden>
-          {headingOf(topSpan.span)}
+    <>
+      <div className="token-list">
+        {topRow && topSpan && (topSpan.from > 0 || top - topRow.start > HEADING_HEIGHT) && (
+          <div className="pinned-heading" aria-hidden>
+            {headingOf(topSpan.span)}
+          </div>
+        )}
+        <div
+          ref={scroller}
+          className="scroll token-scroller"
+          role="application"
+          aria-label="Tokens. Use the arrow keys to move between them."
+          tabIndex={0}
+          onScroll={noteScroll}
+          onMouseDown={startDrag}
+          onMouseMove={(event) => useHover.setState({ position: positionUnder(event) })}
+          onMouseLeave={() => useHover.setState({ position: undefined })}
+        >
+          <div className="virtual-rows" style={{ height: totalHeight }}>
+            {items.map(({ key, index, start }) => {
+              const { span, from, to } = at(rows, index);
+              const within = (value = 0) => clamp(value, span.start + from, span.start + to);
+              const isReadable = to > from && tokenBytes(span.node, to - 1, vocabulary) !== undefined;
+              return (
+                <div
+                  key={key}
+                  ref={virtualizer.measureElement}
+                  data-index={index}
+                  className="token-row"
+                  data-sampled={span.node.sampled}
+                  style={{ top: start }}
+                >
+                  {from === 0 && headingOf(span)}
+                  {from === 0 && !isReadable && <MessageGloss node={span.node} />}
+                  <TokenBlock
+                    span={span}
+                    from={from}
+                    to={to}
+                    vocabulary={vocabulary}
+                    scale={scale}
+                    markSpaces={markSpaces}
+                    matched={matched}
+                    forkedAt={forkedAt}
+                    flags={flags}
+                    mediaTokens={trace.mediaTokens}
+                    streaming={live === true && from > 0}
+                    training={trainingOf(trace, span.nodeId, branch)}
+                    selectedStart={within(range?.start) === within(range?.end) ? 0 : within(range?.start)}
+                    selectedEnd={within(range?.start) === within(range?.end) ? 0 : within(range?.end)}
+                  />
+                </div>
+              );
+            })}
+          </div>
         </div>
-      )}
-      <div
-        ref={scroller}
-        className="scroll token-scroller"
-        role="application"
-        aria-label="Tokens. Use the arrow keys to move between them."
-        tabIndex={0}
-        onScroll={noteScroll}
-        onMouseUp={select}
-        onMouseMove={(event) => useHover.setState({ position: positionUnder(event) })}
-        onMouseLeave={() => useHover.setState({ position: undefined })}
-      >
-        <div className="virtual-rows" style={{ height: totalHeight }}>
-          {items.map(({ key, index, start }) => {
-            const { span, from, to } = at(rows, index);
-            const within = (value = 0) => clamp(value, span.start + from, span.start + to);
-            const isReadable = to > from && tokenBytes(span.node, to - 1, vocabulary) !== undefined;
-            return (
-              <div
-                key={key}
-                ref={virtualizer.measureElement}
-                data-index={index}
-                className="token-row"
-                data-sampled={span.node.sampled}
-                style={{ top: start }}
-              >
-                {from === 0 && headingOf(span)}
-                {from === 0 && !isReadable && <MessageGloss node={span.node} />}
-                <TokenBlock
-                  span={span}
-                  from={from}
-                  to={to}
-                  vocabulary={vocabulary}
-                  scale={scale}
-                  markSpaces={markSpaces}
-                  matched={matched}
-                  forkedAt={forkedAt}
-                  flags={flags}
-                  mediaTokens={trace.mediaTokens}
-                  streaming={live === true && from > 0}
-                  training={trainingOf(trace, span.nodeId, branch)}
-                  selectedStart={within(range?.start) === within(range?.end) ? 0 : within(range?.start)}
-                  selectedEnd={within(range?.start) === within(range?.end) ? 0 : within(range?.end)}
-                />
-              </div>
-            );
-          })}
-        </div>
+        <Minimap
+          sequence={sequence}
+          scale={scale}
+          visible={visible}
+          position={position}
+          matched={matched}
+          forkedAt={forkedAt}
+          flags={flags}
+          onSeek={scrollToPosition}
+        />
+        <span className="visually-hidden" aria-live="polite">
+          {selection.span &&
+            position !== undefined &&
+            `Token ${position}: ${tokenLabel(selection.span.node, position - selection.span.start, vocabulary)}`}
+        </span>
       </div>
-      <Minimap
-        sequence={sequence}
-        scale={scale}
-        visible={visible}
-        position={position}
-        matched={matched}
-        forkedAt={forkedAt}
-        flags={flags}
-        onSeek={scrollToPosition}
-      />
-      <span className="visually-hidden" aria-live="polite">
-        {selection.span &&
-          position !== undefined &&
-          `Token ${position}: ${tokenLabel(selection.span.node, position - selection.span.start, vocabulary)}`}
-      </span>
-    </div>
+      <CopyRefusal />
+    </>
   );
 }

@@ -53,9 +53,16 @@ export function TokenStretch({
     const offset = positionUnder(event);
     if (offset !== undefined) onSelect?.(offset);
   };
+  const [copiedTextless, setCopiedTextless] = useState(false);
+  const noteTextless = ({ currentTarget }: React.ClipboardEvent) =>
+    setCopiedTextless(
+      [...currentTarget.querySelectorAll('.bare-id, .token:not([data-text]) > .escape')].some((token) =>
+        getSelection()?.containsNode(token, true),
+      ),
+    );
   return (
     // biome-ignore lint/a11y: the views that select tokens also offer the Tokens commands
-    <div className="token-stretch" onClick={pick}>
+    <div className="token-stretch" onClick={pick} onCopy={noteTextless}>
       {endMatters && more}
       <TokenBlock
         span={{ node, nodeId: 0, start: 0, end: node.tokenIds.length }}
@@ -73,6 +80,11 @@ export function TokenStretch({
         forkedAt={NONE}
       />
       {!endMatters && more}
+      {copiedTextless && (
+        <span className="small tone-warning copy-note" role="status">
+          Tokens that have no text were copied as their ids or bytes.
+        </span>
+      )}
     </div>
   );
 }

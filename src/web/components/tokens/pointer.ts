@@ -46,21 +46,15 @@ export function positionOnLine(container: HTMLElement, position: number, directi
   return best && rangeOf(best.element).start;
 }
 
-/** The tokens that the browser's own text selection touches. */
-export function draggedRange(container: HTMLElement): TokenRange | undefined {
-  const selection = getSelection();
-  if (!selection || selection.isCollapsed) return undefined;
-  const dragged = selection.getRangeAt(0);
-  const covers = (element: HTMLElement) => {
-    if (!dragged.intersectsNode(element)) return false;
-    // A drag that starts or ends exactly at a token's edge touches it without covering any of it.
-    const part = dragged.cloneRange();
-    if (!element.contains(dragged.startContainer)) part.setStartBefore(element);
-    if (!element.contains(dragged.endContainer)) part.setEndAfter(element);
-    return part.toString() !== '';
-  };
+/** The last mounted token that is not past a point in reading order, or else the first. */
+export function positionNear(container: HTMLElement, x: number, y: number): number | undefined {
+  const target = document.elementFromPoint(x, y);
+  const under = target && container.contains(target) ? positionUnder({ target, clientX: x }) : undefined;
+  if (under !== undefined) return under;
   const tokens = mountedTokens(container);
-  const first = tokens.find(covers);
-  const last = tokens.findLast(covers);
-  return first && last && { start: rangeOf(first).start, end: rangeOf(last).end };
+  const before = tokens.findLast((element) => {
+    const box = element.getClientRects()[0];
+    return box && (box.bottom <= y || (box.top <= y && box.left <= x));
+  });
+  return before ? rangeOf(before).end - 1 : tokens[0] && rangeOf(tokens[0]).start;
 }

@@ -1,15 +1,20 @@
+import { useMemo } from 'react';
+import { toUtf8 } from '../../../core/support/bytes';
 import { at } from '../../../core/support/lists';
-import { ellipsis, integer } from '../../../core/support/words';
+import { integer } from '../../../core/support/words';
+import { tokenBytes } from '../../../core/text/clusters';
+import { exactText } from '../../../core/text/exact-text';
 import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
 import { describeForkCost, describeForkToken, explainFork, forkLabel } from '../../../core/trace/fork-words';
 import type { Fork } from '../../../core/trace/forks';
-import { type Message, messageText, sameMessage } from '../../../core/trace/message';
+import { type Message, sameMessage } from '../../../core/trace/message';
+import { type Excerpt, messageDifference } from '../../../core/trace/message-difference';
 import { Sequence } from '../../../core/trace/sequence';
 import type { Trace } from '../../../core/trace/trace';
 import { LinkButton } from '../../ui/controls';
 import { EmptyState } from '../../ui/feedback';
 import { VirtualList } from '../../ui/VirtualList';
-import { idLabel, tokenLabel } from '../tokens/Glyphs';
+import { drawBytes, idLabel, tokenLabel } from '../tokens/Glyphs';
 import { selectFork } from './navigation';
 import { selectAddress } from './selection';
 import type { TraceViewProps } from './view-props';
@@ -97,22 +102,29 @@ function ForkCard({ trace, fork, vocabulary, isCurrent }: ForkCardProps) {
           ))}
         </div>
       )}
-      {!differs && !sameMessage(earlier, added) && (
-        <dl className="facts">
-          <dt>Earlier message</dt>
-          <dd className="mono">{outline(earlier)}</dd>
-          <dt>This message</dt>
-          <dd className="mono">{outline(added)}</dd>
-        </dl>
-      )}
+      {!differs && !sameMessage(earlier, added) && <MessageDifference earlier={earlier} later={added} />}
       <p className="small muted">{describeForkCost(fork)}</p>
     </article>
   );
 }
 
-function outline(message: Message): string {
-  const calls = message.toolCalls?.map((call) => `[${call.id}] ${call.name}(${call.arguments})`) ?? [];
-  return ellipsis([`${message.role}:`, messageText(message), ...calls].filter(Boolean).join(' '), 400);
+function MessageDifference({ earlier, later }: { earlier: Message; later: Message }) {
+  const sides = useMemo(() => messageDifference(earlier, later), [earlier, later]);
+  const draw = ({ before, changed, after }: Excerpt) => (
+    <dd className="mono">
+      {before}
+      {changed && <mark data-text={changed}>{drawBytes(toUtf8(changed), false)}</mark>}
+      {after}
+    </dd>
+  );
+  return (
+    <dl className="facts">
+      <dt>Earlier message</dt>
+      {draw(sides.earlier)}
+      <dt>This message</dt>
+      {draw(sides.later)}
+    </dl>
+  );
 }
 
 interface TokenRunProps {
@@ -138,6 +150,7 @@ function TokenRun({ sequence, branch, vocabulary, className, start, end }: Token
             key={span.start + offset}
             type="button"
             tabIndex={-1}
+            data-text={exactText(tokenBytes(span.node, offset, vocabulary))}
             onClick={() => selectAddress({ node: span.nodeId, offset }, branch)}
           >
             <bdi>{label}</bdi>

@@ -1,7 +1,7 @@
 import type { RunInfo } from '../../../core/runs/run-source';
 import { type Checking, useReport } from '../../data/findings';
 import { WorstSeverity } from '../findings/FindingText';
-import { useFindingNavigation } from '../findings/navigation';
+import { useFindingNavigation, useOpeningFinding } from '../findings/navigation';
 import './trace.css';
 import { lazy, type ReactNode, useEffect, useMemo } from 'react';
 import { Group, Panel, Separator, usePanelRef } from 'react-resizable-panels';
@@ -23,8 +23,9 @@ import { TraceGraph } from '../graph/TraceGraph';
 import { WithDetails } from '../Panes';
 import { TokenizerButton, TokenizerNotice } from '../tokenizer/TokenizerControls';
 import { TokensView } from '../tokens/TokensView';
+import { BrokenLink } from './BrokenLink';
 import { useTraceNavigation } from './navigation';
-import { useSelection } from './selection';
+import { deselect, useSelection } from './selection';
 import type { TraceViewProps } from './view-props';
 
 const CallsView = lazy(() => import('./CallsView'));
@@ -101,6 +102,9 @@ function WithNodes(props: Checked) {
   );
   const view: TraceViewProps = { trace, selection, forks, vocabulary, live, findings: props.checking.report?.findings };
   useFindingNavigation(view);
+  const missingFinding = useOpeningFinding(view);
+  // A trace that is still growing may yet reach what the URL names.
+  const missing = live ? undefined : (selection.missing ?? missingFinding);
   useTraceNavigation(view, layout);
 
   const graphPanel = usePanelRef();
@@ -139,6 +143,9 @@ function WithNodes(props: Checked) {
       <Panel className="pane" minSize="25%">
         <WithDetails details={details}>
           {notices}
+          {missing && (
+            <BrokenLink onDismiss={() => deselect(selection.branch)}>{missing} Nothing is selected.</BrokenLink>
+          )}
           <Views
             {...props}
             view={view}

@@ -11,6 +11,8 @@ import { LinkButton } from '../../ui/controls';
 import { EmptyState, TONE_ICONS } from '../../ui/feedback';
 import { CodeBlock } from '../../ui/layout';
 import { VirtualList } from '../../ui/VirtualList';
+import { BrokenLink } from '../trace/BrokenLink';
+import { outOfRange } from '../trace/named-selection';
 
 const REPEATED = /^(id|object|created|model|system_fingerprint|type|choices|logprobs|timings)$/;
 const LONGEST_SHOWN = 200_000;
@@ -50,8 +52,10 @@ export function Frames({ exchange: { frames, faults } }: { exchange: Exchange })
   const setOpen = (frame: number | undefined) => setParams({ frame }, 'replace');
   if (!frames.length) return <EmptyState title="No frames">Nothing of the response's body has arrived.</EmptyState>;
   const serious = faults.filter((fault) => fault.severity !== 'info');
+  const missing = outOfRange('frame', open, 'this call', frames.length);
   return (
     <>
+      {missing && <BrokenLink onDismiss={() => setOpen(undefined)}>{missing}</BrokenLink>}
       {serious.length > 0 && (
         <nav className="toolbar wrap fault-index" aria-label="Faults">
           {serious.map(({ rule, frame, severity }) => (
@@ -61,7 +65,7 @@ export function Frames({ exchange: { frames, faults } }: { exchange: Exchange })
           ))}
         </nav>
       )}
-      <VirtualList label="Frames" count={frames.length} estimatedHeight={24} current={open}>
+      <VirtualList label="Frames" count={frames.length} estimatedHeight={24} current={missing ? undefined : open}>
         {(item) => {
           const frame = at(frames, item);
           const { data = frame.raw } = item === open ? parseEvent(frame.raw) : {};

@@ -3,13 +3,16 @@ import { indentJson } from '../../../core/support/indent-json';
 import type { JsonObject } from '../../../core/support/json';
 import { at } from '../../../core/support/lists';
 import { ABSENT } from '../../../core/support/words';
-import type { Header } from '../../../core/trace/exchange';
+import type { Exchange, Header } from '../../../core/trace/exchange';
 import type { Trace } from '../../../core/trace/trace';
+import { setParams, useParam } from '../../data/url';
 import { Select } from '../../ui/controls';
 import { EmptyState, Notice } from '../../ui/feedback';
 import { JsonEditor } from '../../ui/JsonEditor';
 import { type Fact, Facts, Scrolling, Section } from '../../ui/layout';
 import { type Tab, Tabs } from '../../ui/Tabs';
+import { BrokenLink } from '../trace/BrokenLink';
+import { outOfRange } from '../trace/named-selection';
 import { LatencyStrip, timingFacts, timingIn } from './CallTiming';
 import { Frames } from './Frames';
 import { ProxyChanges } from './ProxyChanges';
@@ -17,16 +20,23 @@ import { RawBytes } from './RawBytes';
 
 type Part = 'frames' | 'headers' | 'request' | 'bytes' | 'assembled' | 'proxy';
 
-/** Follows the selected reply until another call is picked, and the newest call when one is added. */
+/** Shows the call that the URL names, or else that of the selected reply, or else the newest. */
 export default function WireView({ trace, selectedNode }: { trace: Trace; selectedNode?: number }) {
   const exchanges = [...new Set(trace.calls.flatMap((call) => call.exchange ?? []))];
-  const context = `${selectedNode} ${exchanges.length}`;
-  const [picked, setPicked] = useState<{ context: string; position: number }>();
+  const named = useParam('call');
   const [part, setPart] = useState<Part>('frames');
   const ofSelection =
     selectedNode === undefined ? undefined : trace.calls.find((call) => call.node === selectedNode)?.exchange;
-  const exchange =
-    picked?.context === context ? at(exchanges, picked.position) : (ofSelection ?? at(exchanges, exchanges.length - 1));
+  const exchange = named === undefined ? (ofSelection ?? exchanges.at(-1)) : trace.calls[named]?.exchange;
+  if (!exchange) {
+    return (
+      <BrokenLink onDismiss={() => setParams({ call: undefined, frame: undefined }, 'replace')}>
+        {outOfRange('call', named, 'this trace', trace.calls.length) ?? "The link's call has no recorded response."}
+      </BrokenLink>
+    );
+  }
+  const pick = (picked: Exchange) =>
+    setParams({ call: trace.calls.findIndex((call) => call.exchange === picked), frame: undefined }, 'replace');
   const position = exchanges.indexOf(exchange);
   const timing = timingIn(trace, exchange);
 
@@ -45,7 +55,7 @@ export default function WireView({ trace, selectedNode }: { trace: Trace; select
       options={exchanges.map(
         (each, number) => [String(number), `Call ${number + 1}: ${each.refusal ? 'refused' : each.outcome}`] as const,
       )}
-      onChange={(number) => setPicked({ context, position: Number(number) })}
+      onChange={(number) => pick(at(exchanges, Number(number)))}
     />
   );
   return (

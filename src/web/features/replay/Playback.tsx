@@ -1,5 +1,6 @@
 import { Pause, Play, SkipBack, SkipForward, StepBack, StepForward, X } from 'lucide-react';
 import { useEffect, useLayoutEffect, useMemo, useState } from 'react';
+import { selectionParams } from '../../../core/links/url-schema';
 import { stepFrom, type Timeline, timeIn, timelineOf, traceAt } from '../../../core/replay/playback';
 import { duration } from '../../../core/support/words';
 import { branchThrough } from '../../../core/trace/graph';
@@ -7,6 +8,7 @@ import { CommandButton } from '../../components/commands/CommandButton';
 import { useCommands } from '../../components/commands/handlers';
 import type { SlotProps } from '../../components/slots';
 import { deselect } from '../../components/trace/selection';
+import { currentUrl, setParams } from '../../data/url';
 import { Checkbox, IconButton, Select } from '../../ui/controls';
 import { useLatest } from '../../ui/hooks';
 import './replay.css';
@@ -25,6 +27,11 @@ const PACING: Record<Timeline['pacing'], string> = {
 export default function Playback({ trace, children, onClose }: SlotProps['Playback']) {
   const timeline = useMemo(() => timelineOf(trace), [trace]);
   const { length } = timeline;
+  const [before] = useState(() => currentUrl().params);
+  const close = () => {
+    setParams({ ...selectionParams(before), view: before.view }, 'replace');
+    onClose();
+  };
   const [time, setTime] = useState(0);
   const [wanted, setPlaying] = useState(true);
   const [speed, setSpeed] = useState('1');
@@ -67,6 +74,7 @@ export default function Playback({ trace, children, onClose }: SlotProps['Playba
   };
   useCommands({
     play: toggle,
+    closePlayback: close,
     stepToken: step('token', 1),
     stepTokenBack: step('token', -1),
     stepTurn: step('turn', 1),
@@ -76,7 +84,8 @@ export default function Playback({ trace, children, onClose }: SlotProps['Playba
   return (
     <>
       <div className="column">{view}</div>
-      <section className="transport" aria-label="Playback">
+      {/* Commands pause while the slider or the speed has the focus. */}
+      <section className="transport" aria-label="Playback" onKeyDown={({ key }) => key === 'Escape' && close()}>
         <div className="timeline">
           {timeline.segments.map(({ kind, start, end }, segment) => (
             <i
@@ -123,7 +132,7 @@ export default function Playback({ trace, children, onClose }: SlotProps['Playba
           <span className="grow clip number muted" title={PACING[timeline.pacing]}>
             {PACING[timeline.pacing]}
           </span>
-          <IconButton icon={X} label="Close playback" onClick={onClose} />
+          <CommandButton id="closePlayback" icon={X} />
         </div>
       </section>
     </>

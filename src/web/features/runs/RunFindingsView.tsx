@@ -1,13 +1,13 @@
 import { useMutation, useQueries } from '@tanstack/react-query';
 import { ChevronDown, ChevronRight } from 'lucide-react';
 import { Fragment, useState } from 'react';
+import { linkParamsOf } from '../../../core/checks/links';
 import type { FindingKind } from '../../../core/checks/report';
 import { withTerm } from '../../../core/runs/filter';
 import type { RunInfo } from '../../../core/runs/run-source';
 import { at, groupBy } from '../../../core/support/lists';
 import { ABSENT, count, integer } from '../../../core/support/words';
 import { Fix, NotCheckedList, SeverityIcon, withCode } from '../../components/findings/FindingText';
-import { paramsOf } from '../../components/findings/navigation';
 import { Link } from '../../components/Link';
 import { queryClient } from '../../data/query-client';
 import { useRunQuery } from '../../data/run-query';
@@ -188,7 +188,12 @@ function Examples({ run, rule, examples }: { run: RunInfo; rule: string; example
     <p key={at(alike, 0).trace}>
       {alike.map(({ trace, finding }) => (
         <Fragment key={trace}>
-          <Link className="mono" to={() => traceUrl(run.id, trace, paramsOf(finding ?? {}))}>
+          <Link
+            className="mono"
+            to={() =>
+              traceUrl(run.id, trace, { view: undefined, find: undefined, ...linkParamsOf(finding ?? { rule }) })
+            }
+          >
             {trace.length === 32 ? trace.slice(0, 8) : trace}
           </Link>{' '}
         </Fragment>

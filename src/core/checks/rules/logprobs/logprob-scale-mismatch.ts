@@ -1,8 +1,9 @@
 import { at, groupBy, sum } from '../../../support/lists';
-import { count, decimal, integer } from '../../../support/words';
+import { count, decimal, integer, signed } from '../../../support/words';
 import type { Facts } from '../../facts';
-import { meanRatio } from '../../mismatch/gap';
+import { meanRatio, worstOf } from '../../mismatch/gap';
 import { beyondChance } from '../../mismatch/shapes';
+import { comparedTurns } from '../../mismatch/turns';
 import { defineRule, type StepFacts, type StepFinding } from '../../rule';
 
 /** Fewer ratios than this do not give a standard error that can be trusted. */
@@ -86,6 +87,18 @@ export const logprobScaleMismatch = defineRule({
     return poolsOf(step).some((pool) => comparedIn(pool) >= FEWEST_TOKENS)
       ? undefined
       : `${FEWEST_TOKENS} sampled tokens with trainer logprobs in one step`;
+  },
+  locate(trace, isSound) {
+    const [worst] = comparedTurns(trace)
+      .filter(({ id }) => isSound(id))
+      .map((turn) => ({ turn, ...worstOf(turn) }))
+      .sort((a, b) => Math.abs(b.delta) - Math.abs(a.delta));
+    if (!worst?.delta) return undefined;
+    return {
+      node: worst.turn.id,
+      offset: at(worst.turn.offsets, worst.index),
+      message: `This rollout's largest difference, trainer minus sampler, is ${signed(worst.delta, 3)}.`,
+    };
   },
   *checkStep(step, thresholds) {
     for (const pool of poolsOf(step)) {
