@@ -1,45 +1,38 @@
 import { ShapeError } from '../support/decode';
+import { type Filter, parseFilter, refuse, requiredParts, type Term, termsIn, type Value } from './filter-syntax';
 
 export type Cell = string | number | boolean | null | undefined;
-/** Reads one column of any row, or is undefined if there is no such column. */
-export type ColumnReader<Row> = (name: string) => ((row: Row) => Cell) | undefined;
 
-export interface Term {
-  /** As written, so that one term can be replaced and the others kept. */
-  text: string;
-  negated: boolean;
-  /** Absent for a bare word. */
-  name?: string;
-  operator: string;
-  value: string;
+export interface FilterColumn {
+  kind: 'number' | 'flag' | 'text';
+  read(row: number): Cell;
+  /** Every word that a text column can hold. Its cells list some of them, separated by spaces. */
+  choices?: string[];
 }
 
-const TERM = /(-(?=\D))?(?:([\p{L}_][\p{L}\p{N}_./-]*)\s*(<=|>=|!=|[<>=:])\s*)?("(?:[^"\\]|\\.)*"|\S*)/gu;
+/** What a filter is asked about. Anything that `column` answers to can be a term's name. */
+export interface FilterTable {
+  rows: number;
+  names: string[];
+  column(name: string): FilterColumn | undefined;
+}
+
+type RowTest = (row: number) => boolean;
+type CellTest = (cell: Cell) => boolean;
+
 const WORD_COLUMNS = ['task', 'id', 'outcome', 'env'];
 
-export function parseFilter(text: string): Term[] {
-  return [...text.matchAll(TERM)]
-    .filter(([whole]) => whole)
-    .map(([whole, minus, name, operator = ':', value = '']) => ({
-      text: whole,
-      negated: Boolean(minus) !== (operator === '!='),
-      name,
-      operator: operator === '!=' ? '=' : operator,
-      value: /^".*"$/.test(value) ? value.slice(1, -1).replace(/\\(.)/g, '$1') : value,
-    }));
-}
+export const quoted = (value: string) =>
+  /^(?!(none|and|or|not)$|.*\.\.)\w[\w./@-]*$/i.test(value) ? value : `"${value.replace(/["\\]/g, '\\$&')}"`;
 
-export const quoted = (value: string) => (/^[\w./-]+$/.test(value) ? value : `"${value.replace(/["\\]/g, '\\$&')}"`);
-
-/** `filter` with `term` in place of whatever it said of the column `name`. */
+/** `filter` with `term` in place of the parts that are about the column `name` alone. */
 export function withTerm(filter: string, name: string, term: string | undefined): string {
-  return [
-    ...parseFilter(filter).flatMap((each) => (each.name === name ? [] : each.text)),
-    ...(term ? [term] : []),
-  ].join(' ');
+  const kept = requiredParts(filter)
+    ?.filter((part) => termsIn(part).some((each) => each.name !== name))
+    .map(({ kind, text }) => (kind === 'or' && term ? `(${text})` : text));
+  return [...(kept ?? [filter]), ...(term ? [term] : [])].join(' ');
 }
 
-const numberIn = (text: string) => (text.trim() ? Number(text.replace('−', '-')) : Number.NaN);
 const COMPARISONS: Record<string, (cell: number, limit: number) => boolean> = {
   '<': (cell, limit) => cell < limit,
   '<=': (cell, limit) => cell <= limit,
@@ -47,31 +40,111 @@ const COMPARISONS: Record<string, (cell: number, limit: number) => boolean> = {
   '>=': (cell, limit) => cell >= limit,
 };
 
+const isMissing: CellTest = (cell) => cell == null;
+
 /** A missing value passes no comparison, since absent is not zero. `none` asks for it. */
-function testOf({ text, operator, value }: Term): (cell: Cell) => boolean {
-  const compare = COMPARISONS[operator];
-  const number = numberIn(value);
-  const [low, high] = value.split('..').map((end, side) => (end ? numberIn(end) : side ? Infinity : -Infinity));
-  if (!value || (compare && Number.isNaN(number)))
-    throw new ShapeError('', `"${text}" needs ${compare ? 'a number' : 'a value'} after ${operator}`);
-  if (compare) return (cell) => typeof cell === 'number' && compare(cell, number);
-  if (value === 'none') return (cell) => cell == null;
-  if (low !== undefined && high !== undefined && low <= high)
-    return (cell) => typeof cell === 'number' && cell >= low && cell <= high;
-  const lowered = value.toLowerCase();
-  return (cell) => {
-    if (typeof cell === 'string') return operator === '=' ? cell === value : cell.toLowerCase().includes(lowered);
-    return typeof cell === 'boolean' ? (cell ? /^(true|yes|1)$/ : /^(false|no|0)$/).test(lowered) : cell === number;
+function numberTest({ text, operator, values }: Term, value: string): CellTest {
+  const numberIn = (written: string) => {
+    const number = written.trim() ? Number(written.replaceAll('−', '-')) : Number.NaN;
+    return Number.isNaN(number) ? refuse(text, `needs a number after ${operator}, not "${written}"`) : number;
   };
+  const compare = COMPARISONS[operator];
+  if (values.length > 1 && (compare || /^0\d\d$/.test(value))) refuse(text, 'needs a number without commas');
+  if (compare) {
+    const limit = numberIn(value);
+    return (cell) => typeof cell === 'number' && compare(cell, limit);
+  }
+  if (value === 'none') return isMissing;
+  const [, from = value, to = value] = /^(.*?)\.\.(.*)$/.exec(value) ?? [];
+  const low = from ? numberIn(from) : -Infinity;
+  const high = to ? numberIn(to) : Infinity;
+  if (low > high) refuse(text, `has a range that runs backwards: write ${to}..${from}`);
+  return (cell) => typeof cell === 'number' && cell >= low && cell <= high;
 }
 
-/** Every term must hold. Throws a `ShapeError` that names a term which cannot be read. */
-export function compileFilter<Row>(text: string, readerOf: ColumnReader<Row>, names: string[]): (row: Row) => boolean {
-  const tests = parseFilter(text).map((term) => {
-    const readers = (term.name ? [term.name] : WORD_COLUMNS).flatMap((name) => readerOf(name) ?? []);
-    if (!readers.length) throw new ShapeError('', `There is no column "${term.name}". There are: ${names.join(', ')}`);
-    const test = testOf(term);
-    return (row: Row) => readers.some((read) => test(read(row))) !== term.negated;
-  });
-  return (row) => tests.every((test) => test(row));
+function flagTest({ text }: Term, value: string): CellTest {
+  const wanted = /^(true|yes|1)$/i.test(value);
+  if (!wanted && !/^(false|no|0)$/i.test(value)) refuse(text, `needs true or false, not "${value}"`);
+  return (cell) => cell === wanted;
 }
+
+function textTest({ text, operator }: Term, value: Value, choices?: string[]): CellTest {
+  if (value.text === 'none' && !value.isQuoted) return isMissing;
+  const lowered = value.text.toLowerCase();
+  const fits = (cell: string) => (operator === ':' ? cell.toLowerCase().includes(lowered) : cell === value.text);
+  if (!choices) return (cell) => typeof cell === 'string' && fits(cell);
+  if (!choices.some(fits)) refuse(text, `needs one of these, not "${value.text}": ${choices.join(', ')}`);
+  return (cell) => typeof cell === 'string' && cell.split(' ').some(fits);
+}
+
+function someRow({ rows }: FilterTable, test: RowTest): boolean {
+  for (let row = 0; row < rows; row++) if (test(row)) return true;
+  return false;
+}
+
+/** Operators, ranges and wildcards that the language lacks. Such text is a mistake, unless some rollout has it. */
+const looksLikeSyntax = ({ text, isQuoted }: Value) =>
+  !isQuoted && /^[^\p{L}\p{N}_-]|[<>=~*&|]|\.\.|["”’),;]$/u.test(text);
+
+function wordTest(term: Term, word: Value, table: FilterTable): RowTest {
+  const fits = textTest({ ...term, operator: ':' }, word);
+  const columns = WORD_COLUMNS.flatMap((name) => table.column(name) ?? []);
+  return (row) => columns.some(({ read }) => fits(read(row)));
+}
+
+function compileWord(term: Term, word: Value, table: FilterTable): RowTest {
+  const test = wordTest(term, word, table);
+  const column = word.isQuoted ? undefined : table.column(word.text);
+  if (!(column || looksLikeSyntax(word)) || someRow(table, test)) return test;
+  if (!column) refuse(term.text, 'is not a term. Put it in quotes to look for this text');
+  const example = { flag: ':true', number: '>0', text: ':word' }[column.kind];
+  return refuse(term.text, `is a column, and needs an operator and a value, as in ${term.text}${example}`);
+}
+
+function compileTerm(term: Term, table: FilterTable): RowTest {
+  const { text, name, operator, values } = term;
+  const [first] = values;
+  if (!first || values.some((value) => !value.text))
+    refuse(text, values.length > 1 ? 'needs a value on each side of a comma, with no space' : 'needs a value');
+  if (name === undefined) return compileWord(term, first, table);
+  const column = table.column(name);
+  if (!column) {
+    // An id or a time can hold a colon.
+    const asWord = wordTest(term, { text, isQuoted: true }, table);
+    if (someRow(table, asWord)) return asWord;
+    throw new ShapeError('', `There is no column "${name}". There are: ${table.names.map(quoted).join(', ')}`);
+  }
+  const { kind, read, choices } = column;
+  const extra = first.isQuoted || kind === 'text' ? undefined : /^[<>=!~:]+/.exec(first.text)?.[0];
+  if (extra) refuse(text, `has no operator "${operator}${extra}". There are: <, <=, >, >=, =, != and :`);
+  if (kind !== 'number' && operator in COMPARISONS) refuse(text, `cannot use ${operator}, as ${name} is not a number`);
+
+  const rowTest = (wanted: Value[]): RowTest => {
+    const tests = wanted.map((value) =>
+      kind === 'text' ? textTest(term, value, choices) : (kind === 'flag' ? flagTest : numberTest)(term, value.text),
+    );
+    return (row) => tests.some((test) => test(read(row)));
+  };
+  let test = rowTest(values);
+  if (kind === 'text' && !choices) {
+    // The commas may be part of the text.
+    const whole = rowTest([{ text: values.map((value) => value.text).join(), isQuoted: true }]);
+    if (values.length > 1 && values.every(({ isQuoted }) => !isQuoted) && someRow(table, whole)) test = whole;
+    if (values.some(looksLikeSyntax) && !someRow(table, test))
+      refuse(
+        text,
+        'matches nothing. Text takes no wildcard, range or further operator; quote it to mean it as written',
+      );
+  }
+  return operator === '!=' ? (row) => !test(row) : test;
+}
+
+function compile(filter: Filter, table: FilterTable): RowTest {
+  if (filter.kind === 'term') return compileTerm(filter, table);
+  const tests = filter.parts.map((part) => compile(part, table));
+  if (filter.kind === 'and') return (row) => tests.every((test) => test(row));
+  return (row) => tests.some((test) => test(row)) === (filter.kind === 'or');
+}
+
+/** Throws a `ShapeError` that quotes the part which cannot be read, or could never hold. */
+export const compileFilter = (text: string, table: FilterTable) => compile(parseFilter(text, table.names), table);

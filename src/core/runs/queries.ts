@@ -1,5 +1,6 @@
+import { RULES } from '../checks/rules';
 import { ShapeError } from '../support/decode';
-import { type Cell, compileFilter } from './filter';
+import { type Cell, compileFilter, type FilterColumn } from './filter';
 import type { RunFindings } from './run-findings';
 import { type GroupRow, type Row, type RowOrder, RUN_COLUMNS } from './run-source';
 import { RowState, type RowTable } from './table';
@@ -48,9 +49,18 @@ export class TableView {
       !this.table.hasFindings(row) ? null : findings.rulesOf(row, name === 'errors' ? 'error' : 'warning').length;
   };
 
+  private column = (name: string): FilterColumn | undefined => {
+    const read = this.reader(name);
+    if (!read) return undefined;
+    if (name === 'finding') return { kind: 'text', read, choices: RULES.map(({ id }) => id) };
+    if (name === 'zeroAdvantage' || this.table.isFlag(name)) return { kind: 'flag', read };
+    return { kind: name === 'id' || this.table.isText(name) ? 'text' : 'number', read };
+  };
+
   filter(text = ''): Int32Array {
     const { table } = this;
-    const passes = compileFilter(text, this.reader, [...RUN_COLUMNS, ...table.metrics]);
+    const names = [...RUN_COLUMNS, ...table.metrics];
+    const passes = compileFilter(text, { rows: table.length, names, column: this.column });
     const states = table.column('state');
     const rows = new Int32Array(table.length);
     let found = 0;

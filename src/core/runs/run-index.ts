@@ -4,7 +4,7 @@ import { at, sum } from '../support/lists';
 import { summarise } from '../trace/summary';
 import type { Trace } from '../trace/trace';
 import { type ByteRange, joinLines } from './files/source';
-import { parseFilter } from './filter';
+import { requiredParts, termsIn } from './filter-syntax';
 import { type FileState, IndexStore, keyOf } from './index-store';
 import { Indexer, SMALL_RUN_BYTES } from './indexer';
 import { openTrace } from './open-trace';
@@ -189,7 +189,8 @@ export class RunIndex implements RunSource {
   }
 
   async matching(filter: string): Promise<string[]> {
-    await (parseFilter(filter).every(({ name = 'id' }) => QUICK_COLUMNS.test(name)) ? this.ready() : this.measured());
+    const terms = requiredParts(filter)?.flatMap(termsIn) ?? [];
+    await (terms.every(({ name = 'id' }) => QUICK_COLUMNS.test(name)) ? this.ready() : this.measured());
     return Array.from(this.view.filter(filter), (row) => at(this.store.table.ids, row));
   }
 

@@ -1,6 +1,7 @@
 import { CircleHelp, ListFilter, X } from 'lucide-react';
 import { Popover } from 'radix-ui';
 import { type KeyboardEvent, useEffect, useRef, useState } from 'react';
+import { quoted } from '../../../core/runs/filter';
 import { RUN_COLUMNS, type RunInfo } from '../../../core/runs/run-source';
 import { useCommands } from '../../components/commands/handlers';
 import { setParams } from '../../data/url';
@@ -11,10 +12,13 @@ const PAUSE_MS = 300;
 const SYNTAX = [
   ['reward<0.5', 'Compare with <, <=, >, >=, = or !='],
   ['step:10..20', 'A range, ends included; either may be left out'],
+  ['step:3,4', 'Any of these'],
   ['outcome:time', 'Text that contains this; = for all of it'],
   ['truncated:true', 'A flag'],
   ['reward:none', 'No value'],
   ['-env:math', 'Leave out what matches'],
+  ['a or (b and not c)', 'Combine terms'],
+  ['"pass rate">0', 'Quote a name or text that has spaces'],
 ] as const;
 
 export function FilterBox({ run, filter, isInvalid }: { run: RunInfo; filter: string; isInvalid: boolean }) {
@@ -29,8 +33,8 @@ export function FilterBox({ run, filter, isInvalid }: { run: RunInfo; filter: st
   };
   // biome-ignore lint/correctness/useExhaustiveDependencies: `apply` reads nothing that changes
   useEffect(() => {
-    // A term that ends at its operator is still being written, and is not worth an error.
-    if (draft === undefined || /[<>=:!]\s*$/.test(draft)) return;
+    // A term that ends at its operator, a comma or a joining word is still being written, and is not worth an error.
+    if (draft === undefined || /([<>=:!,(&|]|(^|\s)(and|or|not|-))\s*$/i.test(draft)) return;
     const timer = setTimeout(() => apply(draft), PAUSE_MS);
     return () => clearTimeout(timer);
   }, [draft]);
@@ -39,7 +43,7 @@ export function FilterBox({ run, filter, isInvalid }: { run: RunInfo; filter: st
     if (key === 'Escape') input.current?.blur();
   };
   const begin = (name: string) => {
-    setDraft(`${text.trim()} ${name}:`.trimStart());
+    setDraft(`${text.trim()} ${quoted(name)}:`.trimStart());
     input.current?.focus();
   };
   return (

@@ -1,4 +1,5 @@
-import { parseFilter, withTerm } from '../../../../core/runs/filter';
+import { withTerm } from '../../../../core/runs/filter';
+import { requiredParts } from '../../../../core/runs/filter-syntax';
 import type { RunSteps } from '../../../../core/runs/run-source';
 
 /** The first and last step, both included. */
@@ -16,9 +17,10 @@ export function withRange(filter: string, { axis, width }: RunSteps, range: Step
 export function rangeIn(filter: string, axis: RunSteps['axis']): StepRange | undefined {
   let first = -Infinity;
   let last = Infinity;
-  for (const { name, negated, operator, value } of parseFilter(filter)) {
-    if (name !== axis || negated) continue;
-    const [from = '', to = from] = value.split('..');
+  for (const part of requiredParts(filter) ?? []) {
+    if (part.kind !== 'term' || part.name !== axis || part.operator === '!=' || part.values.length > 1) continue;
+    const { operator, values } = part;
+    const [from = '', to = from] = values[0]?.text.split('..') ?? [];
     if (from && !operator.startsWith('<')) first = Math.max(first, Number(from) + Number(operator === '>'));
     if (to && !operator.startsWith('>')) last = Math.min(last, Number(to) - Number(operator === '<'));
   }
