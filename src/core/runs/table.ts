@@ -165,7 +165,7 @@ export class RowTable {
     };
   }
 
-  isFlag = (name: string) => FLAGS.some((flag) => flag === name);
+  isFlag = (name: string) => includes(FLAG_COLUMNS, name);
   isText = (name: string) => includes(TEXT_COLUMNS, name);
 
   /** Reads a column as the user knows it. A metric answers to its bare name too. */
