@@ -1,8 +1,6 @@
-import Anthropic from '@anthropic-ai/sdk';
-import OpenAI from 'openai';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { Sequence } from '../../core/trace/sequence';
-import { capture } from '../../testing/captures';
+import { anthropic, anthropicLoop, common, openAiLoop, question } from '../../testing/clients';
 import { launchLlama } from '../../testing/processes';
 import { proxied, user } from '../../testing/proxy';
 
@@ -11,46 +9,6 @@ beforeAll(async () => {
   llama = await launchLlama();
 });
 afterAll(() => llama.stop());
-
-const common = { model: 'tiny-qwen3', max_tokens: 40, temperature: 0 };
-const question = user('Weather in Paris?');
-const anthropic = (baseURL) => new Anthropic({ baseURL, apiKey: 'none', maxRetries: 0, timeout: 60_000 }).messages;
-
-async function openAiLoop(base) {
-  const { completions } = new OpenAI({ baseURL: `${base}/v1`, apiKey: 'none', maxRetries: 0 }).chat;
-  const ask = (messages) =>
-    completions.stream({ ...common, tools: capture('llama/chat-tool').request.tools, messages }).finalChatCompletion();
-  const { message } = (await ask([question])).choices[0];
-  const [call] = message.tool_calls;
-  expect([call.function.name, JSON.parse(call.function.arguments)]).toEqual(['get_weather', { city: 'Paris' }]);
-  const second = await ask([
-    question,
-    { role: 'assistant', tool_calls: message.tool_calls },
-    { role: 'tool', tool_call_id: call.id, content: '18 degrees' },
-  ]);
-  expect(second.choices[0].finish_reason).toBeTruthy();
-}
-
-async function anthropicLoop(base) {
-  const ask = (messages) =>
-    anthropic(base)
-      .stream({ ...common, tools: capture('llama/messages-stream-tool').request.tools, messages })
-      .finalMessage();
-  const { content, stop_reason } = await ask([question]);
-  expect([stop_reason, content]).toMatchObject([
-    'tool_use',
-    [
-      { type: 'thinking', thinking: 'Use the tool.\n' },
-      { type: 'tool_use', name: 'get_weather', input: { city: 'Paris' } },
-    ],
-  ]);
-  const second = await ask([
-    question,
-    { role: 'assistant', content },
-    user([{ type: 'tool_result', tool_use_id: content[1].id, content: '18 degrees' }]),
-  ]);
-  expect(second.stop_reason).toBeTruthy();
-}
 
 describe.each([
   ['OpenAI', openAiLoop, {}],

@@ -1,0 +1,47 @@
+// The official clients, talking to the tiny Qwen3 on any real server.
+import Anthropic from '@anthropic-ai/sdk';
+import OpenAI from 'openai';
+import { expect } from 'vitest';
+import { capture } from './captures';
+import { user } from './proxy';
+
+export const common = { model: 'tiny-qwen3', max_tokens: 40, temperature: 0 };
+export const question = user('Weather in Paris?');
+export const anthropic = (baseURL) =>
+  new Anthropic({ baseURL, apiKey: 'none', maxRetries: 0, timeout: 60_000 }).messages;
+
+export async function openAiLoop(base) {
+  const { completions } = new OpenAI({ baseURL: `${base}/v1`, apiKey: 'none', maxRetries: 0 }).chat;
+  const ask = (messages) =>
+    completions.stream({ ...common, tools: capture('llama/chat-tool').request.tools, messages }).finalChatCompletion();
+  const { message } = (await ask([question])).choices[0];
+  const [call] = message.tool_calls;
+  expect([call.function.name, JSON.parse(call.function.arguments)]).toEqual(['get_weather', { city: 'Paris' }]);
+  const second = await ask([
+    question,
+    { role: 'assistant', tool_calls: message.tool_calls },
+    { role: 'tool', tool_call_id: call.id, content: '18 degrees' },
+  ]);
+  expect(second.choices[0].finish_reason).toBeTruthy();
+}
+
+export async function anthropicLoop(base) {
+  const ask = (messages) =>
+    anthropic(base)
+      .stream({ ...common, tools: capture('llama/messages-stream-tool').request.tools, messages })
+      .finalMessage();
+  const { content, stop_reason } = await ask([question]);
+  expect([stop_reason, content]).toMatchObject([
+    'tool_use',
+    [
+      { type: 'thinking', thinking: 'Use the tool.\n' },
+      { type: 'tool_use', name: 'get_weather', input: { city: 'Paris' } },
+    ],
+  ]);
+  const second = await ask([
+    question,
+    { role: 'assistant', content },
+    user([{ type: 'tool_result', tool_use_id: content[1].id, content: '18 degrees' }]),
+  ]);
+  expect(second.stop_reason).toBeTruthy();
+}
