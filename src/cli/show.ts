@@ -70,6 +70,11 @@ function describeInWords(trace: Trace, vocabulary: Vocabulary | undefined): stri
       const where = [`node ${fork.node}`, describeForkToken(fork)].filter(Boolean).join(', ');
       return `  fork at ${where}: ${forkLabel(fork)}`;
     }),
-    ...(said ? [`  reply: ${JSON.stringify(ellipsis(said, 100))}`] : []),
+    ...(said
+      ? [`  reply${reply.decoded ? ', decoded from its ids' : ''}: ${JSON.stringify(ellipsis(said, 100))}`]
+      : []),
+    ...(reply?.decoded === false
+      ? ['  reply: only ids, and no tokenizer that fits them. Name one with --tokenizer.']
+      : []),
   ].join('\n');
 }

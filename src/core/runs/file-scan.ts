@@ -68,7 +68,6 @@ export class FileScan {
     const crc32 = reader.direct && store.platform.crc32;
     state.ends = undefined;
     state.countsRecords = reader.countsRecords;
-    state.isSearchable = reader.contiguous;
     this.related = await store.relatedToFile(this.file);
     for await (const records of reader.records(state.scannedTo)) {
       for (const record of records) {
@@ -111,7 +110,6 @@ export class FileScan {
     const trace = this.spread.get(key) ?? { line, ranges: [] };
     trace.ranges.push(range);
     this.spread.set(key, trace);
-    this.state.isSearchable = false;
     this.linesWithoutRecord = 0;
   }
 

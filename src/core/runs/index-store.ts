@@ -31,8 +31,6 @@ export interface FileState {
   /** A record that belongs to all the later ones. */
   header?: ByteRange;
   countsRecords?: boolean;
-  /** Its rows' text stands in it literally and in order, so a search can look through its bytes. */
-  isSearchable?: boolean;
   tentative?: boolean;
   hasRecords?: boolean;
   /** A provisional entry is about an unfinished last line, which is read again when the file grows. */
@@ -171,14 +169,14 @@ export class IndexStore {
   rangeOf = (row: number): ByteRange => [this.table.number('start', row), this.table.number('end', row)];
 
   /** `own` spares reading the row's record again, if the caller has it. */
-  async recordOf(row: number, own?: Uint8Array): Promise<TraceRecord> {
+  async recordOf(row: number): Promise<TraceRecord> {
     const { table } = this;
     const file = table.number('file', row);
     const line = table.number('line', row);
     const slot = table.number('slot', row);
     const { countsRecords } = at(this.files, file);
     const ranges = [...(this.lineRanges.get(row) ?? [this.rangeOf(row)])];
-    const bytes = own ?? (await readRanges(await this.readerOf(file), ranges));
+    const bytes = await readRanges(await this.readerOf(file), ranges);
     const related = await this.relatedToFile(file);
     for (const [other, ...range] of this.related.get(at(table.ids, row)) ?? [])
       related.push(await (await this.readerOf(other)).read(...range));

@@ -1,25 +1,27 @@
 import { reportOn } from '../checks/explain';
 import type { RunReport, TraceContext, TraceReport } from '../checks/report';
 import { at, sum } from '../support/lists';
+import { Vocabulary } from '../tokenizer/vocabulary';
 import { summarise } from '../trace/summary';
 import type { Trace } from '../trace/trace';
 import { type ByteRange, joinLines } from './files/source';
 import { requiredParts, termsIn } from './filter-syntax';
 import { type FileState, IndexStore, keyOf } from './index-store';
 import { Indexer, SMALL_RUN_BYTES } from './indexer';
-import { openTrace } from './open-trace';
+import { type FindModel, openTrace, openTraces } from './open-trace';
 import type { Platform } from './platform';
 import type { TableView } from './queries';
 import { QueryCache } from './query-cache';
 import { type RunFile, type RunFiles, readRunSettings } from './run-files';
 import { withPeers } from './run-findings';
 import type { RowOrder, RunInfo, RunSource, Skipped, TraceRecord } from './run-source';
-import { searchRows } from './search';
+import { searchTraces } from './search';
 import { countRows, stepsOf, tasksOf } from './statistics';
 import { RowState } from './table';
 import { throttled } from './watch';
 
 const SKIPPED_LISTED = 1000;
+const LENT_TOKENIZERS_KEPT = 2;
 const SHORTEST_POLL_MS = 1000;
 /** A writer with a buffer can leave half a line for as long as a training step takes. */
 const LONGEST_WRITER_PAUSE_MS = 10 * 60_000;
@@ -32,6 +34,7 @@ export class RunIndex implements RunSource {
   private readonly indexer: Indexer;
   private reading?: Promise<void>;
   private indexed = false;
+  private lent: { key: string; model: string; vocabulary: Vocabulary }[] = [];
   private readonly openedAt = Date.now();
   private unreadConfigs: Skipped[] = [];
   private readonly queries: QueryCache;
@@ -197,19 +200,37 @@ export class RunIndex implements RunSource {
   steps = async (filter: string) => stepsOf(this.view, filter);
   tasks = async (filter: string) => tasksOf(this.view, filter);
 
-  async search(query: string, filter: string, from: number) {
-    const searching = searchRows(
-      this.store,
-      this.view.filter(filter),
-      query,
-      from,
-      this.indexer.bytesTotal < SMALL_RUN_BYTES,
-    );
-    const page = await this.indexer.pauseFor(searching);
-    if (page.next !== null || this.indexed) return page;
+  async lendTokenizer(key: string, model: string, table: Uint8Array): Promise<void> {
+    const others = this.lent.filter((each) => each.key !== key);
+    this.lent = [{ key, model, vocabulary: new Vocabulary(table) }, ...others].slice(0, LENT_TOKENIZERS_KEPT);
+  }
+
+  async search(query: string, filter: string, from: number, tokenizer?: string) {
+    const { table, settings, platform } = this.store;
+    const lent = this.lent.find(({ key }) => key === tokenizer);
+    if (tokenizer && !lent) throw new Error('The run no longer has the tokenizer that this search began with.');
+    const findModel: FindModel = async (name) =>
+      lent?.model === (name ?? '')
+        ? { vocabulary: lent.vocabulary }
+        : ((await platform.checker?.findModel(name)) ?? {});
+    const rows = this.view.filter(filter);
+    const left = rows.filter((row) => row >= from);
+    const ids = (function* () {
+      for (const row of left) yield at(table.ids, row);
+    })();
+    const known = table.length;
+    const wasIndexed = this.indexed;
+    const traces = openTraces(this, { id: this.id, settings }, ids, findModel);
+    const { searched, ...found } = await this.indexer.pauseFor(searchTraces(traces, query));
+    const page = {
+      ...found,
+      next: left[searched] ?? null,
+      progress: 1 - (left.length - searched) / (rows.length || 1),
+    };
+    if (page.next !== null || wasIndexed) return page;
     // The search has caught up with the scan.
-    const next = Math.max(from, this.store.table.length);
-    await this.nextRows();
+    const next = Math.max(from, known);
+    if (!this.indexed) await this.nextRows();
     return { ...page, next, progress: this.indexer.bytesRead / this.indexer.bytesTotal };
   }
 

@@ -196,8 +196,11 @@ export interface SearchHit {
   step: number | null;
   node: number;
   role: string;
-  /** Known for ids. For text the page finds the token, since that takes a tokenizer. */
+  branch: number;
+  /** Of the first token. Absent for text that is in the message and not in its tokens. */
   offset?: number;
+  /** Of the last token, along `branch`. */
+  lastPosition?: number;
   /** How often it occurs in this message. */
   count: number;
   before: string;
@@ -208,6 +211,8 @@ export interface SearchHit {
 /** The hits from one short stretch of searching. */
 export interface SearchPage {
   hits: SearchHit[];
+  /** The rollouts that could hold the query without a hit. */
+  unsearched: { trace: string; cause: string }[];
   /** Where to go on from; null at the end. */
   next: number | null;
   /** From 0 to 1. */
@@ -223,8 +228,10 @@ export interface RunSource {
   matching(filter: string): Promise<string[]>;
   steps(filter: string): Promise<RunSteps>;
   tasks(filter: string): Promise<TaskStats[]>;
-  /** Finds exact text, or ids written as `#151645 198`, in the rollouts that pass `filter`. The first `from` is 0. */
-  search(query: string, filter: string, from: number): Promise<SearchPage>;
+  /** Runs `findInTrace` on the rollouts that pass `filter`. The first `from` is 0. `tokenizer` is the key of a lent one. */
+  search(query: string, filter: string, from: number, tokenizer?: string): Promise<SearchPage>;
+  /** Gives searches the page's tokenizer for the rollouts that name `model`, since it may be a file only the page has. */
+  lendTokenizer(key: string, model: string, table: Uint8Array): Promise<void>;
   findings(filter: string): Promise<RunReport>;
   /** One rollout's findings, as the run's own checks made them. */
   check(traceId: string): Promise<TraceReport>;

@@ -5,9 +5,10 @@ import { describe, expect, test } from 'vitest';
 import { exampleLines, exampleTrace, QWEN3_TOKENIZER, qwen3, read } from '../../testing/fixtures';
 import { concatBytes, fromUtf8, toUtf8 } from '../support/bytes';
 import { clustersOf } from '../text/clusters';
+import { findInTrace } from '../text/find';
 import { findMismatch } from '../text/fit';
 import { glyphsOf, inlineLabel } from '../text/glyphs';
-import { SequenceFinder, textOf } from '../text/sequence-text';
+import { textOf } from '../text/sequence-text';
 import { Sequence } from '../trace/sequence';
 import { readTokenizerJson } from './tokenizer-json';
 import { splitValid } from './utf8';
@@ -100,7 +101,11 @@ test('splitting any bytes into text and leftovers loses nothing', () => {
 test('find crosses token and message boundaries, ignores case, and takes ids', () => {
   const sequence = Sequence.ofBranch(exampleTrace('reasoning_dropped'), 0);
   const found = (query) =>
-    new SequenceFinder(sequence, qwen3()).find(query).map((range) => textOf(sequence, range, qwen3()));
+    findInTrace(sequence.trace, query, qwen3()).flatMap((match) =>
+      match.ends
+        .filter(({ node }) => sequence.spanOf(node))
+        .map(({ position }) => textOf(sequence, { start: sequence.positionOf(match), end: position + 1 }, qwen3())),
+    );
   expect(found('CONCISE assistant')).toEqual([' concise assistant']);
   expect(found('↵<|im_start|>user')).toEqual(['\n<|im_start|>user']);
   expect(found('#151645, 198')).toEqual(['<|im_end|>\n', '<|im_end|>\n']);

@@ -1,5 +1,6 @@
 import { at, sum } from '../support/lists';
 import type { Vocabulary } from '../tokenizer/vocabulary';
+import { decodeMessage } from './decoded';
 import { countForks, findForks } from './forks';
 import { countBranches } from './graph';
 import { messageText } from './message';
@@ -100,16 +101,18 @@ export function describeTrace(trace: Trace, vocabulary?: Vocabulary) {
     nodes: trace.nodes.length,
     branches: countBranches(trace),
     forks: findForks(trace, vocabulary).map(({ cause, node, offset }) => ({ cause, node, offset })),
-    reply: describeReply(trace),
+    reply: describeReply(trace, vocabulary),
   };
 }
 
-function describeReply(trace: Trace) {
+function describeReply(trace: Trace, vocabulary: Vocabulary | undefined) {
   const node = trace.nodes.findLastIndex(({ sampled }) => sampled);
   if (node < 0) return null;
   const { message } = at(trace.nodes, node);
+  const decoded = decodeMessage(at(trace.nodes, node), vocabulary);
   return {
-    text: messageText(message),
+    text: decoded?.text ?? messageText(message),
+    ...(decoded && { decoded: decoded.text !== undefined }),
     reasoning: message.reasoning ?? null,
     toolCalls: (message.toolCalls ?? []).map(({ id, name, arguments: text }) => ({ id, name, arguments: text })),
     finishReason: callOf(trace, node)?.finishReason ?? null,

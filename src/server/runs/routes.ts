@@ -56,9 +56,18 @@ export function runRoutes(
       return c.json(await (await runOf(c)).context(trace, model));
     })
     .post('/:run/recheck', async (c) => c.json((await (await runOf(c)).recheck()) ?? {}))
-    .get('/:run/search', query(z.object({ query: z.string(), filter, from: start })), async (c) => {
-      const { query, filter, from } = c.req.valid('query');
-      return c.json(await (await runOf(c)).search(query, filter, from));
+    .get(
+      '/:run/search',
+      query(z.object({ query: z.string(), filter, from: start, tokenizer: z.optional(z.string()) })),
+      async (c) => {
+        const { query, filter, from, tokenizer } = c.req.valid('query');
+        return c.json(await (await runOf(c)).search(query, filter, from, tokenizer));
+      },
+    )
+    .put('/:run/tokenizer', query(z.object({ key: z.string(), model: z.string() })), async (c) => {
+      const { key, model } = c.req.valid('query');
+      await (await runOf(c)).lendTokenizer(key, model, new Uint8Array(await c.req.arrayBuffer()));
+      return c.json({});
     })
     .get('/:run/export/:ticket', (c) => c.json(exportReport(c.req.param('ticket'))))
     .get('/:run/export', async (c) =>

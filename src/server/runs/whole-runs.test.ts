@@ -246,7 +246,7 @@ describe('a run too large to parse at once', () => {
     expect(reward().json()).toMatchObject([{ id: 'b', reward: 7 }]);
   });
 
-  test('is searched through its bytes, for text however it is escaped and for ids', async () => {
+  test('is searched for text however it is escaped and for ids', async () => {
     const text = 'naïve "quote"\n';
     const said = (id) => {
       const episode = small(id);

@@ -18,7 +18,11 @@ function serverRun(id: string): RunSource {
     matching: (filter) => json(run.matching.$get({ param, query: { filter } })),
     steps: (filter) => json(run.steps.$get({ param, query: { filter } })),
     tasks: (filter) => json(run.tasks.$get({ param, query: { filter } })),
-    search: (query, filter, from) => json(run.search.$get({ param, query: { query, filter, from } })),
+    search: (query, filter, from, tokenizer) =>
+      json(run.search.$get({ param, query: { query, filter, from, tokenizer } })),
+    async lendTokenizer(key, model, table) {
+      await run.tokenizer.$put({ param, query: { key, model } }, { init: { body: table.slice() } });
+    },
     findings: (filter) => json(run.findings.$get({ param, query: { filter } })),
     check: (trace) => json(run.check.$get({ param, query: { trace } })),
     context: (trace, model) => json(run.context.$get({ param, query: { trace, model } })),

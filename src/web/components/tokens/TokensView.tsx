@@ -1,8 +1,8 @@
 import './tokens.css';
 import { Pilcrow } from 'lucide-react';
-import { useDeferredValue, useEffect, useMemo } from 'react';
+import { useEffect, useMemo } from 'react';
 import { at } from '../../../core/support/lists';
-import { MAX_MATCHES, SequenceFinder } from '../../../core/text/sequence-text';
+import { placeOf } from '../../../core/text/find';
 import { togglePreference, usePreferences } from '../../data/preferences';
 import { setParams, useParam } from '../../data/url';
 import { Button, Select } from '../../ui/controls';
@@ -10,8 +10,8 @@ import { EmptyState } from '../../ui/feedback';
 import { CommandButton } from '../commands/CommandButton';
 import { runCommand, useCommands } from '../commands/handlers';
 import { tooltipOf } from '../commands/table';
-import { FindBox } from '../trace/FindBox';
-import { selectPosition } from '../trace/selection';
+import { FindBox, handOverFind } from '../trace/FindBox';
+import { useFind } from '../trace/use-find';
 import type { TraceViewProps } from '../trace/view-props';
 import { CopyMenu } from './CopyMenu';
 import { Legend } from './Legend';
@@ -19,7 +19,7 @@ import { scalesFor } from './scales';
 import { TokenList } from './TokenList';
 
 export function TokensView(props: TraceViewProps) {
-  const { trace, selection, vocabulary, live } = props;
+  const { trace, selection, live } = props;
   const { sequence, branch } = selection;
   const scales = useMemo(() => scalesFor(trace, branch), [trace, branch]);
   const colour = useParam('colour');
@@ -30,27 +30,28 @@ export function TokensView(props: TraceViewProps) {
     toggleSpaces: () => togglePreference('markSpaces'),
   });
 
-  const query = useDeferredValue(useParam('find') ?? '');
-  const finder = useMemo(() => new SequenceFinder(sequence, vocabulary), [sequence, vocabulary]);
-  const matches = useMemo(() => finder.find(query), [finder, query]);
-  const matched = useMemo(
-    () =>
-      matches.length
-        ? new Set(matches.flatMap(({ start, end }) => Array.from({ length: end - start }, (_, i) => start + i)))
-        : undefined,
-    [matches],
-  );
+  const { matches, stops, box, select } = useFind(props);
+  const matched = useMemo(() => {
+    const positions = matches.flatMap(({ node, offset = 0, ends }) => {
+      const start = sequence.positionOf({ node, offset });
+      const end = ends.find((each) => sequence.spanOf(each.node));
+      return end && start !== undefined ? Array.from({ length: end.position + 1 - start }, (_, i) => start + i) : [];
+    });
+    return positions.length ? new Set(positions) : undefined;
+  }, [matches, sequence]);
+  const cursor = selection.range ? sequence.addressAt(selection.range.start) : undefined;
+  const goTo = (stop: number) => {
+    if (!at(stops, stop).ends.length) handOverFind();
+    select(at(stops, stop));
+  };
 
-  // A search of the run knows the message but not the token, which takes a tokenizer.
+  // A link with `find` may name a message and leave out the token.
   const node = useParam('node');
   const offset = useParam('offset');
-  const seeksMatch = node !== undefined && offset === undefined;
-  const sought = seeksMatch
-    ? matches.find(({ start }) => start >= (selection.span?.start ?? 0) && start < (selection.span?.end ?? 0))
-    : undefined;
+  const sought = offset === undefined ? matches.find((match) => match.node === node && match.ends.length) : undefined;
   useEffect(() => {
-    if (sought) selectPosition(selection, sought.start, 'replace', sought.end - 1);
-  }, [sought, selection]);
+    if (sought) select(sought);
+  });
 
   if (!sequence.length && !live) {
     return (
@@ -73,13 +74,7 @@ export function TokensView(props: TraceViewProps) {
           options={scales.map(({ id, label }) => [id, label] as const)}
           onChange={(id) => setParams({ colour: id }, 'replace')}
         />
-        <FindBox
-          placeholder="Find text or #id"
-          matches={matches.map((match) => match.start)}
-          capped={matches.length === MAX_MATCHES}
-          cursor={selection.range?.start}
-          onGo={(match) => selectPosition(selection, at(matches, match).start, 'replace', at(matches, match).end - 1)}
-        />
+        <FindBox placeholder="Find text or #id" {...box} cursor={cursor && placeOf(cursor)} onGo={goTo} />
         <CommandButton id="toggleSpaces" icon={Pilcrow} aria-pressed={markSpaces} />
         <CopyMenu {...props} />
       </div>

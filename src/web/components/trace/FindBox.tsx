@@ -1,5 +1,5 @@
 import { ChevronDown, ChevronUp } from 'lucide-react';
-import { type KeyboardEvent, useRef } from 'react';
+import { type KeyboardEvent, useEffect, useRef } from 'react';
 import { integer } from '../../../core/support/words';
 import { setParams, useParam } from '../../data/url';
 import { IconButton, TextInput } from '../../ui/controls';
@@ -11,15 +11,27 @@ interface FindBoxProps {
   matches: number[];
   /** There are more matches than are listed. */
   capped?: boolean;
+  /** Some tokens have no text to look in. */
+  undecoded?: boolean;
   cursor: number | undefined;
   onGo(match: number): void;
 }
 
+/** A match can lie in another view, whose box then takes over the keyboard. */
+let isHandingOver = false;
+export function handOverFind(): void {
+  isHandingOver = true;
+}
+
 /** The browser's own find sees only what is mounted, so each virtualised view has this one. */
-export function FindBox({ placeholder, matches, capped, cursor = -1, onGo }: FindBoxProps) {
+export function FindBox({ placeholder, matches, capped, undecoded, cursor = -1, onGo }: FindBoxProps) {
   const query = useParam('find') ?? '';
   const input = useRef<HTMLInputElement>(null);
   useCommands({ find: () => input.current?.select() });
+  useEffect(() => {
+    if (isHandingOver) input.current?.focus();
+    isHandingOver = false;
+  }, []);
   const step = (direction: 1 | -1) => {
     const found =
       direction > 0 ? matches.findIndex((start) => start > cursor) : matches.findLastIndex((start) => start < cursor);
@@ -45,6 +57,7 @@ export function FindBox({ placeholder, matches, capped, cursor = -1, onGo }: Fin
         <>
           <output className="muted">
             {!matches.length ? 'no match' : current ? `${integer(current)} of ${total}` : `${total} found`}
+            {undecoded && ' (ids not decoded)'}
           </output>
           <IconButton icon={ChevronUp} label="Previous match" disabled={!matches.length} onClick={() => step(-1)} />
           <IconButton icon={ChevronDown} label="Next match" disabled={!matches.length} onClick={() => step(1)} />

@@ -2,6 +2,7 @@ import { lazy, type ReactNode, Suspense, useState } from 'react';
 import { indentJson } from '../../../core/support/indent-json';
 import { asString, dig, tryParseJson } from '../../../core/support/json';
 import { count, ellipsis } from '../../../core/support/words';
+import { textPattern } from '../../../core/text/find';
 import type { ContentPart, Message, ToolCall } from '../../../core/trace/message';
 import { LinkButton } from '../../ui/controls';
 import { CodeBlock } from '../../ui/layout';
@@ -18,7 +19,11 @@ interface Reading {
   live?: boolean;
 }
 
-export function MessageBody({ message, ...reading }: Reading & { message: Message }) {
+export function MessageBody({
+  message,
+  emptyNote = '(empty)',
+  ...reading
+}: Reading & { message: Message; emptyNote?: string }) {
   const { content, reasoning, toolCalls = [], providerState = [] } = message;
   const parts: ContentPart[] = typeof content !== 'string' ? content : content ? [{ type: 'text', text: content }] : [];
   const isOutput = message.role === 'tool';
@@ -44,7 +49,7 @@ export function MessageBody({ message, ...reading }: Reading & { message: Messag
         <Opaque key={position} value={item} />
       ))}
       {!reasoning && !parts.length && !toolCalls.length && !reading.live && (
-        <span className="small muted">(empty)</span>
+        <span className="small muted">{emptyNote}</span>
       )}
     </div>
   );
@@ -55,7 +60,7 @@ function Call({ call, ...reading }: Reading & { call: ToolCall }) {
   return (
     <div className="tool-call mono">
       <h3 className="row">
-        <span>{call.name || '(no name)'}</span>
+        <span>{highlight(call.name, reading.query) || '(no name)'}</span>
         <span className="clip muted">{call.id}</span>
         {!isJson && <span className="tone-warning">not valid JSON</span>}
       </h3>
@@ -76,7 +81,7 @@ export function Opaque({ value, label }: { value: unknown; label?: string }) {
 
 function Text({ text, markdown, query, live }: Reading & { text: string }) {
   const [unfolded, setUnfolded] = useState(false);
-  const hidesMatch = query !== '' && text.toLowerCase().includes(query.toLowerCase(), FOLDED_LENGTH - query.length);
+  const hidesMatch = query !== '' && textPattern(query).test(text.slice(Math.max(0, FOLDED_LENGTH - query.length)));
   const folded = text.length > FOLDED_LENGTH * 1.25 && !unfolded && !hidesMatch;
   const shown = !folded ? text : live ? `…${text.slice(-FOLDED_LENGTH)}` : ellipsis(text, FOLDED_LENGTH);
   const plain = <p className="prose">{highlight(shown, query)}</p>;
@@ -99,7 +104,7 @@ function Text({ text, markdown, query, live }: Reading & { text: string }) {
 }
 
 function highlight(text: string, query: string): ReactNode {
-  if (!query) return text;
-  const pattern = new RegExp(`(${query.replace(/[.*+?^${}()|[\]\\]/g, '\\$&')})`, 'i');
+  if (!query || !text) return text;
+  const pattern = new RegExp(`(${textPattern(query).source})`);
   return text.split(pattern).map((piece, position) => (position % 2 ? <mark key={position}>{piece}</mark> : piece));
 }

@@ -1,11 +1,14 @@
-import { useDeferredValue, useMemo } from 'react';
+import { useMemo } from 'react';
 import type { Params } from '../../../core/links/url-schema';
 import { at } from '../../../core/support/lists';
 import { count } from '../../../core/support/words';
+import { textPattern } from '../../../core/text/find';
+import { vocabularyIfFits } from '../../../core/text/fit';
+import { decodeMessage } from '../../../core/trace/decoded';
 import { messageText, wholeText } from '../../../core/trace/message';
-import { callOf } from '../../../core/trace/trace';
+import { callOf, shownFinishReason } from '../../../core/trace/trace';
 import { togglePreference, usePreferences } from '../../data/preferences';
-import { useParam } from '../../data/url';
+import { setParams } from '../../data/url';
 import { CopyButton } from '../../ui/clipboard';
 import { Checkbox, LinkButton } from '../../ui/controls';
 import { VirtualList } from '../../ui/VirtualList';
@@ -15,23 +18,18 @@ import { isRenderedReply, roleLabel } from './describe';
 import { FindBox } from './FindBox';
 import { MessageBody, Opaque } from './MessageBody';
 import { selectAddress, startOfReply } from './selection';
+import { useFind } from './use-find';
 import type { TraceViewProps } from './view-props';
 
-export default function MessagesView({ trace, selection, live }: TraceViewProps) {
+export default function MessagesView(props: TraceViewProps) {
+  const { trace, selection, live, vocabulary } = props;
+  const fitting = useMemo(() => vocabularyIfFits(trace, vocabulary), [trace, vocabulary]);
   const { sequence, branch, span: selected } = selection;
   const { spans } = sequence;
   const markdown = usePreferences((preferences) => preferences.markdown);
   useCommands({ toggleMarkdown: () => togglePreference('markdown') });
-  const query = useDeferredValue(useParam('find') ?? '');
-  const matches = useMemo(
-    () =>
-      query
-        ? spans.flatMap(({ node }, step) =>
-            wholeText(node.message).toLowerCase().includes(query.toLowerCase()) ? step : [],
-          )
-        : [],
-    [spans, query],
-  );
+  const find = useFind(props, ({ node }) => node);
+  const { query, stops } = find;
   const current = selected ? spans.indexOf(selected) : live ? spans.length - 1 : undefined;
   const select = (step: number, view?: Params['view']) =>
     selectAddress(startOfReply(trace, at(spans, step).nodeId), branch, 'push', view);
@@ -45,19 +43,23 @@ export default function MessagesView({ trace, selection, live }: TraceViewProps)
         </Checkbox>
         <FindBox
           placeholder="Find in messages"
-          matches={matches}
-          cursor={current}
-          onGo={(match) => select(at(matches, match))}
+          {...find.box}
+          cursor={selected?.nodeId}
+          onGo={(stop) => find.select(at(stops, stop))}
         />
       </div>
       <VirtualList label="Messages" count={spans.length} estimatedHeight={90} current={current}>
         {(step) => {
           const { node, nodeId, start, end } = at(spans, step);
           const call = callOf(trace, nodeId);
+          const decoded = live && step === spans.length - 1 ? undefined : decodeMessage(node, fitting);
+          const message = decoded?.text ? { ...node.message, content: decoded.text } : node.message;
+          const match = stops.find((stop) => stop.node === nodeId);
           const notes = [
+            decoded?.text && 'decoded from its ids',
             node.message.toolCallId && `answers ${node.message.toolCallId}`,
             isRenderedReply(node) && 'not sampled',
-            call?.finishReason,
+            shownFinishReason(call),
           ];
           return (
             <>
@@ -77,19 +79,31 @@ export default function MessagesView({ trace, selection, live }: TraceViewProps)
                   <span className="small muted clip">{notes.filter(Boolean).join(' · ')}</span>
                   {call?.error && <span className="small tone-warning">incomplete</span>}
                   <span className="grow" />
+                  {match && !textPattern(query).test(wholeText(message)) && (
+                    <LinkButton
+                      className="small"
+                      onClick={() => {
+                        setParams({ view: 'tokens' });
+                        find.select(match);
+                      }}
+                    >
+                      <mark>Match in its tokens</mark>
+                    </LinkButton>
+                  )}
                   {end > start && (
                     <LinkButton className="small" onClick={() => select(step, 'tokens')}>
                       {count(end - start, 'token')}
                     </LinkButton>
                   )}
-                  <CopyButton
-                    label="Copy this message"
-                    text={() => messageText(node.message) || wholeText(node.message)}
-                  />
+                  <CopyButton label="Copy this message" text={() => messageText(message) || wholeText(message)} />
                 </header>
                 <MessageBody
-                  message={node.message}
-                  markdown={markdown}
+                  message={message}
+                  emptyNote={
+                    decoded &&
+                    `Only ids were recorded, and ${vocabulary ? 'the tokenizer does not fit them' : 'there is no tokenizer to decode them'}.`
+                  }
+                  markdown={markdown && !decoded}
                   query={query}
                   live={live && step === spans.length - 1}
                 />

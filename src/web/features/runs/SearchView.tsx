@@ -1,13 +1,13 @@
 import { Search } from 'lucide-react';
 import { type FormEvent, useRef, useState } from 'react';
 import type { RunInfo, SearchHit } from '../../../core/runs/run-source';
-import { at } from '../../../core/support/lists';
+import { at, groupBy } from '../../../core/support/lists';
 import { count, integer } from '../../../core/support/words';
 import { useCommands } from '../../components/commands/handlers';
 import { Link } from '../../components/Link';
 import { setParams, traceUrl, useParam } from '../../data/url';
 import { Button, TextInput } from '../../ui/controls';
-import { EmptyState, ErrorState } from '../../ui/feedback';
+import { EmptyState, ErrorState, Notice } from '../../ui/feedback';
 import { VirtualList } from '../../ui/VirtualList';
 import { useSearch } from './use-search';
 import type { RunViewProps } from './view-props';
@@ -42,7 +42,7 @@ export function SearchBox() {
 
 const SYNTAX = (
   <>
-    Text must match exactly, case included. Write token ids as <code>#151645 198</code>.
+    Text matches in any case, in messages and in decoded tokens. Write token ids as <code>#151645 198</code>.
   </>
 );
 
@@ -56,7 +56,7 @@ export function SearchView({ run, filter }: RunViewProps) {
 }
 
 function Hits({ run, query, filter }: { run: RunInfo; query: string; filter: string }) {
-  const { hits, error, isDone, isRunning, progress, hasRunChanged, stop, more, restart } = useSearch(
+  const { hits, unsearched, error, isDone, isRunning, progress, hasRunChanged, stop, more, restart } = useSearch(
     run,
     query,
     filter,
@@ -64,6 +64,21 @@ function Hits({ run, query, filter }: { run: RunInfo; query: string; filter: str
   if (error && !hits.length) return <ErrorState title="The search failed" error={error} onRetry={restart} />;
   const scope = filter ? 'the filtered rollouts' : 'the run';
   const again = (hasRunChanged || error) && <Button onClick={restart}>Search again</Button>;
+  const isPartial = unsearched.length > 0 || run.skippedCount > 0;
+  const gaps = isPartial && (
+    <Notice tone="warning">
+      {Array.from(
+        groupBy(unsearched, ({ cause }) => cause),
+        ([cause, own]) => (
+          <p key={cause}>
+            In {count(own.length, 'rollout')}, {cause}.{' '}
+            <Link to={traceUrl(run.id, at(own, 0).trace, { find: query })}>Open the first</Link>
+          </p>
+        ),
+      )}
+      {run.skippedCount > 0 && <p>{count(run.skippedCount, 'unreadable record')} could not be searched.</p>}
+    </Notice>
+  );
   if (isDone && !hits.length) {
     const actions = (
       <>
@@ -72,9 +87,12 @@ function Hits({ run, query, filter }: { run: RunInfo; query: string; filter: str
       </>
     );
     return (
-      <EmptyState title={`Not found in ${scope}`} actions={actions}>
-        {SYNTAX}
-      </EmptyState>
+      <>
+        {gaps}
+        <EmptyState title={isPartial ? 'No hit in what could be searched' : `Not found in ${scope}`} actions={actions}>
+          {SYNTAX}
+        </EmptyState>
+      </>
     );
   }
   const rollouts = new Set(hits.map(({ trace }) => trace)).size;
@@ -86,7 +104,9 @@ function Hits({ run, query, filter }: { run: RunInfo; query: string; filter: str
         </output>
         {isRunning && <progress aria-label="Searching" value={progress} />}
         <span className="muted">
-          {isDone ? `All of ${scope} searched` : `${Math.floor(progress * 100)}% of ${scope} searched`}
+          {isDone
+            ? `${isPartial ? 'Part' : 'All'} of ${scope} searched`
+            : `${Math.floor(progress * 100)}% of ${scope} searched`}
           {hasRunChanged && ', which has changed since'}
         </span>
         {error ? (
@@ -98,6 +118,7 @@ function Hits({ run, query, filter }: { run: RunInfo; query: string; filter: str
         )}
         {again}
       </div>
+      {gaps}
       <VirtualList label="Search hits" count={hits.length} estimatedHeight={24}>
         {(item) => <Hit run={run} query={query} hit={at(hits, item)} />}
       </VirtualList>
@@ -108,11 +129,12 @@ function Hits({ run, query, filter }: { run: RunInfo; query: string; filter: str
 const onOneLine = (text: string) => text.replaceAll('\n', '↵').replaceAll('\t', '→').replaceAll('\r', '\\r');
 
 function Hit({ run, query, hit }: { run: RunInfo; query: string; hit: SearchHit }) {
-  const { trace, node, offset } = hit;
+  const { trace, branch, node, offset, lastPosition } = hit;
+  const view = offset === undefined ? 'messages' : 'tokens';
   return (
     <Link
       className="hit"
-      to={() => traceUrl(run.id, trace, { node, offset, find: query, view: undefined })}
+      to={() => traceUrl(run.id, trace, { branch, node, offset, from: lastPosition, find: query, view })}
       title={trace}
     >
       <span className="clip">{hit.task ?? trace}</span>

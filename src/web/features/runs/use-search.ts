@@ -3,23 +3,30 @@ import { useEffect, useMemo, useState } from 'react';
 import type { RunInfo } from '../../../core/runs/run-source';
 import { queryClient } from '../../data/query-client';
 import { sourceOf } from '../../data/run-sources';
+import { tokenizerOfExample, useTokenizer } from '../../data/tokenizers';
 
 const HITS_AT_ONCE = 300;
 
 /** Goes through the run a moment at a time, until the end or until there are enough hits to read. */
 export function useSearch(run: RunInfo, query: string, filter: string) {
-  const queryKey = ['search', run.id, query, filter];
+  const { status, vocabulary } = useTokenizer(run.tokenizer, run.example && tokenizerOfExample(run.example), run.id);
+  const model = run.tokenizer ?? '';
+  const tokenizer = status?.state === 'ready' && vocabulary ? `${model} ${status.tableUrl}` : undefined;
+  const queryKey = ['search', run.id, query, filter, tokenizer];
   const { data, error, hasNextPage, isFetching, fetchNextPage } = useInfiniteQuery({
     queryKey,
-    queryFn: async ({ pageParam }) => ({
-      ...(await sourceOf(run.id).search(query, filter, pageParam)),
-      rollouts: run.rollouts,
-    }),
+    enabled: status?.state !== 'loading',
+    async queryFn({ pageParam }) {
+      const source = sourceOf(run.id);
+      if (!pageParam && tokenizer && vocabulary) await source.lendTokenizer(tokenizer, model, vocabulary.table);
+      return { ...(await source.search(query, filter, pageParam, tokenizer)), rollouts: run.rollouts };
+    },
     initialPageParam: 0,
     getNextPageParam: ({ next }) => next,
     structuralSharing: false,
   });
   const hits = useMemo(() => data?.pages.flatMap((page) => page.hits) ?? [], [data]);
+  const unsearched = useMemo(() => data?.pages.flatMap((page) => page.unsearched) ?? [], [data]);
   const [wanted, setWanted] = useState(HITS_AT_ONCE);
   const isDone = data !== undefined && !hasNextPage;
   const isRunning = !error && !isDone && hits.length < wanted;
@@ -28,6 +35,7 @@ export function useSearch(run: RunInfo, query: string, filter: string) {
   }, [isRunning, data, isFetching, fetchNextPage]);
   return {
     hits,
+    unsearched,
     error,
     isDone,
     isRunning,
