@@ -65,8 +65,22 @@ test('the example predicts with no server, follows launch flags, and pins in eac
   });
   await expect(page.getByText('g.json: top_p: expected at most 1, found 95')).toBeVisible();
 
+  // A second tab starts from this comparison, and what it changes stays its own.
+  const second = await page.context().newPage();
+  await second.goto(`${example}/compare`);
+  await button(second, 'Remove column A').dblclick();
+  await expect(second.getByRole('columnheader')).toHaveCount(4);
   await page.reload();
   await expect(cell(page, 'top_k', 'C')).toContainText('off request · sent');
+  await button(second, 'Undo').click();
+  await expect(cell(second, 'top_k', 'C')).toContainText('off request · sent');
+  await second.close();
+
+  await field(page, 'chat_template_kwargs').fill('{"a": tru');
+  await tab(page, 'Prompt').click();
+  await expect(page.getByText(/Column C, chat_template_kwargs:/)).toBeVisible();
+  await tab(page, 'C').click();
+  await expect(field(page, 'chat_template_kwargs')).toHaveValue('{"a": tru');
 });
 
 test('outputs align, a dead column leaves the others, and a saved link reopens without the servers', async ({
@@ -82,7 +96,11 @@ test('outputs align, a dead column leaves the others, and a saved link reopens w
       'vllm',
     ),
   );
-  await compare(page, own, { left: left.url, right: right.url, dead: `http://127.0.0.1:${await freePort()}` });
+  const app = await compare(page, own, {
+    left: left.url,
+    right: right.url,
+    dead: `http://127.0.0.1:${await freePort()}`,
+  });
   await tab(page, 'B').click();
   await field(page, 'seed').fill('10');
   await menu(page, 'Thinking').selectOption('off');
@@ -98,6 +116,7 @@ test('outputs align, a dead column leaves the others, and a saved link reopens w
   await expect(page.getByText('first differ at token 1')).toBeVisible();
   await expect(page.getByRole('article', { name: 'Output of B' }).locator('.own-part')).toHaveText(' there');
   await expect(page.getByRole('article', { name: 'Output of C' })).toContainText('the connection was refused');
+  await expect(page.getByText(/more that agree/)).toHaveCount(0);
   await expect(page.getByText('so the difference in enable_thinking and thinking did nothing')).toBeVisible();
   await expect(page.getByRole('img', { name: 'Distinct outputs: A 1 of 4, B 2 of 4' })).toBeVisible();
   await expect(page.getByRole('list', { name: 'Prefix tree' }).getByRole('button')).toHaveText([
@@ -116,8 +135,13 @@ test('outputs align, a dead column leaves the others, and a saved link reopens w
 
   await button(page, 'Copy as Markdown').click();
   expect(await clipboard(page)).toContain('| enable_thinking (differs) | unset | false (request) | — |');
+  await button(page, 'Save').dblclick();
+  await expect(button(page, 'Saved')).toBeVisible();
   await button(page, 'Copy link').click();
   await expect.poll(() => clipboard(page)).toContain('/compare?id=');
+  expect(await (await fetch(`${app.url}/api/comparisons`)).json()).toHaveLength(1);
+  await menu(page, 'Server').selectOption('left');
+  await expect(page.getByRole('article', { name: 'Output of B' }).locator('.column-name')).toHaveText('Bright');
   await Promise.all([left.stop(), right.stop()]);
   const other = await browser.newPage();
   await other.goto(await clipboard(page));
@@ -135,7 +159,7 @@ test('eight columns stream at once, the page still loads, and Stop reaches the s
     }),
   );
   await compare(page, own, Object.fromEntries([...'abcdefgh'].map((name) => [name, endless.url])));
-  await button(page, 'Run all').click();
+  await button(page, 'Run all').dblclick();
   await expect.poll(() => endless.sent().length).toBe(32);
   await expect(page.locator('.outputs .token')).toHaveCount(8);
   expect(await page.evaluate(async () => (await fetch('/api/health')).status)).toBe(200);

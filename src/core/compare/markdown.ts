@@ -1,5 +1,5 @@
 import {
-  compareEffective,
+  compareColumns,
   type Effective,
   sourceName,
   writeInterval,
@@ -30,7 +30,7 @@ function fenced(text: string): string {
 }
 
 function valueRows(columns: DescribedColumn[]): string[][] {
-  return compareEffective(columns.map(({ effective }) => effective)).map(({ name, field, verdict }) => [
+  return compareColumns(columns).map(({ name, field, verdict }) => [
     verdict === 'same' ? name : `${name} (${verdict === 'differs' ? verdict : 'cannot tell'})`,
     ...columns.map(({ effective }) => {
       if (!effective) return ABSENT;

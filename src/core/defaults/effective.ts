@@ -172,6 +172,10 @@ export function compareEffective(asked: (Effective | undefined)[]): ComparedRow[
   return [...fields, ...kwargs].sort((a, b) => VERDICT_ORDER.indexOf(a.verdict) - VERDICT_ORDER.indexOf(b.verdict));
 }
 
+/** The last values of a server that no longer answers can show a difference, but never agreement. */
+export const compareColumns = (columns: { effective?: Effective; problem?: string }[]) =>
+  compareEffective(columns.flatMap(({ effective, problem }) => (problem ? [effective, undefined] : [effective])));
+
 /** What one server's values were, for each that it no longer has: "temperature 0.6". */
 export function formerValues(before: Effective, now: Effective): string[] {
   return FIELDS.flatMap((field) => {

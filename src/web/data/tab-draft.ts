@@ -6,7 +6,7 @@ import { dig } from '../../core/support/json';
 const LATEST = 'draft';
 const UNUSED_DRAFT_MS = 30 * 24 * 3600 * 1000;
 
-const isReload = () => dig(performance.getEntriesByType('navigation')[0]?.toJSON(), 'type') === 'reload';
+export const isReload = () => dig(performance.getEntriesByType('navigation')[0]?.toJSON(), 'type') === 'reload';
 
 /** A draft of which each browser tab has its own. The tab's sessionStorage holds its key, under `name`. */
 export function tabDraft(store: UseStore, name: string) {

@@ -15,10 +15,11 @@ import { ModelField } from '../../components/request/ModelField';
 import { aNumber, anObject, aWholeNumber, ParsedField } from '../../components/request/ParsedField';
 import { ThinkingField } from '../../components/request/ThinkingField';
 import { detectionQuery, upstreamsQuery } from '../../data/upstreams';
-import { Field, LinkButton, Select } from '../../ui/controls';
+import { setParams } from '../../data/url';
+import { DeleteButton, Field, Select } from '../../ui/controls';
 import { Section } from '../../ui/layout';
-import type { ColumnView } from './columns';
-import { changeColumn, fieldSetterOf, removeColumn } from './edits';
+import type { ColumnView } from './column-view';
+import { changeColumn, changeServer, fieldSetterOf, removeColumn } from './edits';
 import { LaunchEditor } from './LaunchEditor';
 
 /** No upstream's name can start with this. */
@@ -34,23 +35,23 @@ export const ROUTE_LABELS: Record<Route, string> = {
 export function chooseServer({ column }: ColumnView, choice: string): void {
   const engine = ENGINES.find(({ id }) => PREDICT + id === choice);
   const routes = engine ? routesOf(engine) : ['chat', 'messages'];
-  // Model names and launch settings belong to a server.
-  changeColumn(column.id, ({ fields: { model: _model, ...fields }, route }) => ({
+  changeServer(column, {
     upstream: engine ? undefined : choice,
     engine: engine?.id ?? column.engine,
-    route: routes.includes(route) ? route : 'chat',
-    fields,
-    launch: {},
+    route: routes.includes(column.route) ? column.route : 'chat',
     usesModelFile: engine !== undefined,
-  }));
+  });
 }
 
 export function ColumnEditor({ view, setup }: { view: ColumnView; setup: Setup }) {
   const { column, letter, name } = view;
+  const removeThis = () => {
+    const position = setup.columns.indexOf(column);
+    removeColumn(column.id);
+    setParams({ column: Math.min(position, setup.columns.length - 2) }, 'replace');
+  };
   const remove = setup.columns.length > MIN_COLUMNS && (
-    <LinkButton className="small" onClick={() => removeColumn(column.id)}>
-      Remove
-    </LinkButton>
+    <DeleteButton label={`Remove column ${letter}`} onClick={removeThis} />
   );
   return (
     <Section title={`Column ${letter}`} aside={remove}>
@@ -72,7 +73,8 @@ function ServerFields({ view }: { view: ColumnView }) {
   const names = (useQuery(upstreamsQuery).data ?? []).map(({ name }) => name);
   const models = useQuery(detectionQuery(upstream)).data?.models ?? [];
   const servers = [
-    ...[...new Set([...names, ...(upstream ? [upstream] : [])])].map((name) => [name, name] as const),
+    ...names.map((name) => [name, name] as const),
+    ...(upstream && !names.includes(upstream) ? [[upstream, `${upstream} (missing)`] as const] : []),
     ...ENGINES.filter((each) => each.id !== 'generic' || (each.id === engine && !upstream)).map(
       (each) => [PREDICT + each.id, `Predict ${each.label}`] as const,
     ),

@@ -1,38 +1,47 @@
-import { useMutation, useQuery } from '@tanstack/react-query';
-import { Check, Copy, FolderOpen, Link2, Save, Trash2 } from 'lucide-react';
-import { useState } from 'react';
+import { useMutation } from '@tanstack/react-query';
+import { Check, Copy, FolderOpen, Link2, Save } from 'lucide-react';
+import { type FormEvent, useState } from 'react';
 import type { Comparison } from '../../../core/compare/comparison';
-import { comparisonMarkdown } from '../../../core/compare/markdown';
+import { comparisonMarkdown, type DescribedColumn } from '../../../core/compare/markdown';
 import { type Params, urlOf } from '../../../core/links/url-schema';
+import { newId } from '../../../core/support/ids';
 import { useCommands } from '../../components/commands/handlers';
 import { tooltipOf } from '../../components/commands/table';
 import { hasServer } from '../../data/environment';
-import { upstreamsQuery } from '../../data/upstreams';
-import { hrefOf, navigate, setParams } from '../../data/url';
+import { hrefOf, setParams } from '../../data/url';
 import { useCopy } from '../../ui/clipboard';
-import { Button, IconButton, LinkButton, TextInput } from '../../ui/controls';
+import { Button, TextInput } from '../../ui/controls';
 import { Dialog } from '../../ui/Dialog';
 import { Notice } from '../../ui/feedback';
-import type { ColumnView } from './columns';
+import { type ColumnView, doubtsOf } from './column-view';
 import { changeSetup } from './edits';
+import { OpenDialog } from './OpenDialog';
 import { useRun } from './run';
-import {
-  blankComparison,
-  deleteComparison,
-  exampleComparison,
-  saveComparison,
-  savedComparisonsQuery,
-  showComparison,
-  useComparison,
-} from './store';
+import { idToLink, saveComparison, saveComparisonAs } from './saving';
+import { useComparison } from './store';
+
+const showSavedId = () => setParams({ id: useComparison.getState().saved?.id }, 'replace');
+
+function describe(view: ColumnView): DescribedColumn {
+  const { letter, name, answer, outdated, samples, probe, probeTime } = view;
+  const date = (seconds: number) => new Date(seconds * 1000).toISOString().replace(/\.\d+/, '');
+  const remarks = [
+    answer?.time ? `Asked at ${date(answer.time)}.` : [],
+    probe && probeTime ? `Probed at ${date(probeTime)}.` : [],
+    doubtsOf(view),
+    outdated ? `Its samples are left out. ${outdated}` : [],
+  ];
+  return { ...view, title: `${letter}: ${name}`, samples: outdated ? [] : samples, remarks: remarks.flat() };
+}
 
 export function CompareBar({ views }: { views: ColumnView[] }) {
   const { comparison, saved } = useComparison();
   const running = useRun(({ stop }) => stop !== undefined);
   const [opening, setOpening] = useState(false);
+  const [naming, setNaming] = useState(false);
   const link = useCopy();
   const markdown = useCopy();
-  const save = useMutation({ mutationFn: saveComparison, onSuccess: (id) => setParams({ id }, 'replace') });
+  const save = useMutation({ mutationFn: saveComparison, onSuccess: showSavedId });
   const isSaved = saved?.comparison === comparison;
   useCommands({
     saveComparison: hasServer && !running && (() => save.mutate()),
@@ -40,21 +49,16 @@ export function CompareBar({ views }: { views: ColumnView[] }) {
   });
 
   const copyUrl = (params: Params) => link.copy(new URL(hrefOf(urlOf('compare', params)), location.href).href);
-  const copyLink = () =>
-    hasServer
-      ? save.mutate(undefined, { onSuccess: (id) => copyUrl({ id }) })
-      : copyUrl({ setup: JSON.stringify(comparison.setup) });
-  const copyMarkdown = () =>
-    markdown.copy(
-      comparisonMarkdown(
-        comparison.setup.title,
-        views.map((view) => ({
-          ...view,
-          title: `${view.letter}: ${view.name}`,
-          samples: view.outdated ? [] : view.samples,
-        })),
-      ),
-    );
+  const share = useMutation({
+    mutationFn: (_shown: Comparison) => idToLink(),
+    onSuccess(id) {
+      showSavedId();
+      copyUrl({ id });
+    },
+  });
+  const copyLink = () => (hasServer ? share.mutate(comparison) : copyUrl({ setup: JSON.stringify(comparison.setup) }));
+  const copyMarkdown = () => markdown.copy(comparisonMarkdown(comparison.setup.title, views.map(describe)));
+  const error = save.error ?? share.error;
 
   return (
     <>
@@ -70,6 +74,7 @@ export function CompareBar({ views }: { views: ColumnView[] }) {
         </Button>
         {hasServer && (
           <Button
+            once
             icon={isSaved ? Check : Save}
             title={tooltipOf('saveComparison')}
             disabled={running}
@@ -78,9 +83,15 @@ export function CompareBar({ views }: { views: ColumnView[] }) {
             {isSaved ? 'Saved' : 'Save'}
           </Button>
         )}
+        {hasServer && saved && (
+          <Button once disabled={running} onClick={() => setNaming(true)}>
+            Save as…
+          </Button>
+        )}
         <Button
+          once
           icon={link.copied ? Check : Link2}
-          title={hasServer ? 'Saves it, and copies its link' : undefined}
+          title={hasServer ? 'Links to what is shown. Unsaved changes are saved as a new comparison.' : undefined}
           disabled={running}
           onClick={copyLink}
         >
@@ -90,55 +101,39 @@ export function CompareBar({ views }: { views: ColumnView[] }) {
           Copy as Markdown
         </Button>
       </div>
-      {save.error && <Notice tone="error">It could not be saved: {save.error.message}</Notice>}
+      {error && <Notice tone="error">It could not be saved: {error.message}</Notice>}
+      {share.variables === comparison && share.data && saved && share.data !== saved.id && (
+        <Notice tone="info">The link is to a copy with your changes. The saved comparison is as it was.</Notice>
+      )}
+      {naming && <SaveAsDialog title={comparison.setup.title} onClose={() => setNaming(false)} />}
       {opening && <OpenDialog onClose={() => setOpening(false)} />}
     </>
   );
 }
 
-function OpenDialog({ onClose }: { onClose(): void }) {
-  const saved = useQuery({ ...savedComparisonsQuery, enabled: hasServer });
-  const upstreams = useQuery(upstreamsQuery).data ?? [];
-  const remove = useMutation({
-    mutationFn: deleteComparison,
-    onSuccess: () => setParams({ id: undefined }, 'replace'),
+function SaveAsDialog({ title: shown, onClose }: { title: string; onClose(): void }) {
+  const [id] = useState(newId);
+  const [title, setTitle] = useState(`${shown} (copy)`);
+  const save = useMutation({
+    mutationFn: () => saveComparisonAs(id, title),
+    onSuccess() {
+      showSavedId();
+      onClose();
+    },
   });
-  const [doomed, setDoomed] = useState<string>();
-  const start = (comparison: Comparison) => {
-    showComparison(comparison);
-    navigate(urlOf('compare'));
-    onClose();
+  const submit = (event: FormEvent) => {
+    event.preventDefault();
+    save.mutate();
   };
-  const open = (id: string) => {
-    // Forgetting the id makes the page fetch it, even if it is the one being edited.
-    navigate(urlOf('compare', { id }));
-    useComparison.setState((state) => (state.saved?.id === id ? { saved: undefined } : {}));
-    onClose();
-  };
-  const error = saved.error ?? remove.error;
   return (
-    <Dialog title="Comparisons" onClose={onClose}>
-      <div className="row">
-        <Button onClick={() => start(blankComparison(upstreams.map(({ name }) => name)))}>New</Button>
-        <Button onClick={() => start(exampleComparison())}>The example</Button>
-      </div>
-      {error && <Notice tone="error">{error.message}</Notice>}
-      {saved.data?.length === 0 && <p className="muted">Nothing is saved yet.</p>}
-      {saved.data?.map(({ id, title, modified }) => (
-        <div key={id} className="row small">
-          <LinkButton className="grow clip" onClick={() => open(id)}>
-            {title || 'Untitled'}
-          </LinkButton>
-          <span className="muted">{new Date(modified * 1000).toLocaleString()}</span>
-          {doomed === id ? (
-            <Button className="tone-error" onClick={() => remove.mutate(id)}>
-              Delete for good
-            </Button>
-          ) : (
-            <IconButton icon={Trash2} label={`Delete ${title}`} onClick={() => setDoomed(id)} />
-          )}
-        </div>
-      ))}
+    <Dialog title="Save as a new comparison" onClose={onClose}>
+      <form className="row" onSubmit={submit}>
+        <TextInput className="grow" aria-label="New title" value={title} onChange={setTitle} />
+        <Button look="primary" type="submit">
+          Save
+        </Button>
+      </form>
+      {save.error && <Notice tone="error">It could not be saved: {save.error.message}</Notice>}
     </Dialog>
   );
 }

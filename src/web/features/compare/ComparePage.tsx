@@ -9,19 +9,23 @@ import { setParams, useParam } from '../../data/url';
 import { Button } from '../../ui/controls';
 import { Contained, ErrorNotice, Notice } from '../../ui/feedback';
 import { Scrolling } from '../../ui/layout';
+import { UndoNotice } from '../../ui/undo';
 import { CompareBar } from './CompareBar';
-import { type ColumnView, useColumnViews } from './columns';
+import type { ColumnView } from './column-view';
+import { useColumnViews } from './columns';
 import { Outputs } from './Outputs';
 import { Plots } from './Plots';
 import { Prompts } from './Prompts';
 import { SampleTree } from './SampleTree';
 import { SetupPane } from './SetupPane';
+import { fetchComparison } from './saving';
 import {
   blankComparison,
   comparisonOf,
   comparisonRestored,
-  fetchComparison,
   showComparison,
+  undoEdits,
+  undoOpening,
   useComparison,
 } from './store';
 import { ValuesTable } from './ValuesTable';
@@ -52,27 +56,20 @@ function useLinkedComparison(): Error | null {
 
 export default function ComparePage() {
   use(comparisonRestored());
-  const { comparison, replaced } = useComparison();
+  const { comparison } = useComparison();
   const views = useColumnViews(comparison);
   const linkError = useLinkedComparison();
   // With no column chosen the conversation is edited, unless no column would be sent it.
   const wanted = useParam('column');
   const opening = wanted === 'none' || views.some(({ column }) => column.upstream) ? undefined : 0;
-  const selected = typeof wanted === 'number' ? Math.min(wanted, views.length - 1) : opening;
-  const undo = () => {
-    useComparison.setState({ ...replaced, replaced: undefined });
-    setParams({ id: replaced?.saved?.id }, 'replace');
-  };
+  const selected = typeof wanted !== 'number' ? opening : wanted < views.length ? wanted : undefined;
   const sampled = views.filter(({ samples }) => samples.length);
   return (
     <WithNavigator width={360} navigator={<SetupPane setup={comparison.setup} views={views} selected={selected} />}>
       <CompareBar views={views} />
       {linkError && <Notice tone="error">The link could not be opened: {linkError.message}</Notice>}
-      {replaced && (
-        <Notice tone="info" actions={<Button onClick={undo}>Undo</Button>}>
-          This replaced “{replaced.comparison.setup.title}”, which had unsaved changes.
-        </Notice>
-      )}
+      <UndoNotice of={undoOpening} />
+      <UndoNotice of={undoEdits} />
       <Scrolling label="Comparison" className="comparison">
         <ServersNotice views={views} />
         <ValuesTable views={views} selected={selected} />

@@ -5,7 +5,7 @@ import { decode } from '../../../core/support/decode';
 import { setIn } from '../../../core/support/json';
 import { ParsedField } from '../../components/request/ParsedField';
 import { Field, Select } from '../../ui/controls';
-import type { ColumnView } from './columns';
+import type { ColumnView } from './column-view';
 import { changeColumn, changeSetup } from './edits';
 
 const LABELS: Record<LaunchFile | LaunchSwitch, string> = {

@@ -11,7 +11,7 @@ import { hasServer } from '../../data/environment';
 import { Button, Checkbox, TextInput } from '../../ui/controls';
 import { pickFiles } from '../../ui/files';
 import { Section } from '../../ui/layout';
-import type { ColumnView } from './columns';
+import type { ColumnView } from './column-view';
 import { changeColumn, changeSetup } from './edits';
 
 async function fromPickedFile(): Promise<Setup['modelFile']> {

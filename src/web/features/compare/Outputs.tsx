@@ -1,6 +1,7 @@
 import { useQuery } from '@tanstack/react-query';
 import { useMemo } from 'react';
 import { create } from 'zustand';
+import type { Answer } from '../../../core/compare/comparison';
 import { alignOutputs } from '../../../core/compare/samples';
 import { knownValues } from '../../../core/defaults/pin';
 import { at, clamp, memoised } from '../../../core/support/lists';
@@ -20,7 +21,7 @@ import { upstreamsQuery } from '../../data/upstreams';
 import { Select } from '../../ui/controls';
 import { Section } from '../../ui/layout';
 import { ColumnName } from './ColumnName';
-import type { ColumnView } from './columns';
+import type { ColumnView } from './column-view';
 
 /** The sample that each column shows, and the token that is selected in all of them, counted as they are aligned. */
 const useShown = create<{ samples: Record<string, number>; offset?: number }>(() => ({ samples: {} }));
@@ -30,8 +31,8 @@ export const showSample = (columnId: string, sample: number) =>
 
 const nodeOf = memoised(replyNode);
 
-export function useVocabularyOf({ column, answer }: ColumnView) {
-  const configured = useQuery(upstreamsQuery).data?.find(({ name }) => name === column.upstream)?.tokenizer;
+export function useVocabularyOf(upstream: string | undefined, answer: Answer | undefined) {
+  const configured = useQuery(upstreamsQuery).data?.find(({ name }) => name === upstream)?.tokenizer;
   return useTokenizer(configured ?? answer?.weights).vocabulary;
 }
 
@@ -110,8 +111,8 @@ function Output({
   shared: number;
   selected: number | undefined;
 }) {
-  const { column, letter, samples, outdated, effective } = view;
-  const vocabulary = useVocabularyOf(view);
+  const { column, letter, samples, outdated, drawn } = view;
+  const vocabulary = useVocabularyOf(drawn.upstream, drawn.answer);
   const { tokens, text, error, state, length, finishReason } = at(samples, number);
   const node = tokens?.ids.length ? nodeOf(tokens) : undefined;
   const end = node?.tokenIds.length ?? 0;
@@ -135,7 +136,7 @@ function Output({
     <article aria-label={`Output of ${letter}`}>
       <header>
         <div className="row">
-          <ColumnName view={view} />
+          <ColumnName view={{ letter, name: drawn.name }} />
           <span className="grow" />
           {samples.length > 1 && (
             <Select
@@ -150,7 +151,7 @@ function Output({
           )}
         </div>
         <p className="small muted">{facts.filter(Boolean).join(' · ')}</p>
-        {outdated && <p className="small tone-warning">The request has changed since this was drawn.</p>}
+        {outdated && <p className="small tone-warning">{outdated}</p>}
       </header>
       <div className="shared-part">
         {node && cut > 0 && <TokenStretch {...stretch} node={node} from={0} to={cut} limit={120} endMatters />}
@@ -181,7 +182,7 @@ function Output({
               node={node}
               offset={offset}
               vocabulary={vocabulary}
-              sampling={effective && knownValues(effective)}
+              sampling={drawn.effective && knownValues(drawn.effective)}
             />
           </>
         )}

@@ -4,7 +4,7 @@ import { meanOf, measure } from '../../../core/compare/samples';
 import { ABSENT, decimal, duration } from '../../../core/support/words';
 import { useSize } from '../../ui/hooks';
 import { Section } from '../../ui/layout';
-import type { ColumnView } from './columns';
+import type { ColumnView } from './column-view';
 
 interface PlotProps {
   title: string;
@@ -90,6 +90,13 @@ export function Plots({ views }: { views: ColumnView[] }) {
         <Plot title="Distinct outputs" rows={distinct} write={String} outOf={most} />
         <Plot title="Latency, seconds" rows={rowsOf('seconds')} write={duration} />
       </div>
+      {views
+        .filter(({ outdated }) => outdated)
+        .map(({ letter, outdated }) => (
+          <p key={letter} className="small tone-warning remark">
+            <strong>{letter}</strong> {outdated}
+          </p>
+        ))}
     </Section>
   );
 }

@@ -10,7 +10,8 @@ import { api, jsonLines } from '../../data/api';
 import { Button } from '../../ui/controls';
 import { Dialog } from '../../ui/Dialog';
 import { Notice } from '../../ui/feedback';
-import { type ColumnView, probeKey } from './columns';
+import { type ColumnView, probeKey } from './column-view';
+import { refreshValues } from './columns';
 import { changeComparison } from './edits';
 
 const LOGPROB_WORDS: Record<ProbeResult['logprobs'], string> = {
@@ -37,6 +38,8 @@ export function ProbeDialog({
       stopping.current = new AbortController();
       setProgress(undefined);
       if (!column.upstream || !question) return;
+      // The probe is set beside what the server reports, so both must come from the same launch.
+      refreshValues(column.upstream);
       const lines = api.upstreams[':name'].measure.$post(
         { param: { name: column.upstream }, json: question },
         { init: { signal: stopping.current.signal } },
@@ -45,7 +48,7 @@ export function ProbeDialog({
         if ('step' in line) setProgress(line);
         else
           changeComparison(({ probes }) => ({
-            probes: { ...probes, [column.id]: { key: probeKey(column), result: line } },
+            probes: { ...probes, [column.id]: { key: probeKey(column), result: line, time: Date.now() / 1000 } },
           }));
       }
     },
@@ -60,7 +63,9 @@ export function ProbeDialog({
       </p>
       <div className="row">
         {run.isPending ? (
-          <Button onClick={() => stopping.current?.abort()}>Cancel</Button>
+          <Button once onClick={() => stopping.current?.abort()}>
+            Cancel
+          </Button>
         ) : (
           <Button look="primary" onClick={() => run.mutate()}>
             {probe ? 'Probe again' : 'Start'}

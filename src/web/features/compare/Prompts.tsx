@@ -7,7 +7,7 @@ import { promptNode } from '../../../core/trace/commit';
 import type { CompletionTokens } from '../../../core/trace/turn';
 import { TokenDiff } from '../../components/tokens/TokenDiff';
 import { Section } from '../../ui/layout';
-import type { ColumnView } from './columns';
+import type { ColumnView } from './column-view';
 import { useVocabularyOf } from './Outputs';
 
 type Rendered = { view: ColumnView; prompt: CompletionTokens };
@@ -52,7 +52,10 @@ function differingKwargs(...views: ColumnView[]): string[] {
 }
 
 function PromptDiff({ base, other }: { base: Rendered; other: Rendered }) {
-  const vocabularies = [useVocabularyOf(base.view), useVocabularyOf(other.view)];
+  const vocabularies = [
+    useVocabularyOf(base.view.column.upstream, base.view.answer),
+    useVocabularyOf(other.view.column.upstream, other.view.answer),
+  ];
   const {
     keys: [own = [], theirs = []],
     nodes: [ownNode, theirNode],

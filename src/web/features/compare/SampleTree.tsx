@@ -8,7 +8,7 @@ import { count, ellipsis } from '../../../core/support/words';
 import { inlineLabel } from '../../../core/text/glyphs';
 import { idLabel } from '../../components/tokens/Glyphs';
 import { Section } from '../../ui/layout';
-import type { ColumnView } from './columns';
+import type { ColumnView } from './column-view';
 import { showSample } from './Outputs';
 
 interface Member {

@@ -1,40 +1,69 @@
-import { ChevronDown, ChevronRight, Gauge, Pin } from 'lucide-react';
+import { useIsFetching } from '@tanstack/react-query';
+import { ChevronDown, ChevronRight, Gauge, Pin, RefreshCw } from 'lucide-react';
 import { useState } from 'react';
+import type { CompareColumn } from '../../../core/compare/comparison';
 import {
   type ComparedRow,
-  compareEffective,
+  compareColumns,
   type Effective,
   type Resolved,
   sourceName,
+  writeInterval,
   writeResolved,
   writeSource,
 } from '../../../core/defaults/effective';
 import { type SamplingField, writeValue } from '../../../core/sampling/fields';
 import { ABSENT, count, ellipsis } from '../../../core/support/words';
 import { queryClient } from '../../data/query-client';
+import { upstreamsQuery } from '../../data/upstreams';
 import { setParams } from '../../data/url';
 import { Button, LinkButton } from '../../ui/controls';
 import { Section } from '../../ui/layout';
 import { ROUTE_LABELS } from './ColumnEditor';
 import { ColumnName } from './ColumnName';
-import type { ColumnView } from './columns';
+import { type ColumnView, doubtsOf, writeTime } from './column-view';
+import { refreshValues } from './columns';
 import { PinDialog } from './PinDialog';
 import { ProbeDialog } from './ProbeDialog';
 
 export function ValuesTable({ views, selected }: { views: ColumnView[]; selected?: number }) {
   const [dialog, setDialog] = useState<{ kind: 'pin' | 'probe'; id: string }>();
   const subject = views.find(({ column }) => column.id === dialog?.id);
-  const rows = compareEffective(views.flatMap(({ effective }) => effective ?? []));
+  const rows = compareColumns(views);
   const differing = rows.filter(({ verdict }) => verdict === 'differs').length;
   const [showsAll, setShowsAll] = useState(false);
   // Once there are outputs, the rows that agree make way for them.
+  const silent = views.filter(({ problem }) => problem).map(({ letter }) => letter);
   const folded =
     !showsAll && views.some(({ samples }) => samples.length) ? rows.filter(({ verdict }) => verdict === 'same') : [];
+  const isAsking = useIsFetching({ queryKey: ['sampling'] }) > 0;
+  const pin = ({ id, upstream }: CompareColumn) => {
+    if (upstream) refreshValues(upstream);
+    setDialog({ kind: 'pin', id });
+  };
   const close = () => setDialog(undefined);
   return (
     <Section
       title="Effective values"
-      aside={<span className="small muted">{differing ? count(differing, 'difference') : 'no known difference'}</span>}
+      aside={
+        <span className="row">
+          <span className="small muted">
+            {differing ? count(differing, 'difference') : 'no known difference'}
+            {silent.length > 0 && `; no answer from ${silent.join(', ')}`}
+          </span>
+          {views.some(({ column }) => column.upstream) && (
+            <Button
+              look="quiet"
+              icon={RefreshCw}
+              title="Ask the servers again"
+              aria-busy={isAsking}
+              onClick={() => refreshValues()}
+            >
+              Refresh
+            </Button>
+          )}
+        </span>
+      }
     >
       <table className="table values" aria-label="Effective values" style={{ minWidth: 150 + 96 * views.length }}>
         <thead>
@@ -49,6 +78,11 @@ export function ValuesTable({ views, selected }: { views: ColumnView[]; selected
                 >
                   <ColumnName view={view} />
                   <span className="clip">{describeTarget(view)}</span>
+                  {view.column.upstream && view.answer && (
+                    <span className={view.problem ? 'clip tone-warning' : 'clip'}>
+                      as of {writeTime(view.answer.time)}
+                    </span>
+                  )}
                 </button>
               </th>
             ))}
@@ -68,25 +102,25 @@ export function ValuesTable({ views, selected }: { views: ColumnView[]; selected
                 <LinkButton onClick={() => setShowsAll(true)}>{folded.length} more that agree</LinkButton>
               )}
             </td>
-            {views.map(({ column: { id, upstream }, letter, effective }) => (
-              <td key={id}>
+            {views.map(({ column, letter, effective, problem }) => (
+              <td key={column.id}>
                 <span className="row wrap">
                   <Button
                     look="quiet"
                     icon={Pin}
                     aria-label={`Pin the values of ${letter}`}
                     disabled={!effective}
-                    onClick={() => setDialog({ kind: 'pin', id })}
+                    onClick={() => pin(column)}
                   >
                     Pin
                   </Button>
-                  {upstream && (
+                  {column.upstream && (
                     <Button
                       look="quiet"
                       icon={Gauge}
                       aria-label={`Probe ${letter}`}
-                      disabled={!effective}
-                      onClick={() => setDialog({ kind: 'probe', id })}
+                      disabled={!effective || problem !== undefined}
+                      onClick={() => setDialog({ kind: 'probe', id: column.id })}
                     >
                       Probe
                     </Button>
@@ -120,19 +154,30 @@ function describeTarget({ column, engine, answer, pending, problem }: ColumnView
     .join(' · ');
 }
 
-function Remarks({ view: { letter, column, problem, effective, probe } }: { view: ColumnView }) {
+function retry(upstream: string | undefined): void {
+  void queryClient.invalidateQueries({ queryKey: upstreamsQuery.queryKey });
+  refreshValues(upstream);
+}
+
+function Remarks({ view }: { view: ColumnView }) {
+  const { letter, column, problem, effective, probe, probeTime } = view;
+  const doubts = doubtsOf(view);
   const refusal = effective?.rejected && `Expect HTTP 400. ${effective.rejected.reason}`;
-  const notes = [...(effective?.notes ?? []), ...(probe ? [`The probe found its logprobs ${probe.logprobs}.`] : [])];
+  const notes = [
+    ...(effective?.notes ?? []),
+    ...(probe ? [`The probe at ${writeTime(probeTime)} found its logprobs ${probe.logprobs}.`] : []),
+  ];
   return (
     <>
       {(problem ?? refusal) && (
         <p className="small tone-error remark" role="alert">
           <strong>{letter}</strong> {problem ?? refusal}{' '}
-          {problem && (
-            <LinkButton onClick={() => queryClient.resetQueries({ queryKey: ['sampling', column.upstream] })}>
-              Retry
-            </LinkButton>
-          )}
+          {problem && <LinkButton onClick={() => retry(column.upstream)}>Retry</LinkButton>}
+        </p>
+      )}
+      {doubts.length > 0 && (
+        <p className="small tone-warning remark">
+          <strong>{letter}</strong> {doubts.join(' ')}
         </p>
       )}
       {notes.length > 0 && (
@@ -184,16 +229,18 @@ function Row({ row: { name, field, verdict }, views }: { row: ComparedRow; views
 }
 
 function FieldCell({ field, resolved, open }: { field: SamplingField; resolved: Resolved; open: boolean }) {
-  const { asked, source, evidence, beaten, note } = resolved;
-  const overruled = asked !== undefined && source !== 'request';
+  const { asked, source, evidence, beaten, note, skipped, disputedBy } = resolved;
+  const isAsAsked = source === 'request' && !skipped;
+  const overruled = asked !== undefined && !isAsAsked;
   return (
     <>
       <div className="value">
         <span className={overruled ? 'tone-warning' : 'muted'}>
-          {source !== 'request' && `${asked === undefined ? 'unset' : writeValue(field, asked)} → `}
+          {!isAsAsked && `${asked === undefined ? 'unset' : writeValue(field, asked)} → `}
           <strong>{writeResolved(field, resolved)}</strong>
         </span>{' '}
         <small>{evidence !== 'unknown' && `${writeSource(resolved)} · ${evidence}`}</small>
+        {disputedBy && <span className="small tone-warning">the probe disagrees: {writeInterval(disputedBy)}</span>}
       </div>
       {open && (
         <ul className="layers">

@@ -1,49 +1,33 @@
-import { queryOptions, skipToken, useQueries } from '@tanstack/react-query';
-import { useMemo } from 'react';
+import { queryOptions, skipToken, useQueries, useQuery } from '@tanstack/react-query';
+import { useEffect, useMemo } from 'react';
 import {
   type Answer,
   answerSchema,
   type CompareColumn,
   type Comparison,
-  letterOf,
   type Question,
   questionOf,
-  type Sample,
   type Setup,
 } from '../../../core/compare/comparison';
-import { type Effective, withProbe } from '../../../core/defaults/effective';
 import { resolveSampling } from '../../../core/defaults/resolve';
 import { engineOf } from '../../../core/engines';
-import type { Engine } from '../../../core/engines/engine';
-import type { ProbeResult } from '../../../core/probe/result';
 import { protocolOf } from '../../../core/protocols';
 import { decode } from '../../../core/support/decode';
-import { canonicalJson } from '../../../core/support/json';
-import { at } from '../../../core/support/lists';
 import { errorText } from '../../../core/support/words';
 import { api, json } from '../../data/api';
+import { queryClient } from '../../data/query-client';
+import { upstreamsQuery } from '../../data/upstreams';
 import { useSettled } from '../../ui/hooks';
+import { type Asking, type ColumnView, columnView } from './column-view';
 
-/** A column with all that is known of it just now. */
-export interface ColumnView {
-  column: CompareColumn;
-  letter: string;
-  name: string;
-  engine: Engine;
-  question?: Question;
-  answer?: Answer;
-  effective?: Effective;
-  probe?: ProbeResult;
-  samples: Sample[];
-  /** The samples were drawn before the request was last changed. */
-  outdated: boolean;
-  pending: boolean;
-  problem?: string;
+/** By the page's clock, like every time that it is compared with. */
+export const dated = (answer: Answer): Answer => ({ ...answer, time: Date.now() / 1000 });
+
+/** Asks again what one server, or each, reports: it may have been relaunched. */
+export function refreshValues(upstream?: string): void {
+  for (const kind of ['sampling', 'detection'])
+    void queryClient.invalidateQueries({ queryKey: upstream ? [kind, upstream] : [kind] }, { cancelRefetch: false });
 }
-
-export const outcomeKey = ({ upstream }: CompareColumn, { request, dialect }: Question) =>
-  canonicalJson([upstream, dialect, request]);
-export const probeKey = ({ upstream, route, fields }: CompareColumn) => canonicalJson([upstream, route, fields.model]);
 
 const answerQuery = (upstream: string | undefined, question: Question | undefined) =>
   queryOptions({
@@ -51,18 +35,20 @@ const answerQuery = (upstream: string | undefined, question: Question | undefine
     queryFn:
       upstream && question
         ? async ({ signal }) =>
-            decode(
-              answerSchema,
-              await json(
-                api.upstreams[':name'].sampling.$post(
-                  { param: { name: upstream }, json: question },
-                  { init: { signal } },
+            dated(
+              decode(
+                answerSchema,
+                await json(
+                  api.upstreams[':name'].sampling.$post(
+                    { param: { name: upstream }, json: question },
+                    { init: { signal } },
+                  ),
                 ),
               ),
             )
         : skipToken,
     structuralSharing: false,
-    staleTime: 10_000,
+    staleTime: 0,
   });
 
 export function tryQuestion(setup: Setup, column: CompareColumn): { question?: Question; problem?: string } {
@@ -88,44 +74,43 @@ function predicted({ promptTokens }: Setup, { engine, route, launch }: CompareCo
 
 const TYPING_PAUSE_MS = 250;
 
-export function useColumnViews({ setup, outcomes, probes }: Comparison): ColumnView[] {
+export function useColumnViews(comparison: Comparison): ColumnView[] {
+  const { setup } = comparison;
+  const upstreams = useQuery(upstreamsQuery).data;
   const asked = useMemo(
     () =>
-      setup.columns.map((column) => {
+      setup.columns.map((column): Asking => {
         const { question, problem } = tryQuestion(setup, column);
-        const offline = question && !column.upstream ? predicted(setup, column, question) : undefined;
-        return { column, question, problem, offline, key: question && outcomeKey(column, question) };
+        if (!column.upstream)
+          return { column, question, problem, answer: question && predicted(setup, column, question) };
+        const isGone = upstreams?.every(({ name }) => name !== column.upstream);
+        const gone = `There is no server named "${column.upstream}". Add it again, or choose another for this column.`;
+        return { column, question, problem: isGone ? gone : problem };
       }),
-    [setup],
+    [setup, upstreams],
   );
   const settled = useSettled(asked, TYPING_PAUSE_MS);
   const queries = useQueries({
-    queries: settled.map(({ column, question }) => answerQuery(column.upstream, question)),
+    queries: settled.map(({ column, question, problem }) =>
+      answerQuery(column.upstream, problem ? undefined : question),
+    ),
   });
+  useEffect(() => {
+    // Servers are relaunched in another window, which leaves this one visible, so React Query would not notice.
+    const refresh = () => refreshValues();
+    addEventListener('focus', refresh);
+    return () => removeEventListener('focus', refresh);
+  }, []);
 
-  return asked.map(({ column, question, problem, offline, key }, position) => {
-    const outcome = outcomes[column.id];
-    const isCurrent = column.recorded !== undefined || outcome?.key === key;
-    const slot = settled.findIndex((each) => each.column.id === column.id && each.column.upstream === column.upstream);
-    const query = column.upstream && slot >= 0 ? at(queries, slot) : undefined;
-    // Outputs stay beside the values they were drawn with, even if the server has changed or gone since.
-    const answer = (isCurrent ? outcome?.answer : undefined) ?? offline ?? query?.data;
-    const probe = probes[column.id]?.key === probeKey(column) ? probes[column.id]?.result : undefined;
-    const engine = engineOf(answer?.effective.engine ?? (column.upstream ? undefined : column.engine));
-    const failure = problem ?? (answer ? undefined : query?.error?.message);
-    return {
-      column,
-      letter: letterOf(position),
-      name: column.recorded ?? column.upstream ?? engine.label,
-      engine,
-      question,
-      answer,
-      probe,
-      effective: answer && withProbe(answer.effective, probe),
-      samples: outcome?.samples ?? [],
-      outdated: outcome !== undefined && !isCurrent,
-      pending: !answer && !failure,
-      problem: failure,
+  return asked.map((asking, position) => {
+    const { id, upstream } = asking.column;
+    const slot = settled.findIndex(({ column }) => column.id === id && column.upstream === upstream);
+    const query = upstream && !asking.problem ? queries[slot] : undefined;
+    const live = query && {
+      answer: query.data,
+      problem: query.error?.message,
+      problemTime: query.errorUpdatedAt / 1000,
     };
+    return columnView(comparison, { ...asking, ...live }, position);
   });
 }

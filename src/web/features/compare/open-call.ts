@@ -1,3 +1,4 @@
+import type { CompareColumn } from '../../../core/compare/comparison';
 import { resolveSampling } from '../../../core/defaults/resolve';
 import { engineOf } from '../../../core/engines';
 import { urlOf } from '../../../core/links/url-schema';
@@ -9,8 +10,9 @@ import { completionOf } from '../../../core/trace/reply';
 import { callOf } from '../../../core/trace/trace';
 import type { CallToOpen } from '../../components/slots';
 import { queryClient } from '../../data/query-client';
-import { upstreamsQuery } from '../../data/upstreams';
+import { detectionQuery, upstreamsQuery } from '../../data/upstreams';
 import { navigate } from '../../data/url';
+import { changeColumn } from './edits';
 import { comparisonOf, comparisonRestored, newColumn, showComparison } from './store';
 
 /** Shows a comparison of the call's recorded reply with each upstream. */
@@ -22,9 +24,10 @@ export async function openCall({ trace, node, label, tokenizerName: weights }: C
   const tokens = completionOf(reply);
   const ids = promptIdsOf(trace, node);
   const recorded = newColumn('generic', { recorded: 'recording', fields, usesModelFile: false });
+  const { model: wanted, ...portable } = fields;
   const live = upstreams.length
-    ? upstreams.slice(0, 7).map(({ name }) => newColumn('vllm', { upstream: name, fields }))
-    : [newColumn('vllm', { fields })];
+    ? upstreams.slice(0, 7).map(({ name }) => newColumn('vllm', { upstream: name, fields: portable }))
+    : [newColumn('vllm', { fields: portable })];
   const effective = resolveSampling({ engine: engineOf('generic'), route: 'chat', request: fields, launch: {} });
   const sample = {
     state: 'done',
@@ -46,4 +49,13 @@ export async function openCall({ trace, node, label, tokenizerName: weights }: C
     },
   });
   navigate(urlOf('compare'));
+  // The recorded model's name goes only to the servers that list it.
+  for (const { id, upstream } of live.filter((column) => column.upstream)) {
+    const keepModel = (own: CompareColumn) =>
+      own.upstream === upstream ? { fields: { model: wanted, ...own.fields } } : {};
+    queryClient.fetchQuery({ ...detectionQuery(upstream), staleTime: 0 }).then(
+      ({ models }) => models.some((each) => each.id === wanted) && changeColumn(id, keepModel),
+      () => undefined,
+    );
+  }
 }

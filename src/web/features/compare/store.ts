@@ -1,14 +1,20 @@
-import { queryOptions } from '@tanstack/react-query';
-import { createStore, get, set } from 'idb-keyval';
+import { createStore } from 'idb-keyval';
 import * as z from 'zod/mini';
 import { create } from 'zustand';
-import { type CompareColumn, type Comparison, comparisonSchema, type Setup } from '../../../core/compare/comparison';
+import {
+  type CompareColumn,
+  type Comparison,
+  comparisonSchema,
+  type Sample,
+  type Setup,
+} from '../../../core/compare/comparison';
 import type { EngineId } from '../../../core/engines/upstream';
-import { decode } from '../../../core/support/decode';
 import { newId } from '../../../core/support/ids';
 import { once } from '../../../core/support/once';
-import { api, json } from '../../data/api';
-import { queryClient } from '../../data/query-client';
+import { setTypos, typosOf } from '../../components/request/typos';
+import { isReload, tabDraft } from '../../data/tab-draft';
+import { currentUrl, setParams } from '../../data/url';
+import { createUndo } from '../../ui/undo';
 
 export const newColumn = (engine: EngineId, change: Partial<CompareColumn> = {}): CompareColumn => ({
   id: newId(),
@@ -48,76 +54,83 @@ interface ComparisonState {
   comparison: Comparison;
   /** The id it is saved under, with what was saved. */
   saved?: { id: string; comparison?: Comparison };
-  /** What opening another one replaced, for Undo. */
-  replaced?: Pick<ComparisonState, 'comparison' | 'saved'>;
+  /** Counts the comparisons shown, so that work begun on one does not end in the next. */
+  opening: number;
 }
 
 /** The comparison being worked on. */
-export const useComparison = create<ComparisonState>(() => ({ comparison: exampleComparison() }));
+export const useComparison = create<ComparisonState>(() => ({ comparison: exampleComparison(), opening: 0 }));
 
-export function showComparison(comparison: Comparison, id?: string): void {
-  useComparison.setState((before) => ({
-    comparison,
-    saved: id === undefined ? undefined : { id, comparison },
-    replaced:
-      before.comparison === before.saved?.comparison || !touched
-        ? undefined
-        : { comparison: before.comparison, saved: before.saved },
-  }));
-}
+/** Takes back a change to the comparison that is shown. */
+export const undoEdits = createUndo();
+/** Brings back an unsaved comparison that another replaced. */
+export const undoOpening = createUndo();
 
-const drafts = createStore('tokenloupe-comparison', 'draft');
+/** The form of the boxes that belong to no one column. Each column is a form named by its id. */
+export const SHARED_FORM = 'compare';
+export const formsOf = ({ columns }: Setup) => [SHARED_FORM, ...columns.map(({ id }) => id)];
+
 let touched = false;
 
-async function restore(): Promise<void> {
-  const stored = await get<{ comparison: unknown; id?: string; isSaved?: boolean }>('draft', drafts).catch(
-    () => undefined,
-  );
-  const comparison = z.safeParse(comparisonSchema, stored?.comparison).data;
-  if (comparison)
-    useComparison.setState({
-      comparison,
-      saved: stored?.id ? { id: stored.id, comparison: stored.isSaved ? comparison : undefined } : undefined,
+function replaceShown(next: Omit<ComparisonState, 'opening'>): void {
+  const { comparison, saved, opening } = useComparison.getState();
+  const typos = formsOf(comparison.setup).map((form) => ({ form, own: typosOf(form) }));
+  if (touched && comparison !== saved?.comparison) {
+    undoOpening.offer(`This replaced “${comparison.setup.title}”, which had unsaved changes.`, () => {
+      replaceShown({ comparison, saved });
+      for (const { form, own } of typos) setTypos(form, own);
+      touched = true;
+      setParams({ id: saved?.id }, 'replace');
     });
-  touched = comparison !== undefined;
-  useComparison.subscribe(({ comparison: now, saved }) => {
+  }
+  for (const { form } of typos) setTypos(form, []);
+  undoEdits.clear();
+  useComparison.setState({ ...next, opening: opening + 1 });
+  touched = false;
+}
+
+export const showComparison = (comparison: Comparison, id?: string) =>
+  replaceShown({ comparison, saved: id === undefined ? undefined : { id, comparison } });
+
+const draft = tabDraft(createStore('tokenloupe-comparison', 'draft'), 'tokenloupe.compare-draft');
+const draftSchema = z.object({
+  comparison: comparisonSchema,
+  id: z.optional(z.string()),
+  isSaved: z.optional(z.boolean()),
+});
+
+export type ColumnOutcome = Comparison['outcomes'][string];
+
+const isUnfinished = ({ state }: Sample) => state === 'waiting' || state === 'streaming';
+
+/** Samples that are still coming take this state, for when nothing more will arrive. */
+export const withoutUnfinished = (outcome: ColumnOutcome, end: Partial<Sample> = { state: 'stopped' }) => ({
+  ...outcome,
+  samples: outcome.samples.map((sample) => (isUnfinished(sample) ? { ...sample, ...end } : sample)),
+});
+
+async function restore(): Promise<void> {
+  const stored = z.safeParse(draftSchema, await draft.load().catch(() => undefined)).data;
+  if (stored) {
+    const { comparison, id, isSaved } = stored;
+    // A link opens what is saved, and not another tab's unsaved changes to it. Without its id the page fetches it.
+    const followsLink = currentUrl().params.id !== undefined && !isReload();
+    const saved = id && !followsLink ? { id, comparison: isSaved ? comparison : undefined } : undefined;
+    useComparison.setState({ comparison, saved });
+    touched = !isSaved;
+  }
+  useComparison.subscribe(({ comparison, saved }, before) => {
     touched = true;
-    const isRunning = Object.values(now.outcomes).some(({ samples }) =>
-      samples.some(({ state }) => state === 'waiting' || state === 'streaming'),
+    const isRunning = Object.values(comparison.outcomes).some(({ samples }) => samples.some(isUnfinished));
+    if (isRunning && comparison.setup === before.comparison.setup) return;
+    const outcomes = Object.fromEntries(
+      Object.entries(comparison.outcomes).map(([id, own]) => [id, withoutUnfinished(own)]),
     );
-    if (isRunning) return;
+    const value = { comparison: { ...comparison, outcomes }, id: saved?.id, isSaved: saved?.comparison === comparison };
     // Without storage only the draft is lost on a reload; Save does not depend on it.
-    set(
-      'draft',
-      { comparison: z.encode(comparisonSchema, now), id: saved?.id, isSaved: saved?.comparison === now },
-      drafts,
-    ).catch(() => undefined);
+    draft.save(z.encode(draftSchema, value)).catch(() => undefined);
   });
 }
 
 /** Settles once the last visit's comparison is back. */
 export const comparisonRestored = once(restore);
-
-export const savedComparisonsQuery = queryOptions({
-  queryKey: ['comparisons'],
-  queryFn: () => json(api.comparisons.$get()),
-  staleTime: 0,
-});
-
-const route = api.comparisons[':id'];
-const byId = (id: string) => ({ param: { id: encodeURIComponent(id) } });
-
-export const fetchComparison = async (id: string) => decode(comparisonSchema, await json(route.$get(byId(id))));
-
-export async function saveComparison(): Promise<string> {
-  const { comparison, saved } = useComparison.getState();
-  const id = saved?.id ?? newId();
-  await route.$put({ ...byId(id), json: z.encode(comparisonSchema, comparison) });
-  useComparison.setState({ saved: { id, comparison } });
-  return id;
-}
-
-export async function deleteComparison(id: string): Promise<void> {
-  queryClient.setQueryData(savedComparisonsQuery.queryKey, await json(route.$delete(byId(id))));
-  if (useComparison.getState().saved?.id === id) useComparison.setState({ saved: undefined });
-}
