@@ -104,9 +104,9 @@ test('a search for text or ids leads to the token', async ({ page, own }) => {
   };
   await page.keyboard.press('/');
   await expect(field(page, 'Search the run')).toBeFocused();
-  await search('flamingo');
+  await search('flamingos');
   await expect(page.getByText('Not found in the run')).toBeVisible();
-  await search('Flamingo');
+  await search('flamingo');
   await expect(hits).toHaveText([/step 16.*A Flamingo appears\./]);
   await expectAccessible(page);
   await search('#99001 99002');
@@ -114,6 +114,11 @@ test('a search for text or ids leads to the token', async ({ page, own }) => {
   await hits.click();
   await expect(page).toHaveURL(/\/trace\/s16-p22-r2\?/);
   await expect(fact(page, 'Id')).toHaveText('99001');
+  await field(page, 'Find').fill('flamingo');
+  await expect(page.getByRole('search')).toContainText('1 found');
+  await field(page, 'Find').press('Enter');
+  await expect(page.locator('mark')).toHaveText('Flamingo');
+  await expect(field(page, 'Find')).toBeFocused();
 });
 
 test('two runs are matched by task', async ({ page, own }) => {
