@@ -33,8 +33,28 @@ test('what goes out is what is shown; unset is not sent, and 0 is', async ({ pag
   await field(page, 'top_p').fill('');
   await field(page, 'top_k').fill('many');
   await expect(button(page, 'Send')).toBeDisabled();
-  await expect(page.getByRole('alert')).toHaveText('top_k: expected a number');
+  await expect(page.getByRole('alert').locator('.notice-text')).toHaveText('top_k: expected a number');
   await field(page, 'top_k').fill('');
+
+  await field(page, 'tools').fill('[{"typo"');
+  await tab(page, 'Outgoing').click();
+  await expect(button(page, 'Send')).toBeDisabled();
+  const other = await page.context().newPage();
+  await other.goto(page.url());
+  await field(other, 'Message 1').fill('In another tab.');
+  const stored = async () => JSON.stringify(await page.context().storageState({ indexedDB: true }));
+  await expect.poll(stored).toContain('In another tab.');
+  await other.close();
+  await page.reload();
+  await expect(field(page, 'tools')).toHaveValue('[{"typo"');
+  await expect(page.getByRole('alert')).toContainText('tools: ');
+  await button(page, 'Discard').click();
+
+  await button(page, 'Message').click();
+  await button(page, 'Remove message 1').dblclick();
+  await expect(field(page, 'Message 1')).toHaveValue('');
+  await button(page, 'Undo').click();
+  await button(page, 'Remove message 2').click();
   await menu(page, 'Thinking').selectOption('off');
   await field(page, 'Extra fields').fill('{"own": [1]}');
   const shown = await outgoing(page);
@@ -67,7 +87,7 @@ test('tokens appear while the stream is open, and Stop aborts the upstream', asy
       stream.write(sse(chunk({ role: 'assistant' }, {}, { prompt_token_ids: [151644] }), token('Hello', 9707)));
     },
   });
-  await button(page, 'Send').click();
+  await button(page, 'Send').dblclick({ delay: 30 });
   await expect(page.locator('.token-text .trained')).toHaveText(['Hello']);
   stream.write(sse(token('!', 0)));
   await expect(page.locator('.token-text .trained')).toHaveText(['Hello', '!']);
@@ -85,6 +105,10 @@ test('tokens appear while the stream is open, and Stop aborts the upstream', asy
   await tab(page, 'History').click();
   await expect(page.locator('.history-entry')).toHaveText([/Hello.*cancelled/, /Hello!.*cancelled/]);
 
+  await button(page, 'Delete from the history').first().dblclick({ delay: 100 });
+  await expect(page.locator('.history-entry')).toHaveText([/Hello!/]);
+  await button(page, 'Undo').click();
+  await expect(page.locator('.history-entry')).toHaveCount(2);
   await button(page, 'Delete from the history').first().click();
   await expect(page.locator('.token-text .trained')).toHaveText(['Hello', '!']);
   await page.reload();
@@ -177,6 +201,10 @@ test('the form and the JSON are one request, with completion, errors and unknown
   await page.keyboard.press('Control+Space');
   await expect(page.locator('.suggest-widget')).toContainText('min_p');
   await page.keyboard.press('Escape');
+  await tab(page, 'Form').click();
+  await expect(field(page, 'top_k')).toBeDisabled();
+  await tab(page, 'JSON').click();
+  await expect(page.locator('.monaco-editor')).toContainText('"min_');
   await typeJson('{"messages": [{"role": "user", "content": "Hi", "name": "kept"}], "top_k": 7, "own": true}');
   await tab(page, 'Form').click();
   await expect(field(page, 'top_k')).toHaveValue('7');
@@ -244,6 +272,36 @@ test('a pasted curl command adds its server, and a typed key stays out of the pa
   await page.getByRole('button', { name: 'New conversation' }).click();
   expect(await outgoing(page)).toMatchObject({ logprobs: true });
   await expect(page.getByRole('region', { name: 'Outgoing request' })).not.toContainText('anthropic-beta');
+});
+
+test('a request goes only to its own server, and a model name stays with its server', async ({ page, playground }) => {
+  const { upstream } = await playground(playing('vllm/chat-stream-logprobs'));
+  await send(page);
+  await menu(page, 'Server').selectOption('Recorded');
+  await menu(page, 'Preset').selectOption('0');
+  await menu(page, 'Protocol').selectOption('messages');
+  await send(page);
+  await expect(fact(page, 'Finish reason')).toHaveText('end_turn');
+
+  await page.locator('.server-field').getByRole('button').first().click();
+  await field(page, 'Name').fill('second');
+  await field(page, 'URL').fill(upstream.url);
+  await button(page, 'Save and test').click();
+  await button(page, 'gpu').click();
+  await button(page, 'Remove').click();
+  await expect(page.getByText('Removed gpu.')).toBeVisible();
+  await page.keyboard.press('Escape');
+  expect(await outgoing(page)).toMatchObject({ model: 'fake-qwen3' });
+
+  await tab(page, 'History').click();
+  await page.locator('.history-entry').last().getByRole('button').first().click();
+  await expect(page.getByRole('alert')).toContainText('This request is for "gpu", which is not among your servers.');
+  await expect(button(page, 'Send')).toBeDisabled();
+  await button(page, 'Add it').click();
+  await page.getByRole('dialog').getByRole('button', { name: 'Undo' }).click();
+  await expect(button(page, 'gpu')).toBeVisible();
+  await page.keyboard.press('Escape');
+  await expect(button(page, 'Send')).toBeEnabled();
 });
 
 test('a dead upstream is named before and after sending', async ({ page, own }) => {

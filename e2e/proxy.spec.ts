@@ -80,6 +80,7 @@ test('an exchange shows what the proxy added, and a recording reopens, is rename
   await expect(page.getByRole('link', { name: 'Hi', exact: true })).toBeVisible();
   await button(page, 'Recordings').click();
   await button(page, 'Delete first try').click();
-  await button(page, 'Delete').click();
+  await button(page, 'Undo').click();
+  await button(page, 'Delete first try').click();
   await expect(page.getByText('Nothing has been recorded yet.')).toBeVisible();
 });

@@ -1,11 +1,12 @@
 import { existsSync, type Stats } from 'node:fs';
 import { readdir, rename, rm, stat } from 'node:fs/promises';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { HTTPException } from 'hono/http-exception';
 
 import type { RecordingInfo } from '../../core/runs/run-source';
 import type { OpenRun, RunHost } from '../runs/host';
 import { type Recorder, recordingRunId } from './recorder';
+import { eraseWhenDue, moveToTrash, takeFromTrash } from './trash';
 
 const EXTENSION = '.jsonl';
 
@@ -18,7 +19,9 @@ export class Library {
   constructor(
     private readonly recorder: Recorder,
     private readonly host: RunHost,
-  ) {}
+  ) {
+    void eraseWhenDue(recorder.folder);
+  }
 
   /** Newest first. */
   async list(): Promise<RecordingInfo[]> {
@@ -74,10 +77,21 @@ export class Library {
     this.recorder.emit('change');
   }
 
-  async remove(name: string): Promise<void> {
+  async remove(name: string, undoable = false): Promise<void> {
     await this.require(name);
     if (this.liveRunNamed(name)) await this.recorder.close();
-    await rm(this.pathOf(name));
+    await (undoable ? moveToTrash : rm)(this.pathOf(name));
+    this.recorder.emit('change');
+  }
+
+  async restore(name: string): Promise<void> {
+    const erased = new HTTPException(404, { message: `No deleted recording named "${name}" is still on disk.` });
+    if (basename(name) !== name) throw erased;
+    await this.recorder.exclusively(async () => {
+      if (existsSync(this.pathOf(name)))
+        throw new HTTPException(409, { message: `Another recording is now named "${name}".` });
+      if (!(await takeFromTrash(this.pathOf(name)))) throw erased;
+    });
     this.recorder.emit('change');
   }
 

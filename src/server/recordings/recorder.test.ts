@@ -1,4 +1,4 @@
-import { appendFileSync, readdirSync } from 'node:fs';
+import { appendFileSync, readdirSync, renameSync } from 'node:fs';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { chat } from '../../core/protocols';
 import { RecordedTrace } from '../../core/recordings/recorded-trace';
@@ -219,6 +219,24 @@ test('recordings are listed, renamed and deleted, live or not', async () => {
     (await server.json('/api/recordings')).map((each) => each.name === 'my eval'),
     (await trace()).calls.length,
   ]).toEqual([[false], 1]);
+});
+
+test('a recording in the trash can be brought back, and is erased when its time is up', async () => {
+  const { ask, server, dataDir } = await proxied(echoing);
+  await (await ask(CHAT, ASK)).text();
+  const [{ name, run, bytes }] = await server.json('/api/recordings');
+  const post = (action) => server.post(`/api/recordings/${name}/${action}`, {});
+  expect(await (await post('trash')).json()).toEqual([]);
+  expect(runCli(['show', `${dataDir}/recordings`, '--json']).stdout).toBe('');
+  expect(await (await post('restore')).json()).toMatchObject([{ name, run, bytes, live: false }]);
+  expect((await post('restore')).status).toBe(409);
+
+  await post('trash');
+  const folder = `${dataDir}/recordings`;
+  renameSync(`${folder}/${readdirSync(folder)[0]}`, `${folder}/${name}.jsonl.deleted-1`);
+  await testServer({ dataDir });
+  await expect.poll(() => readdirSync(folder)).toEqual([]);
+  expect((await post('restore')).status).toBe(404);
 });
 
 describe('reading', () => {

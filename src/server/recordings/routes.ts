@@ -25,6 +25,14 @@ export function recordingRoutes(library: Library) {
       await library.rename(c.req.param('name'), c.req.valid('json').name);
       return c.json(await library.list());
     })
+    .post('/:name/trash', async (c) => {
+      await library.remove(c.req.param('name'), true);
+      return c.json(await library.list());
+    })
+    .post('/:name/restore', async (c) => {
+      await library.restore(c.req.param('name'));
+      return c.json(await library.list());
+    })
     .delete('/:name', async (c) => {
       await library.remove(c.req.param('name'));
       return c.json(await library.list());

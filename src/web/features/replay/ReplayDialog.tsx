@@ -10,7 +10,7 @@ import { runCommand } from '../../components/commands/handlers';
 import { ModelField } from '../../components/request/ModelField';
 import { aNumber, anObject, aWholeNumber, ParsedField, useFieldProblem } from '../../components/request/ParsedField';
 import { useSlots } from '../../components/slots';
-import { detectionQuery, upstreamsQuery } from '../../data/upstreams';
+import { detectionQuery, RECORDED, upstreamsQuery } from '../../data/upstreams';
 import { Button, Field, LinkButton, Select } from '../../ui/controls';
 import { Dialog } from '../../ui/Dialog';
 import { ErrorState, Notice } from '../../ui/feedback';
@@ -60,8 +60,11 @@ export function ReplayDialog({
 }: Props) {
   const { UpstreamsDialog } = useSlots();
   const { data: upstreams, error, refetch } = useQuery(upstreamsQuery);
-  const { name, model } = useChoice();
-  const upstream = upstreams?.find((each) => each.name === (name ?? usualServer)) ?? upstreams?.[0];
+  const choice = useChoice();
+  const wanted = choice.name ?? usualServer;
+  const upstream = upstreams?.find((each) => each.name === wanted) ?? upstreams?.[0];
+  // Model names belong to a server.
+  const model = upstream?.name === choice.name ? choice.model : undefined;
   const detection = useQuery(detectionQuery(upstream?.name)).data;
   const [send, setSend] = useState<NonNullable<ReplayOptions['send']>>('auto');
   const [sampling, setSampling] = useState<JsonObject>({});
@@ -82,7 +85,7 @@ export function ReplayDialog({
       <UpstreamsDialog
         start={{}}
         reason={!upstream && <NoServerYet onLeave={onClose} />}
-        onSaved={(saved) => useChoice.setState({ name: saved })}
+        onSaved={(saved) => useChoice.setState({ name: saved, model: undefined })}
         onClose={upstream ? () => setAdding(false) : onClose}
       />
     );
@@ -104,6 +107,9 @@ export function ReplayDialog({
       <form className="stack" onSubmit={start}>
         <fieldset className="stack" disabled={job.isPending}>
           {children}
+          {wanted && wanted !== RECORDED && wanted !== upstream.name && (
+            <Notice tone="warning">"{wanted}" is not among your servers, so check the one that is chosen below.</Notice>
+          )}
           <div className="field-grid replay-server">
             <Field label="Server">
               <Select
@@ -115,7 +121,7 @@ export function ReplayDialog({
             <ModelField
               models={detection?.models ?? []}
               value={model}
-              onChange={(typed) => useChoice.setState({ model: typed })}
+              onChange={(typed) => useChoice.setState({ name: upstream.name, model: typed })}
             />
             <Field label="Send">
               <Select

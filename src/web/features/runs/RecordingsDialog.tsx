@@ -1,6 +1,6 @@
 import './recordings.css';
 import { useMutation, useQuery } from '@tanstack/react-query';
-import { Pencil, Trash2 } from 'lucide-react';
+import { Pencil } from 'lucide-react';
 import { type FormEvent, useState } from 'react';
 import { urlOf } from '../../../core/links/url-schema';
 import type { RecordingInfo } from '../../../core/runs/run-source';
@@ -9,11 +9,12 @@ import { pageUrl } from '../../data/environment';
 import { upstreamsQuery } from '../../data/upstreams';
 import { navigate } from '../../data/url';
 import { CopyButton } from '../../ui/clipboard';
-import { Button, IconButton, LinkButton, TextInput } from '../../ui/controls';
+import { Button, DeleteButton, IconButton, LinkButton, TextInput } from '../../ui/controls';
 import { Dialog } from '../../ui/Dialog';
 import { Notice } from '../../ui/feedback';
 import { type Fact, Facts } from '../../ui/layout';
-import { changeRecording, recordingsQuery } from './recording-list';
+import { UndoNotice } from '../../ui/undo';
+import { deleteRecording, recordingsQuery, recordingsUndo, renameRecording } from './recording-list';
 
 const when = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'short' });
 
@@ -60,6 +61,7 @@ export default function RecordingsDialog({ onClose }: { onClose(): void }) {
           <Entry key={recording.name} recording={recording} onClose={onClose} />
         ))}
       </ul>
+      <UndoNotice of={recordingsUndo} />
     </Dialog>
   );
 }
@@ -72,9 +74,8 @@ function Entry({
   onClose(): void;
 }) {
   const [newName, setNewName] = useState<string>();
-  const [confirming, setConfirming] = useState(false);
   const change = useMutation({
-    mutationFn: (to: string | undefined) => changeRecording(name, to),
+    mutationFn: (to: string | undefined) => (to === undefined ? deleteRecording(name) : renameRecording(name, to)),
     onSuccess: () => setNewName(undefined),
   });
   const rename = (event: FormEvent) => {
@@ -95,16 +96,6 @@ function Entry({
           </Button>
           <Button onClick={() => setNewName(undefined)}>Cancel</Button>
         </form>
-      ) : confirming ? (
-        <div className="row">
-          <span className="grow clip">Delete {name} from disk? This cannot be undone.</span>
-          <Button className="tone-error" onClick={() => change.mutate(undefined)}>
-            Delete
-          </Button>
-          <Button autoFocus onClick={() => setConfirming(false)}>
-            Cancel
-          </Button>
-        </div>
       ) : (
         <div className="row">
           <LinkButton className="clip" onClick={open}>
@@ -115,7 +106,7 @@ function Entry({
             {byteSize(bytes)} · {when.format(modified * 1000)}
           </span>
           <IconButton icon={Pencil} label={`Rename ${name}`} onClick={() => setNewName(name)} />
-          <IconButton icon={Trash2} label={`Delete ${name}`} onClick={() => setConfirming(true)} />
+          <DeleteButton label={`Delete ${name}`} onClick={() => change.mutate(undefined)} />
         </div>
       )}
       {change.error && (

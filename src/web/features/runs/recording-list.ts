@@ -1,7 +1,9 @@
 import { queryOptions } from '@tanstack/react-query';
+import type { RecordingInfo } from '../../../core/runs/run-source';
 import { api, json } from '../../data/api';
 import { keys } from '../../data/freshness';
 import { queryClient } from '../../data/query-client';
+import { createUndo } from '../../ui/undo';
 
 export const recordingsQuery = queryOptions({
   queryKey: keys.recordings,
@@ -9,12 +11,18 @@ export const recordingsQuery = queryOptions({
   staleTime: 0,
 });
 
-/** Without a new name, the recording is deleted. */
-export async function changeRecording(name: string, newName?: string): Promise<void> {
-  const route = api.recordings[':name'];
-  const param = { name: encodeURIComponent(name) };
-  const list = await json(
-    newName === undefined ? route.$delete({ param }) : route.$patch({ param, json: { name: newName } }),
+const route = api.recordings[':name'];
+const named = (name: string) => ({ param: { name: encodeURIComponent(name) } });
+const showList = (list: RecordingInfo[]) => void queryClient.setQueryData(recordingsQuery.queryKey, list);
+
+export const renameRecording = (name: string, newName: string) =>
+  json(route.$patch({ ...named(name), json: { name: newName } })).then(showList);
+
+export const recordingsUndo = createUndo();
+
+export async function deleteRecording(name: string): Promise<void> {
+  showList(await json(route.trash.$post(named(name))));
+  recordingsUndo.offer(`Deleted ${name}. It is erased from disk after 10 minutes.`, () =>
+    json(route.restore.$post(named(name))).then(showList),
   );
-  queryClient.setQueryData(recordingsQuery.queryKey, list);
 }
