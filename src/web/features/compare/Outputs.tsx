@@ -6,7 +6,8 @@ import { alignOutputs } from '../../../core/compare/samples';
 import { knownValues } from '../../../core/defaults/pin';
 import { at, clamp, memoised } from '../../../core/support/lists';
 import { count, decimal, integer } from '../../../core/support/words';
-import { clusterStart } from '../../../core/text/clusters';
+import { clusterStart, tokenBytes } from '../../../core/text/clusters';
+import { exactText } from '../../../core/text/exact-text';
 import { type Alignment, describeDifference } from '../../../core/trace/align';
 import { replyNode } from '../../../core/trace/commit';
 import { UNKNOWN_ID, valueAt } from '../../../core/trace/node';
@@ -172,7 +173,9 @@ function Output({
         {node && offset !== undefined && offset < end && (
           <>
             <p className="row small">
-              <bdi className="mono clip">{tokenLabel(node, offset, vocabulary)}</bdi>
+              <bdi className="mono clip" data-text={exactText(tokenBytes(node, offset, vocabulary))}>
+                {tokenLabel(node, offset, vocabulary)}
+              </bdi>
               <span className="grow muted clip">
                 {node.tokenIds[offset] !== UNKNOWN_ID && `#${node.tokenIds[offset]} `}at {integer(selected ?? offset)}
               </span>

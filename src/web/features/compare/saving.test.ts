@@ -1,27 +1,28 @@
 import 'fake-indexeddb/auto';
 import { hc } from 'hono/client';
 import { beforeEach, expect, test, vi } from 'vitest';
-import { comparisonRoutes } from '../../../server/comparisons';
 import { tempFolder } from '../../../testing/processes';
+import { testServer } from '../../../testing/servers';
 import { changeColumn, changeComparison, changeServer, changeSetup, removeColumn } from './edits';
 import { deleteComparison, fetchComparison, idToLink, saveComparison, saveComparisonAs, undoDeleting } from './saving';
 import { blankComparison, comparisonRestored, showComparison, undoEdits, undoOpening, useComparison } from './store';
 
-const server = vi.hoisted(() => ({ routes: undefined }));
+const server = vi.hoisted(() => ({ url: '' }));
 vi.mock('../../data/environment', () => ({ hasServer: true }));
 vi.mock('../../ui/missing-code', () => ({}));
 vi.mock('../../data/url', () => ({ setParams: () => undefined }));
 vi.mock('../../data/api', () => ({
-  api: { comparisons: hc('http://localhost', { fetch: (url, init) => server.routes.request(url, init) }) },
+  api: hc('/api', { fetch: (path, init) => fetch(server.url + path, init) }),
   json: async (response) => (await response).json(),
 }));
 vi.stubGlobal('sessionStorage', { getItem: () => null, setItem: () => undefined });
 
-const titles = async () => (await (await server.routes.request('/')).json()).map(({ title }) => title).sort();
+const titles = async () =>
+  (await (await fetch(`${server.url}/api/comparisons`)).json()).map(({ title }) => title).sort();
 const shown = () => useComparison.getState().comparison;
 
 beforeEach(async () => {
-  server.routes = comparisonRoutes(tempFolder({}));
+  server.url = (await testServer({ dataDir: tempFolder({}) })).url;
   await comparisonRestored();
   showComparison(blankComparison(['a', 'b', 'c']));
   changeSetup({ title: 'first' });
