@@ -2,6 +2,8 @@ import { scaleLinear } from 'd3';
 import { type MouseEvent, useMemo, useRef } from 'react';
 import { groupBy } from '../../../core/support/lists';
 import { decimal, integer, signed } from '../../../core/support/words';
+import { tokenBytes } from '../../../core/text/clusters';
+import { exactText } from '../../../core/text/exact-text';
 import { isSampledAt, logRatioAt, valueAt } from '../../../core/trace/node';
 import type { Sequence } from '../../../core/trace/sequence';
 import { setParams } from '../../data/url';
@@ -131,7 +133,10 @@ function Plot({
               setParams({ colour }, 'replace');
             }}
           >
-            <bdi className="mono">{tokenLabel(node, offset, vocabulary)}</bdi> {signed(delta, 3)}
+            <bdi className="mono" data-text={exactText(tokenBytes(node, offset, vocabulary))}>
+              {tokenLabel(node, offset, vocabulary)}
+            </bdi>{' '}
+            {signed(delta, 3)}
           </LinkButton>
         ))}
       </p>
