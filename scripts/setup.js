@@ -144,8 +144,9 @@ const steps = {
   peer(name) {
     const requirements = `src/testing/peers/${name}.txt`;
     const prefix = peerPrefix(name);
-    whenChanged(join(prefix, '.installed'), [requirements], () => {
-      const list = readFileSync(requirements, 'utf8');
+    const list = readFileSync(requirements, 'utf8');
+    const included = [...list.matchAll(/^-r (.+)$/gm)].map(([, file]) => `src/testing/peers/${file}`);
+    whenChanged(join(prefix, '.installed'), [requirements, ...included], () => {
       const condaPackages = /^# conda-forge: (.+)$/m.exec(list)?.[1].split(' ');
       rmSync(prefix, { recursive: true, force: true });
       if (condaPackages) fromCondaForge(prefix, ...condaPackages, 'pip');

@@ -25,7 +25,8 @@ export async function openAiLoop(base) {
   expect(second.choices[0].finish_reason).toBeTruthy();
 }
 
-export async function anthropicLoop(base) {
+/** `leading` is what comes before the tool call, in which servers' parsers keep different white space. */
+export async function anthropicLoop(base, leading = [{ type: 'thinking', thinking: 'Use the tool.\n' }]) {
   const ask = (messages) =>
     anthropic(base)
       .stream({ ...common, tools: capture('llama/messages-stream-tool').request.tools, messages })
@@ -33,15 +34,12 @@ export async function anthropicLoop(base) {
   const { content, stop_reason } = await ask([question]);
   expect([stop_reason, content]).toMatchObject([
     'tool_use',
-    [
-      { type: 'thinking', thinking: 'Use the tool.\n' },
-      { type: 'tool_use', name: 'get_weather', input: { city: 'Paris' } },
-    ],
+    [...leading, { type: 'tool_use', name: 'get_weather', input: { city: 'Paris' } }],
   ]);
   const second = await ask([
     question,
     { role: 'assistant', content },
-    user([{ type: 'tool_result', tool_use_id: content[1].id, content: '18 degrees' }]),
+    user([{ type: 'tool_result', tool_use_id: content.at(-1).id, content: '18 degrees' }]),
   ]);
   expect(second.stop_reason).toBeTruthy();
 }
