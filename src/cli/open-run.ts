@@ -1,11 +1,10 @@
-import { resolve } from 'node:path';
 import type { Command } from 'commander';
 import type { RunIndex } from '../core/runs/run-index';
 import { describeSkipped } from '../core/runs/run-source';
 import { byteSize, count, errorText } from '../core/support/words';
 import { chooseFolders } from '../server/folders';
 import { openPath } from '../server/runs/open-path';
-import { runId } from '../server/runs/open-runs';
+import { idOfPath } from '../server/runs/run-ids';
 import { UsageError } from '../server/usage-error';
 import { type CommonOptions, collect } from './options';
 import { showProgress, warn } from './terminal';
@@ -22,7 +21,7 @@ export const withSelectionOptions = (command: Command) =>
 
 /** Indexes a path on this thread, from its cache where that holds, and shows progress on a terminal. */
 export async function indexPath(path: string, { dataDir }: CommonOptions, measure = false): Promise<RunIndex> {
-  const run = await openPath({ id: runId(resolve(path)), path }, chooseFolders(dataDir, process.env).cache, false);
+  const run = await openPath({ id: idOfPath(path), path }, chooseFolders(dataDir, process.env).cache, false);
   const showing = setInterval(async () => {
     const { indexed, bytesRead, bytesTotal, unmeasured } = await run.info();
     showProgress(

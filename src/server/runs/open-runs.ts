@@ -3,8 +3,6 @@ import { EXAMPLES } from '../../core/runs/examples';
 import { isRunsOwnFile } from '../../core/runs/open-run';
 import type { OpenRun, RunHost } from './host';
 
-export { idOfPath as runId } from './run-ids';
-
 const partsOf = (path: string) => (isRunsOwnFile(basename(path)) ? dirname(path) : path).split(sep);
 
 /** The shortest end of an absolute path that tells its run from the others. */

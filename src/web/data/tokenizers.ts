@@ -20,8 +20,6 @@ import {
   useChosenTokenizer,
 } from './tokenizer-choices';
 
-export { BUNDLED };
-
 const OWN_TOKENS = 'example:';
 
 /** What an example is read with, so that it needs no network. */
@@ -89,7 +87,7 @@ export interface Tokenizer {
   retry(): void;
 }
 
-/** A choice in the page wins, then `--tokenizer`, then `standIn`, then `named`. */
+/** A choice made for this run wins, then `--tokenizer`, then `standIn`, then `named`. Calls outside a run count as the playground's. */
 export function useTokenizer(named: string | undefined, standIn?: string, runId = HISTORY_RUN): Tokenizer {
   const wanted = named ?? '';
   const server = useQuery(serverQuery);

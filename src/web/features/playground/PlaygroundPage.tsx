@@ -13,7 +13,8 @@ import { useSlots } from '../../components/slots';
 import { TraceView } from '../../components/trace/TraceView';
 import { hasServer } from '../../data/environment';
 import { recordedQuery } from '../../data/recorded';
-import { BUNDLED, type Tokenizer, useTokenizer } from '../../data/tokenizers';
+import { BUNDLED } from '../../data/tokenizer-choices';
+import { type Tokenizer, useTokenizer } from '../../data/tokenizers';
 import { RECORDED } from '../../data/upstreams';
 import { useParam } from '../../data/url';
 import { Button } from '../../ui/controls';
@@ -35,10 +36,10 @@ export default function PlaygroundPage() {
   const recorded = shown ? isRecorded(shown) : target.name === RECORDED && !target.pending;
   // A half-typed model name is not looked up: only a listed one, or one that was sent.
   const isSettled = isSending || target.upstream?.tokenizer || target.models.some(({ id }) => id === target.body.model);
-  const tokenizer = useTokenizer(
-    shown ? shown.line.proxy.tokenizer : isSettled ? target.tokenizerName : undefined,
-    recorded ? BUNDLED : undefined,
-  );
+  const named = shown ? shown.line.proxy.tokenizer : isSettled ? target.tokenizerName : undefined;
+  const server = shown ? shown.line.proxy.upstream : target.upstream?.name;
+  // With no model named, a choice can only be meant for this server.
+  const tokenizer = useTokenizer(named, recorded ? BUNDLED : undefined, named ? undefined : `server:${server}`);
   const { vocabulary } = tokenizer;
   useEffect(() => vocabulary && readWith(vocabulary), [vocabulary]);
   useFirstPreset(target);

@@ -74,10 +74,9 @@ export default function DiffView({ view, run }: { view: TraceViewProps; run: Run
   const otherRun = useParam('againstRun');
   const mayBeInRun = (otherRun ?? run.id) === run.id;
   const isOwn = mayBeInRun && otherId === trace.id;
-  const isPeer = mayBeInRun && peers.some(({ id }) => id === otherId);
   const query = useQuery({
-    ...traceQuery(isPeer ? run.id : otherRun, otherId ?? ''),
-    enabled: otherId !== undefined && !isOwn && !loading,
+    ...traceQuery(otherRun, otherId ?? '', run.id),
+    enabled: otherId !== undefined && !isOwn,
     placeholderData: undefined,
   });
   const other = isOwn ? trace : query.data?.trace;
