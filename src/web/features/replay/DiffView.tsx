@@ -100,7 +100,7 @@ export default function DiffView({ view, run }: { view: TraceViewProps; run: Run
     ...(ownBranches > 1 ? [[trace.id, 'This rollout'] as const] : []),
     ...peers.map(({ id, label }) => [id, label] as const),
   ]);
-  const chosen = otherId && (isOwn || isPeer) && choices.has(otherId) ? otherId : OUTSIDE;
+  const chosen = otherId && mayBeInRun && choices.has(otherId) ? otherId : OUTSIDE;
   if (otherId && chosen === OUTSIDE) choices.set(OUTSIDE, otherId);
   return (
     <>
