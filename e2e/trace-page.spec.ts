@@ -82,7 +82,8 @@ test('a drag keeps its start while the list scrolls, and no copy holds glyphs', 
   await expectCopy(page, decoded(ids));
 
   await dropFiles(page, { 'ids.jsonl': jsonLines([longEpisode('ids', 200, 50)]).replaceAll(/Qwen[^"]*/g, '') });
-  await page.getByRole('grid').getByRole('link').last().click();
+  await expect(page).toHaveURL(/\/runs/);
+  await page.getByRole('grid').getByRole('link', { name: 'ids' }).last().click();
   await tab(page, 'Tokens').click();
   await page.locator('.token.bare-id').first().click();
   const id = await page.locator('.token.selected').textContent();
