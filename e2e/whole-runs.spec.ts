@@ -104,8 +104,12 @@ test('a search for text or ids leads to the token', async ({ page, own }) => {
   };
   await page.keyboard.press('/');
   await expect(field(page, 'Search the run')).toBeFocused();
-  await search('flamingos');
+  await search('#99002 99001');
   await expect(page.getByText('Not found in the run')).toBeVisible();
+  // This run's made-up messages are not what its ids spell.
+  await search('flamingos');
+  await expect(page.getByText('In 320 rollouts, the tokenizer does not fit the ids')).toBeVisible();
+  await expect(page.getByText('No hit in what could be searched')).toBeVisible();
   await search('flamingo');
   await expect(hits).toHaveText([/step 16.*A Flamingo appears\./]);
   await expectAccessible(page);
