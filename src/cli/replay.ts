@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { join } from 'node:path';
 import { type Command, Option } from 'commander';
+import { describeCoverage } from '../core/replay/coverage';
 import { type CallVerdict, MAX_CONCURRENCY, type ReplayOptions } from '../core/replay/job';
 import { describeVerdict } from '../core/replay/verdict';
 import { count, decimal, integer } from '../core/support/words';
@@ -82,6 +83,7 @@ function describeInWords(verdict: CallVerdict): string {
   const { trace, node, same, meanAbsLogprobDelta, meanRatio, mismatchKl, promptDifference, sent, error } = verdict;
   const facts = [
     error,
+    describeCoverage(verdict),
     describeVerdict(verdict),
     meanAbsLogprobDelta !== null && `mean |Δ logprob| ${decimal(meanAbsLogprobDelta)}`,
     same === null && meanRatio !== null && `ratio ${decimal(meanRatio)}, KL ${decimal(mismatchKl)}`,

@@ -2,15 +2,17 @@ import { completePrompt } from '../engines/capture';
 import { fromUtf8, sameItems } from '../support/bytes';
 import { at } from '../support/lists';
 import type { Vocabulary } from '../tokenizer/vocabulary';
+import type { Alignment } from '../trace/align';
 import { commitTurn } from '../trace/commit';
+import { childrenOf } from '../trace/graph';
 import { isSampledAt, type TraceNode } from '../trace/node';
-import { replyStart, shiftGaps } from '../trace/reply';
+import { completionOf, replyStart, shiftGaps } from '../trace/reply';
 import type { ModelCall, Trace } from '../trace/trace';
 import type { CompletionTokens, PromptTokens } from '../trace/turn';
 import { conversationBefore, promptIdsOf } from './recorded-call';
 import { replaysOf, withReplays } from './replays';
 import type { Origin, ReplayResult } from './result';
-import { alignResult } from './verdict';
+import { alignResult, isRecordedReply } from './verdict';
 
 /** A copy of `source` to lay results over. Its rewards and an earlier replay's scores do not describe what will be added. */
 export function startReplay(id: string, source: Trace, origin: Origin): Trace {
@@ -80,6 +82,22 @@ function continuation(
   };
 }
 
+/** The fetched tokens with the recorded values wherever there are any, since those are what a score is set against. */
+function filledIn(recorded: CompletionTokens, fetched: CompletionTokens, { shared }: Alignment): CompletionTokens {
+  const merge = <T>(pick: (tokens: CompletionTokens) => ArrayLike<T> | undefined) =>
+    shared.map(({ left }, offset) => (left === undefined ? pick(fetched)?.[offset] : pick(recorded)?.[left]));
+  return {
+    ids: fetched.ids,
+    pieces: fetched.pieces,
+    logprobs: Float64Array.from(
+      merge(({ logprobs }) => logprobs),
+      (logprob) => logprob ?? Number.NaN,
+    ),
+    alternatives: recorded.alternatives && merge(({ alternatives }) => alternatives),
+    recovered: shared.flatMap(({ left }, offset) => (left === undefined ? offset : [])),
+  };
+}
+
 function withScores(
   node: TraceNode,
   offset: number,
@@ -121,7 +139,9 @@ function withReply(trace: Trace, result: ReplayResult, vocabulary: Vocabulary | 
     const prompt = completePrompt(messages, undefined, rendered, vocabulary);
     return commitTurn(trace, { ...turn, messages, prompt }).trace;
   }
-  if (result.mode === 'resend' && alignResult(trace, result).same) return trace;
+  const fillsGaps = result.exact && tokens && isRecordedReply(trace, result);
+  if (fillsGaps) turn.completion = filledIn(completionOf(node), tokens, alignResult(trace, result));
+  if (result.mode === 'resend' && !result.exact && alignResult(trace, result).same) return trace;
 
   const offset = result.offset ?? replyStart(node);
   const promptEnd = Math.min(offset, replyStart(node));
@@ -130,7 +150,12 @@ function withReply(trace: Trace, result: ReplayResult, vocabulary: Vocabulary | 
     turn.reply.content = textBefore(node, offset, vocabulary) + text;
     turn.completion = continuation(node, promptEnd, offset, chosen, tokens);
   }
-  return commitTurn(trace, { ...turn, messages: [], prompt }, node.parent).trace;
+  const added = commitTurn(trace, { ...turn, messages: [], prompt }, node.parent);
+  // Later nodes hold only what their own prompts added to this one's tokens, so only a leaf can be changed.
+  if (!fillsGaps || childrenOf(trace, result.node).length) return added.trace;
+  const { message, timestamp, links, hypothetical } = node;
+  const exact = { ...at(added.trace.nodes, added.assistantNode), message, timestamp, links, hypothetical };
+  return { ...trace, nodes: trace.nodes.with(result.node, exact) };
 }
 
 /** Throws, changing nothing, if the result does not fit the trace. */

@@ -2,6 +2,7 @@ import { concatBytes, fromUtf8, toUtf8 } from '../support/bytes';
 import { asNumber } from '../support/json';
 import { countFlags } from '../trace/node';
 import type { CompletionTokens } from '../trace/turn';
+import { lacksExactIds, whyNoBranch } from './exact-ids';
 import { repliesOf } from './recorded-call';
 import { continueFrom, explicitSampling } from './server';
 import { contextOf, type Replay, requestOf, type Task, whyNoIds } from './tasks';
@@ -15,6 +16,8 @@ async function prepare(
   const { server, trace, vocabulary } = replay;
   const node = trace.nodes[nodeId];
   if (!node || offset >= node.tokenIds.length) throw new Error('The trace has no such token.');
+  const obstacle = whyNoBranch(trace, nodeId, offset);
+  if (obstacle) throw new Error(lacksExactIds(node) ? `${obstacle} Fetch the reply's exact tokens first.` : obstacle);
   const reason = await whyNoIds(replay);
   if (reason)
     throw new Error(`Branching needs ids, and ${reason}. Open the call in the playground and edit it there instead.`);

@@ -15,6 +15,8 @@ const replayOptionsSchema = z.object({
   sampling: z.optional(jsonObject),
   /** Only the calls that made these nodes. */
   nodes: z.optional(z.array(wholeNumber)),
+  /** With `resend`: it is for the reply's exact tokens, which fill the recorded reply's gaps if the two agree. */
+  exact: z.optional(z.boolean()),
   /** Scores only these positions on the path to `node`, prompt tokens included. */
   range: z.optional(z.object({ node: wholeNumber, start: wholeNumber, end: wholeNumber })),
   /** Puts `ids`, or else the tokens of `text`, in place of one token, and continues `count` times. */
@@ -69,6 +71,9 @@ export interface CallVerdict {
   promptDifference: number | null;
   meanRatio: number | null;
   mismatchKl: number | null;
+  /** When scoring: how many of the reply's tokens were scored, and how many it has with those that were left out. */
+  scoredTokens: number | null;
+  replyTokens: number | null;
   notes: string[];
   /** The recorded trace that holds the result. */
   result: string | null;

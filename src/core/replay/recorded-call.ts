@@ -3,30 +3,11 @@ import { writeChatMessage } from '../protocols/chat/message';
 import { isObject, type JsonObject, withoutUndefined } from '../support/json';
 import { at } from '../support/lists';
 import { pathTo } from '../trace/graph';
-import { type TraceNode, UNKNOWN_ID } from '../trace/node';
 import { replyStart } from '../trace/reply';
-import { Sequence } from '../trace/sequence';
 import { callOf, type Trace } from '../trace/trace';
+import { idsBefore } from './exact-ids';
 
 export const repliesOf = (trace: Trace) => [...trace.nodes.keys()].filter((node) => at(trace.nodes, node).sampled);
-
-/** How many of a node's first tokens are known to be exactly what the model saw, with none left out between them. */
-export function exactLength({ tokenIds, missing }: TraceNode): number {
-  const unknown = tokenIds.indexOf(UNKNOWN_ID);
-  const gap = missing && (missing.gaps[0]?.offset ?? 0);
-  return Math.min(tokenIds.length, unknown < 0 ? Infinity : unknown, gap ?? Infinity);
-}
-
-/** The ids before `offset` in `node`, or undefined unless the trace has every one. */
-export function idsBefore(trace: Trace, node: number, offset: number): Int32Array | undefined {
-  const sequence = new Sequence(trace, node);
-  const isExact = sequence.spans.every(({ node: own, nodeId }) => {
-    if (own.provenance?.promptIds === 'unknown') return false;
-    return nodeId === node ? exactLength(own) >= offset : !own.missing && exactLength(own) === own.tokenIds.length;
-  });
-  const ids = isExact ? sequence.tokenIds(0, (sequence.spanOf(node)?.start ?? 0) + offset) : undefined;
-  return ids?.length ? ids : undefined;
-}
 
 export const promptIdsOf = (trace: Trace, node: number) => idsBefore(trace, node, replyStart(at(trace.nodes, node)));
 

@@ -5,8 +5,8 @@ import { changesBetween } from '../compare/token-diff';
 import { replyNode } from '../trace/commit';
 import { Sequence } from '../trace/sequence';
 import { emptyTrace } from '../trace/trace';
+import { idsBefore } from './exact-ids';
 import { stepFrom, timeIn, timelineOf, traceAt } from './playback';
-import { idsBefore } from './recorded-call';
 import { temperatureWarning, verdictOf } from './verdict';
 
 const tokens = (ids, more) => ({ ids: Int32Array.from(ids), ...more });

@@ -2,6 +2,7 @@ import type { RenderedPrompt } from '../engines/capture';
 import { chat } from '../protocols';
 import { sameItems } from '../support/bytes';
 import { wholeText } from '../trace/message';
+import { UNKNOWN_ID } from '../trace/node';
 import { promptIdsOf, repliesOf } from './recorded-call';
 import { continueFrom, explicitSampling, roomAfter } from './server';
 import { type Replay, requestOf, type Task, type TaskResult, whyNoIds } from './tasks';
@@ -46,8 +47,21 @@ async function resend(replay: Replay, node: number): Promise<TaskResult> {
   return { node, sent: 'ids', ...reply, sampling, prompt: unlessRecorded(rendered), notes };
 }
 
+async function fetchExact(replay: Replay, node: number): Promise<TaskResult> {
+  const result = await resend(replay, node);
+  const { tokens } = result;
+  if (!tokens?.ids.length || tokens.missing || tokens.ids.includes(UNKNOWN_ID))
+    throw new Error(
+      [`"${replay.server.name}" did not give an id for every token this time either.`, ...result.notes].join(' '),
+    );
+  return { ...result, exact: true };
+}
+
 /** Each call goes out with the context that it was recorded with, so no result feeds another and no tool is run. */
 export const resendTasks = (replay: Replay): Task[] =>
   repliesOf(replay.trace)
     .filter((node) => replay.options.nodes?.includes(node) ?? true)
-    .map((node) => ({ nodes: [node], run: async (server) => [await resend({ ...replay, server }, node)] }));
+    .map((node) => ({
+      nodes: [node],
+      run: async (server) => [await (replay.options.exact ? fetchExact : resend)({ ...replay, server }, node)],
+    }));

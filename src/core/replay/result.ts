@@ -8,6 +8,8 @@ export const replayResultSchema = z.object({
   mode: z.enum(['resend', 'score', 'branch']),
   /** The source's node that was sent again, scored or branched from. */
   node: wholeNumber,
+  /** It was re-sent to fetch the reply's exact tokens. */
+  exact: z.optional(z.boolean()),
   upstream: z.string(),
   model: z.optional(z.string()),
   sent: z.optional(z.enum(['ids', 'messages'])),

@@ -1,12 +1,12 @@
 import type { Score } from '../engines/token-routes/routes';
 import { at, groupBy } from '../support/lists';
-import { integer } from '../support/words';
 import { branchThrough, endOf, graphOf, pathTo } from '../trace/graph';
 import { replyStart } from '../trace/reply';
 import { Sequence } from '../trace/sequence';
 import type { Trace } from '../trace/trace';
+import { exactLength, idsBefore, lacksExactIds } from './exact-ids';
 import type { ReplayOptions } from './job';
-import { exactLength, idsBefore, repliesOf } from './recorded-call';
+import { repliesOf } from './recorded-call';
 import { ALTERNATIVES, roomAfter } from './server';
 import { contextOf, type Replay, type Task, type TaskResult, whyNoIds } from './tasks';
 
@@ -41,23 +41,14 @@ export function rangesToScore(
   });
 }
 
-function resultOf({ trace }: Replay, { node, from, to }: NodeRange, scores: Score[], notes: string[]): TaskResult {
-  const left = to - from - scores.length;
+function resultOf({ trace }: Replay, { node, from }: NodeRange, scores: Score[], notes: string[]): TaskResult {
   const tokens = {
     ids: at(trace.nodes, node).tokenIds.slice(from, from + scores.length),
     logprobs: Float64Array.from(scores, ({ logprob }) => logprob),
     alternatives: scores.map(({ alternatives }) => alternatives),
     pieces: scores.map(({ bytes }) => bytes),
   };
-  return {
-    node,
-    offset: from,
-    sent: 'ids',
-    tokens,
-    notes: left
-      ? [...notes, `The last ${integer(left)} were not scored, because the server had left tokens out before them.`]
-      : notes,
-  };
+  return { node, offset: from, sent: 'ids', tokens, notes };
 }
 
 /** Scores ranges that lie on one path, in order, with the one sequence that ends at the last. */
@@ -67,7 +58,9 @@ async function scorePath(replay: Replay, ranges: NodeRange[]): Promise<TaskResul
   const end = Math.min(last.to, exactLength(at(trace.nodes, last.node)));
   if (end <= last.from)
     throw new Error(
-      'No exact ids were recorded here, so there is nothing to score. Re-send the call instead, which sends its messages.',
+      lacksExactIds(at(trace.nodes, last.node))
+        ? "The server left tokens or ids out before these, so none can be scored. Fetch the reply's exact tokens first."
+        : 'No exact ids were recorded here, so there is nothing to score. Re-send the call instead, which sends its messages.',
     );
   const reason = server.engine.tokenRoutes?.score
     ? await whyNoIds(replay)

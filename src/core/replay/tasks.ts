@@ -3,8 +3,9 @@ import { at } from '../support/lists';
 import type { Vocabulary } from '../tokenizer/vocabulary';
 import { replyStart } from '../trace/reply';
 import type { Trace } from '../trace/trace';
+import { idsBefore } from './exact-ids';
 import type { ReplayOptions } from './job';
-import { chatRequestOf, exactLength, idsBefore } from './recorded-call';
+import { chatRequestOf } from './recorded-call';
 import type { ReplayResult } from './result';
 import type { ReplayServer } from './server';
 import type { VocabularyFit } from './vocabulary-check';
@@ -48,7 +49,7 @@ export async function whyNoIds({ server: { engine }, options, vocabularyFit }: R
   return verdict.fits || (verdict.fits === undefined && options.send === 'ids') ? undefined : verdict.reason;
 }
 
-/** The ids before a token. Where only the reply's ids were recorded, the server renders the prompt. */
+/** The ids before a token, whose own node must be exact up to it. Where only the reply's ids were recorded, the server renders the prompt. */
 export async function contextOf(
   replay: Replay,
   nodeId: number,
@@ -58,11 +59,6 @@ export async function contextOf(
   const node = at(trace.nodes, nodeId);
   const recorded = idsBefore(trace, nodeId, offset);
   if (recorded) return { ids: [...recorded], notes: [] };
-  if (exactLength(node) < offset) {
-    throw new Error(
-      'The server left tokens out of this reply, so the ids before this point are not known. Use an earlier token, or record with "capture": "tokens".',
-    );
-  }
   const rendered = node.sampled
     ? await server.engine.renderPrompt?.(server.call, requestOf(replay, nodeId))
     : undefined;

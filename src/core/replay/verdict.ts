@@ -7,6 +7,7 @@ import { type Alignment, alignReplies, describeDifference } from '../trace/align
 import { logRatioAt, mismatchKl, NO_LOGPROB, valueAt } from '../trace/node';
 import { completionOf, replyOf, textReply } from '../trace/reply';
 import { callOf, type Trace } from '../trace/trace';
+import { coverageOf } from './coverage';
 import type { CallVerdict } from './job';
 import { promptIdsOf } from './recorded-call';
 import type { ReplayResult } from './result';
@@ -14,6 +15,24 @@ import type { ReplayResult } from './result';
 /** The recorded reply is on the left. */
 export const alignResult = (trace: Trace, { node, text = '', tokens }: ReplayResult) =>
   alignReplies(replyOf(at(trace.nodes, node)), textReply(text, tokens));
+
+/** Whether a result's tokens are the recorded reply's: after the same prompt, and agreeing token for token. */
+export function isRecordedReply(trace: Trace, result: ReplayResult): boolean {
+  if (result.sent === 'messages' && result.prompt && promptIdsOf(trace, result.node)) return false;
+  const { same, shared } = alignResult(trace, result);
+  return same === true && shared.length === result.tokens?.ids.length;
+}
+
+export function describeFetched(trace: Trace, result: ReplayResult): string {
+  if (isRecordedReply(trace, result))
+    return 'The fetched tokens agree with the recorded reply and fill in what it lacked, so all of it can be scored and branched.';
+  const added = 'They are on a branch of their own, and the recorded reply is as it was.';
+  if (alignResult(trace, result).same !== false)
+    return `It cannot be told whether the fetched tokens are the recorded reply's. ${added}`;
+  const { seed, temperature } = callOf(trace, result.node)?.sampling ?? {};
+  const cause = temperature === 0 || (asNumber(seed) ?? -1) >= 0 ? '' : ', as is likely when a call has no seed';
+  return `The fetched tokens are not the recorded reply's: the server drew another reply${cause}. ${added}`;
+}
 
 function caveatOf({ same, difference, shared }: Alignment): string | undefined {
   if (difference) return difference.caveat && `The first difference is at ${describeDifference(difference)}.`;
@@ -46,6 +65,8 @@ export function verdictOf(trace: Trace, result: ReplayResult): Omit<CallVerdict,
     error,
     sent,
     promptDifference,
+    scoredTokens: null,
+    replyTokens: null,
     notes,
   };
   const differences = (pairs: [recorded: number | undefined, fresh: number | undefined][]) =>
@@ -53,13 +74,12 @@ export function verdictOf(trace: Trace, result: ReplayResult): Omit<CallVerdict,
       before > NO_LOGPROB && now > NO_LOGPROB ? now - before : [],
     );
   if (error || mode === 'branch') return base;
-  if (mode === 'score')
-    return {
-      ...base,
-      ...logprobFigures(
-        differences(Array.from(tokens?.logprobs ?? [], (now, step) => [valueAt(node, 'logprobs', offset + step), now])),
-      ),
-    };
+  if (mode === 'score') {
+    const scores = Array.from(tokens?.logprobs ?? []);
+    const deltas = differences(scores.map((now, step) => [valueAt(node, 'logprobs', offset + step), now]));
+    const { isEnough, ...coverage } = coverageOf(node, offset, offset + scores.length, deltas.length);
+    return { ...base, ...coverage, ...logprobFigures(isEnough ? deltas : []), notes: [...coverage.notes, ...notes] };
+  }
 
   const recorded = completionOf(node);
   const alignment = alignResult(trace, result);
@@ -73,8 +93,11 @@ export function verdictOf(trace: Trace, result: ReplayResult): Omit<CallVerdict,
     same,
     ...(difference &&
       difference.caveat !== 'in-gap' && { firstDifference: difference.offset, recordedOffset: difference.left }),
-    ...logprobFigures(deltas),
-    notes: caveat ? [...notes, caveat] : notes,
+    // Some of the reply's logprobs may now be the fetched ones, which would be compared with themselves.
+    ...logprobFigures(result.exact ? [] : deltas),
+    notes: [result.exact && describeFetched(trace, result), ...notes, caveat].filter(
+      (note) => typeof note === 'string',
+    ),
   };
 }
 

@@ -51,6 +51,8 @@ const NO_FIGURES = {
   promptDifference: null,
   meanRatio: null,
   mismatchKl: null,
+  scoredTokens: null,
+  replyTokens: null,
 };
 
 /** The recorded trace that one source's results go into. */
@@ -115,7 +117,7 @@ class ResultWriter {
     if (!trace.nodes[result.node]?.sampled && result.mode === 'score' && !result.error)
       return { run, result: trace.id };
     const verdict: CallVerdict = { trace: this.source.trace.id, ...verdictOf(trace, result), result: trace.id };
-    const warning = result.mode === 'score' && temperatureWarning(trace, result.node);
+    const warning = result.mode === 'score' && verdict.meanRatio !== null && temperatureWarning(trace, result.node);
     return {
       run,
       result: trace.id,

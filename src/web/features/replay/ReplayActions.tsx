@@ -1,14 +1,16 @@
 import { useMutation } from '@tanstack/react-query';
 import { Ellipsis, GitBranch } from 'lucide-react';
-import { useState } from 'react';
+import { lazy, Suspense, useState } from 'react';
+import { lacksExactIds, whyNoBranch } from '../../../core/replay/exact-ids';
 import type { ReplayOptions } from '../../../core/replay/job';
 import { runCommand, useCommands } from '../../components/commands/handlers';
 import { COMMANDS, tooltipOf } from '../../components/commands/table';
 import { type SlotProps, useSlots } from '../../components/slots';
 import { Button, IconButton } from '../../ui/controls';
-import { ErrorNotice, lazyDialog } from '../../ui/feedback';
+import { ErrorNotice, lazyDialog, Notice } from '../../ui/feedback';
 import { Menu } from '../../ui/Menu';
 
+const FetchExactTokens = lazy(() => import('./FetchExactTokens'));
 const TraceReplayDialog = lazyDialog(() => import('./TraceReplayDialog'));
 
 /** The ways from the selected token to a live server. */
@@ -25,14 +27,19 @@ export function ReplayActions({
   // A prompt message belongs to the call that answers it.
   const call = (replies.find(({ nodeId }) => nodeId >= (selection.span?.nodeId ?? Infinity)) ?? replies.at(-1))?.nodeId;
   const hasCall = call !== undefined;
-  const hasToken = selection.position !== undefined;
+  const { span, position } = selection;
+  const address = span && { node: span.nodeId, offset: (position ?? span.start) - span.start };
+  const hasToken = address !== undefined && position !== undefined;
+  const obstacle = hasToken ? whyNoBranch(trace, address.node, address.offset) : undefined;
+  const canBranch = hasToken && !obstacle;
+  const canFetch = span && !view.live && lacksExactIds(span.node);
   const slots = useSlots();
   const handOver = useMutation({
     mutationFn: ({ to, node }: { to: 'openInPlayground' | 'sendToCompare'; node: number }) =>
       slots[to]({ trace, node, tokenizerName, label: `${trace.episode.task ?? trace.id}, node ${node}` }),
   });
   useCommands({
-    branchHere: hasToken && (() => setMode('branch')),
+    branchHere: canBranch && (() => setMode('branch')),
     resend: hasCall && (() => setMode('resend')),
     score: hasCall && (() => setMode('score')),
     openInPlayground: hasCall && (() => handOver.mutate({ to: 'openInPlayground', node: call })),
@@ -46,7 +53,12 @@ export function ReplayActions({
   return (
     <>
       <div className="toolbar replay-actions">
-        <Button icon={GitBranch} title={tooltipOf('branchHere')} disabled={!hasToken} onClick={() => setMode('branch')}>
+        <Button
+          icon={GitBranch}
+          title={obstacle ?? tooltipOf('branchHere')}
+          disabled={!canBranch}
+          onClick={() => setMode('branch')}
+        >
           Branch here
         </Button>
         <Button title={tooltipOf('resend')} disabled={!hasCall} onClick={() => setMode('resend')}>
@@ -57,6 +69,21 @@ export function ReplayActions({
         </Button>
         <Menu trigger={<IconButton icon={Ellipsis} label="More for this call" />} items={more} />
       </div>
+      {canFetch && address && (
+        <Notice tone="info">
+          Branch and Score stop where this reply lacks a token or an id.
+          <Suspense>
+            <FetchExactTokens
+              key={`${trace.id} ${address.node}`}
+              trace={trace}
+              address={address}
+              run={run}
+              recordText={recordText}
+              usualServer={usualServer}
+            />
+          </Suspense>
+        </Notice>
+      )}
       {handOver.isError && (
         <ErrorNotice
           title="The call could not be opened"

@@ -30,8 +30,10 @@ interface Props {
   options: ReplayOptions;
   /** The fields that say what is replayed. */
   children: ReactNode;
-  /** What the job will cost, or why it cannot be done, on this kind of server. */
+  /** What the job will cost on this kind of server. */
   advice?(engine: Engine): ReactNode;
+  /** Why this kind of server cannot do the job, if it cannot. */
+  whyNot?(engine: Engine): string | undefined;
   /** Called when the job has ended by itself with some result. */
   onFinished?(state: ReplayState): void;
   onClose(): void;
@@ -55,6 +57,7 @@ export function ReplayDialog({
   options,
   children,
   advice,
+  whyNot,
   onFinished,
   onClose,
 }: Props) {
@@ -101,6 +104,9 @@ export function ReplayDialog({
       },
     );
   };
+  const engine = detection && engineOf(upstream.engine ?? detection.engine);
+  // A server that did not answer may be of any kind.
+  const obstacle = engine && !detection.problem ? whyNot?.(engine) : undefined;
   const servers = [...upstreams.map((each) => [each.name, each.name] as const), ['', 'Add a server…'] as const];
   return (
     <Dialog title={title} width={640} onClose={onClose}>
@@ -141,7 +147,7 @@ export function ReplayDialog({
           {options.mode !== 'score' && <SamplingChanges sampling={sampling} onChange={setSampling} />}
         </fieldset>
         {detection?.problem && <Notice tone="warning">{detection.problem}</Notice>}
-        {detection && advice?.(engineOf(upstream.engine ?? detection.engine))}
+        {obstacle ? <Notice tone="warning">{obstacle}</Notice> : engine && advice?.(engine)}
         {(problem ?? job.error) && <Notice tone="error">{problem ?? job.error?.message}</Notice>}
         <div className="row">
           {job.isPending ? (
@@ -149,7 +155,7 @@ export function ReplayDialog({
               Cancel
             </Button>
           ) : (
-            <Button key="start" type="submit" look="primary" disabled={problem !== undefined}>
+            <Button key="start" type="submit" look="primary" disabled={problem !== undefined || obstacle !== undefined}>
               {action}
             </Button>
           )}

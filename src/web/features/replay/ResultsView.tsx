@@ -1,9 +1,18 @@
 import { Fragment, useMemo, useState } from 'react';
 import { RecordedTrace } from '../../../core/recordings/recorded-trace';
+import { describeCoverage, replyLength } from '../../../core/replay/coverage';
+import { lacksExactIds } from '../../../core/replay/exact-ids';
 import { promptIdsOf } from '../../../core/replay/recorded-call';
 import { type Replays, replaysOf } from '../../../core/replay/replays';
-import { alignResult, describeSameness, temperatureWarning, verdictOf } from '../../../core/replay/verdict';
-import { at } from '../../../core/support/lists';
+import {
+  alignResult,
+  describeFetched,
+  describeSameness,
+  isRecordedReply,
+  temperatureWarning,
+  verdictOf,
+} from '../../../core/replay/verdict';
+import { at, sum } from '../../../core/support/lists';
 import { ABSENT, decimal, integer } from '../../../core/support/words';
 import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
 import { promptNode } from '../../../core/trace/commit';
@@ -16,9 +25,11 @@ import { TokenStretch } from '../../components/tokens/TokenStretch';
 import { selectAddress } from '../../components/trace/selection';
 import type { TraceViewProps } from '../../components/trace/view-props';
 import WireView from '../../components/wire/WireView';
+import { useCurrentRun } from '../../data/runs';
 import { LinkButton } from '../../ui/controls';
 import { Notice } from '../../ui/feedback';
 import { Scrolling, Section } from '../../ui/layout';
+import FetchExactTokens from './FetchExactTokens';
 import './replay.css';
 
 type Result = Replays['results'][number];
@@ -31,16 +42,24 @@ export default function ResultsView(view: TraceViewProps) {
       (replaysOf(trace)?.results ?? [])
         .filter(({ node, mode, error }) => mode !== 'score' || error || at(trace.nodes, node).sampled)
         .toSorted((a, b) => a.node - b.node)
-        .map((result) => ({
-          result,
-          verdict: verdictOf(trace, result),
-          warning: result.mode === 'score' ? temperatureWarning(trace, result.node) : undefined,
-        })),
+        .map((result) => {
+          const verdict = verdictOf(trace, result);
+          const hasScores = result.mode === 'score' && verdict.meanRatio !== null;
+          const fetched = result.exact ? describeFetched(trace, result) : undefined;
+          return {
+            result,
+            verdict,
+            hasScores,
+            fetched,
+            warning: hasScores ? temperatureWarning(trace, result.node) : undefined,
+          };
+        }),
     [trace],
   );
   const remarks = (pick: (row: (typeof rows)[number]) => string[] | string | undefined) => [
     ...new Set(rows.flatMap((row) => pick(row) ?? [])),
   ];
+  const scores = rows.filter(({ result }) => result.mode === 'score' && at(trace.nodes, result.node).sampled);
   const firstDiffering = rows.find(({ verdict }) => verdict.promptDifference !== null);
   const [showsWire, setShowsWire] = useState(false);
   const wire = useMemo(() => showsWire && wireOf(trace), [trace, showsWire]);
@@ -55,12 +74,21 @@ export default function ResultsView(view: TraceViewProps) {
     );
   return (
     <Scrolling label="Replay results">
+      {scores.length > 0 && <Coverage trace={trace} verdicts={scores.map(({ verdict }) => verdict)} />}
+      {rows.map(
+        ({ result, fetched }) =>
+          fetched && (
+            <Notice key={result.node} tone={isRecordedReply(trace, result) ? 'info' : 'warning'}>
+              {fetched}
+            </Notice>
+          ),
+      )}
       {remarks(({ warning }) => warning).map((warning) => (
         <Notice key={warning} tone="warning">
           {warning}
         </Notice>
       ))}
-      <DeltaPlot {...view} />
+      {scores.some(({ hasScores }) => hasScores) && <DeltaPlot {...view} />}
       <Section
         title="Calls"
         aside={
@@ -104,7 +132,9 @@ export default function ResultsView(view: TraceViewProps) {
                       ) : (
                         <>
                           <LinkButton onClick={() => reveal(trace, result)}>
-                            {describeSameness(verdict) ?? (result.mode === 'resend' ? 'cannot tell' : 'show')}
+                            {describeCoverage(verdict) ??
+                              describeSameness(verdict) ??
+                              (result.mode === 'resend' ? 'cannot tell' : 'show')}
                           </LinkButton>
                           {verdict.firstDifference !== null && <span className="muted"> of the reply</span>}
                         </>
@@ -157,13 +187,36 @@ export default function ResultsView(view: TraceViewProps) {
             })}
           </tbody>
         </table>
-        {remarks(({ verdict }) => verdict.notes).map((note) => (
+        {remarks(({ verdict, fetched }) => verdict.notes.filter((note) => note !== fetched)).map((note) => (
           <p key={note} className="small muted note">
             {note}
           </p>
         ))}
       </Section>
     </Scrolling>
+  );
+}
+
+function Coverage({ trace, verdicts }: { trace: Trace; verdicts: ReturnType<typeof verdictOf>[] }) {
+  const run = useCurrentRun();
+  const replies = verdicts.flatMap(({ node }) => node ?? []);
+  const incomplete = replies.find((node) => lacksExactIds(at(trace.nodes, node)));
+  const scoredTokens = sum(verdicts, (verdict) => verdict.scoredTokens ?? 0);
+  const replyTokens = sum(replies, (node) => replyLength(at(trace.nodes, node)));
+  return (
+    <Notice tone={incomplete === undefined ? 'info' : 'warning'}>
+      <strong>{describeCoverage({ scoredTokens, replyTokens })}.</strong>{' '}
+      {incomplete !== undefined &&
+        `The server left tokens or ids out of node ${incomplete}, and scoring stops at the first.`}
+      {incomplete !== undefined && run && (
+        <FetchExactTokens
+          trace={trace}
+          address={{ node: incomplete, offset: 0 }}
+          run={run.id}
+          usualServer={trace.episode.env}
+        />
+      )}
+    </Notice>
   );
 }
 

@@ -1,13 +1,15 @@
 import { useState } from 'react';
 import type { Engine } from '../../../core/engines/engine';
 import type { Params } from '../../../core/links/url-schema';
+import { countScorable, replyLength } from '../../../core/replay/coverage';
+import { exactLength, idsBefore, lacksExactIds } from '../../../core/replay/exact-ids';
 import { MAX_BRANCHES, type ReplayOptions } from '../../../core/replay/job';
 import { repliesOf } from '../../../core/replay/recorded-call';
 import { rangesToScore } from '../../../core/replay/score';
 import { toUtf8 } from '../../../core/support/bytes';
 import { at, sum } from '../../../core/support/lists';
 import { count, decimal, integer } from '../../../core/support/words';
-import { valueAt } from '../../../core/trace/node';
+import { UNKNOWN_ID, valueAt } from '../../../core/trace/node';
 import { bytesLabel, tokenLabel } from '../../components/tokens/Glyphs';
 import { startOfReply } from '../../components/trace/selection';
 import type { TraceViewProps } from '../../components/trace/view-props';
@@ -16,6 +18,7 @@ import { queryClient } from '../../data/query-client';
 import { navigate } from '../../data/url';
 import { Field, Radio, Select, TextArea } from '../../ui/controls';
 import { Notice } from '../../ui/feedback';
+import FetchExactTokens from './FetchExactTokens';
 import { ReplayDialog } from './ReplayDialog';
 import type { RecordText, ReplayState } from './use-replay';
 import { resultUrl } from './VerdictList';
@@ -50,7 +53,7 @@ export default function TraceReplayDialog({ mode, view: current, run, recordText
 
 interface Parts {
   view: TraceViewProps;
-  common: { run: string; ids(): Promise<string[]>; onClose(): void };
+  common: Pick<Props, 'run' | 'recordText' | 'usualServer' | 'onClose'> & { ids(): Promise<string[]> };
   show(params: (state: ReplayState) => Params): (state: ReplayState) => void;
 }
 
@@ -71,23 +74,26 @@ function ResendOrScore({ mode, view: { trace, selection }, call, common, show }:
   const [scope, setScope] = useState('0');
   const options = { mode, ...at(scopes, Number(scope))[1] };
 
-  const scoreAdvice = ({ label, tokenRoutes }: Engine) => {
-    if (!tokenRoutes?.score)
-      return (
-        <Notice tone="warning">
-          {label} has no route that scores given tokens. Re-send compares logprobs for as long as the replies agree.
-        </Notice>
-      );
-    if (!tokenRoutes.scoresOneByOne) return null;
-    const tokens = sum(rangesToScore(trace, options, true), ({ from, to }) => to - from);
-    return (
+  const isScore = mode === 'score';
+  const ranges = isScore ? rangesToScore(trace, options, true) : [];
+  const replies = ranges.filter(({ node }) => at(trace.nodes, node).sampled);
+  const incomplete = replies.find(({ node }) => lacksExactIds(at(trace.nodes, node)));
+  const scorable = sum(replies, ({ node, from, to }) => countScorable(at(trace.nodes, node), from, to));
+  const sampled = sum(replies, ({ node }) => replyLength(at(trace.nodes, node)));
+  const requests = sum(ranges, ({ node, from, to }) =>
+    Math.max(0, Math.min(to, exactLength(at(trace.nodes, node))) - from),
+  );
+  const scoreAdvice = ({ label, tokenRoutes }: Engine) =>
+    tokenRoutes?.scoresOneByOne && (
       <Notice tone="info">
-        {label} needs one request for each token, so this takes {count(tokens, 'request')} or a few more.{' '}
+        {label} needs one request for each token, so this takes {count(requests, 'request')} or a few more.{' '}
         {!selected && 'To score fewer, or prompt tokens, first select a range in the tokens.'}
       </Notice>
     );
-  };
-  const isScore = mode === 'score';
+  const whyNoScore = ({ label, tokenRoutes }: Engine) =>
+    tokenRoutes?.score
+      ? undefined
+      : `${label} has no route that scores given tokens. Re-send compares logprobs for as long as the replies agree.`;
   return (
     <ReplayDialog
       {...common}
@@ -99,12 +105,29 @@ function ResendOrScore({ mode, view: { trace, selection }, call, common, show }:
           ? scoreAdvice
           : () => <p className="small muted">Each call goes out with its recorded context. No tool is run.</p>
       }
+      whyNot={isScore ? whyNoScore : undefined}
       onFinished={show(() => ({
         view: 'replay',
         ...(call !== undefined && startOfReply(trace, call)),
         colour: isScore ? 'score' : undefined,
       }))}
     >
+      {incomplete && (
+        <Notice tone="warning">
+          <strong>
+            Only {integer(scorable)} of {count(sampled, 'token')} can be scored.
+          </strong>{' '}
+          The server left tokens or ids out of node {incomplete.node}, and scoring stops at the first.
+          <FetchExactTokens
+            trace={trace}
+            address={{ node: incomplete.node, offset: 0 }}
+            run={common.run}
+            recordText={common.recordText}
+            usualServer={common.usualServer}
+            onDone={common.onClose}
+          />
+        </Notice>
+      )}
       <Field label="What">
         <Select
           value={scope}
@@ -119,7 +142,7 @@ function ResendOrScore({ mode, view: { trace, selection }, call, common, show }:
 const TYPED = 'typed';
 const RESAMPLE = 'resample';
 
-function Branch({ view: { selection, vocabulary }, common, show }: Parts) {
+function Branch({ view: { trace, selection, vocabulary }, common, show }: Parts) {
   const { sequence, position = 0 } = selection;
   const { node, nodeId, start } = sequence.spanAt(position);
   const offset = position - start;
@@ -139,7 +162,15 @@ function Branch({ view: { selection, vocabulary }, common, show }: Parts) {
       label: bytesLabel(vocabulary?.bytesOf(tokenId ?? -1) ?? (spelled ? toUtf8(spelled) : undefined), tokenId),
       logprob,
     })),
-  ];
+  ].filter(({ id }) => id !== UNKNOWN_ID);
+  const hasPrompt = idsBefore(trace, nodeId, offset) !== undefined;
+  const whyNot = ({ label, tokenRoutes, renderPrompt }: Engine) => {
+    const instead = 'Choose another server, or open the call in the playground and edit it there.';
+    if (!tokenRoutes) return `Branching needs ids, and ${label} has no route that takes token ids. ${instead}`;
+    return hasPrompt || renderPrompt
+      ? undefined
+      : `The prompt's ids were not recorded, and ${label} cannot render it. ${instead}`;
+  };
   const radio = (value: string) => ({ name: 'choice', checked: choice === value, onChange: () => setChoice(value) });
   const put = choice === TYPED ? { text } : { ids: choice === RESAMPLE ? [] : [Number(choice)] };
   return (
@@ -148,10 +179,12 @@ function Branch({ view: { selection, vocabulary }, common, show }: Parts) {
       title={`Branch at token ${integer(position)}`}
       action="Continue"
       options={{ mode: 'branch', branch: { node: nodeId, offset, count: Number(times), ...put } }}
+      whyNot={whyNot}
       advice={() => (
         <p className="small muted">
-          The server gets the {count(position, 'id')} before this token and then your choice, with every sampling field
-          set.
+          The server gets{' '}
+          {hasPrompt ? `the ${count(position, 'id')}` : "its own rendering of the prompt, the reply's ids"} before this
+          token and then your choice, with every sampling field set.
         </p>
       )}
       onFinished={show(({ verdicts }) => ({

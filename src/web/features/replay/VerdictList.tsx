@@ -1,4 +1,5 @@
 import { formatUrl, type Params } from '../../../core/links/url-schema';
+import { describeCoverage } from '../../../core/replay/coverage';
 import { describeVerdict } from '../../../core/replay/verdict';
 import { idShortener } from '../../../core/support/ids';
 import { at } from '../../../core/support/lists';
@@ -31,6 +32,7 @@ export function VerdictList({ state: { verdicts, run }, onOpen }: { state: Repla
               <span className={error ? 'tone-error' : undefined}>
                 {error ??
                   [
+                    describeCoverage(verdict),
                     describeVerdict(verdict),
                     meanAbsLogprobDelta !== null && `mean |Δ| ${decimal(meanAbsLogprobDelta)}`,
                     `sent as ${verdict.sent}`,
