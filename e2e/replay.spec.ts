@@ -94,7 +94,10 @@ test('a call opens in the playground and in Compare with its own values', async 
 
 test("a rollout is set against its group's other extreme, or any trace", async ({ page, example }) => {
   await page.goto(`${example}/runs?run=scripted&filter=task%3Dword_problem_0&sort=-reward`);
-  await page.getByRole('link', { name: 'rollout 1' }).click();
+  await page
+    .getByRole('link', { name: /^rollout / })
+    .first()
+    .click();
   await tab(page, 'Diff').click();
   await expect(menu(page, 'Rollout to compare with').locator('option:checked')).toContainText('worst');
   await expect(page.getByText(/equal messages?, \d+ tokens/).first()).toBeVisible();

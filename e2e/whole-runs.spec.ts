@@ -31,6 +31,8 @@ test('a brush filters the table, shows on every chart, and has keys', async ({ p
   await page.mouse.up();
   await expect(field(page, 'Filter')).toHaveValue('step:6..10');
   await expect(matching(page)).toHaveText('80 of 320');
+  await page.mouse.move(0, 0);
+  await expect(page.getByRole('region', { name: 'Charts' })).toContainText('Filtered80 rollouts');
   await expect(page.locator('.brush .selection:visible')).toHaveCount(6);
   await expect(page.getByRole('row').nth(1)).toContainText('problem-20');
   await expectAccessible(page);
@@ -139,6 +141,10 @@ test('two runs are matched by task', async ({ page, own }) => {
   await expectAccessible(page);
   const other = await menu(page, 'Compare with').inputValue();
   await expect(worst.getByRole('link', { name: 'Diff' })).toHaveAttribute('href', new RegExp(`againstRun=${other}`));
+  await button(page, 'Swap').click();
+  await expect(page.getByText(/8 tasks in both.*4 only in B/)).toBeVisible();
+  await button(page, 'Swap').click();
+  await expect(worst).toContainText(/problem-5.*0\.250\.75−0\.50/);
   await worst.getByRole('link', { name: '4' }).last().click();
   await expect(menu(page, 'Run')).toHaveValue(other);
   await expect(matching(page)).toHaveText('4 of 32');

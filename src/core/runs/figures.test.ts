@@ -73,3 +73,17 @@ test.each([
     expect([info.skippedCount, countUnfinished(info)]).toEqual([2, expected]);
   },
 );
+
+test('a rollout keeps its number under any sort, filter or grouping', async () => {
+  const run = await groupOf([1, 3, 0, 2]);
+  for (const order of [
+    {},
+    { column: 'reward', grouped: true },
+    { filter: 'reward>1', grouped: true },
+    { filter: 'reward=2' },
+  ]) {
+    const rows = (await run.rows({ ...FLAT, ...order }, 0, 10)).rows.filter(({ kind }) => kind === 'rollout');
+    expect(rows.at(-1)).toBeDefined();
+    expect(rows.map(({ member }) => `t${member - 1}`)).toEqual(rows.map(({ id }) => id));
+  }
+});

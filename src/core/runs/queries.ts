@@ -23,16 +23,35 @@ function findZeroAdvantageGroups(table: RowTable): Uint8Array {
   return state.map((each) => Number(each === EQUAL));
 }
 
+/** By row, its position in its whole group from 1, or 0 if it is alone. */
+function numberMembers(table: RowTable): Int32Array {
+  const groups = table.column('group');
+  const sizes = new Int32Array(table.words.length);
+  const members = new Int32Array(table.length).map((_, row) => {
+    const group = groups[row] ?? Number.NaN;
+    if (Number.isNaN(group) || !table.isPresent(row)) return 0;
+    sizes[group] = (sizes[group] ?? 0) + 1;
+    return sizes[group];
+  });
+  return members.map((member, row) => (member && sizes[groups[row] ?? 0] === 1 ? 0 : member));
+}
+
 /** The table as it stands at one revision: its rows filtered, sorted and grouped. */
 export class TableView {
   readonly revision: number;
   private zeroAdvantage?: Uint8Array;
+  private members?: Int32Array;
 
   constructor(
     readonly table: RowTable,
     readonly findings: () => RunFindings,
   ) {
     this.revision = table.revision;
+  }
+
+  memberOf(row: number): number | undefined {
+    this.members ??= numberMembers(this.table);
+    return this.members[row] || undefined;
   }
 
   hasZeroAdvantage = (row: number): boolean => {
@@ -98,7 +117,8 @@ export class Arrangement {
   readonly matching: number;
   /** A row of the table, or minus the size of the group that follows. */
   readonly entries: Int32Array;
-  private readonly members: Int32Array;
+  /** By entry, 1 for a rollout under a heading. */
+  private readonly headed: Uint8Array;
 
   constructor(
     private readonly view: TableView,
@@ -109,7 +129,7 @@ export class Arrangement {
     const rows = sortBy(filtered, keys, descending);
     this.matching = rows.length;
     this.entries = rows;
-    this.members = new Int32Array();
+    this.headed = new Uint8Array();
     if (!grouped) return;
 
     const codes = view.table.column('group');
@@ -147,12 +167,12 @@ export class Arrangement {
       starts[bucket] = length;
       length += size;
     }
-    this.members = new Int32Array(length);
+    this.headed = new Uint8Array(length);
     bucketOf.forEach((bucket, step) => {
       const member = placed[bucket] ?? 0;
       placed[bucket] = member + 1;
       entries[(starts[bucket] ?? 0) + member] = rows[step] ?? 0;
-      if ((sizes[bucket] ?? 0) > 1) this.members[(starts[bucket] ?? 0) + member] = member + 1;
+      if ((sizes[bucket] ?? 0) > 1) this.headed[(starts[bucket] ?? 0) + member] = 1;
     });
     this.entries = entries.subarray(0, length);
   }
@@ -166,7 +186,8 @@ export class Arrangement {
         ...table.summaryOf(entry),
         kind: 'rollout',
         order: entry + 1,
-        member: this.members[offset + step] || undefined,
+        member: this.view.memberOf(entry),
+        hasHeading: this.headed[offset + step] === 1,
         zeroAdvantage: hasZeroAdvantage(entry),
         errors: findings.rulesOf(entry, 'error'),
         warnings: findings.rulesOf(entry, 'warning'),

@@ -187,7 +187,7 @@ function RolloutName({ run, row, marked }: { run: RunInfo; row: RolloutRow; mark
   return (
     <Link
       to={() => traceUrl(run.id, row.id)}
-      className={clsx('row', row.member && 'member')}
+      className={clsx('row', row.hasHeading && 'member')}
       tabIndex={-1}
       title={[row.task, trouble?.word, row.id].filter(Boolean).join(' · ')}
     >

@@ -40,9 +40,10 @@ export function troubleOf({
   return truncated ? { tone: 'warning', word: 'truncated' } : undefined;
 }
 
-export function nameOf({ member, agent, task, id }: RolloutRow): string {
-  const role = agent && agent !== 'agent' ? agent : undefined;
-  return member ? (role ?? `rollout ${member}`) : [task ?? id, role].filter(Boolean).join(' · ');
+/** Under its group's heading, a rollout's name leaves the task out. */
+export function nameOf({ member, hasHeading, agent, task, id }: RolloutRow): string {
+  const role = agent !== 'agent' && agent;
+  return [!hasHeading && (task ?? id), member && `rollout ${member}`, role].filter(Boolean).join(' · ');
 }
 
 export const NAME: Column = { name: 'task', label: 'Rollout', width: 80, stretch: 3, isText: true, cell: nameOf };

@@ -5,6 +5,7 @@ import { linkParamsOf } from '../../../core/checks/links';
 import type { FindingKind } from '../../../core/checks/report';
 import { withTerm } from '../../../core/runs/filter';
 import type { RunInfo } from '../../../core/runs/run-source';
+import { idShortener } from '../../../core/support/ids';
 import { at, groupBy } from '../../../core/support/lists';
 import { ABSENT, count, integer } from '../../../core/support/words';
 import { Fix, NotCheckedList, SeverityIcon, withCode } from '../../components/findings/FindingText';
@@ -174,6 +175,7 @@ function Kind({
 
 /** Rollouts that share a finding share its line. */
 function Examples({ run, rule, examples }: { run: RunInfo; rule: string; examples: string[] }) {
+  const shorten = idShortener(examples);
   const found = useQueries({
     queries: examples.map((trace) => ({
       queryKey: ['checked', run.id, trace, rule],
@@ -194,7 +196,7 @@ function Examples({ run, rule, examples }: { run: RunInfo; rule: string; example
               traceUrl(run.id, trace, { view: undefined, find: undefined, ...linkParamsOf(finding ?? { rule }) })
             }
           >
-            {trace.length === 32 ? trace.slice(0, 8) : trace}
+            {shorten(trace)}
           </Link>{' '}
         </Fragment>
       ))}

@@ -25,7 +25,7 @@ function Strip({ run, other, filter }: RunViewProps) {
   // The headings are of what the whole filter leaves. The lines go on outside its range, so that the brush can be moved.
   const filtered = useSteps(run, filter).data;
   const theirsFiltered = useSteps(other, filter);
-  const rest = withoutRange(filter);
+  const rest = withoutRange(filter, filtered?.axis ?? 'step');
   const { data, error, refetch } = useSteps(run, rest);
   const own = data ?? NO_STEPS;
   const theirs = useSteps(other, rest);

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { rangeIn, withRange } from './step-range';
+import { rangeIn, withoutRange, withRange } from './step-range';
 
 test.each([
   ['reward<1 step:10..20', [10, 20]],
@@ -17,4 +17,9 @@ test('a range in file order reaches the end of its last stretch, and keeps the o
   expect(withRange('order>5 ok:false', { axis: 'order', width: 50, steps: [] }, [51, 101])).toBe(
     'ok:false order:51..150',
   );
+});
+
+test('the charts follow all of a filter but the range that their brush shows', () => {
+  const filters = ['step:3..5 ok:true', 'step:3,7', '-step:3', 'order:1..9'];
+  expect(filters.map((filter) => withoutRange(filter, 'step'))).toEqual(['ok:true', ...filters.slice(1)]);
 });

@@ -5,8 +5,9 @@ import type { RunSteps } from '../../../../core/runs/run-source';
 /** The first and last step, both included. */
 export type StepRange = [first: number, last: number];
 
-/** The charts show every step, so that a brush can be moved to others. */
-export const withoutRange = (filter: string) => withTerm(withTerm(filter, 'step', undefined), 'order', undefined);
+/** The charts go on outside the brush's range, so that it can be moved. They follow any other filter. */
+export const withoutRange = (filter: string, axis: RunSteps['axis']) =>
+  rangeIn(filter, axis) ? withTerm(filter, axis, undefined) : filter;
 
 export function withRange(filter: string, { axis, width }: RunSteps, range: StepRange | undefined): string {
   if (!range) return withTerm(filter, axis, undefined);
