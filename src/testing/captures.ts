@@ -6,7 +6,13 @@ import { emptyTrace } from '../core/trace/trace';
 import { projectPath } from './fixtures';
 
 export const CAPTURES = projectPath('src/testing/fixtures/captures');
-const FOLDERS = { llama: 'llama.cpp-b9222', vllm: 'vllm-0.10.2', 'vllm-0.32': 'vllm-0.32.0', smg: 'smg-1.13.0' };
+const FOLDERS = {
+  llama: 'llama.cpp-b9222',
+  vllm: 'vllm-0.10.2',
+  'vllm-0.32': 'vllm-0.32.0',
+  smg: 'smg-1.13.0',
+  sglang: 'sglang-0.5.23',
+};
 
 /** A real exchange, by a name such as `vllm/chat-stream-tool`. */
 export function capture(name) {
