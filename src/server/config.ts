@@ -17,12 +17,17 @@ const samplingDefaultsSchema = z.union([z.string(), z.strictObject(SAMPLING_DEFA
   error: `a path, or an object of valid values for ${Object.keys(SAMPLING_DEFAULT_FIELDS).join(', ')}`,
 });
 
+const servingSchema = () => z.enum(['auto', 'native', 'bridge']);
+
 const upstreamSchema = z.strictObject({
   url: described(upstreamUrlSchema, "The server's base URL. A trailing /v1 is accepted."),
   apiKeyEnv: z.optional(described(z.string(), 'The environment variable that holds its API key.')),
   tokenizer: z.optional(described(z.string(), 'A Hugging Face id, or a path relative to this file.')),
   engine: z.optional(described(z.enum(ENGINE_IDS), 'The kind of server, if it should not be recognised by asking it.')),
-  messages: z.optional(described(z.enum(['auto', 'native', 'bridge']), 'How /v1/messages is served. Default: auto.')),
+  messages: z.optional(described(servingSchema(), 'How /v1/messages is served. Default: auto.')),
+  responses: z.optional(
+    described(servingSchema(), 'How /v1/responses is served. Default: auto, which also bridges to capture tokens.'),
+  ),
   capture: z.optional(
     described(z.enum(['passive', 'tokens']), 'Whether to ask for ids and logprobs. Default: passive.'),
   ),

@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { protocolOf } from '../protocols';
-import { carriesField } from '../protocols/protocol';
+import { carriesField, fieldName } from '../protocols/protocol';
 import { OTHER_NAMES, type SamplingField } from '../sampling/fields';
 import { SAMPLING_FILE_FIELDS } from '../sampling/launch';
 import { mergeTemplateKwargs } from '../sampling/template-kwargs';
@@ -36,7 +36,7 @@ export function applyDefaults(
   for (const [name, value] of Object.entries(defaults.sampling ?? {})) {
     const isSet = [name, ...(OTHER_NAMES[name as SamplingField] ?? [])].some((key) => dig(request, key) !== undefined);
     if (isSet || !carriesField(protocolOf(protocol), name)) continue;
-    const field = defaults.spellings?.[name] ?? name;
+    const field = defaults.spellings?.[name] ?? fieldName(protocolOf(protocol), name);
     body = { ...body, [field]: value };
     added.push({ field, value, layer: 'samplingDefaults' });
   }

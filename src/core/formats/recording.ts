@@ -60,10 +60,9 @@ export function readReplay(
 export function readRecording(bytes: Uint8Array, vocabulary?: Vocabulary): ImportedRecord {
   const { recorded, skipped } = readRecordedLines(bytes, { vocabulary });
   if (!recorded?.trace.calls.length) return { traces: [], skipped };
+  const damaged = skipped.map((message, i) => ({ path: `damaged call ${i + 1}`, message }));
   return {
-    traces: [
-      { ...recorded.trace, problems: skipped.map((message, i) => ({ path: `damaged call ${i + 1}`, message })) },
-    ],
+    traces: [{ ...recorded.trace, problems: [...recorded.trace.problems, ...damaged] }],
     skipped,
   };
 }

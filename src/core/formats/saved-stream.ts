@@ -58,7 +58,15 @@ export function readSavedStream(bytes: Uint8Array, fallbackId: string, vocabular
       ? [{ path: `${name}.request.json`, message: 'is not a JSON object, so the stream is shown without its request.' }]
       : [];
   return {
-    traces: [{ ...trace, episode: { task: name, errors: [] }, ok: !errors.length, errors, problems }],
+    traces: [
+      {
+        ...trace,
+        episode: { task: name, errors: [] },
+        ok: !errors.length,
+        errors,
+        problems: [...problems, ...trace.problems],
+      },
+    ],
     skipped: [],
   };
 }

@@ -25,7 +25,9 @@ function withoutSecrets(headers: Iterable<Header>): Header[] {
 
 const MAX_BODY_BYTES = 256 * 2 ** 20;
 
-type Sent = Pick<Exchange, 'protocol' | 'url' | 'request' | 'startedAt' | 'proxy'> & { requestHeaders?: Header[] };
+type Sent = Pick<Exchange, 'protocol' | 'url' | 'request' | 'wholeRequest' | 'startedAt' | 'proxy'> & {
+  requestHeaders?: Header[];
+};
 
 /** Reads one response as it arrives. It never throws on bad input: that becomes a fault or an error. */
 export class ExchangeReader {

@@ -36,7 +36,8 @@ export const editableProtocolOf = (id: ProtocolId) => find(EDITABLE_PROTOCOLS, i
 export const protocolOfPath = (path: string) => PROTOCOLS.find((protocol) => path.endsWith(routeOf(protocol)));
 
 /** The protocol in which to answer whoever asked for this path with an error. */
-export const callerProtocol = (path: string) => protocolOfPath(path.replace(/\/count_tokens$/, '')) ?? chat;
+export const callerProtocol = (path: string) =>
+  protocolOfPath(path) ?? PROTOCOLS.find(({ countPath }) => countPath && path.endsWith(countPath)) ?? chat;
 
 /** For logs, which do not name it. `response` is a parsed body, or the text of a body or a stream. */
 export function recogniseProtocol(request: JsonObject | undefined, response?: unknown, likely?: Protocol): Protocol {

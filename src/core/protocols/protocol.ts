@@ -13,6 +13,8 @@ export interface Protocol {
   label: string;
   /** The usual path. `pathOf` gives the one for a server. */
   path: string;
+  /** The route that counts a request's prompt tokens, and answers with `input_tokens`. */
+  countPath?: string;
   /** What its official client sends besides the key and the content type. */
   headers?: Header[];
   /** Where its official client puts the key, if not in `authorization`. */
@@ -25,6 +27,8 @@ export interface Protocol {
   streamsBlocks?: boolean;
   /** Its names for the limit on a reply's length, besides `max_tokens`. */
   lengthFields?: string[];
+  /** The one of those to write, if it has no `max_tokens`. */
+  lengthField?: string;
   /** A request without `max_tokens` is refused. */
   needsLength?: boolean;
   /** The only sampling fields that it carries. Absent if a server may take any. */
@@ -38,8 +42,6 @@ export interface Protocol {
   readRequest(request: JsonObject): Conversation;
   /** The fields that bear on sampling, as a call's details show them. */
   readSampling(request: JsonObject): JsonObject;
-  /** Ways in which the model saw something else than the request shows. */
-  problemsIn?(request: JsonObject): Problem[];
   createReducer(request: JsonObject, faults: FaultLog): Reducer;
   /** An error that its official client understands. */
   errorBody(status: number, message: string): JsonObject;
@@ -47,6 +49,7 @@ export interface Protocol {
   toChat?(request: JsonObject, reasoningField?: string): Converted;
   fromChat?(request: JsonObject): Converted;
   bridge?: Bridge;
+  references?: References;
   form?: RequestForm;
 }
 
@@ -69,8 +72,23 @@ export interface Converted {
   lost: Loss[];
 }
 
+/** For a protocol whose requests may name earlier responses or items by id, in place of repeating them. */
+export interface References {
+  idsIn(request: JsonObject): string[];
+  /** By id, what later requests can get from this call. `request` has been resolved. */
+  targetsOf(request: JsonObject, response: JsonObject): Map<string, unknown>;
+  /** Writes out the targets that `find` knows. The other references stay in the request. */
+  resolve(request: JsonObject, find: (id: string) => unknown): JsonObject;
+  /** What the model saw that a resolved request still does not show. */
+  unseenIn(request: JsonObject): Problem[];
+}
+
 /** Serves a protocol's clients from an upstream that has only Chat. */
 export interface Bridge {
+  /** The key of an upstream's config that says when to use it. */
+  setting: 'messages' | 'responses';
+  /** Left to `auto`, it is also used when the upstream captures tokens, which only Chat can give. */
+  servesCapture?: boolean;
   /** The Chat request, with notes on what was dropped. Throws a `ShapeError` for what cannot be mapped. */
   request(request: JsonObject, reasoningField: string): { body: JsonObject; notes: string[] };
   /** `request` is the client's. */
@@ -83,7 +101,9 @@ export interface Bridge {
 }
 
 /** Writes a Chat reply in the client's protocol: whole, or as events while it grows. */
-interface ReplyWriter {
+export interface ReplyWriter {
+  /** The finished reply, in a protocol whose later requests can refer to it. */
+  readonly written?: JsonObject;
   whole(choice: Choice, usage: Usage | undefined): string;
   advance(choice: Choice | undefined, usage: Usage | undefined): string;
   finish(choice: Choice, usage: Usage | undefined): string;
@@ -100,5 +120,8 @@ const NEVER_SAMPLING = /^(model|stream|stream_options|metadata|user|return_.*)$/
 /** For `readSampling`: a request without the protocol's `own` fields, or those that no protocol samples by. */
 export const withoutFields = (request: JsonObject, own: RegExp): JsonObject =>
   Object.fromEntries(Object.entries(request).filter(([name]) => !own.test(name) && !NEVER_SAMPLING.test(name)));
+
+/** A sampling field's name in the protocol's requests. */
+export const fieldName = ({ lengthField }: Protocol, name: string) => (name === 'max_tokens' && lengthField) || name;
 
 export const carriesField = ({ samplingFields }: Protocol, name: string) => samplingFields?.includes(name) ?? true;

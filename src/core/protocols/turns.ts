@@ -1,8 +1,8 @@
 import { ShapeError } from '../support/decode';
 import { asString, type JsonObject } from '../support/json';
 import { commitFailure, commitTurn } from '../trace/commit';
-import type { Exchange, ProtocolId } from '../trace/exchange';
-import type { ModelCall, Trace, TraceError } from '../trace/trace';
+import { type Exchange, type ProtocolId, promptRequest } from '../trace/exchange';
+import type { ModelCall, Problem, Trace, TraceError } from '../trace/trace';
 import { type Turn, TurnRefused, validateTurn } from '../trace/turn';
 import { protocolOf } from '.';
 import type { ExchangeReader } from './exchange';
@@ -49,7 +49,7 @@ export function turnsOf(
   { exchange, reducer }: ExchangeReader,
   optionalFlags = exchange.proxy?.added.map(({ field }) => field) ?? [],
 ): Turn[] {
-  const conversation = readConversationOrNothing(exchange.protocol, exchange.request);
+  const conversation = readConversationOrNothing(exchange.protocol, promptRequest(exchange));
   const whole = exchange.outcome === 'complete';
   try {
     const turns = reducer
@@ -76,6 +76,15 @@ export function turnsOf(
   }
 }
 
+/** Adds, once each, the ways in which the model saw more than the exchange shows. */
+function withUnseen(trace: Trace, exchange: Exchange): Trace {
+  // Where the request was not kept, the response repeats what it went on from.
+  const request = promptRequest(exchange) ?? exchange.assembled ?? {};
+  const isNew = ({ message }: Problem) => !trace.problems.some((known) => known.message === message);
+  const unseen = protocolOf(exchange.protocol).references?.unseenIn(request).filter(isNew);
+  return unseen?.length ? { ...trace, problems: [...trace.problems, ...unseen] } : trace;
+}
+
 /** Adds an exchange's turns to a trace, or the failed call if it has none. Returns the new replies' nodes. */
 export function commitExchange(trace: Trace, exchange: Exchange, turns: Turn[]): { trace: Trace; replies: number[] } {
   if (!turns.length) return { trace: commitFailure(trace, callOf(exchange)), replies: [] };
@@ -85,5 +94,5 @@ export function commitExchange(trace: Trace, exchange: Exchange, turns: Turn[]):
     replies.push(commit.assistantNode);
     return commit.trace;
   }, trace);
-  return { trace: committed, replies };
+  return { trace: withUnseen(committed, exchange), replies };
 }

@@ -34,7 +34,7 @@ export type PlaygroundNote = z.infer<typeof playgroundNoteSchema>;
 const lineStart = { tokenloupe: z.literal(RECORDING_VERSION), trace: z.string(), call: wholeNumber };
 
 /** The texts that repeat from call to call, each stored as a delta against the same text of the base call. */
-export const SHARED_TEXTS = ['request', 'clientRequest', 'echo', 'filledIn', 'sideCalls'] as const;
+export const SHARED_TEXTS = ['request', 'clientRequest', 'wholeRequest', 'echo', 'filledIn', 'sideCalls'] as const;
 export type SharedText = (typeof SHARED_TEXTS)[number];
 
 export const exchangeLine = z.object({
@@ -49,6 +49,7 @@ export const exchangeLine = z.object({
   responseHeaders: headers,
   request: z.optional(delta),
   clientRequest: z.optional(delta),
+  wholeRequest: z.optional(delta),
   echo: z.optional(delta),
   filledIn: z.optional(delta),
   sideCalls: z.optional(delta),
@@ -67,6 +68,7 @@ export const exchangeLine = z.object({
     tokenizer: z.optional(z.string()),
     attempt: wholeNumber,
     bridged: z.boolean(),
+    bridgedFrom: z.optional(protocolIdSchema),
     added: z.array(z.object({ field: z.string(), value: z.optional(z.unknown()), layer: z.string() })),
     notes: z.array(z.string()),
     sideCallsOmitted: z.optional(wholeNumber),

@@ -7,7 +7,7 @@ import { asObject, tryParseJson } from '../support/json';
 import { sum } from '../support/lists';
 import { ellipsis } from '../support/words';
 import type { Vocabulary } from '../tokenizer/vocabulary';
-import { type Ending, type Exchange, responseText } from '../trace/exchange';
+import { type Ending, type Exchange, promptRequest, responseText } from '../trace/exchange';
 import { pathTo } from '../trace/graph';
 import { messageText } from '../trace/message';
 import { emptyTrace, type Trace } from '../trace/trace';
@@ -69,6 +69,7 @@ export function lineOf(
   const texts = {
     request: redact(bodies.request),
     clientRequest: redact(bodies.clientRequest ?? ''),
+    wholeRequest: redact(JSON.stringify(exchange.wholeRequest) ?? ''),
     echo,
     filledIn: writeFilledIn(end || turns.length ? turns : [{ prompt }]),
     sideCalls: sideCalls ? redact(JSON.stringify(sideCalls)) : '',
@@ -150,6 +151,7 @@ export class RecordedTrace {
       requestHeaders,
       proxy,
       request: parseObject(texts.request.join('')),
+      wholeRequest: parseObject(texts.wholeRequest.join('')),
     });
     if (status) reader.head(status, responseHeaders);
     reader.push(toUtf8(joinEchoes(line.response, texts.echo.join(''))));
@@ -166,7 +168,7 @@ export class RecordedTrace {
         ? []
         : [
             {
-              ...readConversationOrNothing(protocol, exchange.request),
+              ...readConversationOrNothing(protocol, promptRequest(exchange)),
               reply: { role: 'assistant', content: '' },
               call: { exchange },
             },

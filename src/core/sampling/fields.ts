@@ -19,7 +19,7 @@ export const NEUTRAL = {
 
 /** Other names that files and servers use for a field. */
 export const OTHER_NAMES: Partial<Record<SamplingField, string[]>> = {
-  max_tokens: ['max_completion_tokens', 'max_new_tokens', 'n_predict', 'num_predict'],
+  max_tokens: ['max_completion_tokens', 'max_output_tokens', 'max_new_tokens', 'n_predict', 'num_predict'],
   repetition_penalty: ['repeat_penalty'],
 };
 

@@ -49,6 +49,8 @@ export interface ProxyReport {
   attempt: number;
   /** The client spoke another protocol, and this is the Chat call that was made for it. */
   bridged: boolean;
+  /** Which. Absent in recordings from when only Messages was bridged. */
+  bridgedFrom?: ProtocolId;
   clientRequest?: JsonObject;
   added: Addition[];
   notes: string[];
@@ -64,6 +66,8 @@ export interface Exchange {
   requestHeaders: Header[];
   /** Absent for a saved stream with no request beside it. */
   request?: JsonObject;
+  /** The request with the earlier turns that it names by id written out, as far as they were seen. */
+  wholeRequest?: JsonObject;
   /** Epoch seconds. */
   startedAt?: number;
   durationMs?: number;
@@ -81,5 +85,9 @@ export interface Exchange {
   assembled?: JsonObject;
   proxy?: ProxyReport;
 }
+
+/** The request that shows most of what the model saw. */
+export const promptRequest = ({ request, wholeRequest }: Pick<Exchange, 'request' | 'wholeRequest'>) =>
+  wholeRequest ?? request;
 
 export const responseText = ({ chunks }: Pick<Exchange, 'chunks'>) => fromUtf8(concatBytes(chunks));

@@ -86,6 +86,7 @@ export class Attempt {
       tokenizer: upstream.tokenizer,
       attempt: number,
       bridged,
+      bridgedFrom: bridged ? request.protocol.id : undefined,
       added,
       notes: [...notes],
     };
@@ -94,6 +95,7 @@ export class Attempt {
       protocol: protocol.id,
       url,
       request: json,
+      wholeRequest: plan.whole,
       requestHeaders: pairsOf(this.headers),
       startedAt: Date.now() / 1000,
       proxy,

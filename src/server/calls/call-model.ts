@@ -10,7 +10,7 @@ import type { Turn } from '../../core/trace/turn';
 import type { RequestResult } from '../metrics';
 import type { Upstream } from '../upstreams/registry';
 import { Attempt, type CallOptions, type CallServices } from './attempt';
-import { type Plan, planCall, readRequest, unchanged } from './plan';
+import { type Plan, planCall, readRequest, servingOf, unchanged } from './plan';
 
 export interface FinishedCall {
   exchange: Exchange;
@@ -28,11 +28,15 @@ export const isMissingRoute = (status: number, body: string) =>
   [404, 405, 501].includes(status) && !/model/i.test(body);
 
 /** Whether a refusal shows that this upstream must be asked another way. What it shows is remembered. */
-function learnFrom({ plan, reader: { exchange } }: Attempt, { messages = 'auto', learned }: Upstream): boolean {
+function learnFrom({ plan, reader: { exchange } }: Attempt, upstream: Upstream): boolean {
+  const { learned } = upstream;
+  const { protocol, json = {} } = plan;
   const body = responseText(exchange);
   const { status = 0 } = exchange;
-  if (plan.protocol.bridge && messages === 'auto' && isMissingRoute(status, body)) {
-    learned.lacksMessages = true;
+  // A 404 may also be for an earlier response that the request names.
+  const refersBack = protocol.references?.idsIn(json).some((id) => body.includes(id));
+  if (servingOf(upstream, protocol) === 'auto' && isMissingRoute(status, body) && !refersBack) {
+    learned.lacksRoute = { ...learned.lacksRoute, [protocol.id]: true };
     return true;
   }
   const triedTraining = plan.hidesCapture && plan.added.some(({ field }) => field === 'return_training_metadata');

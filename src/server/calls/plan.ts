@@ -20,6 +20,8 @@ export interface CallRequest {
   text: string;
   /** Absent if the body is not a JSON object. */
   json?: JsonObject;
+  /** `json` with the earlier turns that it names by id written out. Absent if it names none. */
+  whole?: JsonObject;
 }
 
 export function readRequest(protocol: Protocol, path: string, body: Buffer | JsonObject): CallRequest {
@@ -52,10 +54,20 @@ export interface PlanOptions extends Caller {
   sessionKwargs?: JsonObject;
   /** Detected if it matters and is not given. */
   engine?: Engine;
+  /** Overrides what the upstream's settings say. */
+  bridged?: boolean;
 }
 
-export const usesBridge = ({ messages = 'auto', learned }: Upstream) =>
-  messages === 'bridge' || (messages === 'auto' && learned.lacksMessages === true);
+export const servingOf = (upstream: Upstream, { bridge }: Protocol) =>
+  bridge ? (upstream[bridge.setting] ?? 'auto') : 'native';
+
+export function usesBridge(upstream: Upstream, protocol: Protocol): boolean {
+  const serving = servingOf(upstream, protocol);
+  if (serving !== 'auto') return serving === 'bridge';
+  return Boolean(
+    upstream.learned.lacksRoute?.[protocol.id] || (protocol.bridge?.servesCapture && upstream.capture === 'tokens'),
+  );
+}
 
 export const unchanged = (request: CallRequest): Plan => ({
   ...request,
@@ -68,7 +80,7 @@ export const unchanged = (request: CallRequest): Plan => ({
 /** Bridges, then applies defaults, then asks for tokens. Throws a `ShapeError` for a request that deserves a 400. */
 export async function planCall(options: PlanOptions): Promise<Plan> {
   const { upstream, request, capture, sessionKwargs } = options;
-  const bridge = usesBridge(upstream) ? request.protocol.bridge : undefined;
+  const bridge = (options.bridged ?? usesBridge(upstream, request.protocol)) ? request.protocol.bridge : undefined;
   const bridged = bridge !== undefined;
   if (!request.json) {
     if (bridged)
@@ -82,7 +94,9 @@ export async function planCall(options: PlanOptions): Promise<Plan> {
   const needsEngine = bridged || captures || settings.sampling?.repetition_penalty !== undefined;
   const engine = options.engine ?? (needsEngine ? await engineBehind(upstream, options) : undefined);
   const { body: translated, notes } =
-    bridge && engine ? bridge.request(request.json, engine.reasoningField) : { body: request.json, notes: [] };
+    bridge && engine
+      ? bridge.request(request.whole ?? request.json, engine.reasoningField)
+      : { body: request.json, notes: [] };
 
   const { body: defaulted, added } = applyDefaults(translated, protocol.id, {
     sampling: settings.sampling,
@@ -101,6 +115,7 @@ export async function planCall(options: PlanOptions): Promise<Plan> {
   const path = bridged ? pathOf(chat, engine) : request.path;
   return {
     ...(defaulted !== request.json || added.length ? readRequest(protocol, path, body) : request),
+    whole: bridged ? undefined : request.whole,
     bridged,
     capture: captures && engine ? { engine, exact: capture?.mode !== 'tokens' } : undefined,
     hidesCapture: captures && !capture,

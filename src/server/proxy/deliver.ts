@@ -3,7 +3,8 @@ import { asRequested, writeChatStream } from '../../core/protocols/chat/serialis
 import type { Bridge } from '../../core/protocols/protocol';
 import { turnsOf } from '../../core/protocols/turns';
 import { concatBytes } from '../../core/support/bytes';
-import { dig } from '../../core/support/json';
+import { dig, type JsonObject } from '../../core/support/json';
+import { once } from '../../core/support/once';
 import type { Vocabulary } from '../../core/tokenizer/vocabulary';
 import type { Attempt } from '../calls/attempt';
 import { headersForClient } from '../calls/headers';
@@ -17,23 +18,30 @@ interface DeliveryContext {
   client: Client;
   request: CallRequest;
   vocabulary(): Promise<Vocabulary | undefined>;
+  /** Takes the whole reply as the client gets it, before the client can send a request that refers to it. */
+  keep(response: JsonObject): void;
 }
 
 const PING_INTERVAL_MS = 10_000;
 
 /** Passes the upstream's bytes on as they come. */
-const relay: Deliver = async (attempt, { client }) => {
+const relay: Deliver = async (attempt, { client, keep }) => {
+  const { exchange } = attempt.reader;
+  const save = once(async () => {
+    await attempt.save();
+    if (exchange.outcome === 'complete' && exchange.assembled) keep(exchange.assembled);
+  });
   const { statusCode = 502, headers = {} } = attempt.response ?? {};
   client.head(statusCode, headersForClient(headers));
   let remaining = Number(headers['content-length'] ?? Infinity);
   const closed = await attempt.read((chunk) => {
     remaining -= chunk.length;
-    return attempt.replyEnded || remaining <= 0 ? attempt.save().then(() => client.write(chunk)) : client.write(chunk);
+    return attempt.replyEnded || remaining <= 0 ? save().then(() => client.write(chunk)) : client.write(chunk);
   });
-  await attempt.save();
+  await save();
   if (closed || attempt.replyEnded) client.end();
   else client.cut();
-  return attempt.reader.exchange.outcome === 'complete';
+  return exchange.outcome === 'complete';
 };
 
 /** Answers for a response that has been read whole and is not a usable reply. */
@@ -94,6 +102,7 @@ const bridgeStream: Deliver = async (attempt, context) => {
           exchange.error?.message ?? "The upstream's stream ended without [DONE], so the reply may be incomplete.",
         ),
   );
+  if (reply.written) context.keep(reply.written);
   return isWhole;
 };
 
@@ -111,18 +120,22 @@ const rewrite: Deliver = async (attempt, context) => {
   await attempt.save(vocabulary);
 
   const request = context.request.json ?? {};
-  const usage = received[0]?.call.usage;
-  const response = attempt.plan.bridged
-    ? undefined
-    : asRequested(exchange.assembled ?? {}, request, received, vocabulary);
-  if (request.stream === true) {
+  const streams = request.stream === true;
+  let text: string;
+  if (attempt.plan.bridged) {
+    const reply = newReply(context);
+    const usage = received[0]?.call.usage;
+    text = streams ? reply.finish(choice, usage) : reply.whole(choice, usage);
+    if (reply.written) context.keep(reply.written);
+  } else {
+    const response = asRequested(exchange.assembled ?? {}, request, received, vocabulary);
+    const includeUsage = dig(request, 'stream_options', 'include_usage') === true;
+    text = streams ? writeChatStream(response, includeUsage) : JSON.stringify(response);
+  }
+  if (streams) {
     client.startStream();
-    client.end(
-      response
-        ? writeChatStream(response, dig(request, 'stream_options', 'include_usage') === true)
-        : newReply(context).finish(choice, usage),
-    );
-  } else client.json(200, response ? JSON.stringify(response) : newReply(context).whole(choice, usage));
+    client.end(text);
+  } else client.json(200, text);
   return true;
 };
 

@@ -6,13 +6,13 @@ import { routeOf } from '../../core/protocols/protocol';
 import { PLAYGROUND_HEADER } from '../../core/recordings/history';
 import { type PlaygroundNote, playgroundNoteSchema } from '../../core/recordings/line';
 import { decode, ShapeError } from '../../core/support/decode';
-import { asString, tryParseJson } from '../../core/support/json';
+import { asString, type JsonObject, tryParseJson } from '../../core/support/json';
 import { errorText } from '../../core/support/words';
 import type { Vocabulary } from '../../core/tokenizer/vocabulary';
 import type { CallOptions, CallServices } from '../calls/attempt';
 import { callModel, isMissingRoute, refuseCall } from '../calls/call-model';
 import { headersForClient, headersForUpstream } from '../calls/headers';
-import { type PlanOptions, planCall, readRequest, usesBridge } from '../calls/plan';
+import { type PlanOptions, planCall, readRequest, servingOf, usesBridge } from '../calls/plan';
 import { ProxyError, readAll, requestUpstream } from '../calls/upstream-request';
 import type { Metrics, RequestResult } from '../metrics';
 import type { Recorder } from '../recordings/recorder';
@@ -20,6 +20,7 @@ import { engineBehind, routeCaller } from '../upstreams/detect';
 import type { Upstream, Upstreams } from '../upstreams/registry';
 import { Client } from './client';
 import { deliver } from './deliver';
+import { EarlierCalls } from './earlier-calls';
 import { SESSION_HEADER, type Sessions, sessionNameSchema } from './sessions';
 
 export interface ProxyParts extends CallServices {
@@ -43,6 +44,8 @@ function unwrap({ incoming }: Client, bytes: Buffer): { playground?: PlaygroundN
 
 /** Serves `/proxy/<name>/…` straight on Node's streams, which keeps backpressure and costs least per event. */
 export class ProxyServer {
+  private readonly earlier = new EarlierCalls();
+
   constructor(private readonly parts: ProxyParts) {}
 
   /** Never rejects: every failure is answered in the caller's protocol. */
@@ -79,7 +82,7 @@ export class ProxyServer {
     const isRecorded = client.protocol.isRecorded && path.replace(/^\/v1/, '') === routeOf(client.protocol);
     if (isPost && isRecorded) return this.modelCall(client, upstream, optionsFor, session);
     const bytes = await readAll(client.incoming, 413);
-    if (isPost && path === '/v1/messages/count_tokens') return this.countTokens(client, optionsFor(bytes));
+    if (isPost && path === client.protocol.countPath) return this.countTokens(client, optionsFor(bytes));
     await this.forward(client, await this.request(client, upstream, path + url.search, bytes));
   }
 
@@ -100,17 +103,23 @@ export class ProxyServer {
       });
       const { playground, bytes } = body instanceof ProxyError ? { bytes: Buffer.alloc(0) } : unwrap(client, body);
       const given = optionsFor(bytes);
-      const { request } = given;
+      const { request, traceId: continued } = this.earlier.resolve(upstream, given.request);
+      const traceId = this.parts.recorder.traceFor(session ?? continued, {
+        protocol: client.protocol.id,
+        request: request.json,
+      });
+      const keep = (response: JsonObject) => this.earlier.keep(upstream, request, response, traceId);
       const vocabulary = () => this.parts.vocabularyFor(upstream, asString(request.json?.model));
       const options: CallOptions = {
         ...given,
+        request,
         capture,
         playground,
-        traceId: this.parts.recorder.traceFor(session, { protocol: client.protocol.id, request: request.json }),
+        traceId,
         signal: client.left,
-        deliver: (attempt) => deliver(attempt, { client, request, vocabulary }),
+        deliver: (attempt) => deliver(attempt, { client, request, vocabulary, keep }),
       };
-      client.setHeader('x-tokenloupe-trace', encodeURIComponent(options.traceId));
+      client.setHeader('x-tokenloupe-trace', encodeURIComponent(traceId));
       const call = await (body instanceof ProxyError
         ? refuseCall(this.parts, options, body.status, body.message)
         : callModel(this.parts, options));
@@ -123,17 +132,21 @@ export class ProxyServer {
   /** Counts the prompt that the same request would really get, defaults included. */
   private async countTokens(client: Client, options: PlanOptions): Promise<void> {
     const upstream = { ...options.upstream, capture: undefined };
-    if (!usesBridge(upstream)) {
+    if (!usesBridge(options.upstream, client.protocol)) {
       const { path, bytes } = await planCall({ ...options, upstream: { ...upstream, sampling: undefined } });
       const response = await this.request(client, upstream, path, bytes);
       const body = await readAll(response);
-      if (upstream.messages === 'native' || !isMissingRoute(response.statusCode ?? 502, body.toString('utf8'))) {
+      if (
+        servingOf(upstream, client.protocol) === 'native' ||
+        !isMissingRoute(response.statusCode ?? 502, body.toString('utf8'))
+      ) {
         client.head(response.statusCode ?? 502, headersForClient(response.headers));
         return client.end(body);
       }
     }
     const engine = await engineBehind(upstream, options);
-    const plan = await planCall({ ...options, engine, upstream: { ...upstream, messages: 'bridge' } });
+    const { request } = this.earlier.resolve(upstream, options.request);
+    const plan = await planCall({ ...options, request, engine, upstream, bridged: true });
     if (!engine.renderPrompt)
       throw new ProxyError(
         404,

@@ -7,6 +7,7 @@ import { ENGINE_IDS } from '../../core/engines';
 import { baseUrlOf, type Recognised, type UpstreamInfo, upstreamUrlSchema } from '../../core/engines/upstream';
 import { decode } from '../../core/support/decode';
 import type { JsonObject } from '../../core/support/json';
+import type { ProtocolId } from '../../core/trace/exchange';
 import { readJsonFile, type UpstreamConfig } from '../config';
 import { replaceFile } from '../folders';
 import { UsageError } from '../usage-error';
@@ -17,7 +18,7 @@ export interface Upstream extends UpstreamConfig {
   /** `samplingDefaults`, read from its file if it named one. */
   sampling?: JsonObject;
   /** What asking the server has shown. It is forgotten when the upstream is edited. */
-  learned: { engine?: Promise<Recognised>; lacksMessages?: boolean; refusesTrainingFields?: boolean };
+  learned: { engine?: Promise<Recognised>; lacksRoute?: Record<ProtocolId, boolean>; refusesTrainingFields?: boolean };
   addedBy: UpstreamInfo['addedBy'];
 }
 

@@ -8,7 +8,7 @@ import { ROUTES } from '../../core/sampling/launch';
 import { decode } from '../../core/support/decode';
 import { asString, withoutUndefined } from '../../core/support/json';
 import { isMissingRoute, modelPoster } from '../calls/call-model';
-import { planCall, readRequest } from '../calls/plan';
+import { planCall, readRequest, servingOf, usesBridge } from '../calls/plan';
 import { withTimeout } from '../calls/timeout';
 import { ProxyError } from '../calls/upstream-request';
 import { callUpstream, detect, routeCaller } from './detect';
@@ -24,15 +24,16 @@ export async function planQuestion(upstream: Upstream, { dialect, request }: Que
   const engine = engineOf(upstream.engine ?? seen.engine, seen.gateway);
   const protocol = protocolOf(dialect);
   const path = pathOf(protocol, engine);
-  if (protocol.bridge && (upstream.messages ?? 'auto') === 'auto') {
+  if (servingOf(upstream, protocol) === 'auto') {
     const { status, text } = await callUpstream(upstream, path, {}, signal);
-    upstream.learned.lacksMessages = isMissingRoute(status, text);
+    upstream.learned.lacksRoute = { ...upstream.learned.lacksRoute, [protocol.id]: isMissingRoute(status, text) };
   }
   const model = asString(request.model) ?? seen.models[0]?.id;
   const plan = await planCall({
     upstream: { ...upstream, capture: undefined },
     request: readRequest(protocol, path, withoutUndefined({ ...request, model })),
     engine,
+    bridged: usesBridge(upstream, protocol),
   });
   const served = seen.models.find(({ id }) => id === model);
   return { engine, plan, body: plan.json ?? {}, model, served, isUnlisted: !served && seen.models.length > 0 };

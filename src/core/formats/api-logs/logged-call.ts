@@ -4,7 +4,7 @@ import type { Protocol } from '../../protocols/protocol';
 import { commitExchange, turnsOf } from '../../protocols/turns';
 import { toUtf8 } from '../../support/bytes';
 import { ShapeError } from '../../support/decode';
-import { asObject, asString, type JsonObject } from '../../support/json';
+import { asString, type JsonObject } from '../../support/json';
 import { emptyTrace, type Trace, type TraceError } from '../../trace/trace';
 import { episodeOf, taskOfPrompt } from '../shared/episode';
 import { Problems } from '../shared/problems';
@@ -62,6 +62,6 @@ export function loggedCallTrace(id: string, call: LoggedCall): Trace {
     episode: episodeOf({ task: request && taskOfPrompt(prompt) }),
     ok: !error,
     errors: error ? [error] : [],
-    problems: [...problems.found, ...(protocol.problemsIn?.(request ?? asObject(response) ?? {}) ?? [])],
+    problems: [...problems.found, ...trace.problems],
   };
 }

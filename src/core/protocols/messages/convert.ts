@@ -8,44 +8,12 @@ import {
   tryParseJson,
   withoutUndefined,
 } from '../../support/json';
-import { type Message, messageText } from '../../trace/message';
+import { messageText } from '../../trace/message';
 import { readTool, writeChatMessage } from '../chat/message';
 import { readChatRequest } from '../chat/request';
-import type { Converted, Loss } from '../protocol';
+import { dropFields, lossIf, moveImagesOutOfResults, otherPartTypes, withoutOtherParts } from '../conversion';
+import type { Converted } from '../protocol';
 import { readMessagesConversation, writeMessagesConversation } from './message';
-
-const lossIf = (condition: unknown, what: string, essential = false): Loss[] =>
-  condition ? [{ what, essential }] : [];
-
-function dropFields(fields: JsonObject, names: RegExp): { kept: JsonObject; dropped: string[] } {
-  const entries = Object.entries(fields);
-  return {
-    kept: Object.fromEntries(entries.filter(([name]) => !names.test(name))),
-    dropped: entries.map(([name]) => name).filter((name) => names.test(name)),
-  };
-}
-
-const partsOf = ({ content }: Message) => (typeof content === 'string' ? [] : content);
-const otherPartTypes = (messages: Message[]) => [
-  ...new Set(
-    messages.flatMap(partsOf).flatMap((part) => (part.type === 'other' ? String(dig(part.value, 'type')) : [])),
-  ),
-];
-
-/** Chat takes images only from the user, so those in a run of tool results follow it in a message of their own. */
-function moveImagesOutOfResults(messages: Message[]): Message[] {
-  let images: ReturnType<typeof partsOf> = [];
-  return messages.flatMap((message, position): Message | Message[] => {
-    if (message.role !== 'tool') return message;
-    images.push(...partsOf(message).filter((part) => part.type === 'image'));
-    const texts = partsOf(message).flatMap((part) => (part.type === 'text' ? part.text : []));
-    const result = { ...message, content: typeof message.content === 'string' ? message.content : texts.join('\n') };
-    if (messages[position + 1]?.role === 'tool' || !images.length) return result;
-    const moved = { role: 'user', content: images };
-    images = [];
-    return [result, moved];
-  });
-}
 
 const TOOL_CHOICES = [
   ['auto', 'auto'],
@@ -80,15 +48,12 @@ export function messagesToChat(request: JsonObject, reasoningField = 'reasoning_
   const named =
     dig(choice, 'type') === 'tool' ? { type: 'function', function: { name: dig(choice, 'name') } } : undefined;
   const toolChoice = named ?? TOOL_CHOICES.find(([theirs]) => theirs === dig(choice, 'type'))?.[1];
-  const portable = messages.map((message) =>
-    typeof message.content === 'string'
-      ? message
-      : { ...message, content: message.content.filter((part) => part.type !== 'other') },
-  );
 
   const body = withoutUndefined({
     ...kept,
-    messages: moveImagesOutOfResults(portable).map((message) => writeChatMessage(message, reasoningField)),
+    messages: moveImagesOutOfResults(messages.map(withoutOtherParts)).map((message) =>
+      writeChatMessage(message, reasoningField),
+    ),
     tools: clientTools?.length
       ? clientTools.map((tool) => ({
           type: 'function',

@@ -16,6 +16,7 @@ export const messages: EditableProtocol = {
   id: 'messages',
   label: 'Messages',
   path: '/v1/messages',
+  countPath: '/v1/messages/count_tokens',
   headers: [['anthropic-version', '2023-06-01']],
   keyHeader: 'x-api-key',
   isRecorded: true,
@@ -40,6 +41,7 @@ export const messages: EditableProtocol = {
   toChat: messagesToChat,
   fromChat: chatToMessages,
   bridge: {
+    setting: 'messages',
     request: bridgeRequest,
     reply: (id, request) => new BridgedReply(id, request),
     notes: replacedArguments,

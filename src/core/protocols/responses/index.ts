@@ -1,29 +1,36 @@
 import { asString, dig } from '../../support/json';
 import { openAiError } from '../errors';
-import type { Protocol } from '../protocol';
-import { readResponsesRequest, readResponsesSampling } from './items';
+import { type Protocol, withoutFields } from '../protocol';
+import { responsesBridge } from './bridge';
+import { chatToResponses, responsesToChat } from './convert';
+import { readResponsesRequest } from './items';
 import { ResponsesReducer } from './reducer';
+import { references } from './references';
 
 export const responses: Protocol = {
   id: 'responses',
   label: 'Responses',
   path: '/v1/responses',
+  countPath: '/v1/responses/input_tokens',
+  isRecorded: true,
   streamEnd: 'response.completed',
+  streamsBlocks: true,
   lengthFields: ['max_output_tokens'],
+  lengthField: 'max_output_tokens',
+  samplingFields: ['temperature', 'top_p', 'max_tokens'],
   recognisesResponse: (json) =>
     dig(json, 'object') === 'response' || /^response\./.test(asString(dig(json, 'type')) ?? ''),
   recognisesRequest: (request) => request.input !== undefined && !request.messages,
   readRequest: readResponsesRequest,
-  readSampling: readResponsesSampling,
-  problemsIn: ({ previous_response_id }) =>
-    previous_response_id
-      ? [
-          {
-            path: 'previous_response_id',
-            message: 'the server held the earlier turns, so the model saw more than is shown.',
-          },
-        ]
-      : [],
+  readSampling: (request) =>
+    withoutFields(
+      request,
+      /^(input|instructions|tools|include|store|previous_response_id|conversation|prompt_cache_\w+)$/,
+    ),
   createReducer: (request, faults) => new ResponsesReducer(request, faults),
   errorBody: openAiError,
+  toChat: responsesToChat,
+  fromChat: chatToResponses,
+  bridge: responsesBridge,
+  references,
 };

@@ -1,3 +1,4 @@
+import { chat, messages, protocolOf } from '../../../core/protocols';
 import { tryParseJson } from '../../../core/support/json';
 import { count, ellipsis } from '../../../core/support/words';
 import type { ProxyReport } from '../../../core/trace/exchange';
@@ -14,7 +15,16 @@ const LAYERS: Record<string, string> = {
 };
 
 export function ProxyChanges({
-  report: { upstream, attempt, bridged, added, clientRequest, sideCalls = [], sideCallsOmitted = 0 },
+  report: {
+    upstream,
+    attempt,
+    bridged,
+    bridgedFrom = messages.id,
+    added,
+    clientRequest,
+    sideCalls = [],
+    sideCallsOmitted = 0,
+  },
 }: {
   report: ProxyReport;
 }) {
@@ -25,7 +35,10 @@ export function ProxyChanges({
           facts={[
             ['Upstream', upstream],
             ['Attempt', attempt],
-            ['Protocol', bridged ? 'bridged from Messages to Chat Completions' : 'as the client sent it'],
+            [
+              'Protocol',
+              bridged ? `bridged from ${protocolOf(bridgedFrom).label} to ${chat.label}` : 'as the client sent it',
+            ],
           ]}
         />
         {clientRequest && <Opaque label="The client's own request" value={clientRequest} />}

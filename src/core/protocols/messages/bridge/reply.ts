@@ -3,10 +3,10 @@ import { asArray, isObject, type JsonObject, tryParseJson } from '../../../suppo
 import { ellipsis } from '../../../support/words';
 import type { ToolCall } from '../../../trace/message';
 import type { Usage } from '../../../trace/trace';
+import { visibleText } from '../../chat/visible-text';
 import { anthropicError } from '../../errors';
 import type { Choice } from '../../reducer';
 import { writeEvent } from '../../sse';
-import { visibleText } from './visible-text';
 
 const hasObjectArguments = (call: ToolCall) => isObject(tryParseJson(call.arguments));
 const inputOf = (call: ToolCall) => (hasObjectArguments(call) ? call.arguments : '{}');

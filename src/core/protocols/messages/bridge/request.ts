@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
-import { decode, maybe, ShapeError } from '../../../support/decode';
+import { decode, maybe } from '../../../support/decode';
 import type { JsonObject } from '../../../support/json';
+import { forBridge } from '../../conversion';
 import { messagesToChat } from '../convert';
 
 const schema = z.object({
@@ -14,18 +15,6 @@ const schema = z.object({
 
 /** The Chat request for a Messages one, with notes on what was dropped. Throws a `ShapeError` for what cannot be mapped. */
 export function bridgeRequest(request: JsonObject, reasoningField: string): { body: JsonObject; notes: string[] } {
-  const { stream } = decode(schema, request);
-  const { body, lost } = messagesToChat(request, reasoningField);
-  const essential = lost.filter((loss) => loss.essential).map(({ what }) => what);
-  if (essential.length)
-    throw new ShapeError(
-      '',
-      `This upstream is reached through Chat Completions, which cannot carry ${essential.join(' or ')}`,
-    );
-  return {
-    body: stream ? { ...body, stream_options: { include_usage: true } } : body,
-    notes: lost.length
-      ? [`Dropped, as Chat Completions has no place for them: ${lost.map(({ what }) => what).join(', ')}.`]
-      : [],
-  };
+  decode(schema, request);
+  return forBridge(messagesToChat(request, reasoningField));
 }

@@ -1,5 +1,5 @@
-import { type Message, messageText } from '../../../trace/message';
-import { END_OF_TURN_MARKERS } from '../../faults';
+import { type Message, messageText } from '../../trace/message';
+import { END_OF_TURN_MARKERS } from '../faults';
 
 const THINK = '<think>';
 const THINK_END = '</think>';
@@ -28,7 +28,7 @@ function withoutEndOfTurn(text: string, final: boolean, alsoHeld: string[] = [])
 const unlessBlank = (text: string) => (/\S/.test(text) ? text : '');
 
 /**
- * What a Messages client should see of a Chat reply so far. Anything that may yet prove to be a marker or mere
+ * What a bridged client should see of a Chat reply so far. Anything that may yet prove to be a marker or mere
  * whitespace is held back until `final`, so each result extends the one before.
  */
 export function visibleText(message: Message, final: boolean): { thinking: string; text: string } {
