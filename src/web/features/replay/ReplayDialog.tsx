@@ -65,7 +65,7 @@ export function ReplayDialog({
   const { data: upstreams, error, refetch } = useQuery(upstreamsQuery);
   const choice = useChoice();
   const wanted = choice.name ?? usualServer;
-  const upstream = upstreams?.find((each) => each.name === wanted) ?? upstreams?.[0];
+  const upstream = wanted && wanted !== RECORDED ? upstreams?.find((each) => each.name === wanted) : upstreams?.[0];
   // Model names belong to a server.
   const model = upstream?.name === choice.name ? choice.model : undefined;
   const detection = useQuery(detectionQuery(upstream?.name)).data;
@@ -83,18 +83,19 @@ export function ReplayDialog({
         </Dialog>
       )
     );
-  if (!upstream || adding)
+  if (!upstreams.length || adding)
     return (
       <UpstreamsDialog
         start={{}}
-        reason={!upstream && <NoServerYet onLeave={onClose} />}
+        reason={!adding && <NoServerYet onLeave={onClose} />}
         onSaved={(saved) => useChoice.setState({ name: saved, model: undefined })}
-        onClose={upstream ? () => setAdding(false) : onClose}
+        onClose={adding ? () => setAdding(false) : onClose}
       />
     );
 
   const start = (event: FormEvent) => {
     event.preventDefault();
+    if (!upstream) return;
     const all = { ...options, model, send, sampling };
     job.mutate(
       { upstream: upstream.name, run, ids: ids(), recordText, options: all, concurrency: Number(concurrency) },
@@ -104,7 +105,7 @@ export function ReplayDialog({
       },
     );
   };
-  const engine = detection && engineOf(upstream.engine ?? detection.engine);
+  const engine = detection && engineOf(upstream?.engine ?? detection.engine);
   // A server that did not answer may be of any kind.
   const obstacle = engine && !detection.problem ? whyNot?.(engine) : undefined;
   const servers = [...upstreams.map((each) => [each.name, each.name] as const), ['', 'Add a server…'] as const];
@@ -113,21 +114,19 @@ export function ReplayDialog({
       <form className="stack" onSubmit={start}>
         <fieldset className="stack" disabled={job.isPending}>
           {children}
-          {wanted && wanted !== RECORDED && wanted !== upstream.name && (
-            <Notice tone="warning">"{wanted}" is not among your servers, so check the one that is chosen below.</Notice>
-          )}
+          {!upstream && <Notice tone="warning">"{wanted}" is not among your servers. Choose one below.</Notice>}
           <div className="field-grid replay-server">
             <Field label="Server">
               <Select
-                value={upstream.name}
-                options={servers}
+                value={upstream?.name ?? wanted ?? ''}
+                options={upstream ? servers : [[wanted ?? '', `${wanted} (missing)`], ...servers]}
                 onChange={(next) => (next ? useChoice.setState({ name: next, model: undefined }) : setAdding(true))}
               />
             </Field>
             <ModelField
               models={detection?.models ?? []}
               value={model}
-              onChange={(typed) => useChoice.setState({ name: upstream.name, model: typed })}
+              onChange={(typed) => useChoice.setState({ name: upstream?.name, model: typed })}
             />
             <Field label="Send">
               <Select
@@ -155,7 +154,12 @@ export function ReplayDialog({
               Cancel
             </Button>
           ) : (
-            <Button key="start" type="submit" look="primary" disabled={problem !== undefined || obstacle !== undefined}>
+            <Button
+              key="start"
+              type="submit"
+              look="primary"
+              disabled={!upstream || problem !== undefined || obstacle !== undefined}
+            >
               {action}
             </Button>
           )}
