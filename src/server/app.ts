@@ -24,6 +24,7 @@ import { History } from './recordings/history';
 import { Library } from './recordings/library';
 import type { Recorder } from './recordings/recorder';
 import { historyRoutes, liveRoute, recordingRoutes } from './recordings/routes';
+import { SessionLabels } from './recordings/session-labels';
 import { replayRoute } from './replay/route';
 import { query } from './request-json';
 import type { OpenRun, RunHost } from './runs/host';
@@ -76,6 +77,7 @@ export function createApp(parts: AppParts) {
     if (message !== lastFailure) warn(message);
     lastFailure = message;
   });
+  recorder.on('warning', warn);
 
   const app = new Hono<{ Bindings: HttpBindings }>();
   app.use(refuseForeignCallers(access));
@@ -114,7 +116,7 @@ export function createApp(parts: AppParts) {
       '/live',
       liveRoute(recorder, async () => Promise.all((await allRuns()).map(pollInfo))),
     )
-    .route('/sessions', sessionRoutes(sessions))
+    .route('/sessions', sessionRoutes(sessions, new SessionLabels(recorder, library)))
     .route('/samples', samplesRoute(calls))
     .route('/comparisons', comparisonRoutes(join(dataFolder, 'comparisons')))
     .get('/model-file', query(z.object({ name: z.string() })), async (c) =>

@@ -111,7 +111,7 @@ export class Library {
   }
 
   /** Only a listed name is ever turned into a path. */
-  private async require(name: string): Promise<void> {
+  async require(name: string): Promise<void> {
     if (!(await this.list()).some((each) => each.name === name))
       throw new HTTPException(404, { message: `No recording is named "${name}".` });
   }

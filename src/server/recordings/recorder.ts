@@ -1,6 +1,8 @@
 import { EventEmitter } from 'node:events';
+import { basename } from 'node:path';
 import { LRUCache } from 'lru-cache';
-import { readRecordedLines } from '../../core/formats/recording';
+import { labelledSession, labelsLineOf, readRecordedLines } from '../../core/formats/recording';
+import { type LabelChange, type Labels, mergeLabels, withLabels } from '../../core/formats/shared/labels';
 import { readConversationOrNothing } from '../../core/protocols/turns';
 import { RECORDING_VERSION, type RecordingLine } from '../../core/recordings/line';
 import { lineOf, type ProxiedCall, RecordedTrace, taskOf } from '../../core/recordings/recorded-trace';
@@ -26,7 +28,7 @@ export interface OpenCall {
 }
 
 /** The recording of this launch. It has no file until its first call is saved. */
-type LiveRun = RunIndex & { file?: RecordingFile; inFlight: Map<ProxiedCall, string> };
+type LiveRun = RunIndex & { file?: RecordingFile; inFlight: Map<ProxiedCall, string>; labels: Map<string, Labels> };
 
 function startRun(name: string, checker: Checker | undefined): LiveRun {
   const inFlight = new Map<ProxiedCall, string>();
@@ -36,13 +38,20 @@ function startRun(name: string, checker: Checker | undefined): LiveRun {
       .map(([call], position) => lineOf(traceId, Number.MAX_SAFE_INTEGER - 1 - position, { ...call, end: undefined }))
       .map((line) => toUtf8(JSON.stringify(line)));
   const files = { name, traces: [], configs: [], recording: { live: true }, unsavedLines };
-  return Object.assign(new RunIndex(recordingRunId(name), files, { checker }), { inFlight });
+  return Object.assign(new RunIndex(recordingRunId(name), files, { checker }), { inFlight, labels: new Map() });
 }
 
 export const recordingRunId = (name: string) => `recording-${name}`;
 
-/** Appends every exchange to this launch's recording. Emits `change` with a trace id, and `failure` with a message. */
-export class Recorder extends EventEmitter<{ change: [traceId?: string]; failure: [message: string] }> {
+interface RecorderEvents {
+  change: [traceId?: string];
+  /** A call was not recorded. */
+  failure: [message: string];
+  warning: [message: string];
+}
+
+/** Appends every exchange to this launch's recording. */
+export class Recorder extends EventEmitter<RecorderEvents> {
   run?: LiveRun;
   problem?: string;
   private lost = 0;
@@ -90,7 +99,7 @@ export class Recorder extends EventEmitter<{ change: [traceId?: string]; failure
       progress: () => this.emit('change', traceId),
       save: () =>
         this.write(traceId, async () => {
-          const run = this.currentRun();
+          const run = await this.writableRun();
           const recorded = await this.recorded(run, traceId);
           const { json, accept } = recorded.write(call);
           const { file, range } = await this.append(run, json);
@@ -100,12 +109,12 @@ export class Recorder extends EventEmitter<{ change: [traceId?: string]; failure
           // Deleted first, because the cache weighs a value only when it is new.
           this.recent.delete(traceId);
           this.recent.set(traceId, recorded);
-          run.putRow(recorded.trace);
+          run.putRow(withLabels(recorded.trace, run.labels.get(traceId) ?? {}));
           run.addLine(traceId, file, range, file.lines);
         }).finally(() => started.inFlight.delete(call)),
       saveTail: (text) =>
         this.write(traceId, async () => {
-          if (!saved || saved.run !== this.run) return;
+          if (!saved || saved.run !== (await this.writableRun())) return;
           const line: RecordingLine = {
             tokenloupe: RECORDING_VERSION,
             trace: traceId,
@@ -122,7 +131,7 @@ export class Recorder extends EventEmitter<{ change: [traceId?: string]; failure
   /** Appends a line of a replay, and lists `trace` as it then stands. Unlike a proxied call, it rejects if that fails. */
   async saveReplay(trace: Trace, json: string): Promise<string> {
     const id = await this.exclusively(async () => {
-      const run = this.currentRun();
+      const run = await this.writableRun();
       const { file, range } = await this.append(run, json);
       run.putRow(trace);
       run.addLine(trace.id, file, range, file.lines);
@@ -130,6 +139,23 @@ export class Recorder extends EventEmitter<{ change: [traceId?: string]; failure
     });
     this.emit('change', trace.id);
     return id;
+  }
+
+  /** Resolves, once the change is on disk, with the session's labels as they then stand. */
+  async saveLabels(session: string, change: LabelChange) {
+    const saved = await this.exclusively(async () => {
+      const run = await this.writableRun();
+      const { trace } = await this.recorded(run, session);
+      const { file, range } = await this.append(run, labelsLineOf(session, change));
+      const labels = mergeLabels(run.labels.get(session) ?? {}, change);
+      run.labels.set(session, labels);
+      run.putRow(labelledSession(trace, labels));
+      run.addLine(session, file, range, file.lines);
+      const hasCalls = trace.calls.length > 0 || [...run.inFlight.values()].includes(session);
+      return { ...labels, recording: run.files.name, hasCalls };
+    });
+    this.emit('change', session);
+    return saved;
   }
 
   /** Runs `work` between two writes. */
@@ -141,12 +167,31 @@ export class Recorder extends EventEmitter<{ change: [traceId?: string]; failure
 
   /** Flushes and closes the recording. A later call starts a new one. */
   close(): Promise<void> {
-    return this.exclusively(async () => {
-      const file = this.run?.file;
-      this.run = undefined;
-      this.recent.clear();
-      await file?.close();
-    });
+    return this.exclusively(() => this.endRun());
+  }
+
+  private async endRun(): Promise<void> {
+    const file = this.run?.file;
+    this.run = undefined;
+    this.recent.clear();
+    await file?.close();
+  }
+
+  /** The live run, after any harm that was done to its file from outside has been mended and told. */
+  private async writableRun(): Promise<LiveRun> {
+    const run = this.currentRun();
+    if (!run.file) return run;
+    const path = run.file.name;
+    const found = await run.file.recover();
+    run.files.name = basename(run.file.name, '.jsonl');
+    if (!found) return run;
+    if (found === 'cut') await this.endRun();
+    this.problem =
+      found === 'cut'
+        ? `The recording ${path} was cut short while in use, and the calls cut from it are lost. Later calls go to a new recording.`
+        : `The recording ${path} was removed while in use. It has been written again${run.file.name === path ? '' : ` as ${run.file.name}`}, with all its calls. To be rid of it, delete it in this instance, under Recordings.`;
+    this.emit('warning', this.problem);
+    return this.currentRun();
   }
 
   private async append(run: LiveRun, json: string) {

@@ -1,7 +1,16 @@
 import { randomBytes } from 'node:crypto';
-import { type FileHandle, mkdir, open } from 'node:fs/promises';
-import { join } from 'node:path';
+import { type FileHandle, mkdir, open, readdir, rm, stat } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import type { ByteRange, ByteSource } from '../../core/runs/files/source';
+
+const COPIED_AT_ONCE = 4 * 2 ** 20;
+
+const statOrNothing = (path: string) => stat(path).catch(() => undefined);
+
+async function createFile(path: string): Promise<FileHandle> {
+  await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+  return open(path, 'ax+', 0o600);
+}
 
 /** The file being appended to. It is read through its own handle, so it can be renamed meanwhile. */
 export class RecordingFile implements ByteSource {
@@ -12,7 +21,7 @@ export class RecordingFile implements ByteSource {
 
   private constructor(
     public name: string,
-    private readonly handle: FileHandle,
+    private handle: FileHandle,
   ) {}
 
   static newName(): string {
@@ -20,9 +29,55 @@ export class RecordingFile implements ByteSource {
   }
 
   static async create(folder: string, name: string): Promise<RecordingFile> {
-    await mkdir(folder, { recursive: true, mode: 0o700 });
     const path = join(folder, `${name}.jsonl`);
-    return new RecordingFile(path, await open(path, 'ax+', 0o600));
+    return new RecordingFile(path, await createFile(path));
+  }
+
+  /** Adds a line to another launch's recording, which may end in half a line. */
+  static async appendTo(path: string, json: string): Promise<void> {
+    const handle = await open(path, 'a+');
+    try {
+      const { buffer } = await handle.read(Buffer.alloc(1), 0, 1, (await handle.stat()).size - 1);
+      await handle.appendFile(`${buffer.toString() === '\n' ? '' : '\n'}${json}\n`);
+    } finally {
+      await handle.close();
+    }
+  }
+
+  /**
+   * Makes sure that the next line goes to a file of the folder, whatever others have done to this one. The handle
+   * outlives the name, so a removed file is written again whole. Lines that were cut from it cannot be brought back.
+   */
+  async recover(): Promise<'restored' | 'cut' | undefined> {
+    const [own, named] = await Promise.all([this.handle.stat(), statOrNothing(this.name)]);
+    if (own.size < this.size) return 'cut';
+    // Another instance may have added labels.
+    if (!this.torn) this.size = own.size;
+    if (named?.ino === own.ino) return undefined;
+    const folder = dirname(this.name);
+    const files = (await readdir(folder).catch(() => [])).filter((file) => file.endsWith('.jsonl'));
+    for (const path of files.map((file) => join(folder, file))) {
+      if ((await statOrNothing(path))?.ino !== own.ino) continue;
+      this.name = path;
+      return undefined;
+    }
+    await this.copyTo(named ? join(folder, `${RecordingFile.newName()}.jsonl`) : this.name);
+    return 'restored';
+  }
+
+  private async copyTo(path: string): Promise<void> {
+    const copy = await createFile(path);
+    try {
+      for (let start = 0; start < this.size; start += COPIED_AT_ONCE)
+        await copy.appendFile(await this.read(start, Math.min(this.size, start + COPIED_AT_ONCE)));
+    } catch (error) {
+      await Promise.all([copy.close(), rm(path)]);
+      throw error;
+    }
+    const removed = this.handle;
+    this.handle = copy;
+    this.name = path;
+    await removed.close();
   }
 
   /** Once this resolves, the line is with the operating system and survives the end of this process. */
