@@ -26,6 +26,26 @@ export async function openAiLoop(base) {
 }
 
 /** `leading` is what comes before the tool call, in which servers' parsers keep different white space. */
+export const responsesClient = (base) => new OpenAI({ baseURL: `${base}/v1`, apiKey: 'none', maxRetries: 0 }).responses;
+
+/** `streams` uses the client's stream helper, and `refersBack` sends the second turn by `previous_response_id`. */
+export async function responsesLoop(base, { streams = true, refersBack = false } = {}) {
+  const client = responsesClient(base);
+  const { model, tools } = capture('llama/responses-stream-tool').request;
+  const ask = (fields) => {
+    const request = { model, tools, temperature: 0, max_output_tokens: 40, ...fields };
+    return streams ? client.stream(request).finalResponse() : client.create(request);
+  };
+  const first = await ask({ input: [question] });
+  const call = first.output.at(-1);
+  expect([call.name, JSON.parse(call.arguments)]).toEqual(['get_weather', { city: 'Paris' }]);
+  const result = { type: 'function_call_output', call_id: call.call_id, output: '18 degrees' };
+  const second = await ask(
+    refersBack ? { previous_response_id: first.id, input: [result] } : { input: [question, ...first.output, result] },
+  );
+  expect(second.status).toMatch(/^(in)?complete/);
+}
+
 export async function anthropicLoop(base, leading = [{ type: 'thinking', thinking: 'Use the tool.\n' }]) {
   const ask = (messages) =>
     anthropic(base)

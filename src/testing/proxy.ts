@@ -6,6 +6,7 @@ import { testServer, testUpstream } from './servers';
 
 export const CHAT = '/v1/chat/completions';
 export const MESSAGES = '/v1/messages';
+export const RESPONSES = '/v1/responses';
 
 export const user = (content) => ({ role: 'user', content });
 export const assistant = (content) => ({ role: 'assistant', content });

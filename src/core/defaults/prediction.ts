@@ -10,6 +10,7 @@ import {
   type Route,
   samplingFileSchema,
 } from '../sampling/launch';
+import { knownRoutes } from '../sampling/rules';
 import { mergeTemplateKwargs } from '../sampling/template-kwargs';
 import { decode, jsonObject, maybe, ShapeError, wholeNumber } from '../support/decode';
 import type { Effective } from './effective';
@@ -30,7 +31,7 @@ const inputsSchema = z.strictObject({
   request_flat: maybe(jsonObject),
 });
 
-export const routesOf = (engine: Engine): readonly Route[] => engine.sampling.routes ?? ROUTES;
+export const routesOf = (engine: Engine): readonly Route[] => knownRoutes(engine.sampling);
 
 /** Refuses a setting that this kind of server does not have, which would otherwise be silently without effect. */
 function checkLaunch({ sampling, label }: Engine, launch: Launch): void {

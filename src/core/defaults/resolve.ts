@@ -2,7 +2,7 @@ import { engineOf } from '../engines';
 import type { Engine, Report } from '../engines/engine';
 import { FIELDS, NEUTRAL, type SamplingField, sameValue } from '../sampling/fields';
 import type { Launch, LaunchSwitch, Route, SamplingFile } from '../sampling/launch';
-import { type Condition, givenIn, type LayerRule } from '../sampling/rules';
+import { type Condition, givenIn, type LayerRule, ROUTES_WITH_OWN_DEFAULTS } from '../sampling/rules';
 import { mergeTemplateKwargs } from '../sampling/template-kwargs';
 import { asObject, dig, type JsonObject, withoutUndefined } from '../support/json';
 import { integer } from '../support/words';
@@ -27,6 +27,7 @@ export interface Scenario {
 const ROUTE_NAMES: Record<Route, string> = {
   chat: 'Chat',
   messages: 'Messages',
+  responses: 'Responses',
   completions: '/v1/completions',
   generate: 'the token-in route',
 };
@@ -201,9 +202,12 @@ function templateKwargsOf({ engine, request, added = [] }: Scenario): Effective[
 /** Lays the request over a server's layers, field by field. What the server reports wins over what the rules predict. */
 export function resolveSampling(given: Scenario): Effective {
   const { report } = given;
+  const followed = report?.follows ? engineOf(report.follows) : given.engine;
+  // A server's rules for its other routes say nothing of one on which it may have defaults of its own.
+  const isUnknown = ROUTES_WITH_OWN_DEFAULTS.includes(given.route) && !followed.sampling.routes?.includes(given.route);
   const scenario: Scenario = {
     ...given,
-    engine: report?.follows ? engineOf(report.follows) : given.engine,
+    engine: isUnknown ? engineOf('generic') : followed,
     launch: { ...given.launch, ...withoutUndefined(report?.launch ?? {}) },
     modelFile: report?.modelFile ?? given.modelFile,
   };
@@ -231,6 +235,9 @@ export function resolveSampling(given: Scenario): Effective {
     templateKwargs: templateKwargsOf(scenario),
     rejected,
     order: report?.order ?? sampler.sampling.order?.slice(),
-    notes: report?.note ? [report.note] : [],
+    notes: [
+      ...(report?.note ? [report.note] : []),
+      ...(isUnknown ? [`This server's defaults on ${ROUTE_NAMES[given.route]} are not known.`] : []),
+    ],
   };
 }

@@ -1,5 +1,6 @@
 import { llamaCompletion } from '../protocols/llama-completion';
 import { FIELDS, MODEL_FILE_FIELDS, NEUTRAL } from '../sampling/fields';
+import { ROUTES } from '../sampling/launch';
 import { everywhere, valuesIn } from '../sampling/rules';
 import { STAGES, type Stage } from '../sampling/sampler';
 import { toUtf8 } from '../support/bytes';
@@ -104,6 +105,7 @@ export const llamaCpp: Engine<'llama.cpp'> = {
   },
 
   sampling: {
+    routes: ROUTES,
     layers: [
       { source: 'server_flag', from: 'flags', reads: everywhere(FIELDS) },
       { source: 'model_config', from: 'model', reads: everywhere(MODEL_FILE_FIELDS) },

@@ -1,4 +1,5 @@
-import { protocolOf } from '../protocols';
+import { editableProtocolOf, protocolOf } from '../protocols';
+import { fieldName } from '../protocols/protocol';
 import { readError } from '../protocols/reducer';
 import { type JsonObject, withoutUndefined } from '../support/json';
 import { clamp } from '../support/lists';
@@ -20,7 +21,7 @@ export class ProbeClient {
   readonly spent: ProbeCost = { requests: 0, tokens: 0 };
   /** The server's reason for the latest request that failed. */
   refusal = '';
-  lengthField = 'max_tokens';
+  lengthField: string;
   seeded = false;
   private readonly sent = new Map<ProbeStep, number>();
   private turns = 0;
@@ -28,7 +29,9 @@ export class ProbeClient {
   constructor(
     private readonly target: ProbeTarget,
     private readonly options: ProbeOptions,
-  ) {}
+  ) {
+    this.lengthField = fieldName(protocolOf(target.protocol), 'max_tokens');
+  }
 
   left(step: ProbeStep): number {
     return step.requests - (this.sent.get(step) ?? 0);
@@ -54,7 +57,7 @@ export class ProbeClient {
     this.spent.requests++;
     const body = withoutUndefined({
       ...this.target.base,
-      messages: [{ role: 'user', content: promptOf(promptTurn) }],
+      [editableProtocolOf(this.target.protocol).form.messagesField]: [{ role: 'user', content: promptOf(promptTurn) }],
       [this.lengthField]: step.replyLength,
       // A new seed each turn makes a probe repeatable, and overrides a seed that the server was launched with.
       seed: this.seeded ? turn + 1 : undefined,

@@ -2,6 +2,7 @@ import { protocolOf } from '../protocols';
 import { writeChatMessage } from '../protocols/chat/message';
 import { isObject, type JsonObject, withoutUndefined } from '../support/json';
 import { at } from '../support/lists';
+import { promptRequest } from '../trace/exchange';
 import { pathTo } from '../trace/graph';
 import { replyStart } from '../trace/reply';
 import { callOf, type Trace } from '../trace/trace';
@@ -19,6 +20,14 @@ export function conversationBefore(trace: Trace, node: number) {
 /** Fields that only say how the reply was to be delivered. */
 const DELIVERY = /^(model|stream|stream_options|n|logprobs|top_logprobs|n_probs|return_\w+)$/;
 
+/** What the model was given for `node` that a Chat request cannot give it again. */
+export function lostInChat(trace: Trace, node: number): string[] {
+  const { exchange } = callOf(trace, node) ?? {};
+  const asked = exchange && promptRequest(exchange);
+  const lost = asked && protocolOf(exchange.protocol).toChat?.(asked).lost;
+  return (lost ?? []).filter(({ essential }) => essential).map(({ what }) => what);
+}
+
 /** The Chat request of the call that made `node`: the very body where it was recorded, and otherwise one rebuilt from the graph. */
 export function chatRequestOf(trace: Trace, node: number, reasoningField?: string): JsonObject {
   const { exchange, sampling = {} } = callOf(trace, node) ?? {};
@@ -33,7 +42,8 @@ export function chatRequestOf(trace: Trace, node: number, reasoningField?: strin
     ...fields,
     ...(isObject(extra) && extra),
   });
-  const sent = exchange?.request && protocolOf(exchange.protocol).toChat?.(exchange.request, reasoningField).body;
+  const asked = exchange && promptRequest(exchange);
+  const sent = asked && protocolOf(exchange.protocol).toChat?.(asked, reasoningField).body;
   const request = sent ?? rebuilt();
   return Object.fromEntries(Object.entries(request).filter(([name, value]) => value != null && !DELIVERY.test(name)));
 }

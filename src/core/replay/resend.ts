@@ -3,7 +3,7 @@ import { chat } from '../protocols';
 import { sameItems } from '../support/bytes';
 import { wholeText } from '../trace/message';
 import { UNKNOWN_ID } from '../trace/node';
-import { promptIdsOf, repliesOf } from './recorded-call';
+import { lostInChat, promptIdsOf, repliesOf } from './recorded-call';
 import { continueFrom, explicitSampling, roomAfter } from './server';
 import { type Replay, requestOf, type Task, type TaskResult, whyNoIds } from './tasks';
 
@@ -34,7 +34,10 @@ async function resend(replay: Replay, node: number): Promise<TaskResult> {
       finishReason: call.finishReason,
       sampling: call.sampling,
       ...(!hasOtherVocabulary && { tokens: completion, prompt: unlessRecorded(prompt) }),
-      notes: reason ? [`Sent as messages, because ${reason}.`] : [],
+      notes: [
+        ...(reason ? [`Sent as messages, because ${reason}.`] : []),
+        ...lostInChat(trace, node).map((what) => `Sent without ${what}, so the prompt is not the recorded one.`),
+      ],
     };
   }
   const { sampling, notes } = explicitSampling(server, request, recorded.length);

@@ -2,7 +2,7 @@ import * as z from 'zod/mini';
 import { decode } from '../support/decode';
 import { parseJson } from '../support/json';
 
-export const ROUTES = ['chat', 'messages', 'completions', 'generate'] as const;
+export const ROUTES = ['chat', 'messages', 'responses', 'completions', 'generate'] as const;
 /** `generate` is the server's own token-in route. */
 export type Route = (typeof ROUTES)[number];
 

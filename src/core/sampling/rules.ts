@@ -60,7 +60,7 @@ export const OPENAI_RANGES = {
 
 /** How one kind of server gives a value to each field. The resolver is driven by this alone. */
 export interface SamplingRules {
-  /** All of them, unless listed. */
+  /** All but Responses, unless listed. */
   routes?: readonly Route[];
   /** Highest first. The request is above them all. */
   layers: LayerRule[];
@@ -92,6 +92,12 @@ export interface SamplingRules {
   /** Request fields that switch its logprobs to those after the sampler. */
   processedLogprobFields?: JsonObject;
 }
+
+/** An engine's rules hold on these only if it lists them. */
+export const ROUTES_WITH_OWN_DEFAULTS: readonly Route[] = ['responses'];
+
+export const knownRoutes = ({ routes }: SamplingRules) =>
+  routes ?? ROUTES.filter((route) => !ROUTES_WITH_OWN_DEFAULTS.includes(route));
 
 /** What a file or report says of a field, under any of its names. Null is kept apart from absent. */
 export function givenIn(file: JsonObject, field: SamplingField): number | null | undefined {

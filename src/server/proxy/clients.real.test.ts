@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { Sequence } from '../../core/trace/sequence';
-import { anthropic, anthropicLoop, common, openAiLoop, question } from '../../testing/clients';
+import { anthropic, anthropicLoop, common, openAiLoop, question, responsesLoop } from '../../testing/clients';
 import { launchLlama } from '../../testing/processes';
 import { proxied, user } from '../../testing/proxy';
 
@@ -16,6 +16,14 @@ describe.each([
   ['Anthropic, native', anthropicLoop, {}],
   ['Anthropic, bridged', anthropicLoop, { messages: 'bridge' }],
   ['Anthropic, bridged with token capture', anthropicLoop, { messages: 'bridge', capture: 'tokens' }],
+  // The client's stream helper throws on llama.cpp's own Responses stream.
+  ['Responses, native', (base) => responsesLoop(base, { streams: false }), {}],
+  ['Responses, bridged', responsesLoop, { responses: 'bridge' }],
+  [
+    'Responses, by previous_response_id with token capture',
+    (base) => responsesLoop(base, { refersBack: true }),
+    { responses: 'bridge', capture: 'tokens' },
+  ],
 ])('%s', (_name, loop, settings) => {
   test('completes a streamed tool loop, which is recorded', async () => {
     const { base, trace } = await proxied(llama.url, settings);
@@ -24,7 +32,7 @@ describe.each([
     const last = new Sequence(recorded, recorded.calls[1].node);
     expect(last.spans.map(({ node }) => node.message.role)).toEqual(['user', 'assistant', 'tool', 'assistant']);
     expect(recorded.calls.map(({ exchange }) => [exchange.outcome, exchange.proxy.bridged])).toEqual(
-      Array(2).fill(['complete', settings.messages === 'bridge']),
+      Array(2).fill(['complete', (settings.messages ?? settings.responses) === 'bridge']),
     );
     const [{ node, usage }] = recorded.calls;
     expect(new Sequence(recorded, node).length).toBe(

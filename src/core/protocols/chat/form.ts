@@ -17,6 +17,7 @@ const chatMessage = object(
 );
 
 export const chatForm: RequestForm = {
+  messagesField: 'messages',
   roles: ['system', 'user', 'assistant', 'tool'],
   stopField: 'stop',
   imagePart: (url) => ({ type: 'image_url', image_url: { url } }),

@@ -20,6 +20,7 @@ const block = object(
 const blocks = { type: ['string', 'array'], items: block };
 
 export const messagesForm: RequestForm = {
+  messagesField: 'messages',
   roles: ['user', 'assistant'],
   systemField: 'system',
   stopField: 'stop_sequences',

@@ -1,13 +1,14 @@
 import { asString, dig } from '../../support/json';
 import { openAiError } from '../errors';
-import { type Protocol, withoutFields } from '../protocol';
+import { type EditableProtocol, withoutFields } from '../protocol';
 import { responsesBridge } from './bridge';
 import { chatToResponses, responsesToChat } from './convert';
+import { responsesForm } from './form';
 import { readResponsesRequest } from './items';
 import { ResponsesReducer } from './reducer';
 import { references } from './references';
 
-export const responses: Protocol = {
+export const responses: EditableProtocol = {
   id: 'responses',
   label: 'Responses',
   path: '/v1/responses',
@@ -33,4 +34,5 @@ export const responses: Protocol = {
   fromChat: chatToResponses,
   bridge: responsesBridge,
   references,
+  form: responsesForm,
 };

@@ -1,7 +1,7 @@
 import { ImagePlus, Plus, X } from 'lucide-react';
 import { createContext, use, useState } from 'react';
-import type { RequestForm } from '../../../core/protocols/form';
-import { asArray, asString, dig, type JsonObject, type JsonPath } from '../../../core/support/json';
+import { messagesOf, type RequestForm } from '../../../core/protocols/form';
+import { asArray, asString, dig, type JsonObject, type JsonPath, setIn } from '../../../core/support/json';
 import { Button, DeleteButton, Field, IconButton, Select, TextArea, TextInput } from '../../ui/controls';
 import { pickFiles } from '../../ui/files';
 import { useLatest } from '../../ui/hooks';
@@ -16,12 +16,20 @@ import { anObject, ParsedField } from './ParsedField';
 const RemoveContext = createContext<(path: JsonPath, name: string) => void>(() => undefined);
 
 /** Edits the request's own JSON in place, so whatever else a message holds is kept. */
-export function MessageEditor({ body, form, setField }: { body: JsonObject; form: RequestForm; setField: SetField }) {
-  const { systemField } = form;
-  const messages = asArray(body.messages);
+export function MessageEditor({ form, ...given }: { body: JsonObject; form: RequestForm; setField: SetField }) {
+  const { systemField, messagesField } = form;
+  const messages = messagesOf(form, given.body);
+  const body: JsonObject = { ...given.body, [messagesField]: messages };
+  // Messages in a short form, such as one string, become a list when they are first edited.
+  const setField: SetField = (path, value) =>
+    path[0] === messagesField && messages !== given.body[messagesField]
+      ? given.setField([messagesField], setIn(messages, path.slice(1), value))
+      : given.setField(path, value);
   const hasSystem = systemField ? body[systemField] !== undefined : dig(messages, 0, 'role') === 'system';
   const addSystem = () =>
-    systemField ? setField([systemField], '') : setField(['messages'], [{ role: 'system', content: '' }, ...messages]);
+    systemField
+      ? setField([systemField], '')
+      : setField([messagesField], [{ role: 'system', content: '' }, ...messages]);
   const nextRole = dig(messages.at(-1), 'role') === 'user' ? 'assistant' : 'user';
   const [undo] = useState(createUndo);
   const latest = useLatest({ body, setField });
@@ -45,19 +53,28 @@ export function MessageEditor({ body, form, setField }: { body: JsonObject; form
               <Content body={body} path={[systemField]} label="System prompt" />
             </div>
           )}
-          {messages.map((message, position) => (
-            <DraftMessage
-              key={position}
-              body={body}
-              form={form}
-              position={position}
-              role={asString(dig(message, 'role')) ?? ''}
-            />
-          ))}
+          {messages.map((message, position) =>
+            dig(message, 'type') && !dig(message, 'role') ? (
+              <DraftItem
+                key={position}
+                body={body}
+                path={[messagesField, position]}
+                label={`Message ${position + 1}`}
+              />
+            ) : (
+              <DraftMessage
+                key={position}
+                body={body}
+                form={form}
+                position={position}
+                role={asString(dig(message, 'role')) ?? ''}
+              />
+            ),
+          )}
           <div className="row">
             <Button
               icon={Plus}
-              onClick={() => setField(['messages', messages.length], { role: nextRole, content: '' })}
+              onClick={() => setField([messagesField, messages.length], { role: nextRole, content: '' })}
             >
               Message
             </Button>
@@ -86,7 +103,7 @@ function asDataUrl(file: File): Promise<string> {
 async function attachImages(form: RequestForm, body: JsonObject, path: JsonPath, setField: SetField): Promise<void> {
   const urls = await Promise.all((await pickFiles({ accept: 'image/*', multiple: true })).map(asDataUrl));
   const content = dig(body, ...path);
-  const parts = typeof content === 'string' ? [{ type: 'text', text: content }] : asArray(content);
+  const parts = typeof content === 'string' ? [{ type: form.textType ?? 'text', text: content }] : asArray(content);
   const images = urls.map(form.imagePart);
   if (images.length) setField(path, [...parts, ...images]);
 }
@@ -104,7 +121,7 @@ function DraftMessage({
 }) {
   const setField = use(SetFieldContext);
   const remove = use(RemoveContext);
-  const path = ['messages', position];
+  const path = [form.messagesField, position];
   const label = `Message ${position + 1}`;
   const reasoningKey = ['reasoning_content', 'reasoning'].find((key) => typeof dig(body, ...path, key) === 'string');
   const calls = asArray(dig(body, ...path, 'tool_calls'));
@@ -168,6 +185,39 @@ function DraftMessage({
   );
 }
 
+/** An entry that has a type and no role: reasoning, a tool call or its result. */
+function DraftItem({ body, path, label }: EditorProps) {
+  const remove = use(RemoveContext);
+  const item = dig(body, ...path);
+  const written = ['arguments', 'input'].find((key) => typeof dig(item, key) === 'string');
+  const content = ['output', 'content', 'summary'].find(
+    (key) => typeof dig(item, key) === 'string' || dig(item, key, 0),
+  );
+  const name = asString(dig(item, 'name') ?? dig(item, 'call_id'));
+  return (
+    <div className="stack draft-message">
+      <div className="row">
+        <span className="grow small clip">
+          <strong>{String(dig(item, 'type'))}</strong> {name}
+        </span>
+        <DeleteButton label={`Remove ${label.toLowerCase()}`} onClick={() => remove(path, label.toLowerCase())} />
+      </div>
+      {written ? (
+        <Text body={body} path={[...path, written]} label={`${label} ${written}`} mono />
+      ) : content ? (
+        <Content
+          body={body}
+          path={[...path, content]}
+          label={label}
+          placeholder={content === 'output' ? "The tool's result" : undefined}
+        />
+      ) : (
+        <Opaque value={item} />
+      )}
+    </div>
+  );
+}
+
 interface EditorProps {
   body: JsonObject;
   path: JsonPath;
@@ -215,7 +265,7 @@ function Part({ body, path, label }: EditorProps) {
   const part = dig(body, ...path);
   const type = asString(dig(part, 'type')) ?? 'unknown';
   const inner = (key: string) => ({ body, path: [...path, key], label });
-  if (type === 'text') return <Text {...inner('text')} />;
+  if (type.endsWith('text')) return <Text {...inner('text')} />;
   if (type === 'tool_use') {
     return (
       <ParsedField
@@ -230,7 +280,7 @@ function Part({ body, path, label }: EditorProps) {
   const data = asString(dig(part, 'source', 'data'));
   const imageUrl = data
     ? `data:${dig(part, 'source', 'media_type')};base64,${data}`
-    : asString(dig(part, 'image_url', 'url') ?? dig(part, 'source', 'url'));
+    : asString(dig(part, 'image_url', 'url') ?? dig(part, 'source', 'url') ?? dig(part, 'image_url'));
   const editors: Record<string, React.ReactNode> = {
     thinking: <Text {...inner('thinking')} />,
     tool_result: <Content {...inner('content')} placeholder="The tool's result" />,
@@ -242,7 +292,7 @@ function Part({ body, path, label }: EditorProps) {
     >
       {Object.hasOwn(editors, type) ? (
         editors[type]
-      ) : type.startsWith('image') && imageUrl ? (
+      ) : type.includes('image') && imageUrl ? (
         <MessageImage url={imageUrl} />
       ) : (
         <Opaque value={part} />

@@ -4,10 +4,10 @@ import { MIN_COLUMNS, type Setup } from '../../../core/compare/comparison';
 import { routesOf } from '../../../core/defaults/prediction';
 import { spellingOf, whyDropped } from '../../../core/defaults/request-values';
 import { ENGINES, engineOf } from '../../../core/engines';
-import { chat, protocolOf } from '../../../core/protocols';
+import { chat, EDITABLE_PROTOCOLS, protocolOf } from '../../../core/protocols';
 import { carriesField } from '../../../core/protocols/protocol';
 import { FIELDS } from '../../../core/sampling/fields';
-import type { Route } from '../../../core/sampling/launch';
+import { ROUTES, type Route } from '../../../core/sampling/launch';
 import { asString } from '../../../core/support/json';
 import { CommandButton } from '../../components/commands/CommandButton';
 import { ExtraFields } from '../../components/request/ExtraFields';
@@ -28,13 +28,17 @@ const PREDICT = ':';
 export const ROUTE_LABELS: Record<Route, string> = {
   chat: 'Chat',
   messages: 'Messages',
+  responses: 'Responses',
   completions: 'Completions',
   generate: 'Token-in',
 };
 
+/** The routes that a column with a server can send to. */
+const SENT_ROUTES = ROUTES.filter((route) => EDITABLE_PROTOCOLS.some(({ id }) => id === route));
+
 export function chooseServer({ column }: ColumnView, choice: string): void {
   const engine = ENGINES.find(({ id }) => PREDICT + id === choice);
-  const routes = engine ? routesOf(engine) : ['chat', 'messages'];
+  const routes = engine ? routesOf(engine) : SENT_ROUTES;
   changeServer(column, {
     upstream: engine ? undefined : choice,
     engine: engine?.id ?? column.engine,
@@ -79,7 +83,7 @@ function ServerFields({ view }: { view: ColumnView }) {
       (each) => [PREDICT + each.id, `Predict ${each.label}`] as const,
     ),
   ];
-  const routes: readonly Route[] = upstream ? ['chat', 'messages'] : routesOf(engineOf(engine));
+  const routes: readonly Route[] = upstream ? SENT_ROUTES : routesOf(engineOf(engine));
   return (
     <>
       <div className="field-grid server-and-route">

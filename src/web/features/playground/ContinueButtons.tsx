@@ -1,7 +1,7 @@
 import { CornerDownRight } from 'lucide-react';
 import { editableProtocolOf } from '../../../core/protocols';
-import type { RequestForm } from '../../../core/protocols/form';
-import { asArray, canonicalJson, type JsonObject } from '../../../core/support/json';
+import { messagesOf, type RequestForm } from '../../../core/protocols/form';
+import { canonicalJson, type JsonObject } from '../../../core/support/json';
 import { at } from '../../../core/support/lists';
 import { callOf, type Trace } from '../../../core/trace/trace';
 import { Button } from '../../ui/controls';
@@ -21,11 +21,13 @@ export function ContinueButtons({ target }: { target: Target }) {
   const { body, dialect } = useDraft((state) => state.draft);
   const trace = useConversation((state) => state.trace);
   const current = useConversation((state) => (state.inFlight ? undefined : state.current));
-  if (!current?.replies.length || canonicalJson(current.draft.body.messages) !== canonicalJson(body.messages))
+  const { form } = editableProtocolOf(dialect);
+  const messages = messagesOf(form, body);
+  if (!current?.replies.length || canonicalJson(messagesOf(form, current.draft.body)) !== canonicalJson(messages))
     return null;
   const add = (node: number) => {
-    const added = nextMessages(trace, node, editableProtocolOf(dialect).form, target.engine.reasoningField);
-    setField(['messages'], [...asArray(body.messages), ...added]);
+    const added = nextMessages(trace, node, form, target.engine.reasoningField);
+    setField([form.messagesField], [...messages, ...added]);
     requestAnimationFrame(() =>
       [...document.querySelectorAll<HTMLTextAreaElement>('.draft-message textarea')]
         .findLast((box) => !box.value)

@@ -30,13 +30,15 @@ export function SamplingSettings() {
           ))}
         </div>
         <ThinkingField body={body} form={protocol.form} setField={setField} />
-        <ParsedField
-          multiline
-          label={stop}
-          placeholder={'unset, or ["\\n\\n", "END"]'}
-          value={body[stop]}
-          onChange={(value) => setField([stop], value)}
-        />
+        {stop && (
+          <ParsedField
+            multiline
+            label={stop}
+            placeholder={'unset, or ["\\n\\n", "END"]'}
+            value={body[stop]}
+            onChange={(value) => setField([stop], value)}
+          />
+        )}
         <ParsedField
           multiline
           label="chat_template_kwargs"
@@ -115,7 +117,7 @@ export function CaptureSettings({ target: { engine, body: sent } }: { target: Ta
     return (
       <Section title="Tokens">
         <p className="small muted">
-          {label} replies carry no ids or logprobs. Switch the protocol to Chat to get tokens for the same conversation.
+          {label} replies carry no token ids. Switch the protocol to Chat to get tokens for the same conversation.
         </p>
       </Section>
     );

@@ -1,5 +1,6 @@
 import { create } from 'zustand';
 import { urlOf } from '../../../core/links/url-schema';
+import { editableProtocolOf } from '../../../core/protocols';
 import { CONVERSATION_PREFIX, draftOf, type HistoryCall } from '../../../core/recordings/history';
 import type { Draft } from '../../../core/recordings/line';
 import { RecordedTrace } from '../../../core/recordings/recorded-trace';
@@ -81,9 +82,11 @@ export function startConversation(keepDraft = false): void {
   // A pasted command is sent with nothing added, which is not what the user had chosen for other requests.
   changeDraft({ pasted: undefined, capture: pasted && capture.mode === 'off' ? pasted.earlierCapture : capture });
   if (!keepDraft) {
-    const { system: _system, ...settings } = useDraft.getState().draft.body;
+    const { body, dialect } = useDraft.getState().draft;
+    const { systemField = 'system', messagesField } = editableProtocolOf(dialect).form;
+    const { [systemField]: _system, previous_response_id: _previous, ...settings } = body;
     changeDraft(
-      { body: { ...settings, messages: blankDraft().body.messages } },
+      { body: { ...settings, [messagesField]: blankDraft().body.messages } },
       'Started a new conversation. Earlier calls are in History.',
     );
   }

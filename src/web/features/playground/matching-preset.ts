@@ -1,12 +1,15 @@
+import { editableProtocolOf } from '../../../core/protocols';
 import { canonicalJson } from '../../../core/support/json';
 import { sum } from '../../../core/support/lists';
 import type { ProtocolId } from '../../../core/trace/exchange';
 import type { RecordedExchange } from '../../data/recorded';
 
+const asChat = ({ dialect, request }: RecordedExchange) => editableProtocolOf(dialect).toChat(request).body;
+
 /** The preset in another protocol that asks the same, with the most settings in common. */
-export function matchingPreset(presets: RecordedExchange[], { request }: RecordedExchange, protocol: ProtocolId) {
+export function matchingPreset(presets: RecordedExchange[], preset: RecordedExchange, protocol: ProtocolId) {
   const shares = (other: RecordedExchange, field: string) =>
-    canonicalJson(other.request[field]) === canonicalJson(request[field]);
+    canonicalJson(asChat(other)[field]) === canonicalJson(asChat(preset)[field]);
   const likeness = (other: RecordedExchange) =>
     sum(['stream', 'chat_template_kwargs', 'max_tokens'], (field) => Number(shares(other, field)));
   return presets

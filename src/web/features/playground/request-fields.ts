@@ -1,5 +1,5 @@
 import { object, text, typed } from '../../../core/protocols/form';
-import { carriesField, type EditableProtocol, type Protocol } from '../../../core/protocols/protocol';
+import { carriesField, type EditableProtocol, fieldName, type Protocol } from '../../../core/protocols/protocol';
 
 export interface NumberField {
   name: string;
@@ -19,12 +19,16 @@ const NUMBER_FIELDS: NumberField[] = [
   { name: 'frequency_penalty', about: 'Subtracted once for each earlier use of a token.' },
 ];
 
-export const numberFieldsOf = (protocol: Protocol) => NUMBER_FIELDS.filter(({ name }) => carriesField(protocol, name));
+export const numberFieldsOf = (protocol: Protocol) =>
+  NUMBER_FIELDS.filter(({ name }) => carriesField(protocol, name)).map((field) => ({
+    ...field,
+    name: fieldName(protocol, field.name),
+  }));
 
 /** Whether the form has a control for a field. All others are edited together, as extra fields. */
 export function hasControl(protocol: EditableProtocol, name: string): boolean {
-  const { stopField, systemField, thinking } = protocol.form;
-  const shared = ['model', 'messages', 'stream', 'tools', 'tool_choice', 'chat_template_kwargs'];
+  const { messagesField, stopField, systemField, thinking } = protocol.form;
+  const shared = ['model', messagesField, 'stream', 'tools', 'tool_choice', 'chat_template_kwargs'];
   const numbers = numberFieldsOf(protocol).map((field) => field.name);
   return [...shared, ...numbers, stopField, systemField, thinking?.field].includes(name);
 }
