@@ -9,11 +9,12 @@ import { messages } from './messages';
 import { type EditableProtocol, type Protocol, routeOf } from './protocol';
 import { responses } from './responses';
 import { parseEvent } from './sse';
+import { vllmGenerate } from './vllm-generate';
 
 export { chat, messages };
 
 /** Where several recognise a path or a log, the first wins. */
-export const PROTOCOLS: Protocol[] = [chat, responses, messages, llamaCompletion, completions, generate];
+export const PROTOCOLS: Protocol[] = [chat, responses, messages, llamaCompletion, vllmGenerate, completions, generate];
 
 export const protocolIdSchema = z.enum(PROTOCOLS.map(({ id }) => id));
 

@@ -40,6 +40,8 @@ export interface Protocol {
   recognisesRequest(request: JsonObject): boolean;
   /** Throws a `ShapeError` for a request that cannot be read. */
   readRequest(request: JsonObject): Conversation;
+  /** On token-in routes, which take prompts in place of messages: each prompt of the request. */
+  readPrompts?(request: JsonObject): RawPrompt[];
   /** The fields that bear on sampling, as a call's details show them. */
   readSampling(request: JsonObject): JsonObject;
   createReducer(request: JsonObject, faults: FaultLog): Reducer;
@@ -59,6 +61,12 @@ export type EditableProtocol = Protocol & Required<Pick<Protocol, 'toChat' | 'fr
 export interface Conversation {
   messages: Message[];
   tools: Tool[];
+}
+
+/** As it was sent: `text` is empty where there are `ids`. */
+export interface RawPrompt {
+  text: string;
+  ids?: Int32Array;
 }
 
 export interface Loss {

@@ -1,16 +1,17 @@
 import { ShapeError } from '../support/decode';
 import { asArray, isObject, type JsonObject } from '../support/json';
 import { sum } from '../support/lists';
-import type { Message } from '../trace/message';
+import { rawPrompt } from '../trace/message';
 import type { TraceError, Usage } from '../trace/trace';
 import type { LogprobEntry } from './chat/logprob-entries';
 import { describeShortfall, TokenLog } from './chat/token-log';
 import { readTokenData, type TrainingArrays } from './chat/training-metadata';
 import { openAiError } from './errors';
 import type { FaultLog } from './faults';
-import type { Protocol } from './protocol';
+import type { Protocol, RawPrompt } from './protocol';
 import { type Answer, type Choice, type Reducer, readError } from './reducer';
 import type { SseEvent } from './sse';
+import { readWeightVersions } from './weight-versions';
 
 /** What one frame, or a whole body, adds to one choice. */
 export interface Output {
@@ -24,6 +25,8 @@ export interface Output {
   /** Of this choice alone. */
   usage?: Usage;
   arrays?: TrainingArrays;
+  /** The object that may have the weight versions of the whole reply so far. */
+  versionsIn?: unknown;
 }
 
 /** What differs between the routes that take a rendered prompt, and so apply no template or parser. */
@@ -38,11 +41,9 @@ interface TokenRoute
   frameReader(request: JsonObject): (json: unknown) => { outputs: Output[]; model?: string; usage?: Usage };
 }
 
-const promptMessage = (content: string): Message => ({ role: 'prompt', content });
-
 const isId = (value: unknown): value is number => Number.isInteger(value);
 
-export function readPrompts(wire: unknown): { text: string; ids?: Int32Array }[] {
+export function readPrompts(wire: unknown): RawPrompt[] {
   if (wire == null) return [];
   // llama.cpp also takes one prompt that mixes ids and text. Its ids are then not known.
   const prompts = Array.isArray(wire) && !wire.some(isId) ? wire : [wire];
@@ -59,13 +60,24 @@ export function tokenRouteProtocol(route: TokenRoute): Protocol {
   return {
     ...route,
     streamEnd: route.lastFrame ?? '[DONE]',
+    readPrompts: (request) => readPrompts(route.promptOf(request)),
     readRequest(request) {
       const [prompt] = readPrompts(route.promptOf(request));
       if (!prompt) throw new ShapeError('', 'The request has no prompt');
-      return { messages: [promptMessage(prompt.text)], tools: [] };
+      return { messages: [rawPrompt(prompt.text)], tools: [] };
     },
     createReducer: (request, faults) => new TokenRouteReducer(route, request, faults),
     errorBody: openAiError,
+  };
+}
+
+/** A stream has the sampling mask frame by frame, and the routing once. The earlier mask is extended in place. */
+function joinArrays(known: TrainingArrays = {}, latest: TrainingArrays = {}): TrainingArrays {
+  const rows = known.sampling_mask;
+  if (Array.isArray(rows)) for (const row of asArray(latest.sampling_mask)) rows.push(row);
+  return {
+    sampling_mask: rows ?? latest.sampling_mask,
+    routed_experts: latest.routed_experts ?? known.routed_experts,
   };
 }
 
@@ -137,16 +149,21 @@ class TokenRouteReducer implements Reducer {
   }
 
   answers(): Answer[] {
-    const { n = 1 } = this.route.readSampling(this.request);
+    const sampling = this.route.readSampling(this.request);
+    const n = sampling.n_cmpl ?? sampling.n;
+    const request = { routed_experts_prompt_start: sampling.routed_experts_prompt_start };
     return this.ordered().map((state) => {
       const { index, text, finishReason, tokens, arrays = {} } = state;
       // Each prompt of a batch has `n` choices in a row.
       const sent = this.prompts[this.prompts.length > 1 ? Math.floor(index / (Number(n) || 1)) : 0];
       const ids = state.promptIds ?? sent?.ids;
+      const data = readTokenData({ request, streamed: true, tokens, arrays });
+      const weightVersions = readWeightVersions(state.versionsIn, tokens.length);
       return {
-        ...readTokenData({ request: {}, streamed: true, tokens, arrays }),
+        ...data,
+        completion: data.completion && { ...data.completion, weightVersions },
         index,
-        messages: sent || ids ? [promptMessage(sent?.text ?? '')] : [],
+        messages: sent || ids ? [rawPrompt(sent?.text ?? '')] : [],
         prompt: ids && { ids, spans: [[0, ids.length]] },
         message: { role: 'assistant', content: text },
         finishReason,
@@ -190,6 +207,7 @@ class TokenRouteReducer implements Reducer {
         text: (known?.text ?? '') + text,
         finishReason: latest.finishReason ?? known?.finishReason,
         promptIds: known?.promptIds ?? latest.promptIds,
+        arrays: joinArrays(known?.arrays, latest.arrays),
         tokens,
       });
       if (ids && entries.length && entries.length !== ids.length) {

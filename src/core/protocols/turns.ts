@@ -2,6 +2,7 @@ import { ShapeError } from '../support/decode';
 import { asString, type JsonObject } from '../support/json';
 import { commitFailure, commitTurn } from '../trace/commit';
 import { type Exchange, type ProtocolId, promptRequest } from '../trace/exchange';
+import { splitRawPrompt } from '../trace/raw-prompt';
 import type { ModelCall, Problem, Trace, TraceError } from '../trace/trace';
 import { type Turn, TurnRefused, validateTurn } from '../trace/turn';
 import { protocolOf } from '.';
@@ -90,7 +91,7 @@ export function commitExchange(trace: Trace, exchange: Exchange, turns: Turn[]):
   if (!turns.length) return { trace: commitFailure(trace, callOf(exchange)), replies: [] };
   const replies: number[] = [];
   const committed = turns.reduce((current, turn) => {
-    const commit = commitTurn(current, turn);
+    const commit = commitTurn(current, splitRawPrompt(current, turn));
     replies.push(commit.assistantNode);
     return commit.trace;
   }, trace);

@@ -19,7 +19,7 @@ export interface Commit {
  */
 export function commitTurn(trace: Trace, turn: Turn, after?: number | null): Commit {
   validateTurn(turn);
-  const reused = after === undefined ? findReusablePath(trace, turn) : [];
+  const reused = after === undefined ? (turn.reused ?? findReusablePath(trace, turn)) : [];
   const nodes = [...trace.nodes];
   let parent = after ?? reused.at(-1) ?? null;
   let position = 0;
@@ -150,6 +150,7 @@ function assistantNode(
     pieces: completion?.pieces ? (lead.pieces ?? nothing).concat(completion.pieces) : lead.pieces,
     alternatives: completion?.alternatives && [...nothing, ...completion.alternatives],
     samplingMask: completion?.samplingMask,
+    weightVersions: completion?.weightVersions,
     recovered: completion?.recovered?.map((offset) => offset + leadLength),
     missing: shiftGaps(completion?.missing, leadLength),
   };

@@ -30,6 +30,11 @@ export interface Tool {
   parameters?: unknown;
 }
 
+/** Text that a template has already rendered, or that needs none. It is empty for a prompt that was given as ids. */
+export const rawPrompt = (content: string): Message => ({ role: 'prompt', content });
+
+export const isRawPrompt = ({ role }: Message) => role === 'prompt';
+
 export function messageText({ content }: Message): string {
   if (typeof content === 'string') return content;
   return content.map((part) => (part.type === 'text' ? part.text : '')).join('');

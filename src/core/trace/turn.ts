@@ -26,6 +26,7 @@ export interface CompletionTokens {
   samplingMask?: SamplingMask;
   missing?: TraceNode['missing'];
   recovered?: TraceNode['recovered'];
+  weightVersions?: TraceNode['weightVersions'];
 }
 
 /** One answered model call, in no particular protocol. */
@@ -39,6 +40,8 @@ export interface Turn {
   /** Row i belongs to position `start + i` of the prompt followed by the completion. */
   routing?: Routing & { start: number };
   mediaTokens?: Trace['mediaTokens'];
+  /** The nodes that hold its first messages, if they have been found already. */
+  reused?: number[];
 }
 
 /** A turn that breaks one of the ten numbered rules of the training-metadata contract. */

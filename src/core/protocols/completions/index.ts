@@ -2,6 +2,7 @@ import { joinPath } from '../../support/decode';
 import { asArray, asNumber, asString, dig, type JsonObject } from '../../support/json';
 import { type LogprobEntry, readLogprobEntries } from '../chat/logprob-entries';
 import { idsIn, readUsage } from '../chat/reducer';
+import { llamaCompletion, readLlamaFrame } from '../llama-completion';
 import { withoutFields } from '../protocol';
 import { type Output, readPrompts, tokenRouteProtocol } from '../token-route';
 
@@ -19,7 +20,7 @@ function readEntries(logprobs: unknown, path: string): LogprobEntry[] {
   return readLogprobEntries(rows, path).map((entry) => (entry.label ? entry : { ...entry, bytes: undefined }));
 }
 
-function readOutput(choice: unknown, position: number): Output {
+export function readChoice(choice: unknown, position: number): Output {
   const path = joinPath('choices', position);
   const stop = dig(choice, 'stop_reason') ?? dig(choice, 'matched_stop');
   return {
@@ -31,6 +32,7 @@ function readOutput(choice: unknown, position: number): Output {
     matchedStop: asString(stop) ?? asNumber(stop),
     promptIds: idsIn(dig(choice, 'prompt_token_ids'), `${path}.prompt_token_ids`),
     arrays: { sampling_mask: dig(choice, 'sampling_mask'), routed_experts: dig(choice, 'routed_experts') },
+    versionsIn: choice,
   };
 }
 
@@ -64,7 +66,11 @@ export const completions = tokenRouteProtocol({
   readSampling: (request) => withoutFields(request, /^(prompt|echo|(prompt_)?logprobs|detokenize)$/),
   frameReader: (request) => (json) => {
     const usage = dig(json, 'usage') ? readUsage(dig(json, 'usage')) : undefined;
-    const outputs = asArray(dig(json, 'choices')).map(readOutput);
+    // Without `/v1`, llama.cpp answers this route in the shape of its own.
+    if (llamaCompletion.recognisesResponse(json)) return readLlamaFrame(json);
+    const outputs = asArray(dig(json, 'choices')).map(readChoice);
+    // SGLang gives the first choice's versions only.
+    if (outputs[0] && dig(json, 'metadata', 'weight_version')) outputs[0].versionsIn = dig(json, 'metadata');
     return {
       outputs: outputs.map((output) => withoutEcho(output, request, usage?.promptTokens)),
       model: asString(dig(json, 'model')),

@@ -1,5 +1,5 @@
 import { decodeTokenIds } from '../../support/decode';
-import { asArray, asNumber, asObject, asString, dig } from '../../support/json';
+import { asArray, asNumber, asObject, asString, canonicalJson, dig, type JsonObject } from '../../support/json';
 import type { LogprobEntry } from '../chat/logprob-entries';
 import { type Output, tokenRouteProtocol } from '../token-route';
 
@@ -44,12 +44,21 @@ function readOutput(result: unknown, index: number, received: Received): Output 
     entries,
     finishReason: asString(meta('finish_reason', 'type') ?? meta('finish_reason')),
     matchedStop: asString(matched) ?? asNumber(matched),
+    versionsIn: meta(),
     usage: {
       promptTokens: asNumber(meta('prompt_tokens')),
       completionTokens,
       cachedTokens: asNumber(meta('cached_tokens')),
     },
   };
+}
+
+/** A batch may give each prompt its own values. Then only those that all have in common are the call's. */
+function sharedSampling(wire: unknown): JsonObject {
+  const [first, ...others] = [wire].flat();
+  const isShared = ([name, value]: [string, unknown]) =>
+    others.every((other) => canonicalJson(asObject(other)?.[name]) === canonicalJson(value));
+  return Object.fromEntries(Object.entries(asObject(first) ?? {}).filter(isShared));
 }
 
 /** SGLang's own route, which SMG mirrors. A batch, and any answer of SMG's, is an array of results. */
@@ -62,7 +71,7 @@ export const generate = tokenRouteProtocol({
     request.sampling_params !== undefined && (request.input_ids ?? request.text) !== undefined,
   recognisesResponse: (json) => Boolean(dig(json, 'meta_info') ?? dig(json, 0, 'meta_info')),
   promptOf: (request) => request.input_ids ?? request.text,
-  readSampling: (request) => asObject(request.sampling_params) ?? {},
+  readSampling: (request) => sharedSampling(request.sampling_params),
   frameReader() {
     const received = new Map<number, Received>();
     return (json) => ({

@@ -39,6 +39,11 @@ function readOutput(result: unknown, position: number): Output {
   };
 }
 
+export const readLlamaFrame = (json: unknown) => ({
+  outputs: [json].flat().filter(isResult).map(readOutput),
+  model: asString(dig(json, 'model')),
+});
+
 export const llamaCompletion = tokenRouteProtocol({
   id: 'llama-completion',
   label: 'llama.cpp /completion',
@@ -49,8 +54,5 @@ export const llamaCompletion = tokenRouteProtocol({
   recognisesResponse: (json) => [json].flat().some(isResult),
   promptOf: (request) => request.prompt,
   readSampling: (request) => withoutFields(request, /^(prompt|n_probs)$/),
-  frameReader: () => (json) => ({
-    outputs: [json].flat().filter(isResult).map(readOutput),
-    model: asString(dig(json, 'model')),
-  }),
+  frameReader: () => readLlamaFrame,
 });
