@@ -134,7 +134,7 @@ function* tokenMatches(trace: Trace, { spell, pattern, longest, show }: Spelling
   }
 }
 
-export const placeOf = ({ node, offset = 0 }: { node: number; offset?: number }) => node * 2 ** 32 + offset;
+export const addressKey = ({ node, offset = 0 }: { node: number; offset?: number }) => node * 2 ** 32 + offset;
 
 const withoutHalfPairs = (text: string) => text.replace(/^[\udc00-\udfff]|[\ud800-\udbff]$/g, '');
 
@@ -145,17 +145,17 @@ const withoutHalfPairs = (text: string) => text.replace(/^[\udc00-\udfff]|[\ud80
 export function findInTrace(trace: Trace, query: string, vocabulary?: Vocabulary, most = Infinity): Match[] {
   if (!query) return [];
   const ids = idsInQuery(query);
-  const byPlace = new Map<number, Match>();
+  const byAddress = new Map<number, Match>();
   // `#12` may also be text, as in "issue #12".
   for (const spelling of [...(ids ? [asIds(ids)] : []), asText(query, vocabulary)]) {
     for (const match of tokenMatches(trace, spelling)) {
-      const earlier = byPlace.get(placeOf(match));
+      const earlier = byAddress.get(addressKey(match));
       if (earlier) earlier.ends.push(...match.ends);
-      else if (byPlace.size < most) byPlace.set(placeOf(match), match);
+      else if (byAddress.size < most) byAddress.set(addressKey(match), match);
       else break;
     }
   }
-  const matches = [...byPlace.values()];
+  const matches = [...byAddress.values()];
   const matchedNodes = new Set(matches.map(({ node }) => node));
   const pattern = textPattern(query);
   for (const [node, { message }] of trace.nodes.entries()) {
@@ -165,7 +165,7 @@ export function findInTrace(trace: Trace, query: string, vocabulary?: Vocabulary
       matches.push({ node, ends: [], excerpt: () => excerptOf(text, found, withoutHalfPairs) });
     }
   }
-  return matches.sort((left, right) => placeOf(left) - placeOf(right));
+  return matches.sort((left, right) => addressKey(left) - addressKey(right));
 }
 
 /** Whether some token's text is unknown, so that not finding a text proves nothing. */

@@ -2,7 +2,7 @@ import './tokens.css';
 import { Pilcrow } from 'lucide-react';
 import { useEffect, useMemo } from 'react';
 import { at } from '../../../core/support/lists';
-import { placeOf } from '../../../core/text/find';
+import { addressKey } from '../../../core/text/find';
 import { togglePreference, usePreferences } from '../../data/preferences';
 import { setParams, useParam } from '../../data/url';
 import { Button, Select } from '../../ui/controls';
@@ -74,7 +74,7 @@ export function TokensView(props: TraceViewProps) {
           options={scales.map(({ id, label }) => [id, label] as const)}
           onChange={(id) => setParams({ colour: id }, 'replace')}
         />
-        <FindBox placeholder="Find text or #id" {...box} cursor={cursor && placeOf(cursor)} onGo={goTo} />
+        <FindBox placeholder="Find text or #id" {...box} cursor={cursor && addressKey(cursor)} onGo={goTo} />
         <CommandButton id="toggleSpaces" icon={Pilcrow} aria-pressed={markSpaces} />
         <CopyMenu {...props} />
       </div>

@@ -1,6 +1,6 @@
 import { useDeferredValue, useMemo } from 'react';
 import { at } from '../../../core/support/lists';
-import { findInTrace, idsInQuery, lacksText, type Match, placeOf } from '../../../core/text/find';
+import { addressKey, findInTrace, idsInQuery, lacksText, type Match } from '../../../core/text/find';
 import { branchThrough } from '../../../core/trace/graph';
 import { setParams, useParam } from '../../data/url';
 import { selectAddress, startOfReply } from './selection';
@@ -9,7 +9,10 @@ import type { TraceViewProps } from './view-props';
 const MAX_MATCHES = 10_000;
 
 /** The matches of the Find box on every branch. Where `stopOf` gives several one number, stepping stops at the first. */
-export function useFind({ trace, vocabulary, selection }: TraceViewProps, stopOf: (match: Match) => number = placeOf) {
+export function useFind(
+  { trace, vocabulary, selection }: TraceViewProps,
+  stopOf: (match: Match) => number = addressKey,
+) {
   const query = useDeferredValue(useParam('find') ?? '');
   const matches = useMemo(() => findInTrace(trace, query, vocabulary, MAX_MATCHES), [trace, query, vocabulary]);
   const stops = matches.filter((match, step) => !step || stopOf(match) !== stopOf(at(matches, step - 1)));
