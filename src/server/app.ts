@@ -20,6 +20,7 @@ import { Metrics } from './metrics';
 import { pageRoutes } from './page';
 import { ProxyServer } from './proxy/proxy';
 import { type Sessions, sessionRoutes } from './proxy/sessions';
+import { UnrecordedRoutes } from './proxy/unrecorded';
 import { History } from './recordings/history';
 import { Library } from './recordings/library';
 import type { Recorder } from './recordings/recorder';
@@ -70,7 +71,11 @@ export function createApp(parts: AppParts) {
   const vocabularyFor = upstreamVocabularies(finder, tokenizer, isGivenByUser);
   const inFlight = new Set<Promise<unknown>>();
   const calls = { upstreams, recorder, metrics, inFlight, warn, dataFolder, accessToken: access.token };
-  const proxy = new ProxyServer({ ...calls, sessions, vocabularyFor });
+  const unrecorded = new UnrecordedRoutes((message) => {
+    warn(message);
+    recorder.emit('change');
+  });
+  const proxy = new ProxyServer({ ...calls, unrecorded, sessions, vocabularyFor });
   let lastFailure: string | undefined;
   recorder.on('failure', (message) => {
     metrics.unrecorded.inc();
@@ -114,7 +119,7 @@ export function createApp(parts: AppParts) {
     .route('/history', historyRoutes(history))
     .route(
       '/live',
-      liveRoute(recorder, async () => Promise.all((await allRuns()).map(pollInfo))),
+      liveRoute(recorder, unrecorded, async () => Promise.all((await allRuns()).map(pollInfo))),
     )
     .route('/sessions', sessionRoutes(sessions, new SessionLabels(recorder, library)))
     .route('/samples', samplesRoute(calls))

@@ -21,8 +21,6 @@ export interface Protocol {
   keyHeader?: string;
   /** What closes a stream, for the error about one that stops short. */
   streamEnd: string;
-  /** The proxy records and counts its calls. Others it only forwards. */
-  isRecorded?: boolean;
   /** Its streams open and close blocks, whose order can be wrong. */
   streamsBlocks?: boolean;
   /** Its names for the limit on a reply's length, besides `max_tokens`. */

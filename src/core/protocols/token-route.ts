@@ -92,6 +92,7 @@ class TokenRouteReducer implements Reducer {
   private readonly states = new Map<number, ChoiceState>();
   private readonly readFrame;
   private readonly prompts;
+  private readonly choicesPerPrompt;
 
   constructor(
     private readonly route: TokenRoute,
@@ -100,6 +101,8 @@ class TokenRouteReducer implements Reducer {
   ) {
     this.readFrame = route.frameReader(request);
     this.prompts = readPrompts(route.promptOf(request));
+    const { n, n_cmpl } = route.readSampling(request);
+    this.choicesPerPrompt = Number(n_cmpl ?? n) || 1;
   }
 
   get isWhole(): boolean {
@@ -115,7 +118,9 @@ class TokenRouteReducer implements Reducer {
 
   event(_event: SseEvent, json: unknown): number {
     const output = json === undefined ? 0 : this.add(json);
-    this.terminated = json === undefined || (this.route.lastFrame !== undefined && this.isWhole);
+    // One prompt of a batch may finish before the next has begun.
+    const hasAll = this.states.size >= this.prompts.length * this.choicesPerPrompt;
+    this.terminated = json === undefined || (this.route.lastFrame !== undefined && hasAll && this.isWhole);
     return output;
   }
 
@@ -150,12 +155,11 @@ class TokenRouteReducer implements Reducer {
 
   answers(): Answer[] {
     const sampling = this.route.readSampling(this.request);
-    const n = sampling.n_cmpl ?? sampling.n;
     const request = { routed_experts_prompt_start: sampling.routed_experts_prompt_start };
     return this.ordered().map((state) => {
       const { index, text, finishReason, tokens, arrays = {} } = state;
       // Each prompt of a batch has `n` choices in a row.
-      const sent = this.prompts[this.prompts.length > 1 ? Math.floor(index / (Number(n) || 1)) : 0];
+      const sent = this.prompts[this.prompts.length > 1 ? Math.floor(index / this.choicesPerPrompt) : 0];
       const ids = state.promptIds ?? sent?.ids;
       const data = readTokenData({ request, streamed: true, tokens, arrays });
       const weightVersions = readWeightVersions(state.versionsIn, tokens.length);

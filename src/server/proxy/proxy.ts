@@ -9,7 +9,7 @@ import { decode, ShapeError } from '../../core/support/decode';
 import { asString, type JsonObject, tryParseJson } from '../../core/support/json';
 import { errorText } from '../../core/support/words';
 import type { Vocabulary } from '../../core/tokenizer/vocabulary';
-import type { CallOptions, CallServices } from '../calls/attempt';
+import type { Attempt, CallOptions, CallServices } from '../calls/attempt';
 import { callModel, isMissingRoute, refuseCall } from '../calls/call-model';
 import { headersForClient, headersForUpstream } from '../calls/headers';
 import { type PlanOptions, planCall, readRequest, servingOf, usesBridge } from '../calls/plan';
@@ -21,13 +21,16 @@ import type { Upstream, Upstreams } from '../upstreams/registry';
 import { Client } from './client';
 import { deliver } from './deliver';
 import { EarlierCalls } from './earlier-calls';
+import { PromptJoiner } from './prompt-joiner';
 import { SESSION_HEADER, type Sessions, sessionNameSchema } from './sessions';
+import type { UnrecordedRoutes } from './unrecorded';
 
 export interface ProxyParts extends CallServices {
   upstreams: Upstreams;
   recorder: Recorder;
   metrics: Metrics;
   sessions: Sessions;
+  unrecorded: UnrecordedRoutes;
   vocabularyFor(upstream: Upstream, model: string | undefined): Promise<Vocabulary | undefined>;
 }
 
@@ -42,9 +45,17 @@ function unwrap({ incoming }: Client, bytes: Buffer): { playground?: PlaygroundN
   return { playground, bytes: Buffer.from(request) };
 }
 
+function sessionOf({ incoming: { headers }, protocol }: Client, inPath: string | undefined): string | undefined {
+  const named = inPath ? decodeURIComponent(inPath) : headers[SESSION_HEADER];
+  if (named) return decode(sessionNameSchema, named, 'session');
+  // verifiers' training client can send no header of ours, but names each rollout in this one.
+  return protocol.readPrompts && sessionNameSchema.safeParse(headers['x-session-id']).data;
+}
+
 /** Serves `/proxy/<name>/…` straight on Node's streams, which keeps backpressure and costs least per event. */
 export class ProxyServer {
   private readonly earlier = new EarlierCalls();
+  private readonly prompts = new PromptJoiner();
 
   constructor(private readonly parts: ProxyParts) {}
 
@@ -69,20 +80,25 @@ export class ProxyServer {
       const known = this.parts.upstreams.list().map((each) => each.name);
       throw new ProxyError(404, `No upstream is named "${name}". Known upstreams: ${known.join(', ') || 'none'}.`);
     }
-    const named = pathSession ? decodeURIComponent(pathSession) : client.incoming.headers[SESSION_HEADER] || undefined;
-    const session = named === undefined ? undefined : decode(sessionNameSchema, named, 'session');
+    const session = sessionOf(client, pathSession);
+    // Whoever renders a prompt has settled everything about the call, so its bytes pass as they are.
+    const isTokenIn = client.protocol.readPrompts !== undefined;
     const optionsFor = (bytes: Buffer): PlanOptions => ({
       upstream,
       request: readRequest(client.protocol, path + url.search, bytes),
       headers: client.incoming.headers,
       accessToken: this.parts.accessToken,
-      sessionKwargs: this.parts.sessions.get(session ?? '')?.chatTemplateKwargs,
+      skipDefaults: isTokenIn,
+      sessionKwargs: isTokenIn ? undefined : this.parts.sessions.get(session ?? '')?.chatTemplateKwargs,
     });
     const isPost = client.incoming.method === 'POST';
-    const isRecorded = client.protocol.isRecorded && path.replace(/^\/v1/, '') === routeOf(client.protocol);
+    const isRecorded = path.replace(/^\/v1/, '') === routeOf(client.protocol);
     if (isPost && isRecorded) return this.modelCall(client, upstream, optionsFor, session);
     const bytes = await readAll(client.incoming, 413);
     if (isPost && path === client.protocol.countPath) return this.countTokens(client, optionsFor(bytes));
+    // The page's own requests, such as those that render a prompt, are no part of a rollout.
+    const isFromPage = client.incoming.headers['sec-fetch-site'] === 'same-origin';
+    if (isPost && !isFromPage) this.parts.unrecorded.note(upstream.name, path);
     await this.forward(client, await this.request(client, upstream, path + url.search, bytes));
   }
 
@@ -104,11 +120,18 @@ export class ProxyServer {
       const { playground, bytes } = body instanceof ProxyError ? { bytes: Buffer.alloc(0) } : unwrap(client, body);
       const given = optionsFor(bytes);
       const { request, traceId: continued } = this.earlier.resolve(upstream, given.request);
-      const traceId = this.parts.recorder.traceFor(session ?? continued, {
-        protocol: client.protocol.id,
-        request: request.json,
-      });
-      const keep = (response: JsonObject) => this.earlier.keep(upstream, request, response, traceId);
+      const prompts = session ? undefined : client.protocol.readPrompts?.(request.json ?? {});
+      const traceId = this.parts.recorder.traceFor(
+        session ?? continued ?? (prompts && this.prompts.traceFor(prompts)),
+        {
+          protocol: client.protocol.id,
+          request: request.json,
+        },
+      );
+      const keepFrom = (attempt: Attempt) => (response: JsonObject) => {
+        this.earlier.keep(upstream, request, response, traceId);
+        if (prompts) this.prompts.noteReplies(traceId, prompts, attempt.turns);
+      };
       const vocabulary = () => this.parts.vocabularyFor(upstream, asString(request.json?.model));
       const options: CallOptions = {
         ...given,
@@ -117,7 +140,7 @@ export class ProxyServer {
         playground,
         traceId,
         signal: client.left,
-        deliver: (attempt) => deliver(attempt, { client, request, vocabulary, keep }),
+        deliver: (attempt) => deliver(attempt, { client, request, vocabulary, keep: keepFrom(attempt) }),
       };
       client.setHeader('x-tokenloupe-trace', encodeURIComponent(traceId));
       const call = await (body instanceof ProxyError

@@ -5,6 +5,7 @@ import * as z from 'zod/mini';
 import { recordOf } from '../../core/recordings/history';
 import type { RunInfo } from '../../core/runs/run-source';
 import { watchRuns } from '../../core/runs/watch';
+import type { UnrecordedRoutes } from '../proxy/unrecorded';
 import { jsonBody, query } from '../request-json';
 import type { History } from './history';
 import type { Library } from './library';
@@ -71,12 +72,14 @@ export interface LiveUpdate {
   inFlight: number;
   /** Why calls are not being recorded. */
   problem?: string;
+  /** Routes to which a POST was forwarded without being recorded. */
+  unrecorded: string[];
 }
 
 const UPDATE_INTERVAL_MS = 250;
 
 /** Says what changed, not what it now is: the page fetches only what it shows, however many calls are in flight. */
-export function liveRoute(recorder: Recorder, listRuns: () => Promise<RunInfo[]>) {
+export function liveRoute(recorder: Recorder, unrecorded: UnrecordedRoutes, listRuns: () => Promise<RunInfo[]>) {
   return new Hono().get('/', (c) =>
     streamSSE(c, async (stream) => {
       const changed = new Set<string | undefined>();
@@ -89,6 +92,7 @@ export function liveRoute(recorder: Recorder, listRuns: () => Promise<RunInfo[]>
             changed: [...changed].filter((id) => id !== undefined),
             inFlight: recorder.run?.inFlight.size ?? 0,
             problem: recorder.problem,
+            unrecorded: unrecorded.list(),
           };
           changed.clear();
           await stream.writeSSE({ data: JSON.stringify(update) });

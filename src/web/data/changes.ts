@@ -7,7 +7,10 @@ import { keys, refresh, tracesNamed } from './freshness';
 import { queryClient } from './query-client';
 import { listWorkerRuns } from './run-sources';
 
-export const useLive = create<Pick<LiveUpdate, 'inFlight' | 'problem'>>(() => ({ inFlight: 0 }));
+export const useLive = create<Pick<LiveUpdate, 'inFlight' | 'problem' | 'unrecorded'>>(() => ({
+  inFlight: 0,
+  unrecorded: [],
+}));
 
 const RECONNECT_MS = 2000;
 
@@ -26,8 +29,8 @@ export function followChanges(): () => void {
     if (isOver || document.hidden || !hasServer) return;
     source = new EventSource(api.live.$url());
     source.onmessage = ({ data }: MessageEvent<string>) => {
-      const { changed, inFlight, problem }: LiveUpdate = JSON.parse(data);
-      useLive.setState({ inFlight, problem });
+      const { changed, inFlight, problem, unrecorded }: LiveUpdate = JSON.parse(data);
+      useLive.setState({ inFlight, problem, unrecorded });
       onChange(changed);
     };
     source.onerror = () => {

@@ -9,7 +9,6 @@ export const chat: EditableProtocol = {
   id: 'chat',
   label: 'Chat Completions',
   path: '/v1/chat/completions',
-  isRecorded: true,
   streamEnd: '[DONE]',
   lengthFields: ['max_completion_tokens'],
   takesTokenFields: true,

@@ -19,7 +19,6 @@ export const messages: EditableProtocol = {
   countPath: '/v1/messages/count_tokens',
   headers: [['anthropic-version', '2023-06-01']],
   keyHeader: 'x-api-key',
-  isRecorded: true,
   streamEnd: 'message_stop',
   streamsBlocks: true,
   needsLength: true,

@@ -13,7 +13,6 @@ export const responses: EditableProtocol = {
   label: 'Responses',
   path: '/v1/responses',
   countPath: '/v1/responses/input_tokens',
-  isRecorded: true,
   streamEnd: 'response.completed',
   streamsBlocks: true,
   lengthFields: ['max_output_tokens'],

@@ -7,9 +7,22 @@ import { useCommands } from '../../components/commands/handlers';
 import { Link } from '../../components/Link';
 import { useLive } from '../../data/changes';
 import { runsQuery } from '../../data/runs';
+import { Button } from '../../ui/controls';
 import { lazyDialog, Notice } from '../../ui/feedback';
 
 const RecordingsDialog = lazyDialog(() => import('./RecordingsDialog'));
+
+/** Stays away, once dismissed, until there is another route to name. */
+function UnrecordedNotice() {
+  const routes = useLive((live) => live.unrecorded.join(', '));
+  const [dismissed, setDismissed] = useState('');
+  if (!routes || routes === dismissed) return null;
+  return (
+    <Notice tone="warning" actions={<Button onClick={() => setDismissed(routes)}>Dismiss</Button>}>
+      Forwarded but not recorded: POST {routes}. Only Chat, Responses, Messages and token-in calls are recorded.
+    </Notice>
+  );
+}
 
 /** Says when recording fails, and offers the list of recordings. */
 export function Recordings() {
@@ -19,6 +32,7 @@ export function Recordings() {
   return (
     <>
       {problem && <Notice tone="error">{problem}</Notice>}
+      <UnrecordedNotice />
       {open && <RecordingsDialog onClose={() => setOpen(false)} />}
     </>
   );
