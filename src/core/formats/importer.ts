@@ -10,6 +10,8 @@ export interface ImportedRecord {
   skipped: string[];
   /** Set on a record that adds to one trace, or to every later record of its file. It is passed to them as `related`. */
   belongsTo?: { trace: string } | 'file';
+  /** The records of a file that name one session are one rollout: the first is read with the others as `related`. */
+  session?: string;
   /** Where two records hold a trace of one id and both have a rank, the higher replaces the lower. */
   rank?: number;
 }

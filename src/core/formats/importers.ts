@@ -1,5 +1,5 @@
 import { batchInput, batchOutput } from './api-logs/batch';
-import { bareResponse, conversation, requestResponsePair } from './api-logs/plain';
+import { bareResponse, conversation, requestResponsePair, sessionLabels } from './api-logs/plain';
 import { arealDump } from './areal/dump';
 import { arealInteractions } from './areal/interactions';
 import { atif } from './atif';
@@ -31,4 +31,5 @@ export const IMPORTERS: Importer[] = [
   requestResponsePair,
   bareResponse,
   conversation,
+  sessionLabels,
 ];

@@ -4,13 +4,14 @@ import { IMPORTERS } from '../formats/importers';
 import { describePath } from '../formats/layouts';
 import { withStep } from '../formats/pick-trace';
 import { findBytes, toUtf8 } from '../support/bytes';
-import { at } from '../support/lists';
+import { at, sum } from '../support/lists';
 import { byteSize, integer } from '../support/words';
 import { summarise } from '../trace/summary';
 import type { RecordReader, StoredRecord } from './files/container';
 import { isTorn } from './files/lines';
-import { type ByteRange, overLimit, readRanges, startsWith } from './files/source';
+import { type ByteRange, MAX_RECORD_BYTES, overLimit, readRanges, startsWith } from './files/source';
 import { type FileState, type IndexStore, withRelated } from './index-store';
+import { loadTrace } from './load-trace';
 import { endsOf } from './resume';
 import type { RowMatcher } from './row-matcher';
 import { unpackedName } from './run-files';
@@ -49,6 +50,10 @@ export class FileScan {
   private readonly rank?: number;
   /** Traces that are spread over many lines. They are read at the end, when all their lines are known. */
   private readonly spread = new Map<string, { line: number; ranges: ByteRange[] }>();
+  /** By name, the row of each session. */
+  private readonly sessions: Map<string, number>;
+  /** Rows that this scan has added records to. They too are read at the end. */
+  private readonly joined = new Set<number>();
   private related: Uint8Array[] = [];
   private linesWithoutRecord = 0;
   private skimMisses = 0;
@@ -61,6 +66,7 @@ export class FileScan {
   ) {
     this.state = at(store.files, file);
     this.rank = describePath(unpackedName(this.state.name)).rank;
+    this.sessions = new Map(this.state.sessions?.filter(([, row]) => !options.matcher.unconfirmed.has(row)));
   }
 
   async run(): Promise<void> {
@@ -88,6 +94,11 @@ export class FileScan {
       this.importRecord(bytes, formatOf(bytes), line, ranges, false);
       await options.onProgress(1);
     }
+    for (const row of this.joined) {
+      store.table.describe(row, summarise(loadTrace(await store.recordOf(row), at(store.table.ids, row))));
+      await options.onProgress(1);
+    }
+    state.sessions = this.sessions.size ? [...this.sessions] : undefined;
     if (crc32 && !this.spread.size) state.ends = await endsOf(reader, state.scannedTo);
   }
 
@@ -111,6 +122,26 @@ export class FileScan {
     trace.ranges.push(range);
     this.spread.set(key, trace);
     this.linesWithoutRecord = 0;
+  }
+
+  /** Adds a record to the rollout of its session, if that has begun and has room. */
+  private joinSession(session: string, range: ByteRange, line: number): boolean {
+    const { store, file } = this;
+    const row = this.sessions.get(session);
+    if (row === undefined || !store.table.isPresent(row) || store.table.number('file', row) !== file) return false;
+    // A last line with no newline is read again when the file grows.
+    const ranges = [
+      ...(store.lineRanges.get(row) ?? [store.rangeOf(row)]).filter(([start]) => start < range[0]),
+      range,
+    ];
+    if (sum(ranges, ([start, end]) => end - start) > MAX_RECORD_BYTES) {
+      store.skip(file, line, `session "${session}" is over the limit of 256 MiB, so it goes on as another rollout`);
+      return false;
+    }
+    store.lineRanges.set(row, ranges);
+    store.table.recordChanged(row);
+    this.joined.add(row);
+    return true;
   }
 
   private skim(bytes: Uint8Array, fallbackId: string): ImportedRecord | undefined {
@@ -138,7 +169,7 @@ export class FileScan {
     const { fallbackId, step } = store.fallbacksOf(file, line);
     const skimmed = format.isWholeFile ? undefined : this.skim(bytes, fallbackId);
     const imported = skimmed ?? format.read(withRelated(bytes, this.related), fallbackId);
-    const { emptyEpisode, belongsTo, skipped, rank = this.rank } = imported;
+    const { emptyEpisode, belongsTo, session, skipped, rank = this.rank } = imported;
     const traces = emptyEpisode ? [emptyEpisode] : imported.traces;
 
     for (const cause of skipped.length && bytes.includes(0) ? [describeZeros(this.reader)] : skipped)
@@ -154,10 +185,13 @@ export class FileScan {
       store.setRelated(belongsTo.trace, [...(store.related.get(belongsTo.trace) ?? []), [file, ...range]]);
     }
 
+    if (session && this.joinSession(session, range, line)) return;
+
     const lacksTokens = skimmed && !emptyEpisode;
     traces.forEach((trace, slot) => {
       const row = this.options.matcher.rowFor(trace.id, rank);
       if (row === undefined) return;
+      if (session) this.sessions.set(session, row);
       const summary = summarise(withStep(trace, step));
       table.describe(row, lacksTokens ? { ...summary, tokens: null, sampled: null } : summary);
       table.locate(row, { file, range, line, slot, rank, traceless: emptyEpisode !== undefined });

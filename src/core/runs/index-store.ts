@@ -30,6 +30,8 @@ export interface FileState {
   unverified?: boolean;
   /** A record that belongs to all the later ones. */
   header?: ByteRange;
+  /** The row of each session that its records name. */
+  sessions?: [name: string, row: number][];
   countsRecords?: boolean;
   tentative?: boolean;
   hasRecords?: boolean;

@@ -1,7 +1,9 @@
 import { crc32 } from 'node:zlib';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { jsonLines, makeEpisode, makeNode } from '../../testing/generate';
+import { assistant, completion, user } from '../../testing/proxy';
 import { SMALL_RUN_BYTES } from './indexer';
+import { loadTrace } from './load-trace';
 import { RunIndex } from './run-index';
 
 const FLAT = { column: 'order', descending: false, grouped: false, filter: '' };
@@ -135,4 +137,62 @@ test('a rescan with repeated ids looks at each id a few times, and keeps them al
   await run.refresh();
   expect(looks).toBeLessThan(10 * ids.length);
   expect(await idsOf(run)).toEqual(ids);
+});
+
+describe('logged calls that name a session', () => {
+  const call = (session, turn, more = {}) => {
+    const earlier = Array.from({ length: turn }, (_, each) => [assistant(`${session}${each}`), user('Go on')]).flat();
+    const request = { messages: [user('Q'), ...earlier] };
+    return { session, request, response: completion({ content: `${session}${turn}` }), ...more };
+  };
+  const figuresOf = async (run) =>
+    (await rowsOf(run)).map(({ id, turns, forks, reward }) => [id, turns, forks, reward]);
+
+  test('join into one rollout, however the sessions are interleaved', async () => {
+    const failed = { ...call('a', 1), response: undefined, error: { message: 'Timed out' } };
+    const log = jsonLines([
+      { session: 'b', task: 'sum', step: 2, metrics: { level: 1 } },
+      call('a', 0, { task: 'sum', step: 2, reward: 0.5 }),
+      call(undefined, 0),
+      call('b', 0),
+      failed,
+      call('a', 1, { reward: 1 }),
+      call('a', 2, { reward: null }),
+      { session: 'b', reward: 0, metrics: { tests: 3 } },
+    ]);
+    const run = await memoryFolder({ 'a.jsonl': log, 'b.jsonl': jsonLines([call('a', 0)]) }).open();
+    expect(await rowsOf(run)).toMatchObject([
+      { id: 'b', turns: 1, reward: 0, group: '2/sum', metrics: { level: 1, tests: 3 } },
+      { id: 'a', turns: 3, forks: 0, reward: 1, group: '2/sum', ok: true },
+      { id: 'chatcmpl-1', turns: 1, reward: null },
+      { id: 'a~4', turns: 1, reward: null },
+    ]);
+    const { nodes, calls } = loadTrace(await run.record('a'), 'a');
+    expect(nodes.map(({ message }) => message.content)).toEqual(['Q', 'a0', 'Go on', 'a1', 'Go on', 'a2']);
+    expect(calls.map(({ error }) => error?.message)).toEqual([undefined, 'Timed out', undefined, undefined]);
+    expect(await skippedIn(run)).toEqual([]);
+  });
+
+  test.each(['followed', 'cached'])('go on in a %s file that grows by any number of bytes', async (how) => {
+    const rows = [call('a', 0), call('b', 0), call('a', 1), call('c', 0), call('c', 1), call('a', 2, { reward: 1 })];
+    const log = jsonLines(rows);
+    const lineEnds = [...log.matchAll(/\n/g)].map(({ index }) => index);
+    const folder = memoryFolder({ 'a.jsonl': log.slice(0, lineEnds[0] + 1) });
+    let run = await folder.open();
+    for (const end of lineEnds.slice(1).flatMap((newline) => [newline - 9, newline, newline + 1])) {
+      folder.write('a.jsonl', log.slice(0, end));
+      if (how === 'cached') run = await folder.open();
+      else await run.refresh();
+    }
+    expect(await figuresOf(run)).toEqual([
+      ['a', 3, 0, 1],
+      ['b', 1, 0, null],
+      ['c', 2, 0, null],
+    ]);
+    expect(loadTrace(await run.record('c'), 'c').calls).toHaveLength(2);
+
+    folder.write('a.jsonl', jsonLines([call('c', 0)]));
+    await run.refresh();
+    expect(await figuresOf(run)).toEqual([['c', 1, 0, null]]);
+  });
 });

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { column, imported, outline, traceOf } from '../../../testing/inspection';
 import { anthropicMessage, chatCompletion, RECORDS, responsesObject } from '../../../testing/records';
-import { describeTrace } from '../../trace/summary';
+import { describeTrace, summarise } from '../../trace/summary';
 
 const { request } = RECORDS['request-response-pair'];
 const ANSWERED = ['user Q', 'assistant* Hi -1'];
@@ -75,4 +75,22 @@ describe('batches', () => {
     expect(trace.errors.map(({ type }) => type)).toEqual(errors);
     expect(trace.nodes).toHaveLength(nodes);
   });
+});
+
+test.each([
+  ['a pair', { request, response: chatCompletion }],
+  ['a response with its messages', { ...chatCompletion, messages: request.messages }],
+  ['a request with its response', { ...request, response: chatCompletion }],
+])('%s takes labels and a session', (_, row) => {
+  const labels = { session: 7, reward: true, metrics: { tests: 3, note: 'text' }, task: 12, step: 4 };
+  const trace = traceOf({ ...row, ...labels });
+  expect(summarise(trace)).toMatchObject({ id: '7', reward: 1, task: '12', step: 4, group: '4/12', problems: 0 });
+  expect(trace.metrics).toEqual({ tests: 3 });
+  expect(trace.calls[0].sampling).toEqual({});
+});
+
+test('a label of the wrong type is reported, and the call is kept', () => {
+  const trace = traceOf({ request, response: chatCompletion, reward: '1', step: -1, group: 'g' });
+  expect(summarise(trace)).toMatchObject({ turns: 1, reward: null, step: null, group: 'g' });
+  expect(trace.problems.map(({ path }) => path)).toEqual(['reward', 'step']);
 });

@@ -4,7 +4,7 @@ import { decode, jsonObject } from '../../support/decode';
 import { asNumber, asString, dig, isObject } from '../../support/json';
 import type { Importer } from '../importer';
 import { hasKeys, labelOf, only } from '../shared/fields';
-import { type LoggedCall, loggedCallTrace } from './logged-call';
+import { type LoggedCall, loggedTrace } from './logged-call';
 
 const customIdOf = (record: unknown) => labelOf(dig(record, 'custom_id'));
 
@@ -35,7 +35,7 @@ export const batchInput: Importer = {
     !batchOutput.recognises(record),
   read(record, fallbackId) {
     const id = customIdOf(record) ?? fallbackId;
-    return { ...only(loggedCallTrace(id, requestOf(record))), belongsTo: { trace: id }, rank: 0 };
+    return { ...only(loggedTrace(id, [requestOf(record)])), belongsTo: { trace: id }, rank: 0 };
   },
 };
 
@@ -48,6 +48,6 @@ export const batchOutput: Importer = {
   read(record, fallbackId, related) {
     const id = customIdOf(record) ?? fallbackId;
     const input = related.findLast((other) => batchInput.recognises(other) && customIdOf(other) === id);
-    return { ...only(loggedCallTrace(id, { ...(input ? requestOf(input) : {}), ...outcomeOf(record) })), rank: 1 };
+    return { ...only(loggedTrace(id, [{ ...(input ? requestOf(input) : {}), ...outcomeOf(record) }])), rank: 1 };
   },
 };

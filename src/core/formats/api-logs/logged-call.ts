@@ -5,6 +5,7 @@ import { commitExchange, turnsOf } from '../../protocols/turns';
 import { toUtf8 } from '../../support/bytes';
 import { ShapeError } from '../../support/decode';
 import { asString, type JsonObject } from '../../support/json';
+import { commitFailure } from '../../trace/commit';
 import { emptyTrace, type Trace, type TraceError } from '../../trace/trace';
 import { episodeOf, taskOfPrompt } from '../shared/episode';
 import { Problems } from '../shared/problems';
@@ -32,34 +33,46 @@ function unansweredTrace(id: string, protocol: Protocol, request: JsonObject): T
   return { ...builder.build(id), model: asString(request.model) };
 }
 
-function exchangeTrace(id: string, protocol: Protocol, call: LoggedCall, problems: Problems): Trace {
-  const request =
-    call.request && Object.fromEntries(Object.entries(call.request).filter(([key]) => !CREDENTIALS.test(key)));
-  if (call.response === undefined) {
-    if (!request && !call.error) throw new ShapeError('', 'has neither a request nor a response');
-    return request ? unansweredTrace(id, protocol, request) : emptyTrace(id);
-  }
-  const asked = problems.optional(request, () => unansweredTrace(id, protocol, request ?? {}));
+const withoutCredentials = (request: JsonObject | undefined) =>
+  request && Object.fromEntries(Object.entries(request).filter(([key]) => !CREDENTIALS.test(key)));
+
+function commitCall(trace: Trace, protocol: Protocol, { request, response, status }: LoggedCall): Trace {
   const reader = new ExchangeReader({ protocol: protocol.id, request });
-  if (call.status) reader.head(call.status, []);
-  reader.push(toUtf8(asString(call.response) ?? JSON.stringify(call.response)));
+  if (status) reader.head(status, []);
+  reader.push(toUtf8(asString(response) ?? JSON.stringify(response)));
   reader.end('closed');
   // A log shows what came back, whether or not the server honoured these.
   const turns = turnsOf(reader, ['return_token_ids', 'return_training_metadata']);
-  // A failed call commits no nodes, but what it asked is still worth reading.
-  return commitExchange((turns.length ? undefined : asked) ?? emptyTrace(id), reader.exchange, turns).trace;
+  return commitExchange(trace, reader.exchange, turns).trace;
 }
 
-export function loggedCallTrace(id: string, call: LoggedCall): Trace {
-  const { request, response } = call;
+/** The calls of one rollout, in order. As in a recording, it has failed if its last call has. */
+export function loggedTrace(id: string, calls: LoggedCall[]): Trace {
   const problems = new Problems();
-  const protocol = recogniseProtocol(request, response, call.likely);
-  const trace = exchangeTrace(id, protocol, call, problems);
-  const error = call.error ?? trace.calls[0]?.error;
-  const prompt = trace.nodes.filter((node) => !node.sampled).map((node) => node.message);
+  let trace = emptyTrace(id);
+  let asked: Trace | undefined;
+  let error: TraceError | undefined;
+  for (const logged of calls) {
+    const request = withoutCredentials(logged.request);
+    const protocol = recogniseProtocol(request, logged.response, logged.likely);
+    error = logged.error;
+    if (logged.response !== undefined) {
+      asked = problems.optional(request, () => unansweredTrace(id, protocol, request ?? {}));
+      const earlierCalls = trace.calls.length;
+      trace = commitCall(trace, protocol, { ...logged, request });
+      error ??= trace.calls[earlierCalls]?.error;
+    } else if (request || error) {
+      asked = request && unansweredTrace(id, protocol, request);
+      if (error && calls.length > 1) trace = commitFailure(trace, { error });
+    } else throw new ShapeError('', 'has neither a request nor a response');
+  }
+  // A failed call commits no nodes, but what it asked is still worth reading.
+  if (!trace.nodes.length && asked) trace = { ...asked, calls: trace.calls };
+  const firstReply = trace.nodes.findIndex((node) => node.sampled);
+  const prompt = trace.nodes.slice(0, firstReply < 0 ? undefined : firstReply).map((node) => node.message);
   return {
     ...trace,
-    episode: episodeOf({ task: request && taskOfPrompt(prompt) }),
+    episode: episodeOf({ task: calls[0]?.request && taskOfPrompt(prompt) }),
     ok: !error,
     errors: error ? [error] : [],
     problems: [...problems.found, ...trace.problems],

@@ -1,15 +1,21 @@
 import { recogniseProtocol } from '../../protocols';
 import { readError } from '../../protocols/reducer';
-import { decode, jsonObject } from '../../support/decode';
-import { asNumber, asString, dig, isObject, tryParseJson } from '../../support/json';
-import type { Importer } from '../importer';
+import { decode, jsonObject, wholeNumber } from '../../support/decode';
+import { asNumber, asObject, asString, dig, isObject, tryParseJson } from '../../support/json';
+import type { ImportedRecord, Importer } from '../importer';
 import { inspectSample } from '../inspect/log';
 import { minimal } from '../minimal';
 import { episodeOf, taskOfPrompt } from '../shared/episode';
-import { Fields, hasArrays, hasKeys, labelOf, only, rewardsOf } from '../shared/fields';
+import { Fields, hasArrays, hasKeys, labelOf, numbersIn, only, readerOf, rewardsOf } from '../shared/fields';
+import { LABEL_FIELDS, type Labels, mergeLabels, withLabels } from '../shared/labels';
 import { Problems } from '../shared/problems';
 import { TraceBuilder } from '../shared/trace-builder';
-import { loggedCallTrace } from './logged-call';
+import { type LoggedCall, loggedTrace } from './logged-call';
+
+/** What a logger adds to a request's own fields. */
+const ROW_KEYS = ['response', 'session', ...Object.keys(LABEL_FIELDS)];
+
+const readStep = readerOf(wholeNumber);
 
 const parsed = (value: unknown) => (typeof value === 'string' ? (tryParseJson(value) ?? value) : value);
 
@@ -19,24 +25,69 @@ function bodyOf(half: unknown): unknown {
   return parsed(dig(outer, 'body') ?? outer);
 }
 
+const sessionOf = (row: unknown) => labelOf(dig(row, 'session'));
+
+/** Undefined for a row that has only labels. */
+function callIn(row: unknown): LoggedCall | undefined {
+  // Some logs add the request's messages to the response, and some the response to the request.
+  if (bareResponse.recognises(row))
+    return { request: hasArrays(row, 'messages') ? { messages: dig(row, 'messages') } : undefined, response: row };
+  if (!requestResponsePair.recognises(row)) {
+    const request = Object.entries(asObject(row) ?? {}).filter(([key]) => !ROW_KEYS.includes(key));
+    const response = dig(row, 'response');
+    return bareResponse.recognises(response) ? { request: Object.fromEntries(request), response } : undefined;
+  }
+  const sent = bodyOf(dig(row, 'request'));
+  const received = parsed(dig(row, 'response'));
+  const statuses = [received, row].flatMap((holder) => [dig(holder, 'status_code'), dig(holder, 'status')]);
+  return {
+    request: sent === undefined ? undefined : decode(jsonObject, sent, 'request'),
+    response: bodyOf(received),
+    status: statuses.map(asNumber).find((status) => status),
+    error: dig(row, 'error') ? readError(row) : undefined,
+  };
+}
+
+/** Unlike in a PATCH, null takes nothing back: loggers write it on every row that has no value. */
+const labelsIn = (row: Fields): Labels => ({
+  reward: row.number('reward'),
+  metrics: numbersIn(row.wire.metrics),
+  task: row.label('task'),
+  group: row.label('group'),
+  step: row.optional('step', readStep),
+});
+
+/** A row, with the later rows of its session if it names one. Of each label, the last value counts. */
+function readRows(first: unknown, ownId: string, related: unknown[]): ImportedRecord {
+  const session = sessionOf(first);
+  const rows = [first, ...related.filter((row) => session && sessionOf(row) === session)];
+  const problems = new Problems();
+  const labels = rows.map((row) => labelsIn(new Fields(row, '', problems))).reduce(mergeLabels, {});
+  const trace = loggedTrace(
+    session ?? ownId,
+    rows.flatMap((row) => callIn(row) ?? []),
+  );
+  return { ...only(withLabels({ ...trace, problems: [...trace.problems, ...problems.found] }, labels)), session };
+}
+
 export const requestResponsePair: Importer = {
   id: 'request-response-pair',
   recognises: (record) => hasKeys(record, 'request') && (hasKeys(record, 'response') || hasKeys(record, 'error')),
-  read(record, fallbackId) {
-    const sent = bodyOf(dig(record, 'request'));
-    const received = parsed(dig(record, 'response'));
-    const response = bodyOf(received);
-    const id = dig(record, 'id') ?? dig(record, 'request_id') ?? dig(record, 'custom_id') ?? dig(response, 'id');
-    const statuses = [received, record].flatMap((holder) => [dig(holder, 'status_code'), dig(holder, 'status')]);
-    return only(
-      loggedCallTrace(labelOf(id) ?? fallbackId, {
-        request: sent === undefined ? undefined : decode(jsonObject, sent, 'request'),
-        response,
-        status: statuses.map(asNumber).find((status) => status),
-        error: dig(record, 'error') ? readError(record) : undefined,
-      }),
-    );
+  read(record, fallbackId, related) {
+    const ownId = dig(record, 'id') ?? dig(record, 'request_id') ?? dig(record, 'custom_id');
+    return readRows(record, labelOf(ownId ?? dig(bodyOf(dig(record, 'response')), 'id')) ?? fallbackId, related);
   },
+};
+
+/** A session's labels on a row of their own, since a reward is known only after the last call was logged. */
+export const sessionLabels: Importer = {
+  id: 'session-labels',
+  recognises: (record) =>
+    sessionOf(record) !== undefined &&
+    Object.keys(LABEL_FIELDS).some((key) => hasKeys(record, key)) &&
+    !['request', 'response', 'messages'].some((key) => hasKeys(record, key)) &&
+    !bareResponse.recognises(record),
+  read: readRows,
 };
 
 /** A completion, a Responses object or an Anthropic message, saved without its request. */
@@ -47,11 +98,7 @@ export const bareResponse: Importer = {
     dig(record, 'object') === 'text_completion' ||
     (dig(record, 'object') === 'response' && hasArrays(record, 'output')) ||
     (dig(record, 'type') === 'message' && hasArrays(record, 'content')),
-  read(record, fallbackId) {
-    // Some logs add the request's messages to the response.
-    const request = hasArrays(record, 'messages') ? { messages: dig(record, 'messages') } : undefined;
-    return only(loggedCallTrace(labelOf(dig(record, 'id')) ?? fallbackId, { request, response: record }));
-  },
+  read: (record, fallbackId, related) => readRows(record, labelOf(dig(record, 'id')) ?? fallbackId, related),
 };
 
 /** Messages and nothing else, in Chat or Messages. Each assistant message counts as a turn. */
@@ -60,11 +107,11 @@ export const conversation: Importer = {
   recognises: (record) =>
     hasArrays(record, 'messages') &&
     [inspectSample, minimal, requestResponsePair, bareResponse].every((other) => !other.recognises(record)),
-  read(record, fallbackId) {
+  read(record, fallbackId, related) {
     const fields = new Fields(record, '', new Problems());
     const id = fields.label('id') ?? fallbackId;
     const { response, ...request } = fields.wire;
-    if (bareResponse.recognises(response)) return only(loggedCallTrace(id, { request, response }));
+    if (bareResponse.recognises(response)) return readRows(record, id, related);
     const { messages, tools } = recogniseProtocol(request).readRequest(request);
     const model = asString(request.model);
     const builder = new TraceBuilder(tools);
