@@ -22,6 +22,15 @@ const servingSchema = () => z.enum(['auto', 'native', 'bridge']);
 const upstreamSchema = z.strictObject({
   url: described(upstreamUrlSchema, "The server's base URL. A trailing /v1 is accepted."),
   apiKeyEnv: z.optional(described(z.string(), 'The environment variable that holds its API key.')),
+  headers: z.optional(
+    described(
+      z.record(
+        z.string(),
+        z.union([z.string(), z.strictObject({ env: z.string() })], { error: 'text, or {"env": "NAME"}' }),
+      ),
+      'Sent with every request to it. {"env": "NAME"} takes a secret value from that environment variable.',
+    ),
+  ),
   tokenizer: z.optional(described(z.string(), 'A Hugging Face id, or a path relative to this file.')),
   engine: z.optional(described(z.enum(ENGINE_IDS), 'The kind of server, if it should not be recognised by asking it.')),
   messages: z.optional(described(servingSchema(), 'How /v1/messages is served. Default: auto.')),

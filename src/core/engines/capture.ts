@@ -23,6 +23,8 @@ export type Capture = z.infer<typeof captureSchema>;
 /** Asks the proxy for a `Capture`, as JSON, on one call. */
 export const CAPTURE_HEADER = 'x-tokenloupe-capture';
 
+export const TRAINING_FIELDS = { return_token_ids: true, return_training_metadata: true };
+
 /** A Chat request with the fields that `capture` needs. Fields that the request sets itself are kept, but for `stream`. */
 export function withCapture(request: JsonObject, engine: Engine, capture: Capture): JsonObject {
   if (capture.mode === 'off') return request;
@@ -39,7 +41,7 @@ export function withCapture(request: JsonObject, engine: Engine, capture: Captur
   const fields = withoutUndefined({
     ...engine.tokenFields(body, capture.alternatives),
     ...(capture.mode === 'exact' && engine.exactFields?.(capture.seed)),
-    ...(capture.trainingMetadata && { return_token_ids: true, return_training_metadata: true }),
+    ...(capture.trainingMetadata && TRAINING_FIELDS),
     // Alternatives without logprobs are a 400.
     ...(body.logprobs === false && { top_logprobs: undefined, n_probs: undefined }),
   });

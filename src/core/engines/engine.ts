@@ -55,6 +55,8 @@ export interface Engine<Id extends string = EngineId> {
   tokenFields(request: JsonObject, alternatives: number): JsonObject;
   /** prime-rl's server passes for this kind, so token capture tries its flags here. */
   mayServeTrainingMetadata?: boolean;
+  /** Rewrites what a bridge wrote in a way that it would ignore. */
+  respellBridged?(request: JsonObject): JsonObject;
   /** Its own names for sampling fields. */
   spellings?: Record<string, string>;
   sampling: SamplingRules;

@@ -10,6 +10,8 @@ export const ollama: Engine<'ollama'> = {
   recognises: ({ ownedBy }) => ownedBy === 'library',
   reasoningField: 'reasoning',
   tokenFields: (_request, alternatives) => logprobFields(alternatives),
+  respellBridged: ({ chat_template_kwargs: kwargs, ...request }) =>
+    dig(kwargs, 'enable_thinking') === false ? { ...request, reasoning_effort: 'none' } : request,
   exactMode: 'Sends one non-streamed call, for every logprob. It has no way to give ids.',
 
   sampling: {

@@ -12,15 +12,38 @@ export const upstreamNameSchema = z
 function isPlainHttpUrl(text: string): boolean {
   if (!URL.canParse(text)) return false;
   const url = new URL(text);
-  return /^https?:$/.test(url.protocol) && !url.username && !url.password && !url.search && !url.hash;
+  // The URL is shown and saved, so no query that could hold a key is allowed.
+  return (
+    /^https?:$/.test(url.protocol) &&
+    !url.username &&
+    !url.password &&
+    !url.hash &&
+    /^(\?api-version=[\w.-]+)?$/.test(url.search)
+  );
 }
 
 export const upstreamUrlSchema = z
   .string()
-  .check(z.refine(isPlainHttpUrl, { error: 'an http:// or https:// URL with no password or query' }));
+  .check(
+    z.refine(isPlainHttpUrl, { error: 'an http:// or https:// URL with no password or query, other than api-version' }),
+  );
 
-/** Clients add `/v1` themselves, so a base that already has it is cut back. */
-export const baseUrlOf = (url: string) => new URL(url).href.replace(/\/+$/, '').replace(/\/v1$/, '');
+/** Whether `/chat/completions` comes straight after it, as after Gemini's `/v1beta/openai` or an Azure deployment. */
+const namesVersion = (base: string) => /\/\/[^/]+.*(\/v\d+((alpha|beta)\d*)?(\/openai)?$|\?api-version=)/.test(base);
+
+/** Clients add `/v1` themselves, so a base that already has it is cut back, where `urlAt` would put it back. */
+export function baseUrlOf(url: string): string {
+  const base = new URL(url).href.replace(/\/+(?=\?|$)/, '');
+  const cut = base.replace(/(?<!\/)\/v1$/, '');
+  return namesVersion(cut) ? base : cut;
+}
+
+/** The URL of a route on an upstream. `path` may have a query, and its api-version wins over the base's. */
+export function urlAt(base: string, path: string): string {
+  const [root, query] = base.split('?');
+  const url = root + (namesVersion(base) ? path.replace(/^\/v1(?=\/)/, '') : path);
+  return query && !/[?&]api-version=/.test(path) ? `${url}${path.includes('?') ? '&' : '?'}${query}` : url;
+}
 
 /** An upstream as the page sees it: never the key itself. */
 export interface UpstreamInfo {

@@ -37,6 +37,7 @@ async function resend(replay: Replay, node: number): Promise<TaskResult> {
       notes: [
         ...(reason ? [`Sent as messages, because ${reason}.`] : []),
         ...lostInChat(trace, node).map((what) => `Sent without ${what}, so the prompt is not the recorded one.`),
+        ...(call.exchange?.proxy?.notes ?? []),
       ],
     };
   }

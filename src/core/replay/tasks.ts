@@ -37,6 +37,8 @@ export function requestOf({ server, trace, options }: Replay, node: number): Jso
     ...recorded,
     ...('max_tokens' in changes && { max_completion_tokens: null }),
     ...changes,
+    // Left unset, it would be filled in by token capture.
+    ...(changes.logprobs === null && { logprobs: false }),
     model: server.model,
   };
   return Object.fromEntries(Object.entries(merged).filter(([, value]) => value != null));

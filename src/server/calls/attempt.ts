@@ -1,5 +1,6 @@
 import type { IncomingMessage } from 'node:http';
 import { completeTurns, type RenderedPrompt } from '../../core/engines/capture';
+import { urlAt } from '../../core/engines/upstream';
 import { ExchangeReader } from '../../core/protocols/exchange';
 import { turnsOf } from '../../core/protocols/turns';
 import type { PlaygroundNote } from '../../core/recordings/line';
@@ -90,7 +91,7 @@ export class Attempt {
       added,
       notes: [...notes],
     };
-    const url = upstream.url + path.split('?')[0];
+    const url = urlAt(upstream.url, path.replace(/\?.*/s, ''));
     this.reader = new ExchangeReader({
       protocol: protocol.id,
       url,
@@ -100,7 +101,12 @@ export class Attempt {
       startedAt: Date.now() / 1000,
       proxy,
     });
-    const secrets = [this.headers.authorization, this.headers['x-api-key'], accessToken]
+    const secrets = [
+      this.headers.authorization,
+      this.headers['x-api-key'],
+      accessToken,
+      ...(upstream.extraHeaders?.secrets ?? []),
+    ]
       .map((value) => String(value ?? '').replace(/^Bearer /i, ''))
       .filter((secret) => secret.length >= SHORTEST_SECRET);
     this.call = {

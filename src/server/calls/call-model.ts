@@ -10,7 +10,8 @@ import type { Turn } from '../../core/trace/turn';
 import type { RequestResult } from '../metrics';
 import type { Upstream } from '../upstreams/registry';
 import { Attempt, type CallOptions, type CallServices } from './attempt';
-import { type Plan, planCall, readRequest, servingOf, unchanged } from './plan';
+import { describeFallbacks, fallbacksFor } from './fallbacks';
+import { modelOf, type Plan, planCall, readRequest, servingOf, unchanged } from './plan';
 
 export interface FinishedCall {
   exchange: Exchange;
@@ -27,8 +28,8 @@ const LONGEST_RETRY_DELAY_MS = 10_000;
 export const isMissingRoute = (status: number, body: string) =>
   [404, 405, 501].includes(status) && !/model/i.test(body);
 
-/** Whether a refusal shows that this upstream must be asked another way. What it shows is remembered. */
-function learnFrom({ plan, reader: { exchange } }: Attempt, upstream: Upstream): boolean {
+/** Whether a refusal shows that this upstream needs the bridge, which is then remembered. */
+function learnMissingRoute({ plan, reader: { exchange } }: Attempt, upstream: Upstream): boolean {
   const { learned } = upstream;
   const { protocol, json = {} } = plan;
   const body = responseText(exchange);
@@ -39,12 +40,17 @@ function learnFrom({ plan, reader: { exchange } }: Attempt, upstream: Upstream):
     learned.lacksRoute = { ...learned.lacksRoute, [protocol.id]: true };
     return true;
   }
-  const triedTraining = plan.hidesCapture && plan.added.some(({ field }) => field === 'return_training_metadata');
-  if (triedTraining && (status === 400 || status === 422) && /return_(training_metadata|token_ids)/.test(body)) {
-    learned.refusesTrainingFields = true;
-    return true;
-  }
   return false;
+}
+
+/** Only a call that was then accepted shows that the changes were needed. */
+function rememberFallbacks({ warn }: CallServices, { upstream, request }: CallOptions, changes: string[]): void {
+  const model = modelOf(request);
+  const known = upstream.learned.fallbacks?.get(model) ?? [];
+  const added = changes.filter((change) => !known.includes(change));
+  if (!added.length) return;
+  upstream.learned.fallbacks = new Map(upstream.learned.fallbacks).set(model, [...known, ...added]);
+  warn(`Upstream "${upstream.name}", model ${JSON.stringify(model)}: ${describeFallbacks(added)}`);
 }
 
 function retryDelay(
@@ -93,14 +99,18 @@ export function callModel(services: CallServices, options: CallOptions): Promise
 }
 
 /** Makes a call that is no turn of a recorded trace. Each attempt goes to `record`, to be stored with what it serves. */
-export function callModelAside(options: Omit<CallOptions, 'traceId'>, record: (call: ProxiedCall) => unknown) {
+export function callModelAside(
+  options: Omit<CallOptions, 'traceId'>,
+  record: (call: ProxiedCall) => unknown,
+  warn: CallServices['warn'] = () => {},
+) {
   const begin = (_traceId: string, call: ProxiedCall) => ({
     save: async () => void (await record(call)),
     withdraw() {},
     progress() {},
     async saveTail() {},
   });
-  return callModel({ recorder: { begin }, warn() {} }, { ...options, traceId: '', skipDefaults: true });
+  return callModel({ recorder: { begin }, warn }, { ...options, traceId: '', skipDefaults: true });
 }
 
 /** The server's own reason for giving no reply. */
@@ -128,10 +138,11 @@ export function modelPoster(
 
 async function attemptUntilDone(services: CallServices, options: CallOptions): Promise<FinishedCall> {
   const { upstream, request, signal } = options;
+  const trying: string[] = [];
   for (let retries = 0; ; ) {
     let plan: Plan;
     try {
-      plan = await planCall({ ...options, accessToken: services.accessToken });
+      plan = await planCall({ ...options, accessToken: services.accessToken, trying });
       if (plan.bridged && request.protocol.needsLength && !request.json?.max_tokens)
         throw ShapeError.expected('max_tokens', 'an integer', undefined);
     } catch (error) {
@@ -141,9 +152,15 @@ async function attemptUntilDone(services: CallServices, options: CallOptions): P
     const attempt = new Attempt(services, options, plan, retries + 1, modelPoster);
     const announced = attempt.announce();
     await attempt.send();
-    if (!attempt.accepted && learnFrom(attempt, upstream)) {
-      announced.withdraw();
-      continue;
+    if (attempt.accepted) rememberFallbacks(services, options, trying);
+    else {
+      const { exchange } = attempt.reader;
+      const fallbacks = fallbacksFor(plan.fallbacks, plan.json ?? {}, exchange.status ?? 0, responseText(exchange));
+      trying.push(...fallbacks.map(({ change }) => change));
+      if (fallbacks.length || learnMissingRoute(attempt, upstream)) {
+        announced.withdraw();
+        continue;
+      }
     }
     if (attempt.isTransient && retries < (upstream.retries ?? 0) && !signal.aborted) {
       await attempt.save();

@@ -35,6 +35,8 @@ export function headersForUpstream(
     headers.authorization = `Bearer ${upstream.apiKey}`;
     if (headers['anthropic-version']) headers['x-api-key'] = upstream.apiKey;
   }
+  // `requestUpstream` adds the upstream's own.
+  for (const name of Object.keys(upstream.extraHeaders?.values ?? {})) delete headers[name];
   // Compression holds events back until a block fills.
   headers['accept-encoding'] = 'identity';
   return headers;

@@ -6,10 +6,18 @@ import { chat } from '../../core/protocols';
 import { type Protocol, pathOf } from '../../core/protocols/protocol';
 import { protectIntegers, restoreIntegers } from '../../core/support/big-integers';
 import { ShapeError } from '../../core/support/decode';
-import { asObject, canonicalJson, type JsonObject, tryParseJson, withoutUndefined } from '../../core/support/json';
+import {
+  asObject,
+  asString,
+  canonicalJson,
+  type JsonObject,
+  tryParseJson,
+  withoutUndefined,
+} from '../../core/support/json';
 import type { Addition } from '../../core/trace/exchange';
 import { type Caller, engineBehind } from '../upstreams/detect';
 import type { Upstream } from '../upstreams/registry';
+import { applyFallbacks, bridgeFallbacks, captureFallbacks, describeFallbacks, type Fallback } from './fallbacks';
 
 /** A request as its caller made it. */
 export interface CallRequest {
@@ -42,6 +50,8 @@ export interface Plan extends CallRequest {
   hidesCapture: boolean;
   added: Addition[];
   notes: string[];
+  /** Other ways to ask, should this one be refused. */
+  fallbacks: Fallback[];
 }
 
 export interface PlanOptions extends Caller {
@@ -56,7 +66,11 @@ export interface PlanOptions extends Caller {
   engine?: Engine;
   /** Overrides what the upstream's settings say. */
   bridged?: boolean;
+  /** The changes of fallbacks to apply, besides those that the model is known to need. */
+  trying?: string[];
 }
+
+export const modelOf = ({ json }: CallRequest) => asString(json?.model) ?? '';
 
 export const servingOf = (upstream: Upstream, { bridge }: Protocol) =>
   bridge ? (upstream[bridge.setting] ?? 'auto') : 'native';
@@ -75,6 +89,7 @@ export const unchanged = (request: CallRequest): Plan => ({
   hidesCapture: false,
   added: [],
   notes: [],
+  fallbacks: [],
 });
 
 /** Bridges, then applies defaults, then asks for tokens. Throws a `ShapeError` for a request that deserves a 400. */
@@ -93,10 +108,22 @@ export async function planCall(options: PlanOptions): Promise<Plan> {
     protocol.takesTokenFields === true && (capture ? capture.mode !== 'off' : settings.capture === 'tokens');
   const needsEngine = bridged || captures || settings.sampling?.repetition_penalty !== undefined;
   const engine = options.engine ?? (needsEngine ? await engineBehind(upstream, options) : undefined);
-  const { body: translated, notes } =
-    bridge && engine
-      ? bridge.request(request.whole ?? request.json, engine.reasoningField)
-      : { body: request.json, notes: [] };
+  const notes: string[] = [];
+  const fallbacks: Fallback[] = [];
+  const needed = new Set([...(upstream.learned.fallbacks?.get(modelOf(request)) ?? []), ...(options.trying ?? [])]);
+  const asAccepted = (written: JsonObject, offer: (body: JsonObject) => Fallback[]) => {
+    const { body, applied, untried } = applyFallbacks(written, offer, needed);
+    if (applied.length) notes.push(describeFallbacks(applied));
+    fallbacks.push(...untried);
+    return body;
+  };
+
+  let translated = request.json;
+  if (bridge && engine) {
+    const written = bridge.request(request.whole ?? request.json, engine.reasoningField);
+    notes.push(...written.notes);
+    translated = asAccepted(engine.respellBridged?.(written.body) ?? written.body, bridgeFallbacks(request.json));
+  }
 
   const { body: defaulted, added } = applyDefaults(translated, protocol.id, {
     sampling: settings.sampling,
@@ -106,7 +133,8 @@ export async function planCall(options: PlanOptions): Promise<Plan> {
   });
   let body = defaulted;
   if (captures && engine) {
-    body = capture ? withCapture(defaulted, engine, capture) : askForTokens(defaulted, engine, upstream);
+    const asking = capture ? withCapture(defaulted, engine, capture) : askForTokens(defaulted, engine);
+    body = asAccepted(asking, captureFallbacks(defaulted));
     for (const field of Object.keys({ ...defaulted, ...body })) {
       if (body[field] !== defaulted[field] && canonicalJson(body[field]) !== canonicalJson(defaulted[field]))
         added.push({ field, value: body[field], layer: 'capture' });
@@ -121,12 +149,12 @@ export async function planCall(options: PlanOptions): Promise<Plan> {
     hidesCapture: captures && !capture,
     added,
     notes,
+    fallbacks,
   };
 }
 
-function askForTokens(request: JsonObject, engine: Engine, { learned }: Upstream): JsonObject {
-  const trainingMetadata =
-    !learned.refusesTrainingFields && engine.mayServeTrainingMetadata === true && Number(request.n ?? 1) === 1;
+function askForTokens(request: JsonObject, engine: Engine): JsonObject {
+  const trainingMetadata = engine.mayServeTrainingMetadata === true && Number(request.n ?? 1) === 1;
   // An explicit false only says what the client wants back, and its reply is trimmed to that.
   const open = Object.fromEntries(
     Object.entries(request).filter(

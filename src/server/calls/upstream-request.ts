@@ -1,5 +1,6 @@
 import { Agent as HttpAgent, request as httpRequest, type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
 import { Agent as HttpsAgent, request as httpsRequest } from 'node:https';
+import { urlAt } from '../../core/engines/upstream';
 import { errorText } from '../../core/support/words';
 import type { Upstream } from '../upstreams/registry';
 import { errorCode } from '../usage-error';
@@ -46,12 +47,14 @@ export function requestUpstream(
   { method, path, headers, body }: UpstreamRequest,
   signal: AbortSignal,
 ) {
-  const url = new URL(upstream.url + path);
+  const url = new URL(urlAt(upstream.url, path));
   const { request, agent } = transports[url.protocol === 'https:' ? 'https:' : 'http:'];
   const label = `Upstream "${upstream.name}" at ${upstream.url}`;
   const length = body.length || method === 'POST' ? { 'content-length': body.length } : {};
+  // Added last of all, so that no record of the request holds them.
+  const sent = { ...headers, ...upstream.extraHeaders?.values, ...length };
   return new Promise<IncomingMessage>((resolve, reject) => {
-    const outgoing = request(url, { method, headers: { ...headers, ...length }, agent, signal }, (response) => {
+    const outgoing = request(url, { method, headers: sent, agent, signal }, (response) => {
       const { statusCode = 0, headers: received } = response;
       if (statusCode < 300 || statusCode >= 400 || !received.location) return resolve(response);
       // Relaying it would have the client follow it instead.

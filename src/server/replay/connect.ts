@@ -40,7 +40,7 @@ export async function connect(
       const request = readRequest(protocol, pathOf(protocol, engine), body);
       const capture = captureSchema.parse({ mode: 'exact', alternatives: ALTERNATIVES });
       const options = { upstream, engine, signal, rendered, request, capture };
-      const { exchange, turns } = await callModelAside(options, record);
+      const { exchange, turns } = await callModelAside(options, record, services.warn);
       if (turns[0] && exchange.outcome === 'complete') return turns[0];
       throw failureOf(options, exchange);
     },

@@ -1,8 +1,9 @@
-import type { IncomingHttpHeaders } from 'node:http';
+import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
 import { engineOf, readModels, recogniseEngine } from '../../core/engines';
 import type { CallRoute, Engine } from '../../core/engines/engine';
 import { relayedKind } from '../../core/engines/smg';
-import type { Detection, Recognised } from '../../core/engines/upstream';
+import { type Detection, type Recognised, urlAt } from '../../core/engines/upstream';
+import { messages } from '../../core/protocols';
 import { restoreIntegers } from '../../core/support/big-integers';
 import { asString, type JsonObject, tryParseJson, withoutUndefined } from '../../core/support/json';
 import { errorText } from '../../core/support/words';
@@ -29,17 +30,23 @@ export async function callUpstream(
 ) {
   const { authorization, 'x-api-key': key } = caller.headers ?? {};
   const given = withoutUndefined({ authorization, 'x-api-key': key, 'content-type': body && 'application/json' });
-  const headers = headersForUpstream(given as IncomingHttpHeaders, upstream, caller.accessToken, true);
+  const headersWith = (more?: IncomingHttpHeaders) =>
+    headersForUpstream({ ...(given as IncomingHttpHeaders), ...more }, upstream, caller.accessToken, !more);
   const request = {
     method: body ? 'POST' : 'GET',
     path,
-    headers,
     body: Buffer.from(body ? restoreIntegers(JSON.stringify(body)) : ''),
   };
-  const response = await requestUpstream(upstream, request, signal);
-  const status = response.statusCode ?? 502;
-  const text = (await readAll(response)).toString('utf8');
-  return { status, headers: response.headers, text, json: status === 200 ? tryParseJson(text) : undefined };
+  const send = async (sent: OutgoingHttpHeaders) => {
+    const response = await requestUpstream(upstream, { ...request, headers: sent }, signal);
+    const status = response.statusCode ?? 502;
+    const text = (await readAll(response)).toString('utf8');
+    return { status, headers: response.headers, text, json: status === 200 ? tryParseJson(text) : undefined };
+  };
+  const answer = await send(headersWith());
+  if (answer.status < 400 || !/anthropic-version|x-api-key/i.test(answer.text)) return answer;
+  // Not sent at first, since gateways that see these list their models in another form.
+  return send(headersWith(Object.fromEntries(messages.headers ?? [])));
 }
 
 export function routeCaller(upstream: Upstream, signal: AbortSignal, caller: Caller = {}): CallRoute {
@@ -106,5 +113,5 @@ export async function engineBehind(upstream: Upstream, caller: Caller): Promise<
 function explainNoModels(status: number, { url, apiKey }: Upstream): string {
   if (status === 401 || status === 403)
     return `${url} ${apiKey ? 'refused the API key' : 'needs an API key'} (HTTP ${status}).`;
-  return `${url}/v1/models ${status === 200 ? 'is not JSON' : `answered with HTTP ${status}`}. Check the URL, or type the model's name.`;
+  return `${urlAt(url, '/v1/models')} ${status === 200 ? 'is not JSON' : `answered with HTTP ${status}`}. Check the URL, or type the model's name.`;
 }

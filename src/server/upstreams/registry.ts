@@ -11,14 +11,21 @@ import type { ProtocolId } from '../../core/trace/exchange';
 import { readJsonFile, type UpstreamConfig } from '../config';
 import { replaceFile } from '../folders';
 import { UsageError } from '../usage-error';
+import { type ExtraHeaders, readExtraHeaders } from './extra-headers';
 
 export interface Upstream extends UpstreamConfig {
   name: string;
   apiKey?: string;
+  extraHeaders?: ExtraHeaders;
   /** `samplingDefaults`, read from its file if it named one. */
   sampling?: JsonObject;
   /** What asking the server has shown. It is forgotten when the upstream is edited. */
-  learned: { engine?: Promise<Recognised>; lacksRoute?: Record<ProtocolId, boolean>; refusesTrainingFields?: boolean };
+  learned: {
+    engine?: Promise<Recognised>;
+    lacksRoute?: Record<ProtocolId, boolean>;
+    /** By model, the changes without which it refuses our requests. */
+    fallbacks?: Map<string, string[]>;
+  };
   addedBy: UpstreamInfo['addedBy'];
 }
 
@@ -66,6 +73,7 @@ export class Upstreams {
         name,
         url: baseUrlOf(config.url),
         apiKey,
+        extraHeaders: readExtraHeaders(name, config.headers, env),
         sampling,
         addedBy: 'launch',
         learned: {},
@@ -105,9 +113,10 @@ export class Upstreams {
     // A key stays with the address it was given for, so editing the URL cannot send it anywhere else.
     const keepsKey = apiKey === undefined && previous?.url === url;
     const key = keepsKey ? {} : { apiKey: apiKey?.trim() || undefined, apiKeyEnv: undefined };
+    const extraHeaders = previous?.url === url ? previous.extraHeaders : undefined;
     const addedBy = previous?.addedBy ?? 'page';
     if (addedBy === 'page') await this.save((saved) => ({ ...saved, [name]: { url, engine, tokenizer } }));
-    this.byName.set(name, { ...previous, name, url, engine, tokenizer, ...key, addedBy, learned: {} });
+    this.byName.set(name, { ...previous, name, url, engine, tokenizer, ...key, extraHeaders, addedBy, learned: {} });
   }
 
   /** Lists a server that this process runs. It is never saved. */

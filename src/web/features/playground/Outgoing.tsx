@@ -1,3 +1,4 @@
+import { urlAt } from '../../../core/engines/upstream';
 import { protocolOf } from '../../../core/protocols';
 import { ellipsis } from '../../../core/support/words';
 import { CopyButton } from '../../ui/clipboard';
@@ -7,7 +8,7 @@ import type { Target } from './target';
 
 /** The body exactly as Send will post it, with the fields that were added for this kind of server. */
 export function Outgoing({ target: { draft, upstream, path, headers, body } }: { target: Target }) {
-  const url = (upstream?.url ?? 'http://localhost:8000') + path;
+  const url = urlAt(upstream?.url ?? 'http://localhost:8000', path);
   // The proxy sends a server's key in both headers, since servers differ in which they read.
   const forKey = upstream && upstream.key !== 'none' ? ['authorization', protocolOf(draft.dialect).keyHeader] : [];
   const keyHeaders = (draft.pasted?.keyHeader ? [draft.pasted.keyHeader] : forKey).filter((name) => name !== undefined);

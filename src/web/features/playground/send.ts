@@ -1,4 +1,5 @@
 import { CAPTURE_HEADER } from '../../../core/engines/capture';
+import { urlAt } from '../../../core/engines/upstream';
 import { protocolOf } from '../../../core/protocols';
 import { ExchangeReader } from '../../../core/protocols/exchange';
 import { readFilledIn } from '../../../core/recordings/filled-in';
@@ -20,8 +21,8 @@ import { type Target, targetFor } from './target';
 const SHORT_REPLY = 200;
 const SAVE_POLL_MS = 100;
 
-function requestFor({ upstream, headers, body }: Target, conversation: string, playground: PlaygroundNote) {
-  const request = JSON.stringify(body);
+function requestFor({ upstream, headers, ownBody }: Target, conversation: string, playground: PlaygroundNote) {
+  const request = JSON.stringify(ownBody);
   if (!upstream) return { headers, body: request };
   const { dialect, capture } = playground.draft;
   const proxyHeaders = new Headers(headers);
@@ -82,7 +83,7 @@ export async function send(target: Target): Promise<void> {
     protocol: draft.dialect,
     request: target.body,
     requestHeaders: target.headers,
-    url: (upstream?.url ?? '') + target.path,
+    url: urlAt(upstream?.url ?? '', target.path),
     startedAt: Date.now() / 1000,
   });
   const preview = livePreview(base, reader, () => stopping.abort());

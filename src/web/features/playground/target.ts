@@ -1,7 +1,7 @@
 import { useQuery } from '@tanstack/react-query';
 import { useMemo } from 'react';
 import { engineOf } from '../../../core/engines';
-import { withCapture } from '../../../core/engines/capture';
+import { TRAINING_FIELDS, withCapture } from '../../../core/engines/capture';
 import type { Engine } from '../../../core/engines/engine';
 import type { Detection, ServedModel, UpstreamInfo } from '../../../core/engines/upstream';
 import { protocolOf } from '../../../core/protocols';
@@ -29,7 +29,10 @@ export interface Target {
   problem?: string;
   path: string;
   headers: Header[];
+  /** As the server gets it. */
   body: JsonObject;
+  /** As the proxy gets it. The proxy adds the capture fields itself, so that it can drop those that are refused. */
+  ownBody: JsonObject;
   tokenizerName?: string;
 }
 
@@ -50,6 +53,8 @@ function targetOf(draft: Draft, { upstream, detection, recorded, pending = false
   const model = asString(body.model) ?? models[0]?.id;
   const named = model === undefined || 'model' in body ? body : { model, ...body };
   const name = upstream?.name ?? draft.upstream ?? RECORDED;
+  const captures = protocol.takesTokenFields && upstream && capture.mode !== 'off';
+  const ownBody = captures && capture.trainingMetadata ? { ...named, ...TRAINING_FIELDS, ...named } : named;
   return {
     draft,
     name,
@@ -63,7 +68,8 @@ function targetOf(draft: Draft, { upstream, detection, recorded, pending = false
     headers: [
       ...new Map([['content-type', 'application/json'], ...(protocol.headers ?? []), ...(draft.pasted?.headers ?? [])]),
     ],
-    body: protocol.takesTokenFields && upstream ? withCapture(named, engine, capture) : named,
+    body: captures ? withCapture(ownBody, engine, capture) : named,
+    ownBody,
     tokenizerName: upstream?.tokenizer ?? models.find(({ id }) => id === model)?.root ?? model,
   };
 }
