@@ -4,6 +4,7 @@ import { finiteOrNull } from '../support/json';
 import { at } from '../support/lists';
 import { countBranches, graphOf, pathTo, trainingBranches, whyUntrained } from '../trace/graph';
 import { isSampledAt, type TraceNode, type ValueColumn } from '../trace/node';
+import { metricsOf } from '../trace/summary';
 import { hasTokens, type Trace, totalReward } from '../trace/trace';
 import { exportedValue, promptIdsOf, whyInexact } from './exactness';
 import type { Exporter } from './exporter';
@@ -46,6 +47,7 @@ function sampleOf(trace: Trace, branch: number): JsonObject {
       const weight = finiteOrNull(node.lossWeights?.[stream]?.[offset]);
       return isTrainedHere || weight === null ? weight : 0;
     });
+  const metrics = metricsOf(trace);
   const streams = [...new Set(path.flatMap(({ node }) => Object.keys(node.lossWeights ?? {})))];
 
   return {
@@ -57,6 +59,7 @@ function sampleOf(trace: Trace, branch: number): JsonObject {
     task: trace.episode.task ?? null,
     step: trace.episode.step ?? null,
     model: trace.model ?? null,
+    metrics: Object.keys(metrics).length ? metrics : undefined,
     advantage: trace.advantage,
     prompt_ids: promptIdsOf(trace),
     token_ids: perToken((node, offset) => node.tokenIds[offset]),

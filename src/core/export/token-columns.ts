@@ -4,6 +4,7 @@ import { tokenBytes } from '../text/clusters';
 import type { Vocabulary } from '../tokenizer/vocabulary';
 import { graphOf, trainingBranches } from '../trace/graph';
 import { isSampledAt, type TraceNode, type ValueColumn } from '../trace/node';
+import { metricsOf } from '../trace/summary';
 import { type Trace, totalReward } from '../trace/trace';
 import { exportedValue, promptIdsOf } from './exactness';
 
@@ -77,6 +78,7 @@ export const TOKEN_COLUMNS: TokenColumn[] = [
   valueColumn('reference_logprob', 'referenceLogprobs'),
   valueColumn('trainer_logprob', 'trainerLogprobs'),
   valueColumn('entropy', 'entropies'),
+  { name: 'metrics', type: 'string', ofNode: ({ trace }) => JSON.stringify(metricsOf(trace)) },
 ];
 
 const knownId = (id: number) => (id < 0 ? null : id);

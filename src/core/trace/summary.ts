@@ -61,7 +61,7 @@ export function summarise(trace: Trace): TraceSummary {
   };
 }
 
-function metricsOf({ rewards, metrics }: Trace): Record<string, number> {
+export function metricsOf({ rewards, metrics }: Trace): Record<string, number> {
   const all = [
     ...Object.entries(rewards).map(([name, reward]) => [name, reward?.score] as const),
     ...Object.entries(metrics),

@@ -1,4 +1,4 @@
-import { appendFile, readFile } from 'node:fs/promises';
+import { readFile } from 'node:fs/promises';
 import {
   CONVERSATION_PREFIX,
   entryOf,
@@ -16,7 +16,7 @@ import { linesOfSource } from '../../core/runs/files/lines';
 import { type ByteRange, readRanges } from '../../core/runs/files/source';
 import type { TraceRecord } from '../../core/runs/run-source';
 import { fromUtf8, toUtf8 } from '../../core/support/bytes';
-import { replaceFile } from '../folders';
+import { changeFile } from '../folders';
 import { readRange } from '../runs/find-files';
 import type { Library } from './library';
 import type { Recorder } from './recorder';
@@ -58,7 +58,6 @@ async function readOn(file: FileHistory, size: number): Promise<void> {
 export class History {
   private files = new Map<string, FileHistory>();
   private reading: Promise<unknown> = Promise.resolve();
-  private deleting: Promise<unknown> = Promise.resolve();
 
   /** A recording is never rewritten, since its lines copy from each other. So deleted ids are listed in `deletedPath`. */
   constructor(
@@ -106,30 +105,28 @@ export class History {
   }
 
   async remove(id: string): Promise<void> {
-    if ((await this.entries()).some((entry) => entry.id === id))
-      await this.changeDeleted(() => appendFile(this.deletedPath, `${id}\n`, { mode: 0o600 }));
+    if ((await this.entries()).some((entry) => entry.id === id)) await this.changeDeleted((ids) => [...ids, id]);
   }
 
   /** Gives false if the call is no longer in any recording. */
   async restore(id: string): Promise<boolean> {
-    await this.changeDeleted(async () => {
-      const ids = await this.deletedIds();
-      if (ids.includes(id)) await replaceFile(this.deletedPath, ids.filter((each) => each !== id).join('\n'));
-    });
+    await this.changeDeleted((ids) => ids.filter((each) => each !== id));
     return (await this.entries()).some((entry) => entry.id === id);
   }
 
-  private changeDeleted(change: () => Promise<void>): Promise<void> {
-    const changing = this.deleting.then(change);
-    this.deleting = changing.catch(() => undefined);
-    return changing;
+  private changeDeleted(change: (ids: string[]) => string[]): Promise<void> {
+    return changeFile(this.deletedPath, async () =>
+      change(await this.deletedIds())
+        .map((id) => `${id}\n`)
+        .join(''),
+    );
   }
 
   private async deletedIds(): Promise<string[]> {
     const text = await readFile(this.deletedPath, 'utf8').catch((error: NodeJS.ErrnoException) =>
       error.code === 'ENOENT' ? '' : Promise.reject(error),
     );
-    return text.split('\n');
+    return text.split('\n').filter(Boolean);
   }
 
   /** One at a time, or two would add the same lines. */
