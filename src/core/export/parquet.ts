@@ -1,5 +1,6 @@
 import { ByteWriter, ParquetWriter, type SchemaElement } from 'hyparquet-writer';
 import { at } from '../support/lists';
+import { withIdsAdvice } from '../trace/missing-ids';
 import { hasTokens } from '../trace/trace';
 import { whyInexact } from './exactness';
 import type { Exporter } from './exporter';
@@ -27,7 +28,7 @@ export const exportParquet: Exporter = async function* (rollouts, { leaveOut }) 
   const table = new TokenTable();
   for await (const { trace, vocabulary } of rollouts) {
     if (!hasTokens(trace)) {
-      leaveOut(trace.id, 'it has no tokens');
+      leaveOut(trace.id, withIdsAdvice('it has no tokens', trace));
       continue;
     }
     const shared = { trace, isExact: !whyInexact(trace), vocabulary };

@@ -8,16 +8,15 @@ import {
   ShapeError,
   wholeNumber,
 } from '../support/decode';
-import { asArray, asNumber, dig, isObject } from '../support/json';
-import type { Message } from '../trace/message';
-import { countFlags } from '../trace/node';
+import { asArray, asNumber, asString, dig, isObject } from '../support/json';
+import { type Message, rawPrompt } from '../trace/message';
+import { countFlags, countSampled, type TraceNode } from '../trace/node';
 import type { Trace } from '../trace/trace';
 import type { Importer } from './importer';
 import { episodeOf, groupOf } from './shared/episode';
 import { Fields, hasArrays, hasKeys, listOf, numbersIn, ofLength, only, readEach, rewardsOf } from './shared/fields';
 import { type FlatSequence, fitMessages, flatTrace, taskOfSequence } from './shared/flat-sequence';
 import { Problems } from './shared/problems';
-import { renderedPrompt } from './shared/trace-builder';
 
 const isSample = (record: unknown) => hasArrays(record, 'tokens') && hasKeys(record, 'response_length');
 
@@ -47,8 +46,13 @@ function readSample(sample: unknown, path: string, id: string, step: number | un
   const call = { finishReason: FINISH_REASONS.get(status ?? '') };
   const group = fields.label('group_index');
   const { reward } = fields.wire;
+  const trace = flatTrace(id, { ...sequence, messages: readMessages(fields, sequence), call }, fields.problems);
   return {
-    ...flatTrace(id, { ...sequence, messages: readMessages(fields, sequence), call }, fields.problems),
+    ...trace,
+    nodes: withVersions(
+      trace.nodes,
+      asArray(fields.wire.weight_versions).flatMap((each) => asString(each) ?? []),
+    ),
     episode: episodeOf({ step, task: taskOfSequence(sequence), group: group && groupOf(step, group) }),
     // Which entry of a map is trained on is a launch flag, so only the usual names count as the reward.
     rewards: rewardsOf(isObject(reward) ? asNumber(reward.reward ?? reward.score) : fields.number('reward')),
@@ -56,6 +60,18 @@ function readSample(sample: unknown, path: string, id: string, step: number | un
     ok: status !== 'aborted' && status !== 'failed',
     stopCondition: status,
   };
+}
+
+/** slime notes one version for each call. Unless each call made one reply, it is not known which tokens have which. */
+function withVersions(nodes: Trace['nodes'], versions: string[]): readonly TraceNode[] {
+  if (!versions.length) return nodes;
+  const replies = nodes.filter((node) => countSampled(node) > 0);
+  const anyOfThem = [...new Set(versions)].join(' or ');
+  return nodes.map((node) => {
+    if (!countSampled(node)) return node;
+    const own = versions.length === replies.length ? versions[replies.indexOf(node)] : undefined;
+    return { ...node, weightVersions: [{ version: own ?? anyOfThem, start: 0, end: countSampled(node) }] };
+  });
 }
 
 /** The mask and logprobs cover only the response, which is the end of `tokens`. */
@@ -90,7 +106,7 @@ function readMessages(fields: Fields, sequence: FlatSequence): Message[] | undef
   const isOneReply = countFlags(sequence.mask) === fields.wire.response_length;
   const reply = isOneReply && response ? [{ role: 'assistant', content: response }] : [];
   const withPrompt = fields.optional('prompt', (value, path) => {
-    const prompt = typeof value === 'string' ? [renderedPrompt(value)] : listOf(readChatMessage)(value, path);
+    const prompt = typeof value === 'string' ? [rawPrompt(value)] : listOf(readChatMessage)(value, path);
     return fitMessages([...prompt, ...reply], sequence, path);
   });
   return withPrompt ?? reply;

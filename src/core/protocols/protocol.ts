@@ -40,6 +40,8 @@ export interface Protocol {
   readRequest(request: JsonObject): Conversation;
   /** On token-in routes, which take prompts in place of messages: each prompt of the request. */
   readPrompts?(request: JsonObject): RawPrompt[];
+  /** On token-in routes: what a request must say for its call to have every id. */
+  idsAdvice?: string;
   /** The fields that bear on sampling, as a call's details show them. */
   readSampling(request: JsonObject): JsonObject;
   createReducer(request: JsonObject, faults: FaultLog): Reducer;

@@ -11,7 +11,7 @@ import type { FaultLog } from './faults';
 import type { Protocol, RawPrompt } from './protocol';
 import { type Answer, type Choice, type Reducer, readError } from './reducer';
 import type { SseEvent } from './sse';
-import { readWeightVersions } from './weight-versions';
+import { withWeightVersions } from './weight-versions';
 
 /** What one frame, or a whole body, adds to one choice. */
 export interface Output {
@@ -31,7 +31,10 @@ export interface Output {
 
 /** What differs between the routes that take a rendered prompt, and so apply no template or parser. */
 interface TokenRoute
-  extends Pick<Protocol, 'id' | 'label' | 'path' | 'lengthFields' | 'recognisesRequest' | 'recognisesResponse'> {
+  extends Pick<
+    Protocol,
+    'id' | 'label' | 'path' | 'lengthFields' | 'idsAdvice' | 'recognisesRequest' | 'recognisesResponse'
+  > {
   /** Its streams end with their last output, and not with `[DONE]`. */
   lastFrame?: string;
   /** Text or ids, or a list of either. */
@@ -109,6 +112,10 @@ class TokenRouteReducer implements Reducer {
     return this.states.size > 0 && this.ordered().every((state) => state.finishReason);
   }
 
+  get promptIds(): Int32Array | undefined {
+    return this.states.get(0)?.promptIds ?? this.prompts[0]?.ids;
+  }
+
   get usage(): Usage | undefined {
     const own = this.ordered().flatMap((state) => state.usage ?? []);
     return (
@@ -162,10 +169,9 @@ class TokenRouteReducer implements Reducer {
       const sent = this.prompts[this.prompts.length > 1 ? Math.floor(index / this.choicesPerPrompt) : 0];
       const ids = state.promptIds ?? sent?.ids;
       const data = readTokenData({ request, streamed: true, tokens, arrays });
-      const weightVersions = readWeightVersions(state.versionsIn, tokens.length);
       return {
         ...data,
-        completion: data.completion && { ...data.completion, weightVersions },
+        completion: withWeightVersions(data.completion, state.versionsIn),
         index,
         messages: sent || ids ? [rawPrompt(sent?.text ?? '')] : [],
         prompt: ids && { ids, spans: [[0, ids.length]] },

@@ -2,11 +2,13 @@ import { ShapeError } from '../support/decode';
 import { asString, type JsonObject } from '../support/json';
 import { commitFailure, commitTurn } from '../trace/commit';
 import { type Exchange, type ProtocolId, promptRequest } from '../trace/exchange';
+import { UNKNOWN_ID } from '../trace/node';
 import { splitRawPrompt } from '../trace/raw-prompt';
 import type { ModelCall, Problem, Trace, TraceError } from '../trace/trace';
 import { type Turn, TurnRefused, validateTurn } from '../trace/turn';
 import { protocolOf } from '.';
 import type { ExchangeReader } from './exchange';
+import { adviseOnCall } from './ids-advice';
 import type { Conversation } from './protocol';
 
 export const readConversation = (protocol: ProtocolId, request: JsonObject) =>
@@ -61,6 +63,9 @@ export function turnsOf(
       )
       .map(({ index: _index, message, finishReason, ownFinishReason, usage, ...tokens }): Turn => {
         const call = callOf(exchange);
+        const { prompt, completion } = tokens;
+        if (!prompt || !completion || completion.missing || completion.ids.includes(UNKNOWN_ID))
+          call.idsAdvice = adviseOnCall(protocolOf(exchange.protocol), exchange, completion?.missing !== undefined);
         return {
           ...conversation,
           ...tokens,

@@ -1,6 +1,7 @@
 import type { Score } from '../engines/token-routes/routes';
 import { at, groupBy } from '../support/lists';
 import { branchThrough, endOf, graphOf, pathTo } from '../trace/graph';
+import { withIdsAdvice } from '../trace/missing-ids';
 import { replyStart } from '../trace/reply';
 import { Sequence } from '../trace/sequence';
 import type { Trace } from '../trace/trace';
@@ -60,7 +61,7 @@ async function scorePath(replay: Replay, ranges: NodeRange[]): Promise<TaskResul
     throw new Error(
       lacksExactIds(at(trace.nodes, last.node))
         ? "The server left tokens or ids out before these, so none can be scored. Fetch the reply's exact tokens first."
-        : 'No exact ids were recorded here, so there is nothing to score. Re-send the call instead, which sends its messages.',
+        : `${withIdsAdvice('No exact ids were recorded here, so there is nothing to score. Re-send the call instead, which sends its messages', trace, last.node)}.`,
     );
   const reason = server.engine.tokenRoutes?.score
     ? await whyNoIds(replay)

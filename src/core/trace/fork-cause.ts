@@ -1,12 +1,13 @@
 import { commonPrefixLength, fromUtf8, sameItems } from '../support/bytes';
 import { at, sum } from '../support/lists';
 import type { Vocabulary } from '../tokenizer/vocabulary';
+import { decodeMessage } from './decoded';
 import type { ForkSite } from './forks';
 import { branchThrough, endOf, graphOf } from './graph';
-import { type Message, messageText, sameMessage, sameTools } from './message';
+import { isRawPrompt, type Message, messageText, sameMessage, sameTools } from './message';
 import { countSampled, type TraceNode } from './node';
 import { Sequence } from './sequence';
-import type { Trace } from './trace';
+import { callOf, type Trace } from './trace';
 
 export type ForkCause =
   | 'reasoning_dropped'
@@ -19,6 +20,7 @@ export type ForkCause =
   | 'subagent'
   | 'tools_changed'
   | 'retry'
+  | 'batched'
   | 'unknown';
 
 interface Diagnosis {
@@ -42,6 +44,7 @@ export function diagnoseFork(trace: Trace, site: ForkSite, vocabulary?: Vocabula
   if (hasBrokenParent(trace, site.node)) return UNEXPLAINED;
   if (added.sampled) return site.isRetry ? certainly('retry') : diagnoseSecondReply(trace, site);
   if (site.isRetry) return likely('retry');
+  if (isRawPrompt(added.message)) return diagnoseRawPrompt(trace, site, vocabulary);
   if (sameMessage(added.message, earlier.message)) {
     if (added.parent === null && added.message.role !== 'assistant') return diagnoseEqualRoots(trace, added, earlier);
     return diagnoseRenderedAgain(trace, site, vocabulary);
@@ -55,6 +58,18 @@ export function diagnoseFork(trace: Trace, site: ForkSite, vocabulary?: Vocabula
 function diagnoseSecondReply(trace: Trace, { node, offset }: ForkSite): Diagnosis {
   const promptLength = endOf(trace, node) - countSampled(at(trace.nodes, node));
   return offset === null || offset >= promptLength ? certainly('retry') : UNEXPLAINED;
+}
+
+/** A token-in call has no messages to compare, so only a change inside an earlier reply can be explained. */
+function diagnoseRawPrompt(trace: Trace, site: ForkSite, vocabulary?: Vocabulary): Diagnosis {
+  const exchange = callOf(trace, site.lastNode)?.exchange;
+  if (exchange && trace.calls.some(({ node = Infinity, exchange: other }) => node < site.node && other === exchange))
+    return certainly('batched');
+  const original = at(trace.nodes, site.sibling);
+  if (site.offset === null) return original.sampled ? likely('history_edited') : UNEXPLAINED;
+  const text = decodeMessage(original, vocabulary)?.text;
+  const spelled = text ? { ...original, message: { ...original.message, content: text } } : original;
+  return diagnoseRenderedAgain(trace, site, vocabulary, spelled);
 }
 
 function diagnoseEqualRoots(trace: Trace, added: TraceNode, earlier: TraceNode): Diagnosis {
@@ -109,8 +124,12 @@ function diagnoseOtherHistory(trace: Trace, { node, lastNode, sibling }: ForkSit
 }
 
 /** The same message under other ids: something between the message and its tokens changed. */
-function diagnoseRenderedAgain(trace: Trace, site: ForkSite, vocabulary?: Vocabulary): Diagnosis {
-  const original = at(trace.nodes, site.sibling);
+function diagnoseRenderedAgain(
+  trace: Trace,
+  site: ForkSite,
+  vocabulary?: Vocabulary,
+  original = at(trace.nodes, site.sibling),
+): Diagnosis {
   if (site.offset === null || original.message.role !== 'assistant') return UNEXPLAINED;
   const start = Math.max(site.offset, at(graphOf(trace).starts, site.sibling));
   const before = new Sequence(trace, site.sibling).tokenIds(start);

@@ -3,6 +3,7 @@ import { count, integer } from '../support/words';
 import { describeDifference } from './align';
 import { type ForkCause, hasBrokenParent } from './fork-cause';
 import { type Fork, tokensProcessedAgain } from './forks';
+import { isRawPrompt } from './message';
 import type { Trace } from './trace';
 
 const WORDS: Record<ForkCause, { label: string; explanation: string }> = {
@@ -48,6 +49,7 @@ const WORDS: Record<ForkCause, { label: string; explanation: string }> = {
     explanation: 'The tool list changed. It is rendered at the start of the prompt, so nothing could be reused.',
   },
   retry: { label: 'retry', explanation: 'The same prompt was sampled again.' },
+  batched: { label: 'batched', explanation: 'One call sent several prompts, and this is another of them.' },
   unknown: {
     label: 'cause unknown',
     explanation:
@@ -79,8 +81,11 @@ export const describeForkToken = ({ offset, difference }: Fork) =>
 export function explainFork(trace: Trace, fork: Fork): string {
   if (fork.hypothetical) return HYPOTHETICAL[fork.hypothetical].explanation;
   if (hasBrokenParent(trace, fork.node)) return "This node's parent is invalid in the file, so it is drawn as a root.";
-  if (!hidesBehindGaps(trace, fork)) return WORDS[fork.cause].explanation;
-  return 'The server left tokens out of the earlier reply, so that record cannot match this prompt.';
+  if (hidesBehindGaps(trace, fork))
+    return 'The server left tokens out of the earlier reply, so that record cannot match this prompt.';
+  if (fork.cause === 'unknown' && isRawPrompt(at(trace.nodes, fork.node).message))
+    return 'The client rendered this prompt itself, and it does not repeat what came before.';
+  return WORDS[fork.cause].explanation;
 }
 
 export function describeForkCost(fork: Fork): string {

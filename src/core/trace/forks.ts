@@ -4,7 +4,7 @@ import type { Vocabulary } from '../tokenizer/vocabulary';
 import { type Alignment, alignReplies, type Difference } from './align';
 import { diagnoseFork, type ForkCause } from './fork-cause';
 import { branchThrough, childrenOf, endOf, graphOf } from './graph';
-import { sameMessage, sameTools } from './message';
+import { isRawPrompt, sameMessage, sameTools } from './message';
 import { type TraceNode, UNKNOWN_ID } from './node';
 import { replyOf, replyStart } from './reply';
 import { Sequence } from './sequence';
@@ -184,12 +184,16 @@ function matchLength(ids: Int32Array, sequence: Sequence, start: number): number
 function closestSibling(trace: Trace, node: number, closestPath: Sequence): number {
   const { parent, message } = at(trace.nodes, node);
   const earlier = childrenOf(trace, parent).filter((sibling) => sibling < node);
-  const equal = earlier.filter((sibling) => sameMessage(at(trace.nodes, sibling).message, message));
+  // Prompts that were given as ids have no text, and so all look equal.
+  const equal = earlier.filter(
+    (sibling) => !isRawPrompt(message) && sameMessage(at(trace.nodes, sibling).message, message),
+  );
   const candidates = equal.length ? equal : earlier;
   return candidates.find((sibling) => closestPath.spanOf(sibling)) ?? at(candidates, candidates.length - 1);
 }
 
-function countCopiedTokens(trace: Trace, { node, lastNode, sibling }: ForkSite): number {
+function countCopiedTokens(trace: Trace, { node, lastNode, sibling, offset, sharedTokens }: ForkSite): number {
+  if (isRawPrompt(at(trace.nodes, node).message)) return Math.max(0, (offset ?? 0) - (sharedTokens ?? 0));
   const earlier = new Sequence(trace, at(graphOf(trace).leaves, branchThrough(trace, sibling))).spans
     .filter((span) => span.nodeId >= sibling && span.nodeId < node)
     .map((span) => span.node);

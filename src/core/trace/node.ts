@@ -116,6 +116,12 @@ export function spreadOverSampled(values: ArrayLike<number>, mask: Uint8Array): 
   return column;
 }
 
+export function weightVersionAt(node: TraceNode, offset: number): string | undefined {
+  if (!node.weightVersions || !isSampledAt(node, offset)) return undefined;
+  const rank = sampledRanks(node)[offset] ?? -1;
+  return node.weightVersions.find(({ start, end }) => start <= rank && rank < end)?.version;
+}
+
 /** For each token, how many sampled tokens come before it in the node. */
 export const sampledRanks = memoised((node: TraceNode): Int32Array => {
   const ranks = new Int32Array(node.tokenIds.length);

@@ -46,7 +46,6 @@ export function splitRawPrompt(trace: Trace, turn: Turn): Turn {
   if (!whole || messages.length > 1 || !isRawPrompt(whole)) return turn;
   const text = messageText(whole);
   const reused = longestPath(trace, prompt ? byIds(prompt.ids) : byText(text));
-  if (!reused.length) return { ...turn, reused };
 
   const nodes = reused.map((node) => at(trace.nodes, node));
   const earlier = nodes.map(({ message }) => message);
@@ -58,7 +57,7 @@ export function splitRawPrompt(trace: Trace, turn: Turn): Turn {
     return [end - tokenIds.length, end];
   });
   // A resumed reply, or one that is sampled again, follows the last node directly.
-  const addsMore = prompt ? end < prompt.ids.length : rest !== '';
+  const addsMore = !nodes.length || (prompt ? end < prompt.ids.length : rest !== '');
   return {
     ...turn,
     reused,

@@ -37,6 +37,8 @@ export interface ModelCall {
   start?: number;
   end?: number;
   error?: TraceError;
+  /** How such a call could get all of its ids, where this one did not. Read it through `adviseOnIds`. */
+  idsAdvice?: string;
   /** The call as it went over the wire, where that was seen. The choices of one call share it. */
   exchange?: Exchange;
 }

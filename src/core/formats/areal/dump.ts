@@ -1,10 +1,11 @@
 import * as z from 'zod/mini';
 import { decode } from '../../support/decode';
+import { rawPrompt } from '../../trace/message';
 import type { Importer } from '../importer';
 import { episodeOf, groupOf, taskOfPrompt } from '../shared/episode';
 import { Fields, hasKeys, numbersIn, only, rewardsOf } from '../shared/fields';
 import { Problems } from '../shared/problems';
-import { decodedTextTrace, renderedPrompt } from '../shared/trace-builder';
+import { decodedTextTrace } from '../shared/trace-builder';
 
 const textSchema = z.object({ prompt: z.string(), completion: z.string() });
 
@@ -21,7 +22,7 @@ export const arealDump: Importer = {
       // `task_id` counts submissions: it tells a group, but only the prompt tells the same task in another run.
       episode: episodeOf({
         step,
-        task: taskOfPrompt([renderedPrompt(prompt)]),
+        task: taskOfPrompt([rawPrompt(prompt)]),
         group: groupOf('task', fields.label('task_id')),
       }),
       rewards: rewardsOf(fields.number('reward')),

@@ -1,12 +1,12 @@
 import { decodeFlags, decodeNumbers, ShapeError } from '../../support/decode';
 import { count } from '../../support/words';
-import type { Message } from '../../trace/message';
+import { type Message, rawPrompt } from '../../trace/message';
 import { countFlags, spreadOverSampled, type TraceNode, VALUE_COLUMNS } from '../../trace/node';
 import { emptyTrace, type ModelCall, type Trace } from '../../trace/trace';
 import { taskOfIds } from './episode';
 import { type Fields, ofLength, type Read } from './fields';
 import type { Problems } from './problems';
-import { renderedPrompt, textNode } from './trace-builder';
+import { textNode } from './trace-builder';
 
 /** A rollout as a trainer holds it: one row of ids, with arrays of the same length. */
 export interface FlatSequence {
@@ -133,7 +133,7 @@ export function flatTrace(id: string, sequence: FlatSequence, problems: Problems
     const turn = turns[calls.length];
     const message = run.sampled
       ? (turn?.reply ?? { role: 'assistant', content: '' })
-      : (turn?.context.pop() ?? renderedPrompt(''));
+      : (turn?.context.pop() ?? rawPrompt(''));
     appendContext();
     append(runNode(sequence, run, message));
     if (run.sampled) calls.push({ ...sequence.call, finishReason: undefined, node: nodes.length - 1 });

@@ -4,7 +4,7 @@ import { FaultLog } from '../../protocols/faults';
 import { at } from '../../support/lists';
 import { commitTurn, replyNode } from '../../trace/commit';
 import { pathTo } from '../../trace/graph';
-import { type Message, sameMessage, sameTools, type Tool } from '../../trace/message';
+import { type Message, rawPrompt, sameMessage, sameTools, type Tool } from '../../trace/message';
 import type { TraceNode } from '../../trace/node';
 import { emptyTrace, type ModelCall, type Trace } from '../../trace/trace';
 import type { CompletionTokens, Turn } from '../../trace/turn';
@@ -136,8 +136,6 @@ export class TraceBuilder {
 /** A rollout that a trainer saved as decoded text. The prompt is already rendered, so it is no `user` message. */
 export function decodedTextTrace(id: string, prompt: string, completion: string): Trace {
   const builder = new TraceBuilder();
-  builder.addTranscript([renderedPrompt(prompt), { role: 'assistant', content: completion }]);
+  builder.addTranscript([rawPrompt(prompt), { role: 'assistant', content: completion }]);
   return builder.build(id);
 }
-
-export const renderedPrompt = (content: string): Message => ({ role: 'prompt', content });

@@ -57,6 +57,9 @@ export const completions = tokenRouteProtocol({
   label: 'Completions',
   path: '/v1/completions',
   lengthFields: ['max_completion_tokens'],
+  idsAdvice:
+    'Send "return_token_ids": true to vLLM or SGLang. ' +
+    'To llama.cpp, send the prompt as ids, on /completion, with "return_tokens": true and no stream.',
   recognisesRequest: (request) => request.prompt !== undefined && !request.messages,
   recognisesResponse: (json) =>
     typeof dig(json, 'choices', 0, 'text') === 'string' &&

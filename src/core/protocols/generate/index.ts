@@ -67,6 +67,7 @@ export const generate = tokenRouteProtocol({
   label: 'SGLang /generate',
   path: '/generate',
   lengthFields: ['max_new_tokens'],
+  idsAdvice: 'Send the prompt as "input_ids", with "return_logprob": true.',
   recognisesRequest: (request) =>
     request.sampling_params !== undefined && (request.input_ids ?? request.text) !== undefined,
   recognisesResponse: (json) => Boolean(dig(json, 'meta_info') ?? dig(json, 0, 'meta_info')),

@@ -50,6 +50,7 @@ export const llamaCompletion = tokenRouteProtocol({
   path: '/completion',
   lastFrame: '"stop": true',
   lengthFields: ['n_predict'],
+  idsAdvice: 'Send the prompt as ids, with "return_tokens": true and no stream.',
   recognisesRequest: (request) => request.prompt !== undefined && request.n_predict !== undefined,
   recognisesResponse: (json) => [json].flat().some(isResult),
   promptOf: (request) => request.prompt,

@@ -11,11 +11,11 @@ import {
   logRatioAt,
   mismatchKl,
   NO_LOGPROB,
-  sampledRanks,
   type TraceNode,
   UNKNOWN_ID,
   type ValueColumn,
   valueAt,
+  weightVersionAt,
 } from '../../../core/trace/node';
 import type { Sequence } from '../../../core/trace/sequence';
 import { type Fact, Facts, Section } from '../../ui/layout';
@@ -50,7 +50,6 @@ export function TokenDetails({ trace, selection, vocabulary, findings = [] }: Tr
     !sampled && node.provenance?.[what] === 'derived' ? ', derived' : '';
   const fill = LOGPROB.bins[LOGPROB.binAt(span, offset)]?.fill;
   const content = node.isContent?.[offset];
-  const rank = sampledRanks(node)[offset] ?? 0;
   const afterGap =
     node.missing?.gaps.some((gap) => gap.offset <= offset) ||
     sequence.spans.some((other) => other.end <= span.start && other.node.missing);
@@ -118,7 +117,7 @@ export function TokenDetails({ trace, selection, vocabulary, findings = [] }: Tr
               !node.mask ? 'unknown' : sampled ? describeTraining(trace, nodeId, branch) : 'masked: not sampled',
             ],
             ['Kind', content === undefined ? 'unknown' : `${content ? 'content' : 'template'}${derived('spans')}`],
-            ['Weights', sampled && node.weightVersions?.find(({ start, end }) => start <= rank && rank < end)?.version],
+            ['Weights', weightVersionAt(node, offset)],
           ]}
         />
       </Section>

@@ -3,6 +3,7 @@ import { Pilcrow } from 'lucide-react';
 import { useEffect, useMemo } from 'react';
 import { at } from '../../../core/support/lists';
 import { addressKey } from '../../../core/text/find';
+import { adviseOnIds } from '../../../core/trace/missing-ids';
 import { togglePreference, usePreferences } from '../../data/preferences';
 import { setParams, useParam } from '../../data/url';
 import { Button, Select } from '../../ui/controls';
@@ -59,8 +60,7 @@ export function TokensView(props: TraceViewProps) {
         title="No tokens were recorded"
         actions={<Button onClick={() => runCommand('view:messages')}>Show messages</Button>}
       >
-        Hosted APIs and the Messages protocol return no token ids. To get them, use Chat Completions on a server that
-        does: vLLM or SGLang with <code>return_token_ids</code>, or llama.cpp with <code>logprobs</code>.
+        {adviseOnIds(trace) ?? 'This branch has no reply.'}
       </EmptyState>
     );
   }

@@ -5,6 +5,7 @@ import {
   type TraceNode,
   type ValueColumn,
   valueAt,
+  weightVersionAt,
 } from '../../../core/trace/node';
 import type { Span } from '../../../core/trace/sequence';
 import type { Trace } from '../../../core/trace/trace';
@@ -188,9 +189,32 @@ function lossWeight(stream: string): Scale {
   };
 }
 
+const VERSION_FILLS = ['positive-1', 'negative-1', 'surprise-2', 'positive-3', 'negative-3', 'surprise-4'];
+
+/** Its bins are this trace's own, since versions are names. The newest comes first, and the oldest share the last bin. */
+function weightVersion(versions: string[]): Scale {
+  const newestFirst = versions.toSorted((a, b) => b.localeCompare(a, 'en', { numeric: true }));
+  const last = VERSION_FILLS.length - 1;
+  const binOf = new Map(newestFirst.map((version, age) => [version, Math.min(age, last)]));
+  return {
+    id: 'version',
+    label: 'Weight version',
+    bins: newestFirst.slice(0, last + 1).map((version, age) => ({
+      label: age === last && versions.length > last + 1 ? `${version} and older` : version,
+      fill: VERSION_FILLS[age],
+      strength: (age + 1) / VERSION_FILLS.length,
+    })),
+    binAt: ({ node }, offset) => {
+      if (!isSampledAt(node, offset)) return NOT_APPLICABLE;
+      return binOf.get(weightVersionAt(node, offset) ?? '') ?? MISSING;
+    },
+  };
+}
+
 /** The metrics that this trace has data for. There is always at least the loss mask. */
 export function scalesFor(trace: Trace, branch: number): Scale[] {
   const having = (test: (node: TraceNode) => unknown, scale: Scale) => (trace.nodes.some(test) ? [scale] : []);
+  const versions = new Set(trace.nodes.flatMap((node) => node.weightVersions?.map(({ version }) => version) ?? []));
   const streams = new Set(trace.nodes.flatMap((node) => Object.keys(node.lossWeights ?? {})));
   return [
     ...having((node) => node.values.logprobs, LOGPROB),
@@ -203,6 +227,7 @@ export function scalesFor(trace: Trace, branch: number): Scale[] {
     ...having((node) => node.values.scoredLogprobs && node.values.logprobs, SCORE),
     ...having((node) => node.values.scoredLogprobs, SCORED),
     ...having((node) => node.samplingMask, SURVIVORS),
+    ...(versions.size ? [weightVersion([...versions])] : []),
     ...[...streams].map(lossWeight),
   ];
 }

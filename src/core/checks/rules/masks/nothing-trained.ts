@@ -1,5 +1,6 @@
 import { count } from '../../../support/words';
 import { whyUntrained } from '../../../trace/graph';
+import { withIdsAdvice } from '../../../trace/missing-ids';
 import { countSampled } from '../../../trace/node';
 import type { ModelCall } from '../../../trace/trace';
 import { defineRule } from '../../rule';
@@ -27,7 +28,7 @@ export const nothingTrained = defineRule({
     if (trace.nodes.some((node) => countSampled(node) > 0)) return;
     const found = replies.some(({ node }) => node.tokenIds.length)
       ? 'the mask is off for every token.'
-      : `no token ids.${describeRequest(first.call)}`;
+      : `${withIdsAdvice('no token ids', trace)}.${describeRequest(first.call)}`;
     const message = `This training rollout has ${count(replies.length, 'reply', 'replies')}, but ${found}`;
     yield { node: first.id, message, tokens: 0 };
   },

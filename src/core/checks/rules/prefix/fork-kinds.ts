@@ -3,7 +3,7 @@ import { at, memoised } from '../../../support/lists';
 import { hasBrokenParent } from '../../../trace/fork-cause';
 import type { Fork } from '../../../trace/forks';
 import { childrenOf, endOf, graphOf, pathTo } from '../../../trace/graph';
-import { messageText, sameMessage } from '../../../trace/message';
+import { isRawPrompt, messageText, sameMessage } from '../../../trace/message';
 import { countSampled } from '../../../trace/node';
 import { Sequence } from '../../../trace/sequence';
 import { callOf, type Trace } from '../../../trace/trace';
@@ -103,7 +103,10 @@ function classifyToolCall(input: RuleInput, fork: Fork): Classified {
 function classifyResentReply(input: RuleInput, fork: Fork): Classified {
   const { trace } = input;
   const copy = at(trace.nodes, fork.node);
-  const isResent = at(trace.nodes, fork.sibling).sampled && !copy.sampled && copy.message.role === 'assistant';
+  const isResent =
+    at(trace.nodes, fork.sibling).sampled &&
+    !copy.sampled &&
+    (copy.message.role === 'assistant' || isRawPrompt(copy.message));
   if (!isResent || !comparesIds(trace, fork)) return { fork, kind: 'other' };
   if (fork.cause === 'bpe_drift') return { fork, kind: 'drift' };
   const moved = movedReasoning(input, fork);
@@ -138,6 +141,7 @@ export function continuedReply({ trace, replies }: RuleInput, fork: Fork): numbe
 
 /** A fork that another finding explains, or that only separates the choices of one call. */
 function isAccountedFor({ trace }: RuleInput, { node, sibling, cause }: Fork): boolean {
+  if (cause === 'batched') return true;
   if (hasBrokenParent(trace, node) || (cause === 'unknown' && at(trace.nodes, sibling).missing)) return true;
   const exchange = cause === 'retry' && callOf(trace, node)?.exchange;
   return Boolean(exchange) && exchange === callOf(trace, sibling)?.exchange;
