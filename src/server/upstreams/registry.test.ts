@@ -1,3 +1,4 @@
+import { readdirSync, utimesSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { tempFolder } from '../../testing/processes';
 import { Upstreams } from './registry';
@@ -18,4 +19,32 @@ test('a removed upstream comes back with its key and settings, but never over an
   await upstreams.put('typed', { url: `${url}/other` });
   await expect(upstreams.restore('typed')).rejects.toThrow('Another upstream is now named "typed".');
   await expect(upstreams.restore('flag')).rejects.toThrow('was removed');
+});
+
+const namesSavedIn = async (folder) =>
+  (await Upstreams.open({}, folder, {}))
+    .list()
+    .map(({ name }) => name)
+    .sort();
+
+test("two instances on one data folder keep each other's upstreams", async () => {
+  const folder = tempFolder({ 'upstreams.json': JSON.stringify({ version: 1, upstreams: { old: { url } } }) });
+  const [first, second] = [await Upstreams.open({}, folder, {}), await Upstreams.open({}, folder, {})];
+  await first.remove('old');
+  await Promise.all([1, 2, 3].flatMap((n) => [first.put(`a${n}`, { url }), second.put(`b${n}`, { url })]));
+  await second.remove('b3');
+  expect(await namesSavedIn(folder)).toEqual(['a1', 'a2', 'a3', 'b1', 'b2']);
+
+  await expect(second.put('a1', { url: `${url}/other` })).rejects.toThrow(`has saved "a1" as ${url}`);
+  await first.put('old', { url: `${url}/new` });
+  await second.remove('old');
+  expect(await namesSavedIn(folder)).toContain('old');
+  expect(readdirSync(folder)).toEqual(['upstreams.json']);
+});
+
+test('a lock left by an instance that died does not stop saving', async () => {
+  const folder = tempFolder({ 'upstreams.json.lock': '' });
+  utimesSync(`${folder}/upstreams.json.lock`, 1, 1);
+  await (await Upstreams.open({}, folder, {})).put('gpu', { url });
+  expect(await namesSavedIn(folder)).toEqual(['gpu']);
 });

@@ -9,7 +9,7 @@ import { decode } from '../../core/support/decode';
 import type { JsonObject } from '../../core/support/json';
 import type { ProtocolId } from '../../core/trace/exchange';
 import { readJsonFile, type UpstreamConfig } from '../config';
-import { replaceFile } from '../folders';
+import { changeFile } from '../folders';
 import { UsageError } from '../usage-error';
 import { type ExtraHeaders, readExtraHeaders } from './extra-headers';
 
@@ -51,6 +51,7 @@ export class Upstreams {
   private readonly byName = new Map<string, Upstream>();
   /** Kept until exit, with their keys and settings, so that removing can be undone. */
   private readonly removed = new Map<string, Upstream>();
+  /** The entries of the file that this instance read at launch or wrote. */
   private saved: Record<string, UpstreamEdit> = {};
   private lastSave: Promise<unknown> = Promise.resolve();
 
@@ -79,9 +80,7 @@ export class Upstreams {
         learned: {},
       });
     }
-    if (existsSync(upstreams.savedPath)) {
-      upstreams.saved = (await readJsonFile(upstreams.savedPath, (json) => decode(savedSchema, json))).upstreams;
-    }
+    upstreams.saved = (await upstreams.readSaved()) ?? {};
     for (const [name, saved] of Object.entries(upstreams.saved)) {
       if (!upstreams.byName.has(name)) upstreams.byName.set(name, { ...saved, name, addedBy: 'page', learned: {} });
     }
@@ -115,7 +114,7 @@ export class Upstreams {
     const key = keepsKey ? {} : { apiKey: apiKey?.trim() || undefined, apiKeyEnv: undefined };
     const extraHeaders = previous?.url === url ? previous.extraHeaders : undefined;
     const addedBy = previous?.addedBy ?? 'page';
-    if (addedBy === 'page') await this.save((saved) => ({ ...saved, [name]: { url, engine, tokenizer } }));
+    if (addedBy === 'page') await this.save(name, { url, engine, tokenizer });
     this.byName.set(name, { ...previous, name, url, engine, tokenizer, ...key, extraHeaders, addedBy, learned: {} });
   }
 
@@ -127,7 +126,7 @@ export class Upstreams {
   async remove(name: string): Promise<void> {
     const upstream = this.byName.get(name);
     if (!upstream) return;
-    if (upstream.addedBy === 'page') await this.save(({ [name]: _removed, ...rest }) => rest);
+    if (upstream.addedBy === 'page') await this.save(name, undefined);
     this.byName.delete(name);
     this.removed.set(name, upstream);
   }
@@ -137,18 +136,34 @@ export class Upstreams {
     if (!upstream) throw new HTTPException(404, { message: `No upstream named "${name}" was removed since launch.` });
     if (this.byName.has(name)) throw new HTTPException(409, { message: `Another upstream is now named "${name}".` });
     const { url, engine, tokenizer, addedBy } = upstream;
-    if (addedBy === 'page') await this.save((saved) => ({ ...saved, [name]: { url, engine, tokenizer } }));
+    if (addedBy === 'page') await this.save(name, { url, engine, tokenizer });
     this.byName.set(name, upstream);
     this.removed.delete(name);
   }
 
-  private save(change: (saved: Record<string, UpstreamEdit>) => Record<string, UpstreamEdit>): Promise<void> {
+  /** Changes one entry of the file as it now is, since another instance may have changed others, or taken this name. */
+  private save(name: string, entry: UpstreamEdit | undefined): Promise<void> {
     const saving = this.lastSave.then(async () => {
-      const upstreams = change(this.saved);
-      await replaceFile(this.savedPath, `${JSON.stringify({ version: 1, upstreams }, null, 2)}\n`);
-      this.saved = upstreams;
+      await changeFile(this.savedPath, async () => {
+        const upstreams = (await this.readSaved()) ?? this.saved;
+        const url = Object.hasOwn(upstreams, name) ? upstreams[name]?.url : undefined;
+        const isAnothers = url !== undefined && url !== this.saved[name]?.url && url !== entry?.url;
+        if (isAnothers && entry)
+          throw new HTTPException(409, {
+            message: `Another Tokenloupe on this data folder has saved "${name}" as ${url}. Choose another name.`,
+          });
+        const changed = isAnothers ? upstreams : { ...upstreams, [name]: entry };
+        return `${JSON.stringify({ version: 1, upstreams: changed }, null, 2)}\n`;
+      });
+      const { [name]: _earlier, ...others } = this.saved;
+      this.saved = entry ? { ...others, [name]: entry } : others;
     });
     this.lastSave = saving.catch(() => undefined);
     return saving;
+  }
+
+  private async readSaved(): Promise<Record<string, UpstreamEdit> | undefined> {
+    if (!existsSync(this.savedPath)) return undefined;
+    return (await readJsonFile(this.savedPath, (json) => decode(savedSchema, json))).upstreams;
   }
 }
