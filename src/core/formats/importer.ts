@@ -12,6 +12,8 @@ export interface ImportedRecord {
   belongsTo?: { trace: string } | 'file';
   /** The records of a file that name one session are one rollout: the first is read with the others as `related`. */
   session?: string;
+  /** A record with no session joins in the same way the earlier one that `gives` an id that it `names`. */
+  responseIds?: { names: string[]; gives: string[] };
   /** Where two records hold a trace of one id and both have a rank, the higher replaces the lower. */
   rank?: number;
 }

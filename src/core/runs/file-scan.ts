@@ -52,6 +52,7 @@ export class FileScan {
   private readonly spread = new Map<string, { line: number; ranges: ByteRange[] }>();
   /** By name, the row of each session. */
   private readonly sessions: Map<string, number>;
+  private readonly responses: Map<string, number>;
   /** Rows that this scan has added records to. They too are read at the end. */
   private readonly joined = new Set<number>();
   private related: Uint8Array[] = [];
@@ -66,7 +67,9 @@ export class FileScan {
   ) {
     this.state = at(store.files, file);
     this.rank = describePath(unpackedName(this.state.name)).rank;
-    this.sessions = new Map(this.state.sessions?.filter(([, row]) => !options.matcher.unconfirmed.has(row)));
+    const isConfirmed = ([, row]: [string, number]) => !options.matcher.unconfirmed.has(row);
+    this.sessions = new Map(this.state.sessions?.filter(isConfirmed));
+    this.responses = new Map(this.state.responses?.filter(isConfirmed));
   }
 
   async run(): Promise<void> {
@@ -99,6 +102,7 @@ export class FileScan {
       await options.onProgress(1);
     }
     state.sessions = this.sessions.size ? [...this.sessions] : undefined;
+    state.responses = this.responses.size ? [...this.responses] : undefined;
     if (crc32 && !this.spread.size) state.ends = await endsOf(reader, state.scannedTo);
   }
 
@@ -124,10 +128,19 @@ export class FileScan {
     this.linesWithoutRecord = 0;
   }
 
-  /** Adds a record to the rollout of its session, if that has begun and has room. */
-  private joinSession(session: string, range: ByteRange, line: number): boolean {
+  /** Notes by what later records can find a row. */
+  private noteRow(row: number, { session, responseIds }: ImportedRecord): void {
+    if (session) this.sessions.set(session, row);
+    for (const id of responseIds?.gives ?? []) this.responses.set(id, row);
+  }
+
+  /** Adds a record to the rollout of its session, or of a response that it names, if that has begun and has room. */
+  private joinEarlier(imported: ImportedRecord, range: ByteRange, line: number): boolean {
     const { store, file } = this;
-    const row = this.sessions.get(session);
+    const { session, responseIds } = imported;
+    const row = session
+      ? this.sessions.get(session)
+      : responseIds?.names.map((id) => this.responses.get(id)).find((known) => known !== undefined);
     if (row === undefined || !store.table.isPresent(row) || store.table.number('file', row) !== file) return false;
     // A last line with no newline is read again when the file grows.
     const ranges = [
@@ -135,12 +148,17 @@ export class FileScan {
       range,
     ];
     if (sum(ranges, ([start, end]) => end - start) > MAX_RECORD_BYTES) {
-      store.skip(file, line, `session "${session}" is over the limit of 256 MiB, so it goes on as another rollout`);
+      store.skip(
+        file,
+        line,
+        `${session ? `session "${session}"` : 'its rollout'} is over the limit of 256 MiB, so it goes on as another rollout`,
+      );
       return false;
     }
     store.lineRanges.set(row, ranges);
     store.table.recordChanged(row);
     this.joined.add(row);
+    this.noteRow(row, imported);
     return true;
   }
 
@@ -169,7 +187,7 @@ export class FileScan {
     const { fallbackId, step } = store.fallbacksOf(file, line);
     const skimmed = format.isWholeFile ? undefined : this.skim(bytes, fallbackId);
     const imported = skimmed ?? format.read(withRelated(bytes, this.related), fallbackId);
-    const { emptyEpisode, belongsTo, session, skipped, rank = this.rank } = imported;
+    const { emptyEpisode, belongsTo, skipped, rank = this.rank } = imported;
     const traces = emptyEpisode ? [emptyEpisode] : imported.traces;
 
     for (const cause of skipped.length && bytes.includes(0) ? [describeZeros(this.reader)] : skipped)
@@ -185,13 +203,13 @@ export class FileScan {
       store.setRelated(belongsTo.trace, [...(store.related.get(belongsTo.trace) ?? []), [file, ...range]]);
     }
 
-    if (session && this.joinSession(session, range, line)) return;
+    if (this.joinEarlier(imported, range, line)) return;
 
     const lacksTokens = skimmed && !emptyEpisode;
     traces.forEach((trace, slot) => {
       const row = this.options.matcher.rowFor(trace.id, rank);
       if (row === undefined) return;
-      if (session) this.sessions.set(session, row);
+      this.noteRow(row, imported);
       const summary = summarise(withStep(trace, step));
       table.describe(row, lacksTokens ? { ...summary, tokens: null, sampled: null } : summary);
       table.locate(row, { file, range, line, slot, rank, traceless: emptyEpisode !== undefined });

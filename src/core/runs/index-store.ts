@@ -32,6 +32,8 @@ export interface FileState {
   header?: ByteRange;
   /** The row of each session that its records name. */
   sessions?: [name: string, row: number][];
+  /** The row of each response or item that a later record could name. */
+  responses?: [id: string, row: number][];
   countsRecords?: boolean;
   tentative?: boolean;
   hasRecords?: boolean;

@@ -139,6 +139,28 @@ test('a rescan with repeated ids looks at each id a few times, and keeps them al
   expect(await idsOf(run)).toEqual(ids);
 });
 
+test.each(['followed', 'cached'])('logged calls join by previous_response_id in a %s file', async (how) => {
+  const call = (id, previous_response_id, more) => ({
+    request: { input: `Q${id}`, previous_response_id },
+    response: { id, object: 'response', status: 'completed', output: [{ ...assistant(`A${id}`), type: 'message' }] },
+    ...more,
+  });
+  const rows = [call('a'), call('x', 'unseen'), call('b', 'a'), call('c', 'b', { reward: 1 }), call('d', 'a')];
+  const folder = memoryFolder({ 'a.jsonl': jsonLines(rows.slice(0, 3)) });
+  let run = await folder.open();
+  folder.write('a.jsonl', jsonLines(rows));
+  if (how === 'cached') run = await folder.open();
+  else await run.refresh();
+  expect(await rowsOf(run)).toMatchObject([
+    { id: 'a', turns: 4, forks: 1, reward: 1 },
+    { id: 'x', turns: 1 },
+  ]);
+  const { nodes, problems } = loadTrace(await run.record('a'), 'a');
+  expect(nodes.map(({ message }) => message.content).join(' ')).toBe('Qa Aa Qb Ab Qc Ac Qd Ad');
+  expect([nodes.map(({ parent }) => parent), problems]).toEqual([[null, 0, 1, 2, 3, 4, 1, 6], []]);
+  expect(loadTrace(await run.record('x'), 'x').problems).toMatchObject([{ path: 'previous_response_id' }]);
+});
+
 describe('logged calls that name a session', () => {
   const call = (session, turn, more = {}) => {
     const earlier = Array.from({ length: turn }, (_, each) => [assistant(`${session}${each}`), user('Go on')]).flat();

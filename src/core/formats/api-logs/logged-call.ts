@@ -1,4 +1,4 @@
-import { recogniseProtocol } from '../../protocols';
+import { protocolOf, recogniseProtocol } from '../../protocols';
 import { ExchangeReader } from '../../protocols/exchange';
 import type { Protocol } from '../../protocols/protocol';
 import { commitExchange, turnsOf } from '../../protocols/turns';
@@ -6,6 +6,7 @@ import { toUtf8 } from '../../support/bytes';
 import { ShapeError } from '../../support/decode';
 import { asString, type JsonObject } from '../../support/json';
 import { commitFailure } from '../../trace/commit';
+import { type Exchange, promptRequest } from '../../trace/exchange';
 import { emptyTrace, type Trace, type TraceError } from '../../trace/trace';
 import { episodeOf, taskOfPrompt } from '../shared/episode';
 import { Problems } from '../shared/problems';
@@ -36,19 +37,38 @@ function unansweredTrace(id: string, protocol: Protocol, request: JsonObject): T
 const withoutCredentials = (request: JsonObject | undefined) =>
   request && Object.fromEntries(Object.entries(request).filter(([key]) => !CREDENTIALS.test(key)));
 
-function commitCall(trace: Trace, protocol: Protocol, { request, response, status }: LoggedCall): Trace {
-  const reader = new ExchangeReader({ protocol: protocol.id, request });
+/** The earlier responses and items that a call names by id. */
+export const idsNamedBy = ({ request, response, likely }: LoggedCall) =>
+  (request && recogniseProtocol(request, response, likely).references?.idsIn(request)) ?? [];
+
+/** By id, what a later call can name of this one. */
+function targetsOf(exchange: Exchange | undefined): Map<string, unknown> {
+  const request = exchange && promptRequest(exchange);
+  if (!request || !exchange.assembled) return new Map();
+  return protocolOf(exchange.protocol).references?.targetsOf(request, exchange.assembled) ?? new Map();
+}
+
+export const idsGivenBy = ({ calls }: Trace) => [...targetsOf(calls.at(-1)?.exchange).keys()];
+
+function commitCall(trace: Trace, protocol: Protocol, call: LoggedCall, earlier: Map<string, unknown>): Trace {
+  const { request, response, status } = call;
+  const { references } = protocol;
+  const wholeRequest =
+    request && references?.idsIn(request).length ? references.resolve(request, (id) => earlier.get(id)) : undefined;
+  const reader = new ExchangeReader({ protocol: protocol.id, request, wholeRequest });
   if (status) reader.head(status, []);
   reader.push(toUtf8(asString(response) ?? JSON.stringify(response)));
   reader.end('closed');
   // A log shows what came back, whether or not the server honoured these.
   const turns = turnsOf(reader, ['return_token_ids', 'return_training_metadata']);
+  for (const [id, target] of targetsOf(reader.exchange)) earlier.set(id, target);
   return commitExchange(trace, reader.exchange, turns).trace;
 }
 
 /** The calls of one rollout, in order. As in a recording, it has failed if its last call has. */
 export function loggedTrace(id: string, calls: LoggedCall[]): Trace {
   const problems = new Problems();
+  const earlier = new Map<string, unknown>();
   let trace = emptyTrace(id);
   let asked: Trace | undefined;
   let error: TraceError | undefined;
@@ -59,7 +79,7 @@ export function loggedTrace(id: string, calls: LoggedCall[]): Trace {
     if (logged.response !== undefined) {
       asked = problems.optional(request, () => unansweredTrace(id, protocol, request ?? {}));
       const earlierCalls = trace.calls.length;
-      trace = commitCall(trace, protocol, { ...logged, request });
+      trace = commitCall(trace, protocol, { ...logged, request }, earlier);
       error ??= trace.calls[earlierCalls]?.error;
     } else if (request || error) {
       asked = request && unansweredTrace(id, protocol, request);

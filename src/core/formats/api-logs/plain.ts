@@ -10,7 +10,7 @@ import { Fields, hasArrays, hasKeys, labelOf, numbersIn, only, readerOf, rewards
 import { LABEL_FIELDS, type Labels, mergeLabels, withLabels } from '../shared/labels';
 import { Problems } from '../shared/problems';
 import { TraceBuilder } from '../shared/trace-builder';
-import { type LoggedCall, loggedTrace } from './logged-call';
+import { idsGivenBy, idsNamedBy, type LoggedCall, loggedTrace } from './logged-call';
 
 /** What a logger adds to a request's own fields. */
 const ROW_KEYS = ['response', 'session', ...Object.keys(LABEL_FIELDS)];
@@ -57,17 +57,27 @@ const labelsIn = (row: Fields): Labels => ({
   step: row.optional('step', readStep),
 });
 
-/** A row, with the later rows of its session if it names one. Of each label, the last value counts. */
+function idsNamedIn(row: unknown): string[] {
+  const call = requestResponsePair.recognises(row) && callIn(row);
+  return call ? idsNamedBy(call) : [];
+}
+
+/** A row, with the later rows that share its session or go on from its response. Of each label, the last value counts. */
 function readRows(first: unknown, ownId: string, related: unknown[]): ImportedRecord {
   const session = sessionOf(first);
-  const rows = [first, ...related.filter((row) => session && sessionOf(row) === session)];
+  const joins = (row: unknown) => (sessionOf(row) ? sessionOf(row) === session : idsNamedIn(row).length > 0);
+  const rows = [first, ...related.filter(joins)];
   const problems = new Problems();
   const labels = rows.map((row) => labelsIn(new Fields(row, '', problems))).reduce(mergeLabels, {});
   const trace = loggedTrace(
     session ?? ownId,
     rows.flatMap((row) => callIn(row) ?? []),
   );
-  return { ...only(withLabels({ ...trace, problems: [...trace.problems, ...problems.found] }, labels)), session };
+  return {
+    ...only(withLabels({ ...trace, problems: [...trace.problems, ...problems.found] }, labels)),
+    session,
+    responseIds: { names: idsNamedIn(first), gives: idsGivenBy(trace) },
+  };
 }
 
 export const requestResponsePair: Importer = {
