@@ -1,7 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { applyDelta, deltaOf } from './delta';
-import { joinEchoes, splitEchoes } from './line';
+import { deltaOf } from './delta';
+import { joinEchoes, splitEchoes } from './echoes';
+import { readText, storeText } from './stored-text';
 
 test('any chain of edited texts comes back exactly, and no character is cut in half', () => {
   const text = fc.string({
@@ -13,12 +14,18 @@ test('any chain of edited texts comes back exactly, and no character is cut in h
     text,
     fc.array(fc.record({ at: fc.nat(), remove: fc.nat(60), insert: text })),
     (first, edits) => {
-      let [current, pieces] = [first, [first]];
+      let current = first;
+      let stored = storeText([first]);
       for (const { at, remove, insert } of edits) {
         const next = [...current].toSpliced(at % (current.length + 1), remove, insert).join('');
         const delta = deltaOf(next, current);
-        [current, pieces] = [next, applyDelta(delta, pieces)];
-        expect(pieces.join('')).toBe(next);
+        current = next;
+        stored = storeText(delta, stored);
+        expect(readText(stored)).toBe(next);
+        expect(readText(stored, remove, remove + (at % 2000))).toBe(next.slice(remove, remove + (at % 2000)));
+        const pieces = delta.map((_part, position) =>
+          readText(stored, stored.starts[position], stored.starts[position + 1]),
+        );
         expect(pieces.filter((piece) => /\p{Cs}/u.test(piece))).toEqual([]);
       }
     },
@@ -27,8 +34,8 @@ test('any chain of edited texts comes back exactly, and no character is cut in h
 });
 
 test('a delta cannot read past its base, or expand without limit', () => {
-  expect(() => applyDelta([[2, 5]], ['abc'])).toThrow('beyond the end');
-  expect(() => applyDelta(Array(300).fill([0, 2 ** 20]), ['x'.repeat(2 ** 20)])).toThrow('256 MiB');
+  expect(() => storeText([[2, 5]], storeText(['abc']))).toThrow('beyond the end');
+  expect(() => storeText(Array(300).fill([0, 2 ** 20]), storeText(['x'.repeat(2 ** 20)]))).toThrow('256 MiB');
 });
 
 test('echoes of the prompt are taken out and put back', () => {
@@ -36,5 +43,5 @@ test('echoes of the prompt are taken out and put back', () => {
     '{"prompt_token_ids": [1,2],"a":[3],"m":{"message_spans":[[0,1],null],"is_content":[true]},"routed_experts":"AA=="}';
   const { response, echo } = splitEchoes(body);
   expect(response.filter((part) => typeof part === 'string').join('')).toBe('{,"a":[3],"m":{,},}');
-  expect(joinEchoes(response, echo)).toBe(body);
+  expect(joinEchoes(response, (start, end) => echo.slice(start, end))).toBe(body);
 });

@@ -1,5 +1,3 @@
-import { lastAtMost } from '../support/lists';
-
 /** A text as literal strings and `[start, length]` copies from an earlier text, counted in UTF-16 code units. */
 export type Delta = (string | [start: number, length: number])[];
 
@@ -15,12 +13,16 @@ function hashAt(text: string, start: number): number {
 
 const isLowSurrogate = (text: string, position: number) => (text.charCodeAt(position) & 0xfc00) === 0xdc00;
 
+/** These match themselves at many places. Matching from the key on gives one long copy instead of many short ones. */
+const REPETITIVE_LISTS = /"(is_content|isContent|pieces)":/g;
+
 /** Finds the runs that `text` shares with `base`, wherever they have moved to, with a rolling hash. */
 export function deltaOf(text: string, base: string): Delta {
   const blocks = new Map<number, number>();
   // Backwards, so that in repetitive text the earliest block wins and its run is the longest.
   for (let start = base.length - (base.length % BLOCK) - BLOCK; start >= 0; start -= BLOCK)
     blocks.set(hashAt(base, start), start);
+  for (const { index } of base.matchAll(REPETITIVE_LISTS)) blocks.set(hashAt(base, index), index);
   const delta: Delta = [];
   let written = 0;
   let hash = hashAt(text, 0);
@@ -51,30 +53,4 @@ export function deltaOf(text: string, base: string): Delta {
     }
   }
   return written < text.length ? [...delta, text.slice(written)] : delta;
-}
-
-const LONGEST_TEXT = 256 * 2 ** 20;
-
-/** Texts are kept as lists of pieces, so that a long chain of them shares its memory as it does its disk. */
-export function applyDelta(delta: Delta, base: readonly string[]): string[] {
-  const starts = [0];
-  for (const piece of base) starts.push((starts.at(-1) ?? 0) + piece.length);
-  const pieces: string[] = [];
-  let length = 0;
-  for (const part of delta) {
-    length += typeof part === 'string' ? part.length : part[1];
-    if (length > LONGEST_TEXT) throw new RangeError('it expands to over the limit of 256 MiB');
-    if (typeof part === 'string') {
-      pieces.push(part);
-      continue;
-    }
-    const start = part[0];
-    const end = part[0] + part[1];
-    if (end > (starts.at(-1) ?? 0)) throw new RangeError('it copies from beyond the end of an earlier text');
-    for (let piece = lastAtMost(starts, start); (starts[piece] ?? end) < end; piece++) {
-      const offset = starts[piece] ?? 0;
-      pieces.push(base[piece]?.slice(Math.max(0, start - offset), end - offset) ?? '');
-    }
-  }
-  return pieces;
 }

@@ -5,7 +5,6 @@ import { parseJson } from '../support/json';
 import { ellipsis } from '../support/words';
 import type { Ending, Exchange } from '../trace/exchange';
 import { type Message, messageText } from '../trace/message';
-import { applyDelta } from './delta';
 import { readFilledIn } from './filled-in';
 import {
   draftSchema,
@@ -14,8 +13,10 @@ import {
   type PlaygroundNote,
   type RecordingLine,
   SHARED_TEXTS,
+  type Texts,
 } from './line';
-import { lineOf, RecordedTrace, type Texts, textsOf } from './recorded-trace';
+import { lineOf, RecordedTrace, textsOf } from './recorded-trace';
+import { readText, storeText } from './stored-text';
 
 /** A conversation is the recorded trace whose id starts so. It goes on across launches, and so across recordings. */
 export const CONVERSATION_PREFIX = 'playground-';
@@ -74,7 +75,7 @@ export const recordOf = (calls: HistoryCall[]) =>
   calls.map((line, call) => JSON.stringify({ ...line, call })).join('\n');
 
 export function draftOf({ playground, request = [] }: HistoryCall) {
-  const text = applyDelta(playground.draft, applyDelta(request, [])).join('');
+  const text = readText(storeText(playground.draft, storeText(request)));
   return decode(draftSchema, parseJson(text), 'playground.draft');
 }
 
@@ -94,12 +95,12 @@ export function historyCallsIn(record: string): HistoryCall[] {
       }
       const own = textsOf(line, texts);
       texts.set(line.call, own);
-      const whole = Object.fromEntries(SHARED_TEXTS.map((name) => [name, [own[name].join('')]]));
+      const whole = Object.fromEntries(SHARED_TEXTS.map((name) => [name, [readText(own[name])]]));
       const call = { ...line, ...whole, base: undefined };
       if (!isHistoryCall(call)) continue;
       // Both throw if what they read is damaged.
       draftOf(call);
-      readFilledIn(own.filledIn.join(''));
+      readFilledIn(readText(own.filledIn));
       calls.set(call.playground.id, call);
     } catch {
       // Left out, as said above.

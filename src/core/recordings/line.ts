@@ -3,6 +3,7 @@ import { captureSchema } from '../engines/capture';
 import { editableProtocolIdSchema, protocolIdSchema } from '../protocols';
 import { fromUtf8 } from '../support/bytes';
 import { jsonObject, wholeNumber } from '../support/decode';
+import type { StoredText } from './stored-text';
 
 export const RECORDING_VERSION = 1;
 
@@ -36,6 +37,7 @@ const lineStart = { tokenloupe: z.literal(RECORDING_VERSION), trace: z.string(),
 /** The texts that repeat from call to call, each stored as a delta against the same text of the base call. */
 export const SHARED_TEXTS = ['request', 'clientRequest', 'wholeRequest', 'echo', 'filledIn', 'sideCalls'] as const;
 export type SharedText = (typeof SHARED_TEXTS)[number];
+export type Texts = Record<SharedText, StoredText>;
 
 export const exchangeLine = z.object({
   ...lineStart,
@@ -94,31 +96,3 @@ export const isRecording = (bytes: Uint8Array) => OPENING.test(fromUtf8(bytes.su
 
 /** The trace id as written, quotes included. Lines open with it, so that they can be grouped without being parsed. */
 export const quotedTraceId = (bytes: Uint8Array) => OPENING.exec(fromUtf8(bytes.subarray(0, 2048)))?.[1];
-
-// Fields that repeat the whole prompt in every response.
-const ECHOES =
-  /"(?:prompt_token_ids|input_ids|is_content)":\s*\[[^[\]]*\]|"message_spans":\s*\[[\d\s,[\]nul]*\]|"routed_experts":\s*(?:"[^"]*"|\{[^{}]*\})/g;
-
-/** Takes the echoes of the prompt out of a response, leaving the length of each in its lineStart. */
-export function splitEchoes(body: string): { response: ExchangeLine['response']; echo: string } {
-  const response: ExchangeLine['response'] = [];
-  let echo = '';
-  let position = 0;
-  for (const { 0: found, index } of body.matchAll(ECHOES)) {
-    response.push(body.slice(position, index), found.length);
-    echo += found;
-    position = index + found.length;
-  }
-  return { response: [...response, body.slice(position)], echo };
-}
-
-export function joinEchoes(response: ExchangeLine['response'], echo: string): string {
-  let position = 0;
-  return response
-    .map((part) => {
-      if (typeof part === 'string') return part;
-      position += part;
-      return echo.slice(position - part, position);
-    })
-    .join('');
-}

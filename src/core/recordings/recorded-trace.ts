@@ -1,30 +1,27 @@
-import { completePrompt } from '../engines/capture';
-import { ExchangeReader } from '../protocols/exchange';
-import { commitExchange, readConversationOrNothing, turnsOf } from '../protocols/turns';
+import { commitExchange, readConversationOrNothing } from '../protocols/turns';
 import { toUtf8 } from '../support/bytes';
-import { decode } from '../support/decode';
-import { asObject, tryParseJson } from '../support/json';
 import { sum } from '../support/lists';
 import { ellipsis } from '../support/words';
 import type { Vocabulary } from '../tokenizer/vocabulary';
-import { type Ending, type Exchange, promptRequest, responseText } from '../trace/exchange';
+import { type Ending, type Exchange, responseText } from '../trace/exchange';
 import { pathTo } from '../trace/graph';
 import { messageText } from '../trace/message';
 import { emptyTrace, type Trace } from '../trace/trace';
 import type { PromptTokens, Turn } from '../trace/turn';
-import { applyDelta, deltaOf } from './delta';
-import { withFilledIn, writeFilledIn } from './filled-in';
+import { deltaOf } from './delta';
+import { splitEchoes } from './echoes';
+import { writeFilledIn } from './filled-in';
+import { appendChunk, makeWireLazy } from './lazy-wire';
 import {
   type ExchangeLine,
-  joinEchoes,
   type PlaygroundNote,
   RECORDING_VERSION,
   type RecordingLine,
   SHARED_TEXTS,
-  type SharedText,
-  sideCallsSchema,
-  splitEchoes,
+  type Texts,
 } from './line';
+import { type Prefix, type ReadCall, readAbridged, readWhole } from './read-call';
+import { readText, storeText } from './stored-text';
 
 /** A call as the proxy saw it. */
 export interface ProxiedCall {
@@ -41,20 +38,13 @@ export interface ProxiedCall {
   redact(text: string): string;
 }
 
-export type Texts = Record<SharedText, string[]>;
-
 /** A line's texts, given those of the trace's earlier calls. Throws if it is damaged or builds on a call that is. */
 export function textsOf(line: ExchangeLine, earlier: Map<number, Texts>): Texts {
   const base = line.base === undefined ? undefined : earlier.get(line.base);
   if (line.base !== undefined && !base)
     throw new RangeError(`it builds on call ${line.base}, which is missing or damaged`);
-  return Object.fromEntries(
-    SHARED_TEXTS.map((name) => [name, applyDelta(line[name] ?? [], base?.[name] ?? [])]),
-  ) as Texts;
+  return Object.fromEntries(SHARED_TEXTS.map((name) => [name, storeText(line[name] ?? [], base?.[name])])) as Texts;
 }
-
-const parseObject = (text: string) => asObject(tryParseJson(text));
-const readSideCalls = (text: string) => (text ? decode(sideCallsSchema, tryParseJson(text), 'sideCalls') : undefined);
 
 /** A call as a line that needs no other, until `shareWith` turns its texts into deltas. */
 export function lineOf(
@@ -76,7 +66,7 @@ export function lineOf(
   };
   const deltas = SHARED_TEXTS.filter((name) => texts[name]).map((name) => [
     name,
-    deltaOf(texts[name], shareWith?.texts[name].join('') ?? ''),
+    deltaOf(texts[name], shareWith ? readText(shareWith.texts[name]) : ''),
   ]);
   const times = frames.map(({ at = 0 }) => Math.round(at * 10) / 10);
   return {
@@ -103,6 +93,9 @@ export function lineOf(
   };
 }
 
+/** How far back a call's unchanged start is looked for. A harness may rewrite its last few turns on every call. */
+const BASES_TRIED = 64;
+
 /** One trace of a recording, built call by call: from lines when reading, and into lines when writing. */
 export class RecordedTrace {
   trace: Trace;
@@ -111,13 +104,17 @@ export class RecordedTrace {
   nextCall = 0;
   private readonly texts = new Map<number, Texts>();
   private readonly exchanges = new Map<number, Exchange>();
+  private readonly prefixes = new Map<number, { base?: number; prefix?: Prefix }>();
   /** By node, the latest call whose path ran through it. */
   private readonly lastCallThrough: number[] = [];
 
-  /** With `graphOnly`, it keeps what the next call needs and drops what only a reader would. */
+  /**
+   * With `graphOnly`, it keeps what the next call needs and drops what only a reader would.
+   * With `whole`, it reads and keeps every call in full, which is what the usual reading is tested against.
+   */
   constructor(
     id: string,
-    private readonly options: { graphOnly?: boolean; vocabulary?: Vocabulary } = {},
+    private readonly options: { graphOnly?: boolean; whole?: boolean; vocabulary?: Vocabulary } = {},
   ) {
     this.trace = emptyTrace(id);
   }
@@ -127,7 +124,7 @@ export class RecordedTrace {
     if (line.type === 'tail') {
       const exchange = this.exchanges.get(line.call);
       const frame = (exchange?.frames.push({ raw: line.text, output: 0 }) ?? 1) - 1;
-      exchange?.chunks.push(toUtf8(line.text));
+      if (exchange) appendChunk(exchange, toUtf8(line.text));
       exchange?.faults.push({
         rule: 'data-after-end',
         severity: 'warning',
@@ -138,44 +135,33 @@ export class RecordedTrace {
       return [];
     }
     const texts = textsOf(line, this.texts);
-    const { dialect: protocol, url, startedAt, status, requestHeaders, responseHeaders, end } = line;
-    const proxy = {
-      ...line.proxy,
-      clientRequest: parseObject(texts.clientRequest.join('')),
-      sideCalls: readSideCalls(texts.sideCalls.join('')),
-    };
-    const reader = new ExchangeReader({
-      protocol,
-      url,
-      startedAt,
-      requestHeaders,
-      proxy,
-      request: parseObject(texts.request.join('')),
-      wholeRequest: parseObject(texts.wholeRequest.join('')),
-    });
-    if (status) reader.head(status, responseHeaders);
-    reader.push(toUtf8(joinEchoes(line.response, texts.echo.join(''))));
-    if (end) reader.end(end.how, end.at, end.cause);
-    const { exchange } = reader;
-    for (const [position, frame] of exchange.frames.entries()) frame.at = line.times[position];
+    const { whole, vocabulary } = this.options;
+    if (!whole) {
+      try {
+        return this.add(line, texts, readAbridged(line, texts, vocabulary, this.trace, this.prefixesBefore(line)));
+      } catch {
+        // Reading it whole gives the right trace, or the right cause.
+      }
+    }
+    return this.add(line, texts, readWhole(line, texts, vocabulary));
+  }
 
-    const turns = withFilledIn(turnsOf(reader), texts.filledIn.join('')).map((turn) => ({
-      ...turn,
-      prompt: completePrompt(turn.messages, turn.prompt, undefined, this.options.vocabulary),
-    }));
-    const awaited: Turn[] =
-      end || turns.length
-        ? []
-        : [
-            {
-              ...readConversationOrNothing(protocol, promptRequest(exchange)),
-              reply: { role: 'assistant', content: '' },
-              call: { exchange },
-            },
-          ];
-    const committed = this.commit(exchange, [...turns, ...awaited]);
+  private add(line: ExchangeLine, texts: Texts, { exchange, turns, prefixIn }: ReadCall): number[] {
+    const committed = this.commit(exchange, turns);
+    const [reply] = committed.replies;
+    const prefix = reply === undefined ? undefined : prefixIn?.(committed.trace, reply);
     this.accept(line, texts, exchange, committed);
+    this.prefixes.set(line.call, { base: line.base, prefix });
+    if (!this.options.whole) makeWireLazy(exchange, texts, line.response);
     return committed.replies;
+  }
+
+  private *prefixesBefore(line: ExchangeLine): Generator<Prefix> {
+    for (let { base } = line, tried = 0; base !== undefined && tried < BASES_TRIED; tried++) {
+      const earlier = this.prefixes.get(base);
+      if (earlier?.prefix) yield earlier.prefix;
+      base = earlier?.base;
+    }
   }
 
   /** The call's line. It joins the trace only on `accept`, since later lines may copy only from lines that are on disk. */
@@ -229,8 +215,9 @@ export class RecordedTrace {
     this.weight += 4096 + 16 * addedTokens + 6 * addedText;
     this.nextCall = line.call + 1;
     this.texts.set(line.call, texts);
-    if (!this.options.graphOnly) this.exchanges.set(line.call, exchange);
-    for (const reply of replies) for (const node of pathTo(trace, reply)) this.lastCallThrough[node] = line.call;
+    if (this.options.graphOnly)
+      for (const reply of replies) for (const node of pathTo(trace, reply)) this.lastCallThrough[node] = line.call;
+    else this.exchanges.set(line.call, exchange);
 
     const error = trace.calls.at(-1)?.error;
     const failed = error !== undefined && exchange.outcome !== 'cancelled';

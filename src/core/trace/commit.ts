@@ -1,6 +1,5 @@
 import { sameItems } from '../support/bytes';
-import { at, sum } from '../support/lists';
-import { childrenOf } from './graph';
+import { at, groupBy, sum } from '../support/lists';
 import { sameMessage, sameTools } from './message';
 import type { Routing, TraceNode } from './node';
 import { shiftGaps } from './reply';
@@ -21,7 +20,7 @@ export function commitTurn(trace: Trace, turn: Turn, after?: number | null): Com
   validateTurn(turn);
   const reused = after === undefined ? (turn.reused ?? findReusablePath(trace, turn)) : [];
   const nodes = [...trace.nodes];
-  let parent = after ?? reused.at(-1) ?? null;
+  let parent = after ?? reused.at(-1) ?? turn.continues ?? null;
   let position = 0;
 
   for (const nodeId of reused) {
@@ -60,11 +59,28 @@ export function commitFailure(trace: Trace, call: ModelCall): Trace {
   return { ...trace, calls: [...trace.calls, call] };
 }
 
+/** Whether no node on the path to `end` has a newer sibling with the same message, which a commit would try first. */
+export function isLatestPath({ nodes }: Trace, end: number): boolean {
+  // By a parent's number plus one, its child on the path plus one.
+  const onPath = new Int32Array(nodes.length + 1);
+  for (let node: number | null = end; node !== null; node = at(nodes, node).parent)
+    onPath[(at(nodes, node).parent ?? -1) + 1] = node + 1;
+  return nodes.every(({ parent, message, tools }, node) => {
+    const sibling = (onPath[(parent ?? -1) + 1] ?? 0) - 1;
+    if (sibling < 0 || sibling >= node) return true;
+    const older = at(nodes, sibling);
+    return !sameMessage(message, older.message) || (parent === null && tools && !sameTools(tools, older.tools));
+  });
+}
+
 /** Existing nodes that hold the request's first messages and, where ids are known, exactly its first tokens. */
-function findReusablePath(trace: Trace, { messages, tools, prompt }: Turn): number[] {
+function findReusablePath(trace: Trace, { messages, tools, prompt, continues }: Turn): number[] {
   const path: number[] = [];
+  const first = (continues ?? -1) + 1;
+  const later = Array.from({ length: trace.nodes.length - first }, (_, step) => first + step);
+  const children = groupBy(later, (node) => at(trace.nodes, node).parent);
   const equalChildren = (parent: number | null, message: number) =>
-    childrenOf(trace, parent)
+    (children.get(parent) ?? [])
       .filter((child) => {
         const node = at(trace.nodes, child);
         const toolsAgree = parent !== null || !node.tools || sameTools(node.tools, tools);
@@ -76,7 +92,7 @@ function findReusablePath(trace: Trace, { messages, tools, prompt }: Turn): numb
     !prompt || sameItems(at(trace.nodes, node).tokenIds, prompt.ids.subarray(position, position + lengthOf(node)));
 
   while (path.length < messages.length) {
-    const [newest] = equalChildren(path.at(-1) ?? null, path.length);
+    const [newest] = equalChildren(path.at(-1) ?? continues ?? null, path.length);
     if (newest === undefined) break;
     path.push(newest);
   }
@@ -96,7 +112,7 @@ function findReusablePath(trace: Trace, { messages, tools, prompt }: Turn): numb
     const span = prompt.spans?.[path.length];
     const limit = prompt.spans?.slice(path.length + 1).find((later) => later)?.[0] ?? prompt.ids.length;
     const start = position;
-    const [match] = equalChildren(path.at(-1) ?? null, path.length)
+    const [match] = equalChildren(path.at(-1) ?? continues ?? null, path.length)
       .filter((node) => (span ? start + lengthOf(node) === span[1] : start + lengthOf(node) <= limit))
       .filter((node) => holdsPromptAt(node, start))
       .sort((a, b) => lengthOf(b) - lengthOf(a));

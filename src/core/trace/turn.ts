@@ -40,6 +40,8 @@ export interface Turn {
   /** Row i belongs to position `start + i` of the prompt followed by the completion. */
   routing?: Routing & { start: number };
   mediaTokens?: Trace['mediaTokens'];
+  /** The call's first messages and tokens are on the path to this node, and are left out here. See `isLatestPath`. */
+  continues?: number;
   /** The nodes that hold its first messages, if they have been found already. */
   reused?: number[];
 }

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
+import type { Texts } from '../../core/recordings/line';
 import { type ExchangeLine, RECORDING_VERSION } from '../../core/recordings/line';
-import { lineOf, type ProxiedCall, type Texts, textsOf } from '../../core/recordings/recorded-trace';
+import { lineOf, type ProxiedCall, textsOf } from '../../core/recordings/recorded-trace';
 import { applyResult, startReplay } from '../../core/replay/apply';
 import { branchTasks } from '../../core/replay/branch';
 import type { CallVerdict, ReplayOptions, ReplayProgress } from '../../core/replay/job';

@@ -1,5 +1,6 @@
 import { keepPreviousData, queryOptions, useQuery } from '@tanstack/react-query';
 import type { TraceContext, TraceReport } from '../../core/checks/report';
+import { packTrace } from '../../core/recordings/lazy-wire';
 import type { RunInfo } from '../../core/runs/run-source';
 import { tokenizerNameOf } from '../../core/runs/tokenizer-name';
 import { memoised } from '../../core/support/lists';
@@ -22,7 +23,7 @@ const reportQuery = (trace: Trace, table: Uint8Array | undefined, context: Trace
     queryFn: async ({ signal }) => {
       await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
       signal.throwIfAborted();
-      return { id: trace.id, report: await reader.check(trace, table, context ?? { settings: {} }) };
+      return { id: trace.id, report: await reader.check(packTrace(trace), table, context ?? { settings: {} }) };
     },
     enabled: context !== undefined,
     placeholderData: keepPreviousData,

@@ -1,11 +1,11 @@
 import { expose, proxy } from 'comlink';
 import type { TraceContext } from '../../core/checks/report';
 import { recordText } from '../../core/formats/json-record';
+import { type PackedTrace, packTrace, unpackTrace } from '../../core/recordings/lazy-wire';
 import { openTrace } from '../../core/runs/open-trace';
 import type { TraceRecord } from '../../core/runs/run-source';
 import { indentJson } from '../../core/support/indent-json';
 import { Vocabulary } from '../../core/tokenizer/vocabulary';
-import type { Trace } from '../../core/trace/trace';
 import type { openDropped } from './dropped-run';
 
 const vocabularyOf = (table: Uint8Array | undefined) => table && new Vocabulary(table);
@@ -14,10 +14,11 @@ const vocabularyOf = (table: Uint8Array | undefined) => table && new Vocabulary(
 const reader = {
   open: async (...args: Parameters<typeof openDropped>) =>
     proxy(await (await import('./dropped-run')).openDropped(...args)),
-  check: async (trace: Trace, table: Uint8Array | undefined, context: TraceContext) =>
-    (await import('../../core/checks/explain')).reportOn(trace, vocabularyOf(table), context),
+  check: async (trace: PackedTrace, table: Uint8Array | undefined, context: TraceContext) =>
+    (await import('../../core/checks/explain')).reportOn(unpackTrace(trace), vocabularyOf(table), context),
   async loadTrace(record: TraceRecord, traceId: string, table?: Uint8Array) {
-    return (await openTrace(record, traceId, {}, async () => ({ vocabulary: vocabularyOf(table) }))).trace;
+    const { trace } = await openTrace(record, traceId, {}, async () => ({ vocabulary: vocabularyOf(table) }));
+    return packTrace(trace);
   },
   formatRecord: ({ bytes }: TraceRecord) => indentJson(recordText(bytes)),
   readTokenizer: async (file: Blob) =>

@@ -8,7 +8,7 @@ import { lacksSpans, type Trace } from '../../core/trace/trace';
 import type { DroppedRun } from './dropped-files';
 import { keys, refreshChangedRuns } from './freshness';
 import { queryClient } from './query-client';
-import { reader } from './reader';
+import { reader, readTrace } from './reader';
 import { listRuns, openInWorker, sourceOf } from './run-sources';
 import type { Tokenizer } from './tokenizers';
 import { currentUrl, navigate, setParams, useParam } from './url';
@@ -148,7 +148,7 @@ export function traceQuery(runId: string | undefined, traceId: string, nearRun?:
       // Asked first, so that a change during the read is not missed; not awaited, so that it delays nothing.
       const version = versionOf(foundIn, traceId);
       const record = await recordOf(foundIn, traceId);
-      const trace = await reader.loadTrace(transfer(record, [record.bytes.buffer]), traceId);
+      const trace = await readTrace(transfer(record, [record.bytes.buffer]), traceId);
       return { trace, runId: foundIn, file: record.file, line: record.line, version };
     },
     placeholderData: keepPreviousData,
@@ -163,7 +163,7 @@ export function traceQuery(runId: string | undefined, traceId: string, nearRun?:
 
 /** Streams and recordings have prompt ids but no spans. With a tokenizer those can be derived, so they are read again. */
 export function useWithDerivedSpans(runId: string, trace: Trace, { status, vocabulary }: Tokenizer): Trace {
-  const derive = async () => reader.loadTrace(await recordOf(runId, trace.id), trace.id, vocabulary?.table);
+  const derive = async () => readTrace(await recordOf(runId, trace.id), trace.id, vocabulary?.table);
   const queryFn = lacksSpans(trace) && vocabulary ? derive : skipToken;
   return useQuery({ ...LARGE, queryKey: keys.trace(runId, trace.id, 'with spans', status), queryFn }).data ?? trace;
 }

@@ -6,7 +6,7 @@ import type { RunInfo } from '../../../core/runs/run-source';
 import { tokenizerNameOf } from '../../../core/runs/tokenizer-name';
 import { count, integer } from '../../../core/support/words';
 import type { SlotProps } from '../../components/slots';
-import { reader } from '../../data/reader';
+import { readTrace } from '../../data/reader';
 import { isInWorker, sourceOf } from '../../data/run-sources';
 import { tokenizerOfExample, useTokenizer } from '../../data/tokenizers';
 import { Button, Radio } from '../../ui/controls';
@@ -93,7 +93,7 @@ function useExportTokenizer(run: RunInfo, filter: string, isNeeded: boolean) {
     const source = sourceOf(run.id);
     const [id = ''] = await source.matching(filter);
     const record = await source.record(id);
-    return (record && tokenizerNameOf(await reader.loadTrace(record, id), run.settings)) ?? '';
+    return (record && tokenizerNameOf(await readTrace(record, id), run.settings)) ?? '';
   };
   const name = useQuery({ queryKey: ['export tokenizer', run.id, filter], queryFn: isNeeded ? findName : skipToken });
   const { wanted, status, vocabulary } = useTokenizer(

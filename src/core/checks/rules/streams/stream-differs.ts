@@ -1,5 +1,4 @@
 import { commonPrefixLength } from '../../../support/bytes';
-import { asArray, dig } from '../../../support/json';
 import type { Exchange } from '../../../trace/exchange';
 import { messageText } from '../../../trace/message';
 import { countSampled, type TraceNode } from '../../../trace/node';
@@ -73,7 +72,10 @@ function compareWithIds(input: RuleInput, { call, position }: Choice, exchange: 
 }
 
 /** Some servers repeat a prefill in the reply's text, though it was not sampled. */
-const isPrefilled = ({ request }: Exchange) => dig(asArray(request?.messages).at(-1), 'role') === 'assistant';
+function isPrefilled({ trace }: RuleInput, [choice]: Choice[]): boolean {
+  const parent = trace.nodes[choice?.call.node ?? -1]?.parent;
+  return trace.nodes[parent ?? -1]?.message.role === 'assistant';
+}
 
 export const streamDiffers = defineRule({
   id: 'stream-differs',
@@ -87,7 +89,7 @@ export const streamDiffers = defineRule({
     for (const wire of wiresOf(input)) {
       const { exchange, choices } = wire;
       const comparable =
-        input.vocabulary && exchange.streamed && exchange.outcome === 'complete' && !isPrefilled(exchange);
+        input.vocabulary && exchange.streamed && exchange.outcome === 'complete' && !isPrefilled(input, choices);
       const found = comparable ? choices.flatMap((choice) => compareWithIds(input, choice, exchange) ?? []) : [];
       const raised = found[0] ?? raise(input, faultsFor('stream-differs', wire), choices);
       if (raised) yield raised;
