@@ -2,8 +2,11 @@ import { fileURLToPath } from 'node:url';
 import { type Command, Option } from 'commander';
 import { rankOf } from '../core/checks/explain';
 import { SEVERITIES, type Severity } from '../core/checks/rule';
+import { openTraces } from '../core/runs/open-trace';
+import type { RunIndex } from '../core/runs/run-index';
 import { valuesIn } from '../core/sampling/rules';
 import { count, integer } from '../core/support/words';
+import { adviseOnIds } from '../core/trace/missing-ids';
 import { checkRun } from '../server/checks/check-run';
 import { readConfig } from '../server/config';
 import { chooseFolders } from '../server/folders';
@@ -24,6 +27,7 @@ interface Options extends CommonOptions, Selection {
 }
 
 const FAILED = 1;
+const ROLLOUTS_ADVISED_ON = 20;
 /** A log that is not a terminal gets a line this often, so that a long check does not look hung. */
 const LOG_INTERVAL_MS = 15_000;
 
@@ -40,6 +44,15 @@ export function addCheck(program: Command): void {
     .option('--link-base <url>', 'where the run is served, for the links', 'http://127.0.0.1:7450')
     .option('--json', 'print one JSON object per finding')
     .action((path: string, _own: unknown, command: Command) => check(path, command.optsWithGlobals()));
+}
+
+/** A run's rollouts nearly always lack ids for one reason, so only its first few are read again. */
+async function adviseOnRun(run: RunIndex, ids: string[]): Promise<string[]> {
+  for await (const opened of openTraces(run, await run.info(), ids.slice(0, ROLLOUTS_ADVISED_ON))) {
+    const advice = 'trace' in opened && adviseOnIds(opened.trace);
+    if (advice) return [`Ids are missing. ${advice}`];
+  }
+  return [];
 }
 
 async function check(path: string, options: Options): Promise<void> {
@@ -74,7 +87,9 @@ async function check(path: string, options: Options): Promise<void> {
   showProgress('');
   if (!checked) throw new UsageError(`${path}: nothing readable was found.`);
 
-  const rest = [...describeNotChecked(notChecked, checked), summary.verdict(checked)].join('\n');
+  const lacksIds = notChecked.some(({ lacks }) => /^(token|prompt) ids$/.test(lacks));
+  const advice = lacksIds ? await adviseOnRun(run, ids) : [];
+  const rest = [...describeNotChecked(notChecked, checked), ...advice, summary.verdict(checked)].join('\n');
   if (options.json) warn(rest);
   else {
     const runId = await new RunIds(chooseFolders(options.dataDir, workspace.env).data).ofPath(path);

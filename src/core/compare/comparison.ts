@@ -2,7 +2,7 @@ import * as z from 'zod/mini';
 import { effectiveSchema } from '../defaults/effective';
 import { ENGINE_IDS } from '../engines';
 import { LOGPROB_KINDS } from '../probe/result';
-import { chat, EDITABLE_PROTOCOLS, editableProtocolIdSchema } from '../protocols';
+import { chat, EDITABLE_PROTOCOLS } from '../protocols';
 import { launchSchema, ROUTES, samplingFileSchema } from '../sampling/launch';
 import { STAGES } from '../sampling/sampler';
 import { jsonObject } from '../support/decode';
@@ -53,7 +53,7 @@ export const sampleSchema = z.object({
 
 /** What a server is asked, to learn how it would sample a request. */
 export const questionSchema = z.object({
-  dialect: editableProtocolIdSchema,
+  dialect: z.enum(EDITABLE_PROTOCOLS.map(({ id }) => id)),
   request: jsonObject,
   launch: z.optional(launchSchema),
   modelFile: z.optional(samplingFileSchema),

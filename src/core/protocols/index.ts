@@ -11,7 +11,7 @@ import { responses } from './responses';
 import { parseEvent } from './sse';
 import { vllmGenerate } from './vllm-generate';
 
-export { chat, messages };
+export { chat, completions, messages };
 
 /** Where several recognise a path or a log, the first wins. */
 export const PROTOCOLS: Protocol[] = [chat, responses, messages, llamaCompletion, vllmGenerate, completions, generate];
@@ -22,7 +22,10 @@ export const EDITABLE_PROTOCOLS = PROTOCOLS.filter((protocol): protocol is Edita
   Boolean(protocol.form && protocol.toChat && protocol.fromChat),
 );
 
-export const editableProtocolIdSchema = z.enum(EDITABLE_PROTOCOLS.map(({ id }) => id));
+/** The playground also sends a raw prompt, which has no messages to edit or convert. */
+export const PLAYGROUND_PROTOCOLS: Protocol[] = [...EDITABLE_PROTOCOLS, completions];
+
+export const editableProtocolIdSchema = z.enum(PLAYGROUND_PROTOCOLS.map(({ id }) => id));
 
 function find<P extends Protocol>(protocols: P[], id: ProtocolId): P {
   const found = protocols.find((protocol) => protocol.id === id);

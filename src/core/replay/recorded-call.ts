@@ -17,6 +17,12 @@ export function conversationBefore(trace: Trace, node: number) {
   return { messages: path.slice(0, -1).map(({ message }) => message), tools: path[0]?.tools ?? trace.tools };
 }
 
+/** The call that made `node` sent a rendered prompt, so there are no messages to send or to render again. */
+export function wasTokenIn(trace: Trace, node: number): boolean {
+  const { exchange } = callOf(trace, node) ?? {};
+  return exchange !== undefined && protocolOf(exchange.protocol).readPrompts !== undefined;
+}
+
 /** Fields that only say how the reply was to be delivered. */
 const DELIVERY = /^(model|stream|stream_options|n|logprobs|top_logprobs|n_probs|return_\w+)$/;
 

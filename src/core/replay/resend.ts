@@ -2,8 +2,9 @@ import type { RenderedPrompt } from '../engines/capture';
 import { chat } from '../protocols';
 import { sameItems } from '../support/bytes';
 import { wholeText } from '../trace/message';
+import { withIdsAdvice } from '../trace/missing-ids';
 import { UNKNOWN_ID } from '../trace/node';
-import { lostInChat, promptIdsOf, repliesOf } from './recorded-call';
+import { lostInChat, promptIdsOf, repliesOf, wasTokenIn } from './recorded-call';
 import { continueFrom, explicitSampling, roomAfter } from './server';
 import { type Replay, requestOf, type Task, type TaskResult, whyNoIds } from './tasks';
 
@@ -11,13 +12,18 @@ async function resend(replay: Replay, node: number): Promise<TaskResult> {
   const { server, trace, options } = replay;
   const request = requestOf(replay, node);
   const recorded = promptIdsOf(trace, node);
-  const rendered = await server.engine.renderPrompt?.(server.call, request);
+  const isTokenIn = wasTokenIn(trace, node);
+  const rendered = isTokenIn ? undefined : await server.engine.renderPrompt?.(server.call, request);
   const unlessRecorded = (prompt: RenderedPrompt | undefined) =>
     prompt && !(recorded && sameItems(prompt.ids, recorded)) ? { ids: prompt.ids, pieces: prompt.pieces } : undefined;
   // Ids already hold the template's work, so changed kwargs can only act through messages.
   const wantsMessages =
     options.send === 'messages' || (options.send !== 'ids' && options.sampling?.chat_template_kwargs !== undefined);
   const reason = wantsMessages ? undefined : recorded ? await whyNoIds(replay) : 'the trace has no ids for this prompt';
+  if (isTokenIn && (wantsMessages || reason)) {
+    const cause = reason ? `Ids cannot be sent: ${reason}` : 'Messages cannot be sent';
+    throw new Error(`${withIdsAdvice(`${cause}. The call sent a rendered prompt, and no messages`, trace, node)}.`);
+  }
   if (reason && options.send === 'ids') throw new Error(`Ids cannot be sent: ${reason}. Send the messages instead.`);
 
   const routes = server.engine.tokenRoutes;

@@ -1,11 +1,12 @@
 import type { JsonObject } from '../support/json';
 import { at } from '../support/lists';
 import type { Vocabulary } from '../tokenizer/vocabulary';
+import { withIdsAdvice } from '../trace/missing-ids';
 import { replyStart } from '../trace/reply';
 import type { Trace } from '../trace/trace';
 import { idsBefore } from './exact-ids';
 import type { ReplayOptions } from './job';
-import { chatRequestOf } from './recorded-call';
+import { chatRequestOf, wasTokenIn } from './recorded-call';
 import type { ReplayResult } from './result';
 import type { ReplayServer } from './server';
 import type { VocabularyFit } from './vocabulary-check';
@@ -61,6 +62,8 @@ export async function contextOf(
   const node = at(trace.nodes, nodeId);
   const recorded = idsBefore(trace, nodeId, offset);
   if (recorded) return { ids: [...recorded], notes: [] };
+  if (wasTokenIn(trace, nodeId))
+    throw new Error(`${withIdsAdvice('The trace has no ids for this prompt', trace, nodeId)}.`);
   const rendered = node.sampled
     ? await server.engine.renderPrompt?.(server.call, requestOf(replay, nodeId))
     : undefined;

@@ -3,6 +3,7 @@ import type { ExplainedFinding } from '../../../core/checks/report';
 import { at, groupBy } from '../../../core/support/lists';
 import { count, integer } from '../../../core/support/words';
 import { graphOf } from '../../../core/trace/graph';
+import { adviseOnIds } from '../../../core/trace/missing-ids';
 import type { Trace } from '../../../core/trace/trace';
 import type { Checking } from '../../data/findings';
 import { setParams } from '../../data/url';
@@ -29,6 +30,7 @@ export default function FindingsView({ trace, report, error, retry, live, hasRaw
       <Loading>Checking…</Loading>
     );
   const { findings, notChecked } = report;
+  const idsAdvice = adviseOnIds(trace);
   return (
     <Scrolling label="Findings">
       {!findings.length && <p className="section">No findings in this rollout.</p>}
@@ -59,6 +61,7 @@ export default function FindingsView({ trace, report, error, retry, live, hasRaw
       {notChecked.length > 0 && (
         <Section title="Not checked">
           <NotCheckedList notChecked={notChecked} />
+          {idsAdvice && <p className="small muted">{idsAdvice}</p>}
         </Section>
       )}
     </Scrolling>

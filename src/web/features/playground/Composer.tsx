@@ -1,6 +1,6 @@
 import { ClipboardPaste, FilePlus2 } from 'lucide-react';
 import { useMemo, useState } from 'react';
-import { editableProtocolOf } from '../../../core/protocols';
+import { protocolOf } from '../../../core/protocols';
 import { CommandButton } from '../../components/commands/CommandButton';
 import { useCommands } from '../../components/commands/handlers';
 import { MessageEditor } from '../../components/request/MessageEditor';
@@ -23,6 +23,7 @@ import { useHistory } from './history';
 import { LocalModel } from './LocalModel';
 import { Outgoing } from './Outgoing';
 import { PasteCurlDialog } from './PasteCurlDialog';
+import { RawPromptEditor } from './RawPromptEditor';
 import { requestSchemaOf } from './request-fields';
 import { ServerPicker } from './ServerPicker';
 import { CaptureSettings, SamplingSettings, ToolSettings } from './Settings';
@@ -76,7 +77,7 @@ export function Composer({ target, onSend }: { target: Target; onSend(): void })
     if (upstream === target.name || editing?.url) changeDraft({ upstream });
     else changeServer(upstream);
   };
-  const protocol = editableProtocolOf(draft.dialect);
+  const protocol = protocolOf(draft.dialect);
   const schema = useMemo(() => requestSchemaOf(protocol), [protocol]);
   return (
     <>
@@ -87,17 +88,21 @@ export function Composer({ target, onSend }: { target: Target; onSend(): void })
               {/* Fixing the JSON would overwrite what was edited here meanwhile. */}
               <fieldset disabled={typedProblem !== undefined}>
                 <ServerPicker target={target} />
-                <Section title="Messages">
-                  <MessageEditor
-                    key={conversation + draft.dialect}
-                    body={draft.body}
-                    form={protocol.form}
-                    setField={setField}
-                  />
-                </Section>
+                {protocol.form ? (
+                  <Section title="Messages">
+                    <MessageEditor
+                      key={conversation + draft.dialect}
+                      body={draft.body}
+                      form={protocol.form}
+                      setField={setField}
+                    />
+                  </Section>
+                ) : (
+                  <RawPromptEditor />
+                )}
                 {target.upstream && <CaptureSettings target={target} />}
                 <SamplingSettings />
-                <ToolSettings />
+                {protocol.form && <ToolSettings />}
               </fieldset>
             </FormName>
           </Scrolling>
@@ -141,10 +146,10 @@ export function Composer({ target, onSend }: { target: Target; onSend(): void })
           <Checkbox
             checked={target.body.stream === true}
             disabled={
-              protocol.takesTokenFields &&
+              (protocol.takesTokenFields || !protocol.form) &&
               target.upstream &&
               draft.capture.mode !== 'off' &&
-              (draft.capture.mode === 'exact' || draft.capture.trainingMetadata)
+              (draft.capture.mode === 'exact' || (protocol.takesTokenFields && draft.capture.trainingMetadata))
             }
             onChange={(on) => setField(['stream'], on)}
           >

@@ -1,5 +1,5 @@
 import { CornerDownRight } from 'lucide-react';
-import { editableProtocolOf } from '../../../core/protocols';
+import { protocolOf } from '../../../core/protocols';
 import { messagesOf, type RequestForm } from '../../../core/protocols/form';
 import { canonicalJson, type JsonObject } from '../../../core/support/json';
 import { at } from '../../../core/support/lists';
@@ -7,6 +7,7 @@ import { callOf, type Trace } from '../../../core/trace/trace';
 import { Button } from '../../ui/controls';
 import { useConversation } from './conversation';
 import { setField, useDraft } from './draft';
+import { promptAfter } from './raw-prompt';
 import type { Target } from './target';
 
 /** A reply as a client would send it back, followed by an empty place for each thing it waits for. */
@@ -21,13 +22,15 @@ export function ContinueButtons({ target }: { target: Target }) {
   const { body, dialect } = useDraft((state) => state.draft);
   const trace = useConversation((state) => state.trace);
   const current = useConversation((state) => (state.inFlight ? undefined : state.current));
-  const { form } = editableProtocolOf(dialect);
-  const messages = messagesOf(form, body);
-  if (!current?.replies.length || canonicalJson(messagesOf(form, current.draft.body)) !== canonicalJson(messages))
-    return null;
+  const { form } = protocolOf(dialect);
+  const askedIn = (request: JsonObject) => canonicalJson(form ? messagesOf(form, request) : request.prompt);
+  if (!current?.replies.length || askedIn(current.draft.body) !== askedIn(body)) return null;
+  const extended = (node: number) => promptAfter(body.prompt, at(trace.nodes, node));
+  if (!form && !current.replies.every(extended)) return null;
   const add = (node: number) => {
+    if (!form) return setField(['prompt'], extended(node));
     const added = nextMessages(trace, node, form, target.engine.reasoningField);
-    setField([form.messagesField], [...messages, ...added]);
+    setField([form.messagesField], [...messagesOf(form, body), ...added]);
     requestAnimationFrame(() =>
       [...document.querySelectorAll<HTMLTextAreaElement>('.draft-message textarea')]
         .findLast((box) => !box.value)

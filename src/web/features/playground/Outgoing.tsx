@@ -28,7 +28,7 @@ export function Outgoing({ target: { draft, upstream, path, headers, body } }: {
             {name}: {value}
           </p>
         ))}
-        {upstream?.rewrites && (
+        {upstream?.rewrites && !protocolOf(draft.dialect).readPrompts && (
           <p className="small tone-warning">
             The proxy then applies this server's {upstream.rewrites.join(' and ')}; its recording shows the result.
           </p>

@@ -1,6 +1,6 @@
 import { useQuery } from '@tanstack/react-query';
 import { Cpu, Settings2 } from 'lucide-react';
-import { EDITABLE_PROTOCOLS, editableProtocolOf } from '../../../core/protocols';
+import { PLAYGROUND_PROTOCOLS, protocolOf } from '../../../core/protocols';
 import type { Draft } from '../../../core/recordings/line';
 import { asString, canonicalJson } from '../../../core/support/json';
 import { errorText } from '../../../core/support/words';
@@ -15,9 +15,12 @@ import { Field, LinkButton, Select } from '../../ui/controls';
 import { startConversation } from './conversation';
 import { changeDraft, changeServer, replaceDraft, setField, useDraft } from './draft';
 import { matchingPreset } from './matching-preset';
+import { rawFromChat, rawToChat } from './raw-prompt';
 import type { Target } from './target';
 
-const OPTIONS = EDITABLE_PROTOCOLS.map(({ id, label }) => [id, label] as const);
+const OPTIONS = PLAYGROUND_PROTOCOLS.map(
+  ({ id, label, form }) => [id, form ? label : `${label} (raw prompt)`] as const,
+);
 
 const isPreset = ({ dialect, body }: Draft, preset: RecordedExchange) =>
   preset.dialect === dialect && canonicalJson(preset.request) === canonicalJson(body);
@@ -30,17 +33,21 @@ function switchPreset(next: ProtocolId, draft: Draft): boolean {
   const match = matchingPreset(presets, current, next);
   const preset = match ?? presets.find(({ dialect }) => dialect === next);
   if (!preset) return false;
-  const unmatched = match ? '' : `That request was not recorded in ${editableProtocolOf(next).label}. `;
+  const unmatched = match ? '' : `That request was not recorded in ${protocolOf(next).label}. `;
   loadPreset(preset, `${unmatched}${loaded(preset)}`);
   return true;
 }
 
 function switchProtocol(next: ProtocolId, { engine, name, draft }: Target): void {
   if (name === RECORDED && switchPreset(next, draft)) return;
+  if (name === RECORDED && protocolOf(next).readPrompts) {
+    useDraft.setState({ refusal: 'No raw prompt was recorded as a preset. Choose a server first.' });
+    return;
+  }
   const { body, dialect } = draft;
   try {
-    const asChat = editableProtocolOf(dialect).toChat(body, engine.reasoningField);
-    const converted = editableProtocolOf(next).fromChat(asChat.body);
+    const asChat = protocolOf(dialect).toChat?.(body, engine.reasoningField) ?? rawToChat(body);
+    const converted = protocolOf(next).fromChat?.(asChat.body) ?? rawFromChat(asChat.body);
     const lost = [...asChat.lost, ...converted.lost].map(({ what }) => what).join('; ');
     changeDraft(
       { dialect: next, body: converted.body },

@@ -1,4 +1,4 @@
-import { editableProtocolOf } from '../../../core/protocols';
+import { editableProtocolOf, protocolOf } from '../../../core/protocols';
 import { readTool } from '../../../core/protocols/chat/message';
 import { asArray, canonicalJson } from '../../../core/support/json';
 import { ExtraFields } from '../../components/request/ExtraFields';
@@ -12,8 +12,9 @@ import type { Target } from './target';
 
 export function SamplingSettings() {
   const { body, dialect } = useDraft((state) => state.draft);
-  const protocol = editableProtocolOf(dialect);
-  const stop = protocol.form.stopField;
+  const protocol = protocolOf(dialect);
+  const { form } = protocol;
+  const stop = form ? form.stopField : 'stop';
   return (
     <Section title="Sampling" aside={<span className="small muted">empty is unset, and not sent</span>}>
       <div className="stack">
@@ -29,7 +30,7 @@ export function SamplingSettings() {
             />
           ))}
         </div>
-        <ThinkingField body={body} form={protocol.form} setField={setField} />
+        {form && <ThinkingField body={body} form={form} setField={setField} />}
         {stop && (
           <ParsedField
             multiline
@@ -39,13 +40,15 @@ export function SamplingSettings() {
             onChange={(value) => setField([stop], value)}
           />
         )}
-        <ParsedField
-          multiline
-          label="chat_template_kwargs"
-          value={body.chat_template_kwargs}
-          check={anObject}
-          onChange={(value) => setField(['chat_template_kwargs'], value)}
-        />
+        {form && (
+          <ParsedField
+            multiline
+            label="chat_template_kwargs"
+            value={body.chat_template_kwargs}
+            check={anObject}
+            onChange={(value) => setField(['chat_template_kwargs'], value)}
+          />
+        )}
         <ExtraFields
           body={body}
           hasControl={(name) => hasControl(protocol, name)}
@@ -112,8 +115,8 @@ const MODES = [
 
 export function CaptureSettings({ target: { engine, body: sent } }: { target: Target }) {
   const { capture, body, dialect } = useDraft((state) => state.draft);
-  const { label, takesTokenFields } = editableProtocolOf(dialect);
-  if (!takesTokenFields) {
+  const { label, takesTokenFields, form } = protocolOf(dialect);
+  if (form && !takesTokenFields) {
     return (
       <Section title="Tokens">
         <p className="small muted">
@@ -141,16 +144,18 @@ export function CaptureSettings({ target: { engine, body: sent } }: { target: Ta
             />
           </Field>
         </div>
-        <Checkbox
-          disabled={capture.mode === 'off'}
-          checked={capture.trainingMetadata}
-          title="Spans, content flags, sampling masks and routed experts, from a prime-rl inference server"
-          onChange={(trainingMetadata) => changeCapture({ trainingMetadata })}
-        >
-          Training metadata
-        </Checkbox>
+        {form && (
+          <Checkbox
+            disabled={capture.mode === 'off'}
+            checked={capture.trainingMetadata}
+            title="Spans, content flags, sampling masks and routed experts, from a prime-rl inference server"
+            onChange={(trainingMetadata) => changeCapture({ trainingMetadata })}
+          >
+            Training metadata
+          </Checkbox>
+        )}
         <p className="small muted">
-          {capture.mode === 'exact' && `${engine.exactMode} `}
+          {capture.mode === 'exact' && form && `${engine.exactMode} `}
           {added.length ? `Sets ${added.join(', ')} for ${engine.label}.` : 'The request goes out as written.'}
         </p>
       </div>

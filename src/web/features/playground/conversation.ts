@@ -1,6 +1,6 @@
 import { create } from 'zustand';
 import { urlOf } from '../../../core/links/url-schema';
-import { editableProtocolOf } from '../../../core/protocols';
+import { protocolOf } from '../../../core/protocols';
 import { CONVERSATION_PREFIX, draftOf, type HistoryCall } from '../../../core/recordings/history';
 import type { Draft } from '../../../core/recordings/line';
 import { RecordedTrace } from '../../../core/recordings/recorded-trace';
@@ -83,12 +83,10 @@ export function startConversation(keepDraft = false): void {
   changeDraft({ pasted: undefined, capture: pasted && capture.mode === 'off' ? pasted.earlierCapture : capture });
   if (!keepDraft) {
     const { body, dialect } = useDraft.getState().draft;
-    const { systemField = 'system', messagesField } = editableProtocolOf(dialect).form;
-    const { [systemField]: _system, previous_response_id: _previous, ...settings } = body;
-    changeDraft(
-      { body: { ...settings, [messagesField]: blankDraft().body.messages } },
-      'Started a new conversation. Earlier calls are in History.',
-    );
+    const { form } = protocolOf(dialect);
+    const { [form?.systemField ?? 'system']: _system, previous_response_id: _previous, ...settings } = body;
+    const blank = form ? { [form.messagesField]: blankDraft().body.messages } : { prompt: '' };
+    changeDraft({ body: { ...settings, ...blank } }, 'Started a new conversation. Earlier calls are in History.');
   }
   navigate(urlOf('playground'), 'replace');
 }

@@ -1,6 +1,7 @@
 import { urlOf } from '../../../core/links/url-schema';
-import { chat, EDITABLE_PROTOCOLS } from '../../../core/protocols';
-import { chatRequestOf } from '../../../core/replay/recorded-call';
+import { chat, completions, PLAYGROUND_PROTOCOLS, protocolOf } from '../../../core/protocols';
+import { chatRequestOf, promptIdsOf } from '../../../core/replay/recorded-call';
+import { valuesIn } from '../../../core/sampling/rules';
 import { callOf } from '../../../core/trace/trace';
 import type { CallToOpen } from '../../components/slots';
 import { RECORDED } from '../../data/upstreams';
@@ -12,7 +13,7 @@ import { replaceDraft, useDraft } from './draft';
 export async function openCall({ trace, node, label }: CallToOpen): Promise<void> {
   await restored();
   const { exchange } = callOf(trace, node) ?? {};
-  const isEditable = EDITABLE_PROTOCOLS.some(({ id }) => id === exchange?.protocol);
+  const isEditable = PLAYGROUND_PROTOCOLS.some(({ id }) => id === exchange?.protocol);
   const sent =
     isEditable && exchange?.request
       ? {
@@ -21,9 +22,15 @@ export async function openCall({ trace, node, label }: CallToOpen): Promise<void
           upstream: exchange.proxy?.upstream,
         }
       : undefined;
-  const rebuilt = { dialect: chat.id, body: { ...chatRequestOf(trace, node), stream: true } };
+  const asChat = { ...chatRequestOf(trace, node), stream: true };
+  // Every server with a token-in route of its own has Completions too.
+  const [raw] = (exchange?.request && protocolOf(exchange.protocol).readPrompts?.(exchange.request)) || [];
+  const ids = raw?.ids && (promptIdsOf(trace, node) ?? raw.ids);
+  const rebuilt = raw
+    ? { dialect: completions.id, body: { ...valuesIn(asChat), prompt: ids ? [...ids] : raw.text, stream: true } }
+    : { dialect: chat.id, body: asChat };
   const chosen = useDraft.getState().draft.upstream;
-  const upstream = sent?.upstream ?? (chosen === RECORDED ? undefined : chosen);
+  const upstream = sent?.upstream ?? (raw && exchange?.proxy?.upstream) ?? (chosen === RECORDED ? undefined : chosen);
   navigate(urlOf('playground'));
   startConversation(true);
   replaceDraft({ ...(sent ?? rebuilt), upstream }, `Loaded the call of ${label}.`);

@@ -1,5 +1,5 @@
 import { object, text, typed } from '../../../core/protocols/form';
-import { carriesField, type EditableProtocol, fieldName, type Protocol } from '../../../core/protocols/protocol';
+import { carriesField, fieldName, type Protocol } from '../../../core/protocols/protocol';
 
 export interface NumberField {
   name: string;
@@ -26,15 +26,16 @@ export const numberFieldsOf = (protocol: Protocol) =>
   }));
 
 /** Whether the form has a control for a field. All others are edited together, as extra fields. */
-export function hasControl(protocol: EditableProtocol, name: string): boolean {
+export function hasControl(protocol: Protocol, name: string): boolean {
+  const numbers = numberFieldsOf(protocol).map((field) => field.name);
+  if (!protocol.form) return ['model', 'prompt', 'stream', 'stop', ...numbers].includes(name);
   const { messagesField, stopField, systemField, thinking } = protocol.form;
   const shared = ['model', messagesField, 'stream', 'tools', 'tool_choice', 'chat_template_kwargs'];
-  const numbers = numberFieldsOf(protocol).map((field) => field.name);
   return [...shared, ...numbers, stopField, systemField, thinking?.field].includes(name);
 }
 
 /** For completion and errors in the JSON editor. Unknown fields are allowed, because servers have many of their own. */
-export function requestSchemaOf(protocol: EditableProtocol): object {
+export function requestSchemaOf(protocol: Protocol): object {
   const numbers = numberFieldsOf(protocol).map(({ name, about, whole }) => [
     name,
     typed([whole ? 'integer' : 'number', 'null'], about),
@@ -47,7 +48,7 @@ export function requestSchemaOf(protocol: EditableProtocol): object {
       description: 'Passed to the chat template.',
     },
     ...Object.fromEntries(numbers),
-    ...protocol.form.properties,
+    ...(protocol.form?.properties ?? { prompt: typed(['string', 'array'], 'Text, or token ids.') }),
   };
-  return object(properties, protocol.form.required);
+  return object(properties, protocol.form?.required ?? ['prompt']);
 }

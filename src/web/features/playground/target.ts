@@ -13,6 +13,7 @@ import { queryClient } from '../../data/query-client';
 import { type RecordedExchange, recordedQuery } from '../../data/recorded';
 import { detectionQuery, RECORDED, upstreamsQuery } from '../../data/upstreams';
 import { useDraft } from './draft';
+import { withRawCapture } from './raw-prompt';
 
 /** Where the draft goes and exactly what is sent there. The preview, the snippets and Send all use this. */
 export interface Target {
@@ -54,7 +55,9 @@ function targetOf(draft: Draft, { upstream, detection, recorded, pending = false
   const named = model === undefined || 'model' in body ? body : { model, ...body };
   const name = upstream?.name ?? draft.upstream ?? RECORDED;
   const captures = protocol.takesTokenFields && upstream && capture.mode !== 'off';
-  const ownBody = captures && capture.trainingMetadata ? { ...named, ...TRAINING_FIELDS, ...named } : named;
+  // The proxy adds nothing to a raw prompt, so its fields are added here.
+  const plain = protocol.readPrompts ? withRawCapture(named, engine, capture) : named;
+  const ownBody = captures && capture.trainingMetadata ? { ...named, ...TRAINING_FIELDS, ...named } : plain;
   return {
     draft,
     name,
@@ -68,7 +71,7 @@ function targetOf(draft: Draft, { upstream, detection, recorded, pending = false
     headers: [
       ...new Map([['content-type', 'application/json'], ...(protocol.headers ?? []), ...(draft.pasted?.headers ?? [])]),
     ],
-    body: captures ? withCapture(ownBody, engine, capture) : named,
+    body: captures ? withCapture(ownBody, engine, capture) : plain,
     ownBody,
     tokenizerName: upstream?.tokenizer ?? models.find(({ id }) => id === model)?.root ?? model,
   };
