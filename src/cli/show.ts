@@ -50,7 +50,10 @@ async function show(path: string, options: ShowOptions): Promise<void> {
 }
 
 function describeInWords(trace: Trace, vocabulary: Vocabulary | undefined): string {
-  const { reward, ok, truncated, turns, nodes, branches, reply } = describeTrace(trace, vocabulary);
+  const { reward, group, step, metrics, ok, truncated, turns, nodes, branches, reply } = describeTrace(
+    trace,
+    vocabulary,
+  );
   const error = trace.errors.at(-1);
   const facts = [
     reward === null ? 'unscored' : `reward ${decimal(reward, 2)}`,
@@ -59,9 +62,13 @@ function describeInWords(trace: Trace, vocabulary: Vocabulary | undefined): stri
     ...(truncated ? ['truncated'] : []),
     ...(ok ? [] : [`failed${error ? `: ${error.type}` : ''}`]),
   ];
+  const labels = Object.entries({ step, group })
+    .concat(Object.entries(metrics ?? {}))
+    .filter(([, value]) => value != null);
   const said = reply && (reply.text || reply.toolCalls.map((call) => `${call.name}(${call.arguments})`).join(' '));
   return [
     [trace.id, trace.episode.task, facts.join(', ')].filter(Boolean).join('  '),
+    ...(labels.length ? [`  ${labels.map((label) => label.join(' ')).join(', ')}`] : []),
     ...branches.map(({ tokens, sampled, trained }, branch) => {
       const counts = `${count(tokens, 'token')}, ${integer(sampled)} sampled, ${integer(trained)} trained`;
       return `  branch ${branch}: ${tokens ? counts : 'no tokens'}`;

@@ -24,7 +24,7 @@ export function readLabelsLine(line: Uint8Array): LabelChange | undefined {
 
 /** A session can have labels and no call, as when its agent failed to start. It is a rollout all the same. */
 export const labelledSession = (trace: Trace, labels: Labels) =>
-  withLabels({ ...trace, stopCondition: trace.stopCondition ?? 'no calls' }, labels);
+  withLabels({ ...trace, stopCondition: trace.stopCondition ?? 'no reply' }, labels);
 
 /** Reads the lines of one trace of a recording. A call that cannot be read is left out, with its cause. */
 function readEachLine(bytes: Uint8Array, read: (json: unknown) => void): string[] {

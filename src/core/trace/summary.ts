@@ -92,9 +92,11 @@ function meanOf(trace: Trace, column: ValueColumn, measure: typeof valueAt): num
 
 /** The line that `tokenloupe show --json` prints. Its keys are a public contract: add, never rename. */
 export function describeTrace(trace: Trace, vocabulary?: Vocabulary) {
+  const { task = null, group = null, step = null } = trace.episode;
   return {
     id: trace.id,
     reward: totalReward(trace),
+    ...(trace.isLabelled && { task, group, step, metrics: trace.metrics }),
     ok: trace.ok,
     truncated: isTruncated(trace),
     turns: countTurns(trace),

@@ -85,6 +85,8 @@ export interface Trace {
   /** For the whole rollout, where its tokens carry none. */
   advantage?: number;
   metrics: Record<string, number | null>;
+  /** Its reward, metrics, task, group or step was given beside its calls. */
+  isLabelled?: boolean;
   ok: boolean;
   stopCondition?: string;
   errors: TraceError[];

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { stat } from 'node:fs/promises';
 import { HTTPException } from 'hono/http-exception';
 import { labelsLineOf, readLabelsLine } from '../../core/formats/recording';
@@ -47,9 +48,10 @@ export class SessionLabels {
    * still waits for a reward, and gets one or metrics.
    */
   private async changeUnknown(session: string, change: LabelChange) {
-    const isLate = this.lateSessions.has(session) && !change.task && !change.group && change.step == null;
+    const late = this.lateSessions.get(session);
+    if (late && existsSync(this.library.pathOf(late))) return this.changeEarlier(session, change, late);
     const found = change.reward !== undefined || change.metrics ? await this.findCalls(session) : undefined;
-    if (found && (found.labels.reward === undefined || (isLate && this.lateSessions.get(session) === found.name))) {
+    if (found && found.labels.reward === undefined) {
       this.lateSessions.set(session, found.name);
       return this.changeEarlier(session, change, found.name);
     }

@@ -45,11 +45,14 @@ export function mergeLabels(labels: Labels, change: LabelChange): Labels {
 }
 
 /** With no group given, the rollouts of one task in one step make a group. */
-export function withLabels(trace: Trace, { reward, metrics = {}, task, group, step }: Labels): Trace {
+export function withLabels(trace: Trace, labels: Labels): Trace {
+  if (Object.values(labels).every((label) => label === undefined)) return trace;
+  const { reward, metrics = {}, task, group, step } = labels;
   const { episode } = trace;
   const sharedTask = task ?? episode.group;
   return {
     ...trace,
+    isLabelled: true,
     rewards: rewardsOf(reward),
     metrics,
     episode: {
