@@ -34,12 +34,12 @@ export class NotCheckedTally {
   }
 }
 
-/** A finding about a whole step, at the token of `trace` that shows it, if its rule can name one. */
-function locate(finding: Finding, trace: Trace, own: Finding[]): Finding {
+/** Gives a finding about a whole step the token of `trace` that shows it, if its rule can name one. */
+function withExample(finding: Finding, trace: Trace, own: Finding[]) {
   const rule = RULES.find(({ id }) => id === finding.rule);
   const isSound = (id: number) => !own.some(({ node, severity }) => node === id && severity === 'error');
-  const place = rule && 'checkStep' in rule ? rule.locate?.(trace, isSound) : undefined;
-  return place ? { ...finding, ...place, message: `${finding.message} ${place.message}` } : finding;
+  const example = rule && 'checkStep' in rule ? rule.locate?.(trace, isSound) : undefined;
+  return example ? { ...finding, example } : finding;
 }
 
 /** One rollout's findings, in words. A vocabulary that does not fit the trace is not used. */
@@ -52,7 +52,7 @@ export function reportOn(
   const run = inRun ?? new RunCheck([own], settings).forRollout(trace.id, own.facts.staleness);
   const notChecked = new NotCheckedTally();
   notChecked.add({ ...run.notChecked, ...own.notChecked });
-  const located = run.findings.map((finding) => locate(finding, trace, own.findings));
+  const located = run.findings.map((finding) => withExample(finding, trace, own.findings));
   return {
     findings: [...own.findings.filter((finding) => holdsInRun(finding, run.medianKl, settings)), ...located]
       .map((finding) => ({ ...finding, ...wordsOf(finding.rule) }))

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { PLANTED_RUN, qwen3, read } from '../../testing/fixtures';
 import { checkTrace } from './check';
 import { reportOn } from './explain';
-import { linkParamsOf, openingFinding } from './links';
+import { atExample, linkParamsOf, openingFinding } from './links';
 import { RunCheck } from './run-check';
 
 const traces = readFileSync(`${PLANTED_RUN}/traces.jsonl`, 'utf8')
@@ -14,7 +14,8 @@ const run = new RunCheck(
   traces.map((trace) => checkTrace(trace)),
   {},
 );
-const findingsOf = (trace) => reportOn(trace, qwen3(), { settings: {}, inRun: run.forRollout(trace.id, 0) }).findings;
+const findingsOf = (trace) =>
+  reportOn(trace, qwen3(), { settings: {}, inRun: run.forRollout(trace.id, 0) }).findings.map(atExample);
 
 test.each(['stock-2-0', 'stock-2-1', 'stock-3-1'])("a step's mismatch opens on the worst token of %s", (id) => {
   const trace = traces.find((each) => each.id === id);

@@ -1,3 +1,4 @@
+import type { TokenAddress } from '../trace/trace';
 import type { Finding, Severity } from './rule';
 import type { ModelInfo } from './rule-input';
 import type { CheckSettings } from './settings';
@@ -9,7 +10,10 @@ export interface RuleWords {
   fix: string;
 }
 
-export type ExplainedFinding = Finding & RuleWords;
+export interface ExplainedFinding extends Finding, RuleWords {
+  /** For a finding about a whole step, which has no address: the token of this rollout that shows it best. */
+  example?: TokenAddress & { message: string };
+}
 
 export interface NotChecked {
   /** The input that was missing. */

@@ -1,11 +1,11 @@
 import { create } from 'zustand';
 import type { Capture } from '../../../core/engines/capture';
 import type { Draft } from '../../../core/recordings/line';
-import { parseExactly } from '../../../core/support/big-integers';
-import { isObject, type JsonObject, type JsonPath, setIn } from '../../../core/support/json';
+import { type JsonPath, setIn } from '../../../core/support/json';
 import { errorText } from '../../../core/support/words';
 import { keepTypo, setTypos, typosOf } from '../../components/request/typos';
 import { createUndo } from '../../ui/undo';
+import { parseBody } from './parse-body';
 
 interface DraftState {
   /** The form and the JSON editor both edit its `body`, so fields they do not know survive. */
@@ -64,12 +64,6 @@ export const changeCapture = (change: Partial<Capture>) =>
 /** Undefined removes the field, which is how a sampling value becomes unset. */
 export const setField = (path: JsonPath, value: unknown) =>
   changeDraft({ body: setIn(useDraft.getState().draft.body, path, value) });
-
-export function parseBody(text: string): JsonObject {
-  const body = parseExactly(text);
-  if (!isObject(body)) throw new Error('a request is a JSON object');
-  return body;
-}
 
 export function problemInTyped(typed: string | undefined): string | undefined {
   try {

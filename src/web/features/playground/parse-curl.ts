@@ -4,7 +4,7 @@ import { routeOf } from '../../../core/protocols/protocol';
 import type { JsonObject } from '../../../core/support/json';
 import { errorText } from '../../../core/support/words';
 import type { Header, ProtocolId } from '../../../core/trace/exchange';
-import { parseBody } from './draft';
+import { parseBody } from './parse-body';
 import { splitCommands } from './shell-commands';
 
 export interface PastedCall {

@@ -1,7 +1,7 @@
 import { useMutation, useQueries } from '@tanstack/react-query';
 import { ChevronDown, ChevronRight } from 'lucide-react';
 import { Fragment, useState } from 'react';
-import { linkParamsOf } from '../../../core/checks/links';
+import { atExample, linkParamsOf } from '../../../core/checks/links';
 import type { FindingKind } from '../../../core/checks/report';
 import { withTerm } from '../../../core/runs/filter';
 import type { RunInfo } from '../../../core/runs/run-source';
@@ -183,7 +183,7 @@ function Examples({ run, rule, examples }: { run: RunInfo; rule: string; example
       gcTime: 0,
     })),
   }).map(({ data, error }, position) => {
-    const finding = data?.findings.find((each) => each.rule === rule);
+    const finding = data?.findings.map(atExample).find((each) => each.rule === rule);
     return { trace: at(examples, position), finding, message: finding?.message ?? error?.message };
   });
   return [...groupBy(found, ({ message }) => message)].map(([message, alike]) => (
