@@ -36,7 +36,8 @@ test('a large table mounts few rows, sorts, and opens a rollout', async ({ page,
   await expect(page.getByRole('row').nth(2)).toContainText('4999.00');
   expect(await page.getByRole('row').count()).toBeLessThan(80);
   await page.getByRole('grid').evaluate((grid) => grid.scrollTo(0, grid.scrollHeight));
-  await expect(page.getByRole('row').last()).toContainText('rollout 4');
+  // The lowest reward is the first rollout of its group, whatever the sort.
+  await expect(page.getByRole('row').last()).toContainText('rollout 10.00');
   await page.getByRole('row').last().click();
   await expect(page).toHaveURL(/\/trace\/t0\?.*sort=-reward/);
 });
@@ -70,7 +71,7 @@ test('a run folder can be picked in the page', async ({ page, example }) => {
   await page.goto(`${example}/runs`);
   await choose(page, 'Open folder', EXAMPLE_RUN);
   await expect(menu(page, 'Run')).toHaveValue(/^dropped-\w{10}$/);
-  await expect(page.getByText('40 rollouts')).toBeVisible();
+  await expect(page.getByText('40 rollouts · 27 groups')).toBeVisible();
   await page.reload();
   await expect(page.getByRole('alert')).toContainText('drop them again');
   await expect(page.getByRole('grid')).toBeHidden();

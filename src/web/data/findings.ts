@@ -1,4 +1,5 @@
 import { keepPreviousData, queryOptions, useQuery } from '@tanstack/react-query';
+import { atExample } from '../../core/checks/links';
 import type { TraceContext, TraceReport } from '../../core/checks/report';
 import { packTrace } from '../../core/recordings/lazy-wire';
 import type { RunInfo } from '../../core/runs/run-source';
@@ -23,7 +24,8 @@ const reportQuery = (trace: Trace, table: Uint8Array | undefined, context: Trace
     queryFn: async ({ signal }) => {
       await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
       signal.throwIfAborted();
-      return { id: trace.id, report: await reader.check(packTrace(trace), table, context ?? { settings: {} }) };
+      const report = await reader.check(packTrace(trace), table, context ?? { settings: {} });
+      return { id: trace.id, report: { ...report, findings: report.findings.map(atExample) } };
     },
     enabled: context !== undefined,
     placeholderData: keepPreviousData,
