@@ -14,7 +14,8 @@ export const topKOffOn = ({ sampling }: Engine, route: Route) => sampling.onRout
 /** The request keys that the server takes this field from, strongest first. */
 function namesRead(engine: Engine, route: Route, field: SamplingField): string[] {
   if (field !== 'max_tokens') return [spellingOf(engine, field)];
-  const own = protocolOf(route).lengthFields ?? [];
+  const own =
+    protocolOf(route).lengthFields?.filter((name) => !engine.sampling.ignoredLengthNames?.includes(name)) ?? [];
   return [...(engine.sampling.lengthNames ?? []), ...own, field];
 }
 
@@ -22,7 +23,8 @@ function namesRead(engine: Engine, route: Route, field: SamplingField): string[]
 export function whyDropped(engine: Engine, route: Route, field: SamplingField): string | undefined {
   const protocol = protocolOf(route);
   if (!carriesField(protocol, field)) return `${protocol.label} has no ${field}`;
-  return engine.sampling.drops?.includes(field) ? `${engine.label} drops ${field}` : undefined;
+  const drops = engine.sampling.onRoute?.[route]?.drops ?? engine.sampling.drops;
+  return drops?.includes(field) ? `${engine.label} drops ${field}` : undefined;
 }
 
 function describeRange({ min, above, max, not }: Range): string {

@@ -175,7 +175,8 @@ function lengthRefusal(scenario: Scenario, { asked }: Resolved): string | undefi
   if (context === undefined) return undefined;
   const sizes = `the prompt takes ${integer(promptTokens)} of the context's ${integer(context)}`;
   if (promptTokens >= context) return `No token can be generated: ${sizes}.`;
-  if (!engine.sampling.refusesLengthPastContext) return undefined;
+  const pastContext = engine.sampling.refusesLengthPastContext;
+  if (!pastContext || brokenBy(scenario, pastContext)) return undefined;
   const length = Number(asked);
   const refusal = `${engine.label} refuses a length of ${integer(length)}`;
   if (length > context) return `${refusal}: the context holds ${integer(context)}.`;

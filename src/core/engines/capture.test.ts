@@ -22,7 +22,7 @@ test.each([
     { stream: true },
     { ...STREAM, ...LOGPROBS, return_input_ids_in_sglext: true, return_output_ids_in_sglext: true },
   ],
-  ['sglang', {}, { ...LOGPROBS, return_token_ids: true }],
+  ['sglang', {}, { ...LOGPROBS, return_token_ids: true, return_prompt_token_ids: true, return_meta_info: true }],
   ['tensorrt-llm', { stream: true }, { ...STREAM, ...LOGPROBS }],
   ['llama.cpp', { stream: true, tools: [] }, { ...STREAM, tools: [], n_probs: 5 }],
   ['smg', {}, LOGPROBS],

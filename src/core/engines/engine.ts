@@ -14,6 +14,7 @@ export type CallRoute = (path: string, body?: JsonObject) => Promise<unknown>;
 interface DetectionInput {
   /** `owned_by` of the first model listed; absent if the server lists none. */
   ownedBy?: string;
+  models: { id?: string; ownedBy?: string }[];
   call: CallRoute;
 }
 

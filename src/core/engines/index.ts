@@ -43,7 +43,11 @@ export function readModels(list: unknown): ServedModel[] {
 
 /** `modelList` is the answer to `GET /v1/models`, if there was one. */
 export async function recogniseEngine(modelList: unknown, call: CallRoute): Promise<Engine> {
-  const ownedBy = asString(dig(modelList, 'data', 0, 'owned_by'));
-  for (const engine of ENGINES) if (await engine.recognises({ ownedBy, call })) return engine;
+  const models = asArray(dig(modelList, 'data')).map((model) => ({
+    id: asString(dig(model, 'id')),
+    ownedBy: asString(dig(model, 'owned_by')),
+  }));
+  const ownedBy = models[0]?.ownedBy;
+  for (const engine of ENGINES) if (await engine.recognises({ ownedBy, models, call })) return engine;
   return generic;
 }

@@ -68,7 +68,7 @@ export const vllm: Engine<'vllm'> = {
     ],
     switches: { generation_config: ['auto', 'vllm', 'path'], since_0_32: [false, true] },
     ranges: { ...OPENAI_RANGES, top_k: { min: -1 } },
-    refusesLengthPastContext: true,
+    refusesLengthPastContext: {},
     refusesLengthPastRoom: { since_0_32: [false] },
     topKOff: 0,
     order: ['temperature', 'min_p', 'top_k', 'top_p'],

@@ -41,6 +41,7 @@ export const launchSchema = z.strictObject({
   backend: z.optional(z.enum(['vllm', 'sglang', 'trtllm'])),
   applies_backend_defaults: z.optional(z.boolean()),
   since_0_32: z.optional(z.boolean()),
+  allow_auto_truncate: z.optional(z.boolean()),
   max_model_len: z.optional(z.int().check(z.gte(1))),
   override_generation_config: z.optional(samplingFileSchema),
   path_generation_config: z.optional(samplingFileSchema),
@@ -49,7 +50,12 @@ export const launchSchema = z.strictObject({
 });
 export type Launch = z.infer<typeof launchSchema>;
 export type LaunchSwitch =
-  'generation_config' | 'sampling_defaults' | 'backend' | 'applies_backend_defaults' | 'since_0_32';
+  | 'generation_config'
+  | 'sampling_defaults'
+  | 'backend'
+  | 'applies_backend_defaults'
+  | 'since_0_32'
+  | 'allow_auto_truncate';
 
 export function readSamplingFile(text: string): SamplingFile {
   try {

@@ -69,12 +69,15 @@ export interface SamplingRules {
   /** A request outside these is a 400. */
   ranges?: Partial<Record<SamplingField, Range>>;
   refusesNull?: FieldsByRoute;
-  refusesLengthPastContext?: boolean;
+  /** While this holds, it refuses a length past the context. */
+  refusesLengthPastContext?: Condition;
   /** While this holds, it also refuses a length past the room that the prompt leaves. */
   refusesLengthPastRoom?: Condition;
   ignoresWrongTypes?: boolean;
   /** Its own request keys for the length, which beat the usual ones. */
   lengthNames?: string[];
+  /** The protocol's keys for the length that it does not read. */
+  ignoredLengthNames?: string[];
   /** Ignored even when sent. */
   drops?: readonly SamplingField[];
   zeroIsUnset?: readonly SamplingField[];
@@ -84,7 +87,9 @@ export interface SamplingRules {
   readsNestedKwargs?: boolean;
   topKOff: 0 | -1;
   /** Where a route has other limits. */
-  onRoute?: Partial<Record<Route, { ranges?: SamplingRules['ranges']; topKOff?: number }>>;
+  onRoute?: Partial<
+    Record<Route, { ranges?: SamplingRules['ranges']; topKOff?: number; drops?: SamplingRules['drops'] }>
+  >;
   /** Absent where it is a backend's, or not known. */
   order?: readonly Stage[];
   /** Its logprobs are taken after temperature, unless it was launched otherwise. */

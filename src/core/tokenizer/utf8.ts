@@ -8,12 +8,14 @@ function lengthAnnouncedBy(lead: number): number {
   return lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
 }
 
-/** Whether `bytes` stop partway through a character. */
-export function endsMidCharacter(bytes: Uint8Array): boolean {
+/** How many bytes at the end start a character without finishing it. */
+export function unfinishedLength(bytes: Uint8Array): number {
   let lead = bytes.length - 1;
   while (lead > bytes.length - 4 && isContinuation(bytes[lead])) lead--;
-  return lengthAnnouncedBy(bytes[lead] ?? 0) > bytes.length - lead;
+  return lengthAnnouncedBy(bytes[lead] ?? 0) > bytes.length - lead ? bytes.length - lead : 0;
 }
+
+export const endsMidCharacter = (bytes: Uint8Array) => unfinishedLength(bytes) > 0;
 
 /** The length of the valid character at `start`, or 0. */
 function characterLength(bytes: Uint8Array, start: number): number {

@@ -4,6 +4,7 @@ import { ellipsis } from '../../support/words';
 import type { Message, ToolCall } from '../../trace/message';
 import { checkForLeak, type FaultLog } from '../faults';
 import type { Delta, Fragment } from './chunk';
+import { splitThinking } from './message';
 import { type TextDelta, TokenLog } from './token-log';
 import type { TrainingArrays } from './training-metadata';
 
@@ -38,7 +39,10 @@ export class ChoiceState {
     this.role ||= delta.role;
     this.refusal += delta.refusal ?? '';
     const detailed = delta.reasoning_details?.map((detail) => asString(dig(detail, 'text') ?? dig(detail, 'summary')));
-    const reasoning = delta.reasoning || delta.reasoning_content || detailed?.join('');
+    const { content, thinking } = Array.isArray(delta.content)
+      ? splitThinking(delta.content)
+      : { content: delta.content, thinking: '' };
+    const reasoning = delta.reasoning || delta.reasoning_content || detailed?.join('') || thinking;
     if (reasoning) {
       if (delta.reasoning && !delta.reasoning_content && this.reasoningField !== 'reasoning') {
         this.reasoningField = 'reasoning';
@@ -50,10 +54,10 @@ export class ChoiceState {
       this.reasoning += reasoning;
       textDelta = { channel: 'reasoning', text: reasoning };
     }
-    if (delta.content) {
-      this.content += delta.content;
+    if (content) {
+      this.content += content;
       this.lastTextFrame = this.faults.frame;
-      textDelta = { channel: 'content', text: delta.content };
+      textDelta = { channel: 'content', text: content };
     }
     delta.tool_calls?.forEach((fragment, position) => {
       textDelta = this.addFragment(whole ? { ...fragment, index: position } : fragment);

@@ -10,7 +10,12 @@ const fragmentSchema = z.object({
 
 const deltaSchema = z.object({
   role: maybe(z.string()),
-  content: maybe(z.string()),
+  content: maybe(
+    z.union(
+      [z.string(), z.array(z.object({ type: z.string(), text: maybe(z.string()), thinking: z.optional(z.unknown()) }))],
+      { error: 'a string or an array of parts' },
+    ),
+  ),
   refusal: maybe(z.string()),
   reasoning: maybe(z.string()),
   reasoning_content: maybe(z.string()),
@@ -33,6 +38,7 @@ const choiceSchema = z.object({
   matched_stop: anything,
   logprobs: anything,
   token_ids: anything,
+  meta_info: anything,
   response_token_ids: anything,
   prompt_token_ids: anything,
   completion_logprobs: anything,

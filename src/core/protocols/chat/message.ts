@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { decode, maybe } from '../../support/decode';
-import { asString, dig, type JsonObject, withoutUndefined } from '../../support/json';
+import { asArray, asString, dig, type JsonObject, withoutUndefined } from '../../support/json';
 import type { ContentPart, Message, Tool, ToolCall } from '../../trace/message';
 
 const callBody = { name: maybe(z.string()), arguments: z.optional(z.unknown()), input: maybe(z.string()) };
@@ -26,14 +26,28 @@ const messageSchema = z.object({
   provider_state: maybe(z.array(z.unknown())),
 });
 
+const textOf = (parts: unknown[]) => parts.map((part) => asString(dig(part, 'text')) ?? '').join('');
+
+/** Mistral's reasoning models reply with a list of thinking and text parts. */
+export function splitThinking(parts: unknown[]): { content: string; thinking: string } {
+  const thoughts = parts.map((part) => asString(dig(part, 'thinking')) ?? textOf(asArray(dig(part, 'thinking'))));
+  return { content: textOf(parts), thinking: thoughts.join('') };
+}
+
 /** Reads a Chat Completions message, or the flat form of it that trainers store. */
 export function readChatMessage(value: unknown, path: string): Message {
   const wire = decode(messageSchema, value, path);
   const detailed = wire.reasoning_details?.map((detail) => asString(dig(detail, 'text') ?? dig(detail, 'summary')));
+  const parts = asArray(wire.content);
+  // Read as the reply was, so that sending it back does not fork the graph.
+  const split = parts.every((part) => /^(text|thinking)$/.test(String(dig(part, 'type'))))
+    ? splitThinking(parts)
+    : undefined;
+  const content = Array.isArray(wire.content) ? parts.map(readPart) : (wire.content ?? '');
   return {
     role: wire.role,
-    content: Array.isArray(wire.content) ? wire.content.map(readPart) : (wire.content ?? ''),
-    reasoning: wire.reasoning || wire.reasoning_content || detailed?.join('') || undefined,
+    content: split?.thinking ? split.content : content,
+    reasoning: wire.reasoning || wire.reasoning_content || detailed?.join('') || split?.thinking || undefined,
     toolCalls: wire.tool_calls?.length ? wire.tool_calls.map(readToolCall) : undefined,
     toolCallId: wire.tool_call_id,
     name: wire.name,

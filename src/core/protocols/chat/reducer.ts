@@ -28,6 +28,12 @@ export function readUsage(wire: unknown): Usage {
 export const idsIn = (value: unknown, path: string) =>
   value === undefined || value === null ? undefined : decodeTokenIds(value, path);
 
+/** SGLang 0.5.15 has a reply's ids only here, as `[logprob, id, text]`. */
+function idsInMetaInfo(info: unknown): unknown[] | undefined {
+  const entries = dig(info, 'output_token_logprobs');
+  return Array.isArray(entries) ? entries.map((entry) => dig(entry, 1)) : undefined;
+}
+
 /** Chat Completions. A JSON reply is read as a stream of one chunk. */
 export class ChatReducer implements Reducer {
   model?: string;
@@ -118,13 +124,16 @@ export class ChatReducer implements Reducer {
     // What was asked for cannot be held against a reply that never finished.
     const request = whole ? { ...this.request } : {};
     // A stock server ignores these flags. Only a response that shows it knows one is held to it.
-    const showsIds = promptIds !== undefined || this.ordered().some((state) => state.tokens.hasIdArray);
+    // vLLM gives only the prompt's ids when it hides reasoning.
+    const showsIds = promptIds !== undefined && this.ordered().some((state) => state.tokens.hasIdArray);
+    if (optionalFlags.includes('logprobs') && !metadata) request.logprobs = false;
     if (optionalFlags.includes('return_training_metadata') && !metadata) request.return_training_metadata = false;
     if (optionalFlags.includes('return_token_ids') && !showsIds) request.return_token_ids = false;
     return this.ordered().map((state) => {
       const data = readTokenData({
         request,
         streamed,
+        hasReply: Boolean(state.content || state.reasoning || state.message().toolCalls),
         promptIds,
         metadata,
         tokens: state.tokens,
@@ -177,7 +186,12 @@ export class ChatReducer implements Reducer {
     this.promptIds ??= idsIn(chunk.prompt_token_ids ?? dig(chunk.sglext, 'input_ids'), 'prompt_token_ids');
     const output = sum((chunk.choices ?? []).entries(), ([position, choice]) => this.readChoice(choice, position));
     asArray(dig(chunk.sglext, 'output_ids')).forEach((ids, index) => {
-      this.states.get(index)?.tokens.replaceIds(decodeTokenIds(ids, joinPath('sglext.output_ids', index)));
+      const state = this.states.get(index);
+      state?.tokens.replaceIds(
+        decodeTokenIds(ids, joinPath('sglext.output_ids', index)),
+        state.finishReason,
+        state.matchedStop,
+      );
     });
     this.timedTokens = asNumber(dig(chunk.timings, 'predicted_n')) ?? this.timedTokens;
     if (chunk.usage) {
@@ -191,7 +205,7 @@ export class ChatReducer implements Reducer {
 
   private readChoice(wire: ChunkChoice, position: number): number {
     const path = joinPath('choices', position);
-    const ids = idsIn(wire.token_ids ?? wire.response_token_ids, `${path}.token_ids`);
+    const ids = idsIn(wire.token_ids ?? wire.response_token_ids ?? idsInMetaInfo(wire.meta_info), `${path}.token_ids`);
     const entries = readLogprobEntries(dig(wire.logprobs, 'content'), `${path}.logprobs.content`);
     this.promptIds ??= idsIn(wire.prompt_token_ids, `${path}.prompt_token_ids`);
 

@@ -24,7 +24,9 @@ export function asRequested(
       ),
     };
   }
-  const unasked = [...TRAINING_FIELDS, ...(asked.return_token_ids === true ? [] : ID_FIELDS)];
+  const unasked = [...TRAINING_FIELDS, ...(asked.return_token_ids === true ? [] : ID_FIELDS), 'meta_info'].filter(
+    (field) => asked[`return_${field}`] !== true,
+  );
   const keptOf = (object: JsonObject) =>
     Object.fromEntries(Object.entries(object).filter(([key]) => !unasked.includes(key)));
   const wantsLogprobs = asked.logprobs === true || asked.n_probs !== undefined;

@@ -6,6 +6,7 @@ import { isContinuation } from '../../tokenizer/utf8';
 import { type Alternative, type Gap, UNKNOWN_ID } from '../../trace/node';
 import type { CompletionTokens } from '../../trace/turn';
 import type { FaultLog } from '../faults';
+import { LateIds } from './late-ids';
 import type { LogprobEntry } from './logprob-entries';
 
 /** What one chunk added to one choice's text. `channel` is `reasoning`, `content`, or a tool call's place. */
@@ -33,6 +34,7 @@ export class TokenLog {
   private pieces: (Uint8Array | undefined)[] = [];
   private alternatives: (Alternative[] | undefined)[] = [];
   private suspected: SuspectedGap[] = [];
+  private readonly late = new LateIds();
   private channel = 'content';
   private heldBack = false;
   private missing: CompletionTokens['missing'];
@@ -49,19 +51,31 @@ export class TokenLog {
     this.entryCount += entries.length;
     const length = ids?.length || entries.length;
     if (textDelta) this.noteGap(textDelta, length, entries);
+    if (textDelta && !ids && entries.length)
+      this.late.addChunk(
+        this.length,
+        textDelta.text,
+        entries.map(({ bytes }) => bytes),
+      );
     // When the counts disagree, nothing says which ids the entries belong to.
     const aligned = entries.length === length ? entries : [];
     for (let i = 0; i < length; i++) this.addToken(ids?.[i], aligned[i]);
     return length;
   }
 
-  /** SGLang sends a stream's ids once, at its end. */
-  replaceIds(ids: Int32Array): void {
+  /** SGLang sends a stream's ids once, at its end. `stop` is the id or string that it says ended the reply. */
+  replaceIds(ids: Int32Array, finishReason: string | undefined, stop: string | number | undefined): void {
     if (ids.length !== this.length) {
+      const { pieces, alternatives } = this;
+      const logprobs = this.logprobs.view();
+      const most = typeof stop === 'string' ? toUtf8(stop).length : Number(finishReason !== 'length');
+      // A stop token has its entry if it came in one chunk with earlier text.
+      const least = Number(stop === ids.at(-1) && !isMarker(pieces.at(-1)));
+      const entries = this.late.entriesOf(ids, pieces, { least, most });
       this.logprobs = new Growing(Float64Array);
-      for (const _ of ids) this.logprobs.push(Number.NaN);
-      this.pieces = Array.from(ids, () => undefined);
-      this.alternatives = Array.from(ids, () => undefined);
+      for (const entry of entries) this.logprobs.push(logprobs[entry ?? -1] ?? Number.NaN);
+      this.pieces = entries.map((entry) => pieces[entry ?? -1]);
+      this.alternatives = entries.map((entry) => alternatives[entry ?? -1]);
     }
     this.ids = new Growing(Int32Array);
     for (const id of ids) this.ids.push(id);

@@ -18,6 +18,8 @@ export interface TrainingArrays {
 interface Received {
   request: JsonObject;
   streamed: boolean;
+  /** The choice has text or tool calls. */
+  hasReply?: boolean;
   promptIds?: Int32Array;
   metadata?: unknown;
   tokens: TokenLog;
@@ -38,7 +40,7 @@ function under<T>(rule: number, value: unknown, read: (value: unknown) => T): T 
 
 /** Applies the rules about what was asked for and how it is encoded. `validateTurn` has those about lengths. */
 export function readTokenData(received: Received): Pick<Turn, 'prompt' | 'completion' | 'routing' | 'mediaTokens'> {
-  const { request, promptIds, metadata, tokens, arrays } = received;
+  const { request, promptIds, metadata, tokens, arrays, hasReply } = received;
   const wantsMetadata = request.return_training_metadata === true;
   const wantsIds = wantsMetadata || request.return_token_ids === true;
   if (wantsIds && !(promptIds && tokens.hasIdArray)) {
@@ -52,9 +54,10 @@ export function readTokenData(received: Received): Pick<Turn, 'prompt' | 'comple
     throw new TurnRefused(5, 'Training metadata was asked for, but message_spans is missing.');
   const isContent = under(8, dig(metadata, 'is_content'), (value) => decodeFlags(value, 'is_content'));
   return {
-    prompt: promptIds && { ids: promptIds, spans, isContent },
+    // A prompt without its completion would claim that the reply had no tokens.
+    prompt: promptIds && (completion || !hasReply) ? { ids: promptIds, spans, isContent } : undefined,
     completion,
-    routing: under(10, arrays.routed_experts, readRouting),
+    routing: under(10, arrays.routed_experts, (value) => readRouting(value, request)),
     mediaTokens: readMediaTokens(dig(metadata, 'mm_token_type_id_map')),
   };
 }
@@ -105,7 +108,7 @@ function readSamplingMask(value: unknown): SamplingMask {
   return { ids: column('ids'), counts: column('counts') };
 }
 
-function readRouting(value: unknown): Turn['routing'] {
+function readRouting(value: unknown, request: JsonObject): Turn['routing'] {
   const path = 'routed_experts';
   const { shape, values } =
     typeof value === 'string'
@@ -117,5 +120,7 @@ function readRouting(value: unknown): Turn['routing'] {
   }
   const bad = values.find((expert) => expert < 0 || expert > 0xffff);
   if (bad !== undefined) throw new ShapeError(path, `${bad} is not an expert id`);
-  return { experts: Uint16Array.from(values), layers, topK, start: asNumber(dig(value, 'start')) ?? 0 };
+  // Stock vLLM skips the rows that the request asks it to, without saying so.
+  const start = asNumber(dig(value, 'start')) ?? asNumber(request.routed_experts_prompt_start) ?? 0;
+  return { experts: Uint16Array.from(values), layers, topK, start };
 }

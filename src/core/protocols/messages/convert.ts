@@ -8,7 +8,7 @@ import {
   tryParseJson,
   withoutUndefined,
 } from '../../support/json';
-import { messageText } from '../../trace/message';
+import { type ContentPart, type Message, messageText } from '../../trace/message';
 import { readTool, writeChatMessage } from '../chat/message';
 import { readChatRequest } from '../chat/request';
 import { dropFields, lossIf, moveImagesOutOfResults, otherPartTypes, withoutOtherParts } from '../conversion';
@@ -20,6 +20,24 @@ const TOOL_CHOICES = [
   ['none', 'none'],
   ['any', 'required'],
 ];
+
+/** Tool search answers with references, which few chat templates know. */
+function withReferencesAsText(message: Message): Message {
+  if (typeof message.content === 'string') return message;
+  const content = message.content.map(
+    (part): ContentPart =>
+      part.type === 'other' && dig(part.value, 'type') === 'tool_reference'
+        ? { type: 'text', text: `The tool ${dig(part.value, 'tool_name')} is available.` }
+        : part,
+  );
+  return { ...message, content };
+}
+
+/** A thread that is continued holds the earlier turns, and compaction asks for a summary in place of a reply. */
+const changesTask = (field: string, value: unknown) =>
+  field === 'thread'
+    ? dig(value, 'type') === 'continue'
+    : value !== null && /^(mcp_servers|container|compaction)$/.test(field);
 
 /** Fields that neither protocol defines pass through, since they are meant for the server. */
 export function messagesToChat(request: JsonObject, reasoningField = 'reasoning_content'): Converted {
@@ -33,10 +51,10 @@ export function messagesToChat(request: JsonObject, reasoningField = 'reasoning_
     output_config,
     ...rest
   } = request;
-  const messages = readMessagesConversation(request);
+  const messages = readMessagesConversation(request).map(withReferencesAsText);
   const { kept, dropped } = dropFields(
     rest,
-    /^(metadata|service_tier|cache_control|context_management|inference_geo|container|mcp_servers)$/,
+    /^(metadata|service_tier|cache_control|context_management|inference_geo|container|mcp_servers|speed|diagnostics|compaction|fallbacks|billing_policy|thread)$/,
   );
   const isClientTool = (tool: unknown) => (dig(tool, 'type') ?? 'custom') === 'custom';
   const clientTools = asArray(tools).filter(isClientTool);
@@ -76,13 +94,21 @@ export function messagesToChat(request: JsonObject, reasoningField = 'reasoning_
           },
   });
   const lost = [
-    ...dropped.map((what) => ({ what, essential: what === 'mcp_servers' || what === 'container' })),
+    ...dropped.map((what) => ({ what, essential: changesTask(what, request[what]) })),
     ...otherPartTypes(messages).map((type) => ({ what: `${type} blocks`, essential: true })),
     ...[...new Set(opaque)].map((type) => ({
       what: type === 'thinking' ? 'thinking signatures' : `${type} blocks`,
       essential: !type.endsWith('thinking'),
     })),
-    ...(serverTools ?? []).map((tool) => ({ what: `the server-side tool ${dig(tool, 'type')}`, essential: true })),
+    ...(serverTools ?? []).map((tool) => ({
+      what: `the server-side tool ${dig(tool, 'type')}`,
+      // Every tool is offered from the start, so there is nothing to search for.
+      essential: !String(dig(tool, 'type')).startsWith('tool_search_tool'),
+    })),
+    ...lossIf(
+      clientTools.some((tool) => dig(tool, 'defer_loading')),
+      'defer_loading',
+    ),
     ...lossIf(choice && !toolChoice, `tool_choice ${JSON.stringify(dig(choice, 'type'))}`, true),
     ...lossIf(dig(thinking, 'budget_tokens'), 'thinking.budget_tokens'),
     ...lossIf(

@@ -14,6 +14,7 @@ const LABELS: Record<LaunchFile | LaunchSwitch, string> = {
   backend: 'Backend',
   applies_backend_defaults: 'Uses worker defaults',
   since_0_32: 'Version 0.32 or later',
+  allow_auto_truncate: '--allow-auto-truncate',
   override_generation_config: '--override-generation-config',
   path_generation_config: "That folder's generation_config.json",
   preferred_sampling_params: '--preferred-sampling-params',

@@ -7,7 +7,7 @@ export const streamTokensMissing = defineRule({
   severity: 'error',
   when: 'Ids or logprobs were asked for, and fewer arrived than the server says it generated. One unsent stop token passes. It is a warning where no usage confirms the loss, or where no tokens came at all.',
   why: 'The trainer gets a sequence with holes, which the model never sampled. The lost tokens are often the think and tool-call markers.',
-  fix: "Turn off the server's reasoning and tool parsers, or take ids from a call that is not streamed.",
+  fix: "Take ids from a call that is not streamed. To stream, turn the server's reasoning and tool parsers off, except on SGLang, which loses logprobs when it has no parser.",
   spoils: true,
   lacks: lacksResponse,
   *check(input) {
