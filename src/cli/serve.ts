@@ -1,5 +1,5 @@
 import { fileURLToPath } from 'node:url';
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import open from 'open';
 import { LOCAL_MODELS, type LocalModelStatus } from '../core/engines/local-model';
 import { describeSkipped } from '../core/runs/run-source';
@@ -18,6 +18,7 @@ interface ServeOptions extends UpstreamOptions {
   open: boolean;
   allowHost?: string[];
   local?: string | true;
+  capture?: 'passive' | 'tokens';
 }
 
 const SKIPPED_PRINTED = 5;
@@ -31,6 +32,12 @@ export function addServe(program: Command): void {
     .option(
       '--local [model]',
       `run a small model here as the upstream "local": a Hugging Face id or folder (default: ${LOCAL_MODELS[0].id})`,
+    )
+    .addOption(
+      new Option('--capture <mode>', 'tokens: the proxy asks every upstream for exact ids and logprobs').choices([
+        'passive',
+        'tokens',
+      ]),
     )
     .option('--allow-host <name>', 'another name this server may be reached by (repeatable)', collect)
     .action(serve);

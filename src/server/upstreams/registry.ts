@@ -53,6 +53,7 @@ export class Upstreams {
   private readonly removed = new Map<string, Upstream>();
   /** The entries of the file that this instance read at launch or wrote. */
   private saved: Record<string, UpstreamEdit> = {};
+  private overrides: Pick<Upstream, 'capture'> = {};
   private lastSave: Promise<unknown> = Promise.resolve();
 
   private constructor(private readonly savedPath: string) {}
@@ -87,6 +88,12 @@ export class Upstreams {
     return upstreams;
   }
 
+  /** Gives every upstream this `capture`, over its own, and those added later too. It is never saved. */
+  overrideCapture(capture: Upstream['capture']): void {
+    this.overrides = { capture };
+    for (const upstream of this.byName.values()) upstream.capture = capture;
+  }
+
   get(name: string): Upstream | undefined {
     return this.byName.get(name);
   }
@@ -115,12 +122,23 @@ export class Upstreams {
     const extraHeaders = previous?.url === url ? previous.extraHeaders : undefined;
     const addedBy = previous?.addedBy ?? 'page';
     if (addedBy === 'page') await this.save(name, { url, engine, tokenizer });
-    this.byName.set(name, { ...previous, name, url, engine, tokenizer, ...key, extraHeaders, addedBy, learned: {} });
+    this.byName.set(name, {
+      ...previous,
+      ...this.overrides,
+      name,
+      url,
+      engine,
+      tokenizer,
+      ...key,
+      extraHeaders,
+      addedBy,
+      learned: {},
+    });
   }
 
   /** Lists a server that this process runs. It is never saved. */
   attach(name: string, config: UpstreamConfig): void {
-    this.byName.set(name, { ...config, name, addedBy: 'launch', learned: {} });
+    this.byName.set(name, { ...config, ...this.overrides, name, addedBy: 'launch', learned: {} });
   }
 
   async remove(name: string): Promise<void> {
