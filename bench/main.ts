@@ -3,6 +3,7 @@ import { drawing, firstPage } from './drawing';
 import { inspectView } from './inspect-view';
 import { localModel } from './local-model';
 import { proxy } from './proxy';
+import { recordedSession } from './recorded-session';
 import { largeRuns, rows, runs } from './runs';
 import { streaming } from './streaming';
 
@@ -11,6 +12,7 @@ const BENCHMARKS = {
   drawing,
   streaming,
   proxy,
+  session: recordedSession,
   runs,
   rows,
   large: largeRuns,

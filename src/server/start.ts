@@ -5,7 +5,6 @@ import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { getRequestListener } from '@hono/node-server';
 import { createApp } from './app';
-import { createChecker } from './checks/checker';
 import { readConfig, type UpstreamConfig } from './config';
 import { chooseFolders } from './folders';
 import { type Access, isLoopback } from './guards';
@@ -74,7 +73,7 @@ export async function assemble(options: ServerOptions) {
     token: isLoopback(host) ? undefined : env.TOKENLOUPE_TOKEN || randomBytes(24).toString('base64url'),
     allowedHosts: [...(isLoopback(host) ? [] : [host]), ...(options.allowedHosts ?? [])],
   };
-  const recorder = new Recorder(join(dataFolder, 'recordings'), createChecker(checks, false));
+  const recorder = new Recorder(join(dataFolder, 'recordings'), await runHost.liveChecker());
   const finder = createFinder(options);
   const local = new LocalModel(upstreams, env, options.modelWorkerFile ?? join(webRoot, '../cli/model-worker.js'));
   const { app, inFlight } = createApp({

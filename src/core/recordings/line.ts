@@ -7,6 +7,9 @@ import type { StoredText } from './stored-text';
 
 export const RECORDING_VERSION = 1;
 
+/** In bytes. Readers skip a record that is longer. */
+export const LONGEST_LINE = 256 * 2 ** 20;
+
 const delta = z.array(
   z.union([z.string(), z.tuple([wholeNumber, wholeNumber])], { error: 'a string or [start, length]' }),
 );

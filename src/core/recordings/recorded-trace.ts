@@ -3,7 +3,7 @@ import { toUtf8 } from '../support/bytes';
 import { sum } from '../support/lists';
 import { ellipsis } from '../support/words';
 import type { Vocabulary } from '../tokenizer/vocabulary';
-import { type Ending, type Exchange, responseText } from '../trace/exchange';
+import type { Ending, Exchange } from '../trace/exchange';
 import { pathTo } from '../trace/graph';
 import { messageText } from '../trace/message';
 import { emptyTrace, type Trace } from '../trace/trace';
@@ -14,12 +14,14 @@ import { writeFilledIn } from './filled-in';
 import { appendChunk, makeWireLazy } from './lazy-wire';
 import {
   type ExchangeLine,
+  LONGEST_LINE,
   type PlaygroundNote,
   RECORDING_VERSION,
   type RecordingLine,
   SHARED_TEXTS,
   type Texts,
 } from './line';
+import { responseWithin } from './long-reply';
 import { type Prefix, type ReadCall, readAbridged, readWhole } from './read-call';
 import { readText, storeText } from './stored-text';
 
@@ -46,6 +48,8 @@ export function textsOf(line: ExchangeLine, earlier: Map<number, Texts>): Texts 
   return Object.fromEntries(SHARED_TEXTS.map((name) => [name, storeText(line[name] ?? [], base?.[name])])) as Texts;
 }
 
+const ROOM_FOR_HEADERS = 64 * 1024;
+
 /** A call as a line that needs no other, until `shareWith` turns its texts into deltas. */
 export function lineOf(
   trace: string,
@@ -55,15 +59,18 @@ export function lineOf(
 ): ExchangeLine {
   const { protocol, url, startedAt, status, requestHeaders, responseHeaders, frames } = exchange;
   const { sideCalls, ...proxy } = exchange.proxy;
-  const { response, echo } = splitEchoes(redact(responseText(exchange)));
-  const texts = {
+  const sent = {
     request: redact(bodies.request),
     clientRequest: redact(bodies.clientRequest ?? ''),
     wholeRequest: redact(JSON.stringify(exchange.wholeRequest) ?? ''),
-    echo,
     filledIn: writeFilledIn(end || turns.length ? turns : [{ prompt }]),
     sideCalls: sideCalls ? redact(JSON.stringify(sideCalls)) : '',
   };
+  // A character takes up to three bytes.
+  const room = LONGEST_LINE - ROOM_FOR_HEADERS - 3 * sum(Object.values(sent), ({ length }) => length);
+  const { text, loss } = responseWithin(exchange, room);
+  const { response, echo } = splitEchoes(redact(text));
+  const texts = { ...sent, echo };
   const deltas = SHARED_TEXTS.filter((name) => texts[name]).map((name) => [
     name,
     deltaOf(texts[name], shareWith ? readText(shareWith.texts[name]) : ''),
@@ -80,7 +87,7 @@ export function lineOf(
     startedAt,
     status,
     end,
-    proxy: { ...proxy, tokenizer: proxy.tokenizer ?? playground?.tokenizer },
+    proxy: { ...proxy, tokenizer: proxy.tokenizer ?? playground?.tokenizer, notes: proxy.notes.concat(loss ?? []) },
     playground: playground && {
       id: playground.id,
       draft: deltaOf(redact(JSON.stringify(playground.draft)), texts.request),
@@ -165,7 +172,7 @@ export class RecordedTrace {
   }
 
   /** The call's line. It joins the trace only on `accept`, since later lines may copy only from lines that are on disk. */
-  write(call: ProxiedCall): { json: string; accept(): void } {
+  write(call: ProxiedCall): { json: string; loss?: string; accept(): void } {
     const committed = this.commit(call.exchange, call.turns);
     const path = committed.replies[0] === undefined ? [] : pathTo(committed.trace, committed.replies[0]);
     // The call that last went down the same branch has most in common, however many others ran in between.
@@ -177,6 +184,8 @@ export class RecordedTrace {
     const copied = { ...line, ...structuredClone(Object.fromEntries(SHARED_TEXTS.map((name) => [name, line[name]]))) };
     return {
       json: JSON.stringify(line),
+      // `lineOf` adds a note of its own only if the reply did not fit.
+      loss: line.proxy.notes[call.exchange.proxy.notes.length],
       accept: () => this.accept(line, textsOf(copied, this.texts), call.exchange, committed),
     };
   }

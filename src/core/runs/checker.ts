@@ -1,6 +1,7 @@
 import type { ModelInfo } from '../checks/rule-input';
 import type { CheckSettings } from '../checks/settings';
 import type { Vocabulary } from '../tokenizer/vocabulary';
+import type { Measurer } from './measurer';
 import type { FindModel } from './open-trace';
 
 /** Where a model's files are looked for. The name is empty for a trace that gives none. */
@@ -13,6 +14,8 @@ const MODELS_KEPT = 8;
 
 /** What a run's rollouts are checked with: the rules' settings, and the files of their models. */
 export class Checker {
+  /** Set where the work must be done on another thread, by a checker like this one. */
+  elsewhere?: Measurer;
   private readonly models = new Map<string, Promise<ModelInfo>>();
 
   /** Findings that were cached under another `key` are made again. */

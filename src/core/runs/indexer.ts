@@ -1,13 +1,11 @@
-import { checkTrace } from '../checks/check';
 import { describeLocation } from '../formats/pick-trace';
 import { at, sum } from '../support/lists';
 import { errorText } from '../support/words';
-import { summarise } from '../trace/summary';
 import { FileScan } from './file-scan';
 import { ReadError } from './files/source';
 import { readIndex, writeIndex } from './index-cache';
 import { hasStamp, type IndexStore, keyOf, stampOf, unreadState } from './index-store';
-import { openTrace } from './open-trace';
+import { measurerOf } from './measurer';
 import { canResume, isUnedited } from './resume';
 import { RowMatcher } from './row-matcher';
 import type { RunFile } from './run-files';
@@ -237,16 +235,16 @@ export class Indexer {
   private async measureRow(row: number): Promise<void> {
     const { store } = this;
     const { table, platform } = store;
-    const { checker } = platform;
     const file = table.number('file', row);
     const version = table.number('version', row);
     const hasChanged = () => table.number('version', row) !== version || !table.isPresent(row);
     try {
-      const opened = await openTrace(await store.recordOf(row), at(table.ids, row), store.settings, checker?.findModel);
+      const record = await store.recordOf(row);
+      const { summary, checked } = await measurerOf(platform).measure(record, at(table.ids, row), store.settings);
       if (hasChanged()) return;
-      table.describe(row, summarise(opened.trace));
-      if (checker) storeCheck(table, row, checkTrace(opened.trace, opened, checker.settings));
-      table.setState(row, checker ? RowState.checked : RowState.measured);
+      table.describe(row, summary);
+      if (checked) storeCheck(table, row, checked);
+      table.setState(row, checked ? RowState.checked : RowState.measured);
     } catch (error) {
       // A scan that has begun meanwhile knows better what became of the record.
       if (hasChanged() || this.isScanning) return;

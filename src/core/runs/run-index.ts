@@ -1,4 +1,3 @@
-import { reportOn } from '../checks/explain';
 import type { RunReport, TraceContext, TraceReport } from '../checks/report';
 import { at, sum } from '../support/lists';
 import { Vocabulary } from '../tokenizer/vocabulary';
@@ -8,7 +7,8 @@ import { type ByteRange, joinLines } from './files/source';
 import { requiredParts, termsIn } from './filter-syntax';
 import { type FileState, IndexStore, keyOf } from './index-store';
 import { Indexer, SMALL_RUN_BYTES } from './indexer';
-import { type FindModel, openTrace, openTraces } from './open-trace';
+import { measurerOf } from './measurer';
+import { type FindModel, openTraces } from './open-trace';
 import type { Platform } from './platform';
 import type { TableView } from './queries';
 import { QueryCache } from './query-cache';
@@ -45,7 +45,7 @@ export class RunIndex implements RunSource {
     SHORTEST_POLL_MS,
   );
   private readonly pollEdits = throttled(() => this.verify());
-  /** A live recording is checked on the proxy's own thread. */
+  /** A trace that is still being recorded would otherwise be read again after every call. */
   private readonly pollCalls = throttled(() => this.measured());
 
   /** An index that `follows` its run measures in the background, and looks for changes when it is polled. */
@@ -280,15 +280,17 @@ export class RunIndex implements RunSource {
     const record = await this.record(traceId);
     if (!record) throw new Error(`The run has no trace "${traceId}".`);
     const { platform, settings } = this.store;
-    const { trace, vocabulary, tokenizer } = await openTrace(record, traceId, settings, platform.checker?.findModel);
-    return reportOn(trace, vocabulary, await this.context(traceId, tokenizer));
+    const inRun = this.queries.findings().forRow(this.rowOf(traceId) ?? -1);
+    return measurerOf(platform).report(record, traceId, settings, inRun);
   }
 
   /** These rollouts, and those that the rules over groups and steps compare them with. */
   withPeers = (ids: string[]) => withPeers(this.store.table, ids);
 
   async recheck(): Promise<void> {
-    this.store.platform.checker?.forget();
+    const { checker } = this.store.platform;
+    checker?.forget();
+    await checker?.elsewhere?.forget();
     this.indexer.remeasure(() => true);
     void this.measured();
   }

@@ -18,7 +18,7 @@ function endOfString(text: string, start: number): number {
   return text.length;
 }
 
-function endOfValue(text: string, start: number): number {
+export function endOfValue(text: string, start: number): number {
   if (!'"[{'.includes(text.charAt(start))) return Math.max(start + 1, skip(BARE_VALUE, text, start));
   let depth = 0;
   let position = start;

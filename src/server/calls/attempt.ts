@@ -1,7 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { completeTurns, type RenderedPrompt } from '../../core/engines/capture';
 import { urlAt } from '../../core/engines/upstream';
-import { ExchangeReader } from '../../core/protocols/exchange';
+import { ExchangeReader, isSecretHeader } from '../../core/protocols/exchange';
 import { turnsOf } from '../../core/protocols/turns';
 import type { PlaygroundNote } from '../../core/recordings/line';
 import type { ProxiedCall } from '../../core/recordings/recorded-trace';
@@ -12,7 +12,8 @@ import type { Turn } from '../../core/trace/turn';
 import type { OpenCall, Recorder } from '../recordings/recorder';
 import { routeCaller } from '../upstreams/detect';
 import type { modelPoster } from './call-model';
-import { headersForUpstream } from './headers';
+import { BodyDecoder } from './content-encoding';
+import { headersForUpstream, withoutKeys } from './headers';
 import { KeptCalls } from './kept-calls';
 import type { Plan, PlanOptions } from './plan';
 import { withTimeout } from './timeout';
@@ -55,11 +56,15 @@ export class Attempt {
   response?: IncomingMessage;
   /** The same request might succeed if it were sent again. */
   isTransient = false;
+  /** The body of a response that was not accepted, as it came. */
+  readonly refusalBody: Buffer[] = [];
   private readonly call: ProxiedCall;
   private readonly headers;
   private readonly aborting = new AbortController();
   private readonly abortUnlessEnded = () => this.replyEnded || this.aborting.abort();
   private readonly started = performance.now();
+  private readonly keys: string[];
+  private decoder?: BodyDecoder;
   private open?: OpenCall;
   private saving?: Promise<void>;
   private rendering?: Promise<RenderedPrompt | undefined>;
@@ -101,14 +106,17 @@ export class Attempt {
       startedAt: Date.now() / 1000,
       proxy,
     });
-    const secrets = [
-      this.headers.authorization,
-      this.headers['x-api-key'],
+    const keysIn = (values: unknown[]) => values.map((value) => String(value ?? '').replace(/^(Bearer|Basic) /i, ''));
+    const known = keysIn([
+      ...['authorization', 'x-api-key', 'api-key'].map((name) => this.headers[name]),
       accessToken,
       ...(upstream.extraHeaders?.secrets ?? []),
-    ]
-      .map((value) => String(value ?? '').replace(/^Bearer /i, ''))
-      .filter((secret) => secret.length >= SHORTEST_SECRET);
+    ]);
+    this.keys = [
+      ...known,
+      ...keysIn(pairsOf(this.headers).flatMap(([name, value]) => (isSecretHeader(name) ? value : []))),
+    ];
+    const secrets = known.filter((secret) => secret.length >= SHORTEST_SECRET);
     this.call = {
       exchange: Object.assign(this.reader.exchange, { proxy }),
       request: text,
@@ -157,23 +165,30 @@ export class Attempt {
       return this.end('broken', errorText(error));
     }
     const { statusCode = 502, headers } = this.response;
-    this.reader.head(statusCode, pairsOf(headers));
+    this.reader.head(statusCode, withoutKeys(pairsOf(headers), this.keys));
     this.isTransient = RETRIED_STATUSES.includes(statusCode);
     if (!this.accepted) await this.read();
   }
 
   /**
-   * Reads the body to its very end, since servers record their metrics only then. `onChunk` runs after the reducer has
-   * seen each chunk, and holds the upstream back while it waits. Resolves to whether the upstream closed properly.
+   * Reads the body to its very end, since servers record their metrics only then. `onChunk` gets each chunk as it came,
+   * after the reducer has seen it, and holds the upstream back while it waits. Resolves to whether the upstream closed properly.
    */
   async read(onChunk?: (chunk: Buffer) => Promise<unknown> | undefined): Promise<boolean> {
     let tail = '';
     let stall: NodeJS.Timeout | undefined;
     let failure: unknown;
+    const take = (bytes: Buffer) => {
+      if (this.saving && tail.length < LONGEST_TAIL) tail += bytes.toString('utf8');
+      else this.reader.push(bytes, performance.now() - this.started);
+    };
+    const encoding = this.response?.headers['content-encoding'];
+    if (encoding && !/^identity$/i.test(encoding)) this.decoder = new BodyDecoder(encoding, take);
     try {
       for await (const chunk of (this.response ?? []) as AsyncIterable<Buffer>) {
-        if (this.saving && tail.length < LONGEST_TAIL) tail += chunk.toString('utf8');
-        else this.reader.push(chunk, performance.now() - this.started);
+        if (!this.accepted) this.refusalBody.push(chunk);
+        if (this.decoder) await this.decoder.push(chunk);
+        else take(chunk);
         this.open?.progress();
         this.options.onProgress?.(this.reader);
         const waiting = onChunk?.(chunk);
@@ -184,6 +199,7 @@ export class Attempt {
       failure = error;
     }
     clearTimeout(stall);
+    this.decoder?.close();
     if (failure && stall) {
       const cause = this.aborting.signal.aborted
         ? `it was still open after ${DRAIN_LIMIT_MS / 1000} s`
@@ -258,10 +274,11 @@ export class Attempt {
   private end(how: Ending['how'], cause?: string): void {
     this.options.signal.removeEventListener('abort', this.abortUnlessEnded);
     const cancelled = how === 'broken' && this.options.signal.aborted;
+    const undecoded = cancelled ? undefined : this.decoder?.failure;
     this.call.end ??= {
-      how: cancelled ? 'cancelled' : how,
+      how: cancelled ? 'cancelled' : undecoded ? 'broken' : how,
       at: Math.round(performance.now() - this.started),
-      cause: how === 'broken' && !cancelled ? cause : undefined,
+      cause: undecoded ?? (how === 'broken' && !cancelled ? cause : undefined),
     };
     this.reader.end(this.call.end.how, this.call.end.at, this.call.end.cause);
   }

@@ -1,4 +1,5 @@
 import type { IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http';
+import type { Header } from '../../core/trace/exchange';
 import { isToken } from '../guards';
 import type { Upstream } from '../upstreams/registry';
 
@@ -49,4 +50,13 @@ export function headersForClient(fromUpstream: IncomingHttpHeaders): OutgoingHtt
     'content-security-policy': "sandbox; default-src 'none'",
     'x-content-type-options': 'nosniff',
   };
+}
+
+/** Anything shorter would blank parts of dates and lengths. */
+const SHORTEST_KEY = 4;
+
+/** Servers echo keys in headers of any name. */
+export function withoutKeys(headers: Header[], keys: string[]): Header[] {
+  const hidden = keys.filter((key) => key.length >= SHORTEST_KEY).sort((a, b) => b.length - a.length);
+  return headers.map(([name, value]) => [name, hidden.reduce((safe, key) => safe.replaceAll(key, '(hidden)'), value)]);
 }

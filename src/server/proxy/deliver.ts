@@ -47,11 +47,11 @@ const relay: Deliver = async (attempt, { client, keep }) => {
 /** Answers for a response that has been read whole and is not a usable reply. */
 async function deliverFailure(attempt: Attempt, { client }: DeliveryContext): Promise<false> {
   await attempt.save();
-  const { status = 502, error, refusal, chunks } = attempt.reader.exchange;
+  const { status = 502, error, refusal } = attempt.reader.exchange;
   const { 'retry-after': retryAfter } = attempt.response?.headers ?? {};
   if (status >= 400 && attempt.response?.complete && !attempt.plan.bridged) {
     client.head(status, headersForClient(attempt.response.headers));
-    client.end(concatBytes(chunks));
+    client.end(concatBytes(attempt.refusalBody));
   } else {
     const message = refusal
       ? `The upstream's token data is invalid. Rule ${refusal.rule}: ${refusal.reason}`

@@ -101,10 +101,14 @@ export class Recorder extends EventEmitter<RecorderEvents> {
         this.write(traceId, async () => {
           const run = await this.writableRun();
           const recorded = await this.recorded(run, traceId);
-          const { json, accept } = recorded.write(call);
+          const { json, loss, accept } = recorded.write(call);
           const { file, range } = await this.append(run, json);
           saved = { run, call: recorded.nextCall };
           accept();
+          if (loss) {
+            this.problem = `Trace "${traceId}": ${loss}`;
+            this.emit('warning', this.problem);
+          }
           started.inFlight.delete(call);
           // Deleted first, because the cache weighs a value only when it is new.
           this.recent.delete(traceId);

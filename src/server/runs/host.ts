@@ -1,7 +1,9 @@
+import type { Checker } from '../../core/runs/checker';
+import type { Measurer } from '../../core/runs/measurer';
 import type { RunIndex } from '../../core/runs/run-index';
 import type { RunSource } from '../../core/runs/run-source';
 import { errorText } from '../../core/support/words';
-import type { CheckerOptions } from '../checks/checker';
+import { type CheckerOptions, createChecker } from '../checks/checker';
 import { startWorker } from '../worker';
 import { openPath, type PathSpec } from './open-path';
 import type { RunIds } from './run-ids';
@@ -28,9 +30,16 @@ export class RunHost {
   async open(spec: PathSpec): Promise<OpenRun> {
     const checked = { ...spec, checks: this.checks };
     if (!this.worker) return openPath(checked, this.cacheFolder);
-    const run: Omit<OpenRun, 'id'> = await this.worker.remote(checked, this.cacheFolder);
+    const run: Omit<OpenRun, 'id'> = await this.worker.remote.open(checked, this.cacheFolder);
     // The id is kept on this thread, so that finding a run by it needs no message.
     return Object.create(this.worker.calls.watch(run), { id: { value: spec.id } });
+  }
+
+  /** The live recording's rows are on the proxy's thread, so its checker has their records read in the worker. */
+  async liveChecker(): Promise<Checker> {
+    const checker = createChecker(this.checks, false);
+    checker.elsewhere = this.worker?.calls.watch<Measurer>(await this.worker.remote.liveMeasurer(this.checks));
+    return checker;
   }
 
   stop = () => this.worker?.stop();
