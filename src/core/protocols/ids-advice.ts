@@ -8,7 +8,7 @@ export function adviseOnCall(protocol: Protocol, { proxy, request, streamed }: E
   const { label, bridge, idsAdvice } = protocol;
   if (protocol.readPrompts) return `The proxy adds nothing to a ${label} call. ${idsAdvice ?? ''}`.trim();
   if (bridge) {
-    const setting = bridge.servesCapture ? '' : ` and "${bridge.setting}": "bridge" in the upstream's config`;
+    const setting = bridge.blocksCapture ? '' : ` and "${bridge.setting}": "bridge" in the upstream's config`;
     return `${label} replies carry no ids. The proxy gets them from ${WITH_IDS} over Chat, with --capture tokens${setting}.`;
   }
   const wasCaptured = proxy?.added.some(({ layer }) => layer === 'capture');

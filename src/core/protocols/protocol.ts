@@ -95,8 +95,11 @@ export interface References {
 export interface Bridge {
   /** The key of an upstream's config that says when to use it. */
   setting: 'messages' | 'responses';
-  /** Left to `auto`, it is also used when the upstream captures tokens, which only Chat can give. */
-  servesCapture?: boolean;
+  /**
+   * With this, `auto` also bridges to capture tokens, which only Chat can give.
+   * It names what a request has that only the upstream's own route can serve.
+   */
+  blocksCapture?(request: JsonObject): string | undefined;
   /** The Chat request, with notes on what was dropped. Throws a `ShapeError` for what cannot be mapped. */
   request(request: JsonObject, reasoningField: string): { body: JsonObject; notes: string[] };
   /** `request` is the client's. */

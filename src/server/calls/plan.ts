@@ -79,8 +79,14 @@ export function usesBridge(upstream: Upstream, protocol: Protocol): boolean {
   const serving = servingOf(upstream, protocol);
   if (serving !== 'auto') return serving === 'bridge';
   return Boolean(
-    upstream.learned.lacksRoute?.[protocol.id] || (protocol.bridge?.servesCapture && upstream.capture === 'tokens'),
+    upstream.learned.lacksRoute?.[protocol.id] || (protocol.bridge?.blocksCapture && upstream.capture === 'tokens'),
   );
+}
+
+/** What sends a request that would be bridged only for its tokens to the upstream's own route after all. */
+function captureBlocker({ upstream, request: { protocol, json, whole } }: PlanOptions): string | undefined {
+  const onlyForTokens = usesBridge(upstream, protocol) && !usesBridge({ ...upstream, capture: undefined }, protocol);
+  return onlyForTokens && json ? protocol.bridge?.blocksCapture?.(whole ?? json) : undefined;
 }
 
 export const unchanged = (request: CallRequest): Plan => ({
@@ -95,7 +101,9 @@ export const unchanged = (request: CallRequest): Plan => ({
 /** Bridges, then applies defaults, then asks for tokens. Throws a `ShapeError` for a request that deserves a 400. */
 export async function planCall(options: PlanOptions): Promise<Plan> {
   const { upstream, request, capture, sessionKwargs } = options;
-  const bridge = (options.bridged ?? usesBridge(upstream, request.protocol)) ? request.protocol.bridge : undefined;
+  const blocker = captureBlocker(options);
+  const bridge =
+    (options.bridged ?? (!blocker && usesBridge(upstream, request.protocol))) ? request.protocol.bridge : undefined;
   const bridged = bridge !== undefined;
   if (!request.json) {
     if (bridged)
@@ -108,7 +116,7 @@ export async function planCall(options: PlanOptions): Promise<Plan> {
     protocol.takesTokenFields === true && (capture ? capture.mode !== 'off' : settings.capture === 'tokens');
   const needsEngine = bridged || captures || settings.sampling?.repetition_penalty !== undefined;
   const engine = options.engine ?? (needsEngine ? await engineBehind(upstream, options) : undefined);
-  const notes: string[] = [];
+  const notes = blocker && !bridged ? [`No tokens were captured, since Chat cannot carry ${blocker}.`] : [];
   const fallbacks: Fallback[] = [];
   const needed = new Set([...(upstream.learned.fallbacks?.get(modelOf(request)) ?? []), ...(options.trying ?? [])]);
   const asAccepted = (written: JsonObject, offer: (body: JsonObject) => Fallback[]) => {

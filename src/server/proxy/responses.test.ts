@@ -32,7 +32,11 @@ async function chatServer(reply = () => completion({ content: 'A' }), settings =
 describe('native', () => {
   test('calls that name no session join by previous_response_id, and show their whole context', async () => {
     const { server, trace } = await nativeServer();
-    const ask = async (body) => (await server.post(`/proxy/gpu${RESPONSES}`, body)).headers.get('x-tokenloupe-trace');
+    const ask = async (body) => {
+      const answer = await server.post(`/proxy/gpu${RESPONSES}`, body);
+      await answer.text();
+      return answer.headers.get('x-tokenloupe-trace');
+    };
     const id = await ask({ input: 'Q1' });
     expect(await ask({ input: 'Q2', previous_response_id: 'r1' })).toBe(id);
     expect(await ask({ input: 'Q3', previous_response_id: 'r2' })).toBe(id);
@@ -45,9 +49,9 @@ describe('native', () => {
   });
 
   test('a response that was never seen is named once, and a replay knows that it lacks it', async () => {
-    const { ask, trace } = await nativeServer();
-    await ask(RESPONSES, { input: 'Q1', previous_response_id: 'elsewhere' });
-    await ask(RESPONSES, { input: 'Q2', previous_response_id: 'r1' });
+    const { base, trace } = await nativeServer();
+    await responsesClient(base).create({ input: 'Q1', previous_response_id: 'elsewhere' });
+    await responsesClient(base).create({ input: 'Q2', previous_response_id: 'r1' });
     const recorded = await trace();
     expect(outline(recorded)).toHaveLength(4);
     expect(recorded.problems).toEqual([
@@ -176,9 +180,19 @@ describe('bridged', () => {
       [CHAT]: () => completion({ content: 'A' }),
       [RESPONSES]: () => ({ status: 'completed', output: [said('m', 'A')] }),
     };
-    const { ask, trace } = await proxied(routes, settings);
-    await ask(RESPONSES, { input: 'Q' });
+    const { base, trace } = await proxied(routes, settings);
+    await responsesClient(base).create({ input: 'Q' });
     expect((await trace()).calls.map(({ exchange }) => exchange.proxy.bridged)).toEqual([bridged]);
+  });
+});
+
+test("token capture leaves a call with a built-in tool to the upstream's own route, and says so", async () => {
+  const routes = { [RESPONSES]: () => ({ status: 'completed', output: [said('m', 'A')] }) };
+  const { base, trace } = await proxied(routes, { capture: 'tokens' });
+  await responsesClient(base).create({ input: 'Q', tools: [{ type: 'web_search' }] });
+  expect((await trace()).calls[0].exchange.proxy).toMatchObject({
+    bridged: false,
+    notes: ['No tokens were captured, since Chat cannot carry the built-in tool web_search.'],
   });
 });
 

@@ -198,7 +198,9 @@ class BridgedResponse implements ReplyWriter {
 
 export const responsesBridge: Bridge = {
   setting: 'responses',
-  servesCapture: true,
+  // The upstream would not know a response that the bridge has lost either.
+  blocksCapture: (request) =>
+    missingReference(request) ? undefined : responsesToChat(request).lost.find(({ essential }) => essential)?.what,
   request(request, reasoningField) {
     const missing = missingReference(request);
     if (missing) throw new ShapeError('', missing);

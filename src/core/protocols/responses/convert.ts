@@ -47,7 +47,7 @@ const chatCall = ({ id, name, namespace, type, arguments: written }: ToolCall): 
 });
 
 /** Few chat templates know the `developer` role, and many take one system message only. */
-function withOneSystemMessage(messages: Message[]): Message[] {
+function withLeadingSystemJoined(messages: Message[]): Message[] {
   const renamed = messages.map((each) => (each.role === 'developer' ? { ...each, role: 'system' } : each));
   const spoken = renamed.findIndex(({ role }) => role !== 'system');
   const leading = spoken < 0 ? renamed : renamed.slice(0, spoken);
@@ -83,7 +83,7 @@ export function responsesToChat(request: JsonObject, reasoningField = 'reasoning
 
   const body = withoutUndefined({
     ...kept,
-    messages: moveImagesOutOfResults(withOneSystemMessage(asChat)).map((each) =>
+    messages: moveImagesOutOfResults(withLeadingSystemJoined(asChat)).map((each) =>
       writeChatMessage(each, reasoningField),
     ),
     ...(portable.length && {
