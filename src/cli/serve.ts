@@ -56,6 +56,7 @@ async function serve(paths: string[], options: ServeOptions): Promise<void> {
     allowedHosts: options.allowHost,
     warn,
   });
+  if (options.capture) server.upstreams.overrideCapture(options.capture);
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'])
     process.once(signal, () => server.close().then(() => process.exit(0)));
 

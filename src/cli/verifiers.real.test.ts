@@ -4,6 +4,8 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { findPython, modelsFolder } from '../../scripts/programs.js';
+import { findForks } from '../core/trace/forks';
+import { graphOf, pathTo } from '../core/trace/graph';
 import { messageKey } from '../core/trace/message';
 import { describeTrace, summarise } from '../core/trace/summary';
 import { projectPath, read } from '../testing/fixtures';
@@ -52,7 +54,12 @@ beforeAll(async () => {
   const clients = {
     passive: { base_url: `${proxy.url}/proxy/llama/v1` },
     captured: { base_url: `${proxy.url}/proxy/tokens/v1` },
-    train: { base_url: `${local.base}/v1`, type: 'train', renderer: { name: 'qwen3' }, renderer_model_name: tokenizer },
+    train: {
+      base_url: `${proxy.url}/proxy/tokens/v1`,
+      type: 'train',
+      renderer: { name: 'qwen3' },
+      renderer_model_name: tokenizer,
+    },
   };
   const files = Object.entries(clients).map(([name, client]) => [
     `${name}.json`,
@@ -68,7 +75,7 @@ beforeAll(async () => {
     runs[name] = {};
     for (const written of jsonLinesIn(readFileSync(`${outputs}/${name}/traces.jsonl`, 'utf8'))) {
       const [own] = read(written).traces;
-      const recorded = name === 'train' ? undefined : await fetchTrace(proxy.url, own.id);
+      const recorded = await fetchTrace(proxy.url, own.id);
       runs[name][own.episode.task] = { written, own, recorded };
     }
   }
@@ -141,7 +148,20 @@ describe('the evaluation client', () => {
 });
 
 describe('the training client', () => {
-  // Its calls hold ids alone, so its graph is compared with the recording of the same greedy rollout made over Chat.
+  // Its calls hold ids alone, so the recording cannot cut a prompt into messages. All else must agree.
+  const branchesOf = (trace) =>
+    graphOf(trace).leaves.map((leaf) => {
+      const path = pathTo(trace, leaf).map((node) => trace.nodes[node]);
+      return { ids: path.flatMap(({ tokenIds }) => [...tokenIds]), mask: path.flatMap(({ mask }) => [...mask]) };
+    });
+
+  test.each(TOKEN_TASKS)('is recorded with the branches, forks and logprobs of its own file for %s', (task) => {
+    const { own, recorded } = runs.train[task];
+    expect(branchesOf(recorded)).toEqual(branchesOf(own));
+    expect(findForks(recorded).map(({ offset }) => offset)).toEqual(findForks(own).map(({ offset }) => offset));
+    expect(logprobs(recorded)).toEqual(logprobs(own).map((logprob) => expect.closeTo(logprob, 3)));
+  });
+
   test.each(TOKEN_TASKS)('and token capture have the same ids, masks and logprobs for %s', (task) => {
     const [{ own }, { recorded }] = [runs.train[task], runs.captured[task]];
     expect(tokenGraph(recorded)).toEqual(tokenGraph(own));

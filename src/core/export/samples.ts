@@ -3,7 +3,8 @@ import type { JsonObject } from '../support/json';
 import { finiteOrNull } from '../support/json';
 import { at } from '../support/lists';
 import { countBranches, graphOf, pathTo, trainingBranches, whyUntrained } from '../trace/graph';
-import { isSampledAt, type TraceNode, type ValueColumn } from '../trace/node';
+import { withIdsAdvice } from '../trace/missing-ids';
+import { isSampledAt, type TraceNode, type ValueColumn, weightVersionAt } from '../trace/node';
 import { metricsOf } from '../trace/summary';
 import { hasTokens, type Trace, totalReward } from '../trace/trace';
 import { exportedValue, promptIdsOf, whyInexact } from './exactness';
@@ -23,7 +24,8 @@ export const exportSamples: Exporter = async function* (rollouts, { leaveOut }) 
 };
 
 function whyNoSamples(trace: Trace): string | undefined {
-  const cause = whyUntrained(trace) ?? (hasTokens(trace) ? whyInexact(trace) : 'it has no token ids');
+  const inexact = hasTokens(trace) ? whyInexact(trace) : 'it has no token ids';
+  const cause = whyUntrained(trace) ?? (inexact && withIdsAdvice(inexact, trace));
   return cause ?? (countBranches(trace).some(({ trained }) => trained) ? undefined : 'none of its tokens is trained');
 }
 
@@ -67,6 +69,9 @@ function sampleOf(trace: Trace, branch: number): JsonObject {
     logprobs: column('logprobs'),
     advantages: ifKnown('advantages'),
     reference_logprobs: ifKnown('referenceLogprobs'),
+    weight_versions: path.some(({ node }) => node.weightVersions)
+      ? perToken((node, offset) => weightVersionAt(node, offset) ?? null)
+      : undefined,
     loss_weights: streams.length ? Object.fromEntries(streams.map((name) => [name, weights(name)])) : undefined,
   };
 }

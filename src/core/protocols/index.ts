@@ -25,7 +25,7 @@ export const EDITABLE_PROTOCOLS = PROTOCOLS.filter((protocol): protocol is Edita
 /** The playground also sends a raw prompt, which has no messages to edit or convert. */
 export const PLAYGROUND_PROTOCOLS: Protocol[] = [...EDITABLE_PROTOCOLS, completions];
 
-export const editableProtocolIdSchema = z.enum(PLAYGROUND_PROTOCOLS.map(({ id }) => id));
+export const playgroundProtocolIdSchema = z.enum(PLAYGROUND_PROTOCOLS.map(({ id }) => id));
 
 function find<P extends Protocol>(protocols: P[], id: ProtocolId): P {
   const found = protocols.find((protocol) => protocol.id === id);

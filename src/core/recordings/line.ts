@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { captureSchema } from '../engines/capture';
-import { editableProtocolIdSchema, protocolIdSchema } from '../protocols';
+import { playgroundProtocolIdSchema, protocolIdSchema } from '../protocols';
 import { fromUtf8 } from '../support/bytes';
 import { jsonObject, wholeNumber } from '../support/decode';
 import type { StoredText } from './stored-text';
@@ -19,7 +19,7 @@ const headers = z.array(z.tuple([z.string(), z.string()]));
 export const draftSchema = z.object({
   /** Absent until one is picked: the first there is. */
   upstream: z.optional(z.string()),
-  dialect: editableProtocolIdSchema,
+  dialect: playgroundProtocolIdSchema,
   body: jsonObject,
   capture: captureSchema,
   /** What a pasted curl command brought besides its body. It lasts until the next conversation. */

@@ -48,3 +48,14 @@ test('a lock left by an instance that died does not stop saving', async () => {
   await (await Upstreams.open({}, folder, {})).put('gpu', { url });
   expect(await namesSavedIn(folder)).toEqual(['gpu']);
 });
+
+test('a capture for all reaches upstreams of the config, of the page and added later, and is not saved', async () => {
+  const folder = tempFolder();
+  await (await Upstreams.open({}, folder, {})).put('saved', { url });
+  const upstreams = await Upstreams.open({ configured: { url, capture: 'passive' } }, folder, {});
+  upstreams.overrideCapture('tokens');
+  await upstreams.put('typed', { url });
+  upstreams.attach('local', { url });
+  expect(upstreams.list().map(({ name }) => upstreams.get(name).capture)).toEqual(Array(4).fill('tokens'));
+  expect((await Upstreams.open({}, folder, {})).get('typed').capture).toBeUndefined();
+});

@@ -16,6 +16,8 @@ export class ChoiceState {
   /** The stop string or id that ended it, from servers that say. */
   matchedStop?: string | number;
   cutAtLimit = false;
+  /** The object that has its weight versions, from servers that say. */
+  versionsIn?: unknown;
   content = '';
   reasoning = '';
   reasoningField: 'reasoning' | 'reasoning_content' = 'reasoning_content';

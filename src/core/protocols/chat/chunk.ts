@@ -44,6 +44,7 @@ const choiceSchema = z.object({
   completion_logprobs: anything,
   sampling_mask: anything,
   routed_experts: anything,
+  weight_versions: anything,
 });
 
 const chunkSchema = z.object({
@@ -55,6 +56,7 @@ const chunkSchema = z.object({
   prompt_token_ids: anything,
   training_metadata: anything,
   sglext: anything,
+  metadata: anything,
   timings: anything,
 });
 

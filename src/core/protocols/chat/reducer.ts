@@ -6,6 +6,7 @@ import type { TraceError, Usage } from '../../trace/trace';
 import type { FaultLog } from '../faults';
 import { type Answer, type Choice, type Reducer, readError } from '../reducer';
 import type { SseEvent } from '../sse';
+import { withWeightVersions } from '../weight-versions';
 import { ChoiceState } from './choice-state';
 import { type ChunkChoice, readChunk } from './chunk';
 import { checkEntries } from './entry-checks';
@@ -143,7 +144,15 @@ export class ChatReducer implements Reducer {
         ? { promptTokens: promptIds?.length, completionTokens: state.tokens.length, countedFromIds: true }
         : undefined;
       const usage = this.ownUsage(state) ?? counted ?? (this.usage && { promptTokens: this.usage.promptTokens });
-      return { ...data, index: state.index, message: state.message(), finishReason: state.finishReason, usage };
+      const completion = withWeightVersions(data.completion, state.versionsIn);
+      return {
+        ...data,
+        completion,
+        index: state.index,
+        message: state.message(),
+        finishReason: state.finishReason,
+        usage,
+      };
     });
   }
 
@@ -193,6 +202,9 @@ export class ChatReducer implements Reducer {
         state.matchedStop,
       );
     });
+    // SGLang gives the first choice's versions only.
+    const first = this.states.get(0);
+    if (first) first.versionsIn ??= chunk.metadata ?? undefined;
     this.timedTokens = asNumber(dig(chunk.timings, 'predicted_n')) ?? this.timedTokens;
     if (chunk.usage) {
       // Running totals replace each other; they are never added up.
@@ -223,6 +235,7 @@ export class ChatReducer implements Reducer {
     state.arrays.completion_logprobs ??= wire.completion_logprobs;
     state.arrays.sampling_mask ??= wire.sampling_mask;
     state.arrays.routed_experts ??= wire.routed_experts;
+    state.versionsIn = wire.weight_versions ? wire : (wire.meta_info ?? state.versionsIn);
     const stop = wire.stop_reason ?? wire.matched_stop;
     state.matchedStop ??= asString(stop) ?? asNumber(stop);
 

@@ -1,4 +1,4 @@
-import { EDITABLE_PROTOCOLS } from '../../../core/protocols';
+import { PLAYGROUND_PROTOCOLS } from '../../../core/protocols';
 import { isSecretHeader } from '../../../core/protocols/exchange';
 import { routeOf } from '../../../core/protocols/protocol';
 import type { JsonObject } from '../../../core/support/json';
@@ -82,8 +82,8 @@ export function parseCurl(text: string): PastedCall {
   const valuesOf = (kind: RegExp) => options.filter(({ option = '' }) => kind.test(option)).map(({ value }) => value);
 
   const address = (valuesOf(/^$/)[0] ?? '').replace(/\/?(\?.*)?$/, '');
-  const protocol = EDITABLE_PROTOCOLS.find((each) => address.endsWith(routeOf(each)));
-  if (!protocol) throw new Error(`Its URL must end in ${EDITABLE_PROTOCOLS.map(routeOf).join(' or ')}.`);
+  const protocol = PLAYGROUND_PROTOCOLS.find((each) => address.endsWith(routeOf(each)));
+  if (!protocol) throw new Error(`Its URL must end in ${PLAYGROUND_PROTOCOLS.map(routeOf).join(' or ')}.`);
   const baseUrl = address.slice(0, -routeOf(protocol).length).replace(/\/v1$/, '');
   const data = valuesOf(DATA).at(-1);
   const json = data === '@-' ? command.input : data;
