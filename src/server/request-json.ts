@@ -6,8 +6,8 @@ import { tryParseJson } from '../core/support/json';
 import { readAll } from './calls/upstream-request';
 
 /** Throws a `ShapeError`, which the app answers with a 400. */
-export async function requestJson<T>(c: Context, schema: z.ZodMiniType<T>): Promise<T> {
-  const json = tryParseJson((await readAll((c.env as HttpBindings).incoming, 413)).toString('utf8'));
+export async function requestJson<T>(c: Context, schema: z.ZodMiniType<T>, parse = tryParseJson): Promise<T> {
+  const json = parse((await readAll((c.env as HttpBindings).incoming, 413)).toString('utf8'));
   if (json === undefined) throw new ShapeError('', 'the request body is not valid JSON');
   return decode(schema, json);
 }

@@ -1,7 +1,7 @@
 import { Hono } from 'hono';
 import * as z from 'zod/mini';
 import { LABEL_FIELDS } from '../../core/formats/shared/labels';
-import { decode, jsonObject, maybe } from '../../core/support/decode';
+import { decode, jsonObject, maybe, ShapeError } from '../../core/support/decode';
 import type { JsonObject } from '../../core/support/json';
 import type { SessionLabels } from '../recordings/session-labels';
 import { requestJson } from '../request-json';
@@ -14,13 +14,23 @@ export const sessionNameSchema = z
 
 const settingsSchema = z.strictObject({ chatTemplateKwargs: maybe(jsonObject) });
 
-const labelChangeSchema = z
-  .strictObject(LABEL_FIELDS)
-  .check(
-    z.refine((change) => Object.keys(change).length > 0, {
-      error: 'one or more of reward, metrics, task, group and step',
-    }),
-  );
+const labelChangeSchema = z.strictObject(LABEL_FIELDS).check(
+  z.refine((change) => Object.keys(change).length > 0, {
+    error: 'one or more of reward, metrics, task, group and step',
+  }),
+);
+
+/** Elsewhere Python's NaN is read as null, which here would take a reward back without a word. */
+function parseStrictly(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new ShapeError(
+      '',
+      `the request body is not valid JSON${/NaN|Infinity/.test(text) ? '; numbers must be finite' : ''}`,
+    );
+  }
+}
 
 /** Settings by session name. They last until they are deleted or the server exits. */
 export type Sessions = Map<string, { chatTemplateKwargs?: JsonObject }>;
@@ -31,7 +41,7 @@ export function sessionRoutes(sessions: Sessions, labels: SessionLabels) {
       c.json({ ...sessions.get(c.req.param('session')), ...labels.ofThisLaunch(c.req.param('session')) }),
     )
     .patch('/:session', async (c) => {
-      const change = await requestJson(c, labelChangeSchema);
+      const change = await requestJson(c, labelChangeSchema, parseStrictly);
       const session = decode(sessionNameSchema, c.req.param('session'), 'session');
       return c.json(await labels.change(session, change, c.req.query('recording')));
     })
