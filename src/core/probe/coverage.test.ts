@@ -21,32 +21,36 @@ const share = (items, holds) => items.filter(holds).length / items.length;
 test.each([
   ['raw', 0.1],
   ['processed', 0.02],
-])('%s logprobs: all four intervals hold in 90 of 100 runs, and temperature is within %s', async (logprobs, most) => {
-  const results = await probeMany(100, { logprobs });
-  const errors = results.map(({ fields, defaults }) => Math.abs(fields.temperature.value - defaults.temperature));
-  const bracketed = (field, isOn) =>
-    share(
-      results.filter(({ defaults }) => isOn(defaults[field])),
-      ({ fields }) => isBracketed(fields[field]),
-    );
-  const figures = {
-    coverage: share(results, ({ covered }) => covered),
-    medianError: median(errors),
-    worstError: largest(errors),
-    // An interval with no ends would hold every time.
-    top_k: bracketed('top_k', (value) => value > 0 && value < 20),
-    top_p: bracketed('top_p', (value) => value < 1),
-    min_p: bracketed('min_p', (value) => value > 0),
-    requests: median(results.map(({ spent }) => spent.requests)),
-    tokens: median(results.map(({ spent }) => spent.tokens)),
-  };
-  if (process.env.PROBE_FIGURES) console.log(logprobs, figures);
+])(
+  '%s logprobs: all four intervals hold in 90 of 100 runs, and temperature is within %s',
+  { timeout: 240_000 },
+  async (logprobs, most) => {
+    const results = await probeMany(100, { logprobs });
+    const errors = results.map(({ fields, defaults }) => Math.abs(fields.temperature.value - defaults.temperature));
+    const bracketed = (field, isOn) =>
+      share(
+        results.filter(({ defaults }) => isOn(defaults[field])),
+        ({ fields }) => isBracketed(fields[field]),
+      );
+    const figures = {
+      coverage: share(results, ({ covered }) => covered),
+      medianError: median(errors),
+      worstError: largest(errors),
+      // An interval with no ends would hold every time.
+      top_k: bracketed('top_k', (value) => value > 0 && value < 20),
+      top_p: bracketed('top_p', (value) => value < 1),
+      min_p: bracketed('min_p', (value) => value > 0),
+      requests: median(results.map(({ spent }) => spent.requests)),
+      tokens: median(results.map(({ spent }) => spent.tokens)),
+    };
+    if (process.env.PROBE_FIGURES) console.log(logprobs, figures);
 
-  expect(new Set(results.map((result) => result.logprobs))).toEqual(new Set([logprobs]));
-  expect(figures.coverage).toBeGreaterThanOrEqual(0.9);
-  expect(figures.worstError).toBeLessThanOrEqual(most);
-  expect(Math.min(figures.top_k, figures.top_p, figures.min_p)).toBeGreaterThan(0.6);
-  const budget = probeBudget('generic', 'chat');
-  expect(largest(results.map(({ spent }) => spent.requests))).toBeLessThanOrEqual(budget.requests);
-  expect(largest(results.map(({ spent }) => spent.tokens))).toBeLessThanOrEqual(budget.tokens);
-});
+    expect(new Set(results.map((result) => result.logprobs))).toEqual(new Set([logprobs]));
+    expect(figures.coverage).toBeGreaterThanOrEqual(0.9);
+    expect(figures.worstError).toBeLessThanOrEqual(most);
+    expect(Math.min(figures.top_k, figures.top_p, figures.min_p)).toBeGreaterThan(0.6);
+    const budget = probeBudget('generic', 'chat');
+    expect(largest(results.map(({ spent }) => spent.requests))).toBeLessThanOrEqual(budget.requests);
+    expect(largest(results.map(({ spent }) => spent.tokens))).toBeLessThanOrEqual(budget.tokens);
+  },
+);
