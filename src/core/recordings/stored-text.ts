@@ -10,10 +10,13 @@ export interface StoredText {
   starts: number[];
   /** The delta with its short copies written out, as each would otherwise cost a walk down the chain. */
   parts: Delta;
+  /** Its first characters, written out for the same reason. */
+  opening: string;
 }
 
 const LONGEST_TEXT = 256 * 2 ** 20;
 const LONGEST_WRITTEN_COPY = 1024;
+const OPENING_LENGTH = 256;
 
 export function storeText(delta: Delta, base?: StoredText): StoredText {
   const starts: number[] = [];
@@ -30,7 +33,8 @@ export function storeText(delta: Delta, base?: StoredText): StoredText {
       ? readText(base, part[0], part[0] + part[1])
       : part,
   );
-  return { length, delta, base, starts, parts };
+  const text = { length, delta, base, starts, parts, opening: '' };
+  return { ...text, opening: readText(text, 0, OPENING_LENGTH) };
 }
 
 export function readText(whole: StoredText, from = 0, to = whole.length): string {
@@ -40,6 +44,10 @@ export function readText(whole: StoredText, from = 0, to = whole.length): string
   for (let range = waiting.pop(); range; range = waiting.pop()) {
     let { text, start, end } = range;
     while (start < end) {
+      if (end <= text.opening.length) {
+        pieces.push(text.opening.slice(start, end));
+        break;
+      }
       const position = lastAtMost(text.starts, start);
       const part = at(text.parts, position);
       const offset = start - at(text.starts, position);

@@ -61,6 +61,8 @@ export function commitFailure(trace: Trace, call: ModelCall): Trace {
 
 /** Whether no node on the path to `end` has a newer sibling with the same message, which a commit would try first. */
 export function isLatestPath({ nodes }: Trace, end: number): boolean {
+  const hasSiblings = nodes.some(({ parent }, node) => (parent ?? -1) !== node - 1);
+  if (!hasSiblings) return true;
   // By a parent's number plus one, its child on the path plus one.
   const onPath = new Int32Array(nodes.length + 1);
   for (let node: number | null = end; node !== null; node = at(nodes, node).parent)
