@@ -12,6 +12,7 @@ const FOLDERS = {
   'vllm-0.32': 'vllm-0.32.0',
   smg: 'smg-1.13.0',
   sglang: 'sglang-0.5.23',
+  'sglang-0.5.12': 'sglang-0.5.12',
 };
 
 /** A real exchange, by a name such as `vllm/chat-stream-tool`. */

@@ -1,7 +1,9 @@
 import { describe, expect, test } from 'vitest';
+import { capture, receive } from '../../testing/captures';
 import { alignMessages } from '../compare/align-messages';
 import { prefixTree } from '../compare/prefix-tree';
 import { alignOutputs, tokenKeys, withGapsFilled } from '../compare/samples';
+import { turnsOf } from '../protocols/turns';
 import { applyResult } from '../replay/apply';
 import { verdictOf } from '../replay/verdict';
 import { alignReplies } from './align';
@@ -142,4 +144,21 @@ test('Compare finds no difference between whole and streamed copies of a reply',
   expect([alignOutputs(equal).difference, treeOf(equal).children]).toEqual([undefined, []]);
   const mixed = [...equal, output(RED, true)];
   expect([alignOutputs(mixed).difference.offset, treeOf(mixed).end]).toEqual([8, 8]);
+});
+
+describe('a reply with only bytes against one with only ids, as SGLang 0.5.12 gives on Chat and on /generate', () => {
+  const captured = (name, protocol) => {
+    const [{ reply: message, completion: tokens }] = turnsOf(receive({ ...capture(name), protocol }));
+    return { message, tokens };
+  };
+  const parsed = captured('sglang-0.5.12/chat-multibyte', 'chat');
+  const raw = captured('sglang/generate', 'generate');
+  const changed = (content) => ({ ...raw, message: { role: 'assistant', content } });
+
+  test.each([
+    ['cannot be told apart by the markup that a parser took out', raw, undefined],
+    ['is the same where the texts are', changed('Use emoji.\nHere: 🦩 and 𠮷 and 鱻 café.'), true],
+    ['differs where a word does', changed(raw.message.content.replace('Here', 'There is')), false],
+    ['differs where the length does', { ...raw, tokens: { ids: raw.tokens.ids.slice(1) } }, false],
+  ])('%s', (_name, other, same) => expect(alignReplies(parsed, other)).toEqual({ same, shared: [] }));
 });

@@ -155,6 +155,7 @@ function hasWordsOf(reply: ModelReply, other: ModelReply): boolean {
 const lacksIds = ({ ids }: CompletionTokens) => ids.includes(UNKNOWN_ID);
 const canBeWalked = ({ ids, pieces }: CompletionTokens) =>
   ids.length > 0 && ids.every((id, offset) => id !== UNKNOWN_ID || pieces?.[offset]);
+const hasPieces = ({ pieces }: CompletionTokens) => pieces?.some((piece) => piece?.length);
 const sampledLength = ({ ids, missing }: CompletionTokens) =>
   ids.length + (missing ? (missing.count ?? Number.NaN) : 0);
 
@@ -168,6 +169,12 @@ export function alignReplies(left: ModelReply, right: ModelReply, byPieces = fal
     return { same: sameText(), shared: [] };
 
   const withoutIds = lacksIds(left.tokens) || lacksIds(right.tokens);
+  const lengthsDiffer = Math.abs(sampledLength(left.tokens) - sampledLength(right.tokens)) > 0;
+  if (withoutIds && !(hasPieces(left.tokens) && hasPieces(right.tokens))) {
+    // One has only bytes and the other only ids. Their texts may differ just in what a parser took out of one.
+    const mayBeSame = !lengthsDiffer && (hasWordsOf(left, right) || hasWordsOf(right, left));
+    return { same: sameText() || (mayBeSame ? undefined : false), shared: [] };
+  }
   const sameToken = byPieces || withoutIds ? samePiece : sameId;
   const lenient = walk(left.tokens, right.tokens, { sameToken, cautious: false });
   // Servers spell one token in different ways, so without ids equal texts decide.
@@ -179,7 +186,6 @@ export function alignReplies(left: ModelReply, right: ModelReply, byPieces = fal
     (!left.tokens.missing || hasWordsOf(right, left)) && (!right.tokens.missing || hasWordsOf(left, right));
   if (lenient.difference || !wordsAgree)
     return { ...walk(left.tokens, right.tokens, { sameToken, cautious: true }), same: false };
-  const lengthsDiffer = Math.abs(sampledLength(left.tokens) - sampledLength(right.tokens)) > 0;
   return { ...lenient, same: lengthsDiffer ? undefined : true };
 }
 
