@@ -13,7 +13,7 @@ import type { OpenCall, Recorder } from '../recordings/recorder';
 import { routeCaller } from '../upstreams/detect';
 import type { modelPoster } from './call-model';
 import { BodyDecoder } from './content-encoding';
-import { headersForUpstream, withoutKeys } from './headers';
+import { headersForUpstream, masked, withoutKeys } from './headers';
 import { KeptCalls } from './kept-calls';
 import type { Plan, PlanOptions } from './plan';
 import { withTimeout } from './timeout';
@@ -57,7 +57,7 @@ export class Attempt {
   /** The same request might succeed if it were sent again. */
   isTransient = false;
   /** The body of a response that was not accepted, as it came. */
-  readonly refusalBody: Buffer[] = [];
+  refusalBody: Buffer[] = [];
   private readonly call: ProxiedCall;
   private readonly headers;
   private readonly aborting = new AbortController();
@@ -178,9 +178,11 @@ export class Attempt {
     let tail = '';
     let stall: NodeJS.Timeout | undefined;
     let failure: unknown;
+    const refusal: Buffer[] = [];
     const take = (bytes: Buffer) => {
       if (this.saving && tail.length < LONGEST_TAIL) tail += bytes.toString('utf8');
-      else this.reader.push(bytes, performance.now() - this.started);
+      else if (this.accepted) this.reader.push(bytes, performance.now() - this.started);
+      else refusal.push(bytes);
     };
     const encoding = this.response?.headers['content-encoding'];
     if (encoding && !/^identity$/i.test(encoding)) this.decoder = new BodyDecoder(encoding, take);
@@ -200,6 +202,12 @@ export class Attempt {
     }
     clearTimeout(stall);
     this.decoder?.close();
+    if (refusal.length) {
+      // An error may quote a secret header, which neither the client nor the page has been given.
+      const { secrets = [] } = this.options.upstream.extraHeaders ?? {};
+      this.reader.push(masked(refusal, secrets), performance.now() - this.started);
+      this.refusalBody = [masked(this.refusalBody, secrets)];
+    }
     if (failure && stall) {
       const cause = this.aborting.signal.aborted
         ? `it was still open after ${DRAIN_LIMIT_MS / 1000} s`

@@ -60,3 +60,15 @@ export function withoutKeys(headers: Header[], keys: string[]): Header[] {
   const hidden = keys.filter((key) => key.length >= SHORTEST_KEY).sort((a, b) => b.length - a.length);
   return headers.map(([name, value]) => [name, hidden.reduce((safe, key) => safe.replaceAll(key, '(hidden)'), value)]);
 }
+
+/** A body with stars for each secret. Its length stays that of its `content-length`. */
+export function masked(chunks: Uint8Array[], secrets: string[]): Buffer {
+  const hidden = secrets
+    .map((secret) => secret.replace(/^(Bearer|Basic) /i, ''))
+    .filter(({ length }) => length >= SHORTEST_KEY);
+  const text = Buffer.concat(chunks).toString('latin1');
+  return Buffer.from(
+    hidden.reduce((safe, secret) => safe.replaceAll(secret, '*'.repeat(secret.length)), text),
+    'latin1',
+  );
+}
