@@ -3,7 +3,7 @@ import { RecordedTrace } from '../recordings/recorded-trace';
 import { applyResult, startReplay } from '../replay/apply';
 import { replayLineSchema } from '../replay/line';
 import type { Origin } from '../replay/result';
-import { fromUtf8, toUtf8 } from '../support/bytes';
+import { fromUtf8, sameItems, toUtf8 } from '../support/bytes';
 import { decode } from '../support/decode';
 import { asNumber, asString, dig, parseJson, tryParseJson } from '../support/json';
 import { errorText } from '../support/words';
@@ -27,9 +27,9 @@ export const labelledSession = (trace: Trace, labels: Labels) =>
   withLabels({ ...trace, stopCondition: trace.stopCondition ?? 'no reply' }, labels);
 
 /** Reads the lines of one trace of a recording. A call that cannot be read is left out, with its cause. */
-function readEachLine(bytes: Uint8Array, read: (json: unknown) => void): string[] {
+function readEachLine(bytes: Uint8Array, read: (json: unknown) => void, linesBefore = 0) {
   const skipped: string[] = [];
-  let position = 0;
+  let position = linesBefore;
   for (let start = 0, end = 0; start < bytes.length; start = end + 1, position++) {
     const newline = bytes.indexOf(0x0a, start);
     end = newline < 0 ? bytes.length : newline;
@@ -43,18 +43,58 @@ function readEachLine(bytes: Uint8Array, read: (json: unknown) => void): string[
       skipped.push(`this trace's line ${position + 1} is left out: ${errorText(error)}`);
     }
   }
-  return skipped;
+  return { skipped, lines: position };
 }
 
-export function readRecordedLines(bytes: Uint8Array, options: { graphOnly?: boolean; vocabulary?: Vocabulary }) {
-  let recorded: RecordedTrace | undefined;
-  let labels: Labels | undefined;
-  const skipped = readEachLine(bytes, (json) => {
+interface Reading {
+  recorded?: RecordedTrace;
+  labels?: Labels;
+  skipped: string[];
+  lines: number;
+}
+
+/** With `earlier`, which is left as it is, the lines are those that follow it. */
+export function readRecordedLines(
+  bytes: Uint8Array,
+  options: { graphOnly?: boolean; vocabulary?: Vocabulary },
+  earlier: Reading = { skipped: [], lines: 0 },
+): Reading {
+  let recorded = earlier.recorded?.fork();
+  let { labels } = earlier;
+  const read = (json: unknown) => {
     recorded ??= new RecordedTrace(asString(dig(json, 'trace')) ?? '', options);
     if (dig(json, 'type') === 'labels') labels = mergeLabels(labels ?? {}, decode(labelsSchema, json));
     else recorded.read(decode(lineSchema, json));
-  });
-  return { recorded, labels, skipped };
+  };
+  const { skipped, lines } = readEachLine(bytes, read, earlier.lines);
+  return { recorded, labels, skipped: [...earlier.skipped, ...skipped], lines };
+}
+
+/** The latest readings without a tokenizer and with one. Each stops before the last line, which may be a call in flight. */
+const latest = new Map<'plain' | 'tokenized', { bytes: Uint8Array; vocabulary?: Vocabulary; reading: Reading }>();
+
+/** A tail changes the exchange of an earlier call, which traces that were given out still hold. */
+const hasTail = (lines: Uint8Array) => /"type"\s*:\s*"tail"/.test(fromUtf8(lines));
+
+/** A session is read to be listed, again to be opened, and again after each call. Only lines that are new are parsed. */
+function readOn(bytes: Uint8Array, vocabulary: Vocabulary | undefined): Reading {
+  const key = vocabulary ? 'tokenized' : 'plain';
+  const lastLine = bytes.lastIndexOf(0x0a) + 1;
+  const end = hasTail(bytes.subarray(lastLine)) ? bytes.length : lastLine;
+  const known = latest.get(key);
+  const from = known?.bytes.length ?? 0;
+  const goesOn =
+    known !== undefined &&
+    known.vocabulary === vocabulary &&
+    known.bytes.at(-1) === 0x0a &&
+    sameItems(known.bytes, bytes.subarray(0, from)) &&
+    !hasTail(bytes.subarray(from));
+  latest.delete(key);
+  const reading = goesOn
+    ? readRecordedLines(bytes.subarray(from, end), { vocabulary }, known.reading)
+    : readRecordedLines(bytes.subarray(0, end), { vocabulary });
+  latest.set(key, { bytes: new Uint8Array(bytes.subarray(0, end)), vocabulary, reading });
+  return readRecordedLines(bytes.subarray(end), { vocabulary }, reading);
 }
 
 /** A replay's trace is the record of its source, which `loadSource` reads, with each result laid over it. */
@@ -64,7 +104,7 @@ export function readReplay(
   vocabulary?: Vocabulary,
 ): ImportedRecord {
   let trace: Trace | undefined;
-  const skipped = readEachLine(bytes, (json) => {
+  const { skipped } = readEachLine(bytes, (json) => {
     const line = decode(replayLineSchema, json);
     if (line.type === 'source')
       trace = startReplay(line.trace, loadSource(toUtf8(line.record), line.origin), line.origin);
@@ -74,7 +114,7 @@ export function readReplay(
 }
 
 export function readRecording(bytes: Uint8Array, vocabulary?: Vocabulary): ImportedRecord {
-  const { recorded, labels, skipped } = readRecordedLines(bytes, { vocabulary });
+  const { recorded, labels, skipped } = readOn(bytes, vocabulary);
   if (!recorded || !(labels || recorded.trace.calls.length)) return { traces: [], skipped };
   const trace = labels ? labelledSession(recorded.trace, labels) : recorded.trace;
   const damaged = skipped.map((message, i) => ({ path: `damaged call ${i + 1}`, message }));

@@ -4,6 +4,8 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { lineWriter, longConversation, messageMaker, STYLES } from '../../testing/agent-session';
 import { qwen3 } from '../../testing/fixtures';
 import { random } from '../../testing/generate';
+import { readRecordedLines, readRecording } from '../formats/recording';
+import { toUtf8 } from '../support/bytes';
 import { packTrace, unpackTrace } from './lazy-wire';
 import { RecordedTrace } from './recorded-trace';
 
@@ -95,3 +97,44 @@ test.each(Object.keys(STYLES))(
   },
   60_000,
 );
+
+const recordOf = (lines) =>
+  toUtf8(lines.map((line) => JSON.stringify({ tokenloupe: 1, trace: 'test', ...line })).join('\n'));
+
+test.each([1, 2, 3])(
+  'a growing session reads as it would afresh, and leaves earlier traces alone: seed %i',
+  (seed) => {
+    const vocabulary = seed === 2 ? qwen3() : undefined;
+    const lines = messySession(seed, ['ids', 'text'])
+      .toSpliced(9, 0, { type: 'tail', call: 1, text: 'data: late\n\n' })
+      .toSpliced(5, 0, { type: 'damaged' });
+    const records = lines.flatMap((line, position) => [
+      recordOf([...lines.slice(0, position), { ...line, end: undefined }]),
+      recordOf(lines.slice(0, position + 1)),
+    ]);
+    records.push(recordOf(lines.toSpliced(3, 1)));
+    const results = records.map((record) => readRecording(record, vocabulary));
+    for (const [position, { traces, skipped }] of results.entries()) {
+      const afresh = readRecordedLines(records[position], { vocabulary });
+      const [found, expected] = [traces[0], afresh.recorded.trace].map((trace) =>
+        structuredClone({ ...trace, problems: [] }),
+      );
+      if (!isDeepStrictEqual(found, expected)) expect(found, `record ${position}`).toStrictEqual(expected);
+      expect(skipped).toEqual(afresh.skipped);
+    }
+  },
+  60_000,
+);
+
+test('a session that has grown is not parsed again from its start', () => {
+  const history = longConversation(24);
+  const write = lineWriter('test');
+  const lines = Array.from({ length: 24 }, (_, call) =>
+    JSON.parse(write(STYLES.ids(history.slice(0, 2 * call + 2), [history[2 * call + 2]]))),
+  );
+  readRecording(recordOf(lines.slice(0, -1)));
+  const read = vi.spyOn(RecordedTrace.prototype, 'read');
+  onTestFinished(() => read.mockRestore());
+  expect(readRecording(recordOf(lines)).traces[0].calls).toHaveLength(24);
+  expect(read).toHaveBeenCalledTimes(2);
+});

@@ -126,6 +126,15 @@ export class RecordedTrace {
     this.trace = emptyTrace(id);
   }
 
+  /** A copy that reads on without changing this one. It cannot take the tail of a call that was read before. */
+  fork(): RecordedTrace {
+    const { trace, weight, nextCall } = this;
+    const copy = Object.assign(new RecordedTrace(trace.id, this.options), { trace, weight, nextCall });
+    for (const [call, texts] of this.texts) copy.texts.set(call, texts);
+    for (const [call, prefix] of this.prefixes) copy.prefixes.set(call, prefix);
+    return copy;
+  }
+
   /** Gives the nodes of the call's replies. Throws, changing nothing, if the line is damaged or depends on one that was. */
   read(line: RecordingLine): number[] {
     if (line.type === 'tail') {

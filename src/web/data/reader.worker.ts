@@ -4,11 +4,18 @@ import { recordText } from '../../core/formats/json-record';
 import { type PackedTrace, packTrace, unpackTrace } from '../../core/recordings/lazy-wire';
 import { openTrace } from '../../core/runs/open-trace';
 import type { TraceRecord } from '../../core/runs/run-source';
+import { sameItems } from '../../core/support/bytes';
 import { indentJson } from '../../core/support/indent-json';
 import { Vocabulary } from '../../core/tokenizer/vocabulary';
 import type { openDropped } from './dropped-run';
 
-const vocabularyOf = (table: Uint8Array | undefined) => table && new Vocabulary(table);
+let latest: Vocabulary | undefined;
+
+/** The same object for the same table, so that a growing recording is read on from where it stopped. */
+function vocabularyOf(table: Uint8Array | undefined): Vocabulary | undefined {
+  if (table && !(latest && sameItems(latest.table, table))) latest = new Vocabulary(table);
+  return table && latest;
+}
 
 /** Everything that parses a file runs here, so that the page never stalls on one. What the first page can do without loads later. */
 const reader = {

@@ -9,7 +9,7 @@ import { loadTrace } from '../load-trace';
 import { RunIndex } from '../run-index';
 import { toJsonLines } from './documents';
 import { linesOfChunks, linesOfSource } from './lines';
-import { chunksOf } from './source';
+import { chunksOf, readRanges } from './source';
 
 const lines = exampleLines().slice(0, 14);
 const clean = `${lines.join('\n')}\n`;
@@ -148,4 +148,18 @@ test('any array of objects becomes its items, however it is indented and cut', a
     },
   );
   await fc.assert(property, { seed: 3, numRuns: 200 });
+});
+
+test('lines near each other take one read, without what lies between them', async () => {
+  const bytes = Buffer.from(`a\nother\nb\nc\n${'x'.repeat(100_000)}\nd`);
+  const ranges = ['a', 'b', 'c', 'd'].map((line) => [bytes.indexOf(line), bytes.indexOf(line) + 1]);
+  for (const contiguous of [true, false]) {
+    let reads = 0;
+    const read = async (start, end) => {
+      reads++;
+      return bytes.subarray(start, end);
+    };
+    expect(Buffer.from(await readRanges({ read, contiguous }, ranges)).toString()).toBe('a\nb\nc\nd');
+    expect(reads).toBe(contiguous ? 2 : 4);
+  }
 });

@@ -34,10 +34,29 @@ export async function* chunksOf(
   }
 }
 
-/** The lines at `ranges`, as if they stood together. */
-export async function readRanges(source: Pick<ByteSource, 'read'>, ranges: readonly ByteRange[]): Promise<Uint8Array> {
+/** Reading past this much that is not wanted costs about as much as another read. */
+const LONGEST_GAP = 64 * 1024;
+const LONGEST_BLOCK = 16 * 2 ** 20;
+
+/** The lines at `ranges`, as if they stood together. From a `contiguous` source, lines near each other take one read. */
+export async function readRanges(
+  source: Pick<ByteSource, 'read'> & { contiguous?: boolean },
+  ranges: readonly ByteRange[],
+): Promise<Uint8Array> {
+  const blocks: { start: number; end: number; lines: ByteRange[] }[] = [];
+  for (const [start, end] of ranges) {
+    const last = source.contiguous ? blocks.at(-1) : undefined;
+    if (last && start > last.end && start - last.end <= LONGEST_GAP && end - last.start <= LONGEST_BLOCK) {
+      last.end = end;
+      last.lines.push([start, end]);
+    } else blocks.push({ start, end, lines: [[start, end]] });
+  }
   const parts: Uint8Array[] = [];
-  for (const range of [...ranges]) parts.push(await source.read(...range));
+  for (const { start, end, lines } of blocks) {
+    const block = await source.read(start, end);
+    const wanted = lines.map(([from, to]) => block.subarray(from - start, to - start));
+    parts.push(lines.length > 1 ? joinLines(wanted) : block);
+  }
   return joinLines(parts);
 }
 
