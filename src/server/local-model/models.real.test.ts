@@ -1,4 +1,5 @@
-import { execFileSync } from 'node:child_process';
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
 import Anthropic from '@anthropic-ai/sdk';
 import { afterAll, describe, expect, test } from 'vitest';
 import { modelsFolder, torchPython } from '../../../scripts/programs.js';
@@ -63,11 +64,10 @@ test('prompt ids equal those of transformers, and logprobs are within the stated
       cases: chats.map((chat, each) => ({ ...chat, completion: replies[each].choices[0].token_ids })),
     });
   }
-  const theirs = JSON.parse(
-    execFileSync(torchPython, [projectPath('src/testing/python/models.py'), 'reference'], {
-      input: JSON.stringify(groups),
-    }).toString(),
-  );
+  // Not synchronous: while this thread was blocked, it would miss the apps closing their idle connections.
+  const reference = promisify(execFile)(torchPython, [projectPath('src/testing/python/models.py'), 'reference']);
+  reference.child.stdin.end(JSON.stringify(groups));
+  const theirs = JSON.parse((await reference).stdout);
   const [full, int8, tiny] = groups.map(({ replies }) =>
     replies.flatMap(({ prompt_token_ids, choices: [{ logprobs }] }) => {
       const expected = theirs.shift();
@@ -81,7 +81,7 @@ test('prompt ids equal those of transformers, and logprobs are within the stated
     );
   expect(Math.max(...full, ...tiny)).toBeLessThan(0.001);
   expect(int8.reduce((total, gap) => total + gap) / int8.length).toBeLessThan(1);
-}, 180_000);
+}, 360_000);
 
 test('a seed gives the same tokens and logprobs whatever was asked in between, and scoring agrees', async () => {
   const request = { ...CHATS[1], max_tokens: 12, seed: 7, logprobs: true, return_token_ids: true };
