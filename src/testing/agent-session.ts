@@ -18,7 +18,7 @@ const MODEL = 'Qwen/Qwen3-8B';
 
 export const opening = (role) => [START, ROLES[role], NEWLINE];
 export const rendered = ({ role, ids }) => [...opening(role), ...ids, END, NEWLINE];
-const promptOf = (history) => [...history.flatMap(rendered), ...opening('assistant')];
+const promptOf = (history) => [].concat(...history.map(rendered), opening('assistant'));
 const wireOf = (history) => history.map(({ role, content }) => ({ role, content }));
 const textOf = (ids) => fromUtf8(qwen3().decode(Int32Array.from(ids)));
 

@@ -55,8 +55,20 @@ function listsIn(name: keyof typeof LISTS, text: string): Map<string, number> {
   return name === 'request' ? members : membersOf(text, members.get('prompt') ?? -1);
 }
 
+const FLAT_LIST = /\[[\w, ]*\]/y;
+
+const isInEntry = (character?: string) => character !== ',' && character !== ' ' && character !== ']';
+
 /** A string is a list of its characters. */
 function endsOfEntries(text: string, opening: number): number[] {
+  FLAT_LIST.lastIndex = opening;
+  // Lists with an entry for each token are most of the work, and need no general search.
+  if (FLAT_LIST.test(text)) {
+    const ends: number[] = [];
+    for (let end = opening + 2; end < FLAT_LIST.lastIndex; end++)
+      if (isInEntry(text[end - 1]) && !isInEntry(text[end])) ends.push(end);
+    return ends;
+  }
   if (text[opening] === '[') return Array.from(valuesIn(text, opening), ({ end }) => end);
   return Array.from({ length: text.indexOf('"', opening + 1) - opening - 1 }, (_, entry) => opening + 2 + entry);
 }

@@ -45,3 +45,8 @@ test('echoes of the prompt are taken out and put back', () => {
   expect(response.filter((part) => typeof part === 'string').join('')).toBe('{,"a":[3],"m":{,},}');
   expect(joinEchoes(response, (start, end) => echo.slice(start, end))).toBe(body);
 });
+
+test.each([4095, 4096, 4097, 8192, 12_000])('a long run ends exactly at an edit: %i', (length) => {
+  const base = Array.from({ length: 4000 }, (_, number) => number).join();
+  expect(deltaOf(`${base.slice(0, length)}!`, base)).toEqual([[0, length], '!']);
+});

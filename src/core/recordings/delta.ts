@@ -2,6 +2,8 @@
 export type Delta = (string | [start: number, length: number])[];
 
 const BLOCK = 48;
+/** A long run is compared this many characters at a time. */
+const STRIDE = 4096;
 const MULTIPLIER = 31;
 const OLDEST_WEIGHT = Array.from({ length: BLOCK }).reduce<number>((weight) => Math.imul(weight, MULTIPLIER), 1);
 
@@ -32,6 +34,11 @@ export function deltaOf(text: string, base: string): Delta {
     let end = position;
     const shift = (found ?? 0) - position;
     if (found !== undefined) {
+      while (
+        end + STRIDE <= text.length &&
+        text.slice(end, end + STRIDE) === base.slice(end + shift, end + shift + STRIDE)
+      )
+        end += STRIDE;
       while (end < text.length && text.charCodeAt(end) === base.charCodeAt(end + shift)) end++;
       while (start > written && text.charCodeAt(start - 1) === base.charCodeAt(start - 1 + shift)) start--;
       // Other languages' JSON readers cannot hold half a character.

@@ -2,7 +2,20 @@ const encoder = new TextEncoder();
 // A leading U+FEFF can be a token's real text, so it must survive decoding.
 const decoder = new TextDecoder('utf-8', { ignoreBOM: true });
 
-export const toUtf8 = (text: string): Uint8Array => encoder.encode(text);
+/** For a text as short as a token's, calling the encoder costs several times more than copying. */
+const LONGEST_COPIED = 32;
+
+export function toUtf8(text: string): Uint8Array {
+  if (text.length > LONGEST_COPIED) return encoder.encode(text);
+  const bytes = new Uint8Array(text.length);
+  for (let position = 0; position < text.length; position++) {
+    const code = text.charCodeAt(position);
+    if (code > 0x7f) return encoder.encode(text);
+    bytes[position] = code;
+  }
+  return bytes;
+}
+
 export const fromUtf8 = (bytes: Uint8Array): string => decoder.decode(bytes);
 
 /** Uses `into` if it is large enough. */

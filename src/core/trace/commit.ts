@@ -59,10 +59,20 @@ export function commitFailure(trace: Trace, call: ModelCall): Trace {
   return { ...trace, calls: [...trace.calls, call] };
 }
 
+/** Nodes up to which a trace is known to have one branch, so that a long session is not walked again for each call. */
+const endsOfOneBranch = new WeakSet<TraceNode>();
+
+function isOneBranch(nodes: TraceNode[]): boolean {
+  for (let node = nodes.length - 1; node >= 0 && !endsOfOneBranch.has(at(nodes, node)); node--)
+    if ((at(nodes, node).parent ?? -1) !== node - 1) return false;
+  const last = nodes.at(-1);
+  if (last) endsOfOneBranch.add(last);
+  return true;
+}
+
 /** Whether no node on the path to `end` has a newer sibling with the same message, which a commit would try first. */
 export function isLatestPath({ nodes }: Trace, end: number): boolean {
-  const hasSiblings = nodes.some(({ parent }, node) => (parent ?? -1) !== node - 1);
-  if (!hasSiblings) return true;
+  if (isOneBranch(nodes)) return true;
   // By a parent's number plus one, its child on the path plus one.
   const onPath = new Int32Array(nodes.length + 1);
   for (let node: number | null = end; node !== null; node = at(nodes, node).parent)

@@ -72,7 +72,17 @@ export const messageKey = memoised((message: Message): string =>
   ]),
 );
 
-export const sameMessage = (left: Message, right: Message) => messageKey(left) === messageKey(right);
+const isPlain = ({ toolCalls, providerState }: Message) => !toolCalls && !providerState;
+
+/** Every request repeats its history, so equal plain messages are told without writing out their keys. */
+export const sameMessage = (left: Message, right: Message) =>
+  (left.content === right.content &&
+    left.role === right.role &&
+    left.reasoning === right.reasoning &&
+    left.toolCallId === right.toolCallId &&
+    isPlain(left) &&
+    isPlain(right)) ||
+  messageKey(left) === messageKey(right);
 
 export const sameTools = (left: Tool[] = [], right: Tool[] = []) => canonicalJson(left) === canonicalJson(right);
 
