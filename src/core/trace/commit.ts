@@ -62,7 +62,7 @@ export function commitFailure(trace: Trace, call: ModelCall): Trace {
 /** Nodes up to which a trace is known to have one branch, so that a long session is not walked again for each call. */
 const endsOfOneBranch = new WeakSet<TraceNode>();
 
-function isOneBranch(nodes: TraceNode[]): boolean {
+function isOneBranch(nodes: readonly TraceNode[]): boolean {
   for (let node = nodes.length - 1; node >= 0 && !endsOfOneBranch.has(at(nodes, node)); node--)
     if ((at(nodes, node).parent ?? -1) !== node - 1) return false;
   const last = nodes.at(-1);
