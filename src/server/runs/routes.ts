@@ -77,8 +77,16 @@ export function runRoutes(
       const record = await (await runOf(c)).record(c.req.valid('query').trace);
       if (!record) return c.body(null, 204);
       const { bytes, ...location } = record;
-      return c.body(bytes as Uint8Array<ArrayBuffer>, 200, {
+      // A response would copy plain bytes, on the proxy's thread, each time that a watched session grows.
+      const body = new ReadableStream({
+        start(stream) {
+          stream.enqueue(bytes);
+          stream.close();
+        },
+      });
+      return c.body(body, 200, {
         'content-type': 'application/json',
+        'content-length': String(bytes.length),
         'x-record-location': encodeURIComponent(JSON.stringify(location)),
       });
     });
