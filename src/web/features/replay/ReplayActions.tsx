@@ -18,7 +18,7 @@ export function ReplayActions({
   view,
   run,
   recordText,
-  usualServer = view.trace.episode.env,
+  usualServer = view.trace.calls.find((call) => call.exchange?.proxy)?.exchange?.proxy?.upstream,
   tokenizerName,
 }: SlotProps['ReplayActions']) {
   const [mode, setMode] = useState<ReplayOptions['mode']>();
