@@ -78,7 +78,7 @@ async function play(task, questions, member, seed) {
     metrics[`question_${turn + 1}`] = Number(answer.test(turns[0].reply.content));
   }
   const score = Object.values(metrics).filter(Boolean).length / questions.length;
-  const episode = { env: 'quiz', task, group: task, isEvaluation: true, errors: [] };
+  const episode = { env: 'quiz', task, group: task, split: 'eval' as const, errors: [] };
   return { ...trace, episode, metrics, model: MODEL, ok: true, rewards: { correct: { score, weight: 1 } } };
 }
 

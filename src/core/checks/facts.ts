@@ -112,7 +112,7 @@ export function factsOf(trace: Trace, isSound: (node: number) => boolean): Facts
     advantage: advantages ? advantageSum / advantages : (trace.advantage ?? UNKNOWN),
     ok: Number(trace.ok),
     trainable: Number(trace.trainable),
-    evaluation: Number(trace.episode.isEvaluation === true),
+    evaluation: Number(trace.episode.split === 'eval'),
     truncated: Number(isTruncated(trace)),
     temperature: sent('temperature'),
     seed: sent('seed'),

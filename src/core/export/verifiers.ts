@@ -66,9 +66,9 @@ function standsForEmptyEpisode({ id, episode, agent, nodes, calls, errors, rewar
 }
 
 /** Only a training run has a place for a step. */
-function writeRun({ step, isEvaluation }: Trace['episode'], source: unknown): JsonObject | undefined {
+function writeRun({ step, split }: Trace['episode'], source: unknown): JsonObject | undefined {
   const names = { id: '', ...pick(source, 'id', 'name') };
-  if (step === undefined) return isEvaluation ? { type: 'eval', ...names } : undefined;
-  const type = isEvaluation ? 'eval' : 'train';
+  if (step === undefined) return split === 'eval' ? { type: 'eval', ...names } : undefined;
+  const type = split ?? 'train';
   return { type: 'train', ...names, work: { type, step, ...pick(dig(source, 'work'), 'policy') } };
 }

@@ -1,8 +1,14 @@
-import type { Trace } from '../trace/trace';
+import type { Split, Trace } from '../trace/trace';
 import type { ImportedRecord } from './importer';
 
+/** What a file's path says of the records that do not say it themselves. */
+export interface PathLabels {
+  step?: number;
+  split?: Split;
+}
+
 /** Where a trace's record is. */
-export interface RecordLocation {
+export interface RecordLocation extends PathLabels {
   file: string;
   line: number;
   /** Which of the record's traces it is. */
@@ -11,8 +17,6 @@ export interface RecordLocation {
   countsRecords?: boolean;
   /** The id of a trace that has none of its own. */
   fallbackId?: string;
-  /** The step that its folder names, for a record that does not. */
-  step?: number;
 }
 
 export const fallbackTraceId = (line: number) => `line-${line}`;
@@ -22,12 +26,15 @@ export const describeLocation = ({ file, line, countsRecords }: Omit<RecordLocat
 
 const IS_UNIQUE = /^[\da-f-]{32,}$/;
 
-/** Gives a trace the step that its folder names. A group that is only a task's number comes round again in later steps. */
-export function withStep(trace: Trace, step: number | undefined): Trace {
-  const { episode } = trace;
-  if (step === undefined || episode.step !== undefined) return trace;
-  const group = episode.group && !IS_UNIQUE.test(episode.group) ? `${step}/${episode.group}` : episode.group;
-  return { ...trace, episode: { ...episode, step, group } };
+/** Gives a trace what its path says. A group that is only a task's number comes round again in later steps. */
+export function withPathLabels(trace: Trace, { step, split }: PathLabels): Trace {
+  const episode = { ...trace.episode };
+  if (split) episode.split ??= split;
+  if (step !== undefined && episode.step === undefined) {
+    episode.step = step;
+    if (episode.group && !IS_UNIQUE.test(episode.group)) episode.group = `${step}/${episode.group}`;
+  }
+  return { ...trace, episode };
 }
 
 /** The trace that an index pointed at, checked to be still that trace. */
@@ -45,5 +52,5 @@ export function pickTrace(
     throw new Error(
       `${describeLocation(record)}: ${skipped[0] ?? 'the file has changed since it was opened. Open it again'}.`,
     );
-  return { ...withStep(trace, record.step), id: traceId };
+  return { ...withPathLabels(trace, record), id: traceId };
 }

@@ -2,7 +2,7 @@ import { formatOf } from '../formats';
 import type { Format, ImportedRecord } from '../formats/importer';
 import { IMPORTERS } from '../formats/importers';
 import { describePath } from '../formats/layouts';
-import { withStep } from '../formats/pick-trace';
+import { withPathLabels } from '../formats/pick-trace';
 import { findBytes, toUtf8 } from '../support/bytes';
 import { at, sum } from '../support/lists';
 import { byteSize, integer } from '../support/words';
@@ -184,7 +184,7 @@ export class FileScan {
     const { store, file, state } = this;
     const { table } = store;
     const range = at(ranges, 0);
-    const { fallbackId, step } = store.fallbacksOf(file, line);
+    const { fallbackId, ...labels } = store.fallbacksOf(file, line);
     const skimmed = format.isWholeFile ? undefined : this.skim(bytes, fallbackId);
     const imported = skimmed ?? format.read(withRelated(bytes, this.related), fallbackId);
     const { emptyEpisode, belongsTo, skipped, rank = this.rank } = imported;
@@ -210,7 +210,7 @@ export class FileScan {
       const row = this.options.matcher.rowFor(trace.id, rank);
       if (row === undefined) return;
       this.noteRow(row, imported);
-      const summary = summarise(withStep(trace, step));
+      const summary = summarise(withPathLabels(trace, labels));
       table.describe(row, lacksTokens ? { ...summary, tokens: null, sampled: null } : summary);
       table.locate(row, { file, range, line, slot, rank, traceless: emptyEpisode !== undefined });
       const isComplete = !lacksTokens && !store.related.has(trace.id) && !store.platform.checker;

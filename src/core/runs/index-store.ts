@@ -1,6 +1,6 @@
 import { formatOf } from '../formats';
 import { describePath } from '../formats/layouts';
-import { fallbackTraceId } from '../formats/pick-trace';
+import { fallbackTraceId, type PathLabels } from '../formats/pick-trace';
 import { toUtf8 } from '../support/bytes';
 import { at } from '../support/lists';
 import type { RecordReader } from './files/container';
@@ -141,14 +141,16 @@ export class IndexStore {
     if (row !== undefined) this.table.recordChanged(row);
   }
 
-  /** The id and step of a record that does not give its own. */
-  fallbacksOf(file: number, line: number): { fallbackId: string; step?: number } {
+  /** The id and labels of a record that does not give its own. */
+  fallbacksOf(file: number, line: number): PathLabels & { fallbackId: string } {
     const { path, name } = this.sourceOf(file);
     const own = fallbackTraceId(line);
+    const { step, split } = describePath(unpackedName(name));
     return {
       fallbackId:
         path && /\/|^(?!traces\.|results\.)/.test(path) ? `${unpackedName(path).replace(/\.\w+$/, '')}:${own}` : own,
-      step: describePath(unpackedName(name)).step,
+      step,
+      split,
     };
   }
 

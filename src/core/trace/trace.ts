@@ -55,6 +55,9 @@ export interface Problem {
   node?: number;
 }
 
+/** Whether a rollout was sampled to train on, or to evaluate. */
+export type Split = 'train' | 'eval';
+
 /** Where a rollout sits in its run. Traces of one episode share this. */
 export interface Episode {
   id?: string;
@@ -64,7 +67,7 @@ export interface Episode {
   task?: string;
   step?: number;
   /** Absent where the run does not say whether it trains. */
-  isEvaluation?: boolean;
+  split?: Split;
   errors: TraceError[];
 }
 

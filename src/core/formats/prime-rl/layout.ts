@@ -1,4 +1,5 @@
 import type { RunLayout } from '../layouts';
+import { splitOf } from '../shared/episode';
 
 const ROLLOUTS =
   /(^|\/)(step_\d+\/((train|eval)\/(all|effective)\/traces|(train|eval)_rollouts[^/]*)|stream(\/\d+)?|annotations\/[^/]+(\/\d+)?|live\/[^/]+)\.jsonl$/;
@@ -16,6 +17,7 @@ export const primeRlLayout: RunLayout = {
   readLast: /(^|\/)(annotations|live)\//,
   describe(path) {
     const step = /(?:^|\/)step_(\d+)\/(?:[^/]+\/){0,2}[^/]+$/.exec(path)?.[1];
-    return { step: step === undefined ? undefined : Number(step), rank: rankOf(path) };
+    const split = splitOf(/(?:^|\/)step_\d+\/(train|eval)(?:\/|_rollouts)/.exec(path)?.[1]);
+    return { split, step: step === undefined ? undefined : Number(step), rank: rankOf(path) };
   },
 };

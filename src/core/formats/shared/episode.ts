@@ -1,10 +1,16 @@
 import { ellipsis } from '../../support/words';
 import { type Message, messageText } from '../../trace/message';
-import type { Episode } from '../../trace/trace';
+import type { Episode, Split } from '../../trace/trace';
 
 /** A task can come round again in a later step, and task names start again in each environment. */
-export function episodeOf({ env, step, task, group, id }: Omit<Episode, 'errors'>): Episode {
-  return { id, env, step, task, group: group ?? (task && groupOf(env, step, task)), errors: [] };
+export function episodeOf({ env, step, task, group, id, split }: Omit<Episode, 'errors'>): Episode {
+  return { id, env, step, split, task, group: group ?? (task && groupOf(env, step, task)), errors: [] };
+}
+
+/** Reads a trainer's word for a split. Any other word gives undefined. */
+export function splitOf(word: string | undefined): Split | undefined {
+  if (/^train(ing)?$/i.test(word ?? '')) return 'train';
+  return /^(eval(uation)?|val(id(ation)?)?|test(ing)?|dev)$/i.test(word ?? '') ? 'eval' : undefined;
 }
 
 export const groupOf = (...parts: (string | number | undefined)[]) =>

@@ -4,6 +4,7 @@ import { ellipsis } from '../../support/words';
 import { type Episode, emptyTrace } from '../../trace/trace';
 import type { ImportedRecord, Importer } from '../importer';
 import { foldAnnotations, primeRlAnnotation } from '../prime-rl/annotations';
+import { splitOf } from '../shared/episode';
 import { Problems } from '../shared/problems';
 import { readErrors } from './calls';
 import { skimRecord } from './skim';
@@ -89,7 +90,7 @@ function readEpisodeFields(episode: unknown, trace: unknown): Omit<Episode, 'err
   return {
     env,
     step,
-    isEvaluation: kind ? kind === 'eval' : undefined,
+    split: splitOf(kind),
     // Task numbers start again in each environment, and a task can come round again in a later step.
     group: label(dig(episode, 'group', 'id') ?? onTrace('group_id')) ?? (sameTask && [env, step, sameTask].join('/')),
     task:

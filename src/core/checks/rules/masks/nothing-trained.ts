@@ -21,10 +21,10 @@ export const nothingTrained = defineRule({
     'Evaluations, judges and failed rollouts pass.',
   why: "It costs sampling time and moves its group's baseline, yet gives no gradient.",
   fix: 'Ask for token ids and logprobs in every request, and check that no gateway drops them.',
-  lacks: ({ trace }) => (trace.episode.isEvaluation === undefined ? 'a run that says whether it trains' : undefined),
+  lacks: ({ trace }) => (trace.episode.split === undefined ? 'a run that says whether it trains' : undefined),
   *check({ trace, replies }) {
     const [first] = replies;
-    if (!first || trace.episode.isEvaluation || whyUntrained(trace) || trace.problems.some(isMaskLength)) return;
+    if (!first || trace.episode.split === 'eval' || whyUntrained(trace) || trace.problems.some(isMaskLength)) return;
     if (trace.nodes.some((node) => countSampled(node) > 0)) return;
     const found = replies.some(({ node }) => node.tokenIds.length)
       ? 'the mask is off for every token.'
