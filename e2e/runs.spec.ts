@@ -91,12 +91,12 @@ test('neither a link nor a tokenizer passes from one run to another', async ({ p
   };
   await openIn('a/outputs');
   await button(page, 'Choose').click();
-  await choose(page, 'Open tokenizer.json…', `${tempFolder({ 'tokenizer.json': vocabularyOf('one') })}/tokenizer.json`);
+  await choose(page, 'Open a file…', `${tempFolder({ 'tokenizer.json': vocabularyOf('one') })}/tokenizer.json`);
   await expect(tokenAt(page, 0)).toHaveText('one');
   await openIn('b/outputs');
   await expect(page.getByText('This trace names no model')).toBeVisible();
   await button(page, 'Choose').click();
-  await choose(page, 'Open tokenizer.json…', `${tempFolder({ 'tokenizer.json': vocabularyOf('two') })}/tokenizer.json`);
+  await choose(page, 'Open a file…', `${tempFolder({ 'tokenizer.json': vocabularyOf('two') })}/tokenizer.json`);
   await expect(tokenAt(page, 0)).toHaveText('two');
 
   await page.goto(`${app.url}/trace/${id}?run=gone`);
@@ -138,10 +138,10 @@ test('with no tokenizer, ids stand beside the text; a wrong one is called out; t
 
   const wrong = JSON.stringify({ model: { vocab: { a: 0 } }, decoder: { type: 'ByteLevel' } });
   await button(page, 'Choose').click();
-  await choose(page, 'Open tokenizer.json…', `${tempFolder({ 'other.json': wrong })}/other.json`);
+  await choose(page, 'Open a file…', `${tempFolder({ 'other.json': wrong })}/other.json`);
   await expect(page.getByText('does not match this trace')).toBeVisible();
   await button(page, 'Choose').click();
-  await choose(page, 'Open tokenizer.json…', QWEN3_TOKENIZER);
+  await choose(page, 'Open a file…', QWEN3_TOKENIZER);
   await expect(tokenAt(page, 0)).toHaveText('<|im_start|>');
   await expect(page.getByText('does not match this trace')).toBeHidden();
 });

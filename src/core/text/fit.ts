@@ -8,11 +8,14 @@ const NODES_CHECKED = 8;
 const TOKENS_CHECKED = 500;
 const WORDS_PER_NODE = 12;
 const FEWEST_WORDS = 4;
+/** Twice the special tokens of Llama 4, which reserves the most of the families that use tiktoken. */
+const MOST_UNLISTED_IDS = 4096;
 
 /** Says why `vocabulary` plainly is not the one that made this trace, from a bounded sample of its nodes. */
 export function findMismatch(trace: Trace, vocabulary: Vocabulary): string | undefined {
   const withIds = trace.nodes.filter((node) => (node.tokenIds[0] ?? -1) >= 0);
   const sample = [...withIds.filter((node) => node.sampled), ...withIds.filter((node) => !node.sampled)];
+  const unlistedBelow = vocabulary.isPartial ? vocabulary.size + MOST_UNLISTED_IDS : -Infinity;
   let words = 0;
   let found = 0;
   let tokens = 0;
@@ -25,7 +28,7 @@ export function findMismatch(trace: Trace, vocabulary: Vocabulary): string | und
     words += expected.length;
     found += expected.filter((word) => decoded.includes(word)).length;
     tokens += ids.length;
-    unknown += ids.filter((id) => !vocabulary.has(id)).length;
+    unknown += ids.filter((id) => !vocabulary.has(id) && id >= unlistedBelow).length;
   }
   // A model can sample the odd padding id beyond its tokenizer, so one or two prove nothing.
   if (unknown > 2 && unknown > tokens / 100) {

@@ -4,6 +4,10 @@ export type TokenizerStatus =
   | { state: 'ready'; name: string; source: string; tableUrl: string }
   | { state: 'missing'; name: string; reasons: string[] };
 
+/** What a model's tokenizer may be called, in order of preference. */
+export const TOKENIZER_FILES = ['tokenizer.json', 'tekken.json', 'tiktoken.model'];
+export const TOKENIZER_CONFIG = 'tokenizer_config.json';
+
 /** The vocabulary that ships for the examples; its path is relative to the built page. */
 export const BUNDLED_TOKENIZER = { name: 'Qwen3', path: 'vocabularies/qwen3.bin' };
 

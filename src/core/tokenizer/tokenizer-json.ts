@@ -8,9 +8,20 @@ import { Vocabulary, type VocabularyEntry } from './vocabulary';
 
 const MAX_TOKEN_ID = 2 ** 24;
 
+export function checkTokenId(id: unknown, path: string): number {
+  if (typeof id === 'number' && Number.isInteger(id) && id >= 0 && id < MAX_TOKEN_ID) return id;
+  throw ShapeError.expected(path, `a token id below ${MAX_TOKEN_ID}`, id);
+}
+
+export const addedTokenSchema = z.object({ content: z.string(), special: maybe(z.boolean()) });
+
+/** Markers such as <think> are added without the special flag; added runs of whitespace are ordinary text. */
+export const isMarker = ({ content, special }: z.infer<typeof addedTokenSchema>) =>
+  special === true || /^[<[].*[>\]]$/s.test(content);
+
 const tokenizerSchema = z.object({
   model: z.object({ type: maybe(z.string()), vocab: z.unknown(), byte_fallback: maybe(z.boolean()) }),
-  added_tokens: maybe(z.array(z.object({ id: z.int(), content: z.string(), special: maybe(z.boolean()) }))),
+  added_tokens: maybe(z.array(z.extend(addedTokenSchema, { id: z.int() }))),
   decoder: z.optional(z.unknown()),
   pre_tokenizer: z.optional(z.unknown()),
   normalizer: z.optional(z.unknown()),
@@ -24,24 +35,20 @@ export function readTokenizerJson(text: string): Vocabulary {
   } catch (error) {
     throw new Error(`not valid JSON (${errorText(error)})`);
   }
+  return readParsedTokenizerJson(json);
+}
+
+export function readParsedTokenizerJson(json: unknown): Vocabulary {
   if (dig(json, 'model', 'vocab') === undefined) throw new Error('not a tokenizer.json: it has no model.vocab');
   const file = decode(tokenizerSchema, json);
   const bytesOf = choosePieceReader(file);
   const entries: (VocabularyEntry | undefined)[] = [];
-  const add = (id: unknown, path: string, entry: VocabularyEntry) => {
-    if (typeof id !== 'number' || !Number.isInteger(id) || id < 0 || id >= MAX_TOKEN_ID) {
-      throw ShapeError.expected(path, `a token id below ${MAX_TOKEN_ID}`, id);
-    }
-    entries[id] = entry;
-  };
-
   for (const [piece, id] of piecesOf(file.model.vocab))
-    add(id, 'model.vocab', { bytes: bytesOf(piece), special: false });
-  for (const { id, content, special } of file.added_tokens ?? []) {
-    // Markers such as <think> are added without the special flag; added runs of whitespace are ordinary text.
-    const isMarker = special === true || /^[<[].*[>\]]$/s.test(content);
-    const spelledLikeAPiece = !isMarker && bytesOf !== byteLevelBytes;
-    add(id, 'added_tokens', { bytes: spelledLikeAPiece ? bytesOf(content) : toUtf8(content), special: isMarker });
+    entries[checkTokenId(id, 'model.vocab')] = { bytes: bytesOf(piece), special: false };
+  for (const token of file.added_tokens ?? []) {
+    const special = isMarker(token);
+    const spell = !special && bytesOf !== byteLevelBytes ? bytesOf : toUtf8;
+    entries[checkTokenId(token.id, 'added_tokens')] = { bytes: spell(token.content), special };
   }
   return Vocabulary.fromEntries(entries);
 }

@@ -2,6 +2,8 @@ import { concatBytes, toUtf8 } from '../support/bytes';
 
 const ASSIGNED = 1;
 const SPECIAL = 2;
+/** Set on the first id, for the whole table. */
+const PARTIAL = 4;
 const MAGIC = 0x31564c54; // "TLV1"
 const HEADER_WORDS = 2;
 
@@ -33,7 +35,7 @@ export class Vocabulary {
     if (this.offsets[size] !== this.bytes.length) throw new Error('The vocabulary table is cut short.');
   }
 
-  static fromEntries(entries: readonly (VocabularyEntry | undefined)[]): Vocabulary {
+  static fromEntries(entries: readonly (VocabularyEntry | undefined)[], { isPartial = false } = {}): Vocabulary {
     const words = new Uint32Array(HEADER_WORDS + entries.length + 1);
     const flags = new Uint8Array(entries.length);
     const parts: Uint8Array[] = [];
@@ -48,7 +50,13 @@ export class Vocabulary {
       }
       words[HEADER_WORDS + id + 1] = end;
     }
+    if (isPartial) flags[0] = (flags[0] ?? 0) | PARTIAL;
     return new Vocabulary(concatBytes([new Uint8Array(words.buffer), flags, concatBytes(parts)]));
+  }
+
+  /** Its file does not list every id, so one that it lacks may still be a special token of the model. */
+  get isPartial(): boolean {
+    return ((this.flags[0] ?? 0) & PARTIAL) !== 0;
   }
 
   has(id: number): boolean {

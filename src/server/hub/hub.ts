@@ -21,6 +21,8 @@ const treeSchema = z.array(
   z.object({ path: z.string(), size: maybe(z.number()), oid: z.string(), lfs: maybe(z.object({ oid: z.string() })) }),
 );
 
+export class NotOnHub extends Error {}
+
 const LARGEST_FILE = 256 * 2 ** 20;
 const isOn = (setting: string | undefined) => /^(1|on|yes|true)$/i.test(setting ?? '');
 
@@ -34,7 +36,7 @@ export class Hub {
   private readonly home: string;
 
   constructor(private readonly env: NodeJS.ProcessEnv) {
-    this.home = env.HF_HOME || join(env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'huggingface');
+    this.home = this.expand(env.HF_HOME || join(env.XDG_CACHE_HOME || '~/.cache', 'huggingface'));
   }
 
   get offline(): boolean {
@@ -118,9 +120,19 @@ export class Hub {
     });
   }
 
+  /** As the Python client does, since a quoted setting or an env file leaves `~` and `$VAR` as they are. */
+  private expand(path: string): string {
+    return path
+      .replace(/^~(?=[\\/]|$)/, () => homedir())
+      .replace(
+        /\$(?:(\w+)|\{(\w+)\})/g,
+        (whole, bare?: string, braced?: string) => this.env[bare ?? braced ?? ''] ?? whole,
+      );
+  }
+
   private cacheOf(hubId: string): string {
     const cache = this.env.HF_HUB_CACHE || this.env.HUGGINGFACE_HUB_CACHE || join(this.home, 'hub');
-    return join(cache, `models--${splitRevision(hubId).repo.replace('/', '--')}`);
+    return join(this.expand(cache), `models--${splitRevision(hubId).repo.replace('/', '--')}`);
   }
 
   private async request<T>(
@@ -138,7 +150,8 @@ export class Hub {
     try {
       const headers = { ...init.headers, ...(token && { authorization: `Bearer ${token}` }) };
       const response = await fetch(`${endpoint}/${path}`, { ...init, dispatcher, headers });
-      if (response.status >= 400) throw new Error(explainStatus(response.status, what, token !== undefined));
+      if (response.status === 404) throw new NotOnHub(`no such model, or it has no ${what} (HTTP 404)`);
+      if (response.status >= 400) throw new Error(explainStatus(response.status, token !== undefined));
       return await read(response);
     } catch (error) {
       const cause = error instanceof Error ? error.cause : undefined;
@@ -150,13 +163,13 @@ export class Hub {
 
   private async token(): Promise<string | undefined> {
     if (isOn(this.env.HF_HUB_DISABLE_IMPLICIT_TOKEN)) return undefined;
-    const saved = () => readFile(this.env.HF_TOKEN_PATH || join(this.home, 'token'), 'utf8').catch(() => '');
+    const saved = () =>
+      readFile(this.expand(this.env.HF_TOKEN_PATH || join(this.home, 'token')), 'utf8').catch(() => '');
     return (this.env.HF_TOKEN || this.env.HUGGING_FACE_HUB_TOKEN || (await saved())).trim() || undefined;
   }
 }
 
-function explainStatus(status: number, file: string, sentToken: boolean): string {
-  if (status === 404) return `no such model, or it has no ${file} (HTTP 404)`;
+function explainStatus(status: number, sentToken: boolean): string {
   if (status !== 401 && status !== 403) return `HTTP ${status}`;
   return `the model is private, gated or unknown (HTTP ${status})${sentToken ? '' : '; HF_TOKEN is not set'}`;
 }

@@ -69,3 +69,29 @@ test('falls back on the bundled vocabulary for Qwen3, and not for Qwen3.5', asyn
   expect((await find('Qwen/Qwen3-4B-Instruct-2507', { HF_HUB_OFFLINE: '1' })).vocabulary.size).toBe(151669);
   expect((await find('Qwen/Qwen3.5-9B', { HF_HUB_OFFLINE: '1' })).vocabulary).toBeUndefined();
 });
+
+test('finds a tiktoken file with its config in a folder, in the Hugging Face cache and on the hub', async () => {
+  const files = {
+    'tiktoken.model': 'YQ== 0\n',
+    'tokenizer_config.json': JSON.stringify({ added_tokens_decoder: { 2: { content: '[EOS]', special: true } } }),
+  };
+  const under = (prefix, wrap = (text) => text) =>
+    Object.fromEntries(Object.entries(files).map(([name, text]) => [prefix + name, wrap(text)]));
+  const hub = await testUpstream(
+    under('/org/model/resolve/main/', (text) => (_request, response) => void response.end(text)),
+  );
+  const env = { HF_ENDPOINT: hub.url };
+  for (const found of [
+    await find(tempFolder(files)),
+    await find(`${tempFolder(files)}/tiktoken.model`),
+    await find('org/kept', {
+      ...env,
+      STORE: tempFolder(under('hub/models--org--kept/snapshots/main/')),
+      HF_HOME: '$STORE',
+    }),
+    await find('org/model', env),
+  ])
+    expect([found.vocabulary.size, found.vocabulary.isSpecial(2)]).toEqual([3, true]);
+  for (const name of [tempFolder(), 'org/other'])
+    expect((await find(name, env)).reasons[0]).toContain('has none of tokenizer.json, tekken.json, tiktoken.model');
+});

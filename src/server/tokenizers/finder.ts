@@ -1,13 +1,19 @@
 import { readFile, stat } from 'node:fs/promises';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
-import { BUNDLED_TOKENIZER, isHubId, usesBundledVocabulary } from '../../core/tokenizer/status';
-import { readTokenizerJson } from '../../core/tokenizer/tokenizer-json';
+import {
+  BUNDLED_TOKENIZER,
+  isHubId,
+  TOKENIZER_CONFIG,
+  TOKENIZER_FILES,
+  usesBundledVocabulary,
+} from '../../core/tokenizer/status';
+import { readTokenizer } from '../../core/tokenizer/tokenizer-files';
 import { Vocabulary } from '../../core/tokenizer/vocabulary';
 import { chooseFolders, replaceFile } from '../folders';
-import { Hub, type Progress } from '../hub/hub';
+import { Hub, NotOnHub, type Progress } from '../hub/hub';
 import type { Workspace } from '../start';
-import { explainFileError } from '../usage-error';
+import { errorCode, explainFileError } from '../usage-error';
 
 export type Found = { vocabulary: Vocabulary; source: string } | { reasons: string[] };
 
@@ -18,10 +24,20 @@ export interface SearchOptions {
   onProgress?: Progress;
 }
 
-const FILE = 'tokenizer.json';
+/** The text of one of a model's files, or undefined if it has none of that name. */
+type ReadModelFile = (name: string) => Promise<string | undefined>;
+
+const NO_FILE = `has none of ${TOKENIZER_FILES.join(', ')}`;
 
 const readTable = async (path: string) => new Vocabulary(gunzipSync(await readFile(path)));
-const readJson = async (path: string) => readTokenizerJson(await readFile(path, 'utf8'));
+
+async function readFirst(read: ReadModelFile): Promise<Vocabulary | undefined> {
+  for (const name of TOKENIZER_FILES) {
+    const text = await read(name);
+    if (text !== undefined) return readTokenizer(text, () => read(TOKENIZER_CONFIG));
+  }
+  return undefined;
+}
 
 /** Looks for a tokenizer on disk, in the Hugging Face cache, in our cache, on the hub, and last among those bundled. */
 export class TokenizerFinder {
@@ -45,10 +61,11 @@ export class TokenizerFinder {
 
     const entry = options.mayBePath ? await stat(name).catch(() => undefined) : undefined;
     if (entry) {
-      const path = entry.isDirectory() ? join(name, FILE) : name;
-      return (await attempt(path, () => readRegularFile(path))) ?? { reasons };
+      const path = entry.isDirectory() ? await findInFolder(name) : name;
+      if (!path) return { reasons: [`${name} ${NO_FILE}`] };
+      return (await attempt(path, () => readTokenizerAt(path))) ?? { reasons };
     }
-    if (!isHubId(name) || name.endsWith('.json')) {
+    if (!isHubId(name) || /\.(json|model|tiktoken)$/.test(name)) {
       reasons.push(`"${name}" is not a Hugging Face id${options.mayBePath ? ', and no such path exists' : ''}`);
     } else {
       const found =
@@ -65,8 +82,10 @@ export class TokenizerFinder {
   }
 
   private async fromHubCache(name: string): Promise<Vocabulary | undefined> {
-    const path = await this.hub.findCached(name, FILE);
-    return path ? readJson(path) : undefined;
+    return readFirst(async (file) => {
+      const path = await this.hub.findCached(name, file);
+      return path && readText(path);
+    });
   }
 
   private async fromHub(name: string, { mayDownload, onProgress }: SearchOptions): Promise<Vocabulary | undefined> {
@@ -74,22 +93,39 @@ export class TokenizerFinder {
     const cached = await readTable(cachePath).catch(() => undefined);
     if (cached || !mayDownload) return cached;
     if (this.hub.offline) throw new Error('not asked, because HF_HUB_OFFLINE is set');
-    const file = await this.hub.download(name, FILE, onProgress ?? (() => undefined));
-    const vocabulary = readTokenizerJson(file.toString('utf8'));
+    const vocabulary = await readFirst((file) =>
+      this.hub.download(name, file, onProgress ?? (() => undefined)).then(String, (error: unknown) => {
+        if (error instanceof NotOnHub) return undefined;
+        throw error;
+      }),
+    );
+    if (!vocabulary) throw new Error(`no such model, or it ${NO_FILE} (HTTP 404)`);
     // A cache that cannot be written only costs the next download.
     await replaceFile(cachePath, gzipSync(vocabulary.table)).catch(() => undefined);
     return vocabulary;
   }
 }
 
-async function readRegularFile(path: string): Promise<Vocabulary> {
-  const entry = await stat(path);
-  if (!entry.isFile() || entry.size > 256 * 2 ** 20) throw new Error('not a tokenizer.json');
-  // A parser's own message quotes the file, and a trace can name any path.
-  return readJson(path).catch((error: Error) => {
-    throw error.message.startsWith('not valid JSON') ? new Error('not valid JSON, so not a tokenizer.json') : error;
-  });
+async function findInFolder(folder: string): Promise<string | undefined> {
+  // One that is there and cannot be read is still chosen, so that the cause is told.
+  const isThere = (path: string) => stat(path).catch((error: unknown) => errorCode(error) !== 'ENOENT');
+  for (const name of TOKENIZER_FILES) if (await isThere(join(folder, name))) return join(folder, name);
+  return undefined;
 }
+
+async function readText(path: string): Promise<string> {
+  const entry = await stat(path);
+  if (!entry.isFile() || entry.size > 256 * 2 ** 20) throw new Error('not a tokenizer');
+  return readFile(path, 'utf8');
+}
+
+const readTokenizerAt = async (path: string) =>
+  readTokenizer(await readText(path), () =>
+    readText(join(dirname(path), TOKENIZER_CONFIG)).catch((error: unknown) => {
+      if (errorCode(error) === 'ENOENT') return undefined;
+      throw new Error(`${TOKENIZER_CONFIG}: ${explainFileError(error)}`);
+    }),
+  );
 
 export function createFinder({ dataDir, env, webRoot }: Workspace): TokenizerFinder {
   return new TokenizerFinder(new Hub(env), chooseFolders(dataDir, env).cache, webRoot);

@@ -28,8 +28,10 @@ const reader = {
     return packTrace(trace);
   },
   formatRecord: ({ bytes }: TraceRecord) => indentJson(recordText(bytes)),
-  readTokenizer: async (file: Blob) =>
-    (await import('../../core/tokenizer/tokenizer-json')).readTokenizerJson(await file.text()).table,
+  async readTokenizer(file: Blob, config: Blob | undefined) {
+    const { readTokenizer } = await import('../../core/tokenizer/tokenizer-files');
+    return (await readTokenizer(await file.text(), async () => config?.text())).table;
+  },
 };
 
 export type Reader = typeof reader;

@@ -1,10 +1,17 @@
 import { queryOptions, skipToken, useQuery } from '@tanstack/react-query';
 import { createStore, del, get, set } from 'idb-keyval';
+import { useEffect } from 'react';
 import { HISTORY_RUN } from '../../core/replay/replays';
 import type { Example } from '../../core/runs/examples';
 import { digest } from '../../core/support/bytes';
 import { errorText } from '../../core/support/words';
-import { BUNDLED_TOKENIZER, type TokenizerStatus, usesBundledVocabulary } from '../../core/tokenizer/status';
+import {
+  BUNDLED_TOKENIZER,
+  TOKENIZER_CONFIG,
+  TOKENIZER_FILES,
+  type TokenizerStatus,
+  usesBundledVocabulary,
+} from '../../core/tokenizer/status';
 import { Vocabulary } from '../../core/tokenizer/vocabulary';
 import { api, json, request } from './api';
 import { hasServer } from './environment';
@@ -118,8 +125,13 @@ export function chooseTokenizer({ runId, wanted }: Tokenizer, choice: string | u
   if (earlier?.startsWith(FROM_FILE) && !isChosen(earlier)) void del(earlier, keptFiles).catch(() => undefined);
 }
 
-export async function chooseTokenizerFile(tokenizer: Tokenizer, file: File): Promise<void> {
-  const table = await reader.readTokenizer(file).catch((error: unknown) => {
+/** Takes a tokenizer, and with it the config that names a tiktoken file's special tokens. */
+export async function chooseTokenizerFiles(tokenizer: Tokenizer, files: File[]): Promise<void> {
+  const named = (wanted: string) => files.find(({ name }) => name === wanted);
+  const config = named(TOKENIZER_CONFIG);
+  const file = TOKENIZER_FILES.map(named).find(Boolean) ?? files.find((each) => each !== config);
+  if (!file) throw new Error(`${TOKENIZER_CONFIG} holds no vocabulary; choose the tokenizer along with it.`);
+  const table = await reader.readTokenizer(file, config).catch((error: unknown) => {
     throw new Error(`${file.name}: ${errorText(error)}`);
   });
   const choice = `${FROM_FILE}${digest(table)}/${file.name}`;
@@ -127,6 +139,26 @@ export async function chooseTokenizerFile(tokenizer: Tokenizer, file: File): Pro
   await set(choice, table, keptFiles).catch(() => undefined);
   queryClient.setQueryData(statusQuery(choice).queryKey, fileStatus(choice, table));
   chooseTokenizer(tokenizer, choice);
+}
+
+const onScreen = new Set<Tokenizer>();
+
+/** Makes this the tokenizer that a dropped tokenizer file replaces. */
+export function useDropTarget(tokenizer: Tokenizer): void {
+  useEffect(() => {
+    onScreen.add(tokenizer);
+    return () => void onScreen.delete(tokenizer);
+  }, [tokenizer]);
+}
+
+export const areTokenizerFiles = (files: File[]) =>
+  files.length > 0 &&
+  files.every(({ name }) => [...TOKENIZER_FILES, TOKENIZER_CONFIG].includes(name) || /\.(model|tiktoken)$/.test(name));
+
+export async function dropTokenizerFiles(files: File[]): Promise<void> {
+  const [tokenizer] = onScreen;
+  if (!tokenizer) throw new Error('this is a tokenizer; open a rollout first, then drop it again.');
+  await chooseTokenizerFiles(tokenizer, files);
 }
 
 /** Waits for any download, and rejects with the reasons if there is no such tokenizer. */

@@ -2,7 +2,7 @@ import { BookA } from 'lucide-react';
 import { useState } from 'react';
 import { byteSize } from '../../../core/support/words';
 import type { Trace } from '../../../core/trace/trace';
-import type { Tokenizer } from '../../data/tokenizers';
+import { type Tokenizer, useDropTarget } from '../../data/tokenizers';
 import { Button } from '../../ui/controls';
 import { lazyDialog, Notice } from '../../ui/feedback';
 import { runCommand, useCommands } from '../commands/handlers';
@@ -12,6 +12,7 @@ const TokenizerDialog = lazyDialog(() => import('./TokenizerDialog'));
 export function TokenizerButton({ tokenizer }: { tokenizer: Tokenizer }) {
   const [open, setOpen] = useState(false);
   useCommands({ chooseTokenizer: () => setOpen(true) });
+  useDropTarget(tokenizer);
   const { status } = tokenizer;
   const name =
     status?.state === 'ready'

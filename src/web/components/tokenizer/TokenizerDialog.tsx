@@ -4,7 +4,7 @@ import { count } from '../../../core/support/words';
 import { isHubId } from '../../../core/tokenizer/status';
 import { hasServer } from '../../data/environment';
 import { BUNDLED, IDS_ONLY } from '../../data/tokenizer-choices';
-import { chooseTokenizer, chooseTokenizerFile, type Tokenizer } from '../../data/tokenizers';
+import { chooseTokenizer, chooseTokenizerFiles, type Tokenizer } from '../../data/tokenizers';
 import { Button, Field, TextInput } from '../../ui/controls';
 import { Dialog } from '../../ui/Dialog';
 import { pickFiles } from '../../ui/files';
@@ -19,9 +19,9 @@ export default function TokenizerDialog({ tokenizer, onClose }: { tokenizer: Tok
   };
   const upload = useMutation({
     mutationFn: async () => {
-      const [file] = await pickFiles({ accept: '.json' });
-      if (!file) return;
-      await chooseTokenizerFile(tokenizer, file);
+      const files = await pickFiles({ accept: '.json,.model,.tiktoken', multiple: true });
+      if (!files.length) return;
+      await chooseTokenizerFiles(tokenizer, files);
       onClose();
     },
   });
@@ -55,11 +55,15 @@ export default function TokenizerDialog({ tokenizer, onClose }: { tokenizer: Tok
         </form>
       )}
       <div className="row wrap">
-        <Button onClick={() => upload.mutate()}>Open tokenizer.json…</Button>
+        <Button onClick={() => upload.mutate()}>Open a file…</Button>
         <Button onClick={() => choose(BUNDLED)}>Bundled Qwen3</Button>
         <Button onClick={() => choose(IDS_ONLY)}>Ids only</Button>
         <Button onClick={() => choose(undefined)}>Find automatically</Button>
       </div>
+      <p className="small muted">
+        Open or drop a tokenizer.json, a tekken.json, or a tiktoken.model together with the tokenizer_config.json that
+        names its special tokens.
+      </p>
       {upload.error && (
         <p className="small tone-error" role="alert">
           {upload.error.message}

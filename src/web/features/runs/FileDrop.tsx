@@ -1,8 +1,9 @@
 import { useMutation } from '@tanstack/react-query';
 import { useEffect, useState } from 'react';
 import { useCommands } from '../../components/commands/handlers';
-import { runsOfDrop, runsOfFiles } from '../../data/dropped-files';
+import { type DroppedRun, runsOfDrop, runsOfFiles } from '../../data/dropped-files';
 import { openDroppedRuns } from '../../data/runs';
+import { areTokenizerFiles, dropTokenizerFiles } from '../../data/tokenizers';
 import { Button } from '../../ui/controls';
 import { EmptyState, Notice } from '../../ui/feedback';
 import { pickFiles } from '../../ui/files';
@@ -10,13 +11,22 @@ import { pickFiles } from '../../ui/files';
 /** Opens files and folders dropped anywhere on the page, or picked by command. */
 export function FileDrop() {
   const [dragging, setDragging] = useState(false);
-  const { mutate: open, error, reset } = useMutation({ mutationFn: openDroppedRuns, networkMode: 'always' });
+  const {
+    mutate: open,
+    error,
+    reset,
+  } = useMutation({
+    mutationFn: async ({ runs, files }: { runs: DroppedRun[]; files: File[] }) => {
+      await (areTokenizerFiles(files) ? dropTokenizerFiles(files) : openDroppedRuns(runs));
+    },
+    networkMode: 'always',
+  });
   const [gotNothing, setGotNothing] = useState(false);
   const pick = async (folder: boolean) => {
     const files = await pickFiles({ multiple: true, folder });
     // Browsers answer for an empty folder as they do for Cancel.
     setGotNothing(folder && !files.length);
-    open(runsOfFiles(files));
+    open({ runs: runsOfFiles(files), files: folder ? [] : files });
   };
   useCommands({ openFiles: () => pick(false), openFolder: () => pick(true) });
 
@@ -39,7 +49,7 @@ export function FileDrop() {
       setDragging(false);
       const runs = runsOfDrop(transfer);
       setGotNothing(!runs.length);
-      open(runs);
+      open({ runs, files: [...transfer.files] });
     });
     return () => listening.abort();
   }, [open]);
@@ -59,7 +69,7 @@ export function FileDrop() {
       {dragging && (
         <div className="drop-target">
           <EmptyState title="Drop to open">
-            Trace files or a run folder. They are read in this browser and sent nowhere.
+            Trace files, a run folder or a tokenizer. They are read in this browser and sent nowhere.
           </EmptyState>
         </div>
       )}

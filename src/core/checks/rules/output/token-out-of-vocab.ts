@@ -30,7 +30,13 @@ export const tokenOutOfVocab = defineRule({
   thresholds: {
     distinctIds: { value: 8, about: 'From this many different unknown ids, the tokenizer is doubted. Untuned.' },
   },
-  lacks: (input) => input.lacksIds ?? (input.vocabulary ? undefined : 'a tokenizer'),
+  lacks({ lacksIds, vocabulary, trace }) {
+    if (lacksIds || !vocabulary) return lacksIds ?? 'a tokenizer';
+    const isUnlisted = (id: number) => id >= 0 && !vocabulary.has(id);
+    return vocabulary.isPartial && trace.nodes.some(({ tokenIds }) => tokenIds.some(isUnlisted))
+      ? 'a tokenizer that lists all its special tokens'
+      : undefined;
+  },
   *check(input, { distinctIds }) {
     const { vocabulary, trace } = input;
     if (!vocabulary) return;
