@@ -7,6 +7,7 @@ const CORE_ORDER = [
   'support',
   'links',
   'tokenizer',
+  'template',
   'trace',
   'text',
   'sampling',
@@ -21,6 +22,7 @@ const CORE_ORDER = [
   'checks',
   'runs',
   'export',
+  'audit',
 ];
 
 module.exports = {
@@ -36,7 +38,7 @@ module.exports = {
     forbid('core-has-no-node', '^src/core/', { dependencyTypes: ['core'] }),
     forbid('core-has-no-ui-or-server-library', '^src/core/', {
       path: '^node_modules/',
-      pathNot: '^node_modules/(@zip.js|zod|smol-toml|diff|fflate|fzstd|hyparquet|hyparquet-writer)/',
+      pathNot: '^node_modules/(@huggingface|@zip.js|zod|smol-toml|diff|fflate|fzstd|hyparquet|hyparquet-writer)/',
     }),
     forbid('server-imports-core', '^src/server/', { path: '^src/(cli|web)/' }),
     forbid('cli-imports-server-and-core', '^src/cli/', { path: '^src/web/' }),

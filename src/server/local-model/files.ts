@@ -1,6 +1,7 @@
 import { readdir, stat } from 'node:fs/promises';
 import { basename, isAbsolute, join, resolve } from 'node:path';
 import { sum } from '../../core/support/lists';
+import { TEMPLATE_FILE_NAMES } from '../../core/template/files';
 import { isHubId } from '../../core/tokenizer/status';
 import type { Hub, HubFile } from '../hub/hub';
 import { explainFileError, UsageError } from '../usage-error';
@@ -23,7 +24,7 @@ export interface ModelFiles {
 }
 
 const REQUIRED = ['config.json', 'tokenizer.json', 'tokenizer_config.json'];
-const OPTIONAL = ['generation_config.json', 'chat_template.jinja'];
+const OPTIONAL = TEMPLATE_FILE_NAMES.filter((name) => !REQUIRED.includes(name));
 /** WebAssembly has 4 GiB, and loading takes about three copies. */
 const LARGEST_WEIGHTS = 1.2e9;
 /** Full precision gives the model's own logprobs. WebAssembly has no fast 4-bit kernel, so those files are last. */

@@ -5,8 +5,10 @@ import * as z from 'zod/mini';
 import { MODEL_FILE_FIELDS, NEUTRAL, type Values } from '../../core/sampling/fields';
 import { valuesIn } from '../../core/sampling/rules';
 import { decode, jsonObject, maybe } from '../../core/support/decode';
-import { asArray, asString, dig, type JsonObject, parseJson } from '../../core/support/json';
+import { type JsonObject, parseJson } from '../../core/support/json';
 import { errorText } from '../../core/support/words';
+import { readTemplateFiles, TEMPLATE_FILE_NAMES } from '../../core/template/files';
+import { ChatTemplate } from '../../core/template/render';
 import { readTokenizerJson } from '../../core/tokenizer/tokenizer-json';
 import type { Vocabulary } from '../../core/tokenizer/vocabulary';
 import type { Settings } from './choose-token';
@@ -25,15 +27,12 @@ export interface Model {
   defaults: Settings & Values;
 }
 
-const stopIds = maybe(z.union([z.int(), z.array(z.int())], { error: 'a token id, or a list of them' }));
-
 const configSchema = z.object({
   hidden_size: z.int(),
   num_attention_heads: z.int(),
   num_key_value_heads: maybe(z.int()),
   head_dim: maybe(z.int()),
   max_position_embeddings: z.int(),
-  eos_token_id: stopIds,
 });
 
 /** The tokenizer, the template and the defaults: all but the weights. */
@@ -49,29 +48,20 @@ export async function readModelFolder(folder: string) {
   const json = <T>(name: string, schema: z.ZodMiniType<T>) =>
     parsed(name, (content) => decode(schema, parseJson(content)));
   const settings = await json('tokenizer_config.json', jsonObject);
-  const named = asArray(settings.chat_template).find((each) => dig(each, 'name') === 'default');
-  const template = (await text('chat_template.jinja')) ?? asString(dig(named, 'template') ?? settings.chat_template);
-  if (!template) throw new Error('it has no chat template, so it is not a chat model');
+  const texts = await Promise.all(TEMPLATE_FILE_NAMES.map(async (name) => [name, await text(name)] as const));
+  const files = readTemplateFiles(Object.fromEntries(texts));
+  if (!files) throw new Error('it has no chat template, so it is not a chat model');
 
   const config = await json('config.json', configSchema);
-  const generationConfig = await json('generation_config.json', z.looseObject({ eos_token_id: stopIds }));
+  const generationConfig = await json('generation_config.json', jsonObject);
   const [vocabulary, tokenizer] = await parsed(
     'tokenizer.json',
     (content) => [readTokenizerJson(content), new Tokenizer(JSON.parse(content), settings)] as const,
   );
-  const tokens = Object.fromEntries(
-    ['bos_token', 'eos_token', 'pad_token', 'unk_token'].map((name) => [
-      name,
-      asString(dig(settings[name], 'content') ?? settings[name]) ?? '',
-    ]),
-  );
-  const renderer = new PromptRenderer(template, tokenizer, vocabulary, tokens);
-  const ends = [
-    generationConfig.eos_token_id ?? config.eos_token_id ?? [],
-    renderer.encode(tokens.eos_token ?? '').slice(0, 1),
-  ];
+  const renderer = new PromptRenderer(new ChatTemplate(files), tokenizer, vocabulary);
+  const stopIds = [...(files.stops?.ids ?? []), ...renderer.encode(files.tokens.eos_token ?? '').slice(0, 1)];
   const defaults = { ...NEUTRAL, ...valuesIn(generationConfig, [...MODEL_FILE_FIELDS, 'max_tokens']) };
-  return { config, renderer, vocabulary, generationConfig, defaults, stopIds: ends.flat() };
+  return { config, renderer, vocabulary, generationConfig, defaults, stopIds };
 }
 
 export async function loadModel({ name, folder, weights }: ModelFiles): Promise<Model> {

@@ -1,4 +1,3 @@
-import { Template } from '@huggingface/jinja';
 import type { Tokenizer } from '@huggingface/tokenizers';
 import { writeChatMessage } from '../../core/protocols/chat/message';
 import { commonPrefixLength, toByteString, toUtf8 } from '../../core/support/bytes';
@@ -6,6 +5,7 @@ import { ShapeError } from '../../core/support/decode';
 import { type JsonObject, tryParseJson } from '../../core/support/json';
 import { at, lastAtMost } from '../../core/support/lists';
 import { errorText } from '../../core/support/words';
+import type { ChatTemplate } from '../../core/template/render';
 import type { Vocabulary } from '../../core/tokenizer/vocabulary';
 import { deriveSpans } from '../../core/trace/derive-spans';
 import { type Message, messageText } from '../../core/trace/message';
@@ -30,32 +30,22 @@ function forTemplate(message: Message): JsonObject {
 /** The model's own chat template and tokenizer. */
 export class PromptRenderer {
   readonly takesTools: boolean;
-  private readonly template: Template;
 
-  /** `tokens` are the names that a template may use, such as `eos_token`. */
   constructor(
-    source: string,
+    private readonly template: ChatTemplate,
     private readonly tokenizer: Tokenizer,
     private readonly vocabulary: Vocabulary,
-    private readonly tokens: JsonObject,
   ) {
-    this.template = new Template(source);
-    this.takesTools = /\btools\b/.test(source);
+    this.takesTools = /\btools\b/.test(template.files.toolSource ?? template.files.source);
   }
 
   encode(text: string, addSpecialTokens = false): number[] {
     return this.tokenizer.encode(text, { add_special_tokens: addSpecialTokens }).ids;
   }
 
-  render({ messages, tools, kwargs }: Conversation, add_generation_prompt = true): string {
+  render({ messages, tools, kwargs }: Conversation, addGenerationPrompt = true): string {
     try {
-      return this.template.render({
-        ...this.tokens,
-        ...kwargs,
-        messages: messages.map(forTemplate),
-        ...(tools?.length && { tools }),
-        add_generation_prompt,
-      });
+      return this.template.render({ messages: messages.map(forTemplate), tools, kwargs, addGenerationPrompt });
     } catch (error) {
       throw new ShapeError('messages', `the chat template refused them (${errorText(error)})`);
     }
