@@ -9,7 +9,9 @@ export interface RunLayout {
   root?: RegExp;
   /** Files that look as if they might, and never do. */
   ignored?: RegExp;
-  /** If a folder has such a file, only the known files in it are read. */
+  /** Files that repeat the known ones, and so are read only in a run that has none of those. */
+  copies?: RegExp;
+  /** In the part of a run's folder that has such a file, only the known files are read. */
   exclusive?: RegExp;
   /** Files that add to the others, and so are read after them. */
   readLast?: RegExp;

@@ -1,10 +1,13 @@
-import type { Split, Trace } from '../trace/trace';
+import type { Episode, Split, Trace } from '../trace/trace';
 import type { ImportedRecord } from './importer';
 
 /** What a file's path says of the records that do not say it themselves. */
 export interface PathLabels {
   step?: number;
   split?: Split;
+  run?: string;
+  /** Other runs were opened with it, so its groups are named after it. */
+  isBesideOthers?: boolean;
 }
 
 /** Where a trace's record is. */
@@ -26,14 +29,25 @@ export const describeLocation = ({ file, line, countsRecords }: Omit<RecordLocat
 
 const IS_UNIQUE = /^[\da-f-]{32,}$/;
 
-/** Gives a trace what its path says. A group that is only a task's number comes round again in later steps. */
-export function withPathLabels(trace: Trace, { step, split }: PathLabels): Trace {
+/** An environment's evaluation outside any step has no training rollouts to be confused with. */
+const isEvaluationInTraining = ({ split, step, env }: Episode) => split === 'eval' && (step !== undefined || !env);
+
+/** Gives a trace what its path says. A group's name can come round again in another step, split or run, so it gains theirs. */
+export function withPathLabels(trace: Trace, { step, split, run, isBesideOthers }: PathLabels): Trace {
   const episode = { ...trace.episode };
   if (split) episode.split ??= split;
   if (step !== undefined && episode.step === undefined) {
     episode.step = step;
     if (episode.group && !IS_UNIQUE.test(episode.group)) episode.group = `${step}/${episode.group}`;
   }
+  if (
+    episode.group &&
+    isEvaluationInTraining(episode) &&
+    !IS_UNIQUE.test(episode.group) &&
+    !episode.group.startsWith('eval/')
+  )
+    episode.group = `eval/${episode.group}`;
+  if (episode.group && isBesideOthers) episode.group = `${run}/${episode.group}`;
   return { ...trace, episode };
 }
 

@@ -101,6 +101,7 @@ export class FileScan {
       store.table.describe(row, summarise(loadTrace(await store.recordOf(row), at(store.table.ids, row))));
       await options.onProgress(1);
     }
+    if (!state.hasRollouts && !state.skipped.length) store.skip(this.file, undefined, 'this log has no samples', true);
     state.sessions = this.sessions.size ? [...this.sessions] : undefined;
     state.responses = this.responses.size ? [...this.responses] : undefined;
     if (crc32 && !this.spread.size) state.ends = await endsOf(reader, state.scannedTo);
@@ -196,24 +197,27 @@ export class FileScan {
       this.linesWithoutRecord = 0;
       state.hasRecords = true;
     }
+    if (traces.length || (belongsTo && belongsTo !== 'file')) state.hasRollouts = true;
     if (belongsTo === 'file') {
       state.header = range;
       this.related = [Uint8Array.from(bytes)];
     } else if (belongsTo) {
-      store.setRelated(belongsTo.trace, [...(store.related.get(belongsTo.trace) ?? []), [file, ...range]]);
+      const id = store.idIn(file, belongsTo.trace);
+      store.setRelated(id, [...(store.related.get(id) ?? []), [file, ...range]]);
     }
 
     if (this.joinEarlier(imported, range, line)) return;
 
     const lacksTokens = skimmed && !emptyEpisode;
     traces.forEach((trace, slot) => {
-      const row = this.options.matcher.rowFor(trace.id, rank);
+      const id = store.idIn(file, trace.id);
+      const row = this.options.matcher.rowFor(id, rank);
       if (row === undefined) return;
       this.noteRow(row, imported);
       const summary = summarise(withPathLabels(trace, labels));
       table.describe(row, lacksTokens ? { ...summary, tokens: null, sampled: null } : summary);
       table.locate(row, { file, range, line, slot, rank, traceless: emptyEpisode !== undefined });
-      const isComplete = !lacksTokens && !store.related.has(trace.id) && !store.platform.checker;
+      const isComplete = !lacksTokens && !store.related.has(id) && !store.platform.checker;
       table.setState(row, isComplete ? RowState.measured : RowState.unmeasured);
       if (ranges.length > 1) store.lineRanges.set(row, ranges);
       else store.lineRanges.delete(row);

@@ -37,24 +37,35 @@ export interface FileState {
   countsRecords?: boolean;
   tentative?: boolean;
   hasRecords?: boolean;
+  /** It has a rollout, or adds to one. */
+  hasRollouts?: boolean;
+  runFolder?: string;
+  /** The run that its rows were labelled with. If that changes, it is read again from its start. */
+  labelled?: string;
   /** A provisional entry is about an unfinished last line, which is read again when the file grows. */
-  skipped: (Omit<Skipped, 'file'> & { provisional?: boolean })[];
+  skipped: (Omit<Skipped, 'file'> & { provisional?: boolean; kind?: string })[];
   /** How many more were skipped than are listed. */
   moreSkipped: number;
 }
 
 export type RelatedRecord = [file: number, ...range: ByteRange];
 
-const SKIPPED_PER_FILE = 1000;
+const CAUSES_PER_FILE = 20;
+
+/** A cause without its particulars: what it quotes, and where and how long that was. */
+const kindOf = (cause: string) =>
+  cause.replace(/^record \d+: /, '').replace(/^(not (?:valid )?JSON).*|"(?:[^"\\]|\\.)*"|\d[\d,.]*/gs, '$1');
 
 export const keyOf = ({ name, path }: RunFile) => unpackedName(path ?? name);
 
 type Stamp = ReturnType<typeof stampOf>;
-export const stampOf = ({ size, modified, request, metadata }: RunFile) => ({
-  size,
-  modified,
-  neighbours: `${request?.modified} ${metadata?.modified}`,
+export const stampOf = (file: RunFile) => ({
+  size: file.size,
+  modified: file.modified,
+  neighbours: `${file.request?.modified} ${file.metadata?.modified} ${file.fault} ${labelledAs(file)}`,
 });
+
+export const labelledAs = ({ run, isBesideOthers }: RunFile) => `${isBesideOthers} ${run?.name}`;
 
 export const hasStamp = (file: RunFile, stamp: Stamp | undefined) =>
   JSON.stringify(stampOf(file)) === JSON.stringify(stamp);
@@ -122,10 +133,29 @@ export class IndexStore {
   skip(file: number, line: number | undefined, cause: string, provisional?: boolean): void {
     const state = at(this.files, file);
     const skipped = state.countsRecords && line ? { cause: `record ${line}: ${cause}` } : { line, cause, provisional };
-    if (state.skipped.some((each) => each.line === skipped.line && each.cause === skipped.cause)) return;
-    if (state.skipped.length < SKIPPED_PER_FILE || provisional) state.skipped.push(skipped);
+    const kind = kindOf(cause);
+    const same = provisional ? undefined : state.skipped.find((each) => !each.provisional && each.kind === kind);
+    if (same) same.count = (same.count ?? 1) + 1;
+    else if (state.skipped.length < CAUSES_PER_FILE || provisional) state.skipped.push({ ...skipped, kind });
     else state.moreSkipped++;
     this.table.revision++;
+  }
+
+  /** Says why the rest of a file is not read. The next scan of it finds out afresh. */
+  giveUp(file: number, cause: string): void {
+    at(this.files, file).skipped.push({ cause, provisional: true, isUnread: true });
+  }
+
+  /** The id in the table of a trace that `file` holds or adds to. One that another run has too gains its run's folder. */
+  idIn(file: number, written: string): string {
+    const { table, files } = this;
+    const row = table.rowOf(written);
+    if (row === undefined) return written;
+    const { runFolder = '' } = at(files, file);
+    const own = `${written}~${runFolder.slice(0, -1) || '.'}`;
+    const holder = files[table.number('file', row)];
+    const isTaken = table.isPresent(row) && holder && !holder.isGone && (holder.runFolder ?? '') !== runFolder;
+    return isTaken || table.rowOf(own) !== undefined ? own : written;
   }
 
   /** Lists the error, and leaves the file due for another scan. */
@@ -143,7 +173,7 @@ export class IndexStore {
 
   /** The id and labels of a record that does not give its own. */
   fallbacksOf(file: number, line: number): PathLabels & { fallbackId: string } {
-    const { path, name } = this.sourceOf(file);
+    const { path, name, run, isBesideOthers } = this.sourceOf(file);
     const own = fallbackTraceId(line);
     const { step, split } = describePath(unpackedName(name));
     return {
@@ -151,6 +181,8 @@ export class IndexStore {
         path && /\/|^(?!traces\.|results\.)/.test(path) ? `${unpackedName(path).replace(/\.\w+$/, '')}:${own}` : own,
       step,
       split,
+      run: run?.name,
+      isBesideOthers,
     };
   }
 
@@ -180,12 +212,13 @@ export class IndexStore {
     const file = table.number('file', row);
     const line = table.number('line', row);
     const slot = table.number('slot', row);
-    const { countsRecords } = at(this.files, file);
+    const { countsRecords, runFolder } = at(this.files, file);
     const ranges = [...(this.lineRanges.get(row) ?? [this.rangeOf(row)])];
     const bytes = await readRanges(await this.readerOf(file), ranges);
     const related = await this.relatedToFile(file);
     for (const [other, ...range] of this.related.get(at(table.ids, row)) ?? [])
-      related.push(await (await this.readerOf(other)).read(...range));
+      if (at(this.files, other).runFolder === runFolder)
+        related.push(await (await this.readerOf(other)).read(...range));
     return {
       bytes: withRelated(bytes, related),
       file: this.sourceOf(file).name,

@@ -4,7 +4,7 @@ import { errorText } from '../support/words';
 import { FileScan } from './file-scan';
 import { ReadError } from './files/source';
 import { readIndex, writeIndex } from './index-cache';
-import { hasStamp, type IndexStore, keyOf, stampOf, unreadState } from './index-store';
+import { hasStamp, type IndexStore, keyOf, labelledAs, stampOf, unreadState } from './index-store';
 import { measurerOf } from './measurer';
 import { canResume, isUnedited } from './resume';
 import { RowMatcher } from './row-matcher';
@@ -169,12 +169,14 @@ export class Indexer {
         continue;
       }
       try {
-        const resumes = source && (await canResume(store, file));
+        const resumes = source && old.labelled === labelledAs(source) && (await canResume(store, file));
         const state = resumes ? { ...old, unverified: true } : { ...unreadState(old), isGone: !source };
         store.files[file] = {
           ...state,
           name: source?.name ?? old.name,
           tentative: source?.tentative,
+          runFolder: source?.run?.folder,
+          labelled: source && labelledAs(source),
           skipped: state.skipped.filter(({ provisional }) => !provisional),
         };
         rereadFrom.set(file, state.scannedTo);
@@ -197,6 +199,7 @@ export class Indexer {
     const { store } = this;
     const source = store.sourceOf(file);
     const state = at(store.files, file);
+    if (source.fault) return store.failedToRead(file, source.fault);
     const onProgress = (share: number | undefined) => {
       const guess = Math.min(0.95 * source.size, state.scannedTo / USUAL_COMPRESSION_RATIO);
       this.bytesRead = Math.max(
@@ -211,7 +214,8 @@ export class Indexer {
       await new FileScan(store, file, await store.readerOf(file), { matcher, skims, onProgress }).run();
     } catch (error) {
       if (error instanceof ReadError) return store.failedToRead(file, error.message);
-      store.skip(file, undefined, errorText(error));
+      if (source.size) store.giveUp(file, errorText(error));
+      else store.skip(file, undefined, errorText(error), true);
     }
     state.stamp = stampOf(source);
     store.readErrors.delete(file);

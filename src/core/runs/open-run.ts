@@ -1,17 +1,31 @@
+import { errorText } from '../support/words';
 import type { ByteSource } from './files/source';
 import type { Platform } from './platform';
-import { type ChosenFile, chooseTraceFiles, isConfigFile, type RunFiles, withNeighbours } from './run-files';
+import {
+  type ChosenFile,
+  chooseTraceFiles,
+  isConfigFile,
+  mayHoldRollouts,
+  type RunFile,
+  type RunFiles,
+  withNeighbours,
+  withRuns,
+} from './run-files';
 import { RunIndex } from './run-index';
 
 export interface FolderEntry {
   name: string;
   isFolder: boolean;
+  /** Why it can be neither listed nor read, as with a link that leads nowhere. */
+  fault?: string;
 }
 
 /** A folder on disk, or one that was dropped on the page. Paths are relative to it, and its own is empty. */
 export interface Folder {
   list(path: string): Promise<FolderEntry[]>;
   open(path: string): Promise<ByteSource>;
+  /** What a path is called in messages. */
+  nameOf?(path: string): string;
   /** Where links lead, for a file system that has them. */
   realPath?(path: string): Promise<string>;
 }
@@ -25,41 +39,68 @@ export interface RunSpec extends Pick<RunFiles, 'name' | 'example' | 'recording'
   canGrow?: boolean;
 }
 
-const DEEPEST_FOLDER = 8;
+const DEEPEST_FOLDER = 16;
 /** These can hold a great many files, and copies of the rollouts. */
 const NOT_SEARCHED = new Set(['node_modules', 'wandb', 'checkpoints', 'weights', 'broadcasts']);
 
-/** Links are followed, as runs often link to shared storage, but only once. */
-async function listFiles(folder: Folder, path = '', depth = DEEPEST_FOLDER, seen = new Set<string>()) {
-  const real = (await folder.realPath?.(path)) ?? path;
-  if (seen.has(real)) return [];
-  seen.add(real);
-  const files: string[] = [];
-  for (const { name, isFolder } of await folder.list(path)) {
-    if (name.startsWith('.') || NOT_SEARCHED.has(name)) continue;
-    const child = path ? `${path}/${name}` : name;
-    if (!isFolder) files.push(child);
-    else if (depth > 0)
-      for (const file of await listFiles(folder, child, depth - 1, seen).catch(() => [])) files.push(file);
-  }
-  return files;
+const unread = (folder: Folder, path: string, fault: string): RunFile => ({
+  name: folder.nameOf?.(path) ?? path,
+  path,
+  fault,
+  size: 0,
+  read: async () => new Uint8Array(),
+});
+
+/** What has vanished since it was listed, as a live trace does, is not missed. */
+async function unreadIfThere(folder: Folder, path: string, error: unknown): Promise<RunFile[]> {
+  const slash = path.lastIndexOf('/');
+  const beside = await folder.list(path.slice(0, Math.max(0, slash))).catch(() => undefined);
+  const isGone = beside?.every(({ name }) => name !== path.slice(slash + 1));
+  return isGone ? [] : [unread(folder, path, `not read: ${errorText(error)}`)];
 }
 
-/** A file that vanishes between being listed and being opened, as a live trace does, is left out. */
-async function openFiles(folder: Folder, chosen: ChosenFile[]) {
+/** Links are followed, as runs often link to shared storage, but only once. */
+async function listFiles(folder: Folder, top = '', deepest = DEEPEST_FOLDER) {
+  const paths: string[] = [];
+  const faults: RunFile[] = [];
+  const seen = new Set<string>();
+  const search = async (path: string, depth: number) => {
+    const real = (await folder.realPath?.(path)) ?? path;
+    if (seen.has(real)) return;
+    seen.add(real);
+    for (const { name, isFolder, fault } of await folder.list(path)) {
+      if (name.startsWith('.') || NOT_SEARCHED.has(name)) continue;
+      const child = path ? `${path}/${name}` : name;
+      if (fault) {
+        if (mayHoldRollouts(name)) faults.push(unread(folder, child, `not read: ${fault}`));
+      } else if (!isFolder) paths.push(child);
+      else if (depth === deepest)
+        faults.push(unread(folder, child, `not read: it is over ${deepest} folders deep; open it by itself`));
+      else
+        await search(child, depth + 1).catch(async (error) =>
+          faults.push(...(await unreadIfThere(folder, child, error))),
+        );
+    }
+  };
+  await search(top, 0);
+  return { paths, faults };
+}
+
+async function openFiles(folder: Folder, chosen: ChosenFile[]): Promise<RunFile[]> {
   const open = (path: string | undefined) => (path ? folder.open(path).catch(() => undefined) : undefined);
-  const opening = chosen.map(async ({ path, request, metadata, ...rest }) => {
-    const source = await open(path);
-    return source ? [{ ...source, ...rest, path, request: await open(request), metadata: await open(metadata) }] : [];
-  });
+  const opening = chosen.map(({ path, request, metadata, ...rest }) =>
+    folder.open(path).then(
+      async (source) => [{ ...source, ...rest, path, request: await open(request), metadata: await open(metadata) }],
+      (error) => unreadIfThere(folder, path, error),
+    ),
+  );
   return (await Promise.all(opening)).flat();
 }
 
-const openConfigs = (folder: Folder, paths: string[]) =>
-  openFiles(
-    folder,
-    [...new Set(paths)].filter(isConfigFile).map((path) => ({ path })),
-  );
+async function openConfigs(folder: Folder, paths: string[]) {
+  const chosen = [...new Set(paths)].filter(isConfigFile).map((path) => ({ path }));
+  return openFiles(folder, chosen);
+}
 
 /** A trainer's own file, whose folder is the run. */
 export const isRunsOwnFile = (path: string) => /^(traces|results)\.jsonl/.test(path);
@@ -70,21 +111,27 @@ async function openChosen(folder: Folder, files: string[]) {
     .filter((path) => files.length === 1 || !isCompanion(path))
     .map((path) => withNeighbours(path, () => true));
   const list = async () =>
-    (await openFiles(folder, chosen)).map((file) => (chosen.length > 1 ? file : { ...file, path: undefined }));
+    chosen.length > 1
+      ? openFiles(folder, withRuns(chosen))
+      : (await openFiles(folder, chosen)).map((file) => ({ ...file, path: undefined }));
   const around = files.some(isRunsOwnFile)
-    ? ['config.toml', ...(await listFiles(folder, 'configs', 2).catch(() => []))]
+    ? ['config.toml', ...((await listFiles(folder, 'configs', 2).catch(() => undefined))?.paths ?? [])]
     : [];
   return { list, traces: await list(), configs: await openConfigs(folder, [...files, ...around]) };
 }
 
 async function searchFolder(folder: Folder) {
-  const paths = await listFiles(folder);
-  const traces = await openFiles(folder, chooseTraceFiles(paths));
-  const configs = await openConfigs(folder, paths);
+  const openAll = async ({ paths, faults }: Awaited<ReturnType<typeof listFiles>>) => [
+    ...(await openFiles(folder, chooseTraceFiles(paths))),
+    ...faults,
+  ];
+  const found = await listFiles(folder);
+  const traces = await openAll(found);
+  const configs = await openConfigs(folder, found.paths);
   // With a config it is a run, if one that has written nothing yet.
   if (!traces.length && !configs.length)
     throw new Error('this folder has no traces.jsonl, and no other .jsonl, .json, .eval or .sse file');
-  return { list: async () => openFiles(folder, chooseTraceFiles(await listFiles(folder))), traces, configs };
+  return { list: async () => openAll(await listFiles(folder)), traces, configs };
 }
 
 export async function findRunFiles({
@@ -101,7 +148,7 @@ export async function findRunFiles({
 
 /** The files by which a run is known again. Unlike `findRunFiles`, this opens no others. */
 export async function firstTraceFiles({ folder, files }: RunSpec, count: number): Promise<ByteSource[]> {
-  const chosen = files?.map((path) => ({ path })) ?? chooseTraceFiles(await listFiles(folder));
+  const chosen = files?.map((path) => ({ path })) ?? chooseTraceFiles((await listFiles(folder)).paths);
   return openFiles(folder, chosen.slice(0, count));
 }
 

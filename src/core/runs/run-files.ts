@@ -2,6 +2,7 @@ import { recordText } from '../formats/json-record';
 import { LAYOUTS, type RunLayout } from '../formats/layouts';
 import { asString, dig, tryParseJson } from '../support/json';
 import { type ByteSource, ReadError } from './files/source';
+import { type RunName, runOf } from './run-names';
 import type { RunInfo, RunSettings, Skipped } from './run-source';
 
 export interface RunFile extends ByteSource {
@@ -13,12 +14,17 @@ export interface RunFile extends ByteSource {
   metadata?: ByteSource;
   /** Its name does not say that it holds rollouts, so it is passed over in silence if it does not. */
   tentative?: boolean;
+  run?: RunName;
+  /** Files of other runs were opened with it. */
+  isBesideOthers?: boolean;
+  /** Why it could not be opened. It may stand for a whole folder. */
+  fault?: string;
 }
 
 export interface RunFiles {
   name: string;
   traces: RunFile[];
-  configs: ByteSource[];
+  configs: RunFile[];
   /** Looks again, for a run that can grow. */
   relist?(): Promise<RunFile[]>;
   /** For a live recording, a line for each of a trace's calls in flight. */
@@ -29,19 +35,32 @@ export interface RunFiles {
 
 const LARGEST_CONFIG = 4 * 2 ** 20;
 
-export const isConfigFile = (path: string) =>
-  /(^|\/)(config\.toml|configs\/(([^/]+\/)?resolved\/)?[^/]+\.(json|toml))$/.test(path);
+const CONFIG = /^((?:[^/]*\/)*?)(?:run_default\/)?(config\.toml|configs\/(([^/]+\/)?resolved\/)?[^/]+\.(json|toml))$/;
+export const isConfigFile = (path: string) => CONFIG.test(path);
 
 const PACKED = /\.(gz|zst|zstd)$/;
 const CANDIDATE = /\.(jsonl|ndjson|json|eval|sse)$/;
 const NEIGHBOUR = /(^|\/)metadata\.json$|\.request\.json$/;
-const IN_LOGS = /(^|\/)logs\//;
+const LOGS = /(^|\/)logs\/$/;
+const COPY_IN_LOGS = /(^|\/)logs\/(.*\/)?(traces|results)\.jsonl$/;
 
 export const unpackedName = (path: string) => path.replace(PACKED, '');
 const folderOf = (path: string) => path.slice(0, path.lastIndexOf('/') + 1);
+/** From the outermost, which is empty. */
+const foldersAbove = (path: string) => [
+  '',
+  ...Array.from(path.matchAll(/\//g), ({ index }) => path.slice(0, index + 1)),
+];
 const naturally = new Intl.Collator('en', { numeric: true }).compare;
 
-export type ChosenFile = { path: string; request?: string; metadata?: string; tentative?: boolean };
+export interface ChosenFile extends Pick<RunFile, 'tentative' | 'run' | 'isBesideOthers'> {
+  path: string;
+  request?: string;
+  metadata?: string;
+}
+
+/** For an entry that cannot be looked into. One without an extension may be a folder. */
+export const mayHoldRollouts = (name: string) => CANDIDATE.test(unpackedName(name)) || !/\.[a-z]+$/i.test(name);
 
 /** The files beside `path` that belong to it, if `exists` says that they are there. */
 export function withNeighbours(path: string, exists: (path: string) => boolean): ChosenFile {
@@ -70,26 +89,58 @@ export function chooseTraceFiles(paths: string[]): ChosenFile[] {
       !(PACKED.test(path) && all.has(unpackedName(path))),
   );
   const isLate = (path: string) => inSomeLayout('readLast', path);
+  const runFolderOf = (path: string) => runOf(unpackedName(path)).folder;
   const usual = new Set(candidates.filter((path) => inSomeLayout('rollouts', path)));
-  const usualFolders = new Set([...usual].map(folderOf));
-  const takesOnlyUsual = candidates.some((path) => inSomeLayout('exclusive', path) && !isLate(path));
-  const isTrainersLog = (path: string) =>
-    !path.endsWith('.json') && (usualFolders.has(folderOf(path)) || (usual.size > 0 && IN_LOGS.test(path)));
-  const chosen = candidates.filter((path) => usual.has(path) || !(takesOnlyUsual || isTrainersLog(path)));
-  return (chosen.length ? chosen : paths.filter((path) => /\.(pt|pkl|pickle)$/.test(path)))
-    .sort((a, b) => Number(isLate(a)) - Number(isLate(b)) || naturally(a, b))
-    .map((path) => ({
-      ...withNeighbours(path, (other) => all.has(other)),
-      tentative: !usual.has(path) && (usual.size > 0 || unpackedName(path).endsWith('.json')),
-    }));
+  const usualRuns = new Set([...usual].map(runFolderOf));
+  const exclusive = new Set(
+    [...usual]
+      .filter((path) => inSomeLayout('exclusive', path) && !isLate(path))
+      .map((path) => foldersAbove(path).find((folder) => folder.length > runFolderOf(path).length)),
+  );
+  const isTrainersOwn = (path: string) =>
+    foldersAbove(path).some(
+      (folder) => exclusive.has(folder) || (LOGS.test(folder) && usualRuns.has(runFolderOf(folder.slice(0, -1)))),
+    ) ||
+    (usual.size > 0 && COPY_IN_LOGS.test(unpackedName(path))) ||
+    (inSomeLayout('copies', path) && usualRuns.has(runFolderOf(path)));
+  const isTentative = (path: string) =>
+    !usual.has(path) &&
+    (unpackedName(path).endsWith('.json') || foldersAbove(path).some((folder) => usualRuns.has(folder)));
+  const chosen = candidates.filter((path) => usual.has(path) || !isTrainersOwn(path));
+  return withRuns(
+    (chosen.length ? chosen : paths.filter((path) => /\.(pt|pkl|pickle)$/.test(path)))
+      .sort((a, b) => Number(isLate(a)) - Number(isLate(b)) || naturally(a, b))
+      .map((path) => ({ ...withNeighbours(path, (other) => all.has(other)), tentative: isTentative(path) })),
+  );
+}
+
+/** A tentative file may hold no rollouts, so it never renames the groups of the only other run. */
+export function withRuns(files: ChosenFile[]): ChosenFile[] {
+  const named = files.map((file) => ({ ...file, run: runOf(unpackedName(file.path)) }));
+  const sure = named.filter(({ tentative }) => !tentative);
+  const names = new Set((sure.length ? sure : named).map(({ run }) => run.name));
+  return named.map((file) => ({ ...file, isBesideOthers: names.size > 1 || !names.has(file.run.name) }));
+}
+
+/** One run's config must not name the tokenizer of another, so of several runs only what all agree on is kept. */
+export async function readRunSettings(configs: RunFile[], runFolders = ['']) {
+  const isIn = (folder: string) => (config: RunFile) =>
+    runFolders.length < 2 || CONFIG.exec(config.path ?? '')?.[1] === folder;
+  const read = await Promise.all(runFolders.map((folder) => readSettings(configs.filter(isIn(folder)))));
+  const agreed = (name: keyof RunSettings) => {
+    const values = new Set(read.map(({ settings }) => settings[name]));
+    return values.size === 1 ? [...values][0] : undefined;
+  };
+  const settings: RunSettings = { rendererModel: agreed('rendererModel'), model: agreed('model') };
+  return { settings, skipped: read.flatMap(({ skipped }) => skipped) };
 }
 
 /** Takes only model names from a run's config files, since the rest can hold headers and keys. */
-export async function readRunSettings(configs: ByteSource[]): Promise<{ settings: RunSettings; skipped: Skipped[] }> {
+async function readSettings(configs: RunFile[]): Promise<{ settings: RunSettings; skipped: Skipped[] }> {
   const settings: RunSettings = {};
   const skipped: Skipped[] = [];
   for (const source of configs.filter(({ size }) => size <= LARGEST_CONFIG)) {
-    const config = await readConfig(source).catch(() => undefined);
+    const config = source.fault ? undefined : await readConfig(source).catch(() => undefined);
     if (config === undefined) skipped.push({ file: source.name, cause: 'the run config cannot be read or parsed' });
     settings.rendererModel ??= asString(
       dig(config, 'client', 'renderer_model_name') ?? dig(config, 'tokenizer', 'name') ?? dig(config, 'model', 'name'),

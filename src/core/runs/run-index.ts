@@ -14,7 +14,15 @@ import type { TableView } from './queries';
 import { QueryCache } from './query-cache';
 import { type RunFile, type RunFiles, readRunSettings } from './run-files';
 import { withPeers } from './run-findings';
-import type { RowOrder, RunInfo, RunSource, Skipped, TraceRecord } from './run-source';
+import {
+  countSkipped,
+  firstSkipped,
+  type RowOrder,
+  type RunInfo,
+  type RunSource,
+  type Skipped,
+  type TraceRecord,
+} from './run-source';
 import { searchTraces } from './search';
 import { countRows, stepsOf, tasksOf } from './statistics';
 import { RowState } from './table';
@@ -26,7 +34,8 @@ const SHORTEST_POLL_MS = 1000;
 /** A writer with a buffer can leave half a line for as long as a training step takes. */
 const LONGEST_WRITER_PAUSE_MS = 10 * 60_000;
 /** The columns that are whole as soon as the files are scanned. */
-const QUICK_COLUMNS = /^(order|id|task|env|group|agent|step|reward|turns|forks|ok|truncated|outcome|zeroAdvantage)$/;
+const QUICK_COLUMNS =
+  /^(order|id|task|env|group|run|split|agent|step|reward|turns|forks|ok|truncated|outcome|zeroAdvantage)$/;
 
 /** Holds a summary and a byte range for each trace, and no tokens. It answers while it is still reading. */
 export class RunIndex implements RunSource {
@@ -146,9 +155,9 @@ export class RunIndex implements RunSource {
     const reported = files.filter(
       ({ tentative, hasRecords }) => !tentative || hasRecords || (this.indexed && !counts.rollouts),
     );
-    const skipped = [
+    const skipped: Skipped[] = [
       ...this.unreadConfigs,
-      ...[...readErrors].map(([file, cause]) => ({ file: at(files, file).name, cause })),
+      ...[...readErrors].map(([file, cause]) => ({ file: at(files, file).name, cause, isUnread: true as const })),
       ...reported.flatMap((file) => this.skippedIn(file)),
     ];
     const { name, example, recording } = this.files;
@@ -169,8 +178,8 @@ export class RunIndex implements RunSource {
       metrics: table.metrics,
       bytesRead: this.indexed ? bytesTotal : this.indexer.bytesRead,
       indexed: this.indexed,
-      skippedCount: skipped.length + sum(reported, ({ moreSkipped }) => moreSkipped),
-      skipped: skipped.slice(0, SKIPPED_LISTED),
+      skippedCount: countSkipped(skipped) + sum(reported, ({ moreSkipped }) => moreSkipped),
+      skipped: firstSkipped(skipped, SKIPPED_LISTED),
     };
   }
 
@@ -304,10 +313,12 @@ export class RunIndex implements RunSource {
   private skippedIn({ key, name, skipped }: FileState): Skipped[] {
     const modified = this.store.listed.get(key)?.modified ?? 0;
     const mayGrow = this.follows && this.files.relist && modified > this.openedAt - LONGEST_WRITER_PAUSE_MS;
-    return skipped.map(({ line, cause }) => ({
+    return skipped.map(({ line, cause, count, isUnread }) => ({
       file: name,
       line,
       cause,
+      ...(count && { count }),
+      ...(isUnread && { isUnread }),
       ...(mayGrow && cause.includes(' is cut off ') && { mayBeFinished: true }),
     }));
   }
@@ -334,7 +345,9 @@ export class RunIndex implements RunSource {
   }
 
   private async readConfigs(): Promise<void> {
-    const { settings, skipped } = await readRunSettings(this.files.configs);
+    const { traces, configs } = this.files;
+    const folders = new Set(traces.flatMap(({ run, tentative }) => (run && !tentative ? run.folder : [])));
+    const { settings, skipped } = await readRunSettings(configs, folders.size ? [...folders] : undefined);
     if (skipped.length < this.unreadConfigs.length) {
       this.indexer.remeasure(() => true);
       this.store.table.revision++;

@@ -1,5 +1,7 @@
 import type { RunReport, TraceContext, TraceReport } from '../checks/report';
 import type { RecordLocation } from '../formats/pick-trace';
+import { sum } from '../support/lists';
+import { count, integer } from '../support/words';
 import type { TraceSummary } from '../trace/summary';
 import type { Example } from './examples';
 
@@ -8,11 +10,33 @@ export interface Skipped {
   file: string;
   line?: number;
   cause: string;
+  /** How many of the file's records have this cause, where more than one does. `line` is that of the first. */
+  count?: number;
+  /** It is about a folder, a file or the rest of one, so any number of rollouts may be missing. */
+  isUnread?: true;
   /** The cut end of a file that was written lately, so its writer may yet finish it. */
   mayBeFinished?: true;
 }
 
-export const describeSkipped = ({ file, line, cause }: Skipped) => `${file}${line ? `, line ${line}` : ''}: ${cause}`;
+export const describeSkipped = ({ file, line, cause, count = 1 }: Skipped) =>
+  `${file}${line ? `, line ${line}` : ''}: ${cause}${count > 1 ? ` (and ${integer(count - 1)} more like it)` : ''}`;
+
+export const countSkipped = (skipped: Pick<Skipped, 'count'>[]) => sum(skipped, ({ count = 1 }) => count);
+
+/** Shortens a list, but never by a file or folder that was not read. */
+export const firstSkipped = (skipped: Skipped[], most: number) =>
+  skipped.filter(({ isUnread }, position) => isUnread || position < most);
+
+/** Such as "3 records skipped and 1 file or folder not read in full". */
+export function summariseSkipped({ skipped, skippedCount }: Pick<RunInfo, 'skipped' | 'skippedCount'>): string {
+  const unread = skipped.filter(({ isUnread }) => isUnread).length;
+  return [
+    skippedCount > unread && `${count(skippedCount - unread, 'record')} skipped`,
+    unread && `${count(unread, 'file or folder', 'files or folders')} not read in full`,
+  ]
+    .filter(Boolean)
+    .join(' and ');
+}
 
 /** Tokenizer names from a run's config, and from its flags. The config itself may hold secrets and is never served. */
 export interface RunSettings {

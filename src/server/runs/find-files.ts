@@ -1,13 +1,16 @@
-import { constants } from 'node:fs';
+import { isUtf8 } from 'node:buffer';
+import { constants, type PathLike } from 'node:fs';
 import { access, open, readdir, realpath, stat } from 'node:fs/promises';
-import { basename, dirname, join, resolve } from 'node:path';
+import { basename, dirname, join, resolve, sep } from 'node:path';
 import { EXAMPLES } from '../../core/runs/examples';
 import type { ByteSource } from '../../core/runs/files/source';
 import { type Folder, type FolderEntry, isRunsOwnFile, type RunSpec } from '../../core/runs/open-run';
 import { explainFileError } from '../usage-error';
 
+const NOT_A_FILE = 'this is a pipe or device; save it to a file first';
+
 /** Opens the file for each read, so that a run of many files holds no descriptors. */
-export async function readRange(path: string, start: number, end: number, into?: Uint8Array): Promise<Uint8Array> {
+export async function readRange(path: PathLike, start: number, end: number, into?: Uint8Array): Promise<Uint8Array> {
   const file = await open(path, 'r');
   try {
     const buffer = into ? Buffer.from(into.buffer, into.byteOffset, into.length) : Buffer.allocUnsafeSlow(end - start);
@@ -17,26 +20,46 @@ export async function readRange(path: string, start: number, end: number, into?:
   }
 }
 
-async function fileSource(path: string, name = path): Promise<ByteSource> {
-  const { size, mtimeMs } = await stat(path);
+const explained = (error: unknown) => {
+  throw new Error(explainFileError(error));
+};
+
+async function fileSource(path: PathLike, name: string): Promise<ByteSource> {
+  const { size, mtimeMs } = await stat(path).catch(explained);
   const read: ByteSource['read'] = (...range) =>
     readRange(path, ...range).catch((error: unknown) => {
-      throw new Error(`${name} cannot be read: ${explainFileError(error)}`);
+      throw new Error(`not read: ${explainFileError(error)}`);
     });
   return { name, size, modified: mtimeMs, read };
 }
 
+const percentEncoded = (name: Buffer) =>
+  name.toString('latin1').replace(/[\x80-\xff]/g, (byte) => `%${byte.charCodeAt(0).toString(16).toUpperCase()}`);
+
 /** `nameOf` gives what a file is called in messages. */
 function diskFolder(root: string, nameOf = (path: string) => join(root, path)): Folder {
+  /** A name that is not UTF-8 is shown with percent signs, and can be opened only by its bytes. */
+  const bytePaths = new Map<string, Buffer>();
+  const onDisk = (path: string) => bytePaths.get(path) ?? join(root, path);
   return {
-    realPath: (path) => realpath(join(root, path)),
-    open: (path) => fileSource(join(root, path), nameOf(path)),
+    nameOf,
+    realPath: (path) => realpath(onDisk(path), 'latin1').catch(explained),
+    open: (path) => fileSource(onDisk(path), nameOf(path)),
     async list(path) {
       const entries: FolderEntry[] = [];
-      for (const entry of await readdir(join(root, path), { withFileTypes: true })) {
-        const target = entry.isSymbolicLink() ? await stat(join(root, path, entry.name)).catch(() => undefined) : entry;
-        if (target?.isFile() || target?.isDirectory())
-          entries.push({ name: entry.name, isFolder: target.isDirectory() });
+      for (const entry of await readdir(onDisk(path), { withFileTypes: true, encoding: 'buffer' }).catch(explained)) {
+        const isText = isUtf8(entry.name);
+        const name = isText ? entry.name.toString() : percentEncoded(entry.name);
+        const child = path ? `${path}/${name}` : name;
+        if (!isText || bytePaths.has(path))
+          bytePaths.set(child, Buffer.concat([Buffer.from(onDisk(path)), Buffer.from(sep), entry.name]));
+        try {
+          const target = entry.isSymbolicLink() ? await stat(onDisk(child)) : entry;
+          if (target.isFile() || target.isDirectory()) entries.push({ name, isFolder: target.isDirectory() });
+          else if (name.includes('.')) entries.push({ name, isFolder: false, fault: NOT_A_FILE });
+        } catch (error) {
+          entries.push({ name, isFolder: false, fault: `this link cannot be followed (${explainFileError(error)})` });
+        }
       }
       return entries;
     },
@@ -48,7 +71,7 @@ export async function specOfPath(id: string, path: string): Promise<RunSpec> {
   await access(path, constants.R_OK);
   const entry = await stat(path);
   if (entry.isDirectory()) return { id, name: basename(resolve(path)), folder: diskFolder(path), canGrow: true };
-  if (!entry.isFile()) throw new Error('this is a pipe or device; save it to a file first');
+  if (!entry.isFile()) throw new Error(NOT_A_FILE);
   const root = dirname(path);
   const file = basename(path);
   const folder = diskFolder(root, (each) => (each === file ? path : join(root, each)));

@@ -12,6 +12,8 @@ function rankOf(path: string): number | undefined {
 
 export const primeRlLayout: RunLayout = {
   rollouts: ROLLOUTS,
+  root: /(^|\/)((rollouts\/|token_exports\/)?step_\d+\/|(monitors\/file\/)?(traces\/)?(stream[/.]|annotations\/|live\/))/,
+  copies: /(^|\/)token_exports\/step_\d+\/[^/]+$/,
   exclusive: ROLLOUTS,
   ignored: /(^|\/)(metrics\.jsonl|live\/pending\/.*)$|\.index\.jsonl$/,
   readLast: /(^|\/)(annotations|live)\//,
