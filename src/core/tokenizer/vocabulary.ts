@@ -1,4 +1,4 @@
-import { concatBytes, toUtf8 } from '../support/bytes';
+import { concatBytes, fromUtf8, toUtf8 } from '../support/bytes';
 
 const ASSIGNED = 1;
 const SPECIAL = 2;
@@ -14,10 +14,13 @@ export interface VocabularyEntry {
 
 /**
  * The bytes of every token id, in one buffer that is also its file format:
- * magic, size, `size + 1` offsets (all uint32), a flag byte per id, then the bytes.
+ * magic, size, `size + 1` offsets (all uint32), a flag byte per id, the bytes, then the note.
  */
 export class Vocabulary {
   readonly size: number;
+  /** Text that goes wherever the table does: what is known of the model's chat template. */
+  readonly note: string;
+  private foundSpecials?: Map<number, string>;
   private readonly offsets: Uint32Array;
   private readonly flags: Uint8Array;
   private readonly bytes: Uint8Array;
@@ -31,8 +34,24 @@ export class Vocabulary {
     this.size = size;
     this.offsets = new Uint32Array(buffer, byteOffset + 4 * HEADER_WORDS, size + 1);
     this.flags = new Uint8Array(buffer, byteOffset + flagsStart, size);
-    this.bytes = new Uint8Array(buffer, byteOffset + flagsStart + size, length - flagsStart - size);
+    const rest = new Uint8Array(buffer, byteOffset + flagsStart + size, length - flagsStart - size);
+    this.bytes = rest.subarray(0, this.offsets[size]);
     if (this.offsets[size] !== this.bytes.length) throw new Error('The vocabulary table is cut short.');
+    this.note = fromUtf8(rest.subarray(this.bytes.length));
+  }
+
+  withNote(note: string): Vocabulary {
+    const end = this.table.length - toUtf8(this.note).length;
+    return new Vocabulary(concatBytes([this.table.subarray(0, end), toUtf8(note)]));
+  }
+
+  /** The spelling of each special token, by id. */
+  get specials(): ReadonlyMap<number, string> {
+    if (this.foundSpecials) return this.foundSpecials;
+    this.foundSpecials = new Map();
+    for (let id = 0; id < this.size; id++)
+      if (this.isSpecial(id)) this.foundSpecials.set(id, fromUtf8(this.decode([id])));
+    return this.foundSpecials;
   }
 
   static fromEntries(entries: readonly (VocabularyEntry | undefined)[], { isPartial = false } = {}): Vocabulary {
