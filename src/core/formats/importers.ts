@@ -1,13 +1,17 @@
 import { batchInput, batchOutput } from './api-logs/batch';
-import { bareResponse, conversation, requestResponsePair, sessionLabels } from './api-logs/plain';
+import { bareResponse, requestResponsePair, sessionLabels } from './api-logs/plain';
 import { arealDump } from './areal/dump';
 import { arealInteractions } from './areal/interactions';
+import { artTrajectory } from './art';
 import { atif } from './atif';
+import { conversation } from './chat-log';
 import type { Importer } from './importer';
 import { inspectLog, inspectSample } from './inspect/log';
 import { minimal } from './minimal';
 import { slimeSamples } from './slime';
 import { tokenExport } from './token-export';
+import { tokenTable } from './token-table';
+import { trlCompletions } from './trl';
 import { verifiersEpisode, verifiersTrace } from './verifiers/episode';
 import { verifiersV0 } from './verifiers-v0/rollout';
 import { verlDump } from './verl';
@@ -22,6 +26,9 @@ export const IMPORTERS: Importer[] = [
   tokenExport,
   arealDump,
   arealInteractions,
+  tokenTable,
+  artTrajectory,
+  trlCompletions,
   verifiersV0,
   verlDump,
   slimeSamples,

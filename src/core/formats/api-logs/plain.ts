@@ -1,15 +1,10 @@
-import { recogniseProtocol } from '../../protocols';
 import { readError } from '../../protocols/reducer';
 import { decode, jsonObject, wholeNumber } from '../../support/decode';
-import { asNumber, asObject, asString, dig, isObject, tryParseJson } from '../../support/json';
+import { asNumber, asObject, dig, isObject, tryParseJson } from '../../support/json';
 import type { ImportedRecord, Importer } from '../importer';
-import { inspectSample } from '../inspect/log';
-import { minimal } from '../minimal';
-import { episodeOf, taskOfPrompt } from '../shared/episode';
-import { Fields, hasArrays, hasKeys, labelOf, numbersIn, only, readerOf, rewardsOf } from '../shared/fields';
+import { Fields, hasArrays, hasKeys, labelOf, numbersIn, only, readerOf } from '../shared/fields';
 import { LABEL_FIELDS, type Labels, mergeLabels, withLabels } from '../shared/labels';
 import { Problems } from '../shared/problems';
-import { TraceBuilder } from '../shared/trace-builder';
 import { idsGivenBy, idsNamedBy, type LoggedCall, loggedTrace } from './logged-call';
 
 /** What a logger adds to a request's own fields. */
@@ -63,7 +58,7 @@ function idsNamedIn(row: unknown): string[] {
 }
 
 /** A row, with the later rows that share its session or go on from its response. Of each label, the last value counts. */
-function readRows(first: unknown, ownId: string, related: unknown[]): ImportedRecord {
+export function readRows(first: unknown, ownId: string, related: unknown[]): ImportedRecord {
   const session = sessionOf(first);
   const joins = (row: unknown) => (sessionOf(row) ? sessionOf(row) === session : idsNamedIn(row).length > 0);
   const rows = [first, ...related.filter(joins)];
@@ -109,33 +104,4 @@ export const bareResponse: Importer = {
     (dig(record, 'object') === 'response' && hasArrays(record, 'output')) ||
     (dig(record, 'type') === 'message' && hasArrays(record, 'content')),
   read: (record, fallbackId, related) => readRows(record, labelOf(dig(record, 'id')) ?? fallbackId, related),
-};
-
-/** Messages and nothing else, in Chat or Messages. Each assistant message counts as a turn. */
-export const conversation: Importer = {
-  id: 'conversation',
-  recognises: (record) =>
-    hasArrays(record, 'messages') &&
-    [inspectSample, minimal, requestResponsePair, bareResponse].every((other) => !other.recognises(record)),
-  read(record, fallbackId, related) {
-    const fields = new Fields(record, '', new Problems());
-    const id = fields.label('id') ?? fallbackId;
-    const { response, ...request } = fields.wire;
-    if (bareResponse.recognises(response)) return readRows(record, id, related);
-    const { messages, tools } = recogniseProtocol(request).readRequest(request);
-    const model = asString(request.model);
-    const builder = new TraceBuilder(tools);
-    if (typeof response === 'string' && messages.at(-1)?.role !== 'assistant') {
-      messages.push({ role: 'assistant', content: response });
-    }
-    builder.addTranscript(messages, { model });
-    const firstReply = messages.findIndex(({ role }) => role === 'assistant');
-    return only({
-      ...builder.build(id),
-      model,
-      episode: episodeOf({ task: taskOfPrompt(firstReply < 0 ? messages : messages.slice(0, firstReply)) }),
-      rewards: rewardsOf(fields.number('reward')),
-      problems: fields.problems.found,
-    });
-  },
 };

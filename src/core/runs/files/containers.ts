@@ -3,6 +3,7 @@ import type { Platform } from '../platform';
 import type { RunFile } from '../run-files';
 import type { Container, RecordReader } from './container';
 import { decompressed } from './input';
+import { parquetContainer } from './parquet';
 import { type ByteSource, ReadError, startsWith } from './source';
 import { openText } from './text';
 import { listZip, zipContainer } from './zip';
@@ -30,7 +31,7 @@ const CONTAINERS: Container[] = [
   torchSave,
   zipContainer,
   ...[2, 3, 4, 5].map((protocol) => refuse([0x80, protocol], PICKLE)),
-  refuse([0x50, 0x41, 0x52, 0x31], 'this is a Parquet file; write its rows as JSON lines'),
+  parquetContainer,
   refuse([0xfd, 0x37, 0x7a, 0x58], 'this is an xz file; decompress it first'),
   refuse([0x42, 0x5a, 0x68], 'this is a bzip2 file; decompress it first'),
   refuse([0xff, 0xfe, 0, 0], 'this file is UTF-32; save it as UTF-8'),

@@ -1,3 +1,4 @@
+import { areMessageKeys } from '../../formats/chat-log/spellings';
 import type { Importer } from '../../formats/importer';
 import { toByteString } from '../../support/bytes';
 import { type Chunks, NEWLINE } from './source';
@@ -11,32 +12,46 @@ const CLOSE_ARRAY = 0x5d;
 const OPEN_OBJECT = 0x7b;
 const CLOSE_OBJECT = 0x7d;
 
-const FIRST_JSON = /(?<=^|\n)(?:\xef\xbb\xbf)?[ \t]*(\[\s*\{|\{[ \t]*\r?\n|\{\s*")/;
+const FIRST_JSON = /(?<=^|\n)(?:\xef\xbb\xbf)?[ \t]*(\[\s*(?:\[\s*)?\{|\{[ \t]*\r?\n|\{\s*")/;
 
 export interface DocumentLayout {
   /** The bytes before the JSON begins, such as a log line. */
   preamble: number;
   /** Set for one large object, which becomes a header and then a line for each item under this key. */
   recordsKey?: string;
+  /** Set where an array is itself a record, as a list of messages is. */
+  keepsArrays?: boolean;
+}
+
+/** The keys of the first object in the array that `text` opens, and whether the text ends before that object does. */
+function firstKeys(text: string): [keys: string[], isCut: boolean] {
+  const keys: string[] = [];
+  let depth = 0;
+  for (const [token, key, colon] of text.matchAll(/"((?:[^"\\]+|\\.?)*)(?:"(\s*:)?|$)|[[\]{}]/g)) {
+    if (token === '[' || token === '{') depth++;
+    else if ((token === ']' || token === '}') && --depth === 1) return [keys, false];
+    else if (colon && depth === 2) keys.push(key ?? '');
+  }
+  return [keys, true];
 }
 
 /** How a file's JSON is laid out, unless it is simply one record a line. */
-export function sniffDocuments(
-  head: Uint8Array,
-  documents: NonNullable<Importer['document']>[],
-): DocumentLayout | undefined {
+export function sniffDocuments(head: Uint8Array, importers: Importer[]): DocumentLayout | undefined {
   const text = toByteString(head);
   const found = FIRST_JSON.exec(text);
   const opening = found?.[1] ?? '';
   const index = found?.index ?? 0;
-  const recordsKey = documents.find((document) => document.opening.test(text.slice(index)))?.recordsKey;
-  return recordsKey || /^\[|\n$/.test(opening) ? { preamble: text.indexOf(opening, index), recordsKey } : undefined;
+  const recordsKey = importers.find(({ document }) => document?.opening.test(text.slice(index)))?.document?.recordsKey;
+  if (!recordsKey && !/^\[|\n$/.test(opening)) return undefined;
+  const preamble = text.indexOf(opening, index);
+  const keys = opening.startsWith('[') && firstKeys(text.slice(preamble));
+  return { preamble, recordsKey, keepsArrays: keys && areMessageKeys(...keys) };
 }
 
 /** Rewrites indented JSON, and the items of a top-level array, as one value a line. Nothing is parsed or held. */
 export async function* toJsonLines(
   chunks: Chunks,
-  { preamble, recordsKey }: DocumentLayout,
+  { preamble, recordsKey, keepsArrays }: DocumentLayout,
 ): AsyncGenerator<Uint8Array> {
   const key = `"${recordsKey}":`;
   let toCopy = preamble;
@@ -67,7 +82,7 @@ export async function* toJsonLines(
         continue;
       } else if (byte <= SPACE && (depth > recordDepth || !inRecord)) {
         continue;
-      } else if (byte === OPEN_ARRAY && depth === 0 && !inRecord) {
+      } else if (byte === OPEN_ARRAY && depth === 0 && !inRecord && !keepsArrays) {
         recordDepth = ++depth;
         continue;
       } else if (byte === OPEN_ARRAY && recordsKey && depth === 1 && recent === key) {

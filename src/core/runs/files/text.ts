@@ -44,10 +44,7 @@ const wholeFile: Container = {
 /** Indented JSON, or an array of records. */
 const jsonDocuments: Container = {
   async open(input, platform) {
-    const layout = sniffDocuments(
-      input.head,
-      IMPORTERS.flatMap(({ document }) => document ?? []),
-    );
+    const layout = sniffDocuments(input.head, IMPORTERS);
     return (
       layout &&
       new LineReader(
