@@ -1,6 +1,6 @@
 import { ellipsis } from '../../support/words';
 import { type Message, messageText } from '../../trace/message';
-import type { Episode, Split } from '../../trace/trace';
+import type { Episode, Split, Trace } from '../../trace/trace';
 
 /** A task can come round again in a later step, and task names start again in each environment. */
 export function episodeOf({ env, step, task, group, id, split }: Omit<Episode, 'errors'>): Episode {
@@ -41,4 +41,10 @@ export function taskOfPrompt(messages: Message[]): string | undefined {
   const whole = JSON.stringify(messages.map(({ role, content }) => [role, content]));
   const question = (messageText(asked).split(USER_TAG).at(-1) ?? '').slice(0, 400).replace(/<\|\w+\|>|\s+/g, ' ');
   return `${ellipsis(question.trim(), 48)} #${fingerprint(whole.length, (position) => whole.charCodeAt(position))}`;
+}
+
+/** Names a task by what comes before the first sampled reply. */
+export function taskOfTrace({ nodes }: Trace): string | undefined {
+  const firstReply = nodes.findIndex((node) => node.sampled);
+  return taskOfPrompt(nodes.slice(0, firstReply < 0 ? undefined : firstReply).map((node) => node.message));
 }

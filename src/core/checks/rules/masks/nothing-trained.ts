@@ -21,7 +21,12 @@ export const nothingTrained = defineRule({
     'Evaluations, judges and failed rollouts pass.',
   why: "It costs sampling time and moves its group's baseline, yet gives no gradient.",
   fix: 'Ask for token ids and logprobs in every request, and check that no gateway drops them.',
-  lacks: ({ trace }) => (trace.episode.split === undefined ? 'a run that says whether it trains' : undefined),
+  lacks({ trace }) {
+    if (trace.episode.split === undefined) return 'a run that says whether it trains';
+    // A log of text, such as verl's, says nothing of the ids that its trainer had.
+    const isTextLog = trace.nodes.every((node) => node.provenance?.promptIds === 'unknown' && !node.tokenIds.length);
+    return isTextLog ? 'a format that keeps token ids' : undefined;
+  },
   *check({ trace, replies }) {
     const [first] = replies;
     if (!first || trace.episode.split === 'eval' || whyUntrained(trace) || trace.problems.some(isMaskLength)) return;
