@@ -4,9 +4,9 @@ import { decode, joinPath, maybe } from '../support/decode';
 import { asArray, asString, dig } from '../support/json';
 import type { ContentPart, Message } from '../trace/message';
 import type { ModelCall, Trace } from '../trace/trace';
-import type { Importer } from './importer';
+import type { ImportedRecord, Importer } from './importer';
 import { readCallTokens } from './shared/call-tokens';
-import { episodeOf, taskOfPrompt } from './shared/episode';
+import { episodeOf, taskOfTrace } from './shared/episode';
 import { epochSeconds, Fields, hasKeys, labelOf, listOf, numbersIn, readEach } from './shared/fields';
 import { Problems } from './shared/problems';
 import { TraceBuilder } from './shared/trace-builder';
@@ -40,45 +40,58 @@ const TOKEN_KEYS = { prompt: 'prompt_token_ids', completion: 'completion_token_i
 export const atif: Importer = {
   id: 'atif',
   recognises: (record) => /^ATIF-/.test(asString(dig(record, 'schema_version')) ?? '') && hasKeys(record, 'steps'),
-  read(record, fallbackId) {
-    const id = labelOf(dig(record, 'trajectory_id') ?? dig(record, 'session_id')) ?? fallbackId;
-    const main = readTrajectory(record, '', id);
-    const firstReply = main.nodes.findIndex((node) => node.sampled);
-    const prompt = main.nodes.slice(0, firstReply < 0 ? undefined : firstReply).map((node) => node.message);
-    const episode = episodeOf({ id, task: taskOfPrompt(prompt) });
-    // Sub-agents may share their parent's `session_id`.
-    const { traces, skipped } = readEach(embeddedIn(record, ''), ({ trajectory, path }, position) =>
-      readTrajectory(trajectory, path, labelOf(dig(trajectory, 'trajectory_id')) ?? `${id}.${position + 1}`),
-    );
-    return { traces: [main, ...traces].map((trace) => ({ ...trace, episode })), skipped };
-  },
+  read: (record, fallbackId) => readTrajectories([{ trajectory: record, path: '' }], fallbackId),
 };
 
-function embeddedIn(parent: unknown, base: string): { trajectory: unknown; path: string }[] {
-  return asArray(dig(parent, 'subagent_trajectories')).flatMap((trajectory, position) => {
-    const path = joinPath(base, 'subagent_trajectories', position);
-    return [{ trajectory, path }, ...embeddedIn(trajectory, path)];
+interface Part {
+  trajectory: unknown;
+  path: string;
+}
+
+/** One agent's rollout, from one trajectory or from several that follow each other, and then its sub-agents. */
+export function readTrajectories(parts: Part[], fallbackId: string): ImportedRecord {
+  const first = parts[0]?.trajectory;
+  const id = labelOf(dig(first, 'trajectory_id') ?? dig(first, 'session_id')) ?? fallbackId;
+  const main = readParts(parts, id);
+  const episode = episodeOf({ id, task: taskOfTrace(main) });
+  // Sub-agents may share their parent's `session_id`.
+  const { traces, skipped } = readEach(parts.flatMap(embeddedIn), (part, position) =>
+    readParts([part], labelOf(dig(part.trajectory, 'trajectory_id')) ?? `${id}.${position + 1}`),
+  );
+  return { traces: [main, ...traces].map((trace) => ({ ...trace, episode })), skipped };
+}
+
+function embeddedIn(parent: Part): Part[] {
+  return asArray(dig(parent.trajectory, 'subagent_trajectories')).flatMap((trajectory, position) => {
+    const part = { trajectory, path: joinPath(parent.path, 'subagent_trajectories', position) };
+    return [part, ...embeddedIn(part)];
   });
 }
 
-function readTrajectory(value: unknown, path: string, id: string): Trace {
-  const root = new Fields(value, path, new Problems());
-  const agent = root.child('agent');
+/** Each part starts from a context of its own. */
+function readParts(parts: Part[], id: string): Trace {
+  const problems = new Problems();
+  const roots = parts.map(({ trajectory, path }) => new Fields(trajectory, path, problems));
+  const agent = roots[0]?.child('agent');
   const model = agent?.text('model_name');
   const builder = new TraceBuilder(agent?.optional('tool_definitions', listOf(readTool)));
-  const steps = listOf((step, at) => new Fields(step, at, root.problems))(root.wire.steps, root.pathOf('steps'));
-  for (const step of steps) {
-    addStep(builder, step, model);
-    addObservation(builder, step);
+  const metrics: Record<string, number> = {};
+  for (const [position, root] of roots.entries()) {
+    builder.restart();
+    for (const step of listOf((each, at) => new Fields(each, at, problems))(root.wire.steps, root.pathOf('steps'))) {
+      addStep(builder, step, model);
+      addObservation(builder, step);
+    }
+    const next = root.text('continued_trajectory_ref');
+    // A continuation's totals include those before it.
+    if (next && roots[position + 1]?.path.includes(next)) continue;
+    if (next)
+      problems.add(root.pathOf('continued_trajectory_ref'), `goes on in ${next}, which is not part of this trace.`);
+    for (const [name, total] of Object.entries(numbersIn(root.wire.final_metrics)))
+      metrics[name] = (metrics[name] ?? 0) + total;
   }
   const built = builder.build(id);
-  return {
-    ...built,
-    agent: agent?.text('name'),
-    model: model ?? built.model,
-    metrics: numbersIn(root.wire.final_metrics),
-    problems: root.problems.found,
-  };
+  return { ...built, agent: agent?.text('name'), model: model ?? built.model, metrics, problems: problems.found };
 }
 
 function addStep(builder: TraceBuilder, step: Fields, agentModel: string | undefined): void {

@@ -6,6 +6,7 @@ import { at } from '../support/lists';
 import type { RecordReader } from './files/container';
 import { openRecords, withReadErrors } from './files/containers';
 import { type ByteRange, joinLines, readRanges } from './files/source';
+import { openBinaryParts, readJsonParts, stampOfParts } from './parts';
 import type { Platform } from './platform';
 import { type RunFile, readConfig, unpackedName } from './run-files';
 import type { RunSettings, Skipped, TraceRecord } from './run-source';
@@ -62,7 +63,7 @@ type Stamp = ReturnType<typeof stampOf>;
 export const stampOf = (file: RunFile) => ({
   size: file.size,
   modified: file.modified,
-  neighbours: `${file.request?.modified} ${file.metadata?.modified} ${file.fault} ${labelledAs(file)}`,
+  neighbours: `${file.request?.modified} ${file.metadata?.modified} ${file.fault} ${labelledAs(file)}${stampOfParts(file)}`,
 });
 
 export const labelledAs = ({ run, isBesideOthers }: RunFile) => `${isBesideOthers} ${run?.name}`;
@@ -113,6 +114,7 @@ export class IndexStore {
   readonly readErrors = new Map<number, string>();
   private lastHeader?: { range: ByteRange; bytes: Uint8Array };
   private readonly open = perFile((file) => openRecords(file, this.platform));
+  private readonly fillerOf = perFile((file) => openBinaryParts(file, this.platform));
   private readonly metadataOf = perFile(async ({ metadata }) => metadata && readConfig(withReadErrors(metadata)));
 
   constructor(readonly platform: Platform) {}
@@ -192,6 +194,7 @@ export class IndexStore {
     const metadata = await this.metadataOf(this.sourceOf(file));
     return [
       ...(metadata ? [toUtf8(JSON.stringify(metadata))] : []),
+      ...(await readJsonParts(this.sourceOf(file))),
       ...(header ? [await this.readHeader(file, header)] : []),
     ];
   }
@@ -216,9 +219,11 @@ export class IndexStore {
     const ranges = [...(this.lineRanges.get(row) ?? [this.rangeOf(row)])];
     const bytes = await readRanges(await this.readerOf(file), ranges);
     const related = await this.relatedToFile(file);
-    for (const [other, ...range] of this.related.get(at(table.ids, row)) ?? [])
-      if (at(this.files, other).runFolder === runFolder)
-        related.push(await (await this.readerOf(other)).read(...range));
+    for (const [other, ...range] of this.related.get(at(table.ids, row)) ?? []) {
+      if (at(this.files, other).runFolder !== runFolder) continue;
+      const fill = await this.fillerOf(this.sourceOf(other));
+      related.push(await fill(await (await this.readerOf(other)).read(...range)));
+    }
     return {
       bytes: withRelated(bytes, related),
       file: this.sourceOf(file).name,

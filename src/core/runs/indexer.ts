@@ -8,7 +8,7 @@ import { hasStamp, type IndexStore, keyOf, labelledAs, stampOf, unreadState } fr
 import { measurerOf } from './measurer';
 import { canResume, isUnedited } from './resume';
 import { RowMatcher } from './row-matcher';
-import type { RunFile } from './run-files';
+import { type RunFile, sizeWithParts } from './run-files';
 import { storeCheck } from './run-findings';
 import { RowState } from './table';
 
@@ -139,7 +139,7 @@ export class Indexer {
       const old = before.get(keyOf(file));
       store.listed.set(keyOf(file), old?.name === file.name && hasStamp(file, stampOf(old)) ? old : file);
     }
-    this.bytesTotal = sum(listing, ({ size }) => size);
+    this.bytesTotal = sum(listing, sizeWithParts);
     const known = new Map(store.files.map(({ key }, file) => [key, file]));
     const files = [...store.listed].map(([key, source]) => known.get(key) ?? store.addFile(source));
 
@@ -149,7 +149,7 @@ export class Indexer {
     let done = 0;
     for (const file of files) {
       if (rereadFrom.has(file)) await this.scanFile(file, matcher, done);
-      done += store.sourceOf(file).size;
+      done += sizeWithParts(store.sourceOf(file));
     }
     matcher.removeUnconfirmed();
     this.bytesRead = this.bytesTotal;

@@ -4,6 +4,7 @@ import type { Platform } from './platform';
 import {
   type ChosenFile,
   chooseTraceFiles,
+  folderOf,
   isConfigFile,
   mayHoldRollouts,
   type RunFile,
@@ -88,9 +89,25 @@ async function listFiles(folder: Folder, top = '', deepest = DEEPEST_FOLDER) {
 
 async function openFiles(folder: Folder, chosen: ChosenFile[]): Promise<RunFile[]> {
   const open = (path: string | undefined) => (path ? folder.open(path).catch(() => undefined) : undefined);
-  const opening = chosen.map(({ path, request, metadata, ...rest }) =>
+  const openParts = async (path: string, parts: string[]) =>
+    (
+      await openFiles(
+        folder,
+        parts.map((part) => ({ path: part })),
+      )
+    ).map((part) => ({ ...part, path: part.path?.slice(folderOf(path).length) }));
+  const opening = chosen.map(({ path, request, metadata, parts, ...rest }) =>
     folder.open(path).then(
-      async (source) => [{ ...source, ...rest, path, request: await open(request), metadata: await open(metadata) }],
+      async (source) => [
+        {
+          ...source,
+          ...rest,
+          path,
+          request: await open(request),
+          metadata: await open(metadata),
+          parts: parts && (await openParts(path, parts)),
+        },
+      ],
       (error) => unreadIfThere(folder, path, error),
     ),
   );

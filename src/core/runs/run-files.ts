@@ -1,6 +1,7 @@
 import { recordText } from '../formats/json-record';
 import { LAYOUTS, type RunLayout } from '../formats/layouts';
 import { asString, dig, tryParseJson } from '../support/json';
+import { sum } from '../support/lists';
 import { type ByteSource, ReadError } from './files/source';
 import { type RunName, runOf } from './run-names';
 import type { RunInfo, RunSettings, Skipped } from './run-source';
@@ -12,6 +13,8 @@ export interface RunFile extends ByteSource {
   request?: ByteSource;
   /** The `metadata.json` beside it. */
   metadata?: ByteSource;
+  /** The other files of its `Bundle`, with paths from its own folder. */
+  parts?: RunFile[];
   /** Its name does not say that it holds rollouts, so it is passed over in silence if it does not. */
   tentative?: boolean;
   run?: RunName;
@@ -45,7 +48,7 @@ const LOGS = /(^|\/)logs\/$/;
 const COPY_IN_LOGS = /(^|\/)logs\/(.*\/)?(traces|results)\.jsonl$/;
 
 export const unpackedName = (path: string) => path.replace(PACKED, '');
-const folderOf = (path: string) => path.slice(0, path.lastIndexOf('/') + 1);
+export const folderOf = (path: string) => path.slice(0, path.lastIndexOf('/') + 1);
 /** From the outermost, which is empty. */
 const foldersAbove = (path: string) => [
   '',
@@ -57,7 +60,10 @@ export interface ChosenFile extends Pick<RunFile, 'tentative' | 'run' | 'isBesid
   path: string;
   request?: string;
   metadata?: string;
+  parts?: string[];
 }
+
+export const sizeWithParts = ({ size, parts = [] }: RunFile) => size + sum(parts, (part) => part.size);
 
 /** For an entry that cannot be looked into. One without an extension may be a folder. */
 export const mayHoldRollouts = (name: string) => CANDIDATE.test(unpackedName(name)) || !/\.[a-z]+$/i.test(name);
@@ -73,12 +79,15 @@ export function withNeighbours(path: string, exists: (path: string) => boolean):
   };
 }
 
-const inSomeLayout = (pattern: Exclude<keyof RunLayout, 'describe'>, path: string) =>
+const inSomeLayout = (pattern: Exclude<keyof RunLayout, 'describe' | 'bundles'>, path: string) =>
   LAYOUTS.some((layout) => layout[pattern]?.test(unpackedName(path)));
 
 /** Picks from a folder's paths the files that may hold rollouts, in the order in which to read them. */
 export function chooseTraceFiles(paths: string[]): ChosenFile[] {
   const all = new Set(paths);
+  const bundles = LAYOUTS.flatMap((layout) => layout.bundles?.(paths) ?? []).filter(({ path }) => all.has(path));
+  const partsOf = new Map(bundles.map(({ path, parts }) => [path, parts]));
+  const taken = new Set(bundles.filter(({ isAlone }) => isAlone).map(({ path }) => folderOf(path)));
   // While a file is being compressed both forms are there, and only the plain one is whole.
   const candidates = paths.filter(
     (path) =>
@@ -86,11 +95,12 @@ export function chooseTraceFiles(paths: string[]): ChosenFile[] {
       !NEIGHBOUR.test(unpackedName(path)) &&
       !inSomeLayout('ignored', path) &&
       !isConfigFile(path) &&
+      (partsOf.has(path) || !foldersAbove(path).some((folder) => taken.has(folder))) &&
       !(PACKED.test(path) && all.has(unpackedName(path))),
   );
   const isLate = (path: string) => inSomeLayout('readLast', path);
   const runFolderOf = (path: string) => runOf(unpackedName(path)).folder;
-  const usual = new Set(candidates.filter((path) => inSomeLayout('rollouts', path)));
+  const usual = new Set(candidates.filter((path) => partsOf.has(path) || inSomeLayout('rollouts', path)));
   const usualRuns = new Set([...usual].map(runFolderOf));
   const exclusive = new Set(
     [...usual]
@@ -105,12 +115,18 @@ export function chooseTraceFiles(paths: string[]): ChosenFile[] {
     (inSomeLayout('copies', path) && usualRuns.has(runFolderOf(path)));
   const isTentative = (path: string) =>
     !usual.has(path) &&
-    (unpackedName(path).endsWith('.json') || foldersAbove(path).some((folder) => usualRuns.has(folder)));
+    (unpackedName(path).endsWith('.json') ||
+      inSomeLayout('optional', path) ||
+      foldersAbove(path).some((folder) => usualRuns.has(folder)));
   const chosen = candidates.filter((path) => usual.has(path) || !isTrainersOwn(path));
   return withRuns(
     (chosen.length ? chosen : paths.filter((path) => /\.(pt|pkl|pickle)$/.test(path)))
       .sort((a, b) => Number(isLate(a)) - Number(isLate(b)) || naturally(a, b))
-      .map((path) => ({ ...withNeighbours(path, (other) => all.has(other)), tentative: isTentative(path) })),
+      .map((path) => ({
+        ...withNeighbours(path, (other) => all.has(other)),
+        parts: partsOf.get(path),
+        tentative: isTentative(path),
+      })),
   );
 }
 

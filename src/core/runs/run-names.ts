@@ -31,7 +31,9 @@ const isPartOfRun = (folder: string, file: string) =>
     : folder === 'run_default' || (!ownWords(folder) && !/^[-\da-f_. ]+$/i.test(folder));
 
 export function runOf(path: string): RunName {
-  const known = LAYOUTS.filter(({ rollouts, copies }) => rollouts.test(path) || copies?.test(path));
+  const known = LAYOUTS.filter(({ rollouts, copies, optional }) =>
+    [rollouts, copies, optional].some((kind) => kind?.test(path)),
+  );
   const inside = known.flatMap(({ root }) => root?.exec(path)?.index ?? [])[0];
   const folders = path.slice(0, inside).split('/');
   const last = folders.pop() ?? '';

@@ -1,5 +1,7 @@
-import { decodeNumbers, joinPath } from '../../support/decode';
-import { asArray, asNumber, asString, dig } from '../../support/json';
+import * as z from 'zod/mini';
+import { fromUtf8, toUtf8 } from '../../support/bytes';
+import { decodeNumbers, joinPath, ShapeError, wholeNumber } from '../../support/decode';
+import { asArray, asNumber, asString, dig, isObject, tryParseJson } from '../../support/json';
 import { at } from '../../support/lists';
 import { graphOf, pathTo } from '../../trace/graph';
 import { countSampled } from '../../trace/node';
@@ -23,6 +25,33 @@ export const primeRlAnnotation: Importer = {
 
 const FOLDED = ['advantages', 'trainerLogprobs', 'entropies'] as const;
 
+/** Stands for `count` float32 values at a byte offset of a numbered file beside the update's own. */
+const binarySchema = z.object({ bin: wholeNumber, offset: wholeNumber, count: wholeNumber });
+const binaryName = (bin: number) => `${String(bin).padStart(5, '0')}.bin`;
+
+/** The update with its binary values written out, so that it can be read without its folder. */
+export async function withBinaryValues(
+  record: Uint8Array,
+  read: (name: string, start: number, end: number) => Promise<Uint8Array | undefined>,
+): Promise<Uint8Array> {
+  const update = tryParseJson(fromUtf8(record));
+  const branches = asArray(dig(update, 'branches')).filter(isObject);
+  for (const branch of branches) {
+    for (const key of FOLDED.map((column) => COLUMN_KEYS[column])) {
+      const { data } = binarySchema.safeParse(branch[key]);
+      const bytes = data && (await read(binaryName(data.bin), data.offset, data.offset + 4 * data.count));
+      if (data && bytes?.length === 4 * data.count) branch[key] = [...new Float32Array(Uint8Array.from(bytes).buffer)];
+    }
+  }
+  return branches.length ? toUtf8(JSON.stringify(update)) : record;
+}
+
+function readValues(wire: unknown, path: string): Float64Array {
+  const data = isObject(wire) && binarySchema.safeParse(wire).data;
+  if (data) throw new ShapeError(path, `is kept in ${binaryName(data.bin)}, which is missing or too short`);
+  return decodeNumbers(wire, path);
+}
+
 /** Lays a trace's updates over it in the order written. `info` is the trace's own, as stored. */
 export function foldAnnotations(trace: Trace, info: unknown, related: unknown[]): Trace {
   if (!related.length && !info) return trace;
@@ -42,8 +71,7 @@ export function foldAnnotations(trace: Trace, info: unknown, related: unknown[])
       for (const column of leaf === undefined ? [] : FOLDED) {
         const path = joinPath('related', position, 'branches', step, COLUMN_KEYS[column]);
         const values =
-          problems.optional(dig(branch, COLUMN_KEYS[column]), (wire) => decodeNumbers(wire, path)) ??
-          new Float64Array();
+          problems.optional(dig(branch, COLUMN_KEYS[column]), (wire) => readValues(wire, path)) ?? new Float64Array();
         for (const id of pathTo(trace, leaf ?? 0)) {
           const node = at(nodes, id);
           const start = at(graphOf(trace).starts, id);

@@ -17,6 +17,15 @@ export const primeRlLayout: RunLayout = {
   exclusive: ROLLOUTS,
   ignored: /(^|\/)(metrics\.jsonl|live\/pending\/.*)$|\.index\.jsonl$/,
   readLast: /(^|\/)(annotations|live)\//,
+  bundles(paths) {
+    const folderOf = (path: string) => path.slice(0, path.lastIndexOf('/'));
+    const chunks = paths.filter((path) => /(^|\/)annotations\/[^/]+\/\d+\.(jsonl|bin)(\.zst)?$/.test(path));
+    const binary = chunks.filter((path) => /\.bin(\.zst)?$/.test(path)).sort();
+    // The two kinds of chunk fill up, and so are numbered, independently.
+    return chunks
+      .filter((path) => !binary.includes(path))
+      .map((path) => ({ path, parts: binary.filter((part) => folderOf(part) === folderOf(path)) }));
+  },
   describe(path) {
     const step = /(?:^|\/)step_(\d+)\/(?:[^/]+\/){0,2}[^/]+$/.exec(path)?.[1];
     const split = splitOf(/(?:^|\/)step_\d+\/(train|eval)(?:\/|_rollouts)/.exec(path)?.[1]);
