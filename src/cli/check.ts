@@ -4,6 +4,7 @@ import { rankOf } from '../core/checks/explain';
 import { SEVERITIES, type Severity } from '../core/checks/rule';
 import { openTraces } from '../core/runs/open-trace';
 import type { RunIndex } from '../core/runs/run-index';
+import { summariseSkipped } from '../core/runs/run-source';
 import { valuesIn } from '../core/sampling/rules';
 import { count, integer } from '../core/support/words';
 import { adviseOnIds } from '../core/trace/missing-ids';
@@ -27,6 +28,7 @@ interface Options extends CommonOptions, Selection {
 }
 
 const FAILED = 1;
+const INCOMPLETE = 2;
 const ROLLOUTS_ADVISED_ON = 20;
 /** A log that is not a terminal gets a line this often, so that a long check does not look hung. */
 const LOG_INTERVAL_MS = 15_000;
@@ -69,8 +71,12 @@ async function check(path: string, options: Options): Promise<void> {
   let logged = performance.now();
   const checker = { ...workspace, env: { ...workspace.env }, settings, tokenizer, defaults };
   const workerFile = fileURLToPath(new URL('check-worker.js', import.meta.url));
+  let unreadable = 0;
   const { checked, notChecked } = await checkRun(run, ids, checker, workerFile, {
-    onUnreadable: warn,
+    onUnreadable(cause) {
+      unreadable++;
+      warn(cause);
+    },
     async onFinding({ also = [], ...finding }, step) {
       summary.add(finding, step, also);
       // The first six keys are a public contract: add, never rename.
@@ -89,11 +95,16 @@ async function check(path: string, options: Options): Promise<void> {
 
   const lacksIds = notChecked.some(({ lacks }) => /^(token|prompt) ids$/.test(lacks));
   const advice = lacksIds ? await adviseOnRun(run, ids) : [];
-  const rest = [...describeNotChecked(notChecked, checked), ...advice, summary.verdict(checked)].join('\n');
+  const { skipped, skippedCount } = await run.info();
+  const missed = summariseSkipped({ skipped, skippedCount: skippedCount + unreadable });
+  const gaps = [...describeNotChecked(notChecked, checked), ...advice, ...(missed && [`Not checked: ${missed}.`])];
+  const rest = [...gaps, summary.verdict(checked)].join('\n');
   if (options.json) warn(rest);
   else {
     const runId = await new RunIds(chooseFolders(options.dataDir, workspace.env).data).ofPath(path);
     await print([...summary.describe(options.linkBase, runId), rest].join('\n'));
   }
-  if (failOn !== 'never' && summary.worst >= rankOf({ severity: failOn })) process.exitCode = FAILED;
+  if (failOn === 'never') return;
+  if (summary.worst >= rankOf({ severity: failOn })) process.exitCode = FAILED;
+  else if (unreadable || skipped.some(({ isUnread }) => isUnread)) process.exitCode = INCOMPLETE;
 }

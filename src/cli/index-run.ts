@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { summariseSkipped } from '../core/runs/run-source';
 import { count } from '../core/support/words';
 import { UsageError } from '../server/usage-error';
 import { indexPath, reportSkipped } from './open-run';
@@ -22,9 +23,12 @@ export function addIndex(program: Command): void {
 async function index(path: string, options: Options): Promise<void> {
   const run = await indexPath(path, options, options.tokens);
   await reportSkipped(run);
-  const { episodes, traces, skippedCount: skipped } = await run.info();
+  const info = await run.info();
+  const { episodes, traces, skippedCount: skipped } = info;
   if (!episodes) throw new UsageError(`${path}: nothing readable was found.`);
   await (options.json
     ? printJson({ episodes, traces, skipped })
-    : print(`${count(episodes, 'episode')}, ${count(traces, 'trace')}, ${count(skipped, 'record')} skipped`));
+    : print(
+        `${count(episodes, 'episode')}, ${count(traces, 'trace')}, ${summariseSkipped(info) || '0 records skipped'}`,
+      ));
 }

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { RunIndex } from '../core/runs/run-index';
-import { describeSkipped } from '../core/runs/run-source';
+import { countSkipped, describeSkipped } from '../core/runs/run-source';
 import { byteSize, count, errorText } from '../core/support/words';
 import { chooseFolders } from '../server/folders';
 import { openPath } from '../server/runs/open-path';
@@ -43,7 +43,8 @@ export async function indexPath(path: string, { dataDir }: CommonOptions, measur
 export async function reportSkipped(run: RunIndex): Promise<void> {
   const { skipped, skippedCount } = await run.info();
   for (const each of skipped) warn(describeSkipped(each));
-  if (skippedCount > skipped.length) warn(`${count(skippedCount - skipped.length, 'more record')} skipped.`);
+  const unlisted = skippedCount - countSkipped(skipped);
+  if (unlisted) warn(`${count(unlisted, 'more record')} skipped.`);
 }
 
 /** Indexes a path, reports what was skipped, and gives the ids of the selected rollouts, of which there is at least one. */

@@ -2,7 +2,7 @@ import { fileURLToPath } from 'node:url';
 import { type Command, Option } from 'commander';
 import open from 'open';
 import { LOCAL_MODELS, type LocalModelStatus } from '../core/engines/local-model';
-import { describeSkipped } from '../core/runs/run-source';
+import { describeSkipped, firstSkipped, summariseSkipped } from '../core/runs/run-source';
 import { byteSize, count } from '../core/support/words';
 import type { OpenRun } from '../server/runs/host';
 import { startServer } from '../server/start';
@@ -100,7 +100,9 @@ async function reportWhenRead(run: OpenRun): Promise<boolean> {
   await run.ready();
   const { name, example, rollouts, skipped, skippedCount } = await run.info();
   const label = example ? `${name} (${example.label})` : name;
-  warn(`${label}: ${count(rollouts, 'rollout')}${skippedCount ? `, ${count(skippedCount, 'record')} skipped` : ''}`);
-  for (const each of skipped.slice(0, SKIPPED_PRINTED)) warn(`  ${describeSkipped(each)}`);
+  warn(
+    `${label}: ${count(rollouts, 'rollout')}${skippedCount ? `, ${summariseSkipped({ skipped, skippedCount })}` : ''}`,
+  );
+  for (const each of firstSkipped(skipped, SKIPPED_PRINTED)) warn(`  ${describeSkipped(each)}`);
   return rollouts > 0 || !skippedCount;
 }

@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { describeLocation } from '../core/formats/pick-trace';
+import { summariseSkipped } from '../core/runs/run-source';
 import { count, decimal, ellipsis, integer } from '../core/support/words';
 import type { Vocabulary } from '../core/tokenizer/vocabulary';
 import { describeForkToken, forkLabel } from '../core/trace/fork-words';
@@ -26,7 +27,7 @@ export function addShow(program: Command): void {
 
 async function show(path: string, options: ShowOptions): Promise<void> {
   const { run, ids } = await openSelection(path, options);
-  const { skippedCount, rollouts } = await run.info();
+  const { skipped, skippedCount, rollouts } = await run.info();
   let unreadable = 0;
   for await (const opened of await openSelected(run, ids, options)) {
     if ('error' in opened) {
@@ -46,7 +47,9 @@ async function show(path: string, options: ShowOptions): Promise<void> {
   }
   if (unreadable === ids.length) throw new UsageError(`${path}: nothing readable was found.`);
   if (skippedCount + unreadable)
-    warn(`${count(skippedCount + unreadable, 'record')} skipped; the other ${integer(rollouts - unreadable)} loaded.`);
+    warn(
+      `${summariseSkipped({ skipped, skippedCount: skippedCount + unreadable })}; the other ${integer(rollouts - unreadable)} loaded.`,
+    );
 }
 
 function describeInWords(trace: Trace, vocabulary: Vocabulary | undefined): string {
@@ -56,7 +59,7 @@ function describeInWords(trace: Trace, vocabulary: Vocabulary | undefined): stri
   );
   const error = trace.errors.at(-1);
   const facts = [
-    reward === null ? 'unscored' : `reward ${decimal(reward, 2)}`,
+    reward === null ? 'unscored' : `reward ${Number.isNaN(reward) ? 'NaN' : decimal(reward, 2)}`,
     count(turns, 'turn'),
     count(nodes, 'node'),
     ...(truncated ? ['truncated'] : []),

@@ -1,4 +1,4 @@
-import { asNumber } from '../support/json';
+import { asNumber, finiteOrNull } from '../support/json';
 import { trainingBranches } from '../trace/graph';
 import { countSampled, NO_LOGPROB } from '../trace/node';
 import { isTruncated, type Trace, totalReward } from '../trace/trace';
@@ -108,7 +108,7 @@ export function factsOf(trace: Trace, isSound: (node: number) => boolean): Facts
     ...sums,
     ...temperatureFacts(trace, isSound),
     id: trace.id,
-    reward: totalReward(trace) ?? UNKNOWN,
+    reward: finiteOrNull(totalReward(trace)) ?? UNKNOWN,
     advantage: advantages ? advantageSum / advantages : (trace.advantage ?? UNKNOWN),
     ok: Number(trace.ok),
     trainable: Number(trace.trainable),

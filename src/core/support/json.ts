@@ -23,17 +23,31 @@ export const asArray = (value: unknown): unknown[] => (Array.isArray(value) ? va
 
 const STRING_OR_NON_FINITE = /"[^"\\]*(?:\\.[^"\\]*)*"|NaN|Infinity/g;
 
-/** Python writes bare `NaN` and `Infinity`, which JSON does not have. NaN becomes null, as other writers spell it. */
+/** Stands for NaN while the text is parsed. */
+const NAN_MARK = -1.2345678987654321e-307;
+const REWARD_KEY = /^(score|(\w+_)?rewards?)$/;
+
+/** NaN becomes null, as other writers spell it, except in a reward, where null means that there is none. */
+function restoreNaN(value: unknown, isReward: boolean, levels: number): unknown {
+  if (value === NAN_MARK) return isReward ? Number.NaN : null;
+  if (!levels) return value;
+  if (Array.isArray(value)) return value.map((item) => restoreNaN(item, isReward, levels - 1));
+  if (!isObject(value)) return value;
+  return Object.fromEntries(
+    Object.entries(value).map(([key, item]) => [key, restoreNaN(item, isReward || REWARD_KEY.test(key), levels - 1)]),
+  );
+}
+
+/** Python writes bare `NaN` and `Infinity`, which JSON does not have. */
 function parseAllowingPython(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch (error) {
     if (!/[:,[]\s*-?(NaN|Infinity)\s*[,\]}]/.test(text)) throw error;
-    return JSON.parse(
-      text.replace(STRING_OR_NON_FINITE, (token) =>
-        token === 'NaN' ? 'null' : token === 'Infinity' ? '1e999' : token,
-      ),
+    const marked = text.replace(STRING_OR_NON_FINITE, (token) =>
+      token === 'NaN' ? String(NAN_MARK) : token === 'Infinity' ? '1e999' : token,
     );
+    return restoreNaN(JSON.parse(marked), false, MAX_JSON_DEPTH);
   }
 }
 

@@ -14,7 +14,9 @@ const essentials = z.object({ nodes: z.array(jsonObject) });
 const readList = readerOf(z.array(z.unknown()));
 const metricSchema = z.number();
 
-const rewardSchema = z.union([z.number(), z.object({ score: maybe(z.number()), weight: maybe(z.number()) })], {
+/** NaN and infinity too, which a rule reports. */
+const anyNumber = z.custom<number>((value) => typeof value === 'number');
+const rewardSchema = z.union([anyNumber, z.object({ score: maybe(anyNumber), weight: maybe(z.number()) })], {
   error: 'a number or {score, weight}',
 });
 

@@ -3,6 +3,10 @@ import { Decompress } from 'fzstd';
 import { concatBytes } from '../../support/bytes';
 import { errorText } from '../../support/words';
 import type { Chunks } from './source';
+import { hugeWindowFinder } from './zstd-window';
+
+/** The data may be sound, but asks for more than is allowed. */
+class Refusal extends Error {}
 
 interface Decoder {
   push(chunk: Uint8Array, isLast: boolean): void;
@@ -38,10 +42,24 @@ const decompressor = (name: string, slice: number, create: (emit: (bytes: Uint8A
     }
     if (!failure) push(new Uint8Array(), true);
     yield take();
+    if (failure instanceof Refusal) throw failure;
     if (failure)
       throw new Error(`the ${name} data is cut off or corrupt (${errorText(failure)}); what came before is kept`);
   };
 
 export const gunzip = decompressor('gzip', 16_384, (emit) => new Gunzip(emit));
 export const inflate = decompressor('deflate', 16_384, (emit) => new Inflate(emit));
-export const unzstd = decompressor('zstd', 1024, (emit) => new Decompress(emit));
+export const unzstd = decompressor('zstd', 1024, (emit) => {
+  const decoder = new Decompress(emit);
+  const findHugeWindow = hugeWindowFinder();
+  return {
+    push(chunk, isLast) {
+      const huge = findHugeWindow(chunk);
+      decoder.push(chunk.subarray(0, huge), isLast);
+      if (huge !== undefined)
+        throw new Refusal(
+          'a zstd frame needs a window of over 128 MiB, so the rest is not read; decompress the file first',
+        );
+    },
+  };
+});

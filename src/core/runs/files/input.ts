@@ -34,26 +34,14 @@ export const piped = ({ chunks, ...input }: Input, step: (chunks: Chunks) => Chu
   chunks: (size) => step(chunks(size)),
 });
 
-/** A frame says how much memory it needs, and the streaming decoder would simply take it. */
-function refuseHugeWindow(header: Uint8Array): void {
-  const [flags = 0, window = 0] = header.subarray(4);
-  const isSingleSegment = flags & 0x20;
-  const sizeAt = 5 + ([0, 1, 2, 4][flags & 3] ?? 0);
-  const isHuge = isSingleSegment
-    ? flags >> 6 >= 2 &&
-      header.subarray(sizeAt + 3, sizeAt + (flags >> 6 === 2 ? 4 : 8)).some((byte, step) => byte > (step ? 0 : 8))
-    : window >> 3 > 17;
-  if (isHuge) throw new Error('this zstd file needs a window of over 128 MiB; decompress it first');
-}
-
 export async function decompressed(file: RunFile, platform: Platform): Promise<Input> {
-  const magic = await file.read(0, Math.min(file.size, 18));
-  const isZstd = startsWith(magic, 0x28, 0xb5, 0x2f, 0xfd);
+  const magic = await file.read(0, Math.min(file.size, 4));
+  // pzstd opens its files with a skippable frame.
+  const isZstd = startsWith(magic, 0x28, 0xb5, 0x2f, 0xfd) || startsWith(magic, 0x50, 0x2a, 0x4d, 0x18);
   const compressed = isZstd || startsWith(magic, 0x1f, 0x8b);
   const seekable = isZstd ? await openSeekable(file, platform) : undefined;
   const direct = compressed ? seekable : file;
   if (direct) return withHead({ file, compressed, direct, chunks: (size) => chunksOf(direct, 0, direct.size, size) });
-  if (isZstd) refuseHugeWindow(magic);
   const decompress = isZstd ? unzstd : gunzip;
   return withHead({ file, compressed, chunks: (size) => decompress(chunksOf(file, 0, file.size, size)) });
 }

@@ -1,6 +1,6 @@
 import { ListFilter, X } from 'lucide-react';
 import { urlOf } from '../../../core/links/url-schema';
-import { countUnfinished, type RunInfo } from '../../../core/runs/run-source';
+import { countUnfinished, type RunInfo, summariseSkipped } from '../../../core/runs/run-source';
 import { count, integer } from '../../../core/support/words';
 import { Link } from '../../components/Link';
 import { NARROW_COLUMNS } from '../../components/rollouts/columns';
@@ -27,7 +27,9 @@ export function Navigator({ run, traceId }: { run: RunInfo; traceId: string }) {
       {(!run.indexed || skipped > 0) && (
         <div className="toolbar">
           <IndexProgress run={run} />
-          {skipped > 0 && <Link to={urlOf('runs', { run: run.id })}>{count(skipped, 'record')} skipped</Link>}
+          {skipped > 0 && (
+            <Link to={urlOf('runs', { run: run.id })}>{summariseSkipped({ ...run, skippedCount: skipped })}</Link>
+          )}
         </div>
       )}
       <RolloutTable key={run.id} run={run} columns={NARROW_COLUMNS} openId={traceId} />

@@ -1,6 +1,7 @@
 import { Search } from 'lucide-react';
 import { type FormEvent, useRef, useState } from 'react';
 import type { RunInfo, SearchHit } from '../../../core/runs/run-source';
+import { summariseSkipped } from '../../../core/runs/run-source';
 import { at, groupBy } from '../../../core/support/lists';
 import { count, integer } from '../../../core/support/words';
 import { useCommands } from '../../components/commands/handlers';
@@ -76,7 +77,7 @@ function Hits({ run, query, filter }: { run: RunInfo; query: string; filter: str
           </p>
         ),
       )}
-      {run.skippedCount > 0 && <p>{count(run.skippedCount, 'unreadable record')} could not be searched.</p>}
+      {run.skippedCount > 0 && <p>Not searched: {summariseSkipped(run)}.</p>}
     </Notice>
   );
   if (isDone && !hits.length) {

@@ -1,5 +1,11 @@
-import { countUnfinished, describeSkipped, type RunInfo } from '../../../core/runs/run-source';
-import { count, integer } from '../../../core/support/words';
+import {
+  countSkipped,
+  countUnfinished,
+  describeSkipped,
+  type RunInfo,
+  summariseSkipped,
+} from '../../../core/runs/run-source';
+import { integer } from '../../../core/support/words';
 import { CopyButton } from '../../ui/clipboard';
 import { Notice } from '../../ui/feedback';
 
@@ -10,20 +16,22 @@ const LISTED_AT_ONCE = 2;
 export function SkippedRecords({ run, withUnfinished }: { run: RunInfo; withUnfinished: boolean }) {
   const { rollouts } = run;
   const skippedCount = run.skippedCount - (withUnfinished ? 0 : countUnfinished(run));
-  const lines = run.skipped.filter(({ mayBeFinished }) => withUnfinished || !mayBeFinished).map(describeSkipped);
+  const skipped = run.skipped.filter(({ mayBeFinished }) => withUnfinished || !mayBeFinished);
+  const lines = skipped.toSorted((a, b) => Number(!a.isUnread) - Number(!b.isUnread)).map(describeSkipped);
+  const unlisted = skippedCount - countSkipped(skipped);
   if (!skippedCount) return null;
   return (
     <Notice tone="warning" actions={<CopyButton label="Copy the list" text={() => lines.join('\n')} />}>
-      <details className="skipped" open={!rollouts || skippedCount <= LISTED_AT_ONCE}>
+      <details className="skipped" open={!rollouts || lines.length <= LISTED_AT_ONCE}>
         <summary>
-          <strong>{count(skippedCount, 'record')} skipped.</strong>{' '}
+          <strong>{summariseSkipped({ skipped, skippedCount })}.</strong>{' '}
           {rollouts > 0 && `The other ${integer(rollouts)} loaded.`}
         </summary>
         <ul className="mono">
           {[...new Set(lines)].map((line) => (
             <li key={line}>{line}</li>
           ))}
-          {skippedCount > lines.length && <li>and {integer(skippedCount - lines.length)} more</li>}
+          {unlisted > 0 && <li>and {integer(unlisted)} more</li>}
         </ul>
       </details>
     </Notice>
