@@ -5,9 +5,14 @@ import { arealInteractions } from './areal/interactions';
 import { artTrajectory } from './art';
 import { atif } from './atif';
 import { conversation } from './chat-log';
+import { harborTrial } from './harbor';
 import type { Importer } from './importer';
 import { inspectLog, inspectSample } from './inspect/log';
 import { minimal } from './minimal';
+import { nemoGym } from './nemo-gym';
+import { nemoRl } from './nemo-rl';
+import { rllmEpisode } from './rllm';
+import { skyRlEvaluation } from './skyrl';
 import { slimeSamples } from './slime';
 import { tokenExport } from './token-export';
 import { tokenTable } from './token-table';
@@ -19,6 +24,11 @@ import { verlDump } from './verl';
 /** Tried in order on the content of each record; file names prove nothing. */
 export const IMPORTERS: Importer[] = [
   atif,
+  harborTrial,
+  nemoRl,
+  nemoGym,
+  skyRlEvaluation,
+  rllmEpisode,
   inspectLog,
   inspectSample,
   verifiersEpisode,
