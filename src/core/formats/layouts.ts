@@ -5,6 +5,7 @@ import { nemoRlLayout } from './nemo-rl';
 import { primeRlLayout } from './prime-rl/layout';
 import { rllmLayout } from './rllm';
 import { skyRlLayout } from './skyrl';
+import { slimeLayout } from './slime/layout';
 import { verlLayout } from './verl';
 
 /** A file, and the others that its records are not whole without. */
@@ -38,11 +39,15 @@ export interface RunLayout {
   describe?(path: string): { step?: number; split?: Split; rank?: number };
 }
 
+/** The rank of a copy that has a row only until any other record holds a trace of its id. */
+export const STAND_IN = 0;
+
 const verifiersLayout = { rollouts: /^(?!(.*\/)?logs\/)(.*\/)?(traces|results)\.jsonl$/ };
 const inspectLayout = { rollouts: /\.eval$/ };
 
 export const LAYOUTS: RunLayout[] = [
   primeRlLayout,
+  slimeLayout,
   verifiersLayout,
   harborLayout,
   inspectLayout,

@@ -1,3 +1,4 @@
+import { STAND_IN } from '../formats/layouts';
 import { at } from '../support/lists';
 import { RowState, type RowTable } from './table';
 
@@ -39,6 +40,8 @@ export class RowMatcher {
     if (row === undefined) return table.add(id);
     if (this.take(row)) return row;
     const otherRank = table.number('rank', row);
+    if (rank === STAND_IN) return undefined;
+    if (otherRank === STAND_IN) return row;
     if (rank !== undefined && !Number.isNaN(otherRank)) return rank >= otherRank ? row : undefined;
     const free = this.freeRepeats.get(id)?.pop();
     return free !== undefined && this.take(free) ? free : table.add(`${id}~${table.length + 1}`);

@@ -42,7 +42,7 @@ const CONFIG = /^((?:[^/]*\/)*?)(?:run_default\/)?(config\.toml|configs\/(([^/]+
 export const isConfigFile = (path: string) => CONFIG.test(path);
 
 const PACKED = /\.(gz|zst|zstd)$/;
-const CANDIDATE = /\.(jsonl|ndjson|json|eval|sse)$/;
+const CANDIDATE = /\.(jsonl|ndjson|json|eval|sse|pt)$/;
 const NEIGHBOUR = /(^|\/)metadata\.json$|\.request\.json$/;
 const LOGS = /(^|\/)logs\/$/;
 const COPY_IN_LOGS = /(^|\/)logs\/(.*\/)?(traces|results)\.jsonl$/;
@@ -113,14 +113,16 @@ export function chooseTraceFiles(paths: string[]): ChosenFile[] {
     ) ||
     (usual.size > 0 && COPY_IN_LOGS.test(unpackedName(path))) ||
     (inSomeLayout('copies', path) && usualRuns.has(runFolderOf(path)));
+  // Beside other files, a .pt is more often a checkpoint than a dump.
+  const doubtful = candidates.every((path) => path.endsWith('.pt')) ? /\.json$/ : /\.(json|pt)$/;
   const isTentative = (path: string) =>
     !usual.has(path) &&
-    (unpackedName(path).endsWith('.json') ||
+    (doubtful.test(unpackedName(path)) ||
       inSomeLayout('optional', path) ||
       foldersAbove(path).some((folder) => usualRuns.has(folder)));
   const chosen = candidates.filter((path) => usual.has(path) || !isTrainersOwn(path));
   return withRuns(
-    (chosen.length ? chosen : paths.filter((path) => /\.(pt|pkl|pickle)$/.test(path)))
+    (chosen.length ? chosen : paths.filter((path) => /\.(pkl|pickle)$/.test(path)))
       .sort((a, b) => Number(isLate(a)) - Number(isLate(b)) || naturally(a, b))
       .map((path) => ({
         ...withNeighbours(path, (other) => all.has(other)),

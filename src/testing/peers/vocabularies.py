@@ -22,7 +22,7 @@ def folder_for(name: str) -> Path:
 
 def note_tekken(path: Path) -> None:
     tekken = Tekkenizer.from_file(path)
-    pieces = [tekken.id_to_byte_piece(i, SpecialTokenPolicy.KEEP).hex() for i in range(tekken.n_words)]
+    pieces = [tekken.id_to_byte_piece(i, SpecialTokenPolicy.KEEP).hex(" ").upper() for i in range(tekken.n_words)]
     expected[str(path.parent)] = {"pieces": pieces, "special": list(range(tekken.num_special_tokens))}
 
 
@@ -46,7 +46,7 @@ special = {name: len(ranks) + i for i, name in enumerate(["[BOS]", "[EOS]", "<|i
 added = {i: {"content": name, "special": True} for name, i in special.items()}
 (folder / "tokenizer_config.json").write_text(json.dumps({"added_tokens_decoder": added}))
 encoding = tiktoken.Encoding("peer", pat_str=newer["config"]["pattern"], mergeable_ranks=ranks, special_tokens=special)
-pieces = [encoding.decode_single_token_bytes(i).hex() for i in range(encoding.n_vocab)]
+pieces = [encoding.decode_single_token_bytes(i).hex(" ").upper() for i in range(encoding.n_vocab)]
 expected[str(folder)] = {"pieces": pieces, "special": list(special.values())}
 
 json.dump(expected, sys.stdout)

@@ -4,13 +4,10 @@ import type { RunFile } from '../run-files';
 import type { Container, RecordReader } from './container';
 import { decompressed } from './input';
 import { parquetContainer } from './parquet';
+import { pickleContainer, torchContainer } from './pickle/container';
 import { type ByteSource, ReadError, startsWith } from './source';
 import { openText } from './text';
-import { listZip, zipContainer } from './zip';
-
-const PICKLE =
-  'this is a Python pickle, which runs code when it is loaded, so it is never opened. If you trust it, convert it: ' +
-  `python -c "import json,sys,torch; [print(json.dumps(s, default=str)) for s in torch.load(sys.argv[1], weights_only=False)['samples']]" FILE > samples.jsonl`;
+import { zipContainer } from './zip';
 
 const refuse = (signature: number[], cause: string): Container => ({
   async open({ head }) {
@@ -19,18 +16,11 @@ const refuse = (signature: number[], cause: string): Container => ({
   },
 });
 
-const torchSave: Container = {
-  async open(input) {
-    if ((await listZip(input))?.some(({ filename }) => filename.endsWith('data.pkl'))) throw new Error(PICKLE);
-    return undefined;
-  },
-};
-
 /** Tried in order, on a file's content. What none of them takes is read as text. */
 const CONTAINERS: Container[] = [
-  torchSave,
+  torchContainer,
   zipContainer,
-  ...[2, 3, 4, 5].map((protocol) => refuse([0x80, protocol], PICKLE)),
+  pickleContainer,
   parquetContainer,
   refuse([0xfd, 0x37, 0x7a, 0x58], 'this is an xz file; decompress it first'),
   refuse([0x42, 0x5a, 0x68], 'this is a bzip2 file; decompress it first'),

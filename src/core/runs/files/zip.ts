@@ -33,12 +33,17 @@ export async function listZip({ head, direct }: Input): Promise<FileEntry[] | un
 
 const METHODS: Record<number, (chunks: Chunks) => Chunks> = { 0: (chunks) => chunks, 8: inflate, 93: unzstd };
 
+export async function startOfContent(source: ByteSource, { offset, filename }: FileEntry): Promise<number> {
+  const header = viewOf(await source.read(offset, offset + 30));
+  if (header.byteLength < 30) throw new Error(`${filename} lies beyond the end of the archive`);
+  return offset + 30 + header.getUint16(26, true) + header.getUint16(28, true);
+}
+
 /** zip.js can do this too, but its streams cost 2 ms an entry, which makes a log of small samples three times as slow to open. */
-async function* contentOf(source: ByteSource, entry: FileEntry, { crc32 }: Platform): Chunks {
+export async function* contentOf(source: ByteSource, entry: FileEntry, { crc32 }: Platform): Chunks {
   const decompress = METHODS[entry.compressionMethod];
   if (!decompress) throw new Error(`zip method ${entry.compressionMethod} is not supported`);
-  const header = viewOf(await source.read(entry.offset, entry.offset + 30));
-  const start = entry.offset + 30 + header.getUint16(26, true) + header.getUint16(28, true);
+  const start = await startOfContent(source, entry);
   let size = 0;
   let checksum = 0;
   for await (const chunk of decompress(chunksOf(source, start, start + entry.compressedSize))) {
