@@ -6,7 +6,7 @@ import type { ModelCall, TraceError } from '../trace/trace';
 import type { Importer } from './importer';
 import type { RunLayout } from './layouts';
 import { readCallTokens } from './shared/call-tokens';
-import { episodeOf, groupOf, taskOfPrompt } from './shared/episode';
+import { episodeOf, groupOf, taskOfTrace } from './shared/episode';
 import { Fields, hasKeys, listOf, numbersIn, only, rewardsOf } from './shared/fields';
 import { Problems } from './shared/problems';
 import { TraceBuilder } from './shared/trace-builder';
@@ -19,10 +19,16 @@ export const nemoGymLayout: RunLayout = {
 const TOKEN_KEYS = { prompt: 'prompt_token_ids', completion: 'generation_token_ids', logprobs: 'generation_log_probs' };
 const NOT_METRICS = ['reward', 'id', '_ng_task_index', '_ng_rollout_index', '_ng_failure_terminal'];
 
+interface Entry {
+  message: Message;
+  tokens?: Fields;
+  /** What its call saw, where that need not be the entries before it. */
+  context?: Message[];
+}
+
 /** The output lists the items of all calls, and the tools' results. The last item of a call has that call's tokens. */
-function readOutput(response: Fields): { message: Message; tokens?: Fields }[] {
-  const path = response.pathOf('output');
-  const items = listOf((item, at) => new Fields(item, at, response.problems))(response.wire.output, path);
+function readItems(value: unknown, path: string, problems: Problems): Entry[] {
+  const items = listOf((item, at) => new Fields(item, at, problems))(value, path);
   let start = 0;
   return items.flatMap((item, position) => {
     const hasTokens = asArray(item.wire[TOKEN_KEYS.completion]).length > 0;
@@ -37,6 +43,17 @@ function readOutput(response: Fields): { message: Message; tokens?: Fields }[] {
   });
 }
 
+/** An agent whose history can change writes it whole after each step. */
+function readOutput({ wire, pathOf, problems }: Fields): Entry[] {
+  const read = (value: unknown, path: string) => readItems(value, path, problems);
+  if (!Array.isArray(dig(wire.output, 0))) return read(wire.output, pathOf('output'));
+  return listOf(read)(wire.output, pathOf('output')).flatMap((state) => {
+    const last = state.findLastIndex(({ message }) => message.role === 'assistant');
+    const context = state.slice(0, last).map(({ message }) => message);
+    return last < 0 ? [] : state.slice(last).map((entry, position) => (position ? entry : { ...entry, context }));
+  });
+}
+
 function addReplies(builder: TraceBuilder, response: Fields, shared: ModelCall): void {
   const output = readOutput(response);
   const replies = output.filter(({ message }) => message.role === 'assistant');
@@ -45,7 +62,8 @@ function addReplies(builder: TraceBuilder, response: Fields, shared: ModelCall):
   // Over several calls, agents differ on whether this is the sum or the last.
   const usage = replies.length === 1 ? response.child('usage') : undefined;
   for (const entry of output) {
-    const { message: reply, tokens } = entry;
+    const { message: reply, tokens, context } = entry;
+    if (context) builder.resume(context);
     if (reply.role !== 'assistant') {
       builder.add(reply);
       continue;
@@ -84,10 +102,11 @@ export const nemoGym: Importer = {
     if (response)
       addReplies(builder, response, { model: response.text('model'), sampling: responses.readSampling(request) });
     const env = fields.child('agent_ref')?.label('name');
-    const task = taskOfPrompt(messages);
+    const trace = builder.build(fallbackId);
+    const task = taskOfTrace(trace);
     const error = errorOf(fields);
     return only({
-      ...builder.build(fallbackId),
+      ...trace,
       // The index starts again in each file, and two tasks may differ only in what the model does not see.
       episode: episodeOf({ env, task, group: groupOf(env, fields.label('_ng_task_index'), task) || undefined }),
       // NeMo Gym leaves the attempts that it files as failures out of its means.
