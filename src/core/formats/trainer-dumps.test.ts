@@ -78,6 +78,10 @@ describe('slime', () => {
     expect(trace).toMatchObject({ id: 'line-1.0', episode: { step: 8, group: '8/0' } });
   });
 
+  test("a sample's own rollout_id is not a step", () => {
+    expect(summarise(traceOf({ ...slime, rollout_id: 100 }))).toMatchObject({ step: null, group: '0' });
+  });
+
   test.each([{ rollout_log_probs: [-1] }, { loss_mask: [1] }, { response_length: 6 }])('%j is reported', (change) => {
     expect(problemPaths(traceOf({ ...slime, ...change }))).toEqual(Object.keys(change));
   });

@@ -11,16 +11,17 @@ import type { PickleFile } from './records';
 const MAX_PICKLE_BYTES = 2000 * 2 ** 20;
 
 function checkSize(size: number, limit: number): void {
-  if (size > limit) throw new Error(`its pickle is ${byteSize(size)}, over the limit of ${byteSize(limit)}`);
+  if (size > limit)
+    throw new Error(`it holds ${byteSize(size)} or more in one piece, over the limit of ${byteSize(limit)}`);
 }
 
-async function collect(chunks: Chunks): Promise<Uint8Array> {
+async function collect(chunks: Chunks, limit = MAX_RECORD_BYTES): Promise<Uint8Array> {
   const parts: Uint8Array[] = [];
   let size = 0;
   for await (const chunk of chunks) {
     parts.push(Uint8Array.from(chunk));
     size += chunk.length;
-    checkSize(size, MAX_RECORD_BYTES);
+    checkSize(size, limit);
   }
   return concatBytes(parts);
 }
@@ -35,7 +36,8 @@ async function openArchive(
   const byName = new Map(entries.map((entry) => [entry.filename, entry]));
   // torch.save never compresses, so a part of an entry can be read alone. A file that was zipped again is slower.
   const readEntry = async (entry: FileEntry, start = 0, end = entry.uncompressedSize) => {
-    if (entry.compressionMethod) return (await collect(contentOf(source, entry, platform))).subarray(start, end);
+    if (entry.compressionMethod)
+      return (await collect(contentOf(source, entry, platform), entry.uncompressedSize)).subarray(start, end);
     const base = await startOfContent(source, entry);
     const within = (offset: number) => Math.min(source.size, base + Math.min(offset, entry.compressedSize));
     const bytes = start < end ? await source.read(within(start), within(end)) : new Uint8Array();
@@ -53,6 +55,10 @@ async function openArchive(
     read: () => readEntry(pickle),
     storages: {
       isLittleEndian: !byteOrder || fromUtf8(await readEntry(byteOrder, 0, 3)) !== 'big',
+      costOf(key) {
+        const entry = byName.get(`${folder}data/${key}`);
+        return entry?.compressionMethod ? entry.uncompressedSize : 0;
+      },
       async read(key, start, end) {
         const entry = byName.get(`${folder}data/${key}`);
         return entry && readEntry(entry, start, end);
@@ -82,7 +88,7 @@ export const pickleContainer: Container = {
       size: direct?.size ?? MAX_RECORD_BYTES,
       totalSize: file.size,
       read: () => (direct ? direct.read(0, direct.size) : collect(input.chunks())),
-      storages: { isLittleEndian: true, read: async () => undefined },
+      storages: { isLittleEndian: true, costOf: () => 0, read: async () => undefined },
     });
   },
 };

@@ -67,10 +67,14 @@ export const textOf = (value: Pickled | undefined) =>
   typeof value === 'string' ? value : isKind(value, 'text') ? fromUtf8(value.bytes) : undefined;
 
 /** Of a list or tuple; none for anything else. */
-export const itemsOf = (value: Pickled | undefined): Pickled[] =>
-  isKind(value, 'list')
-    ? (value.items ?? []).flatMap((item): Pickled[] => (isKind(item, 'numbers') ? numbersOf(item) : [item]))
-    : [];
+export function itemsOf(value: Pickled | undefined): Pickled[] {
+  const items: Pickled[] = [];
+  for (const item of (isKind(value, 'list') && value.items) || []) {
+    items.push(...(isKind(item, 'numbers') ? numbersOf(item) : [item]));
+    if (items.length > MAX_VALUES) throw new Error(`this pickle holds a list of over ${integer(MAX_VALUES)} items`);
+  }
+  return items;
+}
 
 /** Python writes a list in batches of this many. */
 const BATCH = 1000;
@@ -101,8 +105,9 @@ class Parser {
     throw new Error(`the pickle cannot be read at byte ${integer(this.position)}: ${cause}`);
   }
 
-  private count(): void {
-    if (++this.values > MAX_VALUES) this.fail(`it holds over ${integer(MAX_VALUES)} objects`);
+  private count(values = 1): void {
+    this.values += values;
+    if (this.values > MAX_VALUES) this.fail(`it holds over ${integer(MAX_VALUES)} objects`);
   }
 
   /** Gives where the skipped bytes start. */
@@ -188,6 +193,8 @@ class Parser {
 
   private named(...parts: (Pickled | undefined)[]): Pickled {
     const name = parts.map((part) => (typeof part === 'string' ? part : '?')).join('.');
+    // Unlike a text, a name can be made of parts that the file holds only once.
+    this.count(name.length >> 4);
     return { kind: 'name', name: name.slice(0, LONGEST_NAME) };
   }
 

@@ -5,6 +5,8 @@ import { type Composite, isKind, numbersOf, type Pickled, textOf } from './parse
 /** Where the tensors of a `torch.save` archive keep their numbers. */
 export interface Storages {
   isLittleEndian: boolean;
+  /** The bytes that any read of it must decompress. */
+  costOf(key: string): number;
   /** Gives fewer bytes, or none, if the storage does not reach that far. */
   read(key: string, start: number, end: number): Promise<Uint8Array | undefined>;
 }
@@ -14,6 +16,7 @@ const MAX_DEPTH = 64;
 const MAX_ELEMENTS = { row: 2 ** 22, block: 2 ** 16 };
 /** The least that a part costs to keep, however short its text. */
 const PART_COST = 8;
+const READ_COST = 256;
 const MAPPINGS = /^collections\.(OrderedDict|defaultdict)$/;
 
 const note = (text: string) => JSON.stringify(`<${text}>`);
@@ -61,7 +64,7 @@ export class JsonWriter {
   private async writeArray(array: NumberArray): Promise<string> {
     const { data } = array;
     const [start, end] = rangeOf(array);
-    this.charge(end - start);
+    this.charge(end - start + (typeof data === 'string' ? this.storages.costOf(data) : 0));
     const inline = typeof data === 'string' ? undefined : data();
     this.charge(inline?.length ?? 0);
     const bytes = typeof data === 'string' ? await this.storages.read(data, start, end) : inline?.subarray(start, end);
@@ -118,7 +121,7 @@ export class JsonWriter {
       this.put(note(`${dtype[0]} array of shape [${shape}]`));
       return;
     }
-    this.charge(elements * shape.length + PART_COST);
+    this.charge(elements * shape.length + READ_COST);
     this.parts.push(array);
   }
 
