@@ -4,7 +4,7 @@ import { inspectView } from './inspect-view';
 import { localModel } from './local-model';
 import { proxy } from './proxy';
 import { recordedSession } from './recorded-session';
-import { largeRuns, rows, runs } from './runs';
+import { largeRuns, parquet, rows, runs } from './runs';
 import { streaming } from './streaming';
 
 const BENCHMARKS = {
@@ -16,6 +16,7 @@ const BENCHMARKS = {
   runs,
   rows,
   large: largeRuns,
+  parquet,
   inspect: inspectView,
   local: localModel,
 };

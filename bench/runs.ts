@@ -1,6 +1,8 @@
-import { readFileSync, rmSync } from 'node:fs';
+import { readFileSync, rmSync, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { findPython } from '../scripts/programs.js';
 import { openPath } from '../src/server/runs/open-path';
+import { projectPath } from '../src/testing/fixtures';
 import { launchApp, tempFolder } from '../src/testing/processes';
 import { timeCli, timed, timeJsonParse, timeOrjson } from './baselines';
 import { withPage } from './browser';
@@ -20,6 +22,9 @@ async function elapsed(work) {
 async function until(isDone, pause = 10) {
   while (!(await isDone())) await sleep(pause);
 }
+
+const peakMegabytes = ({ pid }) =>
+  (Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) * 1024) / 1e6;
 
 async function serve(path, work) {
   const start = performance.now();
@@ -81,8 +86,7 @@ async function ofSize(gigabytes, mostMegabytes) {
     };
     const grep = await medianOf(3, () => 1000 * timed('grep', ['-cF', ABSENT_TEXT, path], [1]));
     report(name('literal search over grep -F'), (await medianOf(3, () => elapsed(search))) / grep, '×', { atMost: 2 });
-    const peak = Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${app.pid}/status`, 'utf8'))[1]);
-    report(name('peak resident memory of the server'), (peak * 1024) / 1e6, ' MB', { atMost: mostMegabytes });
+    report(name('peak resident memory of the server'), peakMegabytes(app), ' MB', { atMost: mostMegabytes });
   });
   rmSync(path);
   return index;
@@ -132,6 +136,37 @@ async function millionRows() {
     });
   });
   rmSync(path);
+}
+
+/** One row group for the whole file is what pandas and pyarrow write by default, and the hardest case. */
+export async function parquet() {
+  const gigabytes = process.env.PARQUET_GIGABYTES ?? '1';
+  const path = `${tempFolder()}/run.parquet`;
+  timed(findPython(), [projectPath('bench/parquet-run.py'), path, gigabytes]);
+  const name = (text) => `${(statSync(path).size / 1e9).toFixed(2)} GB of Parquet: ${text}`;
+  const firstRows = async (file) => {
+    let time;
+    await serve(file, async ({ ask, sinceLaunch }) => {
+      await until(async () => (await ask('/rows')).total > 0);
+      time = sinceLaunch();
+    });
+    return time;
+  };
+  try {
+    const first = await medianOf(3, () => firstRows(path));
+    report(name('launch to the first rows'), first, ' ms', { atMost: 1000 });
+    const small = runOfRows(100).path;
+    report(name('the same, over that of 100 JSON lines'), first / (await medianOf(3, () => firstRows(small))), '×');
+    await serve(path, async ({ app, ask, sinceLaunch }) => {
+      await until(async () => (await ask()).indexed, 500);
+      report(name(`indexing ${(await ask()).rollouts} rollouts`), sinceLaunch() / 1000, ' s');
+      const deadline = sinceLaunch() + LONGEST_WATCH_MS / 4;
+      await until(async () => !(await ask()).unmeasured || sinceLaunch() > deadline, 500);
+      report(name('peak resident memory of the server'), peakMegabytes(app), ' MB', { atMost: 400 });
+    });
+  } finally {
+    rmSync(path);
+  }
 }
 
 export const runs = () => ofSize(1, 300);

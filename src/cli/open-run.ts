@@ -20,8 +20,16 @@ export const withSelectionOptions = (command: Command) =>
     .option('--filter <terms>', 'only the rollouts that match, as in "reward<0.5 step:10..20"');
 
 /** Indexes a path on this thread, from its cache where that holds, and shows progress on a terminal. */
-export async function indexPath(path: string, { dataDir }: CommonOptions, measure = false): Promise<RunIndex> {
-  const run = await openPath({ id: idOfPath(path), path }, chooseFolders(dataDir, process.env).cache, false);
+export async function indexPath(
+  path: string,
+  { dataDir, messages }: CommonOptions,
+  measure = false,
+): Promise<RunIndex> {
+  const run = await openPath(
+    { id: idOfPath(path), path, messagesKey: messages },
+    chooseFolders(dataDir, process.env).cache,
+    false,
+  );
   const showing = setInterval(async () => {
     const { indexed, bytesRead, bytesTotal, unmeasured } = await run.info();
     showProgress(

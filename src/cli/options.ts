@@ -7,9 +7,13 @@ export interface CommonOptions {
   tokenizer?: string;
   config?: string;
   dataDir?: string;
+  messages?: string;
 }
 
 export function withCommonOptions(command: Command): Command {
+  // Every other command opens runs.
+  if (command.name() !== 'defaults')
+    command.option('--messages <key>', "the key that holds a chat log's messages, where several do");
   return command
     .option('--tokenizer <path|hub-id>', 'a tokenizer.json, its folder, or a Hugging Face id')
     .option('--config <file>', 'settings file (default: ./tokenloupe.json, if there is one)')

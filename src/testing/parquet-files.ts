@@ -60,10 +60,10 @@ export function testParquetFiles(folder) {
       { reward: 0, turns: 2, branches: [{ sampled: 1 }, { sampled: 1 }] },
       { reward: null, ok: false },
     ]);
-    expect(choices).toMatchObject({ metrics: { correct: 1 }, episode: { step: 3, split: 'eval', group: '3/0' } });
+    expect(choices).toMatchObject({ metrics: { correct: 1 }, episode: { step: 3, split: 'eval', group: 'eval/3/0' } });
     expect([...choices.nodes.at(-1).values.logprobs]).toEqual([-0.5]);
     expect(exchanges.episode).toEqual(choices.episode);
-    expect(histories.episode).toMatchObject({ task: 'french', group: '3/1' });
+    expect(histories.episode).toMatchObject({ task: 'french', group: 'eval/3/1' });
     expect(histories.nodes.filter(({ sampled }) => sampled).map(({ message }) => message.content)).toEqual([
       'Deux',
       'Ok',

@@ -1,4 +1,5 @@
 import type { Split } from '../trace/trace';
+import { artLayout } from './art';
 import { harborLayout } from './harbor';
 import { nemoGymLayout } from './nemo-gym';
 import { nemoRlLayout } from './nemo-rl';
@@ -6,6 +7,7 @@ import { primeRlLayout } from './prime-rl/layout';
 import { rllmLayout } from './rllm';
 import { skyRlLayout } from './skyrl';
 import { slimeLayout } from './slime/layout';
+import { trlLayout } from './trl';
 import { verlLayout } from './verl';
 
 /** A file, and the others that its records are not whole without. */
@@ -56,6 +58,8 @@ export const LAYOUTS: RunLayout[] = [
   skyRlLayout,
   rllmLayout,
   verlLayout,
+  trlLayout,
+  artLayout,
 ];
 
 export const describePath = (path: string): ReturnType<NonNullable<RunLayout['describe']>> =>

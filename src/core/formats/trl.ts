@@ -9,10 +9,8 @@ import { TraceBuilder } from './shared/trace-builder';
 
 const OWN_COLUMNS = ['step', 'prompt', 'completion', 'advantage'];
 
-export const trlLayout: RunLayout = {
-  rollouts: /(^|\/)completions_\d+\.parquet$/,
-  root: /(completions\/)?completions_\d+\.parquet$/,
-};
+/** Its folder counts as a run, which keeps it apart from another log of the same rollouts beside it. */
+export const trlLayout: RunLayout = { rollouts: /(^|\/)completions_\d+\.parquet$/ };
 
 /**
  * What `log_completions=True` writes. Reward functions and the user's own columns are not told apart, and the weights

@@ -1,4 +1,5 @@
 import { formatOf } from '../formats';
+import { messagesChoice } from '../formats/chat-log';
 import { describePath } from '../formats/layouts';
 import { fallbackTraceId, type PathLabels } from '../formats/pick-trace';
 import { toUtf8 } from '../support/bytes';
@@ -192,7 +193,9 @@ export class IndexStore {
   async relatedToFile(file: number): Promise<Uint8Array[]> {
     const { header } = at(this.files, file);
     const metadata = await this.metadataOf(this.sourceOf(file));
+    const { messagesKey } = this.platform;
     return [
+      ...(messagesKey ? [toUtf8(JSON.stringify(messagesChoice(messagesKey)))] : []),
       ...(metadata ? [toUtf8(JSON.stringify(metadata))] : []),
       ...(await readJsonParts(this.sourceOf(file))),
       ...(header ? [await this.readHeader(file, header)] : []),

@@ -147,7 +147,9 @@ async function searchFolder(folder: Folder) {
   const configs = await openConfigs(folder, found.paths);
   // With a config it is a run, if one that has written nothing yet.
   if (!traces.length && !configs.length)
-    throw new Error('this folder has no traces.jsonl, and no other .jsonl, .json, .eval or .sse file');
+    throw new Error(
+      'this folder has no traces.jsonl, and no other .jsonl, .json, .parquet, .pt, .traj, .eval or .sse file',
+    );
   return { list: async () => openAll(await listFiles(folder)), traces, configs };
 }
 

@@ -42,7 +42,7 @@ const CONFIG = /^((?:[^/]*\/)*?)(?:run_default\/)?(config\.toml|configs\/(([^/]+
 export const isConfigFile = (path: string) => CONFIG.test(path);
 
 const PACKED = /\.(gz|zst|zstd)$/;
-const CANDIDATE = /\.(jsonl|ndjson|json|eval|sse|pt)$/;
+const CANDIDATE = /\.(jsonl|ndjson|json|eval|sse|pt|traj|parquet)$/;
 const NEIGHBOUR = /(^|\/)metadata\.json$|\.request\.json$/;
 const LOGS = /(^|\/)logs\/$/;
 const COPY_IN_LOGS = /(^|\/)logs\/(.*\/)?(traces|results)\.jsonl$/;

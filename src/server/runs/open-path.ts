@@ -14,19 +14,22 @@ export interface PathSpec {
   /** In place of its file's or folder's name. */
   name?: string;
   isRecording?: boolean;
+  messagesKey?: string;
   /** Set where its rollouts are to be checked. */
   checks?: CheckerOptions;
 }
 
 /** `openRun` for a path on this machine, with the index cache. */
 export async function openPath(
-  { id, path, name, isExample, isRecording, checks }: PathSpec,
+  { id, path, name, isExample, isRecording, messagesKey, checks }: PathSpec,
   cacheFolder: string,
   follows = true,
 ): Promise<RunIndex> {
   // Any client of the proxy can put a name in a recording, so those never open a path.
   const checker = checks && createChecker(checks, !isRecording);
-  const platform = { ...nodePlatform(cacheFolder, isExample ? undefined : resolve(path)), checker };
+  // Another key gives other rows, and so has an index of its own.
+  const indexName = resolve(path) + (messagesKey ? `\0${messagesKey}` : '');
+  const platform = { ...nodePlatform(cacheFolder, isExample ? undefined : indexName), checker, messagesKey };
   try {
     const spec = isExample ? specOfExample(id, path) : await specOfPath(id, path);
     return await openRun(

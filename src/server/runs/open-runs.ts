@@ -20,12 +20,14 @@ export async function openRuns(
   host: RunHost,
   paths: string[],
   webRoot: string,
+  messagesKey?: string,
 ): Promise<{ runs: OpenRun[]; failures: Error[] }> {
   const given = new Map(paths.map((path) => [resolve(path), path]));
   const specOf = async ([absolute, path]: [string, string]) => ({
     id: await host.ids.ofPath(path),
     name: nameAmong(absolute, [...given.keys()]),
     path,
+    messagesKey,
   });
   const specs = paths.length
     ? await Promise.all(Array.from(given, specOf))

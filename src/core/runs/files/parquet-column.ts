@@ -1,20 +1,12 @@
-import { gunzipSync } from 'fflate';
-import { decompress } from 'fzstd';
-import type { ColumnMetaData, Compressors, DecodedArray, SchemaTree } from 'hyparquet';
+import type { ColumnMetaData, DecodedArray, SchemaTree } from 'hyparquet';
 import { assembleLists } from 'hyparquet/src/assemble.js';
 import { parquetHeader, readPage } from 'hyparquet/src/column.js';
-import { convert, convertWithDictionary, DEFAULT_PARSERS } from 'hyparquet/src/convert.js';
-import { decompressPage, readDataPage, readDataPageV2 } from 'hyparquet/src/datapage.js';
+import { convert, DEFAULT_PARSERS } from 'hyparquet/src/convert.js';
 import { getMaxDefinitionLevel, getMaxRepetitionLevel, getTreePath } from 'hyparquet/src/schema.js';
 import { at, lastAtMost, memoised } from '../../support/lists';
 import { byteSize } from '../../support/words';
+import { type ColumnDecoder, compressors, decodePage, type Page } from './parquet-page';
 import { type ByteSource, MAX_RECORD_BYTES, viewOf } from './source';
-
-const compressors: Compressors = {
-  GZIP: (page, size) => gunzipSync(page, { out: new Uint8Array(size) }),
-  ZSTD: (page, size) => decompress(page, new Uint8Array(size)),
-};
-export const CODECS = ['UNCOMPRESSED', 'SNAPPY', ...Object.keys(compressors)];
 
 /** A header holds at most two values of statistics, which writers leave out long before this. */
 const LONGEST_HEADER = 65_536;
@@ -34,7 +26,7 @@ export class ColumnCursor {
   private offset: number;
   private dictionary?: DecodedArray;
   private readonly end: number;
-  private readonly decoder: Parameters<typeof convert>[1];
+  private readonly decoder: ColumnDecoder;
   private readonly isList: boolean;
 
   constructor(
@@ -91,16 +83,10 @@ export class ColumnCursor {
 
     // Copied, because hyparquet expects `slice` to copy and a Node Buffer's does not.
     const bytes = new Uint8Array(await source.read(start, this.offset));
-    const encoding = (v1 ?? v2)?.encoding;
-    if (!encoding) {
+    if (header.dictionary_page_header) {
       const { data } = readPage({ view: viewOf(bytes), offset: 0 }, header, decoder, undefined, undefined, 0);
       this.dictionary = data && convert(data, decoder);
-      return;
-    }
-    const page = v1
-      ? readDataPage(decompressPage(bytes, size, decoder.codec, compressors), v1, decoder)
-      : readDataPageV2(bytes, header, decoder);
-    if (values) this.append(page, convertWithDictionary(page.dataPage, this.dictionary, encoding, decoder));
+    } else if (values) this.append(decodePage(bytes, header, decoder, this.dictionary));
   }
 
   /** Notes the data page at `offset`, and goes to a later one if that is known to come before the row. */
@@ -118,9 +104,8 @@ export class ColumnCursor {
     return true;
   }
 
-  private append(page: ReturnType<typeof readDataPage>, values: DecodedArray): void {
+  private append({ defined, repeated, values }: Page): void {
     const { schemaPath } = this.decoder;
-    const { definitionLevels: defined = [], repetitionLevels: repeated } = page;
     if (!this.isList) {
       this.rows = Array.from<unknown>(assembleLists([], defined, repeated, values, schemaPath));
       return;
@@ -129,7 +114,7 @@ export class ColumnCursor {
     const from = this.rows.length ? 0 : repeated.indexOf(0);
     if (from < 0) return;
     const level = getMaxDefinitionLevel(schemaPath);
-    const unwanted = defined.length ? defined.slice(0, from).filter((each) => each === level).length : from;
+    const unwanted = defined.slice(0, from).filter((each) => each === level).length;
     defined.splice(0, from);
     repeated.splice(0, from);
     assembleLists(this.rows, defined, repeated, unwanted ? values.slice(unwanted) : values, schemaPath);

@@ -12,7 +12,8 @@ import { toUtf8 } from '../../support/bytes';
 import { at, lastAtMost } from '../../support/lists';
 import { errorText, integer } from '../../support/words';
 import type { RecordReader, StoredRecord } from './container';
-import { CODECS, ColumnCursor } from './parquet-column';
+import { ColumnCursor } from './parquet-column';
+import { CODECS } from './parquet-page';
 import { type ByteSource, MAX_RECORD_BYTES, overLimit, ReadError } from './source';
 
 const MOST_ROWS_AT_ONCE = 8192;
