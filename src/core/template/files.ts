@@ -13,7 +13,9 @@ export interface TemplateFiles {
   /** The file that `source` came from. */
   origin: string;
   /** The ids on which a server stops, and the file that lists them. */
-  stops?: { ids: number[]; origin: string };
+  stops?: { ids: number[]; origin: string; spellings?: string[] };
+  /** Whether the tokenizer's settings say that it adds a start token. */
+  addsBos?: boolean;
 }
 
 const TOOL_FILE = 'additional_chat_templates/tool_use.jinja';
@@ -73,7 +75,8 @@ export function readTemplateFiles(texts: Record<string, string | undefined>): Te
   });
   const [stops] = ['generation_config.json', 'config.json'].flatMap((name) => {
     const ids = [json(name, stopsSchema).eos_token_id ?? []].flat();
-    return ids.length ? { ids, origin: name } : [];
+    const known = ids.flatMap((id) => asString(dig(settings.added_tokens_decoder, String(id), 'content')) ?? []);
+    return ids.length ? { ids, origin: name, spellings: known.length === ids.length ? known : undefined } : [];
   });
   return {
     source,
@@ -81,5 +84,6 @@ export function readTemplateFiles(texts: Record<string, string | undefined>): Te
     tokens: Object.fromEntries(tokens),
     origin,
     stops,
+    addsBos: typeof settings.add_bos_token === 'boolean' ? settings.add_bos_token : undefined,
   };
 }

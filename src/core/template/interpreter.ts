@@ -68,28 +68,31 @@ export interface Limits {
 const known = (value: Value) => ({ type: 'Known', value }) as Syntax;
 const named = (name: string) => ({ type: 'Identifier', value: name }) as Syntax;
 const SILENT = new Set(['Set', 'Macro', 'Comment']);
+const LACKING_GLOBALS = new Set(['dict', 'cycler', 'joiner', 'lipsum']);
 const ON_TEXT = new Set(['upper', 'lower', 'title', 'capitalize', 'replace', 'safe']);
 
-/**
- * @huggingface/jinja, bounded, and made to act as Python's Jinja where the two part: it prints `None`, `True` and dicts
- * otherwise, ignores the argument of `strip`, adds a list to a string, and loses what a loop wrote before `continue`.
- */
-export class PythonInterpreter extends (Interpreter as unknown as typeof Library) {
+export interface Hooks {
+  /** Is given the text of each `{% generation %}` block. */
+  generated(text: string): string;
+  /** Gains each variable that was read and had no value. */
+  unset: Set<string>;
+}
+
+/** @huggingface/jinja as it is, but bounded. */
+export class BoundedInterpreter extends (Interpreter as unknown as typeof Library) {
   private steps = 0;
   private nextLookAtClock = 0;
   private readonly started = Date.now();
-  private jump?: string;
 
-  /** `generated` is given the text of each `{% generation %}` block. */
   constructor(
     scope: Environment,
     private readonly limits: Limits,
-    private readonly generated: (text: string) => string,
+    private readonly hooks: Hooks,
   ) {
     super(scope);
   }
 
-  private readonly spend = (steps: number) => {
+  protected readonly spend = (steps: number) => {
     this.steps += steps;
     if (this.steps < this.nextLookAtClock) return;
     this.nextLookAtClock = this.steps + 1000;
@@ -97,18 +100,32 @@ export class PythonInterpreter extends (Interpreter as unknown as typeof Library
     if (Date.now() - this.started > this.limits.milliseconds) throw new OverLimit('it takes too long');
   };
 
-  private fit(length: number) {
+  protected fit(length: number) {
     if (length > this.limits.length) throw new OverLimit('it writes too much');
   }
 
   override evaluate(node: Syntax | undefined, scope: Environment): Value {
     this.spend(1);
     const result = node?.type === 'Known' ? (node.value as Value) : super.evaluate(node, scope);
+    if (node?.type === 'Identifier' && isUndefined(result)) this.hooks.unset.add(String(node.value));
     const length = (textOf(result) ?? itemsOf(result))?.length ?? 0;
     this.fit(length);
     if (length > 50_000) this.nextLookAtClock = 0;
     return result;
   }
+
+  override applyFilter(operand: Value, filter: Syntax, scope: Environment): Value {
+    if (filter.value !== 'generation') return super.applyFilter(operand, filter, scope);
+    return wrap(this.hooks.generated(textOf(operand) ?? ''));
+  }
+}
+
+/**
+ * Acts as Python's Jinja where the library does not: that prints `None`, `True` and dicts otherwise, ignores the
+ * argument of `strip`, adds a list to a string, and loses what a loop wrote before `continue`.
+ */
+export class PythonInterpreter extends BoundedInterpreter {
+  private jump?: string;
 
   override renderBlock(nodes: Syntax[], scope: Environment): string {
     let text = '';
@@ -211,6 +228,9 @@ export class PythonInterpreter extends (Interpreter as unknown as typeof Library
 
   override evaluateCallExpression(node: Syntax, scope: Environment): Value {
     const { callee } = node;
+    const isMissing = callee.type === 'Identifier' && isUndefined(this.evaluate(callee, scope));
+    if (isMissing && !LACKING_GLOBALS.has(String(callee.value)))
+      throw new PythonError(`"${callee.value}" is undefined`);
     if (callee.type !== 'MemberExpression' || callee.computed) return super.evaluateCallExpression(node, scope);
     const [object, method] = [this.evaluate(callee.object, scope), String(callee.property.value)];
     const text = textOf(object);
@@ -256,8 +276,6 @@ export class PythonInterpreter extends (Interpreter as unknown as typeof Library
     };
     const text = (value: Value | undefined) => value && textOf(value);
     switch (name) {
-      case 'generation':
-        return wrap(this.generated(str(operand, this.spend)));
       case 'tojson':
         return wrap(dumps(operand, given('ensure_ascii', 'indent', 'separators', 'sort_keys'), this.spend));
       case 'string':

@@ -2,7 +2,7 @@ import { Environment, Template } from '@huggingface/jinja';
 import type { JsonObject } from '../support/json';
 import { errorText } from '../support/words';
 import type { TemplateFiles } from './files';
-import { type Limits, OverLimit, PythonInterpreter, type Syntax } from './interpreter';
+import { BoundedInterpreter, type Limits, OverLimit, PythonInterpreter, type Syntax } from './interpreter';
 import { PythonError, strftime } from './python-values';
 
 /** What `apply_chat_template` takes. Messages are as the template sees them, so tool arguments are usually objects. */
@@ -64,6 +64,8 @@ function limitsFor({ messages, tools }: RenderInput): Limits {
 
 /** A chat template, rendered as `transformers` renders it. It is untrusted, so its work and output are bounded. */
 export class ChatTemplate {
+  /** The variables that it has read so far and that had no value. Its switches are among them. */
+  readonly unsetNames = new Set<string>();
   private readonly program: Syntax;
   private readonly toolProgram?: Syntax;
   private stopped?: TemplateError;
@@ -76,7 +78,12 @@ export class ChatTemplate {
 
   /** Throws a `TemplateError`. A template that has once been stopped is not run again. */
   render(input: RenderInput): string {
-    return this.run(input, (text) => text);
+    return this.run(input);
+  }
+
+  /** As transformers.js renders it. */
+  renderAsJavaScript(input: RenderInput): string {
+    return this.run(input, undefined, BoundedInterpreter);
   }
 
   /** With the stretches of the text that `{% generation %}` marks as the model's own. */
@@ -91,7 +98,11 @@ export class ChatTemplate {
     return { text, marked };
   }
 
-  private run(input: RenderInput, generated: (text: string) => string): string {
+  private run(
+    input: RenderInput,
+    generated = (text: string) => text,
+    Interpreter: typeof BoundedInterpreter = PythonInterpreter,
+  ): string {
     if (this.stopped) throw this.stopped;
     const tools = input.tools?.length ? input.tools : null;
     const variables = {
@@ -112,7 +123,10 @@ export class ChatTemplate {
       const scope = new Environment();
       for (const [name, value] of Object.entries(variables)) scope.set(name, value);
       const program = (tools && this.toolProgram) ?? this.program;
-      return new PythonInterpreter(scope, limitsFor(input), generated).renderBlock(program.body, scope);
+      return new Interpreter(scope, limitsFor(input), { generated, unset: this.unsetNames }).renderBlock(
+        program.body,
+        scope,
+      );
     } catch (error) {
       if (error instanceof PythonError) throw new TemplateError('raised', error.message);
       if (!(error instanceof OverLimit || error instanceof RangeError))
