@@ -6,11 +6,13 @@ import { fileURLToPath } from 'node:url';
 export const root = fileURLToPath(new URL('..', import.meta.url));
 export const llamaPrefix = join(root, '.cache', 'llama');
 export const pythonPrefix = join(root, '.cache', 'python');
+export const lintPrefix = join(root, '.cache', 'lint');
 export const torchPrefix = join(root, '.cache', 'torch');
 export const torchPython = join(torchPrefix, process.platform === 'win32' ? 'python.exe' : 'bin/python');
 export const modelsFolder = join(root, '.cache', 'models');
 export const peerPrefix = (name) => join(root, '.cache', 'peers', name);
-export const ownPython = join(pythonPrefix, process.platform === 'win32' ? 'Scripts/python.exe' : 'bin/python');
+export const venvPython = (prefix) => join(prefix, process.platform === 'win32' ? 'Scripts/python.exe' : 'bin/python');
+export const ownPython = venvPython(pythonPrefix);
 
 export function onPath(...names) {
   const folders = (process.env.PATH ?? '').split(delimiter);

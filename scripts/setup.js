@@ -1,4 +1,4 @@
-// Makes a fresh clone ready: `node scripts/setup.js [build] [browser] [llama] [python] [models] [peer:NAME]`.
+// Makes a fresh clone ready: `node scripts/setup.js [build] [browser] [llama] [python] [lintPython] [models] [peer:NAME]`.
 // A done step is skipped.
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
@@ -8,6 +8,7 @@ import {
   findBrowser,
   findLlamaServer,
   findPython,
+  lintPrefix,
   llamaPrefix,
   modelsFolder,
   onPath,
@@ -17,6 +18,7 @@ import {
   root,
   torchPrefix,
   torchPython,
+  venvPython,
 } from './programs.js';
 
 process.chdir(root);
@@ -117,6 +119,18 @@ const steps = {
       createVenv(pythonPrefix, `, or set TOKENLOUPE_PYTHON to one that has ${requirements}`);
       installPackages(ownPython, requirements);
     });
+  },
+
+  /** Lints and type-checks the Python that we ship. Only the installing is skipped when done. */
+  lintPython() {
+    const [python, requirements] = [venvPython(lintPrefix), 'python/requirements-lint.txt'];
+    whenChanged(join(lintPrefix, '.installed'), [requirements], () => {
+      createVenv(lintPrefix);
+      run(python, '-m', 'pip', 'install', '--quiet', '--disable-pip-version-check', '--no-compile', '-r', requirements);
+    });
+    run(python, '-m', 'ruff', 'check', 'python');
+    run(python, '-m', 'ruff', 'format', '--diff', 'python');
+    run(python, '-m', 'mypy', '--config-file', 'python/pyproject.toml', 'python');
   },
 
   /** ONNX exports for the local model's tests, and the Python that they are checked against. */

@@ -1,4 +1,3 @@
-import { once } from 'node:events';
 import { type Command, Option } from 'commander';
 import { EXPORT_FORMAT_IDS, type ExportFormat } from '../core/export/formats';
 import { describeExport, emptyReport } from '../core/export/report';
@@ -8,7 +7,7 @@ import { checkDestination, writeWhole } from '../server/export-file';
 import { UsageError } from '../server/usage-error';
 import { openSelection, type Selection } from './open-run';
 import { type CommonOptions, collect, withCommonOptions } from './options';
-import { printable, showProgress, warn } from './terminal';
+import { printable, showProgress, warn, writeOut } from './terminal';
 import { modelFinder, warnOfMismatch } from './tokenizer-option';
 
 interface Options extends CommonOptions, Selection {
@@ -66,6 +65,6 @@ async function exportPath(path: string, options: Options): Promise<void> {
 async function writeToStdout(chunks: AsyncIterable<Uint8Array>): Promise<void> {
   for await (const chunk of chunks) {
     const safe = process.stdout.isTTY ? printable(fromUtf8(chunk).replaceAll('\r\n', '\n')) : chunk;
-    if (!process.stdout.write(safe)) await once(process.stdout, 'drain');
+    await writeOut(safe);
   }
 }

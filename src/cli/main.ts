@@ -1,18 +1,16 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
-import { errorCode, UsageError } from '../server/usage-error';
-import { warn } from './terminal';
+import { UsageError } from '../server/usage-error';
+import { BAD_USAGE, stopOnOutputError, warn, writeOut } from './terminal';
 
-const BAD_USAGE = 2;
-
-// A reader such as `head` may close the pipe once it has enough.
-process.stdout.on('error', (error) => process.exit(errorCode(error) === 'EPIPE' ? 0 : BAD_USAGE));
+process.stdout.on('error', stopOnOutputError);
 
 const program = new Command('tokenloupe')
   .description('Debug LLM rollouts token by token. With no command, serves the app.')
   .version(manifest.version)
   .enablePositionalOptions()
+  .configureOutput({ writeOut })
   .exitOverride();
 const COMMANDS: Record<string, () => Promise<(program: Command) => void>> = {
   show: async () => (await import('./show')).addShow,
@@ -21,6 +19,7 @@ const COMMANDS: Record<string, () => Promise<(program: Command) => void>> = {
   defaults: async () => (await import('./defaults')).addDefaults,
   replay: async () => (await import('./replay')).addReplay,
   export: async () => (await import('./export')).addExport,
+  logger: async () => (await import('./logger')).addLogger,
 };
 
 // Loading them all takes longer than indexing a small run, so a command that comes first is loaded alone.

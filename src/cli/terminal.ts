@@ -1,5 +1,9 @@
 import { once } from 'node:events';
+import { fstatSync, writeFileSync } from 'node:fs';
 import { codePointName } from '../core/text/glyphs';
+import { errorCode, explainFileError } from '../server/usage-error';
+
+export const BAD_USAGE = 2;
 
 // Trace text is untrusted: escape sequences and direction overrides must not reach the terminal.
 const UNSAFE = /(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu;
@@ -10,16 +14,38 @@ export function warn(message: string): void {
   process.stderr.write(`${printable(message)}\n`);
 }
 
-async function write(line: string): Promise<void> {
-  if (!process.stdout.write(`${line}\n`)) await once(process.stdout, 'drain');
+export function stopOnOutputError(error: unknown): never {
+  // A reader such as `head` may close the pipe once it has enough.
+  if (errorCode(error) === 'EPIPE') process.exit(0);
+  showProgress('');
+  warn(`The output is incomplete: ${explainFileError(error)}.`);
+  process.exit(BAD_USAGE);
 }
 
-export const print = (text: string) => write(printable(text));
+const stdout = fstatSync(1);
+const isFileOrDevice = stdout.isFile() || (stdout.isCharacterDevice() && !process.stdout.isTTY);
+
+export async function writeOut(chunk: string | Uint8Array): Promise<void> {
+  if (!isFileOrDevice) {
+    if (!process.stdout.write(chunk)) await once(process.stdout, 'drain');
+    return;
+  }
+  // On a file, `process.stdout` drops without a word the part of a chunk that no longer fits.
+  try {
+    writeFileSync(1, chunk);
+  } catch (error) {
+    stopOnOutputError(error);
+  }
+}
+
+const writeLine = (line: string) => writeOut(`${line}\n`);
+
+export const print = (text: string) => writeLine(printable(text));
 
 /** The same characters are escaped here, in a way that parses back to the original. */
 export function printJson(value: unknown): Promise<void> {
   const escaped = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  return write(JSON.stringify(value).replace(UNSAFE, escaped));
+  return writeLine(JSON.stringify(value).replace(UNSAFE, escaped));
 }
 
 /** Rewrites one line of a terminal, and is silent anywhere else. An empty text clears it. */

@@ -8,6 +8,8 @@ export interface ImportedRecord {
   emptyEpisode?: Trace;
   /** Parts of the record that could not be read, each with its location and cause. */
   skipped: string[];
+  /** Keys of the record that mean nothing in its format. They are named once for the run, as one may be a misspelling. */
+  ignoredKeys?: string[];
   /** Set on a record that adds to one trace, or to every later record of its file. It is passed to them as `related`. */
   belongsTo?: { trace: string } | 'file';
   /** The records of a file that name one session are one rollout: the first is read with the others as `related`. */

@@ -1,7 +1,10 @@
+import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { column, outline, problemPaths, traceOf } from '../../testing/inspection';
+import { projectPath } from '../../testing/fixtures';
+import { column, imported, outline, problemPaths, traceOf } from '../../testing/inspection';
 import { RECORDS } from '../../testing/records';
 import { summarise } from '../trace/summary';
+import { MINIMAL_FIELDS, minimalJsonSchema } from './minimal-schema';
 
 const { minimal } = RECORDS;
 
@@ -51,4 +54,90 @@ test('rollouts group by their prompt ids unless told otherwise', () => {
 
 test('text in place of ids is refused with its place', () => {
   expect(() => traceOf({ ...minimal, token_ids: [1, 'the'] })).toThrow('token_ids[1]: expected a token id');
+});
+
+test.each([
+  ['each sampled token', (sampled) => sampled],
+  ['each token', ([a, b, c]) => [null, null, a, b, null, c]],
+])('every column and the alternatives can be given for %s', (_, laidOut) => {
+  const trace = traceOf({
+    ...minimal,
+    entropies: laidOut([0.5, 0, 2]),
+    reference_logprobs: laidOut([-3, null, -4]),
+    advantages: laidOut([1, 1, -0.5]),
+    weight_versions: laidOut([7, '8', null]),
+    loss_weights: { rl: laidOut([1, 0, 2]) },
+    top_logprobs: laidOut([
+      [
+        [9, -2],
+        [3, -1],
+      ],
+      null,
+      [[6, -2]],
+    ]),
+  });
+  expect(column(trace, 'entropies')).toEqual([null, null, 0.5, 0, null, 2]);
+  expect(column(trace, 'referenceLogprobs')).toEqual([null, null, -3, null, null, -4]);
+  expect(column(trace, 'advantages')).toEqual([null, null, 1, 1, null, -0.5]);
+  const [first, second] = trace.nodes.filter((node) => node.sampled);
+  expect(first.alternatives).toMatchObject([
+    [
+      { tokenId: 3, logprob: -1 },
+      { tokenId: 9, logprob: -2 },
+    ],
+    undefined,
+  ]);
+  expect(second.alternatives).toMatchObject([[{ tokenId: 6 }]]);
+  expect([...first.lossWeights.rl, ...second.lossWeights.rl]).toEqual([1, 0, 2]);
+  expect(first.weightVersions.map(({ version }) => version)).toEqual(['7', '8']);
+  expect(second.weightVersions).toEqual([]);
+  expect(summarise(trace)).toMatchObject({ advantage: 0.5, problems: 0 });
+});
+
+test('tools, split and info are kept', () => {
+  const tools = [{ type: 'function', function: { name: 'add' } }];
+  const trace = traceOf({ ...minimal, tools, split: 'validation', info: { answer: [4] } });
+  expect(trace).toMatchObject({ tools: [{ name: 'add' }], episode: { split: 'eval' }, info: { answer: [4] } });
+  expect(traceOf({ ...minimal, info: 'a note' }).info).toEqual({ info: 'a note' });
+});
+
+test.each([
+  [{ split: 'holdout' }, 'split'],
+  [{ top_logprobs: [[], []] }, 'top_logprobs'],
+  [{ alternatives: [[['the', -1]], [], []] }, 'alternatives[0][0][0]'],
+  [{ loss_weights: { rl: [1] } }, 'loss_weights.rl'],
+  [{ tools: ['add'] }, 'tools[0]'],
+])('%j is reported', (change, path) => {
+  expect(problemPaths(traceOf({ ...minimal, ...change }))).toEqual([path]);
+});
+
+test('a task is named by the text of its prompt, and never by a reply', () => {
+  const taskOf = (record) => traceOf({ ids: [1, 2], mask: [0, 1], ...record }).episode.task;
+  const [system, question, reply, again] = minimal.messages;
+  expect(taskOf({ messages: [system, question, reply] })).toMatch(/^Q #\w+$/);
+  expect(taskOf({ messages: [system, question, reply] })).toBe(taskOf({ prompt: [system, question] }));
+  expect(taskOf({ messages: [question, reply, again, reply] })).toMatch(/^Again #/);
+  expect(taskOf({ prompt: 'What is 2 + 2?' })).toMatch(/^What is 2 \+ 2\? #/);
+  for (const messages of [undefined, [system], [reply]]) expect(taskOf({ messages })).toMatch(/^prompt #/);
+});
+
+test('keys that were not read are listed', () => {
+  expect(imported(minimal).ignoredKeys).toEqual([]);
+  const extra = { rewards: 1, loss_mask: minimal.mask, task: { id: 1 }, prompt: 'Q', empty: null };
+  expect(imported({ ...minimal, ...extra }).ignoredKeys).toEqual(['rewards', 'loss_mask', 'task', 'prompt']);
+});
+
+test('the published JSON Schema matches the reader (update it with `npx vitest run -u`)', async () => {
+  await expect(`${JSON.stringify(minimalJsonSchema(), null, 2)}\n`).toMatchFileSnapshot(
+    projectPath('rollout.schema.json'),
+  );
+});
+
+const CHECKED = Object.keys(MINIMAL_FIELDS).filter((key) => !['token_ids', 'info'].includes(key));
+
+test.each(CHECKED)('%s is documented, and a value that the schema refuses is never dropped in silence', (key) => {
+  expect(MINIMAL_FIELDS[key].safeParse([[1]]).success).toBe(false);
+  const { traces, ignoredKeys } = imported({ token_ids: [1, 2], mask: [0, 1], [key]: [[1]] });
+  expect([...problemPaths(traces[0]), ...ignoredKeys]).toEqual([expect.stringContaining(key)]);
+  expect(readFileSync(projectPath('docs/formats.md'), 'utf8')).toContain(`\`${key}\``);
 });

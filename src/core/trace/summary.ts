@@ -46,7 +46,7 @@ export function summarise(trace: Trace): TraceSummary {
     agent: trace.agent ?? null,
     step: episode.step ?? null,
     reward: totalReward(trace),
-    advantage: meanOf(trace, 'advantages', valueAt) ?? trace.advantage ?? null,
+    advantage: advantageOf(trace),
     turns: countTurns(trace),
     forks: countForks(trace),
     tokens: sum(trace.nodes, (node) => node.tokenIds.length),
@@ -60,6 +60,9 @@ export function summarise(trace: Trace): TraceSummary {
     problems: trace.problems.length,
   };
 }
+
+/** The mean over its tokens, or else the one given for the whole rollout. */
+export const advantageOf = (trace: Trace) => meanOf(trace, 'advantages', valueAt) ?? trace.advantage ?? null;
 
 export function metricsOf({ rewards, metrics }: Trace): Record<string, number> {
   const all = [

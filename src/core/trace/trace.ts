@@ -88,6 +88,8 @@ export interface Trace {
   /** For the whole rollout, where its tokens carry none. */
   advantage?: number;
   metrics: Record<string, number | null>;
+  /** Whatever its writer wanted shown beside it. */
+  info?: JsonObject;
   /** Its reward, metrics, task, group or step was given beside its calls. */
   isLabelled?: boolean;
   ok: boolean;

@@ -1,6 +1,6 @@
 import { Fragment, type ReactNode } from 'react';
 
-export function Section({ title, aside, children }: { title: string; aside?: ReactNode; children: ReactNode }) {
+export function Section({ title, aside, children }: { title: string; aside?: ReactNode; children?: ReactNode }) {
   return (
     <section className="section">
       <header>

@@ -14,7 +14,9 @@ export interface FlatSequence {
   mask?: Uint8Array;
   values: TraceNode['values'];
   /** The version of the weights that sampled each token. */
-  versions?: Float64Array;
+  versions?: Float64Array | (number | string | null | undefined)[];
+  lossWeights?: TraceNode['lossWeights'];
+  alternatives?: TraceNode['alternatives'];
   /** From `fitMessages`. */
   messages?: Message[];
   /** Shared by every turn, but for the finish reason, which is the last turn's. */
@@ -41,17 +43,29 @@ function stretches(length: number, valueAt: (position: number) => unknown): { st
 const runsOf = ({ ids, mask }: Pick<FlatSequence, 'ids' | 'mask'>): Run[] =>
   stretches(ids.length, (position) => mask?.[position]).map((run) => ({ ...run, sampled: mask?.[run.start] === 1 }));
 
-/** Reads one number for each token, or for each masked token. */
-export function columnOver(mask: Uint8Array | undefined): Read<Float64Array> {
+/** Reads one entry for each token, or for each masked token. */
+function entriesOver<T extends { length: number }>(
+  mask: Uint8Array | undefined,
+  read: Read<T>,
+  spread: (entries: T, mask: Uint8Array) => T,
+): Read<T> {
   return (value, path) => {
     if (!mask) throw new ShapeError(path, 'cannot be placed without a usable mask');
-    const numbers = decodeNumbers(value, path);
-    if (numbers.length === mask.length) return numbers;
-    if (numbers.length === countFlags(mask)) return spreadOverSampled(numbers, mask);
+    const entries = read(value, path);
+    if (entries.length === mask.length) return entries;
+    if (entries.length === countFlags(mask)) return spread(entries, mask);
     const expected = `${count(mask.length, 'token')}, of which the mask marks ${countFlags(mask)}`;
-    throw new ShapeError(path, `has ${count(numbers.length, 'entry', 'entries')} for ${expected}`);
+    throw new ShapeError(path, `has ${count(entries.length, 'entry', 'entries')} for ${expected}`);
   };
 }
+
+export const columnOver = (mask: Uint8Array | undefined) => entriesOver(mask, decodeNumbers, spreadOverSampled);
+
+export const rowsOver = <T>(mask: Uint8Array | undefined, read: Read<(T | null | undefined)[]>) =>
+  entriesOver(mask, read, (rows, flags) => {
+    let next = 0;
+    return Array.from(flags, (flag) => (flag ? rows[next++] : undefined));
+  });
 
 /** Reads the mask and the columns, given the key under which a format keeps each. */
 export function readColumns(
@@ -96,24 +110,30 @@ function splitAtReplies(messages: Message[], sampledRuns: number): { context: Me
   return [...turns, { context }];
 }
 
-function runNode({ ids, mask, values, versions }: FlatSequence, run: Run, message: Message): TraceNode {
+function runNode(sequence: FlatSequence, run: Run, message: Message): TraceNode {
+  const { ids, mask, values, versions, lossWeights, alternatives } = sequence;
   const { start, end, sampled } = run;
   // What a trainer writes outside the mask is filler, most often a logprob of 0.
-  const columns = sampled ? Object.entries(values) : [];
-  const ownVersions = sampled ? versions?.subarray(start, end) : undefined;
+  const own = (columns: Record<string, Float64Array>) =>
+    Object.fromEntries(Object.entries(columns).map(([name, column]) => [name, column.slice(start, end)]));
+  const ownVersions = sampled ? versions?.slice(start, end) : undefined;
   return {
     parent: null,
     message,
     sampled,
     tokenIds: ids.slice(start, end),
     mask: mask?.slice(start, end),
-    values: Object.fromEntries(columns.map(([name, column]) => [name, column.slice(start, end)])),
+    values: sampled ? own(values) : {},
+    lossWeights: sampled && lossWeights ? own(lossWeights) : undefined,
+    alternatives: sampled ? alternatives?.slice(start, end) : undefined,
     weightVersions:
       ownVersions &&
-      stretches(end - start, (offset) => ownVersions[offset]).map((range) => ({
-        ...range,
-        version: String(ownVersions[range.start]),
-      })),
+      stretches(end - start, (offset) => ownVersions[offset])
+        .filter(({ start: first }) => ownVersions[first] != null)
+        .map((range) => ({
+          ...range,
+          version: String(ownVersions[range.start]),
+        })),
     provenance: { promptIds: 'recorded', spans: 'derived' },
   };
 }

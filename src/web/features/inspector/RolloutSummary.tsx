@@ -1,11 +1,31 @@
-import { ABSENT, decimal, duration, integer } from '../../../core/support/words';
+import { useMemo } from 'react';
+import { ABSENT, decimal, duration, ellipsis, integer, signed } from '../../../core/support/words';
+import { advantageOf } from '../../../core/trace/summary';
 import { countTurns, isTruncated, type Trace, totalReward } from '../../../core/trace/trace';
 import { ErrorLines } from '../../components/trace/ErrorLines';
-import { type Fact, Facts, Section } from '../../ui/layout';
+import { CodeBlock, type Fact, Facts, Section } from '../../ui/layout';
+
+const INLINE_CHARACTERS = 120;
+const SHOWN_CHARACTERS = 20_000;
+
+function InfoValue({ value }: { value: unknown }) {
+  const text = typeof value === 'object' ? JSON.stringify(value) : String(value);
+  if (text.length <= INLINE_CHARACTERS && !text.includes('\n')) return text;
+  return (
+    <details>
+      <summary>{ellipsis(text, 40)}</summary>
+      <CodeBlock>
+        {ellipsis(typeof value === 'string' ? value : JSON.stringify(value, null, 2), SHOWN_CHARACTERS)}
+      </CodeBlock>
+    </details>
+  );
+}
 
 export function RolloutSummary({ trace, source }: { trace: Trace; source: string }) {
   const { episode, rewards, metrics, phases } = trace;
   const reward = totalReward(trace);
+  const advantage = useMemo(() => advantageOf(trace), [trace]);
+  const info = Object.entries(trace.info ?? {});
   const errors = [
     ...episode.errors.filter(({ message }) => !trace.errors.some((own) => own.message === message)),
     ...trace.errors,
@@ -37,6 +57,12 @@ export function RolloutSummary({ trace, source }: { trace: Trace; source: string
           )}
         />
       </Section>
+      {advantage !== null && (
+        <Section
+          title={trace.nodes.some(({ values }) => values.advantages) ? 'Mean advantage' : 'Advantage'}
+          aside={<strong className="number">{signed(advantage)}</strong>}
+        />
+      )}
       <Section title="Rollout">
         <Facts
           facts={[
@@ -66,6 +92,11 @@ export function RolloutSummary({ trace, source }: { trace: Trace; source: string
               ],
             )}
           />
+        </Section>
+      )}
+      {info.length > 0 && (
+        <Section title="Info">
+          <Facts facts={info.map(([name, value]): Fact => [name, <InfoValue key={name} value={value} />])} />
         </Section>
       )}
     </>
