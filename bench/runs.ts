@@ -158,10 +158,9 @@ export async function parquet() {
     const small = runOfRows(100).path;
     report(name('the same, over that of 100 JSON lines'), first / (await medianOf(3, () => firstRows(small))), '×');
     await serve(path, async ({ app, ask, sinceLaunch }) => {
-      await until(async () => (await ask()).indexed, 500);
-      report(name(`indexing ${(await ask()).rollouts} rollouts`), sinceLaunch() / 1000, ' s');
-      const deadline = sinceLaunch() + LONGEST_WATCH_MS / 4;
-      await until(async () => !(await ask()).unmeasured || sinceLaunch() > deadline, 500);
+      await until(async () => (await ask()).indexed || sinceLaunch() > 4 * LONGEST_WATCH_MS, 500);
+      const { indexed, rollouts } = await ask();
+      report(name(`${rollouts} rollouts indexed, ${indexed ? 'which is all' : 'so far'}`), sinceLaunch() / 1000, ' s');
       report(name('peak resident memory of the server'), peakMegabytes(app), ' MB', { atMost: 400 });
     });
   } finally {

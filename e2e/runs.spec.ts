@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { capture } from '../src/testing/captures';
 import { fakeUpstream } from '../src/testing/fake-upstream';
-import { EXAMPLE_RUN, exampleEpisode, exampleLines, QWEN3_TOKENIZER } from '../src/testing/fixtures';
+import { EXAMPLE_RUN, exampleEpisode, exampleLines, projectPath, QWEN3_TOKENIZER } from '../src/testing/fixtures';
 import { bushyEpisode, jsonLines, longEpisode, makeEpisode, makeNode } from '../src/testing/generate';
 import { launchApp, tempFolder } from '../src/testing/processes';
 import { button, dropFiles, expect, fact, field, menu, tab, test, tokenAt, tokenPane, traceIdOf } from './support/test';
@@ -224,4 +224,11 @@ test('200 branches and 256k tokens stay small in the page, and any token can be 
     .poll(async () => Number(await page.locator('[data-position]').first().getAttribute('data-position')))
     .toBeLessThan(2000);
   expect(await page.locator('.token').count()).toBeLessThan(3000);
+});
+
+test('a Parquet file opens in the page', async ({ page, example }) => {
+  await page.goto(`${example}/runs`);
+  await choose(page, 'Open files', projectPath('src/testing/fixtures/parquet/art/trajectories/val/0003.parquet'));
+  await page.getByRole('link', { name: 'french' }).last().click();
+  await expect(page.getByRole('tabpanel')).toContainText(/Deux|Aside/);
 });

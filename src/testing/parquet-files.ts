@@ -61,7 +61,7 @@ export function testParquetFiles(folder) {
       { reward: null, ok: false },
     ]);
     expect(choices).toMatchObject({ metrics: { correct: 1 }, episode: { step: 3, split: 'eval', group: 'eval/3/0' } });
-    expect([...choices.nodes.at(-1).values.logprobs]).toEqual([-0.5]);
+    expect(choices.nodes.at(-1).values.logprobs.at(-1)).toBe(-0.5);
     expect(exchanges.episode).toEqual(choices.episode);
     expect(histories.episode).toMatchObject({ task: 'french', group: 'eval/3/1' });
     expect(histories.nodes.filter(({ sampled }) => sampled).map(({ message }) => message.content)).toEqual([

@@ -33,7 +33,8 @@ function readRuns(bytes: Uint8Array, width: number, count: number): number[] {
     const header = readVarInt(reader);
     const isPacked = header & 1;
     const length = header >>> 1;
-    if (length > (isPacked ? bytes.length : count - seen)) throw new Error('a run of values is longer than its page');
+    if (!length || length > (isPacked ? bytes.length : count - seen))
+      throw new Error('a run of values has a wrong length');
     reader.offset += isPacked ? length * width : (width + 7) >> 3;
     seen += isPacked ? length * 8 : length;
   }
