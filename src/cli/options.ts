@@ -15,7 +15,10 @@ export function withCommonOptions(command: Command): Command {
   if (command.name() !== 'defaults')
     command.option('--messages <key>', "the key that holds a chat log's messages, where several do");
   return command
-    .option('--tokenizer <path|hub-id>', 'a tokenizer.json, its folder, or a Hugging Face id')
+    .option(
+      '--tokenizer <path|hub-id>',
+      'a tokenizer.json, tekken.json or tiktoken.model, its folder, or a Hugging Face id',
+    )
     .option('--config <file>', 'settings file (default: ./tokenloupe.json, if there is one)')
     .option('--data-dir <dir>', 'where to keep data and caches (default: the XDG folders)');
 }

@@ -33,6 +33,11 @@ export interface Importer {
   skim?(bytes: Uint8Array, fallbackId: string, find: typeof findBytes): ImportedRecord | undefined;
   /** For a file that is one large object: how it opens, and the key of the array whose items are records. */
   document?: { opening: RegExp; recordsKey: string };
+  /**
+   * For a format that is stored as a pickled dict. Under one of `tables` is a list of rows, or a dict of columns as long
+   * as `lengthOf`. Each row becomes a record that has it under `rowKey`, beside the dict's `shared` keys.
+   */
+  pickle?: { tables: string[]; lengthOf: string; shared: string[]; rowKey: string };
   /** For a format that is stored as a zip: the entries that hold records, in order, or undefined for another's archive. */
   archive?: { name: string; entries(names: string[]): string[] | undefined };
 }

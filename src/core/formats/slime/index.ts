@@ -11,16 +11,15 @@ const isSample = (record: unknown) =>
 
 const sampleOf = (record: unknown) => (isObject(dig(record, 'sample')) ? dig(record, 'sample') : record);
 
-export const DUMP = {
-  tables: ['samples', 'rollout_data'],
-  lengthOf: 'tokens',
-  shared: ['rollout_id', 'raw_reward'],
-  rowKey: 'sample',
-};
-
 /** The samples of slime and Miles: one by itself, one with its dump's header, or the whole `{rollout_id, samples}`. */
 export const slimeSamples: Importer = {
   id: 'slime',
+  pickle: {
+    tables: ['samples', 'rollout_data'],
+    lengthOf: 'tokens',
+    shared: ['rollout_id', 'raw_reward'],
+    rowKey: 'sample',
+  },
   recognises: (record) => isSample(record) || isSample(dig(record, 'sample')) || isSample(dig(record, 'samples', 0)),
   read(record, fallbackId, related) {
     const sample = isSample(record) ? record : dig(record, 'sample');

@@ -1,4 +1,4 @@
-import { DUMP } from '../../../formats/slime';
+import { IMPORTERS } from '../../../formats/importers';
 import { toUtf8 } from '../../../support/bytes';
 import { sum } from '../../../support/lists';
 import { ellipsis, errorText } from '../../../support/words';
@@ -57,7 +57,7 @@ function recordsOf(root: Pickled): Rows {
   if (root === LEGACY_MAGIC)
     throw new Error('this is the format that torch.save wrote before PyTorch 1.6; load it and save it again');
   const entries = entriesOf(root);
-  for (const { tables, lengthOf, shared, rowKey } of [DUMP]) {
+  for (const { tables, lengthOf, shared, rowKey } of IMPORTERS.flatMap(({ pickle }) => pickle ?? [])) {
     const rows = tables.map((key) => rowsOf(entries.get(key), lengthOf)).find(Boolean);
     const header = [...entries].filter(([key]) => shared.includes(key));
     if (rows) return { length: rows.length, at: (position) => dictOf([...header, [rowKey, rows.at(position)]]) };
