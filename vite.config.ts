@@ -90,6 +90,7 @@ export default defineConfig(({ isSsrBuild }) =>
               main: 'src/cli/main.ts',
               worker: 'src/server/runs/worker.ts',
               'model-worker': 'src/server/local-model/worker.ts',
+              'template-worker': 'src/cli/template-worker.ts',
               'check-worker': 'src/server/checks/worker.ts',
             },
             output: { chunkFileNames: '[name]-[hash].js' },

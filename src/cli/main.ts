@@ -15,6 +15,7 @@ const program = new Command('tokenloupe')
 const COMMANDS: Record<string, () => Promise<(program: Command) => void>> = {
   show: async () => (await import('./show')).addShow,
   check: async () => (await import('./check')).addCheck,
+  template: async () => (await import('./template')).addTemplate,
   index: async () => (await import('./index-run')).addIndex,
   defaults: async () => (await import('./defaults')).addDefaults,
   replay: async () => (await import('./replay')).addReplay,

@@ -237,8 +237,7 @@ export const CONTENT_CHECKS: Check[] = [
   keeps('tool-results', {
     what: 'each tool result',
     scenarios: ['tool'],
-    // Some templates write a result as a JSON string.
-    texts: (message) => (message.role === 'tool' ? (/[\w .,-]{4,}/.exec(messageText(message).trim()) ?? []) : []),
+    texts: textOfRole('tool'),
     cost: 'The model answers without seeing what its tools returned, and is rewarded for making it up.',
     fix: 'Write messages whose role is `tool`.',
   }),

@@ -1,5 +1,5 @@
 import { count } from '../support/words';
-import { type Markup, markersIn, type Profile } from '../template/profile';
+import { type Markup, markersIn, type Profile, turnOf } from '../template/profile';
 import { messageText } from '../trace/message';
 import { type Check, occurrences, textDifference } from './check';
 import { differenceOf } from './encoder';
@@ -144,11 +144,13 @@ const generationMarks: Check = {
   },
 };
 
-const stopTrained = ofProfile('stop-trained', (view, { stops }) => {
+const stopTrained = ofProfile('stop-trained', (view, profile) => {
   const { text, marked } = marksOf(view);
   const [start, end] = marked.at(-1) ?? [];
   if (end === undefined) return NO_MARKS;
   const tail = text.slice(start, end).split(messageText(ANSWER)).at(-1) ?? '';
+  // gpt-oss closes an earlier reply with another token than it stops on.
+  const stops = [...markersIn(turnOf(profile, 'assistant')?.close ?? '', profile.markers), ...profile.stops];
   const stop = stops.find((each) => tail.includes(each));
   if (stop) return pass(`The marked span takes in the stop token ${quoted(stop)}.`);
   return fail(`The marked span ends before the stop token ${listed(stops.slice(0, 1))}.`, {

@@ -15,12 +15,20 @@ export const argumentTexts = ({ toolCalls = [] }: Message) =>
     .flatMap((call) => Object.values(asObject(tryParseJson(call.arguments)) ?? {}))
     .filter((value): value is string => typeof value === 'string' && /^[\w .,-]+$/.test(value));
 
-/** What must be found in a render if the message was written, reasoning aside. */
-export const textsOf = (message: Message) => [messageText(message).trim(), ...argumentTexts(message)].filter(Boolean);
+/**
+ * What must be found in a render if the message was written, reasoning aside. Of its text that is the last plain
+ * stretch, since a template may quote the text, or cut reasoning from its front.
+ */
+export function textsOf(message: Message): string[] {
+  const plain = messageText(message).match(/[\p{L}\p{N}][\p{L}\p{N} ,.?-]*[\p{L}\p{N}.?]/gu) ?? [];
+  return [...plain.slice(-1), ...argumentTexts(message)];
+}
 
 /** Where the last of the message's texts ends. */
-const endOf = (message: Message, text: string) =>
-  Math.max(0, ...textsOf(message).map((each) => (text.includes(each) ? text.lastIndexOf(each) + each.length : 0)));
+function endOf(message: Message, text: string): number {
+  const found = [messageText(message).trim(), ...textsOf(message)].filter((each) => each && text.includes(each));
+  return Math.max(0, ...found.map((each) => text.lastIndexOf(each) + each.length));
+}
 
 /** The text that a model would sample for the reply at `place`: the template's form of it, from the prompt to the stop. */
 function sampledText(view: View, conversation: Conversation, place: number, prompt: string): string {
@@ -45,7 +53,8 @@ function sampledText(view: View, conversation: Conversation, place: number, prom
     const isOpen = prompt.trimEnd().endsWith(open);
     const isLost = reply.reasoning ? !text.includes(reply.reasoning.trim()) : isOpen && !text.includes(close);
     if (unmatched.includes(close)) text = answer;
-    else if (isLost) text = subject.inlineReasoning(reply.reasoning ?? '').slice(isOpen ? open.length + 1 : 0) + answer;
+    else if (isLost)
+      text = subject.inlineReasoning(reply.reasoning ?? '').slice(isOpen ? open.length + 1 : 0) + answer.trimStart();
   }
 
   const stops = subject.profile?.stops ?? [];

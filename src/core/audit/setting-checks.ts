@@ -54,7 +54,7 @@ const thinkingSwitch: Check = {
     if (on === off) return pass(`\`${name}\` changes how history is written, but not a first prompt.${effort}`);
     const start = commonPrefixLength(view.subject.encode(on), view.subject.encode(off));
     const [whenOn, whenOff] = [on, off].map((text) =>
-      quoted(view.subject.spell(view.subject.encode(text).slice(start, start + 8))),
+      quoted(view.subject.spell(view.subject.encode(text).slice(start, start + 8))).replace(/^""$/, 'nothing'),
     );
     const [open] = view.subject.profile?.reasoning ?? [];
     if (open && off.trimEnd().endsWith(open) && !on.trimEnd().endsWith(open))
@@ -65,7 +65,7 @@ const thinkingSwitch: Check = {
       });
     const usual = unset === on ? 'on' : unset === off ? 'off' : 'neither';
     return pass(
-      `\`${name}\` is ${usual} by default. The prompt goes on with ${whenOn} when on, and ${whenOff} when off.${effort}`,
+      `\`${name}\` is ${usual} by default. Where the prompts part, on has ${whenOn} and off has ${whenOff}.${effort}`,
     );
   },
 };

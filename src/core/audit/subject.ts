@@ -11,7 +11,6 @@ import { type Encoder, standInEncoder } from './encoder';
 import { type Conversation, QUESTION, SCENARIOS, upTo } from './scenarios';
 
 const REASONING_FIELDS = ['reasoning_content', 'thinking', 'reasoning', 'parts'] as const;
-const LONGEST_KEPT = 20_000;
 export const THINKING_SWITCHES = ['enable_thinking', 'thinking'];
 /** For a template that comes without its `tokenizer_config.json`. */
 export const STAND_IN_TOKENS = { bos_token: '<bos_token>', eos_token: '<eos_token>' };
@@ -36,6 +35,27 @@ export function unlessRefused<T>(render: () => T): T | undefined {
   }
 }
 
+const MOST_CHARACTERS_KEPT = 2 ** 25;
+
+/** Starts afresh when it is full. */
+class Memo<T> {
+  private readonly values = new Map<string, T>();
+  private characters = 0;
+
+  get(key: string, compute: () => T): T {
+    const known = this.values.get(key);
+    if (known !== undefined) return known;
+    this.characters += key.length;
+    if (this.characters > MOST_CHARACTERS_KEPT) {
+      this.values.clear();
+      this.characters = key.length;
+    }
+    const value = compute();
+    this.values.set(key, value);
+    return value;
+  }
+}
+
 /** A template under audit, with all that has been learnt of it. */
 export class Subject {
   readonly template: ChatTemplate;
@@ -45,8 +65,8 @@ export class Subject {
   readonly dialect: Dialect = { content: 'string', arguments: 'object' };
   /** One moment for every render, so that midnight cannot break a prefix. */
   readonly now = new Date();
-  private readonly rendered = new Map<string, string | TemplateError>();
-  private readonly encoded = new Map<string, number[]>();
+  private readonly rendered = new Memo<string | TemplateError>();
+  private readonly encoded = new Memo<number[]>();
 
   constructor(
     readonly files: TemplateFiles,
@@ -82,27 +102,21 @@ export class Subject {
       (this.profile?.reasoning && 'inline');
   }
 
-  /** The checks ask for the same few short renders many times. */
+  /** The checks ask for the same few renders many times. */
   render(input: RenderInput): string {
-    const key = JSON.stringify(input);
-    if (key.length > LONGEST_KEPT) return this.template.render(input);
-    let known = this.rendered.get(key);
-    try {
-      known ??= this.template.render(input);
-    } catch (error) {
-      if (!(error instanceof TemplateError)) throw error;
-      known = error;
-    }
-    this.rendered.set(key, known);
+    const known = this.rendered.get(JSON.stringify(input), () => {
+      try {
+        return this.template.render(input);
+      } catch (error) {
+        if (error instanceof TemplateError) return error;
+        throw error;
+      }
+    });
     if (typeof known !== 'string') throw known;
     return known;
   }
 
-  encode(text: string): number[] {
-    const ids = this.encoded.get(text) ?? this.encoder.encode(text);
-    if (text.length <= LONGEST_KEPT) this.encoded.set(text, ids);
-    return ids;
-  }
+  encode = (text: string) => this.encoded.get(text, () => this.encoder.encode(text));
 
   spell = (ids: number[]) => fromUtf8(this.encoder.vocabulary.decode(ids));
 

@@ -41,23 +41,34 @@ const stopsSchema = z.object({
 
 /**
  * `texts` holds those of `TEMPLATE_FILE_NAMES` that the model has. Undefined if none holds a template. Throws, naming
- * the file, if one is malformed.
+ * the file, if one is malformed. The template in `chosen` is taken in place of any that they hold.
  */
-export function readTemplateFiles(texts: Record<string, string | undefined>): TemplateFiles | undefined {
-  const json = <T>(name: string, schema: z.ZodMiniType<T>) => {
+export function readTemplateFiles(
+  texts: Record<string, string | undefined>,
+  chosen?: { name: string; text: string },
+): TemplateFiles | undefined {
+  const json = <T>(name: string, schema: z.ZodMiniType<T>, text = texts[name]) => {
     try {
-      return decode(schema, parseJson(texts[name]?.replace(/^\ufeff/, '') ?? '{}'));
+      return decode(schema, parseJson(text?.replace(/^\ufeff/, '') ?? '{}'));
     } catch (error) {
       throw new Error(`${name}: ${errorText(error)}`);
     }
   };
   const settings = json('tokenizer_config.json', settingsSchema);
   const [origin, found] =
-    Object.entries({
-      'chat_template.jinja': texts['chat_template.jinja'],
-      'tokenizer_config.json': settings.chat_template,
-      'chat_template.json': json('chat_template.json', settingsSchema).chat_template,
-    }).find(([, each]) => each) ?? [];
+    Object.entries(
+      chosen
+        ? {
+            [chosen.name]: chosen.name.endsWith('.json')
+              ? json(chosen.name, settingsSchema, chosen.text).chat_template
+              : chosen.text,
+          }
+        : {
+            'chat_template.jinja': texts['chat_template.jinja'],
+            'tokenizer_config.json': settings.chat_template,
+            'chat_template.json': json('chat_template.json', settingsSchema).chat_template,
+          },
+    ).find(([, each]) => each) ?? [];
   if (!origin || !found) return undefined;
   const named = (name: string) =>
     Array.isArray(found) ? found.find((each) => each.name === name)?.template : undefined;
@@ -80,7 +91,7 @@ export function readTemplateFiles(texts: Record<string, string | undefined>): Te
   });
   return {
     source,
-    toolSource: texts[TOOL_FILE] ?? named('tool_use'),
+    toolSource: (chosen ? undefined : texts[TOOL_FILE]) ?? named('tool_use'),
     tokens: Object.fromEntries(tokens),
     origin,
     stops,

@@ -1,0 +1,4 @@
+import { createAuditor } from '../core/audit/auditor';
+import { exposeToParent } from '../server/worker';
+
+exposeToParent(createAuditor());
