@@ -29,7 +29,9 @@ test('verifiers reads the same episodes from the export as from the original, an
   expect(copy).toHaveLength(exampleLines().length);
   expect(copy).toEqual(original);
 
-  const samples = runCli(['export', EXAMPLE_RUN, '--format', 'samples']).json();
+  const samples = ['split=train', 'split=eval'].flatMap((filter) =>
+    runCli(['export', EXAMPLE_RUN, '--format', 'samples', '--filter', filter]).json(),
+  );
   expect(samples.length).toBeGreaterThan(exampleLines().length);
   for (const sample of samples) {
     const branch = tracesOf(original).find(({ id }) => id === sample.trace).branches[sample.branch];

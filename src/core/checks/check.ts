@@ -1,4 +1,4 @@
-import { groupBy } from '../support/lists';
+import { at, groupBy } from '../support/lists';
 import { errorText } from '../support/words';
 import type { Trace } from '../trace/trace';
 import { type Facts, factsOf } from './facts';
@@ -72,27 +72,31 @@ export function checkTrace(
       return lacking;
     });
   }
-  const { step, group } = trace.episode;
-  return { ...checked, facts: factsOf(trace, input.isSound), step, group };
+  const { step, group, run } = trace.episode;
+  return { ...checked, facts: factsOf(trace, input.isSound), step, group, run };
 }
 
 export interface RolloutFacts {
   facts: Facts;
   step: number | undefined;
   group: string | number | undefined;
+  run?: string | number;
 }
+
+/** Each run has steps of its own, and so has its evaluation. */
+const stepKey = ({ run, step, facts }: RolloutFacts) => `${facts.evaluation} ${step} ${run}`;
 
 /** A group belongs to the step of its first rollout, since its members can be filed under different ones. */
 function stepsOf(rollouts: RolloutFacts[]): StepFacts[] {
   const steps = new Map(
-    [...groupBy(rollouts, ({ step }) => step)].map(([step, own]): [number | undefined, StepFacts] => [
-      step,
-      { step, rollouts: own.map(({ facts }) => facts), groups: [] },
+    [...groupBy(rollouts, stepKey)].map(([key, own]): [string, StepFacts] => [
+      key,
+      { step: at(own, 0).step, rollouts: own.map(({ facts }) => facts), groups: [] },
     ]),
   );
   const grouped = rollouts.filter(({ group, facts }) => group !== undefined && facts.trainable);
   for (const members of groupBy(grouped, ({ group }) => group).values())
-    steps.get(members[0]?.step)?.groups.push(members.map(({ facts }) => facts));
+    steps.get(stepKey(at(members, 0)))?.groups.push(members.map(({ facts }) => facts));
   return [...steps.values()];
 }
 

@@ -34,16 +34,22 @@ const COLUMNS: Record<string, (summary: TraceSummary, trace: Trace) => Cell> = {
   problems: ({ problems }) => problems,
 };
 
+/** After the metrics, so that no released column moves. */
+const LAST_COLUMNS = ['split', 'run'] as const;
+
 export const exportCsv: Exporter = async function* (rollouts, { metrics, note }) {
   const listed = new Set(metrics);
-  let header = line([...Object.keys(COLUMNS), ...metrics.map((name) => `metrics.${name}`)]);
+  let header = line([...Object.keys(COLUMNS), ...metrics.map((name) => `metrics.${name}`), ...LAST_COLUMNS]);
   for await (const { trace } of rollouts) {
     const summary = summarise(trace);
     const values = new Map(Object.entries(summary.metrics));
     const unlisted = [...values.keys()].filter((name) => !listed.has(name));
     if (unlisted.length) note(trace.id, `the header has no column for ${unlisted.join(', ')}`);
     const cells = Object.values(COLUMNS).map((cellOf) => cellOf(summary, trace));
-    yield toUtf8(header + line([...cells, ...metrics.map((name) => values.get(name))]));
+    yield toUtf8(
+      header +
+        line([...cells, ...metrics.map((name) => values.get(name)), ...LAST_COLUMNS.map((name) => summary[name])]),
+    );
     header = '';
   }
 };

@@ -101,14 +101,32 @@ describe('verifiers', () => {
 
 describe('samples', () => {
   test('train each sampled token once, as the branch counts say', async () => {
-    const samples = (await exportFile('samples', episodes())).lines();
-    const expected = rolloutsIn(episodes()).flatMap((trace) =>
+    const of = async (split) =>
+      (
+        await exportFile(
+          'samples',
+          episodes().filter(({ run }) => run.type === split),
+        )
+      ).lines();
+    const samples = [...(await of('eval')), ...(await of('train'))];
+    const inOrder = rolloutsIn(episodes()).toSorted((a, b) => a.episode.split.localeCompare(b.episode.split));
+    const expected = inOrder.flatMap((trace) =>
       countBranches(trace).flatMap(({ tokens, trained }, branch) =>
         trained ? [[`${trace.id}/${branch}`, tokens, tokens, tokens, trained]] : [],
       ),
     );
     const lengths = (sample) => [sample.token_ids.length, sample.mask.length, sample.logprobs.length];
     expect(samples.map((sample) => [sample.id, ...lengths(sample), sum(sample.mask, Number)])).toEqual(expected);
+  });
+
+  test('leave evaluation out, and say so once', async () => {
+    const { lines, report } = await exportFile('samples', episodes());
+    const training = rolloutsIn(episodes()).filter(({ episode }) => episode.split === 'train');
+    expect([...new Set(lines().map(({ trace }) => trace))]).toEqual(training.map(({ id }) => id));
+    expect(report).toMatchObject({
+      leftOut: 24,
+      remarks: ['Left out of the training samples: 24 evaluation rollouts.'],
+    });
   });
 
   test('mask a shared reply and its loss weights out of the later branch', async () => {

@@ -1,5 +1,6 @@
 import { type FindModel, type OpenedTrace, openTraces } from '../runs/open-trace';
 import type { RunSource } from '../runs/run-source';
+import { count } from '../support/words';
 import { exportCsv } from './csv';
 import type { Exporter } from './exporter';
 import type { ExportFormat } from './formats';
@@ -18,7 +19,7 @@ export const EXPORTERS: Record<ExportFormat, Exporter> = {
 export class NothingToExport extends Error {}
 
 export interface ExportJob {
-  run: Pick<RunSource, 'info' | 'record'>;
+  run: Pick<RunSource, 'info' | 'matching' | 'record'>;
   findModel?: FindModel;
   onOpened?(opened: OpenedTrace): void;
   ids: string[];
@@ -47,8 +48,15 @@ export async function* exportSelection(job: ExportJob): AsyncGenerator<Uint8Arra
     remark(`Trace ${id} is left out: ${cause.replace(/\.$/, '')}.`);
   };
   const info = await run.info();
+  const evaluations = new Set(format === 'samples' ? await run.matching('split=eval') : []);
+  const others = ids.filter((id) => !evaluations.has(id));
+  // Evaluation by itself can only have been asked for, as when a model's answers are gathered to train another.
+  const wanted = others.length ? others : ids;
+  report.read = report.leftOut = ids.length - wanted.length;
+  if (!others.length) remark('These are all evaluation rollouts. A model that is trained on them has seen its test.');
+  if (report.leftOut) remark(`Left out of the training samples: ${count(report.leftOut, 'evaluation rollout')}.`);
   async function* rollouts() {
-    for await (const opened of openTraces(run, info, ids, findModel)) {
+    for await (const opened of openTraces(run, info, wanted, findModel)) {
       await job.betweenTraces?.();
       if ('error' in opened) leaveOut(opened.id, opened.error);
       else {

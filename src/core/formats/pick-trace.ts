@@ -36,6 +36,7 @@ const isEvaluationInTraining = ({ split, step, env }: Episode) => split === 'eva
 export function withPathLabels(trace: Trace, { step, split, run, isBesideOthers }: PathLabels): Trace {
   const episode = { ...trace.episode };
   if (split) episode.split ??= split;
+  if (run) episode.run = run;
   if (step !== undefined && episode.step === undefined) {
     episode.step = step;
     if (episode.group && !IS_UNIQUE.test(episode.group)) episode.group = `${step}/${episode.group}`;

@@ -172,7 +172,8 @@ export class RunFindings {
       if (!table.hasFindings(row)) continue;
       const facts = { id: at(table.ids, row) } as Facts;
       for (const [name, column] of columns) facts[name] = column[row] ?? Number.NaN;
-      rollouts.push({ facts, step: known(table.number('step', row)), group: known(table.number('group', row)) });
+      const label = (name: 'step' | 'group' | 'run') => known(table.number(name, row));
+      rollouts.push({ facts, step: label('step'), group: label('group'), run: label('run') });
     }
     return rollouts;
   }

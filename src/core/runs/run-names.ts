@@ -13,16 +13,17 @@ const PART_WORDS =
   'train(ing)?|evals?|evaluation|val|valid(ation)?|test|dev|' +
   'rollouts?|episodes?|trajector(y|ies)|traces?|samples?|tasks?|data|dump(ed)?|' +
   'inputs?|outputs?|requests?|responses?|results?|errors?';
-const PART_WORD = new RegExp(`^((${PART_WORDS})\\d*|\\d+|(?=.*\\d)[\\da-f]{8,})$`, 'i');
-const NUMBERED_RUN = /(^|[^a-z])(run|seed|exp(eriment)?|trial|attempt|v|lr)[^a-z\d]*\d/i;
-const UUID = /[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/gi;
+const UUID = String.raw`[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}`;
+const HASH = String.raw`(?=[a-f]*\d)(?=\d*[a-f])[\da-f]{8,}`;
+/** A number is a part after such a word or when it is padded. Any other may be a setting, as in temp_0.7. */
+const PART = new RegExp(
+  String.raw`(^|[-_. ])((${PART_WORDS})([-_.]?\d+)*|${UUID}|${HASH}|(?<!\d\.)0\d{2,}|^\d+([-_]\d+)?$)(?=$|[-_. ])`,
+  'gi',
+);
 const WHOLE_LOG = /\.(jsonl|ndjson|parquet)$/;
 
 /** What a name says besides which part of a run it is. */
-function ownWords(name: string): string {
-  const words = name.replace(UUID, '').split(/[-_. ]+/);
-  return NUMBERED_RUN.test(name) ? name : words.filter((word) => word && !PART_WORD.test(word)).join('-');
-}
+const ownWords = (name: string) => name.replace(PART, '').replace(/^[-_. ]+/, '');
 
 /** A date, a hash or a number names a run, unless the files in it are numbered too, as under AReaL's weight versions. */
 const isPartOfRun = (folder: string, file: string) =>

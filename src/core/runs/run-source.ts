@@ -60,6 +60,9 @@ export interface RunInfo {
   files: number;
   rollouts: number;
   groups: number;
+  /** The values of the `run` and `split` columns. */
+  runs: string[];
+  splits: string[];
   /** Records that hold a rollout; one episode can have several, or none. */
   episodes: number;
   /** Rollouts that have a trace. */
@@ -89,7 +92,7 @@ export interface RecordingInfo {
 }
 
 /** The columns of a summary, by how they are stored. */
-export const TEXT_COLUMNS = ['task', 'env', 'group', 'agent', 'outcome'] as const;
+export const TEXT_COLUMNS = ['task', 'env', 'group', 'run', 'split', 'agent', 'outcome'] as const;
 export const NUMBER_COLUMNS = [
   'step',
   'reward',
@@ -201,12 +204,15 @@ export interface RunSteps {
   steps: StepStats[];
   /** Of every rollout that passes the filter, with a step or without. */
   overall?: RolloutStats;
+  /** In a run that has others too, the evaluation rollouts. The figures above then leave them out. */
+  evaluation?: Pick<RunSteps, 'steps' | 'overall'>;
 }
 
 /** The rollouts of one task, by which two runs are matched. */
 export interface TaskStats {
   task: string;
   env: string | null;
+  split?: string;
   rollouts: number;
   reward: number | null;
   sampled: number | null;

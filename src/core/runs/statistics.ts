@@ -79,23 +79,37 @@ export function stepsOf(view: TableView, filter: string): RunSteps {
     zeroAdvantage: entry.zeroAdvantage.value,
     mismatch: entry.mismatch.value,
   });
+  const seriesOf = (rows: Int32Array) => {
+    const overall = create();
+    for (const row of rows) add(overall, row);
+    return {
+      steps: tally(rows, keyOf, create, add)
+        .sort(([a], [b]) => a - b)
+        .map(([step, entry]) => ({ step, ...statsOf(entry) })),
+      overall: statsOf(overall),
+    };
+  };
+  const axis = hasSteps ? 'step' : 'order';
   const rows = view.filter(filter);
-  const overall = create();
-  for (const row of rows) add(overall, row);
+  const splits = table.column('split');
+  const isEvaluation = (row: number) => table.words[splits[row] ?? -1] === 'eval';
+  const has = (evaluation: boolean) =>
+    table.ids.some((_id, row) => isEvaluation(row) === evaluation && table.isPresent(row));
+  if (!splits.length || !has(true) || !has(false)) return { axis, width, ...seriesOf(rows) };
   return {
-    axis: hasSteps ? 'step' : 'order',
+    axis,
     width,
-    steps: tally(rows, keyOf, create, add)
-      .sort(([a], [b]) => a - b)
-      .map(([step, entry]) => ({ step, ...statsOf(entry) })),
-    overall: statsOf(overall),
+    ...seriesOf(rows.filter((row) => !isEvaluation(row))),
+    evaluation: seriesOf(rows.filter(isEvaluation)),
   };
 }
 
 export function tasksOf(view: TableView, filter: string): TaskStats[] {
   const { table } = view;
   const keyOf = (row: number) =>
-    Number.isNaN(table.number('task', row)) ? undefined : `${table.number('env', row)} ${table.number('task', row)}`;
+    Number.isNaN(table.number('task', row))
+      ? undefined
+      : `${table.number('env', row)} ${table.number('split', row)} ${table.number('task', row)}`;
   const create = (best: number) => ({ best, rollouts: 0, reward: new Mean(), sampled: new Mean() });
   return tally(view.filter(filter), keyOf, create, (entry, row) => {
     entry.rollouts++;
@@ -105,16 +119,25 @@ export function tasksOf(view: TableView, filter: string): TaskStats[] {
     const best = table.number('reward', entry.best);
     if (own > best || (Number.isNaN(best) && !Number.isNaN(own))) entry.best = row;
   }).map(([, { best, rollouts, reward, sampled }]) => {
-    const text = (name: 'task' | 'env') => table.words[table.number(name, best)];
+    const text = (name: 'task' | 'env' | 'split') => table.words[table.number(name, best)];
     return {
       task: text('task') ?? '',
       env: text('env') ?? null,
+      split: text('split'),
       rollouts,
       reward: reward.value,
       sampled: sampled.value,
       trace: table.ids[best] ?? '',
     };
   });
+}
+
+function valuesOf(table: RowTable, name: 'run' | 'split'): string[] {
+  const codes = new Set<number>();
+  table.column(name).forEach((code, row) => {
+    if (code >= 0 && !codes.has(code) && table.isPresent(row)) codes.add(code);
+  });
+  return [...codes].flatMap((code) => table.words[code] ?? []);
 }
 
 export function countRows(table: RowTable) {
@@ -133,5 +156,10 @@ export function countRows(table: RowTable) {
     if (!traceless[row]) counts.traces++;
     if (table.isDue(row)) counts.unmeasured++;
   }
-  return { ...counts, hasTokens: table.column('tokens').some((tokens) => tokens > 0) };
+  return {
+    ...counts,
+    runs: valuesOf(table, 'run'),
+    splits: valuesOf(table, 'split'),
+    hasTokens: table.column('tokens').some((tokens) => tokens > 0),
+  };
 }

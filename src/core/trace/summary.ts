@@ -13,6 +13,8 @@ export interface TraceSummary {
   task: string | null;
   env: string | null;
   group: string | null;
+  run: string | null;
+  split: string | null;
   agent: string | null;
   step: number | null;
   reward: number | null;
@@ -43,6 +45,8 @@ export function summarise(trace: Trace): TraceSummary {
     task: episode.task ?? null,
     env: episode.env ?? null,
     group: episode.group ?? null,
+    run: episode.run ?? null,
+    split: episode.split ?? null,
     agent: trace.agent ?? null,
     step: episode.step ?? null,
     reward: totalReward(trace),

@@ -68,6 +68,8 @@ export interface Episode {
   step?: number;
   /** Absent where the run does not say whether it trains. */
   split?: Split;
+  /** Which of the runs in the opened folder it is from. */
+  run?: string;
   errors: TraceError[];
 }
 

@@ -35,7 +35,7 @@ test('downloads the filtered rollouts, and reports those it left out', async () 
   await (await get({ format: 'samples', ticket: 'all' })).text();
   expect(await report('all')).toMatchObject({
     done: true,
-    remarks: expect.arrayContaining([expect.stringContaining('left out')]),
+    remarks: expect.arrayContaining([expect.stringContaining('Left out')]),
   });
   expect(await report('another')).toBeNull();
 });

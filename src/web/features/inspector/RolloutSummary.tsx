@@ -21,6 +21,9 @@ function InfoValue({ value }: { value: unknown }) {
   );
 }
 
+/** A dash would say that there is none. */
+const writeScore = (score: number) => (Number.isNaN(score) ? 'NaN' : decimal(score));
+
 export function RolloutSummary({ trace, source }: { trace: Trace; source: string }) {
   const { episode, rewards, metrics, phases } = trace;
   const reward = totalReward(trace);
@@ -47,13 +50,13 @@ export function RolloutSummary({ trace, source }: { trace: Trace; source: string
           reward === null ? (
             <span className="muted">not scored</span>
           ) : (
-            <strong className="number">{decimal(reward)}</strong>
+            <strong className="number">{writeScore(reward)}</strong>
           )
         }
       >
         <Facts
           facts={Object.entries(rewards).map(
-            ([name, each]): Fact => [name, each ? `${decimal(each.score)} × ${each.weight}` : 'not scored'],
+            ([name, each]): Fact => [name, each ? `${writeScore(each.score)} × ${each.weight}` : 'not scored'],
           )}
         />
       </Section>
@@ -68,7 +71,9 @@ export function RolloutSummary({ trace, source }: { trace: Trace; source: string
           facts={[
             ['Task', episode.task],
             ['Environment', episode.env],
+            ['Run', episode.run !== '.' && episode.run],
             ['Step', episode.step],
+            ['Split', episode.split],
             ['Model', trace.model],
             ['Agent', trace.agent && `${trace.agent}${trace.trainable ? '' : ', not trainable'}`],
             ['Turns', integer(countTurns(trace))],

@@ -1,13 +1,33 @@
 import { ChartLine, Download, Send } from 'lucide-react';
 import { useState } from 'react';
+import { quoted, withTerm } from '../../../core/runs/filter';
+import { requiredParts } from '../../../core/runs/filter-syntax';
 import { count, integer } from '../../../core/support/words';
 import { useCommands } from '../../components/commands/handlers';
 import { tooltipOf } from '../../components/commands/table';
 import { useSlots } from '../../components/slots';
 import { setParams, useParam } from '../../data/url';
-import { Button } from '../../ui/controls';
+import { Button, Select } from '../../ui/controls';
 import { FilterBox } from './FilterBox';
 import type { RunViewProps } from './view-props';
+
+/** Writes one of a column's few values into the filter. */
+function ValuePicker({ column, values, filter }: { column: string; values: string[]; filter: string }) {
+  if (values.length < 2) return null;
+  const terms = values.map((value) => [`${column}=${quoted(value)}`, value] as const);
+  const written = requiredParts(filter)?.map(({ text }) => text);
+  const chosen = terms.find(([term]) => written?.includes(term))?.[0] ?? '';
+  const isNarrowed = !chosen && withTerm(filter, column, undefined) !== (written?.join(' ') ?? filter);
+  return (
+    <Select
+      aria-label={`Choose a ${column}`}
+      style={{ maxWidth: 160 }}
+      value={isNarrowed ? 'some' : chosen}
+      options={[['', `All ${column}s`], ...(isNarrowed ? [['some', 'As filtered'] as const] : []), ...terms]}
+      onChange={(term) => setParams({ filter: withTerm(filter, column, term || undefined) || undefined })}
+    />
+  );
+}
 
 /** The filter, and what can be done with the rollouts that pass it. */
 export function FilterBar({ run, filter, matching: counted, error }: RunViewProps & { error: Error | null }) {
@@ -23,6 +43,8 @@ export function FilterBar({ run, filter, matching: counted, error }: RunViewProp
   return (
     <div className="toolbar">
       <FilterBox run={run} filter={filter} isInvalid={problem !== undefined} />
+      <ValuePicker column="run" values={run.runs} filter={filter} />
+      <ValuePicker column="split" values={run.splits} filter={filter} />
       {problem ? (
         <span className="grow filter-problem tone-error" role="alert" title={problem}>
           {problem}

@@ -21,7 +21,13 @@ export function GroupView({ run, group }: { run: RunInfo; group: string }) {
   const [first] = members;
   const left = best ?? first;
   const right = worst ?? members.at(-1);
-  const facts = [first?.env, first?.step != null && `step ${first.step}`, count(size, 'rollout')];
+  const facts = [
+    run.runs.length > 1 && first?.run,
+    first?.split === 'eval' && 'evaluation',
+    first?.env,
+    first?.step != null && `step ${first.step}`,
+    count(size, 'rollout'),
+  ];
   return (
     <section className="column group-view" aria-label="Group">
       <header className="toolbar">

@@ -32,7 +32,7 @@ export function RolloutsView({ run, filter, matching }: RunViewProps) {
             {run.unmeasured > 0 && ' Token statistics are still being measured, so some may yet.'}
           </EmptyState>
         ) : (
-          <RolloutTable run={run} columns={group === undefined ? runColumns(metrics) : BRIEF_COLUMNS} />
+          <RolloutTable run={run} columns={group === undefined ? runColumns(run, metrics) : BRIEF_COLUMNS} />
         )}
       </div>
       {group !== undefined && <GroupView run={run} group={group} />}

@@ -32,8 +32,9 @@ interface TaskColumn extends Omit<Column, 'cell'> {
   cell(pair: TaskPair, compared: Compared): ReactNode;
 }
 
-function rolloutsAddress(run: RunInfo, against: RunInfo, { task, env }: TaskStats, filter: string): string {
-  const ofTask = withTerm(filter, 'task', `task=${quoted(task)}`);
+function rolloutsAddress(run: RunInfo, against: RunInfo, { task, env, split }: TaskStats, filter: string): string {
+  const ofSplit = split && run.splits.length > 1 ? withTerm(filter, 'split', `split=${split}`) : filter;
+  const ofTask = withTerm(ofSplit, 'task', `task=${quoted(task)}`);
   const narrowed = env === null ? ofTask : withTerm(ofTask, 'env', `env=${quoted(env)}`);
   return urlOf('runs', { run: run.id, against: against.id, show: 'rollouts', filter: narrowed });
 }
@@ -97,7 +98,9 @@ const COLUMNS: TaskColumn[] = [
     stretch: 1,
     isText: true,
     value: (pair) => pair.env,
-    cell: (pair) => <span className="muted">{pair.env ?? ABSENT}</span>,
+    cell: (pair) => (
+      <span className="muted">{[pair.env, pair.split === 'eval' && 'eval'].filter(Boolean).join(' · ') || ABSENT}</span>
+    ),
   },
   A.rollouts,
   B.rollouts,

@@ -28,6 +28,21 @@ const LEADING: Column[] = [
   },
   { ...NAME, width: 140 },
   {
+    name: 'run',
+    label: 'Run',
+    width: 110,
+    stretch: 1,
+    isText: true,
+    cell: (row) => <span title={row.run ?? undefined}>{row.run ?? ABSENT}</span>,
+  },
+  {
+    name: 'split',
+    label: 'Split',
+    width: 56,
+    isText: true,
+    cell: (row) => <span className={row.split === 'eval' ? undefined : 'muted'}>{row.split ?? ABSENT}</span>,
+  },
+  {
     name: 'env',
     label: 'Env',
     width: 88,
@@ -108,7 +123,12 @@ const metricColumn = (metric: string): Column => ({
   cell: (row) => decimal(Object.hasOwn(row.metrics, metric) ? row.metrics[metric] : null, 2),
 });
 
-export const runColumns = (metrics: string[]) => [...LEADING, ...metrics.map(metricColumn), ...STATISTICS, OUTCOME];
+export function runColumns({ runs, splits }: RunInfo, metrics: string[]): Column[] {
+  const leading = LEADING.filter(({ name }) =>
+    name === 'run' ? runs.length > 1 : name !== 'split' || splits.includes('eval'),
+  );
+  return [...leading, ...metrics.map(metricColumn), ...STATISTICS, OUTCOME];
+}
 
 /** What fits beside the group view. */
-export const BRIEF_COLUMNS = LEADING.filter(({ name }) => name !== 'env');
+export const BRIEF_COLUMNS = LEADING.filter(({ name }) => !['run', 'split', 'env'].includes(name));

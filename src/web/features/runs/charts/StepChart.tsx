@@ -14,7 +14,7 @@ interface StepChartProps {
   /** The steps that either run has, ascending. */
   positions: number[];
   /** What the heading gives for each run: the step that is pointed at, or else all that the filter leaves. */
-  heading: { own?: RolloutStats; other?: RolloutStats };
+  heading: { own?: RolloutStats; evaluation?: RolloutStats; other?: RolloutStats };
   /** The step that the keys move from, and its name. */
   shown: number | undefined;
   stepLabel: string;
@@ -40,7 +40,9 @@ export function StepChart(props: StepChartProps) {
   const { width, height } = useSize(frame);
   const bottom = Math.max(TOP, height - AXIS);
   const { x, y, yTicks, hasValues } = useMemo(() => {
-    const values = [...own.steps, ...other.steps].flatMap((stats) => stats[measure.name] ?? []);
+    const values = [own, own.evaluation, other, other.evaluation]
+      .flatMap((series) => series?.steps ?? [])
+      .flatMap((stats) => stats[measure.name] ?? []);
     const [low = 0, high = 0] = extent([0, ...values]);
     const up = scaleLinear([low, high === low ? 1 : high], [bottom, TOP]).nice(4);
     const ticks = up
@@ -58,9 +60,11 @@ export function StepChart(props: StepChartProps) {
     };
   }, [own, other, positions, measure, width, bottom]);
 
-  const valueIn = ({ steps }: RunSteps) => steps.find(({ step }) => step === shown)?.[measure.name] ?? null;
+  const valueIn = ({ steps }: Pick<RunSteps, 'steps'>) =>
+    steps.find(({ step }) => step === shown)?.[measure.name] ?? null;
   const write = (value?: number | null) => (value == null ? ABSENT : measure.write(value));
   const value = valueIn(own);
+  const evaluated = own.evaluation ? valueIn(own.evaluation) : null;
   const otherValue = valueIn(other);
   const point = (event: PointerEvent) =>
     onPoint(positions[bisectCenter(positions, x.invert(pointer(event.nativeEvent, event.currentTarget)[0]))]);
@@ -72,6 +76,9 @@ export function StepChart(props: StepChartProps) {
           {props.isPartial && hasValues && ', so far'}
         </span>
         {hasValues && <strong className="number">{write(heading.own?.[measure.name])}</strong>}
+        {hasValues && own.evaluation && (
+          <span className="number evaluation">{write(heading.evaluation?.[measure.name])}</span>
+        )}
         {hasValues && other.steps.length > 0 && (
           <span className="number other">{write(heading.other?.[measure.name])}</span>
         )}
@@ -85,7 +92,7 @@ export function StepChart(props: StepChartProps) {
             aria-valuemin={positions[0]}
             aria-valuemax={positions.at(-1)}
             aria-valuenow={shown}
-            aria-valuetext={`${stepLabel}: ${write(value)}`}
+            aria-valuetext={`${stepLabel}: ${write(value)}${evaluated === null ? '' : `, evaluation ${write(evaluated)}`}`}
             onKeyDown={props.onKeyDown}
             onBlur={() => onPoint(undefined)}
             onPointerMove={point}
@@ -109,11 +116,18 @@ export function StepChart(props: StepChartProps) {
                   </text>
                 ))}
               <Series className="other" steps={other.steps} measure={measure} x={x} y={y} />
+              {other.evaluation && (
+                <Series className="other evaluation" steps={other.evaluation.steps} measure={measure} x={x} y={y} />
+              )}
               <Series className="own" steps={own.steps} measure={measure} x={x} y={y} />
+              {own.evaluation && (
+                <Series className="evaluation" steps={own.evaluation.steps} measure={measure} x={x} y={y} />
+              )}
               {isPointed && shown !== undefined && (
                 <g className="pointed" transform={`translate(${x(shown)}, 0)`}>
                   <line y1={TOP} y2={bottom} />
                   {otherValue !== null && <circle className="other" cy={y(otherValue)} r={3} />}
+                  {evaluated !== null && <circle className="evaluation" cy={y(evaluated)} r={3} />}
                   {value !== null && <circle className="own" cy={y(value)} r={3} />}
                 </g>
               )}

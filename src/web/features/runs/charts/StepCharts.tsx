@@ -19,6 +19,8 @@ export function StepCharts(props: RunViewProps) {
   return useParam('charts') === undefined && <Strip {...props} />;
 }
 
+const stepsIn = ({ steps, evaluation }: RunSteps) => [...steps, ...(evaluation?.steps ?? [])];
+
 const NO_STEPS: RunSteps = { axis: 'step', width: 1, steps: [] };
 
 function Strip({ run, other, filter }: RunViewProps) {
@@ -31,7 +33,7 @@ function Strip({ run, other, filter }: RunViewProps) {
   const theirs = useSteps(other, rest);
   const overlay = !theirs.error && theirs.data?.axis === own.axis ? theirs.data : NO_STEPS;
   const positions = useMemo(
-    () => [...new Set([...own.steps, ...overlay.steps].map(({ step }) => step))].sort((a, b) => a - b),
+    () => [...new Set([...stepsIn(own), ...stepsIn(overlay)].map(({ step }) => step))].sort((a, b) => a - b),
     [own, overlay],
   );
   const [pointed, setPointed] = useState<number>();
@@ -46,7 +48,7 @@ function Strip({ run, other, filter }: RunViewProps) {
 
   // Until one is pointed at, the keys start from the latest step, or the latest that both runs have reached.
   const otherLast = overlay.steps.at(-1)?.step ?? Infinity;
-  const last = (own.steps.findLast(({ step }) => step <= otherLast) ?? own.steps.at(-1))?.step;
+  const last = (own.steps.findLast(({ step }) => step <= otherLast) ?? own.steps.at(-1) ?? stepsIn(own).at(-1))?.step;
   const onKeyDown = ({ key, shiftKey, nativeEvent }: KeyboardEvent) => {
     if (last === undefined) return;
     const here = pointed ?? last;
@@ -66,16 +68,21 @@ function Strip({ run, other, filter }: RunViewProps) {
 
   const reasonFor = ({ lacking, needsTokens }: Measure) => {
     if (!data) return '';
-    if (!own.steps.length) return 'No rollout matches';
+    if (!stepsIn(own).length) return 'No rollout matches';
     if (needsTokens && run.unmeasured) return 'Still being measured';
     return rest ? 'None in these rollouts' : lacking;
   };
   const shown = pointed ?? last;
-  const atPointed = ({ steps }: RunSteps) => steps.find(({ step }) => step === pointed);
+  const atPointed = (series?: Pick<RunSteps, 'steps'>) => series?.steps.find(({ step }) => step === pointed);
   const heading =
     pointed === undefined
-      ? { own: filtered?.overall, other: theirsFiltered.error ? undefined : theirsFiltered.data?.overall }
-      : { own: atPointed(own), other: atPointed(overlay) };
+      ? {
+          own: filtered?.overall,
+          evaluation: filtered?.evaluation?.overall,
+          other: theirsFiltered.error ? undefined : theirsFiltered.data?.overall,
+        }
+      : { own: atPointed(own), evaluation: atPointed(own.evaluation), other: atPointed(overlay) };
+  const evaluations = heading.evaluation?.rollouts ?? 0;
   const stepLabel =
     shown === undefined ? '' : own.axis === 'step' ? `Step ${shown}` : `From #${integer(shown)}, in file order`;
   return (
@@ -86,8 +93,18 @@ function Strip({ run, other, filter }: RunViewProps) {
       onBlur={() => setHasKeys(false)}
     >
       <div className="row small">
-        <strong>{pointed !== undefined ? stepLabel : filter ? 'Filtered' : 'Whole run'}</strong>
-        <span className="muted">{filtered && count(heading.own?.rollouts ?? 0, 'rollout')}</span>
+        <strong>
+          {pointed !== undefined
+            ? stepLabel
+            : filter
+              ? 'Filtered'
+              : run.runs.length > 1
+                ? `${run.runs.length} runs together`
+                : 'Whole run'}
+        </strong>
+        <span className="muted">{filtered && count((heading.own?.rollouts ?? 0) + evaluations, 'rollout')}</span>
+        {own.evaluation && !other && <span className="series own">{integer(heading.own?.rollouts ?? 0)} training</span>}
+        {own.evaluation && <span className="series evaluation">{integer(evaluations)} evaluation</span>}
         {other && (
           <>
             <span className="series own clip">{run.name}</span>
