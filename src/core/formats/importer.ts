@@ -38,6 +38,13 @@ export interface Importer {
    * as `lengthOf`. Each row becomes a record that has it under `rowKey`, beside the dict's `shared` keys.
    */
   pickle?: { tables: string[]; lengthOf: string; shared: string[]; rowKey: string };
+  /**
+   * For a table with these `columns`, in which neighbouring rows with the same `key` are one record. That record has the
+   * first row's value of each `shared` column, and a list for each of the others.
+   */
+  spreadOverRows?: { columns: string[]; key: string; shared: string[] };
+  /** For a format whose record is an array: whether an object with these keys opens one. `isCut` if it may have more. */
+  opensArray?(keys: string[], isCut: boolean): boolean;
   /** For a format that is stored as a zip: the entries that hold records, in order, or undefined for another's archive. */
   archive?: { name: string; entries(names: string[]): string[] | undefined };
 }

@@ -11,7 +11,6 @@ import { Problems } from './shared/problems';
 const NEEDED = ['node', 'parent', 'role', 'node_offset', 'branch_position', 'token_id'];
 /** These are the same in every row of a trace. */
 const SHARED = 'trace episode env task group_id step split agent model reward exact prompt_ids metrics'.split(' ');
-export const TOKEN_ROWS = { columns: ['trace', ...NEEDED], key: 'trace', shared: SHARED };
 const VALUES = {
   logprobs: 'logprob',
   advantages: 'advantage',
@@ -23,6 +22,7 @@ const VALUES = {
 /** Our own Parquet export, which has a row for each token. A trace's rows arrive as one record, with a list for each column. */
 export const tokenTable: Importer = {
   id: 'token-table',
+  spreadOverRows: { columns: ['trace', ...NEEDED], key: 'trace', shared: SHARED },
   recognises: (record) => hasArrays(record, ...NEEDED),
   read(record, fallbackId) {
     const fields = new Fields(record, '', new Problems());

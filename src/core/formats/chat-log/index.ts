@@ -8,7 +8,7 @@ import { episodeOf, groupOf, splitOf, taskOfPrompt } from '../shared/episode';
 import { Fields, hasArrays, numbersIn, only, rewardsOf } from '../shared/fields';
 import { Problems } from '../shared/problems';
 import { TraceBuilder } from '../shared/trace-builder';
-import { inChatWords, isMessage, roleOf, unquoted } from './spellings';
+import { areMessageKeys, inChatWords, isMessage, roleOf, unquoted } from './spellings';
 
 /** Of each list, the first key that a record has counts. */
 const REWARD_KEYS = ['reward', 'total_reward', 'final_reward', 'score'];
@@ -95,6 +95,7 @@ function readConversation({ wire, problems }: Fields, [key, list]: Listed): Conv
 export const conversation: Importer = {
   id: 'conversation',
   recognises: (record) => (Array.isArray(record) ? isMessage(record[0]) : candidatesIn(record).length > 0),
+  opensArray: areMessageKeys,
   read(record, fallbackId, related) {
     const fields = new Fields(isObject(record) ? record : { messages: record }, '', new Problems());
     const { wire } = fields;

@@ -1,4 +1,3 @@
-import { areMessageKeys } from '../../formats/chat-log/spellings';
 import type { Importer } from '../../formats/importer';
 import { toByteString } from '../../support/bytes';
 import { type Chunks, NEWLINE } from './source';
@@ -45,7 +44,7 @@ export function sniffDocuments(head: Uint8Array, importers: Importer[]): Documen
   if (!recordsKey && !/^\[|\n$/.test(opening)) return undefined;
   const preamble = text.indexOf(opening, index);
   const keys = opening.startsWith('[') && firstKeys(text.slice(preamble));
-  return { preamble, recordsKey, keepsArrays: keys && areMessageKeys(...keys) };
+  return { preamble, recordsKey, keepsArrays: keys && importers.some(({ opensArray }) => opensArray?.(...keys)) };
 }
 
 /** Rewrites indented JSON, and the items of a top-level array, as one value a line. Nothing is parsed or held. */

@@ -7,7 +7,8 @@ import {
 } from 'hyparquet';
 import { assembleNested } from 'hyparquet/src/assemble.js';
 import { DEFAULT_PARSERS } from 'hyparquet/src/convert.js';
-import { TOKEN_ROWS } from '../../formats/token-table';
+import type { Importer } from '../../formats/importer';
+import { IMPORTERS } from '../../formats/importers';
 import { toUtf8 } from '../../support/bytes';
 import { at, lastAtMost } from '../../support/lists';
 import { errorText, integer } from '../../support/words';
@@ -27,7 +28,7 @@ interface Table {
   groups: ColumnMetaData[][];
   /** The first row of each group, and last the number of rows. */
   starts: number[];
-  spread?: typeof TOKEN_ROWS;
+  spread?: Importer['spreadOverRows'];
 }
 
 /** Decoded rows from `start` up to `end`, by column. */
@@ -160,7 +161,9 @@ async function readTable(source: ByteSource): Promise<Table> {
   for (const group of filled) starts.push((starts.at(-1) ?? 0) + Number(group.num_rows));
   const schema = parquetSchema(footer);
   const names = schema.children.map(({ element }) => element.name);
-  const spread = [TOKEN_ROWS].find(({ columns }) => columns.every((name) => names.includes(name)));
+  const spread = IMPORTERS.flatMap(({ spreadOverRows }) => spreadOverRows ?? []).find(({ columns }) =>
+    columns.every((name) => names.includes(name)),
+  );
   return { source, schema, names, groups, starts, spread };
 }
 
