@@ -67,7 +67,14 @@ export const DUMP_CHECKS = {
   },
 
   async "Miles' files of one step are one rollout for each sample"(root) {
-    const common = { step: 7, group: '7/0', tokens: 16, question: 'What is 2?', problems: [] };
+    const common = {
+      step: 7,
+      group: '7/0',
+      tokens: 16,
+      question: 'What is 2?',
+      task: expect.stringContaining('What is 2?'),
+      problems: [],
+    };
     expect((await tracesIn(`${root}/miles`)).map(outlineOf)).toMatchObject([
       { ...common, reward: 0, trainer: [-0.5, -0.25, -0.125] },
       { ...common, reward: 1, trainer: [-1.5, -1.25, -1.125] },

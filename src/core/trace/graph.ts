@@ -57,6 +57,7 @@ export function branchThrough(trace: Trace, node: number): number {
 /** Why a trainer would leave the whole trace out, if it would. */
 export function whyUntrained(trace: Trace): string | undefined {
   if (!trace.ok) return 'the rollout failed';
+  if (trace.isRemoved) return 'the trainer removed it';
   return trace.trainable ? undefined : 'its agent is not trainable';
 }
 

@@ -79,6 +79,8 @@ export interface Trace {
   agent?: string;
   /** False for judges and simulated users. */
   trainable: boolean;
+  /** The trainer masked all of it out. Its reward still counts in its group. */
+  isRemoved?: boolean;
   /** Names under which the tokenizer may be found: from the renderer, then from the model. */
   rendererModel?: string;
   model?: string;

@@ -2,10 +2,10 @@ import { readChatMessage } from '../../protocols/chat/message';
 import { sameItems } from '../../support/bytes';
 import { decode, decodeFlags, decodeNumbers, decodeTokenIds, ShapeError, wholeNumber } from '../../support/decode';
 import { asArray, asNumber, asString, dig, isObject } from '../../support/json';
-import { type Message, rawPrompt } from '../../trace/message';
+import { type Message, messageText, rawPrompt } from '../../trace/message';
 import { countFlags, countSampled, type TraceNode, VALUE_COLUMNS } from '../../trace/node';
 import type { Trace } from '../../trace/trace';
-import { episodeOf, groupOf, taskOfPrompt } from '../shared/episode';
+import { episodeOf, groupOf, taskOfTrace } from '../shared/episode';
 import { Fields, hasArrays, hasKeys, listOf, numbersIn, ofLength, rewardsOf } from '../shared/fields';
 import { type FlatSequence, fitMessages, flatTrace, taskOfSequence } from '../shared/flat-sequence';
 import { Problems } from '../shared/problems';
@@ -58,9 +58,7 @@ function readTranscript(fields: Fields, id: string): Trace {
   const messages = listOf(readChatMessage)(fields.wire.messages, fields.pathOf('messages'));
   const builder = new TraceBuilder([]);
   builder.addTranscript(messages, {});
-  const firstReply = messages.findIndex(({ role }) => role === 'assistant');
-  const task = taskOfPrompt(firstReply < 0 ? messages : messages.slice(0, firstReply));
-  return { ...builder.build(id), episode: episodeOf({ task }), problems: fields.problems.found };
+  return { ...builder.build(id), problems: fields.problems.found };
 }
 
 function readTokens(
@@ -77,7 +75,7 @@ function readTokens(
   return {
     ...trace,
     nodes: withVersions(trace.nodes, versions),
-    episode: episodeOf({ task: taskOfSequence({ ...sequence, messages }) }),
+    episode: episodeOf({ task: taskOfSequence(sequence) }),
   };
 }
 
@@ -92,14 +90,17 @@ export function readSample(sample: unknown, path: string, id: string, header: un
     ? readTranscript(fields, id)
     : readTokens(fields, id, FINISH_REASONS.get(status ?? ''), conversation, related);
   const step = asNumber(dig(header, 'rollout_id'));
+  const hasText = trace.nodes.some(({ sampled, message }) => !sampled && messageText(message));
+  const task = (hasText && taskOfTrace(trace)) || trace.episode.task;
   const group = labels.label('group_index');
   return {
     ...trace,
-    episode: episodeOf({ step, task: trace.episode.task, group: group && groupOf(step, group) }),
+    episode: episodeOf({ step, task, group: group && groupOf(step, group) }),
     rewards: rewardsOf(reward),
     metrics: numbersIn(labels.wire.reward),
     ok: status !== 'aborted' && status !== 'failed',
-    trainable: fields.wire.remove_sample !== true,
+    isRemoved: fields.wire.remove_sample === true,
+    info: fields.wire.label == null ? undefined : { label: fields.wire.label },
     stopCondition: status,
   };
 }
