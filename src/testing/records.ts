@@ -66,7 +66,71 @@ const inspectSample = {
   scores: { match: { value: 'P' }, style: { value: { tone: 'C', note: 'fine' } } },
 };
 
+const sampledAs = (prompt, ids, logprobs) => ({
+  prompt_token_ids: prompt,
+  generation_token_ids: ids,
+  generation_log_probs: logprobs,
+});
+
 export const RECORDS = {
+  'harbor-trial': {
+    task_name: 'sums',
+    trial_name: 'sums__a',
+    verifier_result: { rewards: { reward: 1 } },
+    exception_info: { exception_type: 'AgentTimeoutError' },
+    step_results: [{ step_name: 'one' }],
+  },
+  'nemo-rl': {
+    content: [['S', 'Q', 'A', 'ok']],
+    rewards: [1],
+    input_lengths: [5],
+    token_ids: [[1, 2, 3, 4, 5, 0]],
+    token_loss_mask: [[0, 0, 1, 1, 0, 0]],
+    sample_loss_mask: [1],
+    advantages: [[0.5, 0.5, 0.5, 0.5, 0.5, 0.5]],
+    generation_logprobs: [[0, 0, -1, -2, 0, 0]],
+    prev_logprobs: [[0, -9, -1.5, -2, -9, 0]],
+    idx: 0,
+  },
+  'nemo-gym': {
+    responses_create_params: { input: 'Q', temperature: null },
+    response: {
+      object: 'response',
+      incomplete_details: { reason: 'max_output_tokens' },
+      output: [
+        { type: 'reasoning', summary: [{ text: 'Hm' }] },
+        { type: 'function_call', call_id: 'c', name: 'add', arguments: '{}', ...sampledAs([1], [2, 3], [-1, -2]) },
+        { type: 'function_call_output', call_id: 'c', output: '4' },
+        { type: 'message', role: 'assistant', content: [{ text: 'A' }], ...sampledAs([1, 2, 3, 4], [5], [-3]) },
+      ],
+    },
+    reward: 1,
+    agent_ref: { name: 'sums' },
+    _ng_task_index: 0,
+  },
+  'skyrl-evaluation': {
+    input_prompt: 'Q',
+    output_response: 'A',
+    score: [0, 1],
+    stop_reason: 'stop',
+    data_source: 'sums',
+  },
+  'rllm-episode': {
+    training_step: 2,
+    episode_id: 't1:0',
+    task: { question: 'Q' },
+    task_hash: 'ab12',
+    termination_reason: 'max_turns_exceeded',
+    trajectories: [
+      {
+        name: 'solver',
+        uid: 'u',
+        reward: 1,
+        steps: [{ chat_completions: [{ role: 'user', content: 'Q' }], model_response: 'A' }],
+      },
+      { name: 'judge', reward: null, steps: [] },
+    ],
+  },
   atif: {
     schema_version: 'ATIF-v1.7',
     session_id: 's1',

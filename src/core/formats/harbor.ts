@@ -44,7 +44,10 @@ function readException(holder: Fields): TraceError[] {
   ];
 }
 
-const scoresOf = (holder: Fields) => numbersIn(dig(holder.wire, 'verifier_result', 'rewards'));
+function scoresOf(holder: Fields): Record<string, number> {
+  const rewards = holder.child('verifier_result')?.child('rewards');
+  return numbersIn(Object.fromEntries(Object.keys(rewards?.wire ?? {}).map((name) => [name, rewards?.number(name)])));
+}
 
 const prefixed = (prefix: string, scores: Record<string, number>) =>
   Object.entries(scores).map(([name, score]) => [`${prefix}/${name}`, score]);
@@ -108,6 +111,7 @@ export const harborTrial: Importer = {
       model: main.model ?? model,
       rewards,
       metrics: { ...main.metrics, ...metrics },
+      info: { trial_name: name },
       phases,
       ok: !errors.length,
       errors,

@@ -5,6 +5,7 @@ import { type Message, messageText, rawPrompt } from '../trace/message';
 import type { Split } from '../trace/trace';
 import type { Importer } from './importer';
 import { alternativeRows, MINIMAL_FIELDS, type MinimalField, OTHER_NAMES, versionRows } from './minimal-schema';
+import { nemoRl } from './nemo-rl';
 import { episodeOf, splitOf, taskOfPrompt } from './shared/episode';
 import { Fields, hasArrays, listOf, numbersIn, only, type Read, readerOf, readText, rewardsOf } from './shared/fields';
 import {
@@ -36,7 +37,7 @@ const LABELS = ['id', 'env', 'task', 'group'];
 /** Our own format, for any trainer that can write ids, a mask and logprobs. docs/formats.md describes it. */
 export const minimal: Importer = {
   id: 'minimal',
-  recognises: (record) => hasIds(record) && !tokenExport.recognises(record),
+  recognises: (record) => hasIds(record) && ![tokenExport, nemoRl].some((other) => other.recognises(record)),
   read(record, fallbackId) {
     const fields = new Fields(record, '', new Problems());
     const keyOf = (field: MinimalField) => arrayKey(record, field) ?? field;

@@ -1,7 +1,6 @@
 import { readChatMessage } from '../protocols/chat/message';
 import { decode, decodeTokenIds, ShapeError, wholeNumber } from '../support/decode';
 import { asArray, asNumber, asObject, dig, isObject } from '../support/json';
-import { sum } from '../support/lists';
 import { count } from '../support/words';
 import { type Message, rawPrompt } from '../trace/message';
 import type { Trace } from '../trace/trace';
@@ -9,7 +8,7 @@ import type { Importer } from './importer';
 import type { RunLayout } from './layouts';
 import { episodeOf, taskOfTrace } from './shared/episode';
 import { Fields, listOf, only, readText, rewardsOf } from './shared/fields';
-import { flatTrace, readColumns, taskOfSequence } from './shared/flat-sequence';
+import { countSampledRuns, flatTrace, readColumns, taskOfSequence } from './shared/flat-sequence';
 import { Problems } from './shared/problems';
 import { TraceBuilder } from './shared/trace-builder';
 
@@ -59,8 +58,7 @@ function readTraining(fields: Fields, id: string): Trace {
     advantages: 'advantages',
   });
   const texts = Array.isArray(wire.content) ? fields.optional('content', listOf(readText)) : undefined;
-  const replies = sum(sequence.mask?.keys() ?? [], (at) => Number(sequence.mask?.[at] === 1 && !sequence.mask[at - 1]));
-  const messages = withRoles(texts ?? [], replies);
+  const messages = withRoles(texts ?? [], countSampledRuns(sequence));
   const trace = flatTrace(id, { ...sequence, messages }, problems);
   const weight = fields.number('sample_loss_mask');
   return {

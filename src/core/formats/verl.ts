@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import { decode } from '../support/decode';
+import { pick } from '../support/json';
 import type { Importer } from './importer';
 import type { RunLayout } from './layouts';
 import { episodeOf, groupOf, splitOf, taskOfTrace } from './shared/episode';
@@ -49,6 +50,7 @@ export const verlDump: Importer = {
       }),
       rewards: rewardsOf(fields.number('score')),
       metrics: numbersIn(record, ['score', 'step', 'gts', 'request_id', 'uid']),
+      info: pick(record, 'gts', 'uid'),
       problems: fields.problems.found,
     });
   },

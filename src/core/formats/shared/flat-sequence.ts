@@ -83,7 +83,7 @@ export function readColumns(
   return { ids, mask, values };
 }
 
-const countSampledRuns = (sequence: FlatSequence) => runsOf(sequence).filter((run) => run.sampled).length;
+export const countSampledRuns = (sequence: FlatSequence) => runsOf(sequence).filter((run) => run.sampled).length;
 
 const isReply = ({ role }: Message) => role === 'assistant';
 
