@@ -1,6 +1,7 @@
 import { type FindModel, type OpenedTrace, openTraces } from '../core/runs/open-trace';
 import type { RunSource } from '../core/runs/run-source';
 import { byteSize } from '../core/support/words';
+import { templateNoteOf } from '../core/template/recognise';
 import type { Vocabulary } from '../core/tokenizer/vocabulary';
 import { createChecker } from '../server/checks/checker';
 import type { Workspace } from '../server/start';
@@ -39,5 +40,7 @@ export async function loadNamedTokenizer(name: string, workspace: Workspace): Pr
   const found = await createFinder(workspace).find(name, { mayBePath: true, mayDownload: true, onProgress });
   showProgress('');
   if ('reasons' in found) throw new UsageError(`--tokenizer ${name}: ${found.reasons.join('; ')}`);
+  const { problem } = templateNoteOf(found.vocabulary);
+  if (problem) warn(`--tokenizer ${name}: its chat template is not used (${problem}).`);
   return found.vocabulary;
 }

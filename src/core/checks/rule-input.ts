@@ -1,14 +1,15 @@
 import type { Values } from '../sampling/fields';
 import { concatBytes, fromUtf8 } from '../support/bytes';
-import { at } from '../support/lists';
+import { at, memoised } from '../support/lists';
 import { ellipsis } from '../support/words';
+import { MARKER, type Profile } from '../template/profile';
+import { findProfile, type Marker, markersOf, spellingsOf } from '../template/recognise';
 import { tokenBytes } from '../text/clusters';
 import { REPLACEMENT, type Vocabulary } from '../tokenizer/vocabulary';
 import { type Fork, findForks } from '../trace/forks';
 import { trainingBranches } from '../trace/graph';
 import { countFlags, type TraceNode } from '../trace/node';
 import { hasTokens, type ModelCall, type Trace } from '../trace/trace';
-import { type Marker, markerSpelled, markersOf } from './markers';
 
 /** What is known of the model, beyond the trace itself. */
 export interface ModelInfo {
@@ -19,13 +20,24 @@ export interface ModelInfo {
   contextLength?: number;
 }
 
+/** For `lacks`: the model's family is not known, or its rollouts are not written as the table of families says. */
+export const NO_TEMPLATE = "the model's chat template";
+
+const WHOLE_MARKER = new RegExp(`^(${MARKER.source})$`);
+/** How many of a node's control tokens, and how many tokens from each, are read to tell its family. */
+const SAMPLE = { nodes: 4, controls: 8, tokens: 5 };
+
 /** One trace being checked, with what many rules need of it worked out once. */
 export class RuleInput {
   readonly vocabulary?: Vocabulary;
   readonly hasTokens: boolean;
   /** The nodes that a model call produced, with that call where it was recorded. */
   readonly replies: { id: number; node: TraceNode; call?: ModelCall }[];
-  private readonly markers?: Map<number, Marker>;
+  /** From the tokenizer's chat template, or else the family that the control tokens belong to. */
+  readonly profile?: Profile;
+  /** Of every control token: the tokenizer's, or else those among the server's pieces. */
+  readonly spellings: ReadonlySet<string>;
+  private readonly markers: ReadonlyMap<string, Marker>;
   private readonly spoiled = new Set<number>();
   private foundForks?: Fork[];
 
@@ -34,7 +46,17 @@ export class RuleInput {
     readonly model: ModelInfo = {},
   ) {
     this.vocabulary = model.vocabulary;
-    this.markers = this.vocabulary && markersOf(this.vocabulary);
+    const sample = trace.nodes
+      .filter((node) => node.tokenIds.length)
+      .slice(0, SAMPLE.nodes)
+      .flatMap((node) =>
+        this.controlsOf(node)
+          .slice(0, SAMPLE.controls)
+          .map((offset) => this.textOf(node, offset, offset + SAMPLE.tokens)),
+      );
+    this.profile = findProfile(this.vocabulary, sample.join(' '));
+    this.markers = markersOf(this.profile);
+    this.spellings = this.vocabulary ? spellingsOf(this.vocabulary) : new Set(this.usedControls());
     this.hasTokens = hasTokens(trace);
     const calls = new Map(trace.calls.map((call) => [call.node, call]));
     this.replies = trace.nodes.flatMap((node, id) =>
@@ -60,11 +82,42 @@ export class RuleInput {
     );
   }
 
-  markerAt(node: TraceNode, offset: number): Marker | undefined {
+  /** For `lacks`: whether it is known what the rollout's control tokens are for. */
+  get lacksFamily(): string | undefined {
+    const isKnown = this.profile || this.usedControls().every((text) => this.markers.has(text));
+    return this.lacksText ?? (isKnown ? undefined : NO_TEMPLATE);
+  }
+
+  private usedControls(): string[] {
+    return this.trace.nodes.flatMap((node) => this.controlsOf(node).map((offset) => this.spellingAt(node, offset)));
+  }
+
+  /** By id where there is a tokenizer, since ordinary tokens can spell a marker too. */
+  private controlAt(node: TraceNode, offset: number): string | undefined {
     const id = node.tokenIds[offset] ?? -1;
-    if (this.markers && id >= 0) return this.markers.get(id);
+    if (this.vocabulary && id >= 0) return this.vocabulary.isSpecial(id) ? this.vocabulary.specials.get(id) : undefined;
     const piece = node.pieces?.[offset];
-    return piece && (piece[0] === 0x3c || piece[0] === 0x5b) ? markerSpelled(fromUtf8(piece)) : undefined;
+    const text =
+      piece && piece.length > 2 && (piece[0] === 0x3c || piece[0] === 0x5b || piece[0] === 0x5d) && fromUtf8(piece);
+    return text && WHOLE_MARKER.test(text) ? text : undefined;
+  }
+
+  /** The offsets of a node's control tokens, found in one pass for all rules. */
+  readonly controlsOf = memoised((node: TraceNode): number[] => {
+    const offsets: number[] = [];
+    if (!this.vocabulary && !node.pieces) return offsets;
+    for (let offset = 0; offset < node.tokenIds.length; offset++)
+      if (this.controlAt(node, offset)) offsets.push(offset);
+    return offsets;
+  });
+
+  markerAt(node: TraceNode, offset: number): Marker | undefined {
+    return this.markers.get(this.controlAt(node, offset) ?? '');
+  }
+
+  /** One token's text. Empty where it is not known. */
+  spellingAt(node: TraceNode, offset: number): string {
+    return this.controlAt(node, offset) ?? fromUtf8(tokenBytes(node, offset, this.vocabulary) ?? new Uint8Array());
   }
 
   textOf(node: TraceNode, from = 0, to = node.tokenIds.length): string {

@@ -70,7 +70,7 @@ export function completePrompt(
     prompt.ids,
     (id, position) => prompt.pieces?.[position] ?? usable?.bytesOf(id) ?? new Uint8Array(),
   );
-  const derived = deriveSpans(messages, pieces);
+  const derived = deriveSpans(messages, pieces, usable);
   return { ...prompt, spans: derived.spans, isContent: prompt.isContent ?? derived.isContent, spansAre: 'derived' };
 }
 

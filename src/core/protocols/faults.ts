@@ -1,3 +1,4 @@
+import { END_OF_TURN_MARKERS } from '../template/recognise';
 import { FAULT_SEVERITIES, type Fault, type FaultRule } from '../trace/fault';
 
 /** Keeps one fault for each rule, since a server that errs once usually does so in every frame. */
@@ -12,18 +13,6 @@ export class FaultLog {
     else this.faults.push({ rule, severity: FAULT_SEVERITIES[rule], frame, message, occurrences: 1 });
   }
 }
-
-export const END_OF_TURN_MARKERS = [
-  '<|im_end|>',
-  '<|eot_id|>',
-  '<|eom_id|>',
-  '<|endoftext|>',
-  '<|end_of_text|>',
-  '<|end|>',
-  '<|return|>',
-  '<end_of_turn>',
-  '<｜end▁of▁sentence｜>',
-];
 
 /** A marker in the middle of a reply may be the model writing about it; only one at the end has leaked. */
 export function checkForLeak(text: string, faults: FaultLog, frame: number): void {

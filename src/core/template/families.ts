@@ -12,7 +12,7 @@ const ROLES = ['user', 'assistant', 'system', 'tool'] as const;
 const turns = (header: string, close: string, names: Partial<Record<Turn['role'], string>> = {}): Turn[] =>
   ROLES.map((role) => ({ role, open: header.replace('*', names[role] ?? role), close }));
 
-const THINK: Markup = ['<think>', '</think>'];
+export const THINK: Markup = ['<think>', '</think>'];
 const TOOL_CALL: Markup = ['<tool_call>', '</tool_call>'];
 
 const glm = (newline: string): Family => ({

@@ -68,14 +68,15 @@ export const END_OF_TURN_MARKERS = [...ANY_FAMILY].flatMap(([text, marker]) =>
     : [],
 );
 
-/** The profile that was derived from the template beside a tokenizer, or why none could be. */
-export type TemplateNote = { profile: Profile; problem?: undefined } | { profile?: undefined; problem: string };
+/** The profile of the template beside a tokenizer, or why none could be derived. It has neither where there was no template. */
+export interface TemplateNote {
+  profile?: Profile;
+  problem?: string;
+}
 
-export const templateNoteOf = memoised(
-  (vocabulary: Vocabulary): Partial<TemplateNote> => JSON.parse(vocabulary.note || '{}'),
-);
+export const templateNoteOf = memoised((vocabulary: Vocabulary): TemplateNote => JSON.parse(vocabulary.note || '{}'));
 
-const spellingsOf = memoised((vocabulary: Vocabulary) => new Set(vocabulary.specials.values()));
+export const spellingsOf = memoised((vocabulary: Vocabulary) => new Set(vocabulary.specials.values()));
 
 /**
  * The tokenizer's own template if it came with one, and else the family in the table that the tokenizer, or `sample`,
@@ -96,9 +97,10 @@ export function findProfile(vocabulary: Vocabulary | undefined, sample = ''): Pr
 
 /** Reasoning that a reply's text holds between any family's markers, and the text after it. The prompt may have opened it. */
 export function splitReasoning(text: string, profile?: Profile): { reasoning?: string; answer: string } {
-  const markup = [profile?.reasoning, ...REASONING_MARKUP].find((each) => each && text.includes(each[1]));
+  const known = profile?.reasoning ? [profile.reasoning, ...REASONING_MARKUP] : REASONING_MARKUP;
+  const markup = known.find(([open, close]) => text.includes(close) || text.trimStart().startsWith(open));
   if (!markup) return { answer: text };
   const [open, close] = markup;
-  const end = text.indexOf(close);
-  return { reasoning: text.slice(0, end).replace(open, '').trim(), answer: text.slice(end + close.length) };
+  const [thought = '', ...rest] = text.split(close);
+  return { reasoning: thought.replace(open, '').trim(), answer: rest.join(close) };
 }

@@ -1,10 +1,8 @@
 import { concatBytes, fromUtf8 } from '../support/bytes';
+import { findProfile, isStop, markersOf } from '../template/recognise';
 import { REPLACEMENT, type Vocabulary } from '../tokenizer/vocabulary';
 import { wholeText } from './message';
 import type { TraceNode } from './node';
-
-/** The vocabulary does not say which special tokens end a turn, but these spellings set them apart from `</think>`. */
-const ENDS_TURN = /[|｜]|eos|end|^<\/s>$/;
 
 /**
  * Stands in for a message that has tokens and no text: a reply's sampled tokens without the one that ends the turn.
@@ -22,6 +20,7 @@ export function decodeMessage(node: TraceNode, vocabulary?: Vocabulary): { text?
   if (!vocabulary && tokens.some(({ bytes }) => !bytes)) return {};
   const spell = (some: typeof tokens) => fromUtf8(concatBytes(some.map(({ bytes }) => bytes ?? REPLACEMENT)));
   if (!tokens.some((token) => !token.isSpecial && spell([token]).trim())) return undefined;
-  const hasEnd = node.sampled && tokens.at(-1)?.isSpecial && ENDS_TURN.test(spell(tokens.slice(-1)));
+  const last = markersOf(findProfile(vocabulary)).get(spell(tokens.slice(-1)));
+  const hasEnd = node.sampled && tokens.at(-1)?.isSpecial && isStop(last);
   return { text: spell(hasEnd ? tokens.slice(0, -1) : tokens) };
 }

@@ -1,14 +1,22 @@
-import { concatBytes, toByteString, toUtf8 } from '../support/bytes';
+import { concatBytes, fromByteString, fromUtf8, toByteString, toUtf8 } from '../support/bytes';
 import { at, lastAtMost } from '../support/lists';
+import { MARKER, type Profile } from '../template/profile';
+import { findProfile, splitReasoning } from '../template/recognise';
+import type { Vocabulary } from '../tokenizer/vocabulary';
 import { type Message, messageText } from './message';
 import type { MessageSpan } from './turn';
 
-const MARKER = /^(<.+>|\[\/?[A-Z_]+\])$/s;
+const WHOLE_MARKER = new RegExp(`^(${MARKER.source})$`);
+/** A marker that a role's name follows opens a turn, in whatever family. */
 const ROLES = 'system|developer|user|assistant|model|tool|ipython';
 const ROLE_WORD = new RegExp(`^\\s*(${ROLES})\\s*$`, 'i');
 /** Some vocabularies have no single token for a role's name. */
 const SPLIT_ROLE_WORD = new RegExp(`^(${ROLES})[\\n<]`, 'i');
-const ROLE_MARKER = /^(<[^a-z/]*(system|developer|user|assistant|observation)[^a-z]*>|\[INST\])$/is;
+/** So does a marker that is itself a role's name. */
+const ROLE_MARKER = /^<[^a-z/]*(system|developer|user|assistant)[^a-z]*>$/i;
+
+/** The bytes at each end of a prompt from which its family is told. */
+const SAMPLE = 400;
 
 /** A rendered prompt as searchable bytes, with the places where its template starts a turn. */
 class RenderedPrompt {
@@ -16,23 +24,38 @@ class RenderedPrompt {
   readonly starts: number[] = [0];
   private readonly pieces: string[];
 
-  constructor(bytes: Uint8Array[]) {
+  readonly profile?: Profile;
+  private readonly headers: string[];
+
+  constructor(bytes: Uint8Array[], vocabulary?: Vocabulary) {
     this.text = toByteString(concatBytes(bytes));
     for (const piece of bytes) this.starts.push(at(this.starts, this.starts.length - 1) + piece.length);
     this.pieces = bytes.map((_, token) => this.text.slice(this.starts[token], this.starts[token + 1]));
+    this.profile = findProfile(
+      vocabulary,
+      fromUtf8(fromByteString(this.text.slice(0, SAMPLE) + this.text.slice(-SAMPLE))),
+    );
+    this.headers = this.profile?.turns.flatMap(({ open }) => (open ? toByteString(toUtf8(open)) : [])) ?? [];
   }
 
   get length(): number {
     return this.pieces.length;
   }
 
-  isMarker = (token: number) => MARKER.test(this.pieces[token] ?? '');
+  isMarker = (token: number) => WHOLE_MARKER.test(this.pieces[token] ?? '');
+  /** The length in bytes of the profile's header that starts at this token, or 0. */
+  headerAt = (token: number) =>
+    Math.max(0, ...this.headers.map((each) => (this.text.startsWith(each, this.starts[token]) ? each.length : 0)));
+  /** Whether the token is the whole of a header, so that no role's name follows it. */
+  private isWholeHeader = (token: number) =>
+    ROLE_MARKER.test(this.pieces[token] ?? '') || this.headers.some((each) => each.trim() === this.pieces[token]);
   isBlank = (token: number) => /^[ \t\r\n]+$/.test(this.pieces[token] ?? '');
   opensTurn = (token: number) =>
     this.isMarker(token) &&
     (ROLE_WORD.test(this.pieces[token + 1] ?? '') ||
       SPLIT_ROLE_WORD.test(this.pieces.slice(token + 1, token + 5).join('')) ||
-      ROLE_MARKER.test(at(this.pieces, token)));
+      this.isWholeHeader(token) ||
+      this.headerAt(token) > 0);
 
   /** The first token in [from, to) that passes `test`. */
   first(from: number, to: number, test: (token: number) => boolean): number | undefined {
@@ -52,7 +75,7 @@ class RenderedPrompt {
       const start = lastAtMost(this.starts, found);
       const end = lastAtMost(this.starts, found + bytes.length - 1) + 1;
       const cutsWord = /\w/.test(this.text.slice(this.starts[start], found));
-      const isRoleTag = this.opensTurn(start - 1) && !ROLE_MARKER.test(at(this.pieces, start - 1));
+      const isRoleTag = this.opensTurn(start - 1) && !this.isWholeHeader(start - 1);
       if (cutsWord || isRoleTag) continue;
       if (!preferClosed || this.isMarker(this.isBlank(end) ? end + 1 : end)) return [start, end];
       firstFound ??= [start, end];
@@ -71,7 +94,7 @@ function locateBody(prompt: RenderedPrompt, message: Message, from: number, isPl
   // A template may drop inline reasoning, so look for what follows it.
   const needles =
     message.role === 'assistant'
-      ? [messageText(message).replace(/^[\s\S]*<\/think>/, ''), ...calls.map((call) => call.name)]
+      ? [splitReasoning(messageText(message), prompt.profile).answer, ...calls.map((call) => call.name)]
       : texts;
   let body: MessageSpan | undefined;
   for (const needle of needles) {
@@ -88,8 +111,9 @@ function locateBody(prompt: RenderedPrompt, message: Message, from: number, isPl
 export function deriveSpans(
   messages: Message[],
   pieces: Uint8Array[],
+  vocabulary?: Vocabulary,
 ): { spans: (MessageSpan | null)[]; isContent: Uint8Array } {
-  const prompt = new RenderedPrompt(pieces);
+  const prompt = new RenderedPrompt(pieces, vocabulary);
   let cursor = 0;
   const bodies = messages.map((message, position) => {
     // A new role starts a new turn, so its text cannot lie in what remains of the last one.
@@ -121,6 +145,8 @@ export function deriveSpans(
 /** All that a model would have sampled counts as content: from after the role tag through the end-of-turn token. */
 function wholeReply(prompt: RenderedPrompt, [start, end]: MessageSpan, body: MessageSpan): MessageSpan {
   const opener = prompt.first(start, body[0], prompt.opensTurn);
-  const tagEnd = opener === undefined ? undefined : prompt.first(opener, body[0], prompt.isBlank);
+  const header = opener === undefined ? 0 : prompt.headerAt(opener);
+  const endsHeader = (token: number) => at(prompt.starts, token + 1) >= at(prompt.starts, opener ?? 0) + header;
+  const tagEnd = opener === undefined ? undefined : prompt.first(opener, body[0], header ? endsHeader : prompt.isBlank);
   return [tagEnd === undefined ? body[0] : tagEnd + 1, prompt.isBlank(end - 1) ? end - 1 : end];
 }

@@ -1,5 +1,7 @@
 import { commonPrefixLength, fromUtf8, sameItems } from '../support/bytes';
 import { at, sum } from '../support/lists';
+import type { Profile } from '../template/profile';
+import { findProfile, splitReasoning } from '../template/recognise';
 import type { Vocabulary } from '../tokenizer/vocabulary';
 import { decodeMessage } from './decoded';
 import type { ForkSite } from './forks';
@@ -51,7 +53,9 @@ export function diagnoseFork(trace: Trace, site: ForkSite, vocabulary?: Vocabula
   }
   if (links.includes('compaction')) return certainly('history_compaction');
   if (links.includes('subagent_call')) return certainly('subagent');
-  return diagnoseAlteredReply(earlier.message, added.message) ?? diagnoseOtherHistory(trace, site);
+  return (
+    diagnoseAlteredReply(earlier.message, added.message, findProfile(vocabulary)) ?? diagnoseOtherHistory(trace, site)
+  );
 }
 
 /** Without spans a reply's node holds its whole prompt, so equal messages do not prove an equal prompt. */
@@ -79,7 +83,7 @@ function diagnoseEqualRoots(trace: Trace, added: TraceNode, earlier: TraceNode):
   return trace.tools.length ? likely('tools_changed') : UNEXPLAINED;
 }
 
-function diagnoseAlteredReply(earlier: Message, added: Message): Diagnosis | undefined {
+function diagnoseAlteredReply(earlier: Message, added: Message, profile?: Profile): Diagnosis | undefined {
   if (earlier.role !== 'assistant' || added.role !== 'assistant') return undefined;
   const withoutIds = (message: Message) => ({
     ...message,
@@ -87,20 +91,21 @@ function diagnoseAlteredReply(earlier: Message, added: Message): Diagnosis | und
   });
   const withoutReasoning = (message: Message) => ({
     ...withoutIds(message),
-    content: messageText(message).replace(INLINE_REASONING, '').trim(),
+    content: splitReasoning(messageText(message), profile).answer.trim(),
     reasoning: undefined,
     providerState: undefined,
   });
   if (sameMessage(withoutIds(earlier), withoutIds(added))) return certainly('tool_call_id_rewritten');
-  const stripped = reasoningOf(earlier) && !reasoningOf(added);
+  const stripped = reasoningOf(earlier, profile) !== undefined && reasoningOf(added, profile) === undefined;
   if (stripped && sameMessage(withoutReasoning(earlier), withoutReasoning(added))) {
     return certainly('reasoning_stripped_by_client');
   }
   return certainly('history_edited');
 }
 
-const INLINE_REASONING = /^[\s\S]*?<\/think>/;
-const reasoningOf = (message: Message) => message.reasoning || INLINE_REASONING.exec(messageText(message))?.[0] || '';
+/** Empty for an empty block of reasoning in the text. */
+const reasoningOf = (message: Message, profile?: Profile) =>
+  message.reasoning || splitReasoning(messageText(message), profile).reasoning;
 
 const SUMMARY_WORDS = /summar|compact|so far|progress|previous (conversation|context|session)|earlier conversation/i;
 
@@ -149,7 +154,7 @@ function diagnoseRenderedAgain(
     // Rendered whole, the copy would be the longer, since it has the tokens that were not sent.
     const copyLength = at(trace.nodes, site.node).tokenIds.length;
     const lostReasoning =
-      reasoningOf(original.message) !== '' && copyLength > 0 && copyLength <= original.tokenIds.length;
+      reasoningOf(original.message) !== undefined && copyLength > 0 && copyLength <= original.tokenIds.length;
     return change.inGenerationPrompt || lostReasoning ? likely('reasoning_dropped') : UNEXPLAINED;
   }
   const decodable = vocabulary && before.every((id) => vocabulary.has(id));
@@ -174,12 +179,12 @@ function diagnoseByText(change: Change, vocabulary: Vocabulary): Diagnosis {
   const { message } = change.original;
   const oldText = fromUtf8(before);
   const newText = fromUtf8(after);
-  const reasoning = reasoningOf(message)
-    .replace(/<\/?think>/g, '')
-    .trim();
+  const profile = findProfile(vocabulary);
+  const reasoning = reasoningOf(message, profile)?.trim();
+  const opensEmpty = (text: string) => splitReasoning(text, profile).reasoning === '';
   const lostReasoning = reasoning
     ? oldText.includes(reasoning) && !newText.includes(reasoning)
-    : /^\s*<think>\s*<\/think>/.test(oldText) && !/^\s*<think>/.test(newText);
+    : opensEmpty(oldText) && !opensEmpty(newText);
   if (lostReasoning) return certainly('reasoning_dropped');
   const guess = diagnoseByShape(change);
   return guess.cause === 'bpe_drift' ? UNEXPLAINED : guess;
@@ -192,7 +197,7 @@ const LONGEST_DRIFT = 12;
 /** With no tokenizer, the place and size of the change are the only evidence. */
 function diagnoseByShape({ original, before, after, inGenerationPrompt, share }: Change): Diagnosis {
   const { message } = original;
-  const reasoningSize = reasoningOf(message).length;
+  const reasoningSize = reasoningOf(message)?.length ?? 0;
   const proseSize = (message.reasoning?.length ?? 0) + messageText(message).length;
   const callsSize = sum(
     message.toolCalls ?? [],

@@ -1,5 +1,7 @@
 import { readdirSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { unconfiguredStops } from '../../core/template/profile';
+import { templateNoteOf } from '../../core/template/recognise';
 import { sendJson } from '../../testing/fake-upstream';
 import { projectPath } from '../../testing/fixtures';
 import { tempFolder } from '../../testing/processes';
@@ -51,11 +53,43 @@ test('downloads once with the token and progress, and again only if the cache is
     'Bearer hub-token',
     undefined,
   ]);
+  const asked = hub.requests.length;
   await find('org/model', env, { cache });
-  expect(hub.requests).toHaveLength(1);
+  expect(hub.requests).toHaveLength(asked);
   writeFileSync(`${cache}/tokenizers/${readdirSync(`${cache}/tokenizers`)[0]}`, 'junk');
   expect((await find('org/model', env, { cache })).vocabulary.size).toBe(4);
-  expect(hub.requests).toHaveLength(2);
+  expect(hub.requests).toHaveLength(2 * asked);
+});
+
+test('the template beside a tokenizer travels with it, from a folder or the hub', async () => {
+  const added_tokens = ['<|ask|>', '<|done|>', '<|fin|>'].map((content, id) => ({ id: id + 2, content }));
+  const files = {
+    'tokenizer.json': { ...tokenizer(2), added_tokens },
+    'generation_config.json': { eos_token_id: 4 },
+    'tokenizer_config.json': {
+      chat_template:
+        '{% for m in messages %}<|ask|>{{ m.role }} {{ m.content }}<|done|>{% endfor %}{% if add_generation_prompt %}<|ask|>assistant {% endif %}',
+    },
+  };
+  const each = (entry) => Object.fromEntries(Object.entries(files).map(entry));
+  const texts = each(([name, json]) => [name, JSON.stringify(json)]);
+  const hub = await testUpstream(each(([name, json]) => [`/org/model/resolve/main/${name}`, () => json]));
+  const cache = tempFolder();
+  for (const { vocabulary } of [
+    await find(tempFolder(texts)),
+    await find('org/model', { HF_ENDPOINT: hub.url }, { cache }),
+    await find('org/model', {}, { cache, mayDownload: false }),
+  ]) {
+    const { profile } = templateNoteOf(vocabulary);
+    expect(profile.turns[1]).toEqual({ role: 'assistant', open: '<|ask|>assistant ', close: '<|done|>' });
+    expect(unconfiguredStops(profile)).toEqual(['<|done|>']);
+  }
+  const endless = '{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}';
+  const { vocabulary } = await find(tempFolder({ ...texts, 'chat_template.jinja': endless }));
+  expect([vocabulary.size, templateNoteOf(vocabulary).problem]).toEqual([
+    5,
+    expect.stringMatching(/jinja: it was stopped/),
+  ]);
 });
 
 test('says why nothing was found', async () => {

@@ -1,6 +1,9 @@
 import { readFile, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
+import { TEMPLATE_FILE_NAMES } from '../../core/template/files';
+import type { TemplateNote } from '../../core/template/recognise';
+import { withTemplate } from '../../core/template/with-template';
 import {
   BUNDLED_TOKENIZER,
   isHubId,
@@ -37,6 +40,16 @@ async function readFirst(read: ReadModelFile): Promise<Vocabulary | undefined> {
     if (text !== undefined) return readTokenizer(text, () => read(TOKENIZER_CONFIG));
   }
   return undefined;
+}
+
+/** A file that cannot be had leaves the tokenizer usable, with a note of the cause. */
+async function addTemplate(vocabulary: Vocabulary, read: ReadModelFile, onRead?: (whole: Vocabulary) => Promise<void>) {
+  const named = async (name: string) => [name, await read(name)];
+  const texts = await Promise.all(TEMPLATE_FILE_NAMES.map(named)).catch(explainFileError);
+  if (typeof texts === 'string') return vocabulary.withNote(JSON.stringify({ problem: texts } satisfies TemplateNote));
+  const whole = await withTemplate(vocabulary, Object.fromEntries(texts));
+  await onRead?.(whole);
+  return whole;
 }
 
 /** Looks for a tokenizer on disk, in the Hugging Face cache, in our cache, on the hub, and last among those bundled. */
@@ -82,27 +95,31 @@ export class TokenizerFinder {
   }
 
   private async fromHubCache(name: string): Promise<Vocabulary | undefined> {
-    return readFirst(async (file) => {
+    const read = async (file: string) => {
       const path = await this.hub.findCached(name, file);
       return path && readText(path);
-    });
+    };
+    const vocabulary = await readFirst(read);
+    return vocabulary && addTemplate(vocabulary, read);
   }
 
   private async fromHub(name: string, { mayDownload, onProgress }: SearchOptions): Promise<Vocabulary | undefined> {
     const cachePath = join(this.cacheFolder, 'tokenizers', `${encodeURIComponent(name)}.bin`);
     const cached = await readTable(cachePath).catch(() => undefined);
-    if (cached || !mayDownload) return cached;
+    // A table with no note was cached before its template had been fetched.
+    if (!mayDownload || (cached && (cached.note || this.hub.offline))) return cached;
     if (this.hub.offline) throw new Error('not asked, because HF_HUB_OFFLINE is set');
-    const vocabulary = await readFirst((file) =>
-      this.hub.download(name, file, onProgress ?? (() => undefined)).then(String, (error: unknown) => {
+    const download = (file: string, progress: Progress = () => undefined) =>
+      this.hub.download(name, file, progress).then(String, (error: unknown) => {
         if (error instanceof NotOnHub) return undefined;
         throw error;
-      }),
-    );
-    if (!vocabulary) throw new Error(`no such model, or it ${NO_FILE} (HTTP 404)`);
+      });
     // A cache that cannot be written only costs the next download.
-    await replaceFile(cachePath, gzipSync(vocabulary.table)).catch(() => undefined);
-    return vocabulary;
+    const keep = ({ table }: Vocabulary) => replaceFile(cachePath, gzipSync(table)).catch(() => undefined);
+    const vocabulary = cached ?? (await readFirst((file) => download(file, onProgress)));
+    if (!vocabulary) throw new Error(`no such model, or it ${NO_FILE} (HTTP 404)`);
+    if (!cached) await keep(vocabulary);
+    return addTemplate(vocabulary, download, keep);
   }
 }
 
@@ -119,13 +136,14 @@ async function readText(path: string): Promise<string> {
   return readFile(path, 'utf8');
 }
 
-const readTokenizerAt = async (path: string) =>
-  readTokenizer(await readText(path), () =>
-    readText(join(dirname(path), TOKENIZER_CONFIG)).catch((error: unknown) => {
+async function readTokenizerAt(path: string): Promise<Vocabulary> {
+  const readBeside = (name: string) =>
+    readText(join(dirname(path), name)).catch((error: unknown) => {
       if (errorCode(error) === 'ENOENT') return undefined;
-      throw new Error(`${TOKENIZER_CONFIG}: ${explainFileError(error)}`);
-    }),
-  );
+      throw new Error(`${name}: ${explainFileError(error)}`);
+    });
+  return addTemplate(await readTokenizer(await readText(path), () => readBeside(TOKENIZER_CONFIG)), readBeside);
+}
 
 export function createFinder({ dataDir, env, webRoot }: Workspace): TokenizerFinder {
   return new TokenizerFinder(new Hub(env), chooseFolders(dataDir, env).cache, webRoot);

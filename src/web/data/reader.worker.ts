@@ -6,6 +6,7 @@ import { openTrace } from '../../core/runs/open-trace';
 import type { TraceRecord } from '../../core/runs/run-source';
 import { sameItems } from '../../core/support/bytes';
 import { indentJson } from '../../core/support/indent-json';
+import { TOKENIZER_CONFIG } from '../../core/tokenizer/status';
 import { Vocabulary } from '../../core/tokenizer/vocabulary';
 import type { openDropped } from './dropped-run';
 
@@ -28,9 +29,12 @@ const reader = {
     return packTrace(trace);
   },
   formatRecord: ({ bytes }: TraceRecord) => indentJson(recordText(bytes)),
-  async readTokenizer(file: Blob, config: Blob | undefined) {
+  /** `beside` holds the texts of the model's other files, by name. */
+  async readTokenizer(file: Blob, beside: Record<string, string>) {
     const { readTokenizer } = await import('../../core/tokenizer/tokenizer-files');
-    return (await readTokenizer(await file.text(), async () => config?.text())).table;
+    const { withTemplate } = await import('../../core/template/with-template');
+    const vocabulary = await readTokenizer(await file.text(), async () => beside[TOKENIZER_CONFIG]);
+    return (await withTemplate(vocabulary, beside)).table;
   },
 };
 

@@ -5,6 +5,7 @@ import { HISTORY_RUN } from '../../core/replay/replays';
 import type { Example } from '../../core/runs/examples';
 import { digest } from '../../core/support/bytes';
 import { errorText } from '../../core/support/words';
+import { TEMPLATE_FILE_NAMES } from '../../core/template/files';
 import {
   BUNDLED_TOKENIZER,
   TOKENIZER_CONFIG,
@@ -125,13 +126,14 @@ export function chooseTokenizer({ runId, wanted }: Tokenizer, choice: string | u
   if (earlier?.startsWith(FROM_FILE) && !isChosen(earlier)) void del(earlier, keptFiles).catch(() => undefined);
 }
 
-/** Takes a tokenizer, and with it the config that names a tiktoken file's special tokens. */
+/** Takes a tokenizer, and with it the files that hold its chat template and special tokens. */
 export async function chooseTokenizerFiles(tokenizer: Tokenizer, files: File[]): Promise<void> {
   const named = (wanted: string) => files.find(({ name }) => name === wanted);
-  const config = named(TOKENIZER_CONFIG);
-  const file = TOKENIZER_FILES.map(named).find(Boolean) ?? files.find((each) => each !== config);
-  if (!file) throw new Error(`${TOKENIZER_CONFIG} holds no vocabulary; choose the tokenizer along with it.`);
-  const table = await reader.readTokenizer(file, config).catch((error: unknown) => {
+  const beside = files.filter(({ name }) => TEMPLATE_FILE_NAMES.includes(name));
+  const file = TOKENIZER_FILES.map(named).find(Boolean) ?? files.find((each) => !beside.includes(each));
+  if (!file) throw new Error(`${files[0]?.name} holds no vocabulary; choose the tokenizer along with it.`);
+  const texts = await Promise.all(beside.map(async (each) => [each.name, await each.text()]));
+  const table = await reader.readTokenizer(file, Object.fromEntries(texts)).catch((error: unknown) => {
     throw new Error(`${file.name}: ${errorText(error)}`);
   });
   const choice = `${FROM_FILE}${digest(table)}/${file.name}`;
@@ -151,9 +153,11 @@ export function useDropTarget(tokenizer: Tokenizer): void {
   }, [tokenizer]);
 }
 
+const holdsVocabulary = (name: string) => TOKENIZER_FILES.includes(name) || /\.(model|tiktoken)$/.test(name);
+
 export const areTokenizerFiles = (files: File[]) =>
-  files.length > 0 &&
-  files.every(({ name }) => [...TOKENIZER_FILES, TOKENIZER_CONFIG].includes(name) || /\.(model|tiktoken)$/.test(name));
+  files.some(({ name }) => name === TOKENIZER_CONFIG || holdsVocabulary(name)) &&
+  files.every(({ name }) => TEMPLATE_FILE_NAMES.includes(name) || holdsVocabulary(name));
 
 export async function dropTokenizerFiles(files: File[]): Promise<void> {
   const [tokenizer] = onScreen;

@@ -1,8 +1,10 @@
+import { THINK as THINK_MARKUP } from '../../template/families';
+import { END_OF_TURN_MARKERS } from '../../template/recognise';
 import { type Message, messageText } from '../../trace/message';
-import { END_OF_TURN_MARKERS } from '../faults';
 
-const THINK = '<think>';
-const THINK_END = '</think>';
+const [THINK, THINK_END] = THINK_MARKUP;
+/** Only these can be held back while they arrive, since `[` starts too much ordinary text. */
+const ENDINGS = END_OF_TURN_MARKERS.filter((marker) => marker.startsWith('<'));
 const LONGEST_HELD = 256;
 
 /** `text` without an ending that may turn out to be the start of one of `markers`. */
@@ -14,11 +16,11 @@ function withoutPartial(text: string, markers: string[]): string {
 function withoutEndOfTurn(text: string, final: boolean, alsoHeld: string[] = []): string {
   const head = text.slice(0, -LONGEST_HELD);
   let tail = text.slice(head.length);
-  if (!final) tail = withoutPartial(tail, [...END_OF_TURN_MARKERS, ...alsoHeld]);
+  if (!final) tail = withoutPartial(tail, [...ENDINGS, ...alsoHeld]);
   for (
     let marker: string | undefined = '';
     marker !== undefined;
-    marker = END_OF_TURN_MARKERS.find((each) => tail.trimEnd().endsWith(each))
+    marker = ENDINGS.find((each) => tail.trimEnd().endsWith(each))
   ) {
     if (marker) tail = tail.trimEnd().slice(0, -marker.length);
   }

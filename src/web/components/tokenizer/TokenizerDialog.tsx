@@ -1,7 +1,9 @@
 import { useMutation } from '@tanstack/react-query';
 import { useState } from 'react';
 import { count } from '../../../core/support/words';
+import { templateNoteOf } from '../../../core/template/recognise';
 import { isHubId } from '../../../core/tokenizer/status';
+import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
 import { hasServer } from '../../data/environment';
 import { BUNDLED, IDS_ONLY } from '../../data/tokenizer-choices';
 import { chooseTokenizer, chooseTokenizerFiles, type Tokenizer } from '../../data/tokenizers';
@@ -9,6 +11,11 @@ import { Button, Field, TextInput } from '../../ui/controls';
 import { Dialog } from '../../ui/Dialog';
 import { pickFiles } from '../../ui/files';
 import { Facts } from '../../ui/layout';
+
+function describeTemplate(vocabulary: Vocabulary): string {
+  const { profile, problem } = templateNoteOf(vocabulary);
+  return profile?.name ?? (problem ? `not used (${problem})` : 'none, so the checks go by its markers');
+}
 
 export default function TokenizerDialog({ tokenizer, onClose }: { tokenizer: Tokenizer; onClose(): void }) {
   const { wanted, status, vocabulary } = tokenizer;
@@ -19,7 +26,7 @@ export default function TokenizerDialog({ tokenizer, onClose }: { tokenizer: Tok
   };
   const upload = useMutation({
     mutationFn: async () => {
-      const files = await pickFiles({ accept: '.json,.model,.tiktoken', multiple: true });
+      const files = await pickFiles({ accept: '.json,.jinja,.model,.tiktoken', multiple: true });
       if (!files.length) return;
       await chooseTokenizerFiles(tokenizer, files);
       onClose();
@@ -35,6 +42,7 @@ export default function TokenizerDialog({ tokenizer, onClose }: { tokenizer: Tok
             status?.state === 'ready' && vocabulary ? `${status.name}, ${count(vocabulary.size, 'id')}` : 'none',
           ],
           ['Found in', status?.state === 'ready' && status.source],
+          ['Chat template', vocabulary && describeTemplate(vocabulary)],
         ]}
       />
       {hasServer && (
@@ -62,7 +70,8 @@ export default function TokenizerDialog({ tokenizer, onClose }: { tokenizer: Tok
       </div>
       <p className="small muted">
         Open or drop a tokenizer.json, a tekken.json, or a tiktoken.model together with the tokenizer_config.json that
-        names its special tokens.
+        names its special tokens. Add its tokenizer_config.json or chat_template.jinja to have turns checked against the
+        template.
       </p>
       {upload.error && (
         <p className="small tone-error" role="alert">

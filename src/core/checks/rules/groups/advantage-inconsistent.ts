@@ -1,4 +1,4 @@
-import { at, memoised, sum } from '../../../support/lists';
+import { at, groupBy, memoised, sum } from '../../../support/lists';
 import { count, signed } from '../../../support/words';
 import type { Facts } from '../../facts';
 import { defineRule, type StepFacts } from '../../rule';
@@ -62,11 +62,40 @@ function faultOf(group: Group, usualSize: number, tolerance: number): string | u
     : undefined;
 }
 
+/** Whether the mean and deviation of the whole step explain the advantages, as in REINFORCE++. */
+function fitsWholeStep(live: Facts[], tolerance: number): boolean {
+  const mean = meanReward(live);
+  const squares = sum(live, ({ reward }) => (reward - mean) ** 2);
+  const scales = [1, Math.sqrt(live.length / squares), Math.sqrt((live.length - 1) / squares)];
+  return scales.some((scale) => fitsBaseline(live, mean, tolerance, scale));
+}
+
+/** How the step was cut, if its advantages fit groups taken by position while its real groups do not fit. */
+function groupedByPosition(step: StepFacts, tolerance: number): string | undefined {
+  const groups = assignedGroups(step);
+  const members = new Set(trainingGroups(step).flat());
+  const batch = step.rollouts.filter((each) => members.has(each));
+  const size = groups[0]?.all.length ?? 0;
+  if (groups.every((group) => isCentred(group, tolerance) || countsDead(group, tolerance))) return undefined;
+  const parts = batch.length / size;
+  if (parts < 2 || !Number.isInteger(parts) || fitsWholeStep(batch, tolerance)) return undefined;
+  const fits = (part: Facts[]) =>
+    part.every(({ reward, advantage }) => reward === part[0]?.reward && Math.abs(advantage) <= ROUNDING) ||
+    fitsBaseline(part, meanReward(part), tolerance);
+  const cuts: [string, (position: number) => number][] = [
+    [`each ${size} rollouts in a row`, (position) => Math.floor(position / size)],
+    [`rollouts ${parts} apart`, (position) => position % parts],
+  ];
+  return cuts.find(([, partOf]) =>
+    [...groupBy(batch.keys(), partOf).values()].every((part) => fits(part.map((position) => at(batch, position)))),
+  )?.[0];
+}
+
 export const advantageInconsistent = defineRule({
   id: 'advantage-inconsistent',
   title: 'Advantages do not follow from rewards',
   severity: 'warning',
-  when: "Most groups of a step use their mean reward as the baseline, but one group's advantages do not sum to 0, rank against its rewards, or count a failed rollout. Steps with another estimator are not checked, and incomplete groups need not sum to 0.",
+  when: "Most groups of a step use their mean reward as the baseline, but one group's advantages do not sum to 0, rank against its rewards, or count a failed rollout. Or the advantages fit groups taken by position in the batch, and not the real ones. Steps with another estimator are not checked, and incomplete groups need not sum to 0.",
   why: 'Rollouts are pushed up or down for something other than how they did against their group.',
   fix: 'Leave failed rollouts out of the baseline, and group by id rather than by position in the batch.',
   thresholds: {
@@ -79,10 +108,22 @@ export const advantageInconsistent = defineRule({
   lacksInStep(step) {
     const groups = assignedGroups(step);
     if (!groups.length) return 'groups with advantages';
-    return usesMeanBaseline(groups, TOLERANCE) ? undefined : 'advantages from a group mean';
+    return usesMeanBaseline(groups, TOLERANCE) || groupedByPosition(step, TOLERANCE)
+      ? undefined
+      : 'advantages from a group mean';
   },
   *checkStep(step, { tolerance }) {
     const groups = assignedGroups(step);
+    const cut = groupedByPosition(step, tolerance);
+    if (cut) {
+      const wrong = groups.filter((group) => !isCentred(group, tolerance));
+      const { live } = at(wrong, 0);
+      yield {
+        ...sharedBy(wrong.flatMap((group) => group.live)),
+        message: `The advantages fit groups taken by position (${cut}), not the rollouts of each task. One of ${count(wrong.length, 'such group')} has the rewards ${listed(live.map(({ reward }) => reward))} and the advantages ${listed(live.map(({ advantage }) => advantage))}.`,
+      };
+      return;
+    }
     const sizes = groups.map(({ all }) => all.length).sort((a, b) => a - b);
     for (const group of groups) {
       const fault = faultOf(group, at(sizes, sizes.length >> 1), tolerance);

@@ -3,12 +3,14 @@ import { logprobCount } from './logprob-count';
 import { maskCoversInput } from './mask-covers-input';
 import { maskShifted } from './mask-shifted';
 import { nothingTrained } from './nothing-trained';
+import { paddingTrained } from './padding-trained';
 import { recordInconsistent } from './record-inconsistent';
 import { routingMisaligned } from './routing-misaligned';
 
 export const MASK_RULES: Rule[] = [
   maskShifted,
   maskCoversInput,
+  paddingTrained,
   nothingTrained,
   logprobCount,
   routingMisaligned,

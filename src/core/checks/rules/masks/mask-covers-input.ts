@@ -15,7 +15,8 @@ function isSpill(input: RuleInput, id: number, node: TraceNode): boolean {
 
 /** Without usage, a mask that opens on the marker of a new turn has taken in at least that marker. */
 function promptEndIn(input: RuleInput, reply: Reply, first: number): number {
-  const opensTurn = input.markerAt(reply.node, first) === 'turn' && reply.node.tokenIds.length > first + 1;
+  const opensTurn =
+    /^(turn|handover)$/.test(input.markerAt(reply.node, first) ?? '') && reply.node.tokenIds.length > first + 1;
   return sampledStartByUsage(input, reply) ?? first + Number(opensTurn);
 }
 

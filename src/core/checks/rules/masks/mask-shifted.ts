@@ -1,25 +1,35 @@
 import { sum } from '../../../support/lists';
 import { count } from '../../../support/words';
+import { turnOf } from '../../../template/profile';
 import { defineRule } from '../../rule';
-import type { RuleInput } from '../../rule-input';
+import { NO_TEMPLATE, type RuleInput } from '../../rule-input';
 import { describeProblem, isMaskLength } from './problems';
 import { isCutByMask, lacksMask, type Reply, sampledStartByUsage, tokenAt } from './sampled-span';
 
 /** How far each edge of the trained run lies after the same edge of the sampled one. */
 type Shift = [start: number, end: number];
 
+/** In tokens. */
+const LONGEST_HEADER = 6;
+
 function shiftByTemplate(input: RuleInput, { id, node }: Reply, first: number, end: number): Shift {
   const marker = (offset: number) => input.markerAt(...tokenAt(input, id, offset));
-  const text = (offset: number) => {
-    const [holder, own] = tokenAt(input, id, offset);
-    return input.textOf(holder, own, own + 1);
-  };
-  const isHeader = (offset: number) =>
-    marker(offset) === 'turn' && /^(assistant|model)$/.test(text(offset + 1)) && text(offset + 2) === '\n';
-  if (isHeader(first - 2)) return [-1, 0];
-  if (!isCutByMask(node) || marker(end - 2) !== 'stop' || text(end - 1) !== '\n') return [0, 0];
+  const text = (offset: number) => input.spellingAt(...tokenAt(input, id, offset));
+  const turn = input.profile && turnOf(input.profile, 'assistant');
+  if (!turn) return [0, 0];
+  // A header of one token cannot show a shift: with that token trained, the mask covers the prompt.
+  const endsHeader = (last: number) =>
+    text(last) !== turn.open &&
+    Boolean(turn.open) &&
+    Array.from({ length: LONGEST_HEADER }, (_, back) => text(last - back))
+      .reverse()
+      .join('')
+      .endsWith(turn.open);
+  if (endsHeader(first)) return [-1, 0];
+  const hasSeparator = /^\s+$/.test(text(end - 1)) && turn.close.endsWith(text(end - 1));
+  if (!isCutByMask(node) || marker(end - 2) !== 'stop' || !hasSeparator) return [0, 0];
   // A template may open the reasoning itself, which also puts one token after the header.
-  return [Number(isHeader(first - 4) && marker(first - 1) !== 'think'), 1];
+  return [Number(endsHeader(first - 2) && marker(first - 1) !== 'think'), 1];
 }
 
 function shiftOf(input: RuleInput, reply: Reply, first: number, end: number): Shift {
@@ -60,8 +70,8 @@ export const maskShifted = defineRule({
   spoils: true,
   lacks: (input) => {
     if (input.trace.problems.some(isMaskLength)) return undefined;
-    const canPlace = !input.lacksText || input.replies.some(({ call }) => call?.usage);
-    return lacksMask(input) ?? (canPlace ? undefined : 'usage or a tokenizer');
+    const canPlace = input.profile || input.replies.some(({ call }) => call?.usage);
+    return lacksMask(input) ?? (canPlace ? undefined : input.lacksText ? 'usage or a tokenizer' : NO_TEMPLATE);
   },
   *check(input) {
     for (const problem of input.trace.problems.filter(isMaskLength)) {

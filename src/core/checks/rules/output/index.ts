@@ -6,7 +6,6 @@ import { samplingDefaultApplied } from './sampling-default-applied';
 import { specialTokenText } from './special-token-text';
 import { thinkingFlagIgnored } from './thinking-flag-ignored';
 import { tokenOutOfVocab } from './token-out-of-vocab';
-import { toolCallUnparsed } from './tool-call-unparsed';
 import { truncationHidden } from './truncation-hidden';
 
 /** A loop or gibberish is what makes a reply run long, so those come before the truncation that would hide them. */
@@ -19,5 +18,4 @@ export const OUTPUT_RULES: Rule[] = [
   gibberish,
   truncationHidden,
   specialTokenText,
-  toolCallUnparsed,
 ];

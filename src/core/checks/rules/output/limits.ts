@@ -16,6 +16,9 @@ export function sentValue({ sampling }: ModelCall, field: SamplingField): unknow
   return undefined;
 }
 
+export const ignoresEos = (call: ModelCall | undefined) =>
+  Boolean(call?.sampling?.ignore_eos || dig(call?.sampling, 'extra_body', 'ignore_eos'));
+
 export const tokenCap = ({ model }: RuleInput, call: ModelCall) =>
   asNumber(call.sampling?.max_completion_tokens ?? sentValue(call, 'max_tokens')) ??
   (call.sampling && model.defaults?.values.max_tokens);

@@ -1,8 +1,7 @@
 import { memoised, sum } from '../../../support/lists';
 import { count } from '../../../support/words';
-import type { Vocabulary } from '../../../tokenizer/vocabulary';
+import type { Marker } from '../../../template/recognise';
 import type { TraceNode } from '../../../trace/node';
-import { type Marker, markersOf } from '../../markers';
 import type { RawFinding } from '../../rule';
 import type { RuleInput } from '../../rule-input';
 
@@ -24,34 +23,16 @@ export interface Control {
   marker: Marker;
 }
 
-/** Control tokens sit together at one end of most vocabularies, so two comparisons rule out nearly every token. */
-const markerRange = memoised((vocabulary: Vocabulary): [number, number] => {
-  const ids = [...markersOf(vocabulary).keys()];
-  return [Math.min(...ids), Math.max(...ids)];
-});
-
-function findControls(input: RuleInput, node: TraceNode): Control[] {
-  const { vocabulary } = input;
-  const { tokenIds, pieces } = node;
-  const controls: Control[] = [];
-  if (!vocabulary && !pieces) return controls;
-  const [lowest, highest] = vocabulary && !pieces ? markerRange(vocabulary) : [-1, 2 ** 31 - 1];
-  for (const [start, end] of sampledRuns(node))
-    for (let offset = start; offset < end; offset++) {
-      const id = tokenIds[offset] ?? -1;
-      if (id < lowest || id > highest) continue;
-      const marker = input.markerAt(node, offset);
-      if (marker) controls.push({ offset, marker });
-    }
-  return controls;
-}
-
-/** The replies with the control tokens that each sampled, found in one pass for all rules. */
+/** The replies with the known control tokens that each sampled. */
 export const repliesWithControls = memoised((input: RuleInput) =>
-  input.replies.map((reply) => ({ ...reply, controls: findControls(input, reply.node) })),
+  input.replies.map((reply) => ({
+    ...reply,
+    controls: input.controlsOf(reply.node).flatMap((offset): Control | [] => {
+      const marker = reply.node.mask?.[offset] ? input.markerAt(reply.node, offset) : undefined;
+      return marker ? { offset, marker } : [];
+    }),
+  })),
 );
-
-export const endsText = (marker: Marker | undefined) => marker === 'stop' || marker === 'end';
 
 /** A setting that is wrong in one call is wrong in the rest, and that is one finding. */
 export function asOne(all: RawFinding[]): RawFinding[] {

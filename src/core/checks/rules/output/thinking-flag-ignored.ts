@@ -2,6 +2,7 @@ import { sameItems } from '../../../support/bytes';
 import { dig, type JsonObject } from '../../../support/json';
 import { groupBy } from '../../../support/lists';
 import { ellipsis } from '../../../support/words';
+import { splitReasoning } from '../../../template/recognise';
 import { type Message, messageText } from '../../../trace/message';
 import type { TraceNode } from '../../../trace/node';
 import { defineRule, type RawFinding } from '../../rule';
@@ -39,8 +40,8 @@ function flagsIn(sampling: JsonObject | undefined): Flag[] {
   return flags;
 }
 
-const reasoningOf = (message: Message) =>
-  (message.reasoning ?? /^\s*<think>(.*?)(<\/think>|$)/s.exec(messageText(message))?.[1] ?? '').trim();
+const reasoningOf = ({ profile }: RuleInput, message: Message) =>
+  (message.reasoning ?? splitReasoning(messageText(message), profile).reasoning ?? '').trim();
 
 /** The generation prompt, which is where a template acts on the flag. */
 const headOf = (node: TraceNode) => node.tokenIds.subarray(0, Math.max(0, node.mask?.indexOf(1) ?? 0));
@@ -59,7 +60,7 @@ function problemOf(
   if (on) return { severity: 'error', message: `The request has both ${off.written} and ${on.written}.` };
   const head = headOf(node);
   const ending = head.length ? ` The prompt ends with ${input.quote(node, head.length - 8, head.length)}.` : '';
-  const reasoning = reasoningOf(node.message);
+  const reasoning = reasoningOf(input, node.message);
   if (reasoning) {
     const message = `The request has ${off.written}, but the reply reasons: ${JSON.stringify(ellipsis(reasoning, 60))}.${ending}`;
     if (head.some((_id, offset) => input.markerAt(node, offset) === 'thinkEnd'))

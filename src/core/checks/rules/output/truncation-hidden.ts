@@ -1,19 +1,19 @@
 import { tryParseJson } from '../../../support/json';
 import { sum } from '../../../support/lists';
 import { count, integer } from '../../../support/words';
+import { isStop } from '../../../template/recognise';
 import { tokenBytes } from '../../../text/clusters';
 import type { TraceNode } from '../../../trace/node';
 import { defineRule } from '../../rule';
 import type { RuleInput } from '../../rule-input';
 import { completionLength, limitReached, tokenCap } from './limits';
-import { endsText } from './replies';
 
 function lastTokenKind(input: RuleInput, node: TraceNode, last: number): 'stop' | 'ordinary' | 'unknown' {
   const marker = input.markerAt(node, last);
   const bytes = tokenBytes(node, last, input.vocabulary);
   // A control token that we do not know may be this model's stop, and llama.cpp gives its stop no bytes.
   const mayStop = input.vocabulary?.isSpecial(node.tokenIds[last] ?? -1) || bytes?.length === 0;
-  if (marker ? endsText(marker) : mayStop) return 'stop';
+  if (marker ? isStop(marker) : mayStop) return 'stop';
   return !bytes || node.missing?.gaps.some(({ offset }) => offset > last) ? 'unknown' : 'ordinary';
 }
 

@@ -1,20 +1,8 @@
-import { fromUtf8 } from '../../../support/bytes';
-import { memoised, sum } from '../../../support/lists';
-import type { Vocabulary } from '../../../tokenizer/vocabulary';
+import { sum } from '../../../support/lists';
 import { graphOf } from '../../../trace/graph';
-import { markersOf } from '../../markers';
 import { defineRule } from '../../rule';
 import type { RuleInput } from '../../rule-input';
 import { hasPromptIds } from '../masks/sampled-span';
-
-/** Llama 3, Gemma and DeepSeek. Many other tokenizers have a `<s>` that their chat template never uses. */
-const ALWAYS_USED = /^(<\|begin_of_text\|>|<bos>|<｜begin▁of▁sentence｜>)$/;
-
-const requiredBos = memoised((vocabulary: Vocabulary) =>
-  [...markersOf(vocabulary).keys()]
-    .map((id) => fromUtf8(vocabulary.decode([id])))
-    .find((text) => ALWAYS_USED.test(text)),
-);
 
 const openingNodes = ({ trace }: RuleInput) =>
   [...trace.nodes.entries()].filter(([id, node]) => graphOf(trace).starts[id] === 0 && hasPromptIds(node));
@@ -25,7 +13,7 @@ export const bosCount = defineRule({
   severity: 'error',
   when:
     'After any left padding, a prompt opens with more than one start token. It is a warning when there is none and ' +
-    'the tokenizer is of a family that expects one: Llama 3, Gemma or DeepSeek.',
+    "the model's chat template, or its family, starts with one.",
   why: 'Every token attends to the first ones, so the whole rollout is scored in a context that the model was not trained on.',
   fix: 'Encode text that a chat template rendered with `add_special_tokens=False`, and let the template add the token.',
   thresholds: {
@@ -34,9 +22,10 @@ export const bosCount = defineRule({
       about: 'This many start tokens or more are taken for padding. Each extra encoding adds only one. Untuned.',
     },
   },
-  lacks: (input) => input.lacksText ?? (openingNodes(input).length ? undefined : 'prompt ids'),
+  lacks: (input) => input.lacksFamily ?? (openingNodes(input).length ? undefined : 'prompt ids'),
   *check(input, { padding }) {
-    const required = input.vocabulary && requiredBos(input.vocabulary);
+    const bos = input.profile?.bos;
+    const required = bos && input.vocabulary && input.spellings.has(bos) ? bos : undefined;
     for (const [id, node] of openingNodes(input)) {
       let offset = 0;
       while (/^(pad|end|stop)$/.test(input.markerAt(node, offset) ?? '')) offset++;

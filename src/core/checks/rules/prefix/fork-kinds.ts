@@ -1,5 +1,7 @@
 import { canonicalJson, tryParseJson } from '../../../support/json';
 import { at, memoised } from '../../../support/lists';
+import { markedCalls } from '../../../template/calls';
+import { splitReasoning } from '../../../template/recognise';
 import { hasBrokenParent } from '../../../trace/fork-cause';
 import type { Fork } from '../../../trace/forks';
 import { childrenOf, endOf, graphOf, pathTo } from '../../../trace/graph';
@@ -12,7 +14,7 @@ import { hasPromptIds, isCutByMask } from '../masks/sampled-span';
 
 /** Each fork has exactly one kind, so that only one rule reports it. */
 export type Classified = { fork: Fork } & (
-  | { kind: 'drift' | 'head' | 'other' }
+  | { kind: 'drift' | 'head' | 'call-id' | 'other' }
   | { kind: 'reasoning'; moved: boolean }
   | { kind: 'tool-call'; forms?: [sampled: string, resent: string] }
 );
@@ -72,13 +74,13 @@ function movedReasoning(input: RuleInput, fork: Fork): boolean {
   const copy = at(input.trace.nodes, fork.node).message;
   const reasoning = original.reasoning?.trim() ?? '';
   if (reasoning.length < SHORTEST_MOVED_REASONING || messageText(original).includes(reasoning)) return false;
-  const isUnmarked = (text: string) => text.includes(reasoning) && !text.includes('</think>', text.indexOf(reasoning));
+  const isUnmarked = (text: string) =>
+    text.includes(reasoning) &&
+    splitReasoning(text.slice(text.indexOf(reasoning)), input.profile).reasoning === undefined;
   if (!input.vocabulary) return isUnmarked(messageText(copy));
   const [sampled, resent] = bothTexts(input, fork);
   return !isUnmarked(sampled) && isUnmarked(resent);
 }
-
-const callsIn = (text: string) => text.match(/(?<=<tool_call>).*?(?=<\/tool_call>)/gs) ?? [];
 
 /** With no text to compare, the later prompt must at least go on to close the reply as the model did. */
 function closesAlike({ trace }: RuleInput, { sibling, lastNode, offset }: Fork): boolean {
@@ -88,7 +90,9 @@ function closesAlike({ trace }: RuleInput, { sibling, lastNode, offset }: Fork):
 }
 
 function classifyToolCall(input: RuleInput, fork: Fork): Classified {
-  const [sampled = [], resent = []] = input.vocabulary ? bothTexts(input, fork).map(callsIn) : [];
+  const [sampled = [], resent = []] = input.vocabulary
+    ? bothTexts(input, fork).map((text) => markedCalls(text, input.profile).map(({ body }) => body))
+    : [];
   if (!sampled.length) return closesAlike(input, fork) ? { fork, kind: 'tool-call' } : { fork, kind: 'other' };
   const changed = sampled.findIndex((call, position) => call !== resent[position]);
   const before = sampled[changed];
@@ -107,6 +111,7 @@ function classifyResentReply(input: RuleInput, fork: Fork): Classified {
     at(trace.nodes, fork.sibling).sampled &&
     !copy.sampled &&
     (copy.message.role === 'assistant' || isRawPrompt(copy.message));
+  if (fork.cause === 'tool_call_id_rewritten') return { fork, kind: 'call-id' };
   if (!isResent || !comparesIds(trace, fork)) return { fork, kind: 'other' };
   if (fork.cause === 'bpe_drift') return { fork, kind: 'drift' };
   const moved = movedReasoning(input, fork);

@@ -1,8 +1,8 @@
 import { at, memoised, sum } from '../../../support/lists';
 import { count } from '../../../support/words';
+import { OTHER_MARKERS } from '../../../template/families';
 import { graphOf, pathTo } from '../../../trace/graph';
 import type { TraceNode } from '../../../trace/node';
-import { markersOf } from '../../markers';
 import { defineRule } from '../../rule';
 import type { RuleInput } from '../../rule-input';
 import { hasPromptIds } from '../masks/sampled-span';
@@ -23,8 +23,8 @@ const placeholdersOf = memoised(({ trace, vocabulary }: RuleInput): number[] => 
     kind === 'image' ? Number(id) : [],
   );
   if (declared.length || !vocabulary) return declared;
-  return [...markersOf(vocabulary)].flatMap(([id, marker]) =>
-    marker === 'image' && trace.nodes.some(({ tokenIds }) => tokenIds.includes(id)) ? id : [],
+  return [...vocabulary.specials].flatMap(([id, text]) =>
+    OTHER_MARKERS.image.includes(text) && trace.nodes.some(({ tokenIds }) => tokenIds.includes(id)) ? id : [],
   );
 });
 

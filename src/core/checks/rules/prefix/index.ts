@@ -8,7 +8,6 @@ import { promptHeadChanged } from './prompt-head-changed';
 import { reasoningStripped } from './reasoning-stripped';
 import { retokenizationDrift } from './retokenization-drift';
 import { toolCallRewritten } from './tool-call-rewritten';
-import { turnBoundaryMalformed } from './turn-boundary-malformed';
 
 export const PREFIX_RULES: Rule[] = [
   retokenizationDrift,
@@ -17,7 +16,6 @@ export const PREFIX_RULES: Rule[] = [
   promptHeadChanged,
   prefixBreak,
   promptAltered,
-  turnBoundaryMalformed,
   bosCount,
   eosCount,
   imagePlaceholderCount,

@@ -9,6 +9,7 @@ import {
 } from '../../../../testing/planted/prefix-and-masks';
 import { Rollout } from '../../../../testing/planted/prefix-and-masks-rollout';
 import { toUtf8 } from '../../../support/bytes';
+import { FAMILIES } from '../../../template/families';
 import { Vocabulary } from '../../../tokenizer/vocabulary';
 import { checkTrace } from '../../check';
 import { MASK_RULES } from '../masks';
@@ -132,7 +133,7 @@ describe('prompt-altered', () => {
 
 describe('turn-boundary-malformed', () => {
   test('finds the newline that was not added after a sampled stop token', () => {
-    const text = 'has nothing after its stop token. Other turns have "\\n" (#198)';
+    const text = 'has nothing after its stop token. The template has "\\n"';
     expect(check(plantedEpisode('turn-boundary-malformed'))).toMatchObject(
       finding('turn-boundary-malformed', text, { node: 3, offset: 0, tokens: 7 }),
     );
@@ -151,7 +152,7 @@ describe('bos-count', () => {
   const vocabulary = Vocabulary.fromEntries([
     ...Array.from({ length: BOS }, (_, id) => ({ bytes: qwen3().bytesOf(id), special: qwen3().isSpecial(id) })),
     ...['<bos>', '<pad>'].map((text) => ({ bytes: toUtf8(text), special: true })),
-  ]);
+  ]).withNote(JSON.stringify({ profile: { ...FAMILIES[0], bos: '<bos>' } }));
   function opening(...ids) {
     const rollout = asked();
     rollout.nodes[0].token_ids.unshift(...ids);

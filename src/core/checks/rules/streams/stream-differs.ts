@@ -1,4 +1,7 @@
 import { commonPrefixLength } from '../../../support/bytes';
+import { withoutCalls } from '../../../template/calls';
+import { REASONING_MARKUP } from '../../../template/families';
+import { markerPattern } from '../../../template/profile';
 import type { Exchange } from '../../../trace/exchange';
 import { messageText } from '../../../trace/message';
 import { countSampled, type TraceNode } from '../../../trace/node';
@@ -8,7 +11,8 @@ import type { RuleInput } from '../../rule-input';
 import { type Choice, faultsFor, lacksStream, nodeOf, raise, wiresOf } from './exchanges';
 
 /** Without what parsers and detokenisers may rightly change: markers, whitespace and a cut character. */
-const bare = (text: string) => text.replace(/<[^<>\s]{1,40}>|[\s\ufffd]/g, '');
+const FRAMING = new RegExp(`${markerPattern(REASONING_MARKUP.flat()).source}|[\\s\\ufffd]`, 'g');
+const bare = (text: string) => text.replace(FRAMING, '');
 
 const SHOWN = 20;
 
@@ -52,7 +56,7 @@ function compareWithIds(input: RuleInput, { call, position }: Choice, exchange: 
   if (said === spelled) return undefined;
   if (!isPlain(input, node, call, start)) {
     // Text on both sides of a tool call is joined in the message, but not in the tokens.
-    const outsideCalls = bare(input.textOf(node, start).replace(/<tool_call>.*?<\/tool_call>/gs, ''));
+    const outsideCalls = bare(withoutCalls(input.textOf(node, start), input.profile));
     if (parts.every((part) => spelled.includes(part) || outsideCalls.includes(part))) return undefined;
   }
   const same = commonPrefixLength(said, spelled);
