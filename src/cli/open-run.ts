@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { describeIgnored } from '../core/runs/ignored-keys';
 import type { RunIndex } from '../core/runs/run-index';
 import { countSkipped, describeSkipped } from '../core/runs/run-source';
 import { byteSize, count, errorText } from '../core/support/words';
@@ -49,10 +50,11 @@ export async function indexPath(
 }
 
 export async function reportSkipped(run: RunIndex): Promise<void> {
-  const { skipped, skippedCount } = await run.info();
+  const { skipped, skippedCount, ignoredKeys } = await run.info();
   for (const each of skipped) warn(describeSkipped(each));
   const unlisted = skippedCount - countSkipped(skipped);
   if (unlisted) warn(`${count(unlisted, 'more record')} skipped.`);
+  if (ignoredKeys.length) warn(describeIgnored(ignoredKeys));
 }
 
 /** Indexes a path, reports what was skipped, and gives the ids of the selected rollouts, of which there is at least one. */

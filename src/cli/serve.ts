@@ -2,6 +2,7 @@ import { fileURLToPath } from 'node:url';
 import { type Command, Option } from 'commander';
 import open from 'open';
 import { LOCAL_MODELS, type LocalModelStatus } from '../core/engines/local-model';
+import { describeIgnored } from '../core/runs/ignored-keys';
 import { describeSkipped, firstSkipped, summariseSkipped } from '../core/runs/run-source';
 import { byteSize, count } from '../core/support/words';
 import type { OpenRun } from '../server/runs/host';
@@ -98,11 +99,12 @@ function printLocalStatus() {
 
 async function reportWhenRead(run: OpenRun): Promise<boolean> {
   await run.ready();
-  const { name, example, rollouts, skipped, skippedCount } = await run.info();
+  const { name, example, rollouts, skipped, skippedCount, ignoredKeys } = await run.info();
   const label = example ? `${name} (${example.label})` : name;
   warn(
     `${label}: ${count(rollouts, 'rollout')}${skippedCount ? `, ${summariseSkipped({ skipped, skippedCount })}` : ''}`,
   );
   for (const each of firstSkipped(skipped, SKIPPED_PRINTED)) warn(`  ${describeSkipped(each)}`);
+  if (ignoredKeys.length) warn(`  ${describeIgnored(ignoredKeys)}`);
   return rollouts > 0 || !skippedCount;
 }

@@ -1,8 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { projectPath } from '../../testing/fixtures';
+import * as z from 'zod/mini';
+import { indexOf, projectPath } from '../../testing/fixtures';
 import { column, imported, outline, problemPaths, traceOf } from '../../testing/inspection';
 import { RECORDS } from '../../testing/records';
+import { loadTrace } from '../runs/load-trace';
+import { messageText } from '../trace/message';
 import { summarise } from '../trace/summary';
 import { MINIMAL_FIELDS, minimalJsonSchema } from './minimal-schema';
 
@@ -125,6 +128,43 @@ test('keys that were not read are listed', () => {
   expect(imported(minimal).ignoredKeys).toEqual([]);
   const extra = { rewards: 1, loss_mask: minimal.mask, task: { id: 1 }, prompt: 'Q', empty: null };
   expect(imported({ ...minimal, ...extra }).ignoredKeys).toEqual(['rewards', 'loss_mask', 'task', 'prompt']);
+});
+
+test('a run names each ignored key once', async () => {
+  const lines = [{ rewards: 1 }, { rewards: 0, seed: 3 }, {}].map((extra) => JSON.stringify({ ...minimal, ...extra }));
+  expect(await (await indexOf(lines.join('\n'))).info()).toMatchObject({
+    rollouts: 3,
+    skippedCount: 0,
+    ignoredKeys: ['rewards', 'seed'],
+  });
+});
+
+test("the logger's output from three steps of TRL, with a random model, opens and fits the schema", async () => {
+  const text = readFileSync(projectPath('src/testing/fixtures/trainers/trl/process-0.jsonl'), 'utf8');
+  expect(await (await indexOf(text)).info()).toMatchObject({ rollouts: 12, groups: 3, ignoredKeys: [] });
+  const records = text
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
+  for (const record of records) {
+    expect(z.strictObject(MINIMAL_FIELDS).safeParse(record).error).toBeUndefined();
+    expect(problemPaths(traceOf(record))).toEqual([]);
+  }
+  expect(traceOf(records[0])).toMatchObject({
+    episode: { step: 1, split: 'train', task: expect.stringMatching(/^Why does ice float\? #/) },
+    info: { answer: 19 },
+  });
+});
+
+test("TRL's own log of those steps holds the same replies", async () => {
+  const replies = async (file) => {
+    const run = await indexOf(readFileSync(projectPath(`src/testing/fixtures/trainers/trl/${file}`)));
+    const traces = await Promise.all(
+      (await run.matching('step:1')).map(async (id) => loadTrace(await run.record(id), id)),
+    );
+    return traces.map(({ nodes, metrics }) => [messageText(nodes.at(-1).message), metrics.parity]).sort();
+  };
+  expect(await replies('completions_00001.parquet')).toEqual(await replies('process-0.jsonl'));
 });
 
 test('the published JSON Schema matches the reader (update it with `npx vitest run -u`)', async () => {

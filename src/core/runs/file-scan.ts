@@ -10,6 +10,7 @@ import { summarise } from '../trace/summary';
 import type { RecordReader, StoredRecord } from './files/container';
 import { isTorn } from './files/lines';
 import { type ByteRange, MAX_RECORD_BYTES, overLimit, readRanges, startsWith } from './files/source';
+import { mergeIgnored } from './ignored-keys';
 import { type FileState, type IndexStore, withRelated } from './index-store';
 import { loadTrace } from './load-trace';
 import { endsOf } from './resume';
@@ -193,6 +194,7 @@ export class FileScan {
 
     for (const cause of skipped.length && bytes.includes(0) ? [describeZeros(this.reader)] : skipped)
       store.skip(file, line, cause, provisional);
+    if (imported.ignoredKeys?.length) state.ignoredKeys = mergeIgnored(state.ignoredKeys, imported.ignoredKeys);
     if (traces.length || belongsTo) {
       this.linesWithoutRecord = 0;
       state.hasRecords = true;

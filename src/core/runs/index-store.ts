@@ -39,6 +39,7 @@ export interface FileState {
   countsRecords?: boolean;
   tentative?: boolean;
   hasRecords?: boolean;
+  ignoredKeys?: string[];
   /** It has a rollout, or adds to one. */
   hasRollouts?: boolean;
   runFolder?: string;

@@ -5,6 +5,7 @@ import { summarise } from '../trace/summary';
 import type { Trace } from '../trace/trace';
 import { type ByteRange, joinLines } from './files/source';
 import { requiredParts, termsIn } from './filter-syntax';
+import { mergeIgnored } from './ignored-keys';
 import { type FileState, IndexStore, keyOf } from './index-store';
 import { Indexer, SMALL_RUN_BYTES } from './indexer';
 import { measurerOf } from './measurer';
@@ -178,6 +179,7 @@ export class RunIndex implements RunSource {
       metrics: table.metrics,
       bytesRead: this.indexed ? bytesTotal : this.indexer.bytesRead,
       indexed: this.indexed,
+      ignoredKeys: mergeIgnored(files.flatMap(({ ignoredKeys }) => ignoredKeys ?? [])),
       skippedCount: countSkipped(skipped) + sum(reported, ({ moreSkipped }) => moreSkipped),
       skipped: firstSkipped(skipped, SKIPPED_LISTED),
     };

@@ -74,6 +74,8 @@ export interface RunInfo {
   bytesRead: number;
   bytesTotal: number;
   indexed: boolean;
+  /** Keys of its records that mean nothing in their format. */
+  ignoredKeys: string[];
   skippedCount: number;
   /** The first few; `skippedCount` has them all. */
   skipped: Skipped[];

@@ -2,6 +2,7 @@ import './runs.css';
 import { useQuery } from '@tanstack/react-query';
 import { FileUp, FolderOpen, Radio } from 'lucide-react';
 import { type ReactNode, useRef, useState } from 'react';
+import { describeIgnored } from '../../../core/runs/ignored-keys';
 import { countUnfinished, type RunInfo } from '../../../core/runs/run-source';
 import { byteSize, count, integer } from '../../../core/support/words';
 import { runCommand } from '../../components/commands/handlers';
@@ -57,6 +58,7 @@ export default function RunsPage() {
           <PlantedFaultsLink run={run} />
         </Notice>
       )}
+      {run.ignoredKeys.length > 0 && <Notice tone="info">{describeIgnored(run.ignoredKeys)}</Notice>}
       <SkippedRecords run={run} withUnfinished={listsUnfinished || (run.indexed && !hadRows.has(run.id))} />
       {hadRows.has(run.id) && <OpenRun key={run.id} run={run} other={other} />}
       {run.indexed && !hadRows.has(run.id) && (
