@@ -37,6 +37,7 @@ export const skyRlEvaluation: Importer = {
       ...trace,
       calls: trace.calls.map((call) => ({ ...call, finishReason: fields.text('stop_reason') })),
       episode: episodeOf({ env: fields.label('data_source'), task: taskOfTrace(trace), split: 'eval' }),
+      keepsSpecialTokens: true,
       rewards: rewardsOf(score),
       problems: fields.problems.found,
     });

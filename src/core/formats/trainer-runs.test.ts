@@ -1,5 +1,6 @@
 import { cpSync, rmSync, writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
+import { findingsIn } from '../../testing/checks';
 import { projectPath } from '../../testing/fixtures';
 import { column, imported, outline, problemPaths, traceOf } from '../../testing/inspection';
 import { opened } from '../../testing/opened';
@@ -40,6 +41,12 @@ test("SkyRL's evaluations have the step of their folder, and the sum of a list o
     { env: 'unknown', reward: 1 },
   ]);
   expect([splitsOf(traces), skipped]).toEqual([['eval', 'eval', 'eval'], []]);
+});
+
+test('a text dump is not blamed for having no ids, nor SkyRL for the stop token that it decodes', async () => {
+  const [training] = (await opened(fixture('verl'))).traces;
+  const decoded = traceOf({ ...RECORDS['skyrl-evaluation'], output_response: 'A<|im_end|>' });
+  expect([findingsIn(training), findingsIn(decoded)]).toEqual([[], []]);
 });
 
 describe('Harbor', () => {

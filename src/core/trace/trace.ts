@@ -96,6 +96,8 @@ export interface Trace {
   info?: JsonObject;
   /** Its reward, metrics, task, group or step was given beside its calls. */
   isLabelled?: boolean;
+  /** Its writer decoded the ids for the file, special tokens included, so this is not the text that was scored. */
+  keepsSpecialTokens?: boolean;
   ok: boolean;
   stopCondition?: string;
   errors: TraceError[];
