@@ -1,8 +1,12 @@
 import { rankOf, wordsOf } from '../core/checks/explain';
 import { linkParamsOf } from '../core/checks/links';
+import { CAUSE_NAMES } from '../core/checks/mismatch/causes';
+import { type Diagnosed, describeFigures } from '../core/checks/mismatch/describe';
+import { figuresOf, merge } from '../core/checks/mismatch/tally';
 import type { NotChecked } from '../core/checks/report';
 import { type Finding, SEVERITIES } from '../core/checks/rule';
 import { formatUrl } from '../core/links/url-schema';
+import { groupBy, sum } from '../core/support/lists';
 import { count, integer } from '../core/support/words';
 
 const EXAMPLES = 3;
@@ -80,3 +84,16 @@ export const describeNotChecked = (notChecked: NotChecked[], total: number) =>
     ({ lacks, rules, rollouts }) =>
       `Not checked in ${rollouts >= total ? 'any rollout' : count(rollouts, 'rollout')}, for lack of ${lacks}: ${rules.join(', ')}`,
   );
+
+/** Printed whenever there are both sides' logprobs, so that a healthy run shows its figures too. */
+export function describeMismatch(diagnoses: Diagnosed[]): string[] {
+  const tallies = diagnoses.flatMap(({ members }) => members.map(({ mismatch }) => mismatch));
+  if (!tallies.length) return [];
+  const causes = Array.from(
+    groupBy(diagnoses, ({ diagnosis }) => diagnosis.cause),
+    ([cause, own]) => `${CAUSE_NAMES[cause]} in ${integer(sum(own, ({ members }) => members.length))}.`,
+  );
+  return [
+    `Trainer against sampler: ${describeFigures(figuresOf(merge(tallies)), tallies.length)}. ${causes.join(' ')}`,
+  ];
+}

@@ -13,7 +13,7 @@ import { readConfig } from '../server/config';
 import { chooseFolders } from '../server/folders';
 import { RunIds } from '../server/runs/run-ids';
 import { UsageError } from '../server/usage-error';
-import { describeNotChecked, Summary } from './check-report';
+import { describeMismatch, describeNotChecked, Summary } from './check-report';
 import { loadModelFile } from './model-file';
 import { openSelection, type Selection, withSelectionOptions } from './open-run';
 import { type CommonOptions, withCommonOptions, workspaceOf } from './options';
@@ -72,7 +72,7 @@ async function check(path: string, options: Options): Promise<void> {
   const checker = { ...workspace, env: { ...workspace.env }, settings, tokenizer, defaults };
   const workerFile = fileURLToPath(new URL('check-worker.js', import.meta.url));
   let unreadable = 0;
-  const { checked, notChecked } = await checkRun(run, ids, checker, workerFile, {
+  const { checked, notChecked, diagnoses } = await checkRun(run, ids, checker, workerFile, {
     onUnreadable(cause) {
       unreadable++;
       warn(cause);
@@ -80,9 +80,31 @@ async function check(path: string, options: Options): Promise<void> {
     async onFinding({ also = [], ...finding }, step) {
       summary.add(finding, step, also);
       // The first six keys are a public contract: add, never rename.
-      const { rule, severity, trace, node = null, offset = null, message, tokens, frame = null } = finding;
+      const {
+        rule,
+        severity,
+        trace,
+        node = null,
+        offset = null,
+        message,
+        tokens,
+        frame = null,
+        cause = null,
+      } = finding;
       if (options.json)
-        await printJson({ rule, severity, trace, node, offset, message, tokens, frame, step: step ?? null, also });
+        await printJson({
+          rule,
+          severity,
+          trace,
+          node,
+          offset,
+          message,
+          tokens,
+          frame,
+          step: step ?? null,
+          also,
+          cause,
+        });
     },
     onProgress(done, total) {
       if (performance.now() - logged < (process.stderr.isTTY ? 100 : LOG_INTERVAL_MS)) return;
@@ -98,7 +120,7 @@ async function check(path: string, options: Options): Promise<void> {
   const { skipped, skippedCount } = await run.info();
   const missed = summariseSkipped({ skipped, skippedCount: skippedCount + unreadable });
   const gaps = [...describeNotChecked(notChecked, checked), ...advice, ...(missed && [`Not checked: ${missed}.`])];
-  const rest = [...gaps, summary.verdict(checked)].join('\n');
+  const rest = [...describeMismatch(diagnoses), ...gaps, summary.verdict(checked)].join('\n');
   if (options.json) warn(rest);
   else {
     const runId = await new RunIds(chooseFolders(options.dataDir, workspace.env).data).ofPath(path);

@@ -1,7 +1,9 @@
-import { at, groupBy } from '../support/lists';
+import { at, groupBy, memoised } from '../support/lists';
 import { errorText } from '../support/words';
 import type { Trace } from '../trace/trace';
 import { type Facts, factsOf } from './facts';
+import { type Diagnosed, diagnoseStep } from './mismatch/describe';
+import { type Limits, limitsOf } from './mismatch/limits';
 import type { Finding, RawFinding, Rule, StepFacts } from './rule';
 import { type ModelInfo, RuleInput } from './rule-input';
 import { RULES } from './rules';
@@ -15,6 +17,8 @@ export interface CheckResult<Found = Finding> {
 
 /** More of one kind in one trace say nothing new. Their tokens are counted with the last that is listed. */
 const MOST_OF_A_KIND = 20;
+
+const limitsFor = memoised<CheckSettings, Limits>(limitsOf);
 
 function* enabled(settings: CheckSettings) {
   for (const rule of RULES) {
@@ -73,7 +77,7 @@ export function checkTrace(
     });
   }
   const { step, group, run } = trace.episode;
-  return { ...checked, facts: factsOf(trace, input.isSound), step, group, run };
+  return { ...checked, facts: factsOf(trace, input.isSound, limitsFor(settings)), step, group, run };
 }
 
 export interface RolloutFacts {
@@ -87,12 +91,13 @@ export interface RolloutFacts {
 const stepKey = ({ run, step, facts }: RolloutFacts) => `${facts.evaluation} ${step} ${run}`;
 
 /** A group belongs to the step of its first rollout, since its members can be filed under different ones. */
-function stepsOf(rollouts: RolloutFacts[]): StepFacts[] {
+function stepsOf(rollouts: RolloutFacts[], limits: Limits): StepFacts[] {
   const steps = new Map(
-    [...groupBy(rollouts, stepKey)].map(([key, own]): [string, StepFacts] => [
-      key,
-      { step: at(own, 0).step, rollouts: own.map(({ facts }) => facts), groups: [] },
-    ]),
+    [...groupBy(rollouts, stepKey)].map(([key, own]): [string, StepFacts] => {
+      const { step } = at(own, 0);
+      const facts = own.map((each) => each.facts);
+      return [key, { step, rollouts: facts, groups: [], diagnoses: diagnoseStep(facts, limits, step) }];
+    }),
   );
   const grouped = rollouts.filter(({ group, facts }) => group !== undefined && facts.trainable);
   for (const members of groupBy(grouped, ({ group }) => group).values())
@@ -103,8 +108,11 @@ function stepsOf(rollouts: RolloutFacts[]): StepFacts[] {
 export type SharedFinding = Finding & { also?: string[] };
 
 /** The rules over groups and steps. One is not checked only if no step had what it needs. */
-export function checkSteps(rollouts: RolloutFacts[], settings: CheckSettings = {}): CheckResult<SharedFinding> {
-  const steps = stepsOf(rollouts);
+export function checkSteps(
+  rollouts: RolloutFacts[],
+  settings: CheckSettings = {},
+): CheckResult<SharedFinding> & { diagnoses: Diagnosed[] } {
+  const steps = stepsOf(rollouts, limitsFor(settings));
   const checked: CheckResult<SharedFinding> = { findings: [], notChecked: {} };
   for (const { rule, thresholds, complete } of enabled(settings)) {
     if (!('checkStep' in rule)) continue;
@@ -115,5 +123,5 @@ export function checkSteps(rollouts: RolloutFacts[], settings: CheckSettings = {
       return lacking.every(Boolean) ? lacking[0] : undefined;
     });
   }
-  return checked;
+  return { ...checked, diagnoses: steps.flatMap(({ diagnoses }) => diagnoses) };
 }

@@ -6,7 +6,7 @@ import { checkTrace } from './check';
 import type { NotChecked, RuleWords, TraceContext, TraceReport } from './report';
 import { type Finding, SEVERITIES } from './rule';
 import { RULES } from './rules';
-import { holdsInRun, RunCheck } from './run-check';
+import { RunCheck } from './run-check';
 
 export function wordsOf(id: string): RuleWords {
   const { title = id, why = '', fix = '' } = RULES.find((rule) => rule.id === id) ?? {};
@@ -35,10 +35,9 @@ export class NotCheckedTally {
 }
 
 /** Gives a finding about a whole step the token of `trace` that shows it, if its rule can name one. */
-function withExample(finding: Finding, trace: Trace, own: Finding[]) {
+function withExample(finding: Finding, trace: Trace) {
   const rule = RULES.find(({ id }) => id === finding.rule);
-  const isSound = (id: number) => !own.some(({ node, severity }) => node === id && severity === 'error');
-  const example = rule && 'checkStep' in rule ? rule.locate?.(trace, isSound) : undefined;
+  const example = rule && 'checkStep' in rule ? rule.locate?.(trace) : undefined;
   return example ? { ...finding, example } : finding;
 }
 
@@ -49,14 +48,15 @@ export function reportOn(
   { settings, inRun, ...model }: TraceContext,
 ): TraceReport {
   const own = checkTrace(trace, { ...model, vocabulary: vocabularyIfFits(trace, vocabulary) }, settings);
-  const run = inRun ?? new RunCheck([own], settings).forRollout(trace.id, own.facts.staleness);
+  const run = inRun ?? new RunCheck([own], settings).forRollout(trace.id);
   const notChecked = new NotCheckedTally();
   notChecked.add({ ...run.notChecked, ...own.notChecked });
-  const located = run.findings.map((finding) => withExample(finding, trace, own.findings));
+  const located = run.findings.map((finding) => withExample(finding, trace));
   return {
-    findings: [...own.findings.filter((finding) => holdsInRun(finding, run.medianKl, settings)), ...located]
+    findings: [...own.findings, ...located]
       .map((finding) => ({ ...finding, ...wordsOf(finding.rule) }))
       .sort((a, b) => rankOf(b) - rankOf(a) || (a.node ?? -1) - (b.node ?? -1) || (a.offset ?? 0) - (b.offset ?? 0)),
     notChecked: notChecked.list(),
+    mismatch: run.mismatch,
   };
 }

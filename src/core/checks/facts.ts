@@ -2,7 +2,8 @@ import { asNumber, finiteOrNull } from '../support/json';
 import { trainingBranches } from '../trace/graph';
 import { countSampled, NO_LOGPROB } from '../trace/node';
 import { isTruncated, type Trace, totalReward } from '../trace/trace';
-import { ENOUGH_TRIES, temperatureShape } from './mismatch/shapes';
+import type { Limits } from './mismatch/limits';
+import { type Tally, tallyOf } from './mismatch/tally';
 import { comparedTurns, samplerOf } from './mismatch/turns';
 
 /** All that rules over groups and steps know of a rollout. They are numbers, so that a million fit in memory; NaN is unknown. */
@@ -20,50 +21,35 @@ export const FACT_NAMES = [
   /** Of its first call. */
   'temperature',
   'seed',
-  /** 1 where a call sent a top_p, top_k or min_p that cuts something. */
-  'truncatedSampling',
   /** 1 where its first call left the sampler next to no choice. */
   'greedy',
   /** Equal for equal sampled ids. */
   'idsHash',
   'logprobSum',
-  /** Over the sound tokens with both logprobs, where d is trainer minus sampler: how many, and the sums of d, exp(d) and exp(2d). */
-  'compared',
-  'deltaSum',
-  'ratioSum',
-  'ratioSquares',
-  /** The largest exp(d). */
-  'largestRatio',
-  /** How many likely tokens were tested for a one-sided temperature, and how many show that side to lack it. */
-  'likely',
-  'rawSampler',
-  'rawTrainer',
-  /** Steps between sampling and training. */
-  'staleness',
 ] as const;
 
-export type Facts = Record<(typeof FACT_NAMES)[number], number> & { id: string };
+export type Facts = Record<(typeof FACT_NAMES)[number], number> & {
+  id: string;
+  /** Where some token has both sides' logprobs. */
+  mismatch?: Tally;
+};
 
 const UNKNOWN = Number.NaN;
 
-function temperatureFacts(trace: Trace, isSound: (node: number) => boolean) {
-  const turns = comparedTurns(trace).filter(({ id, temperature }) => temperature && isSound(id));
-  const shape = turns.length ? temperatureShape(turns, ENOUGH_TRIES) : undefined;
-  const hitsFor = (side: string) => (shape?.strength && shape.rawSide === side ? shape.hits : 0);
-  return { likely: shape?.tries ?? 0, rawSampler: hitsFor('sampler'), rawTrainer: hitsFor('trainer') };
+function mismatchOf(trace: Trace, isSound: (node: number) => boolean, { trainerBelow }: Limits): Tally | undefined {
+  const turns = comparedTurns(trace);
+  if (!turns.length) return undefined;
+  const sound = turns.filter(({ id }) => isSound(id));
+  const recorded = { env: trace.episode.env, onPolicy: trace.metrics.staleness === 0, broken: !sound.length };
+  return tallyOf(sound.length ? sound : turns, recorded, trainerBelow);
 }
 
-export function factsOf(trace: Trace, isSound: (node: number) => boolean): Facts {
+export function factsOf(trace: Trace, isSound: (node: number) => boolean, limits: Limits): Facts {
   const owners = trainingBranches(trace);
   const sums = {
     sampled: 0,
     trained: 0,
     logprobSum: 0,
-    compared: 0,
-    deltaSum: 0,
-    ratioSum: 0,
-    ratioSquares: 0,
-    largestRatio: 0,
   };
   let logprobCount = 0;
   let advantages = 0;
@@ -77,7 +63,6 @@ export function factsOf(trace: Trace, isSound: (node: number) => boolean): Facts
     if (!mask || !sampled) return;
     sums.sampled += sampled;
     if (owners[id] !== undefined) sums.trained += sampled;
-    const trainer = isSound(id) ? values.trainerLogprobs : undefined;
     for (let offset = 0; offset < mask.length; offset++) {
       if (!mask[offset]) continue;
       const tokenId = tokenIds[offset] ?? -1;
@@ -93,20 +78,12 @@ export function factsOf(trace: Trace, isSound: (node: number) => boolean): Facts
       if (!(logprob > NO_LOGPROB)) continue;
       logprobCount++;
       sums.logprobSum += logprob;
-      const other = trainer?.[offset] ?? UNKNOWN;
-      if (!(other > NO_LOGPROB)) continue;
-      const ratio = Math.exp(other - logprob);
-      sums.compared++;
-      sums.deltaSum += other - logprob;
-      sums.ratioSum += ratio;
-      sums.ratioSquares += ratio * ratio;
-      sums.largestRatio = Math.max(sums.largestRatio, ratio);
     }
   });
   const sent = (name: string) => asNumber(trace.calls[0]?.sampling?.[name]) ?? UNKNOWN;
   return {
     ...sums,
-    ...temperatureFacts(trace, isSound),
+    mismatch: mismatchOf(trace, isSound, limits),
     id: trace.id,
     reward: finiteOrNull(totalReward(trace)) ?? UNKNOWN,
     advantage: advantages ? advantageSum / advantages : (trace.advantage ?? UNKNOWN),
@@ -116,10 +93,8 @@ export function factsOf(trace: Trace, isSound: (node: number) => boolean): Facts
     truncated: Number(isTruncated(trace)),
     temperature: sent('temperature'),
     seed: sent('seed'),
-    truncatedSampling: Number(trace.calls.some((call) => samplerOf(call).truncates)),
     greedy: Number(samplerOf(trace.calls[0]).greedy),
     idsHash: sums.sampled && hasIds ? (high >>> 12) * 2 ** 32 + (low >>> 0) : UNKNOWN,
     logprobSum: logprobCount ? sums.logprobSum : UNKNOWN,
-    staleness: trace.metrics.staleness ?? UNKNOWN,
   };
 }

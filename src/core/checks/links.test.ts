@@ -15,7 +15,7 @@ const run = new RunCheck(
   {},
 );
 const findingsOf = (trace) =>
-  reportOn(trace, qwen3(), { settings: {}, inRun: run.forRollout(trace.id, 0) }).findings.map(atExample);
+  reportOn(trace, qwen3(), { settings: {}, inRun: run.forRollout(trace.id) }).findings.map(atExample);
 
 test.each(['stock-2-0', 'stock-2-1', 'stock-3-1'])("a step's mismatch opens on the worst token of %s", (id) => {
   const trace = traces.find((each) => each.id === id);

@@ -1,4 +1,5 @@
 import type { TokenAddress } from '../trace/trace';
+import type { Diagnosis } from './mismatch/describe';
 import type { Finding, Severity } from './rule';
 import type { ModelInfo } from './rule-input';
 import type { CheckSettings } from './settings';
@@ -26,6 +27,8 @@ export interface TraceReport {
   /** The worst first, and then in the trace's order. */
   findings: ExplainedFinding[];
   notChecked: NotChecked[];
+  /** Where it has both sides' logprobs: the verdict that it shares. */
+  mismatch?: Diagnosis;
 }
 
 export interface FindingKind extends RuleWords {
@@ -54,7 +57,7 @@ export interface RunReport {
 export interface RolloutInRun {
   findings: Finding[];
   notChecked: Record<string, string>;
-  medianKl?: number;
+  mismatch?: Diagnosis;
 }
 
 /** What a run adds to the checks of one of its traces. */

@@ -1,5 +1,7 @@
 import type { TokenAddress, Trace } from '../trace/trace';
 import type { Facts } from './facts';
+import type { Cause } from './mismatch/causes';
+import type { Diagnosed } from './mismatch/describe';
 import type { RuleInput } from './rule-input';
 
 export const SEVERITIES = ['info', 'warning', 'error'] as const;
@@ -21,8 +23,8 @@ export interface RawFinding {
   tokens: number;
   /** Where it is not the rule's own. */
   severity?: Severity;
-  /** A mismatch KL that is a finding only if it stands out from its run's. Absent where it is one regardless. */
-  gap?: number;
+  /** Of a difference between the trainer's logprobs and the sampler's. */
+  cause?: Cause | 'unknown';
 }
 
 export interface Finding extends RawFinding {
@@ -63,6 +65,8 @@ export interface StepFacts {
   rollouts: Facts[];
   /** The trainable rollouts of each group, failed ones included. */
   groups: Facts[][];
+  /** Every rollout that has both sides' logprobs is in one. */
+  diagnoses: Diagnosed[];
 }
 
 /** `trace` is the rollout that it is listed under; `also` are others that share it. */
@@ -72,7 +76,7 @@ export interface RunRule<Own extends Thresholds = Thresholds> extends Described<
   lacksInStep?(step: StepFacts): string | undefined;
   checkStep(step: StepFacts, thresholds: Own): Iterable<StepFinding>;
   /** The token of one rollout that best shows what was found in its step, and a sentence that says how. */
-  locate?(trace: Trace, isSound: (node: number) => boolean): (TokenAddress & { message: string }) | undefined;
+  locate?(trace: Trace): (TokenAddress & { message: string }) | undefined;
 }
 
 /** A rule may look at single traces, at steps, or at both. */

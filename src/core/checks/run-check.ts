@@ -1,65 +1,35 @@
-import { groupBy } from '../support/lists';
 import { checkSteps, type RolloutFacts, type SharedFinding } from './check';
-import type { Facts } from './facts';
+import type { Diagnosed } from './mismatch/describe';
 import type { RolloutInRun } from './report';
-import type { Finding } from './rule';
-import { RULES } from './rules';
-import { standsOut } from './rules/logprobs/trainer-sampler-gap';
-import { type CheckSettings, tuningOf } from './settings';
-
-/** With fewer rollouts than this, a median says little of what is usual. */
-const FEWEST_FOR_A_MEDIAN = 16;
-
-/** By staleness, the median rollout's mismatch KL. */
-function medianKls(rollouts: Facts[]): Map<number, number> {
-  const byLag = groupBy(
-    rollouts.filter(({ compared }) => compared > 0),
-    ({ staleness }) => staleness,
-  );
-  return new Map(
-    [...byLag]
-      .filter(([, own]) => own.length >= FEWEST_FOR_A_MEDIAN)
-      .map(([lag, own]) => [
-        lag,
-        Float64Array.from(own, ({ ratioSum, deltaSum, compared }) => (ratioSum - deltaSum) / compared - 1).sort()[
-          own.length >> 1
-        ] ?? 0,
-      ]),
-  );
-}
-
-/** Whether a finding holds now that its run is known. */
-export function holdsInRun(
-  { rule: id, gap }: Pick<Finding, 'rule' | 'gap'>,
-  medianKl: number | undefined,
-  settings: CheckSettings,
-): boolean {
-  const rule = gap === undefined ? undefined : RULES.find((each) => each.id === id);
-  return !rule || standsOut(gap ?? 0, medianKl, tuningOf(rule, settings).thresholds);
-}
+import type { CheckSettings } from './settings';
 
 /** The rollouts that a finding about a group or step concerns. */
 export const rolloutsOf = ({ trace, also = [] }: SharedFinding) => [...new Set([trace, ...also])];
 
-/** The part of a check that needs every rollout: the rules over groups and steps, and what is usual in the run. */
+/** The part of a check that needs every rollout: the rules over groups and steps. */
 export class RunCheck {
   readonly findings: SharedFinding[];
   readonly notChecked: Record<string, string>;
-  private readonly medians: Map<number, number>;
+  readonly diagnoses: Diagnosed[];
 
   constructor(rollouts: RolloutFacts[], settings: CheckSettings) {
-    const { findings, notChecked } = checkSteps(rollouts, settings);
+    const { findings, notChecked, diagnoses } = checkSteps(rollouts, settings);
     this.findings = findings;
     this.notChecked = notChecked;
-    this.medians = medianKls(rollouts.map(({ facts }) => facts));
+    this.diagnoses = diagnoses;
   }
 
-  medianKl = (staleness: number) => this.medians.get(staleness);
+  /** The diagnoses as far as they concern some rollouts. Their figures stay those of the whole pool. */
+  diagnosesOf(isChosen: (id: string) => boolean): Diagnosed[] {
+    return this.diagnoses
+      .map(({ diagnosis, members }) => ({ diagnosis, members: members.filter(({ id }) => isChosen(id)) }))
+      .filter(({ members }) => members.length);
+  }
 
-  forRollout(id: string, staleness: number): RolloutInRun {
+  forRollout(id: string): RolloutInRun {
     const findings = this.findings
       .filter(({ trace, also }) => trace === id || also?.includes(id))
       .map(({ also: _also, ...finding }) => ({ ...finding, trace: id }));
-    return { findings, notChecked: this.notChecked, medianKl: this.medianKl(staleness) };
+    return { findings, notChecked: this.notChecked, mismatch: this.diagnosesOf((each) => each === id)[0]?.diagnosis };
   }
 }

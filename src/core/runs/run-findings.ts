@@ -1,10 +1,12 @@
 import type { CheckResult, RolloutFacts, SharedFinding } from '../checks/check';
 import { NotCheckedTally, rankOf, wordsOf } from '../checks/explain';
 import { FACT_NAMES, type Facts } from '../checks/facts';
+import type { Diagnosed } from '../checks/mismatch/describe';
+import { TALLY_NUMBERS, type Tally } from '../checks/mismatch/tally';
 import type { FindingKind, RolloutInRun, RunReport } from '../checks/report';
 import { type Finding, SEVERITIES } from '../checks/rule';
 import { RULES } from '../checks/rules';
-import { holdsInRun, RunCheck, rolloutsOf } from '../checks/run-check';
+import { RunCheck, rolloutsOf } from '../checks/run-check';
 import { type CheckSettings, tuningOf } from '../checks/settings';
 import { at, groupBy, sum } from '../support/lists';
 import type { RowTable } from './table';
@@ -23,16 +25,13 @@ export function storeCheck(
   { findings, notChecked, facts }: CheckResult & { facts: Facts },
 ): void {
   for (const name of FACT_NAMES) table.set(`facts.${name}`, row, Number.isNaN(facts[name]) ? null : facts[name]);
+  for (const name of TALLY_NUMBERS) table.set(`gap.${name}`, row, facts.mismatch?.[name]);
+  table.set('gap.settings', row, table.codeOf(facts.mismatch?.settings ?? null));
   table.set('notChecked', row, table.codeOf(JSON.stringify(notChecked)));
   const byRule = groupBy(findings, ({ rule }) => rule);
   for (const { id } of RULES) {
     const own = byRule.get(id);
     table.set(`found.${id}`, row, own && pack(own));
-    table.set(
-      `gap.${id}`,
-      row,
-      own?.every(({ gap }) => gap !== undefined) ? Math.max(...own.map(({ gap = 0 }) => gap)) : null,
-    );
   }
 }
 
@@ -65,20 +64,14 @@ export class RunFindings {
   ) {
     this.run = new RunCheck(this.factsOfRows(), settings);
     for (const { id } of RULES.filter((rule) => table.column(`found.${rule.id}`).length)) {
-      const packed = table.column(`found.${id}`);
-      const gaps = table.column(`gap.${id}`);
-      const holds = (row: number, gap = gaps[row] ?? Number.NaN) =>
-        Number.isNaN(gap) || holdsInRun({ rule: id, gap }, this.run.medianKl(this.stalenessOf(row)), settings);
-      const column = this.columnOf(id);
-      for (let row = 0; row < Math.min(packed.length, column.length); row++)
-        if (holds(row)) column[row] = packed[row] ?? Number.NaN;
+      this.columnOf(id).set(table.column(`found.${id}`).subarray(0, table.length));
     }
     for (const finding of this.run.findings) for (const id of rolloutsOf(finding)) this.share(finding, id);
   }
 
   forRow(row: number): RolloutInRun | undefined {
     const isChecked = this.table.hasFindings(row);
-    return isChecked ? this.run.forRollout(at(this.table.ids, row), this.stalenessOf(row)) : undefined;
+    return isChecked ? this.run.forRollout(at(this.table.ids, row)) : undefined;
   }
 
   /** The rules that fired on a row, of one severity if that is given. */
@@ -117,8 +110,9 @@ export class RunFindings {
     };
   }
 
-  private stalenessOf(row: number): number {
-    return this.table.number('facts.staleness', row);
+  diagnosesOf(rows: Int32Array): Diagnosed[] {
+    const ids = new Set(Array.from(rows, (row) => this.table.ids[row]));
+    return this.run.diagnosesOf((id) => ids.has(id));
   }
 
   private kindOf(rule: string, column: Float64Array, checked: Int32Array): FindingKind | undefined {
@@ -166,6 +160,7 @@ export class RunFindings {
   private factsOfRows(): RolloutFacts[] {
     const { table } = this;
     const columns = FACT_NAMES.map((name) => [name, table.column(`facts.${name}`)] as const);
+    const tallies = TALLY_NUMBERS.map((name) => [name, table.column(`gap.${name}`)] as const);
     const known = (value: number) => (Number.isNaN(value) ? undefined : value);
     const rollouts: RolloutFacts[] = [];
     for (let row = 0; row < table.length; row++) {
@@ -173,6 +168,11 @@ export class RunFindings {
       const facts = { id: at(table.ids, row) } as Facts;
       for (const [name, column] of columns) facts[name] = column[row] ?? Number.NaN;
       const label = (name: 'step' | 'group' | 'run') => known(table.number(name, row));
+      const settings = table.words[table.number('gap.settings', row)];
+      if (settings) {
+        facts.mismatch = { settings } as Tally;
+        for (const [name, column] of tallies) facts.mismatch[name] = column[row] ?? 0;
+      }
       rollouts.push({ facts, step: label('step'), group: label('group'), run: label('run') });
     }
     return rollouts;

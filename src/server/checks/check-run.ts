@@ -1,7 +1,6 @@
 import type { RolloutFacts, SharedFinding } from '../../core/checks/check';
 import { NotCheckedTally } from '../../core/checks/explain';
-import type { Finding } from '../../core/checks/rule';
-import { holdsInRun, RunCheck, rolloutsOf } from '../../core/checks/run-check';
+import { RunCheck, rolloutsOf } from '../../core/checks/run-check';
 import type { RunIndex } from '../../core/runs/run-index';
 import { checkRollouts } from './check-rollouts';
 import type { CheckerOptions } from './checker';
@@ -25,32 +24,25 @@ export async function checkRun(
   const rollouts: RolloutFacts[] = [];
   const steps = new Map<string, number | undefined>();
   const tally = new NotCheckedTally();
-  const needMedian: { finding: Finding; staleness: number }[] = [];
   for await (const result of checkRollouts(run, toRead, options, workerFile)) {
     if ('error' in result) {
       onUnreadable(result.error);
       continue;
     }
     const { findings, notChecked, ...rollout } = result;
-    const { id, staleness } = rollout.facts;
+    const { id } = rollout.facts;
     onProgress(rollouts.push(rollout), toRead.length);
     if (!selected.has(id)) continue;
     steps.set(id, rollout.step);
     tally.add(notChecked);
-    for (const finding of findings) {
-      if (finding.gap === undefined) await onFinding(finding, rollout.step);
-      else needMedian.push({ finding, staleness });
-    }
+    for (const finding of findings) await onFinding(finding, rollout.step);
   }
 
   const whole = new RunCheck(rollouts, options.settings);
-  for (const { finding, staleness } of needMedian)
-    if (holdsInRun(finding, whole.medianKl(staleness), options.settings))
-      await onFinding(finding, steps.get(finding.trace));
   for (const finding of whole.findings) {
     const [trace, ...also] = rolloutsOf(finding).filter((id) => selected.has(id));
     if (trace !== undefined) await onFinding({ ...finding, trace, also }, steps.get(trace));
   }
   tally.add(whole.notChecked, steps.size);
-  return { checked: steps.size, notChecked: tally.list() };
+  return { checked: steps.size, notChecked: tally.list(), diagnoses: whole.diagnosesOf((id) => selected.has(id)) };
 }

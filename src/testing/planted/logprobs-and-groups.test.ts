@@ -1,21 +1,22 @@
 import { expect, test } from 'vitest';
-import { diagnose } from '../../core/checks/mismatch/diagnose';
-import { comparedTurns } from '../../core/checks/mismatch/turns';
-import { standsOut } from '../../core/checks/rules/logprobs/trainer-sampler-gap';
 import { findingsInRun, rulesOf } from '../checks';
-import { read } from '../fixtures';
 import { LOGPROB_AND_GROUP_FAULTS } from './logprobs-and-groups';
 
 test.each(LOGPROB_AND_GROUP_FAULTS)('the example of $rule raises that alone', ({ rule, episodes }) => {
-  const findings = findingsInRun(episodes).filter(({ gap }) => gap === undefined || standsOut(gap, undefined, {}));
+  const findings = findingsInRun(episodes);
   expect([...new Set(rulesOf(findings))]).toEqual([rule]);
 });
 
 test('every rollout of the four mismatch examples shows its cause', () => {
-  const verdicts = LOGPROB_AND_GROUP_FAULTS.slice(0, 4).map(({ episodes }) => [
-    ...new Set(episodes.map((episode) => diagnose(comparedTurns(read(episode).traces[0])).verdict)),
+  const causes = LOGPROB_AND_GROUP_FAULTS.slice(0, 4).map(({ episodes }) =>
+    findingsInRun(episodes).flatMap(({ cause, also = [] }) => Array(1 + also.length).fill(cause)),
+  );
+  expect(causes).toEqual([
+    Array(2).fill('shifted'),
+    Array(4).fill('temperature'),
+    Array(4).fill('truncation'),
+    Array(2).fill('stale-weights'),
   ]);
-  expect(verdicts).toEqual([['shift'], ['temperature'], ['truncation'], ['stale']]);
 });
 
 test('the examples are small enough to bundle', () => {

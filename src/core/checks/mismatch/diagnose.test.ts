@@ -1,52 +1,142 @@
+import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { projectPath, read } from '../../../testing/fixtures';
 import { random } from '../../../testing/generate';
 import { simulateTurn } from '../../../testing/planted/simulated-policy';
-import { diagnose } from './diagnose';
+import { checkSteps, checkTrace } from '../check';
 
-const SEEDS = 30;
-const UNRECORDED = { temperature: undefined, topP: undefined, truncates: false };
+/** For each way of scoring, the first 24 logprobs of 8 replies of SmolLM2-135M-Instruct. */
+const REAL = readFileSync(projectPath('src/testing/fixtures/smollm2-logprobs.jsonl'), 'utf8')
+  .trimEnd()
+  .split('\n')
+  .map((line) => JSON.parse(line));
 
-const verdictsOf = (policy, length, recorded = {}) =>
-  Array.from(
-    { length: SEEDS },
-    (_, seed) => diagnose([{ ...simulateTurn(random(7919 * seed), length, policy), ...recorded }]).verdict,
-  );
-
-test.each(
-  [
-    ['within noise', {}],
-    ['within noise', { temperature: 0.7 }],
-    ['shift', { shift: 1, temperature: 0.7, topP: 0.9 }],
-    ['shift', { shift: -1, drift: 0.4 }],
-    ['temperature', { temperature: 0.7, raw: 'sampler' }],
-    ['temperature', { temperature: 1.2, raw: 'sampler' }],
-    ['temperature', { temperature: 0.7, raw: 'trainer' }],
-    ['temperature', { temperature: 0.7, raw: 'sampler' }, UNRECORDED],
-    ['truncation', { topP: 0.95 }],
-    ['truncation', { topP: 0.8, temperature: 0.7 }],
-    ['truncation', { topP: 0.9 }, UNRECORDED],
-    ['stale', { drift: 0.4 }],
-    ['stale', { drift: 0.4, temperature: 0.7 }],
-  ].map(([verdict, policy, recorded]) => ({ verdict, policy, recorded })),
-)('says $verdict for $policy', ({ verdict, policy, recorded }) => {
-  const others = verdictsOf(policy, 400, recorded).filter((each) => each !== verdict);
-  expect(others.filter((each) => each !== 'cannot tell')).toEqual([]);
-  expect(others.length).toBeLessThanOrEqual(3);
+const recordOf = (id, sampler, trainer, sampling) => ({
+  id,
+  step: 1,
+  task: id,
+  token_ids: [1, ...Array.from(sampler, (_, i) => 100 + i)],
+  mask: [0, ...Array.from(sampler, () => 1)],
+  logprobs: [...sampler],
+  trainer_logprobs: [...trainer],
+  sampling,
 });
 
-test('cannot tell from a handful of tokens', () => {
-  expect(new Set(verdictsOf({ drift: 0.4 }, 8))).toEqual(new Set(['cannot tell']));
+function real(name, change = () => {}) {
+  const { sampler, trainer, sampling } = REAL.find((each) => each.name === name);
+  return sampler.map((own, each) => {
+    const record = recordOf(`${name}-${each}`, own, trainer[each], sampling);
+    return { ...record, ...change(record, each) };
+  });
+}
+const healthy = (change) => real('healthy-bf16', change);
+
+function check(records, settings) {
+  const checked = records.map((record) => checkTrace(read(record).traces[0], {}, settings));
+  const { findings, diagnoses } = checkSteps(checked, settings);
+  return { findings: [...checked.flatMap((own) => own.findings), ...findings], diagnoses };
+}
+const verdictsOf = (records, settings) =>
+  check(records, settings).diagnoses.map(({ diagnosis }) => [diagnosis.cause, diagnosis.severity, diagnosis.rollouts]);
+
+const late = (by) => (record) => ({ logprobs: record.logprobs.map((_, i) => record.logprobs[i - by] ?? 0) });
+const negated = (side) => (record) => ({ [side]: record[side].map((value) => -value) });
+const filled = (side, value) => (record) => ({ [side]: record[side].fill(value, 12) });
+const swapped = (_record, each) => ({ trainer_logprobs: healthy().at(each - 4).trainer_logprobs });
+
+test.each([
+  ['bf16', healthy(), 'noise', undefined, /ordinary precision noise: KL 0\.00/],
+  ['a late array', healthy(late(1)), 'shifted', 'error', /1 token late/],
+  ['an early array', healthy(late(-5)), 'shifted', 'error', /5 tokens early/],
+  ['unshifted logits', real('fault-shift-logits'), 'other-tokens', 'error', /other tokens/],
+  ['swapped rows', healthy(swapped), 'other-tokens', 'error', /other tokens/],
+  ["the trainer's loss", healthy(negated('trainer_logprobs')), 'sign-flipped', 'error', /trainer's/],
+  ["the sampler's loss", healthy(negated('logprobs')), 'sign-flipped', 'error', /sampler's/],
+  ['padding with 0', healthy(filled('logprobs', 0)), 'placeholder', 'error', /sampler's/],
+  ['padding with −100', healthy(filled('trainer_logprobs', -100)), 'placeholder', 'error', /trainer's/],
+  ['a raw sampler', real('fault-before-temp'), 'temperature', 'error', /sampler's/],
+  ['a raw trainer', real('fault-trainer-no-temp'), 'temperature', 'error', /trainer's/],
+  ['top-p', real('fault-top-p'), 'truncation', 'error', /Only the sampler/],
+  ['top-p, unrecorded', real('fault-top-p', () => ({ sampling: {} })), 'truncation', 'error', /none was recorded/],
+  ['top-p on neither side', real('fault-top-p-raw-both'), 'noise', 'info', /both ignore the recorded cut/],
+  ['moved weights', real('fault-weights-3pct'), 'stale-weights', 'warning', /stale weights/],
+])('%s, in 8 rollouts of 24 tokens', (_name, records, cause, severity, words) => {
+  const { diagnoses, findings } = check(records);
+  expect(diagnoses).toMatchObject([
+    { diagnosis: { cause, severity, rollouts: 8, headline: expect.stringMatching(words) } },
+  ]);
+  expect(findings.flatMap(({ trace, also = [] }) => [trace, ...also])).toHaveLength(severity ? 8 : 0);
 });
 
-test('does not blame stale weights where there was no lag', () => {
-  const { verdict, causes } = diagnose([simulateTurn(random(), 400, { drift: 0.4 })], 0);
-  expect([verdict, causes.stale.status]).toEqual(['cannot tell', 'ruled out']);
+test.each([
+  ['fault-top-p', { sampling: { temperature: 1, top_p: 1 } }, 'Top-p was 1'],
+  ['fault-before-temp', { sampling: { temperature: 1 } }, 'temperature was 1'],
+  ['fault-weights-3pct', { metrics: { staleness: 0 } }, 'in the step that sampled it'],
+])('the cause of %s is not named where %o excludes it', (name, recorded, words) => {
+  const { findings } = check(real(name, () => recorded));
+  expect(new Set(findings.map(({ cause, severity }) => `${cause} ${severity}`))).toEqual(new Set(['unknown warning']));
+  expect(findings[0].message).toContain(words);
 });
 
-test('finds a shift in turns too short to show it alone, and in one turn among sound ones', () => {
-  const next = random();
-  const short = Array.from({ length: 10 }, () => simulateTurn(next, 16, { shift: 1 }));
-  expect(diagnose(short).shift?.by).toBe(1);
-  const shifted = simulateTurn(next, 100, { shift: -1 });
-  expect(diagnose([simulateTurn(next, 400), shifted]).shift).toMatchObject({ by: -1, turns: [shifted] });
+test('each rollout of a mixed pool gets its own cause', () => {
+  const outlier = (record) => ({ trainer_logprobs: record.trainer_logprobs.with(5, -15) });
+  const faults = { 1: late(1), 4: outlier };
+  const { findings } = check([
+    ...healthy((record, each) => faults[each]?.(record)),
+    ...real('fault-weights-3pct').slice(4),
+    ...real('fault-shift-logits').slice(0, 1),
+  ]);
+  expect(Object.fromEntries(findings.map(({ trace, cause }) => [trace, cause]))).toEqual({
+    'healthy-bf16-1': 'shifted',
+    'healthy-bf16-4': 'outliers',
+    'fault-shift-logits-0': 'other-tokens',
+    ...Object.fromEntries([4, 5, 6, 7].map((each) => [`fault-weights-3pct-${each}`, 'stale-weights'])),
+  });
+  expect(findings.find(({ cause }) => cause === 'outliers')).toMatchObject({ offset: 5, tokens: 1 });
+});
+
+test('opposite temperature faults in one pool do not cancel', () => {
+  expect(verdictsOf([...real('fault-before-temp'), ...real('fault-trainer-no-temp')])).toEqual([
+    ['temperature', 'error', 8],
+    ['temperature', 'error', 8],
+  ]);
+});
+
+test('steps are pooled apart', () => {
+  const { diagnoses } = check(real('fault-weights-3pct', (_record, each) => ({ step: each >> 2 })));
+  expect(diagnoses.map(({ diagnosis }) => [diagnosis.step, diagnosis.rollouts])).toEqual([
+    [0, 4],
+    [1, 4],
+  ]);
+});
+
+test('severity follows size, by the thresholds of the config', () => {
+  const severityWith = (own) => verdictsOf(real('fault-weights-3pct'), { 'trainer-sampler-gap': own })[0][1];
+  expect([{ kl: 0.2 }, {}, { errorKl: 0.02 }].map(severityWith)).toEqual(['info', 'warning', 'error']);
+});
+
+test("the trainer's infinite values are reported, and the rest is still judged", () => {
+  const traces = real('fault-top-p').map((record) => read(record).traces[0]);
+  traces[0].nodes.at(-1).values.trainerLogprobs.fill(-Infinity, 3, 6);
+  const checked = traces.map((trace) => checkTrace(trace));
+  expect(checked[0].findings).toMatchObject([
+    { rule: 'logprob-invalid', offset: 3, tokens: 3, message: expect.stringMatching(/trainer's .* −Infinity/) },
+  ]);
+  expect(checkSteps(checked).diagnoses).toMatchObject([
+    { diagnosis: { cause: 'truncation', figures: { tokens: 189 } } },
+  ]);
+});
+
+test.each([
+  [{}, 'noise'],
+  [{ temperature: 0.7, drift: 0.4 }, 'stale-weights'],
+  [{ topP: 0.9, drift: 0.15 }, 'truncation'],
+])('among 200 short rollouts of %o, none is singled out by chance', (policy, cause) => {
+  const next = random(3);
+  const records = Array.from({ length: 200 }, (_, each) => {
+    const { sampler, trainer, temperature, topP } = simulateTurn(next, 24, policy);
+    return recordOf(`r${each}`, sampler, trainer, { temperature, top_p: topP });
+  });
+  expect(verdictsOf(records).filter(([own, severity]) => own !== cause && /warning|error/.test(severity))).toEqual([]);
+  expect(verdictsOf(records).find(([own]) => own === cause)[2]).toBeGreaterThan(150);
 });

@@ -1,139 +1,132 @@
-import { count, decimal, integer } from '../../support/words';
-import { type Gap, measureGap } from './gap';
-import { mainTemperature, type TemperatureShape, temperatureShape, truncationShape } from './shapes';
-import { describeShift, findShift, SHIFT_LIMITS, type Shift } from './shift';
-import type { Pairs } from './turns';
+import { at, groupBy, sum } from '../../support/lists';
+import { CAUSES, type Cause, CONVINCING, noiseLimit, TESTS } from './causes';
+import type { Limits } from './limits';
+import { figuresOf, gapOf, klOf, merge, type Settings, type Sums, type Tally } from './tally';
 
-/** In the order they are tried: each would be mistaken for those after it. */
-export const CAUSES = ['shift', 'temperature', 'truncation', 'stale'] as const;
-export type Cause = (typeof CAUSES)[number];
-
-interface Judgement {
-  status: 'fits' | 'ruled out' | 'cannot tell';
-  evidence: string;
+export interface Member {
+  id: string;
+  trained: number;
+  mismatch: Tally;
 }
 
-export interface Diagnosis {
-  verdict: Cause | 'within noise' | 'cannot tell';
-  headline: string;
-  fix?: string;
-  causes: Record<Cause, Judgement>;
-  gap: Gap;
-  shift?: Shift<Pairs>;
-  temperature?: TemperatureShape;
+/** Rollouts of one step, environment and sampling settings that share an explanation. */
+export interface Verdict {
+  cause: Cause | 'unknown' | 'noise';
+  /** For `unknown`: the cause whose pattern it has, and which the record excludes. */
+  resembles?: Cause;
+  settings: Settings;
+  members: Member[];
+  sums: Sums;
 }
 
-/** Simulated bf16 rounding stays below this mismatch KL. */
-const NOISE_KL = 0.001;
-const CONVINCING = 3;
-const FEWEST_TRIES = 12;
+/** With more tokens than this, one rollout's standard error can be trusted. */
+const LONG = 100;
 
-const judged = (status: Judgement['status'], evidence: string): Judgement => ({ status, evidence });
-const describeRatio = ({ ratio, standardError }: Gap) => `${decimal(ratio)} ± ${standardError.toFixed(4)}`;
+const sumsOf = (members: Member[]) => merge(members.map(({ mismatch }) => mismatch));
 
-function judgeShift(shift: Shift<Pairs> | undefined, { tokens }: Gap): Judgement {
-  if (shift)
-    return judged(
-      'fits',
-      `Mean |Δ| falls from ${decimal(shift.aligned, 3)} to ${decimal(shift.shifted, 3)} once the shift is undone.`,
+/** log(1 − share + share × exp(support)), without overflow. */
+const mixed = (support: number, share: number) =>
+  support > 30 || share === 1 ? support + Math.log(share) : Math.log1p(share * Math.expm1(support));
+
+/**
+ * The rollouts that have a cause, if it is convincing that some share of the pool does. Each rollout counts for or
+ * against every share, so picking out those that happen to lean one way proves nothing.
+ */
+function sharers(pool: Member[], supportOf: (sums: Sums) => number): Member[] {
+  const supports = pool.map(({ mismatch }) => supportOf(mismatch));
+  if (!supports.some((support) => support > 0)) return [];
+  let best = { share: 0, support: CONVINCING };
+  for (let share = 1; share * pool.length > 0.5; share = share === 1 ? 0.9 : share / 2) {
+    const support = sum(supports, (own) => mixed(own, share));
+    if (support > best.support) best = { share, support };
+  }
+  const least = Math.max(-CONVINCING, Math.log((1 - best.share) / best.share));
+  const members = pool.filter((_member, each) => at(supports, each) > least);
+  return members.length && supportOf(sumsOf(members)) > 0 ? members : [];
+}
+
+function diagnosePool(pool: Member[], settings: Settings, limits: Limits): Verdict[] {
+  const verdicts: Verdict[] = [];
+  let rest = pool;
+  const supportFor = (cause: Cause) => (sums: Sums) => TESTS[cause].support(sums, settings, limits);
+  const give = (members: Member[], cause: Verdict['cause']) => {
+    if (!members.length) return;
+    const resembles = CAUSES.find((each) => each === cause && TESTS[each].excluded?.(settings));
+    // These two can be found in more than one way, and are still one cause.
+    const earlier = verdicts.findIndex(
+      (each) => each.cause === cause && (cause === 'truncation' || cause === 'outliers'),
     );
-  return tokens < SHIFT_LIMITS.shiftTokens
-    ? judged('cannot tell', `It takes ${SHIFT_LIMITS.shiftTokens} tokens to see a shift.`)
-    : judged('ruled out', 'No shift of up to 3 tokens halves the error.');
-}
-
-function judgeTemperature(shape: TemperatureShape | undefined, temperature: number | undefined): Judgement {
-  if (!shape)
-    return temperature === 1
-      ? judged('ruled out', 'The temperature was 1, which changes nothing.')
-      : judged('cannot tell', 'Decoding was greedy.');
-  const { hits, tries, strength, exponent } = shape;
-  const setting = temperature === undefined ? 'a temperature (none was recorded)' : `temperature ${temperature}`;
-  const evidence = `${integer(hits)} of ${count(tries, 'likely token')} moved ${exponent > 1 ? 'up' : 'down'} as ${setting} would move them.`;
-  if (strength >= CONVINCING) return judged('fits', evidence);
-  return tries >= FEWEST_TRIES && hits < 0.6 * tries
-    ? judged('ruled out', `Only ${evidence}`)
-    : judged('cannot tell', evidence);
-}
-
-function judgeTruncation(gap: Gap, wasSent: boolean): Judgement {
-  const { hits, tries, strength } = truncationShape(gap, wasSent);
-  const evidence = `${
-    tries
-      ? `The trainer is lower on ${integer(hits)} of the ${count(tries, 'token')} that differ.`
-      : 'No token differs.'
-  } ${wasSent ? 'Top-p, top-k or min-p was on' : 'No cut was recorded'}.`;
-  if (strength >= CONVINCING) return judged('fits', evidence);
-  if (gap.tokens < SHIFT_LIMITS.shiftTokens) return judged('cannot tell', evidence);
-  const isBalanced = tries >= FEWEST_TRIES && hits < 0.6 * tries;
-  const losesNoMass = gap.ratio - 2 * gap.standardError > 0.997;
-  return judged(losesNoMass || (isBalanced && !wasSent) ? 'ruled out' : 'cannot tell', evidence);
-}
-
-function judgeStale(gap: Gap, staleness: number | undefined, leansElsewhere: boolean): Judgement {
-  if (gap.tokens < SHIFT_LIMITS.shiftTokens) return judged('cannot tell', 'There are too few tokens.');
-  if (gap.kl < NOISE_KL) return judged('ruled out', 'The gap is no larger than rounding makes it.');
-  if (staleness === 0) return judged('ruled out', 'The rollout was trained in the step that sampled it.');
-  if (leansElsewhere || Math.abs(gap.ratio - 1) > 4 * gap.standardError)
-    return judged('cannot tell', 'The differences lean one way, which stale weights alone would not cause.');
-  const lag = staleness === undefined ? 'No lag was recorded' : `It was trained ${count(staleness, 'step')} later`;
-  return judged('fits', `Differences go both ways and the mean ratio stays near 1. ${lag}.`);
-}
-
-function explain({ verdict, gap, shift, temperature }: Omit<Diagnosis, 'headline'>): [headline: string, fix?: string] {
-  const figures = `over ${count(gap.tokens, 'token')}, KL is ${decimal(gap.kl)} and the mean ratio ${describeRatio(gap)}`;
-  if (shift)
-    return [
-      `The arrays are shifted: the sampler's logprobs lie ${describeShift(shift.by)} against the trainer's, in ${count(shift.turns.length, 'turn')}.`,
-      'Find where one array is sliced or padded, and shift ids and logprobs once, together.',
-    ];
-  if (verdict === 'temperature')
-    return [
-      `${temperature?.rawSide ? `The ${temperature.rawSide}'s` : "One side's"} logprobs were taken before temperature: ${figures}.`,
-      temperature?.rawSide === 'trainer'
-        ? "Divide the trainer's logits by the sampling temperature."
-        : 'Have the server return logprobs after temperature, and use the same temperature in the trainer.',
-    ];
-  if (verdict === 'truncation')
-    return [
-      `Only the sampler renormalised after top-p, top-k or min-p: ${figures}.`,
-      'Sample without a cut, or give the trainer the ids that were kept so that it renormalises too.',
-    ];
-  if (verdict === 'stale')
-    return [
-      `The gap looks like stale weights: ${figures}.`,
-      'Shorten the lag or check the weight sync. Quantisation and expert routing leave the same pattern.',
-    ];
-  if (verdict === 'within noise') return [`Trainer and sampler agree within noise: ${figures}.`];
-  return [
-    `Cannot tell what separates trainer and sampler: ${figures}.`,
-    gap.tokens < SHIFT_LIMITS.shiftTokens
-      ? 'Open a longer rollout.'
-      : 'Compare a longer rollout, then check the weight sync, precision and expert routing.',
-  ];
-}
-
-/** Names the one cause that best explains how the trainer's logprobs differ from the sampler's. */
-export function diagnose(turns: Pairs[], staleness?: number): Diagnosis {
-  const gap = measureGap(turns);
-  const shift = findShift(turns);
-  const temperature = temperatureShape(turns);
-  const wasCut = turns.some(({ truncates }) => truncates);
-  const leans = Math.max(temperature?.strength ?? 0, truncationShape(gap, wasCut).strength) >= 2;
-  const causes = {
-    shift: judgeShift(shift, gap),
-    temperature: judgeTemperature(temperature, mainTemperature(turns)),
-    truncation: judgeTruncation(gap, wasCut),
-    stale: judgeStale(gap, staleness, leans),
+    const all = earlier < 0 ? members : [...at(verdicts.splice(earlier, 1), 0).members, ...members];
+    verdicts.push({ cause: resembles ? 'unknown' : cause, resembles, settings, members: all, sums: sumsOf(all) });
+    const taken = new Set(members);
+    rest = rest.filter((member) => !taken.has(member));
   };
-  const cause = CAUSES.find((each) => causes[each].status === 'fits');
-  if (cause)
-    for (const later of CAUSES.slice(CAUSES.indexOf(cause) + 1))
-      if (cause === 'shift' || causes[later].status === 'fits')
-        causes[later] = judged('cannot tell', 'The cause above would hide it. Fix that first.');
-  const isNoise = gap.kl < NOISE_KL && gap.tokens >= SHIFT_LIMITS.shiftTokens && !leans;
-  const verdict: Diagnosis['verdict'] = cause ?? (isNoise ? 'within noise' : 'cannot tell');
-  const found = { verdict, causes, gap, shift, temperature };
-  const [headline, fix] = explain(found);
-  return { ...found, headline, fix };
+  /** Greedy tokens are not drawn from the sampler's distribution, so their mean ratio predicts nothing. */
+  const isBiased = (sums: Sums) => {
+    const { ratio, standardError, kl } = figuresOf(sums);
+    const allowed = Math.max(limits.distance + kl / 4, limits.standardErrors * standardError);
+    return !settings.greedy && sums.tokens >= limits.turnTokens && Math.abs(ratio - 1) > allowed;
+  };
+  /** Under other noise a cut no longer shows token by token, but the mean ratio is still the mass that it kept. */
+  const causeOfBias = (sums: Sums) => {
+    const { ratio, standardError } = figuresOf(sums);
+    const least = (settings.topP ?? 1) * (settings.cutsByRank ? 0.8 : 1) - 3 * standardError;
+    return settings.truncates && ratio < 1 && ratio > least ? 'truncation' : 'unknown';
+  };
+  const hasHugeGap = (tally: Tally) => gapOf(tally) > limits.tokenGap;
+  const hasOutliers = (tally: Tally) => supportFor('outliers')(tally) > 0;
+  const where = (test: (tally: Tally) => boolean) => rest.filter(({ mismatch }) => test(mismatch));
+  const giveMoved = (members: Member[]) => {
+    const sums = sumsOf(members);
+    const { kl, ratio, standardError, tokens } = figuresOf(sums);
+    if (!(kl > noiseLimit(tokens, limits)) || tokens < limits.turnTokens) return;
+    const leansElsewhere = CAUSES.some((cause) => cause !== 'stale-weights' && supportFor(cause)(sums) > 0);
+    const isNearOne = Math.abs(ratio - 1) < Math.min(0.25, 3.5 * standardError + kl / 4 + limits.distance);
+    const fits = !leansElsewhere && (isNearOne || settings.greedy) && sums.higher > sums.lower / 5;
+    give(members, isBiased(sums) ? causeOfBias(sums) : fits ? 'stale-weights' : 'unknown');
+  };
+
+  for (const cause of CAUSES.filter((each) => each !== 'outliers' && each !== 'stale-weights')) {
+    const { ways = [supportFor(cause)], wayOf, confirms } = TESTS[cause];
+    for (const supportOf of ways)
+      for (const members of groupBy(sharers(rest, supportOf), ({ mismatch }) => wayOf?.(mismatch)).values()) {
+        const sums = sumsOf(members);
+        if (confirms?.(sums) !== false && (cause !== 'shifted' || sums.wide >= limits.shiftTokens))
+          give(members, cause);
+      }
+  }
+  give(
+    where((own) => hasHugeGap(own) && hasOutliers(own)),
+    'outliers',
+  );
+  give(
+    where((own) => own.tokens > LONG && isBiased(own) && causeOfBias(own) === 'unknown'),
+    'unknown',
+  );
+  const moved = sharers(rest, supportFor('stale-weights'));
+  const kls = Float64Array.from(moved, ({ mismatch }) => klOf(mismatch)).sort();
+  const median = kls[kls.length >> 1] ?? 0;
+  const isCalm = (own: Tally) => klOf(own) < Math.min(median / limits.timesMedian, noiseLimit(own.tokens, limits));
+  const bySize = groupBy(
+    moved.filter(({ mismatch }) => !isCalm(mismatch)),
+    ({ mismatch }) => klOf(mismatch) > limits.timesMedian * median,
+  );
+  for (const members of bySize.values()) giveMoved(members);
+  // Moved weights give lesser outliers too, so these are looked for only now.
+  give(where(hasOutliers), 'outliers');
+  give(
+    where((own) => hasHugeGap(own) || (own.tokens >= limits.turnTokens && klOf(own) > limits.klAlone)),
+    'unknown',
+  );
+  const sums = sumsOf(rest);
+  give(rest, isBiased(sums) ? causeOfBias(sums) : klOf(sums) > noiseLimit(sums.tokens, limits) ? 'unknown' : 'noise');
+  return verdicts;
+}
+
+/** Gives each rollout of a step that has both sides' logprobs exactly one verdict. */
+export function diagnose(rollouts: Partial<Member>[], limits: Limits): Verdict[] {
+  const compared = rollouts.filter((rollout): rollout is Member => rollout.mismatch !== undefined);
+  return [...groupBy(compared, ({ mismatch }) => mismatch.settings)].flatMap(([settings, pool]) =>
+    diagnosePool(pool, JSON.parse(settings), limits),
+  );
 }

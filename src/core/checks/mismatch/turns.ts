@@ -7,6 +7,8 @@ import type { ModelCall, Trace } from '../../trace/trace';
 export interface Sampler {
   temperature?: number;
   topP?: number;
+  /** It sent a top_k or min_p that cuts something. Unlike top_p, they do not say how much mass they keep. */
+  cutsByRank?: boolean;
   /** It sent a top_p, top_k or min_p that cuts something. */
   truncates?: boolean;
   greedy?: boolean;
@@ -33,6 +35,7 @@ export function samplerOf(call: ModelCall | undefined): Sampler {
   return {
     temperature,
     topP,
+    cutsByRank: topK > 0 || minP > 0,
     truncates: (topP ?? 1) < 1 || topK > 0 || minP > 0,
     greedy: (temperature ?? 1) < 0.01 || topK === 1 || (topP ?? 1) <= 0.3 || minP >= 0.7,
   };
@@ -52,7 +55,7 @@ export const comparedTurns = memoised((trace: Trace): ComparedTurn[] => {
     for (let offset = 0; offset < mask.length; offset++) {
       const own = logprobs[offset] ?? NO_LOGPROB;
       const other = trainerLogprobs[offset] ?? NO_LOGPROB;
-      if (!(mask[offset] && own > NO_LOGPROB && other > NO_LOGPROB)) continue;
+      if (!(mask[offset] && own > NO_LOGPROB && other > NO_LOGPROB && own + other < Infinity)) continue;
       sampler[length] = own;
       trainer[length] = other;
       offsets[length++] = offset;
@@ -69,3 +72,12 @@ export const comparedTurns = memoised((trace: Trace): ComparedTurn[] => {
     };
   });
 });
+
+/**
+ * What a logprob becomes when logits are multiplied by `exponent`, if one rival token holds all the other mass.
+ * With more rivals a likely token moves further still, so this is the least that temperature can do to it.
+ */
+export function tempered(logprob: number, exponent: number): number {
+  const odds = Math.expm1(-Math.min(0, logprob));
+  return -Math.log1p(odds ** exponent);
+}

@@ -1,9 +1,8 @@
 import { line, range, scaleBand, scaleLinear } from 'd3';
 import { useMemo, useRef } from 'react';
-import type { Diagnosis } from '../../../core/checks/mismatch/diagnose';
-import { mainTemperature, tempered } from '../../../core/checks/mismatch/shapes';
-import { errorAtShift, SHIFTS } from '../../../core/checks/mismatch/shift';
-import type { Pairs } from '../../../core/checks/mismatch/turns';
+import type { Diagnosis } from '../../../core/checks/mismatch/describe';
+import { SHIFTS, tryShift } from '../../../core/checks/mismatch/shift';
+import { type Pairs, tempered } from '../../../core/checks/mismatch/turns';
 import { clamp } from '../../../core/support/lists';
 import { decimal, signed } from '../../../core/support/words';
 import { useSize } from '../../ui/hooks';
@@ -18,7 +17,14 @@ const FLOOR = HEIGHT - BOTTOM;
 export function ShiftPlot({ turns }: { turns: Pairs[] }) {
   const figure = useRef<HTMLElement>(null);
   const { width } = useSize(figure);
-  const bars = useMemo(() => SHIFTS.map((shift) => ({ shift, error: errorAtShift(turns, shift) })), [turns]);
+  const bars = useMemo(
+    () =>
+      SHIFTS.map((shift) => tryShift(turns, shift)).map(({ shift, shiftedError, tokens }) => ({
+        shift,
+        error: shiftedError / tokens,
+      })),
+    [turns],
+  );
   const errors = bars.map(({ error }) => error);
   const best = bars.toSorted((a, b) => a.error - b.error || Math.abs(a.shift) - Math.abs(b.shift))[0]?.shift ?? 0;
   const x = scaleBand(SHIFTS, [0, width]).padding(0.25);
@@ -38,9 +44,11 @@ export function ShiftPlot({ turns }: { turns: Pairs[] }) {
                 width={x.bandwidth()}
                 height={FLOOR - y(error) + 1}
               />
-              <text y={y(error) - 4} className={shift === best ? 'least' : undefined}>
-                {error.toFixed(2)}
-              </text>
+              {(shift === best || (shift % 4 === 0 && Math.abs(shift - best) > 1)) && (
+                <text y={y(error) - 4} className={shift === best ? 'least' : undefined}>
+                  {error.toFixed(2)}
+                </text>
+              )}
               <text y={FLOOR + 14}>{signed(shift, 0)}</text>
             </g>
           ))}
@@ -64,14 +72,11 @@ function reachOf(turns: Pairs[]): number {
 }
 
 /** What each cause predicts for the difference, given the sampler's logprob. */
-function predictions(turns: Pairs[], { temperature, causes }: Diagnosis) {
-  const topP = turns.find((turn) => (turn.topP ?? 1) < 1)?.topP;
-  const sent = mainTemperature(turns);
-  const isShown = temperature && (sent !== undefined || causes.temperature.status === 'fits');
+function predictions({ exponent, settings: { temperature, topP } }: Diagnosis) {
   return {
-    curve: isShown ? (logprob: number) => tempered(logprob, temperature.exponent) - logprob : undefined,
-    curveLabel: `temperature${sent === undefined ? '' : ` ${sent}`} on one side: on or ${(temperature?.exponent ?? 1) > 1 ? 'above' : 'below'} this`,
-    topP,
+    curve: exponent ? (logprob: number) => tempered(logprob, exponent) - logprob : undefined,
+    curveLabel: `temperature ${temperature} on one side: on or ${(exponent ?? 1) > 1 ? 'above' : 'below'} this`,
+    topP: topP === 1 ? undefined : topP,
   };
 }
 
@@ -93,16 +98,11 @@ export function ScatterPlot({ turns, diagnosis }: { turns: Pairs[]; diagnosis: D
       });
     return { x, y, reach, dots: [...cells.values()].join('') };
   }, [turns, width]);
-  const { curve, curveLabel, topP } = predictions(turns, diagnosis);
+  const { curve, curveLabel, topP } = predictions(diagnosis);
   const curvePath = line().defined(([, top]) => top >= TOP && top <= FLOOR);
   return (
     <figure ref={figure} className="delta-plot">
-      <svg
-        width={width}
-        height={HEIGHT}
-        role="img"
-        aria-label={`The trainer is lower on ${diagnosis.gap.lower} tokens and higher on ${diagnosis.gap.higher}`}
-      >
+      <svg width={width} height={HEIGHT} role="img" aria-label="Each token's difference, against its probability">
         {topP && (
           <rect
             className="cut"

@@ -1,37 +1,37 @@
-import { useMemo } from 'react';
-import { CAUSES, type Cause, diagnose } from '../../../core/checks/mismatch/diagnose';
+import { CAUSE_NAMES, CAUSES } from '../../../core/checks/mismatch/causes';
 import { comparedTurns } from '../../../core/checks/mismatch/turns';
-import { EmptyState } from '../../ui/feedback';
+import type { Checking } from '../../data/findings';
+import { EmptyState, ErrorState, Loading } from '../../ui/feedback';
 import { Scrolling, Section } from '../../ui/layout';
 import { DeltaPlot } from '../plots/DeltaPlot';
 import type { TraceViewProps } from '../trace/view-props';
 import { ScatterPlot, ShiftPlot } from './MismatchPlots';
 import './mismatch.css';
 
-const CAUSE_NAMES: Record<Cause, string> = {
-  shift: 'Shifted arrays',
-  temperature: 'Before temperature',
-  truncation: 'One-sided top-p',
-  stale: 'Stale weights',
-};
-
-export default function MismatchView(view: TraceViewProps) {
-  const { trace } = view;
-  const turns = comparedTurns(trace);
-  const staleness = trace.metrics.staleness ?? undefined;
-  const diagnosis = useMemo(() => diagnose(turns, staleness), [turns, staleness]);
+export default function MismatchView({ report, error, retry, ...view }: TraceViewProps & Checking) {
+  const turns = comparedTurns(view.trace);
   if (!turns.length)
     return (
       <EmptyState title="Nothing to compare">
         No sampled token of this rollout has a logprob from both the sampler and the trainer.
       </EmptyState>
     );
-  const { headline, fix, causes } = diagnosis;
+  const diagnosis = report?.mismatch;
+  if (!diagnosis && error)
+    return <ErrorState title="This rollout could not be checked" error={error} onRetry={retry} />;
+  if (!diagnosis) return <Loading>Checking…</Loading>;
+  const { headline, fix, causes, rollouts, step } = diagnosis;
   return (
     <Scrolling label="Trainer and sampler mismatch" className="mismatch">
       <div className="section">
         <p className="mismatch-verdict">{headline}</p>
         {fix && <p>{fix}</p>}
+        {rollouts > 1 && (
+          <p className="small muted">
+            The figures pool the rollouts{step !== undefined && ` of step ${step}`} that share this one's settings and
+            verdict. The plots show this rollout alone.
+          </p>
+        )}
         <table className="table" aria-label="Causes">
           <tbody>
             {CAUSES.map((cause) => (
@@ -46,7 +46,7 @@ export default function MismatchView(view: TraceViewProps) {
       </div>
       <div className="mismatch-plots">
         <Section title="Error against shift">
-          <ShiftPlot turns={diagnosis.shift?.turns ?? turns} />
+          <ShiftPlot turns={turns} />
         </Section>
         <Section title="Trainer against sampler">
           <ScatterPlot turns={turns} diagnosis={diagnosis} />

@@ -215,7 +215,7 @@ function Views({
       {current === 'forks' && view && <ForksView key={trace.id} {...view} />}
       {current === 'calls' && <CallsView key={trace.id} trace={trace} selectedNode={view?.selection.span?.nodeId} />}
       {current === 'findings' && <FindingsView {...checking} trace={trace} live={live} hasRaw={raw !== undefined} />}
-      {current === 'mismatch' && view && <MismatchView {...view} />}
+      {current === 'mismatch' && view && <MismatchView {...view} {...checking} />}
       {current === 'raw' && raw}
       {view && extraViews.find(({ id }) => id === current)?.draw(view)}
       {current === 'wire' && <WireView trace={trace} selectedNode={view?.selection.span?.nodeId} />}

@@ -5,7 +5,6 @@ import { logprobScaleMismatch } from './logprob-scale-mismatch';
 import { logprobWrongToken } from './logprob-wrong-token';
 import { trainerSamplerGap } from './trainer-sampler-gap';
 
-/** A shift puts zeros on unlikely tokens, so it is looked for before placeholders. */
 export const LOGPROB_RULES: Rule[] = [
   logprobInvalid,
   logprobWrongToken,

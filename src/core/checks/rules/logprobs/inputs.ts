@@ -4,4 +4,5 @@ import type { RuleInput } from '../../rule-input';
 export const lacksLogprobs = ({ replies }: RuleInput) =>
   replies.some(({ node }) => node.values.logprobs?.some((value) => !Number.isNaN(value))) ? undefined : 'logprobs';
 
-export const soundTurns = ({ trace, isSound }: RuleInput) => comparedTurns(trace).filter(({ id }) => isSound(id));
+export const lacksTrainerLogprobs = (input: RuleInput) =>
+  lacksLogprobs(input) ?? (comparedTurns(input.trace).length ? undefined : 'trainer logprobs');

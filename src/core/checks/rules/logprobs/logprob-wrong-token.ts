@@ -1,12 +1,12 @@
-import { at, sum } from '../../../support/lists';
+import { at } from '../../../support/lists';
 import { count, decimal } from '../../../support/words';
 import { type Alternative, NO_LOGPROB } from '../../../trace/node';
-import { worstOf } from '../../mismatch/gap';
-import { describeShift, findShift, SHIFT_LIMITS } from '../../mismatch/shift';
+import { LIMITS } from '../../mismatch/limits';
 import { comparedTurns } from '../../mismatch/turns';
 import { defineRule, type RawFinding } from '../../rule';
 import type { RuleInput } from '../../rule-input';
-import { lacksLogprobs, soundTurns } from './inputs';
+import { findingForEach } from './diagnosed';
+import { lacksLogprobs } from './inputs';
 
 const NONE: Alternative[] = [];
 
@@ -45,20 +45,11 @@ export const logprobWrongToken = defineRule({
   title: 'Logprob of another token',
   severity: 'error',
   spoils: true,
-  when: "The sampler's logprobs match the trainer's far better when moved by up to 3 tokens, or a token's logprob differs from that of its own id among the alternatives.",
+  when: "The [diagnosis](doctor.md) finds that the two sides' logprobs match once one is moved by up to 8 tokens (cause `shifted`), or that they are unrelated (`other-tokens`). Or a token's logprob differs from that of its own id among the alternatives.",
   why: 'Each importance ratio then compares two different tokens, so the update is weighted and clipped at random.',
   fix: 'Look logprobs up by the sampled id. Shift ids and logprobs once, together.',
   thresholds: {
-    shiftTokens: {
-      value: SHIFT_LIMITS.shiftTokens,
-      about:
-        'The fewest tokens in which a shift is looked for. Simulated at this length, 500 of 500 shifts were found, with no false alarm in 8,000 healthy or stale turns. At 24 tokens there were a few.',
-    },
-    shiftedShare: {
-      value: SHIFT_LIMITS.shiftedShare,
-      about:
-        'A shift counts if it leaves less than this share of the mean error. The rates above were simulated with it.',
-    },
+    ...LIMITS['logprob-wrong-token'],
     tolerance: {
       value: 0.01,
       about: 'How far, in nats, a logprob may lie from its entry among the alternatives. It only allows for rounding.',
@@ -73,22 +64,6 @@ export const logprobWrongToken = defineRule({
     )
       ? undefined
       : 'trainer logprobs, or alternatives with ids'),
-  *check(input, thresholds) {
-    const misread = [...disagreeingWithAlternatives(input, thresholds.tolerance)];
-    yield* misread;
-    const others = soundTurns(input).filter(({ id }) => !misread.some(({ node }) => node === id));
-    const shift = findShift(others, thresholds);
-    const first = shift?.turns[0];
-    if (!shift || !first) return;
-    // One finding stands for all the shifted turns, and it would spoil only its own.
-    for (const { id } of shift.turns) input.spoil(id);
-    const { index } = worstOf(first);
-    const offset = at(first.offsets, index);
-    yield {
-      node: first.id,
-      offset,
-      tokens: sum(shift.turns, ({ id }) => input.trained(id)),
-      message: `The sampler's logprobs lie ${describeShift(shift.by)} against the trainer's in ${count(shift.turns.length, 'turn')}: undoing that cuts the mean difference from ${decimal(shift.aligned, 3)} to ${decimal(shift.shifted, 3)}. ${input.quote(first.node, offset)} has ${decimal(first.sampler[index])} from the sampler and ${decimal(first.trainer[index])} from the trainer.`,
-    };
-  },
+  check: (input, { tolerance }) => disagreeingWithAlternatives(input, tolerance),
+  checkStep: (step) => findingForEach('logprob-wrong-token', step),
 });

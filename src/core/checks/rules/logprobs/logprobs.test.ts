@@ -4,12 +4,11 @@ import { findingsIn, findingsInRun, rulesOf } from '../../../../testing/checks';
 import { read } from '../../../../testing/fixtures';
 import { REPLY_START, replyOf, simulatedGroup } from '../../../../testing/planted/logprobs-and-groups';
 import { checkTrace } from '../../check';
-import { standsOut } from './trainer-sampler-gap';
 
 function findingsAfter(damage, policy = {}) {
   const [episode] = simulatedGroup(1, { policy });
   damage(replyOf(episode), episode.traces[0].calls[0]);
-  return findingsIn(read(episode).traces[0]);
+  return findingsInRun([episode]);
 }
 const untouched = () => {};
 const stepOf = (policy, groups = 3) =>
@@ -44,8 +43,8 @@ describe('logprob-wrong-token', () => {
 
   test('a bad first token is not a shift', () => {
     const findings = findingsAfter((reply) => {
-      reply.logprobs.fill(-0.001);
-      reply.trainer_logprobs.fill(-0.001)[0] = -9;
+      reply.logprobs = reply.logprobs.map((_, i) => -0.001 - 1e-4 * (i % 2));
+      reply.trainer_logprobs = reply.logprobs.with(0, -9);
     });
     expect(rulesOf(findings)).toEqual(['trainer-sampler-gap']);
   });
@@ -103,7 +102,7 @@ describe('logprob-placeholder', () => {
       reply.trainer_logprobs.fill(-0.01, 39, 51)[44] = -2.5;
     });
     expect(findings).toMatchObject([
-      { rule: 'logprob-placeholder', severity: 'error', offset: REPLY_START + 40, end: REPLY_START + 50, tokens: 10 },
+      { rule: 'logprob-placeholder', severity: 'error', cause: 'placeholder', offset: REPLY_START + 44 },
     ]);
   });
 
@@ -117,54 +116,26 @@ describe('logprob-placeholder', () => {
   });
 
   test('passes the true zeros of a tight top-p', () => {
-    expect(findingsAfter(untouched, { topP: 0.35 })).toEqual([]);
+    expect(findingsAfter(untouched, { topP: 0.35 })).toMatchObject([{ cause: 'truncation' }]);
   });
 });
 
 describe('logprob-scale-mismatch', () => {
   test.each([
-    [{ temperature: 0.6, raw: 'sampler' }, /ratio is 1\.0.*temperature is 0\.6/],
-    [{ temperature: 0.9, raw: 'sampler' }, /sampler's logprobs were taken before/],
-    [{ temperature: 0.6, raw: 'trainer' }, /trainer's logprobs were taken before/],
-    [{ topP: 0.8, temperature: 0.7 }, /only the sampler/],
-    [{ topP: 0.8 }, /ratio is 0\.9.*only the sampler/],
-  ])('%o is one finding for the step', (policy, words) => {
+    [{ temperature: 0.6, raw: 'sampler' }, 'error', /sampler's logprobs were taken before.*temperature 0\.6/],
+    [{ temperature: 0.9, raw: 'sampler' }, 'warning', /sampler's logprobs were taken before/],
+    [{ temperature: 0.6, raw: 'trainer' }, 'error', /trainer's logprobs were taken before/],
+    [{ topP: 0.8 }, 'error', /Only the sampler.*ratio 0\.9/],
+  ])('%o is one finding for the step', (policy, severity, words) => {
     const findings = findingsInRun(stepOf(policy));
     expect(findings).toMatchObject([
-      { rule: 'logprob-scale-mismatch', severity: 'error', message: expect.stringMatching(words) },
+      { rule: 'logprob-scale-mismatch', severity, message: expect.stringMatching(words) },
     ]);
     expect(findings[0].also).toHaveLength(11);
   });
 
-  test('a cut that no request asked for is a warning', () => {
-    const episodes = stepOf({ topP: 0.9 });
-    for (const { traces } of episodes) traces[0].calls[0].sampling.top_p = 1;
-    expect(findingsInRun(episodes)).toMatchObject([{ rule: 'logprob-scale-mismatch', severity: 'warning' }]);
-  });
-
   test('passes a temperature on both sides with slightly stale weights', () => {
     expect(findingsInRun(stepOf({ temperature: 0.6, drift: 0.1 }))).toEqual([]);
-  });
-});
-
-describe('trainer-sampler-gap', () => {
-  test('moved weights give a gap for the run to judge', () => {
-    const findings = findingsAfter(untouched, { drift: 1 });
-    expect(findings).toMatchObject([{ rule: 'trainer-sampler-gap', node: 1 }]);
-    expect(findings[0].gap).toBeGreaterThan(0.01);
-  });
-
-  test('one wild token is a finding whatever the run', () => {
-    const findings = findingsAfter((reply) => {
-      reply.logprobs[30] = -0.4;
-      reply.trainer_logprobs[30] = -7;
-    });
-    expect(findings).toMatchObject([{ rule: 'trainer-sampler-gap', offset: REPLY_START + 30, gap: undefined }]);
-  });
-
-  test('a gap stands out only from a quieter run', () => {
-    expect([0.001, 0.01, undefined].map((median) => standsOut(0.03, median, {}))).toEqual([true, false, false]);
-    expect(standsOut(0.03, undefined, { klAlone: 0.02 })).toBe(true);
   });
 });
 
