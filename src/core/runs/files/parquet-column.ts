@@ -5,12 +5,11 @@ import { convert, DEFAULT_PARSERS } from 'hyparquet/src/convert.js';
 import { getMaxDefinitionLevel, getMaxRepetitionLevel, getTreePath } from 'hyparquet/src/schema.js';
 import { at, lastAtMost, memoised } from '../../support/lists';
 import { byteSize } from '../../support/words';
-import { type ColumnDecoder, compressors, decodePage, type Page } from './parquet-page';
+import { type ColumnDecoder, compressors, MOST_VALUES_AT_ONCE, type Slice, slicesOf } from './parquet-page';
 import { type ByteSource, MAX_RECORD_BYTES, viewOf } from './source';
 
 /** A header holds at most two values of statistics, which writers leave out long before this. */
 const LONGEST_HEADER = 65_536;
-const MOST_VALUES_IN_PAGE = 2 ** 25;
 
 /** The data pages that have been met: where each is in the file, and how many rows began before it. */
 const pagesOf = memoised((_: ColumnMetaData) => ({ offsets: [] as number[], rows: [] as number[] }));
@@ -24,6 +23,8 @@ export class ColumnCursor {
   private first = 0;
   private rows: unknown[] = [];
   private offset: number;
+  /** What is left of the current page. */
+  private slices?: ReturnType<typeof slicesOf>;
   private dictionary?: DecodedArray;
   private readonly end: number;
   private readonly decoder: ColumnDecoder;
@@ -51,14 +52,18 @@ export class ColumnCursor {
   /** Moves on to `row`, and says how many whole rows from there are decoded: at least one. */
   async advanceTo(row: number): Promise<number> {
     for (;;) {
-      // A page may end in the middle of a list.
-      const whole = this.rows.length - Number(this.isList && this.offset < this.end);
+      // A slice may end in the middle of a list.
+      const hasMore = this.slices !== undefined || this.offset < this.end;
+      const whole = this.rows.length - Number(this.isList && hasMore);
       const passed = Math.max(0, Math.min(whole, row - this.first));
       this.rows.splice(0, passed);
       this.first += passed;
       if (whole > passed) return whole - passed;
-      if (this.offset >= this.end) throw new Error(`the column ${this.path} has too few rows`);
-      await this.readPage(row);
+      if (!hasMore) throw new Error(`the column ${this.path} has too few rows`);
+      const slice = this.slices?.next().value;
+      if (!slice || slice.isLast) this.slices = undefined;
+      if (slice) this.append(slice);
+      else await this.readPage(row);
     }
   }
 
@@ -77,7 +82,7 @@ export class ColumnCursor {
     const start = offset + head.offset;
     this.offset = start + header.compressed_page_size;
     if (!(this.offset >= start && this.offset <= this.end)) throw new Error(`a page of ${this.path} has a wrong size`);
-    if (size > MAX_RECORD_BYTES || values > MOST_VALUES_IN_PAGE)
+    if (size > MAX_RECORD_BYTES || (header.dictionary_page_header && values > MOST_VALUES_AT_ONCE))
       throw new Error(`a page of ${this.path} is too large to decode: ${byteSize(size)}, with ${values} values`);
     if ((v1 || v2) && this.skipsAhead(offset, wantedRow)) return;
 
@@ -86,7 +91,7 @@ export class ColumnCursor {
     if (header.dictionary_page_header) {
       const { data } = readPage({ view: viewOf(bytes), offset: 0 }, header, decoder, undefined, undefined, 0);
       this.dictionary = data && convert(data, decoder);
-    } else if (values) this.append(decodePage(bytes, header, decoder, this.dictionary));
+    } else if (values) this.slices = slicesOf(bytes, header, decoder, this.dictionary);
   }
 
   /** Notes the data page at `offset`, and goes to a later one if that is known to come before the row. */
@@ -104,7 +109,7 @@ export class ColumnCursor {
     return true;
   }
 
-  private append({ defined, repeated, values }: Page): void {
+  private append({ defined, repeated, values }: Slice): void {
     const { schemaPath } = this.decoder;
     if (!this.isList) {
       this.rows = Array.from<unknown>(assembleLists([], defined, repeated, values, schemaPath));

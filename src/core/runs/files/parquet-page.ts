@@ -2,11 +2,11 @@ import { gunzipSync } from 'fflate';
 import { decompress } from 'fzstd';
 import type { Compressors, DecodedArray } from 'hyparquet';
 import type { parquetHeader } from 'hyparquet/src/column.js';
-import { type convert, convertWithDictionary } from 'hyparquet/src/convert.js';
+import { convert } from 'hyparquet/src/convert.js';
 import { decompressPage, readDataPage } from 'hyparquet/src/datapage.js';
-import { readRleBitPackedHybrid } from 'hyparquet/src/encoding.js';
 import { getMaxDefinitionLevel, getMaxRepetitionLevel } from 'hyparquet/src/schema.js';
 import { readVarInt } from 'hyparquet/src/thrift.js';
+import { at } from '../../support/lists';
 import { viewOf } from './source';
 
 export type ColumnDecoder = Parameters<typeof convert>[1];
@@ -17,71 +17,116 @@ export const compressors: Compressors = {
 };
 export const CODECS = ['UNCOMPRESSED', 'SNAPPY', ...Object.keys(compressors)];
 
+/** A page of a mask can hold a hundred million values in a few kilobytes. */
+const SLICE_VALUES = 16_384;
+export const MOST_VALUES_AT_ONCE = 2 ** 25;
+
 /** Parquet's definition and repetition levels, empty where a column has none, and the values that are not null. */
-export interface Page {
+export interface Slice {
   defined: number[];
   repeated: number[];
   values: DecodedArray;
+  isLast: boolean;
 }
 
-/** hyparquet believes a run's length, so one damaged byte would take all the memory there is. They are checked first. */
-function readRuns(bytes: Uint8Array, width: number, count: number): number[] {
-  const numbers = new Array<number>(count).fill(0);
-  if (!width) return numbers;
+/**
+ * Gives the next numbers of Parquet's mix of repeated and bit-packed runs. hyparquet's decoder expands them all at
+ * once, and believes the length of a damaged run. `packed` is how many numbers come before the first header.
+ */
+function runsIn(bytes: Uint8Array, width: number, packed = 0): (count: number) => number[] {
   const reader = { view: viewOf(bytes), offset: 0 };
-  for (let seen = 0; seen < count; ) {
-    const header = readVarInt(reader);
-    const isPacked = header & 1;
-    const length = header >>> 1;
-    if (!length || length > (isPacked ? bytes.length : count - seen))
-      throw new Error('a run of values has a wrong length');
-    reader.offset += isPacked ? length * width : (width + 7) >> 3;
-    seen += isPacked ? length * 8 : length;
-  }
-  readRleBitPackedHybrid({ ...reader, offset: 0 }, width, numbers, bytes.length);
-  return numbers;
+  let left = packed;
+  let repeated = width ? undefined : 0;
+  let bit = 0;
+  const readBits = (length: number) => {
+    let value = 0;
+    for (let got = 0; got < length; ) {
+      const taken = Math.min(8 - (bit & 7), length - got);
+      value |= ((reader.view.getUint8(bit >>> 3) >> (bit & 7)) & ((1 << taken) - 1)) << got;
+      got += taken;
+      bit += taken;
+    }
+    return value;
+  };
+  return (count) => {
+    const numbers = new Array<number>(count).fill(0);
+    for (let filled = 0; width && filled < count; ) {
+      if (!left) {
+        reader.offset = bit >>> 3;
+        const header = readVarInt(reader);
+        bit = reader.offset * 8;
+        left = (header >>> 1) * (header & 1 ? 8 : 1);
+        repeated = header & 1 ? undefined : readBits((width + 7) & ~7);
+      }
+      const end = Math.min(count, filled + left);
+      left -= end - filled;
+      while (filled < end) numbers[filled++] = repeated ?? readBits(width);
+    }
+    return numbers;
+  };
 }
 
 /** Decodes a data page of either version. In the second, the levels are not compressed and the header has their sizes. */
-export function decodePage(
+export function* slicesOf(
   stored: Uint8Array,
   header: ReturnType<typeof parquetHeader>,
   decoder: ColumnDecoder,
   dictionary: DecodedArray | undefined,
-): Page {
-  const { schemaPath, codec } = decoder;
+): Generator<Slice, undefined> {
+  const { schemaPath, codec, type } = decoder;
   const { data_page_header: v1, data_page_header_v2: v2, uncompressed_page_size: size } = header;
   const { num_values: count = 0, encoding = 'PLAIN' } = v1 ?? v2 ?? {};
   let rest = v2 ? stored : decompressPage(stored, size, codec, compressors);
-  const take = (length: number) => {
+  const take = (length = viewOf(take(4)).getUint32(0, true)): Uint8Array => {
     const taken = rest.subarray(0, length);
     rest = rest.subarray(length);
     return taken;
   };
-  const takeSized = () => take(viewOf(take(4)).getUint32(0, true));
   const levels = (most: number, length: number | undefined) => {
-    const bytes = length !== undefined ? take(length) : most && takeSized();
-    return most && bytes ? readRuns(bytes, 32 - Math.clz32(most), count) : [];
+    const bytes = take(length ?? (most ? undefined : 0));
+    return () => (most ? runsIn(bytes, 32 - Math.clz32(most)) : () => []);
   };
   const present = getMaxDefinitionLevel(schemaPath);
-  const repeated = levels(getMaxRepetitionLevel(schemaPath), v2?.repetition_levels_byte_length);
-  const defined = levels(present, v2?.definition_levels_byte_length);
-  const filled = defined.reduce((left, level) => left - Number(level !== present), count);
-  if (!filled) return { defined, repeated, values: [] };
-  if (v2 && v2.is_compressed !== false)
-    rest = decompressPage(rest, size - (stored.length - rest.length), codec, compressors);
+  const nextRepeated = levels(getMaxRepetitionLevel(schemaPath), v2?.repetition_levels_byte_length)();
+  const readDefined = levels(present, v2?.definition_levels_byte_length);
+  const countNulls = (defined: number[]) => defined.reduce((nulls, level) => nulls + Number(level !== present), 0);
 
-  if (encoding === 'RLE') return { defined, repeated, values: readRuns(takeSized(), 1, filled).map(Boolean) };
-  let encoded: DecodedArray;
-  if (encoding.endsWith('_DICTIONARY')) {
-    const entries = dictionary?.length ?? 0;
-    encoded = readRuns(rest.subarray(1), rest[0] ?? 0, filled);
-    if (encoded.some((entry) => entry >= entries)) throw new Error('a value is not in its dictionary');
-  } else {
+  function readValues(): (count: number) => DecodedArray {
+    if (v2 && v2.is_compressed !== false)
+      rest = decompressPage(rest, size - (stored.length - rest.length), codec, compressors);
+    if (type === 'BOOLEAN') {
+      const next = encoding === 'RLE' ? runsIn(take(), 1) : runsIn(rest, 1, count);
+      return (wanted) => next(wanted).map(Boolean);
+    }
+    if (encoding.endsWith('_DICTIONARY')) {
+      const next = runsIn(rest.subarray(1), rest[0] ?? 0);
+      return (wanted) => next(wanted).map((entry) => at<unknown>(dictionary ?? [], entry));
+    }
+    let filled = count;
+    for (let left = count, next = readDefined(); left > 0; left -= SLICE_VALUES)
+      filled -= countNulls(next(Math.min(left, SLICE_VALUES)));
+    if (filled > MOST_VALUES_AT_ONCE) throw new Error(`a page has ${filled} values, which is too many to decode`);
     // Given only the root of the schema, it looks for no levels.
     const flat = { ...decoder, schemaPath: schemaPath.slice(0, 1) };
     const levelEncodings = { definition_level_encoding: 'RLE', repetition_level_encoding: 'RLE' } as const;
-    encoded = readDataPage(rest, { num_values: filled, encoding, ...levelEncodings }, flat).dataPage;
+    const values = convert(
+      readDataPage(rest, { num_values: filled, encoding, ...levelEncodings }, flat).dataPage,
+      decoder,
+    );
+    let used = 0;
+    return (wanted) => {
+      used += wanted;
+      return values.slice(used - wanted, used);
+    };
   }
-  return { defined, repeated, values: convertWithDictionary(encoded, dictionary, encoding, decoder) };
+
+  const nextDefined = readDefined();
+  let nextValues: ReturnType<typeof readValues> | undefined;
+  for (let left = count; left > 0; left -= SLICE_VALUES) {
+    const length = Math.min(left, SLICE_VALUES);
+    const defined = nextDefined(length);
+    const filled = length - countNulls(defined);
+    if (filled) nextValues ??= readValues();
+    yield { defined, repeated: nextRepeated(length), values: nextValues?.(filled) ?? [], isLast: left === length };
+  }
 }
