@@ -77,7 +77,7 @@ export function* slicesOf(
   const { data_page_header: v1, data_page_header_v2: v2, uncompressed_page_size: size } = header;
   const { num_values: count = 0, encoding = 'PLAIN' } = v1 ?? v2 ?? {};
   let rest = v2 ? stored : decompressPage(stored, size, codec, compressors);
-  const take = (length = viewOf(take(4)).getUint32(0, true)): Uint8Array => {
+  const take = (length: number = viewOf(take(4)).getUint32(0, true)): Uint8Array => {
     const taken = rest.subarray(0, length);
     rest = rest.subarray(length);
     return taken;
