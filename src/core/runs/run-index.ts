@@ -15,6 +15,7 @@ import type { TableView } from './queries';
 import { QueryCache } from './query-cache';
 import { type RunFile, type RunFiles, readRunSettings } from './run-files';
 import { withPeers } from './run-findings';
+import { membersOf, mismatchOf, mismatchTokensOf } from './run-mismatch';
 import {
   countSkipped,
   firstSkipped,
@@ -25,7 +26,7 @@ import {
   type TraceRecord,
 } from './run-source';
 import { searchTraces } from './search';
-import { countRows, stepsOf, tasksOf } from './statistics';
+import { axisOf, countRows, stepsOf, tasksOf } from './statistics';
 import { RowState } from './table';
 import { throttled } from './watch';
 
@@ -276,6 +277,20 @@ export class RunIndex implements RunSource {
 
   async findings(filter: string): Promise<RunReport> {
     return this.queries.findings().report(this.view.filter(filter));
+  }
+
+  async mismatch(filter: string) {
+    const { table } = this.store;
+    const { keyOf, ...axis } = axisOf(table);
+    const diagnosed = this.queries.findings().diagnosesOf(this.view.filter(filter));
+    return mismatchOf(diagnosed, axis, (id) => keyOf(table.rowOf(id) ?? -1));
+  }
+
+  async mismatchTokens(filter: string) {
+    const { settings, platform } = this.store;
+    const members = membersOf(this.queries.findings().diagnosesOf(this.view.filter(filter)));
+    const open = (ids: string[]) => openTraces(this, { id: this.id, settings }, ids, platform.checker?.findModel);
+    return this.indexer.pauseFor(mismatchTokensOf(members, open));
   }
 
   async context(traceId: string, model: string | undefined): Promise<TraceContext> {

@@ -4,6 +4,7 @@ import { sum } from '../support/lists';
 import { count, integer } from '../support/words';
 import type { TraceSummary } from '../trace/summary';
 import type { Example } from './examples';
+import type { MismatchTokens, RunMismatch } from './run-mismatch';
 
 /** Input that could not be read, with its location and cause. */
 export interface Skipped {
@@ -265,6 +266,10 @@ export interface RunSource {
   /** Gives searches the page's tokenizer for the rollouts that name `model`, since it may be a file only the page has. */
   lendTokenizer(key: string, model: string, table: Uint8Array): Promise<void>;
   findings(filter: string): Promise<RunReport>;
+  /** How the trainer's logprobs differ from the sampler's, and why. */
+  mismatch(filter: string): Promise<RunMismatch>;
+  /** Which tokens that difference lies in. It reads records, so it takes longer. */
+  mismatchTokens(filter: string): Promise<MismatchTokens>;
   /** One rollout's findings, as the run's own checks made them. */
   check(traceId: string): Promise<TraceReport>;
   /** What the page needs to check a rollout with a tokenizer of its own. `model` is the name that the trace gives. */

@@ -38,14 +38,20 @@ function tally<Key, Entry>(
 const STRETCHES = 100;
 const PLAIN_MEANS = ['reward', 'sampled', 'truncated', 'forks'] as const;
 
-export function stepsOf(view: TableView, filter: string): RunSteps {
-  const { table } = view;
+/** What a run's charts are drawn against, and where each row lies on it. */
+export function axisOf(table: RowTable) {
   const steps = table.column('step');
   const first = steps.find((step) => !Number.isNaN(step));
   const hasSteps = steps.some((step) => !Number.isNaN(step) && step !== first);
   const width = hasSteps ? 1 : Math.max(1, Math.ceil(table.length / STRETCHES));
   const keyOf = (row: number) =>
     hasSteps ? (Number.isNaN(steps[row]) ? undefined : steps[row]) : row - (row % width) + 1;
+  return { axis: hasSteps ? ('step' as const) : ('order' as const), width, keyOf };
+}
+
+export function stepsOf(view: TableView, filter: string): RunSteps {
+  const { table } = view;
+  const { axis, width, keyOf } = axisOf(table);
   const create = () => ({
     rollouts: 0,
     groups: new Set<number>(),
@@ -89,7 +95,6 @@ export function stepsOf(view: TableView, filter: string): RunSteps {
       overall: statsOf(overall),
     };
   };
-  const axis = hasSteps ? 'step' : 'order';
   const rows = view.filter(filter);
   const splits = table.column('split');
   const isEvaluation = (row: number) => table.words[splits[row] ?? -1] === 'eval';

@@ -50,6 +50,10 @@ export function runRoutes(
     .get('/:run/steps', byFilter, async (c) => c.json(await (await runOf(c)).steps(c.req.valid('query').filter)))
     .get('/:run/tasks', byFilter, async (c) => c.json(await (await runOf(c)).tasks(c.req.valid('query').filter)))
     .get('/:run/findings', byFilter, async (c) => c.json(await (await runOf(c)).findings(c.req.valid('query').filter)))
+    .get('/:run/mismatch', byFilter, async (c) => c.json(await (await runOf(c)).mismatch(c.req.valid('query').filter)))
+    .get('/:run/mismatch-tokens', byFilter, async (c) =>
+      c.json(await (await runOf(c)).mismatchTokens(c.req.valid('query').filter)),
+    )
     .get('/:run/check', byTrace, async (c) => c.json(await (await runOf(c)).check(c.req.valid('query').trace)))
     .get('/:run/context', query(z.object({ trace, model: z.optional(z.string()) })), async (c) => {
       const { trace, model } = c.req.valid('query');

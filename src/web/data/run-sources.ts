@@ -24,6 +24,8 @@ function serverRun(id: string): RunSource {
       await run.tokenizer.$put({ param, query: { key, model } }, { init: { body: table.slice() } });
     },
     findings: (filter) => json(run.findings.$get({ param, query: { filter } })),
+    mismatch: (filter) => json(run.mismatch.$get({ param, query: { filter } })),
+    mismatchTokens: (filter) => json(run['mismatch-tokens'].$get({ param, query: { filter } })),
     check: (trace) => json(run.check.$get({ param, query: { trace } })),
     context: (trace, model) => json(run.context.$get({ param, query: { trace, model } })),
     recheck: async () => void (await run.recheck.$post({ param })),
