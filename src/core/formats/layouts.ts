@@ -45,6 +45,12 @@ export interface RunLayout {
 export const STAND_IN = 0;
 
 const verifiersLayout = { rollouts: /^(?!(.*\/)?logs\/)(.*\/)?(traces|results)\.jsonl$/ };
+const arealLayout: RunLayout = {
+  describe(path) {
+    const found = /(?:^|\/)(eval-)?rollout\/\d+\/\d+\.jsonl$/.exec(path);
+    return found ? { split: found[1] ? 'eval' : 'train' } : {};
+  },
+};
 const inspectLayout = { rollouts: /\.eval$/ };
 
 export const LAYOUTS: RunLayout[] = [
@@ -53,6 +59,7 @@ export const LAYOUTS: RunLayout[] = [
   verifiersLayout,
   harborLayout,
   inspectLayout,
+  arealLayout,
   nemoRlLayout,
   nemoGymLayout,
   skyRlLayout,

@@ -23,6 +23,7 @@ export const tokenExport: Importer = {
       episode: episodeOf({
         env: fields.label('env_name'),
         step: fields.number('step'),
+        split: 'train',
         task: taskOfSequence(sequence),
       }),
     });

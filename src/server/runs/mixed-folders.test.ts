@@ -150,6 +150,11 @@ test('evaluation has its own groups, steps and line in the charts', async () => 
   ]);
 });
 
+test("AReaL's folders say which rollouts are evaluation", async () => {
+  const run = await open(tempFolder({ 'rollout/1/0.jsonl': pair, 'eval-rollout/1/0.jsonl': pair }));
+  expect(await run.info()).toMatchObject({ runs: ['.'], splits: ['eval', 'train'], groups: 2 });
+});
+
 test("a step's checks count only the groups of its own run", () => {
   const [trace] = importRecord(Buffer.from(JSON.stringify(plain(1))), 'x').traces;
   const rollouts = ['a', 'a', 'b', 'b'].map((run) =>

@@ -92,7 +92,13 @@ function readSample(value: unknown, path: string, fallbackId: string, evaluation
   const id = sample.label('uuid') ?? fallbackId;
   const env = asString(dig(evaluation, 'task'));
   const task = `sample ${sample.label('id') ?? id}`;
-  const episode = episodeOf({ id, env, task, group: groupOf(env, labelOf(dig(evaluation, 'task_id')), task) });
+  const episode = episodeOf({
+    id,
+    env,
+    task,
+    split: 'eval',
+    group: groupOf(env, labelOf(dig(evaluation, 'task_id')), task),
+  });
   const errors = readError(sample.wire.error);
   const limit = asString(dig(value, 'limit', 'type'));
   const built = solver.build(id);
