@@ -54,7 +54,7 @@ export function testParquetFiles(folder) {
     const { traces, skipped } = await open('art/trajectories/val/0003.parquet');
     const [choices, exchanges, histories, failed] = traces;
     expect([skipped, traces.flatMap(({ problems }) => problems)]).toEqual([[], []]);
-    expect(traces.map(describeTrace)).toMatchObject([
+    expect(traces.map((trace) => describeTrace(trace))).toMatchObject([
       { reward: 1, turns: 1, branches: [{ tokens: 3, sampled: 1 }] },
       { reward: 0.5, turns: 2, branches: [{ tokens: 5, sampled: 2 }] },
       { reward: 0, turns: 2, branches: [{ sampled: 1 }, { sampled: 1 }] },
