@@ -6,6 +6,7 @@ import { proxy } from './proxy';
 import { recordedSession } from './recorded-session';
 import { largeRuns, parquet, rows, runs } from './runs';
 import { streaming } from './streaming';
+import { template } from './template';
 
 const BENCHMARKS = {
   page: firstPage,
@@ -19,6 +20,7 @@ const BENCHMARKS = {
   parquet,
   inspect: inspectView,
   local: localModel,
+  template,
 };
 
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(BENCHMARKS);

@@ -32,8 +32,9 @@ export function jsonLine(each: CheckResult) {
 function describeFailure([first, ...others]: CheckResult[]): string[] {
   if (!first) return [];
   const [place = [], ...sides] = first.difference ? differenceRows(first.difference) : [];
-  const shown = others.slice(0, 8).map(({ scenario }) => scenario);
-  const more = others.length > shown.length ? ` and ${integer(others.length - shown.length)} more` : '';
+  const scenarios = [...new Set(others.map(({ scenario }) => scenario))];
+  const shown = scenarios.slice(0, 5);
+  const more = scenarios.length > shown.length ? ` and ${integer(scenarios.length - shown.length)} more` : '';
   const lines = [
     first.message,
     ...place,
@@ -44,9 +45,12 @@ function describeFailure([first, ...others]: CheckResult[]): string[] {
   return [`FAIL ${first.check} (${first.scenario})`, ...lines.map((line) => `  ${line}`), ''];
 }
 
-/** A line for each check that has no failure, then each failure in full, so that those end up on the screen. */
-export function describeResults(results: CheckResult[]): string[] {
-  const checks = [...groupBy(results, ({ check }) => check)];
+/**
+ * A line for each check that has no failure, then each failure in full, so that those end up on the screen. A run has
+ * one check, so there its rollouts are counted.
+ */
+export function describeResults(results: CheckResult[], unit: 'check' | 'rollout'): string[] {
+  const checks = [...groupBy(results, ({ check, scenario }) => (unit === 'check' ? check : scenario))];
   const having = (all: CheckResult[], wanted: string) => all.filter(({ result }) => result === wanted);
   const quiet = checks.flatMap(([check, all]) => {
     const [passed, skipped] = [having(all, 'pass'), having(all, 'skipped')];
@@ -58,11 +62,13 @@ export function describeResults(results: CheckResult[]): string[] {
   // Failures of one check differ in kind where their fixes or cures do.
   const failures = groupBy(having(results, 'fail'), ({ check, fix, cure }) => JSON.stringify([check, fix, cure]));
   const tally = (result: string) => quiet.filter(([each]) => each === result).length;
+  const reasons = [...groupBy(quiet, ([, , message]) => message).values()].flatMap((same) => same.slice(0, 1));
+  const listed = unit === 'check' ? quiet : reasons.filter(([result]) => result === 'skipped');
   const failed = checks.length - quiet.length;
   return [
-    ...columns(quiet),
-    ...(quiet.length ? [''] : []),
+    ...columns(listed),
+    ...(listed.length ? [''] : []),
     ...[...failures.values()].flatMap(describeFailure),
-    `${count(checks.length, 'check')}: ${failed} failed, ${tally('pass')} passed, ${tally('skipped')} skipped.`,
+    `${count(checks.length, unit)}: ${failed} failed, ${tally('pass')} passed, ${tally('skipped')} skipped.`,
   ];
 }

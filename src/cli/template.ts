@@ -106,7 +106,11 @@ async function audit(name: string, options: Options): Promise<void> {
     const what = options.run ?? options.conversation ?? 'scripted conversations';
     const on =
       tokenizer === undefined ? 'on text, as there is no tokenizer.json (give one with --tokenizer)' : 'on ids';
-    await print([`${files.origin}: ${what}, ${on}`, '', ...describeResults(results)].join('\n'));
+    await print(
+      [`${files.origin}: ${what}, ${on}`, '', ...describeResults(results, options.run ? 'rollout' : 'check')].join(
+        '\n',
+      ),
+    );
   }
   if (results.some(({ result }) => result === 'fail')) process.exitCode = FAILED;
 }

@@ -54,7 +54,7 @@ const keeps = (name: string, { what, scenarios, texts, cost, fix }: Kept): Check
       ? ['while it is last', sofar]
       : ['before that message', unlessRefused(() => view.history(upTo(conversation, lost.place))) ?? ''];
     return fail(
-      `The prompt loses ${what}: ${quoted(lost.text.slice(0, 60))} of message ${lost.place + 1} is not in it.`,
+      `The prompt does not hold ${what}: ${quoted(lost.text.slice(0, 60))} of message ${lost.place + 1} is missing.`,
       {
         difference: textDifference(view, earlier, ['the later prompt', render]),
         cost,
@@ -88,8 +88,8 @@ const keepsTools: Check = {
     const [offered, bare] = [view.prompt(first), view.prompt({ ...first, tools: [] })];
     const lost = conversation.tools.find(({ name }) => occurrences(offered, name) <= occurrences(bare, name));
     if (!lost) return pass('The prompt holds the tool definitions.');
-    return fail(`The prompt loses the tool definitions: ${quoted(lost.name)} is not in it.`, {
-      difference: textDifference(view, ['without tools', bare], ['with tools', offered]),
+    return fail(`The prompt does not hold the tool definitions: ${quoted(lost.name)} is missing.`, {
+      difference: bare === offered ? undefined : textDifference(view, ['without tools', bare], ['with tools', offered]),
       cost: 'The model is never told which tools it has, so it is scored on guessing their names.',
       fix: 'Write each entry of `tools` into the system turn.',
     });
@@ -156,6 +156,25 @@ const sameWith = (
 const MISWRITTEN =
   'History shows calls in a form that the model never sampled: the rollout forks, and the model learns to copy it.';
 
+const NULL_ADVICE = {
+  cost: MISWRITTEN,
+  fix: "The OpenAI API sends null. Write `message.content or ''`, or replace null with an empty string before rendering.",
+};
+const dropsNull = sameWith('null-content', { nullContent: true }, 'null content beside a call', NULL_ADVICE);
+const seesNull = sameWith(
+  'null-content',
+  { nullContent: true, asGiven: true },
+  'null content beside a call (which transformers 5.27 would drop first)',
+  NULL_ADVICE,
+);
+const nullContent: Check = {
+  ...dropsNull,
+  run(view, conversation) {
+    const dropped = dropsNull.run(view, conversation);
+    return dropped?.result === 'pass' ? seesNull.run(view, conversation) : dropped;
+  },
+};
+
 const argumentTypes: Check = {
   name: 'argument-types',
   scenarios: ['tool'],
@@ -196,6 +215,33 @@ const contentParts: Check = {
     const otherwise =
       parts === undefined ? 'raises' : parts.includes("'type'") ? 'is printed as Python' : 'is written differently';
     return pass(`Content must be a string: a list of parts ${otherwise}, so join the parts first.`);
+  },
+};
+
+const reasoningInPrompt = keeps('reasoning', {
+  what: 'earlier reasoning',
+  scenarios: ['reasoning', 'tool-reasoning'],
+  texts: ({ reasoning }) => (reasoning ? [reasoning.trim()] : []),
+  cost: 'Later turns are sampled without it, so a conversation cannot be trained as one sequence.',
+  fix: 'Write the reasoning of every reply, or train each turn as a sample of its own.',
+});
+
+const keepsReasoning: Check = {
+  ...reasoningInPrompt,
+  run(view, conversation) {
+    const verdict = reasoningInPrompt.run(view, conversation);
+    if (verdict?.result !== 'pass' || view.subject.dialect.reasoning !== 'inline') return verdict;
+    const [inline, apart] = [undefined, { reasoning: 'reasoning_content' } as const].map((shape) =>
+      view.prompt(asked(conversation), shape),
+    );
+    return fail(
+      "Earlier reasoning is kept only inside a reply's text: the template reads no field such as `reasoning_content`.",
+      {
+        difference: textDifference(view, ['in the text', inline ?? ''], ['in its field', apart ?? '']),
+        cost: 'A server with a reasoning parser moves it to that field, so it is dropped and the rollout forks at every turn.',
+        fix: 'Write `reasoning_content` between the reasoning markers, or serve without a reasoning parser.',
+      },
+    );
   },
 };
 
@@ -241,13 +287,7 @@ export const CONTENT_CHECKS: Check[] = [
     cost: 'The model answers without seeing what its tools returned, and is rewarded for making it up.',
     fix: 'Write messages whose role is `tool`.',
   }),
-  keeps('reasoning', {
-    what: 'earlier reasoning',
-    scenarios: ['reasoning', 'tool-reasoning'],
-    texts: ({ reasoning }) => (reasoning ? [reasoning.trim()] : []),
-    cost: 'Later turns are sampled without it, so a conversation cannot be trained as one sequence.',
-    fix: 'Write the reasoning of every reply, or train each turn as a sample of its own.',
-  }),
+  keepsReasoning,
 ];
 
 /** These bring a conversation of their own. */
@@ -261,9 +301,6 @@ export const SHAPE_CHECKS: Check[] = [
     fix: 'Pass arguments that are not a string through `tojson`.',
   }),
   argumentTypes,
-  sameWith('null-content', { nullContent: true }, 'null content beside a call', {
-    cost: MISWRITTEN,
-    fix: "The OpenAI API sends null. Write `message.content or ''`, or replace null before rendering.",
-  }),
+  nullContent,
   contentParts,
 ];

@@ -35,10 +35,10 @@ const stopToken = ofProfile('stop-token', (view, { stops, configured }) => {
     const lacking = listedStops ? `a tokenizer to read the ids in ${listedStops.origin}` : 'generation_config.json';
     return skip(`A reply stops on ${listed(stops)}. Whether a server would stop there needs ${lacking}.`);
   }
-  const origin = listedStops?.origin ?? 'eos_token, as no generation_config.json lists any,';
+  const origin = listedStops?.origin ?? "the tokenizer's eos_token";
   const missing = stops.filter((stop) => !loaded.includes(stop));
   if (missing.length)
-    return fail(`A reply ends on ${listed(missing)}, but ${origin} stops only on ${listed(loaded)}.`, {
+    return fail(`A reply ends on ${listed(missing)}, but ${origin} gives only ${listed(loaded)} as a stop.`, {
       cost: RUNS_ON,
       fix: `Add the id of ${listed(missing)} to \`eos_token_id\` in generation_config.json, or send it in \`stop_token_ids\`.`,
     });
@@ -46,8 +46,8 @@ const stopToken = ofProfile('stop-token', (view, { stops, configured }) => {
     (each) => unlessRefused(() => sample(view, each, 1).text) ?? '',
   );
   const early = loaded.find((stop) => replies.some((text) => text.slice(0, -1).includes(stop)));
-  if (!early) return pass(`A reply ends on ${stops.map(quoted).join(' or ')}, where ${origin} stops.`);
-  return fail(`${origin} stops on ${quoted(early)}, which the template writes inside a reply.`, {
+  if (!early) return pass(`A reply ends on ${stops.map(quoted).join(' or ')}, which ${origin} gives as a stop.`);
+  return fail(`The template writes ${quoted(early)} inside a reply, but ${origin} gives it as a stop.`, {
     cost: 'Sampling ends before the answer or the call is complete.',
     fix: `Take ${quoted(early)} out of \`eos_token_id\`.`,
   });
@@ -59,16 +59,13 @@ const singleTokens = ofProfile('single-token-markers', ({ subject }, profile) =>
   const markers = [
     ...new Set([...profile.stops, ...written.flatMap((text) => markersIn(text, profile.markers))]),
   ].filter((marker) => !Object.values(STAND_IN_TOKENS).includes(marker));
-  const { vocabulary } = subject.encoder;
   // SentencePiece may put a space token in front.
   const isSplit = (marker: string) => subject.encode(marker).filter((id) => subject.spell([id]).trim()).length > 1;
   const isRequired = (marker: string) =>
     profile.stops.includes(marker) || marker === profile.bos || !/^<\/?[a-z_]+>$/.test(marker);
   const split = markers.filter((marker) => isSplit(marker) && isRequired(marker));
   if (!split.length)
-    return pass(
-      `Each marker of a turn is one token of the ${vocabulary.size}: ${listed(markers.filter((each) => !isSplit(each)))}.`,
-    );
+    return pass(`Each marker of a turn is one token: ${listed(markers.filter((each) => !isSplit(each)))}.`);
   return fail(
     `The tokenizer splits ${split.map((each) => `${quoted(each)} into ${count(subject.encode(each).length, 'token')}`).join(', ')}.`,
     {

@@ -23,6 +23,7 @@ export interface Dialect {
   reasoning?: (typeof REASONING_FIELDS)[number] | 'inline';
   /** Beside a call that has no text. */
   nullContent?: boolean;
+  asGiven?: boolean;
 }
 
 /** Undefined where the template refuses. One that had to be stopped ends the audit. */
@@ -94,10 +95,11 @@ export class Subject {
     if (!shows(called, 'Tromso', {}) && shows(called, 'Tromso', { arguments: 'string' }))
       this.dialect.arguments = 'string';
     const reasoned = [upTo(SCENARIOS.reasoning, 2), upTo(SCENARIOS['tool-reasoning'], 2)];
-    const printsParts = shows(asked, "'type'", { content: 'parts' });
+    // A template that prints a list of parts as Python shows the reasoning too, without having read it.
+    const printsParts = reasoned.some((each) => shows(each, "'type': 'thinking'", { reasoning: 'parts' }));
     this.dialect.reasoning =
       REASONING_FIELDS.filter((field) => field !== 'parts' || !printsParts).find((reasoning) =>
-        reasoned.some((each) => shows(each, each.messages[1]?.reasoning, { reasoning })),
+        reasoned.some((each) => shows(each, each.messages[1]?.reasoning, { reasoning, asGiven: true })),
       ) ??
       (this.profile?.reasoning && 'inline');
   }
@@ -143,6 +145,7 @@ export class View {
       tools: tools.map((tool) => ({ type: 'function', function: withoutUndefined({ ...tool }) })),
       kwargs: this.kwargs,
       addGenerationPrompt,
+      asGiven: dialect.asGiven,
       now: this.subject.now,
     };
   }

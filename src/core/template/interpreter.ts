@@ -239,8 +239,8 @@ export class PythonInterpreter extends BoundedInterpreter {
       return wrap(method === 'join' ? this.join(argument, text) : strip(text, method, textOf(argument)));
     }
     const isDictMethod = /^(items|keys|values|get)$/.test(method);
-    if (object.value == null || (isDictMethod && !entriesOf(object)))
-      throw new PythonError(`${typeName(object)} has no method "${method}"`);
+    const isLacking = itemsOf(object) ? !/^(count|index|copy)$/.test(method) : isDictMethod && !entriesOf(object);
+    if (object.value == null || isLacking) throw new PythonError(`${typeName(object)} has no method "${method}"`);
     // A method comes before a key of the same name, such as a JSON schema's "items".
     if (method === 'items') return this.applyFilter(object, named(method), scope);
     return super.evaluateCallExpression({ ...node, callee: { ...callee, object: known(object) } }, scope);

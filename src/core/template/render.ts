@@ -11,6 +11,8 @@ export interface RenderInput {
   tools?: unknown[];
   kwargs?: JsonObject;
   addGenerationPrompt?: boolean;
+  /** Leaves out what `transformers` does to messages first, as plain Jinja and its older releases do. */
+  asGiven?: boolean;
   /** What `strftime_now` prints. */
   now?: Date;
 }
@@ -55,6 +57,13 @@ function range(first: number, second?: number, step = 1): number[] {
   const length = Math.max(0, Math.ceil((stop - start) / step));
   if (!(length <= LONGEST_RANGE)) throw new OverLimit(`it asks for a range of over ${LONGEST_RANGE}`);
   return Array.from({ length }, (_, index) => start + index * step);
+}
+
+/** `transformers` drops a message's null fields, and gives its reasoning under the names that templates read. */
+function normalise(message: JsonObject): JsonObject {
+  const kept = Object.fromEntries(Object.entries(message).filter(([, value]) => value != null));
+  const reasoning = kept.reasoning_content ?? kept.thinking ?? kept.reasoning;
+  return reasoning === undefined ? kept : { thinking: reasoning, ...kept, reasoning_content: reasoning };
 }
 
 function limitsFor({ messages, tools }: RenderInput): Limits {
@@ -115,7 +124,7 @@ export class ChatTemplate {
       ...this.files.tokens,
       ...input.kwargs,
       ...CONSTANTS,
-      messages: input.messages,
+      messages: input.asGiven ? input.messages : input.messages.map(normalise),
       tools,
       add_generation_prompt: input.addGenerationPrompt ?? false,
     };
