@@ -27,6 +27,9 @@ const WHOLE_MARKER = new RegExp(`^(${MARKER.source})$`);
 /** How many of a node's control tokens, and how many tokens from each, are read to tell its family. */
 const SAMPLE = { nodes: 4, controls: 8, tokens: 5 };
 
+/** The same few tokens surround every join of a run. */
+const textsOf = memoised((_vocabulary: Vocabulary) => new Map<number, string>());
+
 /** One trace being checked, with what many rules need of it worked out once. */
 export class RuleInput {
   readonly vocabulary?: Vocabulary;
@@ -117,7 +120,12 @@ export class RuleInput {
 
   /** One token's text. Empty where it is not known. */
   spellingAt(node: TraceNode, offset: number): string {
-    return this.controlAt(node, offset) ?? fromUtf8(tokenBytes(node, offset, this.vocabulary) ?? new Uint8Array());
+    const id = node.tokenIds[offset] ?? -1;
+    if (!this.vocabulary?.has(id)) return fromUtf8(node.pieces?.[offset] ?? new Uint8Array());
+    const texts = textsOf(this.vocabulary);
+    const text = texts.get(id) ?? fromUtf8(this.vocabulary.decode([id]));
+    texts.set(id, text);
+    return text;
   }
 
   textOf(node: TraceNode, from = 0, to = node.tokenIds.length): string {

@@ -144,8 +144,16 @@ function deriveTools(probe: Probe, user: Turn, reply: Turn) {
   const callClose = probe.last(before(rest, stop));
   // A call that the reply's header addresses has no markers of its own in front.
   const call: Markup = [probe.first(callOpen) || callOpen, probe.first(callOpen) ? callClose : ''];
+  const later = probe.render([...messages, result, say('assistant', ANSWER), say('user', NEXT)], { tools: TOOLS });
+  const reopensReply =
+    (!hasHeader && after(later, RESULT).includes(close + reply.open + ANSWER) && !!reply.open) || undefined;
   return {
-    tool: { ...tool, opensReply: !hasHeader || undefined, inReply: (opensResult && Boolean(reply.close)) || undefined },
+    tool: {
+      ...tool,
+      reopensReply,
+      opensReply: !hasHeader || undefined,
+      inReply: (opensResult && Boolean(reply.close)) || undefined,
+    },
     stop,
     call: turn.includes(VALUE) ? call : undefined,
     result: wrapper.every(Boolean) && wrapper[0] !== wrapper[1] ? wrapper : undefined,

@@ -216,6 +216,9 @@ const distinct = (all: (Markup | undefined)[]) => [
 export const REASONING_MARKUP = distinct(FAMILIES.map(({ reasoning }) => reasoning));
 export const CALL_MARKUP = distinct(FAMILIES.map(({ call }) => call));
 
+/** Kimi writes its own call ids, and its parser reads the tool's name from them. */
+export const readableCallId = (name: string, number: string) => `functions.${name}:${number}`;
+
 /**
  * Calls with no markers round them, as patterns in which `NAME` is a tool's name. A server that skips special tokens
  * leaves most families' calls in one of these forms.

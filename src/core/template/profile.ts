@@ -9,6 +9,8 @@ export interface Turn {
   opensReply?: boolean;
   /** It follows a reply that has not been closed, as Gemma 4's tool results do. */
   inReply?: boolean;
+  /** In history, the template writes the reply's header after it all the same. */
+  reopensReply?: boolean;
 }
 
 export type Markup = [open: string, close: string];
@@ -55,7 +57,10 @@ export const escapeRegExp = (text: string) => text.replace(/[\\^$.*+?()[\]{}|]/g
 export const markerPattern = (known: string[] = []) =>
   new RegExp([...known.toSorted((a, b) => b.length - a.length).map(escapeRegExp), MARKER.source].join('|'), 'g');
 
-export const markersIn = (text: string, known?: string[]): string[] => text.match(markerPattern(known)) ?? [];
+const USUAL = markerPattern();
+
+export const markersIn = (text: string, known?: string[]): string[] =>
+  text.match(known?.length ? markerPattern(known) : USUAL) ?? [];
 
 export const turnOf = ({ turns }: Profile, role: Turn['role']) => turns.find((turn) => turn.role === role);
 

@@ -23,9 +23,11 @@ function paddingStart(input: RuleInput, node: TraceNode, from: number, to: numbe
   if (!followsStop && isStop(marker)) start++;
   if (marker === 'pad' && (followsStop || to - start >= FEWEST_REPEATS)) return start;
   if (to - start < FEWEST_REPEATS) return to;
-  const isUnlikely = (offset: number) => (valueAt(node, 'logprobs', offset) ?? 0) < NEVER_SAMPLED;
-  const isFiller = isStop(marker) || (followsStop && input.controlsOf(node).includes(start));
-  return isFiller || (isUnlikely(to - 1) && isUnlikely(to - 2) && start > from) ? start : to;
+  const logprobs = [to - 2, to - 1].map((offset) => valueAt(node, 'logprobs', offset) ?? 0);
+  const isUnlikely = start > from && logprobs.every((logprob) => logprob < NEVER_SAMPLED);
+  // Some trainers pad with id 0, which may be an ordinary token.
+  const isFiller = followsStop && (input.controlsOf(node).includes(start) || !logprobs.some(Boolean));
+  return isStop(marker) || isFiller || isUnlikely ? start : to;
 }
 
 export const paddingTrained = defineRule({
@@ -33,7 +35,7 @@ export const paddingTrained = defineRule({
   title: 'Padding is trained',
   severity: 'error',
   when:
-    'The mask is on for padding: pad tokens at either end of a reply, or a run of one end token after its stop. ' +
+    'The mask is on for padding: pad tokens at either end of a reply, or a run of one token after its stop. ' +
     'Without a tokenizer, a reply must end in a run of one id at logprobs below -10. Requests with `ignore_eos` pass.',
   why: 'The loss is spent on tokens that were never sampled, most of all in the shortest replies, and their ratios are arbitrary.',
   fix: "Cut the mask after the first token that is any of the model's stop ids, not only the tokenizer's `eos_token`. Keep that token trained.",

@@ -1,5 +1,5 @@
 import { at } from '../../../support/lists';
-import { pathTo } from '../../../trace/graph';
+import { childrenOf, pathTo } from '../../../trace/graph';
 import type { Tool } from '../../../trace/message';
 import type { RuleInput } from '../../rule-input';
 
@@ -9,7 +9,9 @@ export const offeredTools = ({ trace }: RuleInput): Tool[] => [
   ...trace.nodes.flatMap(({ tools }) => tools ?? []),
 ];
 
-export const rootOf = ({ trace }: RuleInput, node: number) => at(trace.nodes, at(pathTo(trace, node), 0));
+/** The tools in the prompt of a node's branch, if that is known. A rollout's own list may be another agent's. */
+export const toolsAt = ({ trace }: RuleInput, node: number): Tool[] | undefined =>
+  at(trace.nodes, at(pathTo(trace, node), 0)).tools ?? (childrenOf(trace, null).length === 1 ? trace.tools : undefined);
 
 /** The calls in replies that are whole and that no other finding explains. */
 export const parsedCalls = (input: RuleInput) =>
@@ -19,5 +21,9 @@ export const parsedCalls = (input: RuleInput) =>
       : [],
   );
 
-export const lacksTools = (input: RuleInput) =>
-  parsedCalls(input).length && !offeredTools(input).length ? 'the tools that were offered' : undefined;
+export function lacksTools(input: RuleInput): string | undefined {
+  const calls = parsedCalls(input);
+  return !calls.length || calls.some(({ id }) => toolsAt(input, id)?.length)
+    ? undefined
+    : 'the tools that were offered';
+}

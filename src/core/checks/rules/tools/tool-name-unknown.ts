@@ -3,7 +3,7 @@ import { markersIn } from '../../../template/profile';
 import { defineRule } from '../../rule';
 import type { RuleInput } from '../../rule-input';
 import { asOne } from '../output/replies';
-import { lacksTools, offeredTools, parsedCalls } from './offered';
+import { lacksTools, offeredTools, parsedCalls, toolsAt } from './offered';
 
 const controlIn = (input: RuleInput, name: string) => markersIn(name, input.profile?.markers)[0];
 const holdsControl = (input: RuleInput) => parsedCalls(input).some(({ toolCall }) => controlIn(input, toolCall.name));
@@ -21,7 +21,8 @@ export const toolNameUnknown = defineRule({
     const found = parsedCalls(input).flatMap(({ id, toolCall: { name, namespace, type = 'function' } }) => {
       const control = controlIn(input, name);
       // A provider's own tools, and those in a namespace, are not listed by the name that they are called with.
-      if (names.includes(name) || (!control && (!names.length || namespace || type !== 'function'))) return [];
+      if (names.includes(name) || (!control && (!toolsAt(input, id)?.length || namespace || type !== 'function')))
+        return [];
       const faults = [
         control && `holds the control token ${control}`,
         names.length && `is not among the tools offered (${ellipsis(names.join(', '), 120)})`,

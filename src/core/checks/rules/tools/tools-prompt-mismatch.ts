@@ -8,7 +8,7 @@ import { defineRule } from '../../rule';
 import type { RuleInput } from '../../rule-input';
 import { hasPromptIds, type Reply } from '../masks/sampled-span';
 import { textAlong } from '../prefix/fork-kinds';
-import { offeredTools, rootOf } from './offered';
+import { offeredTools, toolsAt } from './offered';
 
 /** Tool instructions come early, so a prompt with no tools is not decoded further. */
 const SEARCHED = 2000;
@@ -32,8 +32,7 @@ function promptOf(input: RuleInput, { id, node }: Reply, limit = Infinity): stri
 }
 
 function lostTools(input: RuleInput, reply: Reply): string | undefined {
-  const { trace } = input;
-  const tools = rootOf(input, reply.id).tools ?? (childrenOf(trace, null).length === 1 ? trace.tools : []);
+  const tools = toolsAt(input, reply.id) ?? [];
   const choice = reply.call?.sampling?.tool_choice;
   if (!tools.length || (dig(choice, 'type') ?? choice) === 'none') return undefined;
   const prompt = promptOf(input, reply);

@@ -84,3 +84,23 @@ test('the prompt and the tool list must agree', () => {
   expect(check('Be brief.', [TIDE])).toEqual([expect.stringContaining('never reached the prompt')]);
   expect(check('<tools>\n</tools>')).toEqual([expect.stringContaining('No tools were offered')]);
 });
+
+test('a call id that lost its punctuation is found from the history alone', () => {
+  const check = (id) => {
+    const tool_calls = [{ id, type: 'function', function: { name: 'tide_table', arguments: '{}' } }];
+    const messages = [
+      { role: 'user', content: 'Tide?' },
+      { role: 'assistant', tool_calls },
+      { role: 'tool', tool_call_id: id, content: 'Six' },
+    ];
+    const response = {
+      object: 'chat.completion',
+      choices: [{ index: 0, message: { role: 'assistant', content: 'At six.' } }],
+    };
+    return checkTrace(read({ request: { messages }, response }).traces[0]).findings.map(({ message }) => message);
+  };
+  expect(check('functions_tide_table_12')).toEqual([
+    expect.stringContaining('"functions.tide_table:12" to "functions_'),
+  ]);
+  expect(['functions.tide_table:12', 'call_12', 'tide_table'].flatMap(check)).toEqual([]);
+});

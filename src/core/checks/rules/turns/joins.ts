@@ -6,6 +6,7 @@ import { graphOf, pathTo } from '../../../trace/graph';
 import { Sequence } from '../../../trace/sequence';
 import type { TokenAddress } from '../../../trace/trace';
 import type { RuleInput } from '../../rule-input';
+import { isCutByMask } from '../masks/sampled-span';
 import { sampledRuns } from '../output/replies';
 
 export interface JoinFault extends TokenAddress {
@@ -49,6 +50,7 @@ class JoinReader {
   private lastReply?: number;
   private goodJoins = 0;
   private firstSystem?: string;
+  private firstPrefill?: string;
 
   constructor(
     private readonly input: RuleInput,
@@ -82,7 +84,8 @@ class JoinReader {
         this.turn = this.token(start + to - 1).text && !node.missing ? this.reply : undefined;
         [this.lastReply, this.openedBy] = [nodeId, undefined];
         readUpTo(to);
-        if (start + to > this.body && this.headerAt(start + to)) this.open(start + to);
+        const after = this.nextNonBlank(start + to);
+        if (start + to > this.body && this.turn && this.headerAt(after) && !this.isOpener(after)) this.open(after);
       }
       readUpTo(node.tokenIds.length);
     }
@@ -109,6 +112,9 @@ class JoinReader {
   }
 
   private isOpener = (position: number) => /^(turn|handover)$/.test(this.marker(position) ?? '');
+
+  private between = (from: number, to: number) =>
+    Array.from({ length: Math.min(to - from, LOOK_AHEAD) }, (_, step) => this.token(from + step).text).join('');
 
   private nextNonBlank(position: number): number {
     let next = position;
@@ -137,7 +143,7 @@ class JoinReader {
     if (this.isOpener(position)) this.open(position);
     else if (isCloser(marker)) this.close(position);
     else if (isSampled || !this.turn) return;
-    else if (marker === 'bos')
+    else if (marker === 'bos' && this.body)
       this.fault(position, 'doubled', `The start token ${show(text)} comes again between turns.`);
     else if (marker === 'think' && this.token(this.nextNonBlank(position + 1)).text === text)
       if (!this.token(this.nextNonBlank(position + 1)).isSampled)
@@ -164,7 +170,7 @@ class JoinReader {
     if (!header) this.wrongHeader(position);
     else if (turn === header && isEmpty && !this.openedBy)
       this.fault(position, 'doubled', `The header ${show(header.open)} is written twice.`);
-    else if (this.openedBy?.inReply && isEmpty && header === reply)
+    else if (this.openedBy?.inReply && !this.openedBy.reopensReply && isEmpty && header === reply)
       this.fault(
         position,
         'other',
@@ -188,6 +194,13 @@ class JoinReader {
 
   private enter(header: Turn, position: number, length: number): void {
     this.body = this.ahead(position, length).end;
+    // A header that starts with a marker is judged when that marker is reached.
+    if (
+      !this.token(this.body).isSampled &&
+      !this.isOpener(this.body) &&
+      this.ahead(position, length + header.open.length).text.startsWith(header.open, length)
+    )
+      this.fault(this.body, 'doubled', `The header ${show(header.open)} is written twice.`);
     if (header.role === 'system') {
       const text = this.ahead(position, length + 40)
         .text.slice(length, length + 40)
@@ -211,7 +224,10 @@ class JoinReader {
     const marker = this.marker(position);
     const closer = this.grammar.closerOf.get(turn.close) ?? '';
     const separator = turn.close.slice(turn.close.indexOf(closer) + closer.length);
-    const endsReply = marker === 'stop' || (marker === 'close' && this.profile.reasoning?.[1].startsWith(text));
+    // Harmony samples one stop after an answer, and writes another closer in history.
+    const isOnlySampled = text === this.profile.stops[0] && !isSampled;
+    const endsReply =
+      (marker === 'stop' && !isOnlySampled) || (marker === 'close' && this.profile.reasoning?.[1].startsWith(text));
     if (text !== closer && !(turn === reply && closer && endsReply)) {
       // Anywhere but before a header, it is part of the text.
       if (marker === 'close' || !this.headerAt(this.nextNonBlank(position + 1))) return;
@@ -247,7 +263,7 @@ class JoinReader {
     const marker = this.marker(next);
     const closed = `after ${show(this.token(position - 1).text)}`;
     if (this.headerAt(next)) {
-      const gap = Array.from({ length: next - position }, (_, step) => this.token(position + step).text).join('');
+      const gap = this.between(position, next);
       this.fault(
         next,
         'other',
@@ -276,8 +292,24 @@ class JoinReader {
     return !this.isOpener(position) && (isWithin || isPaired || turns.some(({ open }) => open.includes(text)));
   }
 
+  /** A trainer's row has one thinking setting, so what opened the reasoning for its first reply belongs after every header. */
+  private comparePrefill(position: number): void {
+    if (!isCutByMask(this.token(position).node)) return;
+    const start = this.nextNonBlank(this.body);
+    const prefill =
+      start < position && /^think/.test(this.marker(start) ?? '') ? this.between(this.body, position) : '';
+    this.firstPrefill ??= prefill;
+    if (this.firstPrefill && start >= position)
+      this.fault(
+        position,
+        'other',
+        `The first reply's header is followed by ${show(this.firstPrefill)}, and this one's is not.`,
+      );
+  }
+
   private startSampling(position: number): void {
     const { turn, reply, user } = this;
+    if (turn === reply && !this.openedBy && this.lastReply === undefined) this.comparePrefill(position);
     if (!turn || turn === reply || this.headerAt(position) === reply) return;
     const lacking = turn.opensReply ? turn.close : user.close + reply.open;
     const message = `Sampling began inside the turn that ${show(turn.open)} opens, with no header for the reply. The template has ${show(lacking || user.close)} before a reply.`;

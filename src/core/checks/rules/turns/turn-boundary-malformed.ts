@@ -1,4 +1,4 @@
-import { at, groupBy, sum } from '../../../support/lists';
+import { at, groupBy, memoised, sum } from '../../../support/lists';
 import { count } from '../../../support/words';
 import { markersIn, turnOf } from '../../../template/profile';
 import { childrenOf } from '../../../trace/graph';
@@ -24,7 +24,7 @@ function repeatedEnds({ trace, replies }: RuleInput): JoinFault[] {
 }
 
 /** Whether the rollout's prompts hold the marker by which its profile's turns are told apart. */
-function usesProfile(input: RuleInput): boolean {
+const usesProfile = memoised((input: RuleInput): boolean => {
   const { profile, trace } = input;
   const user = profile && turnOf(profile, 'user');
   if (!user) return false;
@@ -35,14 +35,14 @@ function usesProfile(input: RuleInput): boolean {
       .controlsOf(node)
       .some((offset) => !node.mask?.[offset] && input.spellingAt(node, offset) === (opener ?? closer)),
   );
-}
+});
 
 export const turnBoundaryMalformed = defineRule({
   id: 'turn-boundary-malformed',
   title: 'Turn joined with the wrong tokens',
   severity: 'warning',
   when:
-    "Turns are not joined as the model's chat template joins them: a closer, separator or header is doubled, missing " +
+    "Turns are not joined as the model's chat template joins them: a closer, separator, header or prefill is doubled, missing " +
     'or wrong, or a start token or system prompt comes again. It is an error when sampling began outside a reply. ' +
     'Which stop token closes a reply may vary, and text added inside a reply that has not stopped passes.',
   why: 'Later turns are sampled and trained in a format that the model will not see when it is served. Loops and garbled replies often follow.',

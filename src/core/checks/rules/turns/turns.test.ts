@@ -6,7 +6,7 @@ import { checkTrace } from '../../check';
 /** Written by hand, not from the table. «» is sampled. Each has a tool call where the family has one, then a user's turn. */
 const ROLLOUTS = {
   ChatML:
-    '<|im_start|>user\nTide?<|im_end|>\n<|im_start|>assistant\n<think>\n«Look.\n</think>\n\n<tool_call>\n{"name": "tide"}\n</tool_call><|im_end|>»\n<|im_start|>user\n<tool_response>\nSix\n</tool_response><|im_end|>\n<|im_start|>assistant\n«At six.<|im_end|>»\n<|im_start|>user\nThanks<|im_end|>\n<|im_start|>assistant\n«Bye now.<|im_end|>»',
+    '<|im_start|>user\nTide?<|im_end|>\n<|im_start|>assistant\n<think>\n«Look.\n</think>\n\n<tool_call>\n{"name": "tide"}\n</tool_call><|im_end|>»\n<|im_start|>user\n<tool_response>\nSix\n</tool_response><|im_end|>\n<|im_start|>assistant\n<think>\n«At six.<|im_end|>»\n<|im_start|>user\nThanks<|im_end|>\n<|im_start|>assistant\n<think>\n«Bye now.<|im_end|>»',
   LFM: '<|startoftext|><|im_start|>user\nTide?<|im_end|>\n<|im_start|>assistant\n«<|tool_call_start|>[tide()]<|tool_call_end|><|im_end|>»\n<|im_start|>tool\nSix<|im_end|>\n<|im_start|>assistant\n«At six.<|im_end|>»\n<|im_start|>user\nThanks<|im_end|>\n<|im_start|>assistant\n«Bye now.<|im_end|>»',
   'Llama 3':
     '<|begin_of_text|><|start_header_id|>user<|end_header_id|>\n\nTide?<|eot_id|><|start_header_id|>assistant<|end_header_id|>\n\n«<|python_tag|>tide.call()<|eom_id|>»<|start_header_id|>ipython<|end_header_id|>\n\nSix<|eot_id|><|start_header_id|>assistant<|end_header_id|>\n\n«At six.<|eot_id|>»<|start_header_id|>user<|end_header_id|>\n\nThanks<|eot_id|><|start_header_id|>assistant<|end_header_id|>\n\n«Bye now.<|eot_id|>»',
@@ -76,6 +76,11 @@ test('a stop that opens the next turn may be untrained, doubled or of the wrong 
   expect(said(gemma.replace('<|tool_response>»', '»<|tool_response>'))[0]).toContain('"<|tool_response>" is untrained');
   expect(said(gemma.replace('»response', '»<|tool_response>response'))[0]).toContain('an extra "<|tool_response>"');
   expect(said(GLM.replace('<|observation|>»', '<|user|>»<|observation|>'))[0]).toContain('an extra "<|observation|>"');
+});
+
+test('the prefill that opened the first reply must open the others, once', () => {
+  expect(said(ROLLOUTS.ChatML.replace('<think>\n«Bye', '«Bye'))[0]).toContain('followed by "<think>\\n", and this');
+  expect(said(ROLLOUTS.ChatML.replace('«Bye', '<think>\n«Bye'))[0]).toContain('opens the reasoning twice');
 });
 
 test('a missing header is reported in place of the loop that it causes', () => {
