@@ -2,6 +2,7 @@ import { cpus } from 'node:os';
 import { drawing, firstPage } from './drawing';
 import { inspectView } from './inspect-view';
 import { localModel } from './local-model';
+import { mismatch } from './mismatch';
 import { proxy } from './proxy';
 import { recordedSession } from './recorded-session';
 import { largeRuns, parquet, rows, runs } from './runs';
@@ -20,6 +21,7 @@ const BENCHMARKS = {
   parquet,
   inspect: inspectView,
   local: localModel,
+  mismatch,
   template,
 };
 

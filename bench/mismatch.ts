@@ -11,8 +11,11 @@ import { random } from '../src/testing/generate';
 import { report } from './report';
 
 const FOLDER = join(root, '.cache', 'real-logprobs');
-/** Thresholds are set on the even seeds, so look at only those while changing one: MISMATCH_SEEDS=100,102. */
-const SEEDS = (process.env.MISMATCH_SEEDS ?? '101,103').split(',');
+/**
+ * Each is a seed and the longest reply. Thresholds are set on even seeds, whose prompts the odd ones do not share, so look
+ * only at those while changing one: MISMATCH_SAMPLES=100x512.
+ */
+const SAMPLES = (process.env.MISMATCH_SAMPLES ?? '105x128').split(',');
 const LENGTHS = [24, 64, 128, 512];
 const POOL = 8;
 const DRAWS = 6;
@@ -47,19 +50,19 @@ const CASES = [
 ];
 
 function readReplies() {
-  const missing = SEEDS.filter((seed) => !existsSync(join(FOLDER, `${seed}.json`)));
+  const missing = SAMPLES.filter((name) => !existsSync(join(FOLDER, `${name}.json`)));
   if (missing.length) {
     if (!existsSync(torchPython)) throw new Error('The scorecard needs PyTorch, which `npm run test:real` installs.');
     execFileSync(torchPython, [join(root, 'bench', 'real-logprobs.py'), FOLDER, ...missing], { stdio: 'inherit' });
   }
-  return SEEDS.flatMap((seed) => JSON.parse(readFileSync(join(FOLDER, `${seed}.json`), 'utf8')));
+  return SAMPLES.flatMap((name) => JSON.parse(readFileSync(join(FOLDER, `${name}.json`), 'utf8')));
 }
 
-/** Replies are cut into pieces of a length. At the longest they are whole, however early they ended. */
+/** Replies are cut into pieces of a length. At the longest, those over the length before it are taken whole. */
 const piecesOf = (replies, length) =>
   replies.flatMap((reply) =>
     Array.from(
-      { length: length === LENGTHS.at(-1) ? +(reply.ids.length >= LENGTHS[0]) : reply.ids.length / length },
+      { length: length === LENGTHS.at(-1) ? Number(reply.ids.length > LENGTHS.at(-2)) : reply.ids.length / length },
       (_, each) => (side) =>
         Object.fromEntries(
           Object.entries(reply[side]).map(([name, values]) => [name, values.slice(each * length, (each + 1) * length)]),
@@ -86,7 +89,8 @@ function* outcomesOf(replies) {
     for (const length of LENGTHS) {
       const sampling = JSON.parse(key);
       const pieces = piecesOf(own, length);
-      for (let draw = 0; draw < (pieces.length > POOL ? DRAWS : 1); draw++) {
+      const draws = pieces.length > POOL ? DRAWS : Math.sign(pieces.length);
+      for (let draw = 0; draw < draws; draw++) {
         const pool = pieces
           .map((piece) => [next(), piece])
           .sort(([a], [b]) => a - b)
@@ -123,13 +127,11 @@ const isMisnamed = (outcome) => !isNamed(outcome) && !isMissed(outcome);
 const isAlarm = ({ diagnosis }) => diagnosis.severity === 'warning' || diagnosis.severity === 'error';
 const percent = (outcomes, test) => (100 * outcomes.filter(test).length) / outcomes.length;
 
-export const outcomes = () => [...outcomesOf(readReplies())];
-
 export function mismatch() {
   const replies = readReplies();
   const all = [...outcomesOf(replies)];
   const faulty = all.filter(({ truth }) => truth !== 'healthy');
-  console.log(`Mismatch scorecard: ${replies.flatMap(({ ids }) => ids).length} tokens of seeds ${SEEDS.join(', ')}`);
+  console.log(`Mismatch scorecard: ${replies.flatMap(({ ids }) => ids).length} tokens of ${SAMPLES.join(', ')}`);
   const line = (label, ...cells) =>
     console.log(label.padEnd(24) + cells.map((cell) => `${cell}`.padStart(10)).join(''));
   line('', 'Rollouts', 'Named', 'Missed', 'Misnamed');

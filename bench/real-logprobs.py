@@ -1,8 +1,9 @@
 """Real sampler and trainer logprobs from SmolLM2, for the mismatch scorecard.
 
-Usage: real-logprobs.py FOLDER SEED...
+Usage: real-logprobs.py FOLDER SAMPLE...
 
-Each seed gives FOLDER/SEED.json. The sampler goes token by token with a KV cache, and each trainer makes one forward pass.
+A sample is a seed and the longest reply, as in 100x512, and gives FOLDER/SAMPLE.json.
+The sampler goes token by token with a KV cache, and each trainer makes one forward pass.
 Every way of reading a pass's logits is kept, so that one pass serves many faults.
 """
 
@@ -15,7 +16,6 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-LONGEST = 512
 SETTINGS = [
     {"temperature": 1.0},
     {"temperature": 0.6},
@@ -68,7 +68,7 @@ def columns(readings):
     return {name: [each[name].item() for each in readings] for name in readings[0]}
 
 
-def sample(seed):
+def sample(seed, longest):
     settings = SETTINGS * REPLIES_PER_SETTING
     own = PROMPTS[seed % 2 :: 2]
     chats = [[{"role": "user", "content": own[(seed // 2 + row) % len(own)]}] for row in range(len(settings))]
@@ -79,7 +79,7 @@ def sample(seed):
         for sampling, prompt, seen in zip(settings, ids, mask)
     ]
     live = rows
-    for _ in range(LONGEST):
+    for _ in range(longest):
         positions = (mask.cumsum(-1) - 1).clamp(min=0)[:, -ids.shape[1] :]
         out = model(ids, attention_mask=mask, position_ids=positions, past_key_values=cache, logits_to_keep=1)
         for row, logits in zip(live, out.logits[:, -1]):
@@ -119,18 +119,19 @@ def moved(share):
 folder = Path(sys.argv[1])
 folder.mkdir(parents=True, exist_ok=True)
 bf16 = AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.bfloat16).eval()
-for seed in map(int, sys.argv[2:]):
+for name in sys.argv[2:]:
+    seed, longest = map(int, name.split("x"))
     torch.manual_seed(seed)
-    rows = sample(seed)
+    rows = sample(seed, longest)
     trainers = {"fp32": model, "bf16": bf16, "moved": moved([0.03, 0.06][seed // 2 % 2])}
     replies = [
         {
             "sampling": row["sampling"],
             "ids": row["ids"],
             "sampler": columns(row["read"]),
-            **{name: score(trainer, row) for name, trainer in trainers.items()},
+            **{kind: score(trainer, row) for kind, trainer in trainers.items()},
         }
         for row in rows
     ]
-    (folder / f"{seed}.json").write_text(json.dumps(replies))
-    print(f"Seed {seed}: {sum(len(row['ids']) for row in rows)} tokens", flush=True)
+    (folder / f"{name}.json").write_text(json.dumps(replies))
+    print(f"Sample {name}: {sum(len(row['ids']) for row in rows)} tokens", flush=True)

@@ -27,7 +27,7 @@ export function ShiftPlot({ turns }: { turns: Pairs[] }) {
   );
   const errors = bars.map(({ error }) => error);
   const best = bars.toSorted((a, b) => a.error - b.error || Math.abs(a.shift) - Math.abs(b.shift))[0]?.shift ?? 0;
-  const x = scaleBand(SHIFTS, [0, width]).padding(0.25);
+  const x = scaleBand(SHIFTS, [RIGHT, width - RIGHT]).padding(0.25);
   const y = scaleLinear([0, Math.max(0.01, ...errors)], [FLOOR, TOP]);
   return (
     <figure ref={figure} className="delta-plot">
@@ -44,12 +44,12 @@ export function ShiftPlot({ turns }: { turns: Pairs[] }) {
                 width={x.bandwidth()}
                 height={FLOOR - y(error) + 1}
               />
-              {(shift === best || (shift % 4 === 0 && Math.abs(shift - best) > 1)) && (
-                <text y={y(error) - 4} className={shift === best ? 'least' : undefined}>
+              {shift === best && (
+                <text y={y(error) - 4} className="least">
                   {error.toFixed(2)}
                 </text>
               )}
-              <text y={FLOOR + 14}>{signed(shift, 0)}</text>
+              {shift % 2 === 0 && <text y={FLOOR + 14}>{signed(shift, 0)}</text>}
             </g>
           ))}
           <line className="zero" x2={width} y1={FLOOR + 0.5} y2={FLOOR + 0.5} />
@@ -58,7 +58,9 @@ export function ShiftPlot({ turns }: { turns: Pairs[] }) {
           </text>
         </svg>
       )}
-      <figcaption className="small muted">Mean |Δ| in nats. Aligned arrays dip at 0.</figcaption>
+      <figcaption className="small muted">
+        Mean |Δ|, up to {decimal(Math.max(...errors), 2)} nats. Aligned arrays dip at 0.
+      </figcaption>
     </figure>
   );
 }

@@ -20,18 +20,32 @@ export default function MismatchView({ report, error, retry, ...view }: TraceVie
   if (!diagnosis && error)
     return <ErrorState title="This rollout could not be checked" error={error} onRetry={retry} />;
   if (!diagnosis) return <Loading>Checking…</Loading>;
-  const { headline, fix, causes, rollouts, step } = diagnosis;
+  const { headline, evidence, fix, causes, rollouts, step } = diagnosis;
   return (
     <Scrolling label="Trainer and sampler mismatch" className="mismatch">
       <div className="section">
         <p className="mismatch-verdict">{headline}</p>
-        {fix && <p>{fix}</p>}
+        {fix && (
+          <p>
+            {evidence} {fix}
+          </p>
+        )}
         {rollouts > 1 && (
           <p className="small muted">
             The figures pool the rollouts{step !== undefined && ` of step ${step}`} that share this one's settings and
             verdict. The plots show this rollout alone.
           </p>
         )}
+      </div>
+      <div className="mismatch-plots">
+        <Section title="Error against shift">
+          <ShiftPlot turns={turns} />
+        </Section>
+        <Section title="Trainer against sampler">
+          <ScatterPlot turns={turns} diagnosis={diagnosis} />
+        </Section>
+      </div>
+      <Section title="Every cause">
         <table className="table" aria-label="Causes">
           <tbody>
             {CAUSES.map((cause) => (
@@ -43,15 +57,7 @@ export default function MismatchView({ report, error, retry, ...view }: TraceVie
             ))}
           </tbody>
         </table>
-      </div>
-      <div className="mismatch-plots">
-        <Section title="Error against shift">
-          <ShiftPlot turns={turns} />
-        </Section>
-        <Section title="Trainer against sampler">
-          <ScatterPlot turns={turns} diagnosis={diagnosis} />
-        </Section>
-      </div>
+      </Section>
       <DeltaPlot {...view} column="trainerLogprobs" />
     </Scrolling>
   );
