@@ -15,6 +15,7 @@ import { comparisonRoutes } from './comparisons';
 import { type Access, refuseForeignCallers, requireToken } from './guards';
 import type { Hub } from './hub/hub';
 import { fetchModelFile } from './hub/model-file';
+import { loadModelTemplate } from './hub/template-source';
 import { type LocalModel, localModelRoutes } from './local-model/host';
 import { Metrics } from './metrics';
 import { pageRoutes } from './page';
@@ -124,6 +125,10 @@ export function createApp(parts: AppParts) {
     .route('/sessions', sessionRoutes(sessions, new SessionLabels(recorder, library)))
     .route('/samples', samplesRoute(calls))
     .route('/comparisons', comparisonRoutes(join(dataFolder, 'comparisons')))
+    .get('/template', query(z.object({ name: z.string() })), async (c) => {
+      const { name } = c.req.valid('query');
+      return c.json(await loadModelTemplate(name, parts.hub, await isGivenByUser(name)));
+    })
     .get('/model-file', query(z.object({ name: z.string() })), async (c) =>
       c.json(await fetchModelFile(parts.hub, c.req.valid('query').name)),
     );

@@ -63,6 +63,13 @@ const CODECS = {
   id: text,
   setup: text,
   column: integerOrNone,
+  // Template
+  panel: oneOf('checks', 'profile', 'traces'),
+  side: oneOf('a', 'b'),
+  scenario: text,
+  try: oneOf('scripted', 'conversation', 'rollout'),
+  rollout: text,
+  leaf: place,
 };
 
 export type ParamName = keyof typeof CODECS;
@@ -89,7 +96,7 @@ export const carriedParams = pick({ ...LISTING, ...DISPLAY });
 export const selectionParams = pick(SELECTION);
 export const NO_SELECTION = selectionParams({});
 
-const pages = oneOf('runs', 'trace', 'playground', 'compare');
+const pages = oneOf('runs', 'trace', 'playground', 'compare', 'template');
 export type Page = NonNullable<ReturnType<typeof pages.read>>;
 
 export interface ParsedUrl {

@@ -31,6 +31,8 @@ export const TEMPLATE_FILE_NAMES = [
   'config.json',
 ];
 
+export const isJinjaName = (name: string) => /\.(jinja2?|j2)$/i.test(name);
+
 const namedTemplates = z.array(z.object({ name: z.string(), template: z.string() }));
 const settingsSchema = z.looseObject({
   chat_template: maybe(z.union([z.string(), namedTemplates], { error: 'a template, or a list of named templates' })),

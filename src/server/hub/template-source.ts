@@ -28,8 +28,8 @@ async function readEach(names: string[], read: (name: string) => Promise<string 
 }
 
 /** The named files of a folder, of the folder that a file is in, or of a model on the hub. */
-async function readModelFiles(name: string, wanted: string[], hub: Hub, onProgress: Progress) {
-  const entry = await stat(name).catch(() => undefined);
+async function readModelFiles(name: string, wanted: string[], hub: Hub, onProgress: Progress, mayBePath = true) {
+  const entry = mayBePath ? await stat(name).catch(() => undefined) : undefined;
   if (entry) {
     const folder = entry.isDirectory() ? name : dirname(name);
     return {
@@ -37,7 +37,10 @@ async function readModelFiles(name: string, wanted: string[], hub: Hub, onProgre
       texts: await readEach(wanted, (file) => readFile(join(folder, file), 'utf8')),
     };
   }
-  if (!isHubId(name) || /\.(jinja2?|j2|json)$/.test(name)) throw new Error('no such file or folder');
+  if (!isHubId(name) || /\.(jinja2?|j2|json)$/.test(name))
+    throw new Error(
+      mayBePath ? 'no such file or folder' : 'it is not a Hugging Face id. To open a path, drop it on the page',
+    );
   const texts = await readEach(wanted, async (file) => {
     const cached = await hub.findCached(name, file);
     if (cached) return readFile(cached, 'utf8');
@@ -47,7 +50,7 @@ async function readModelFiles(name: string, wanted: string[], hub: Hub, onProgre
   throw new Error(
     hub.offline
       ? 'it is not in the Hugging Face cache, and HF_HUB_OFFLINE is set'
-      : `no such folder, and no model on the hub with ${wanted.length > 1 ? 'a chat template' : wanted}`,
+      : `${mayBePath ? 'no such folder, and ' : ''}no model on the hub with ${wanted.length > 1 ? 'a chat template' : wanted}`,
   );
 }
 
@@ -66,6 +69,15 @@ export const loadTemplateSource = (name: string, hub: Hub, onProgress: Progress 
     const own = isFile ? await readFile(name, 'utf8') : undefined;
     const files =
       own === undefined ? readTemplateFiles(texts) : readTemplateFiles(texts, { name: basename(name), text: own });
+    if (!files) throw new Error('it has no chat template');
+    return { files, tokenizer: texts[TOKENIZER] };
+  });
+
+/** For the page, which may name a path only if the user gave it to the server. A file stands for its folder. */
+export const loadModelTemplate = (name: string, hub: Hub, mayBePath: boolean) =>
+  naming(name, async (): Promise<TemplateSource> => {
+    const { texts } = await readModelFiles(name, [...TEMPLATE_FILE_NAMES, TOKENIZER], hub, () => undefined, mayBePath);
+    const files = readTemplateFiles(texts);
     if (!files) throw new Error('it has no chat template');
     return { files, tokenizer: texts[TOKENIZER] };
   });

@@ -8,6 +8,7 @@ export const PAGES = [
   { label: 'Trace', page: 'trace', command: 'goToTrace' },
   { label: 'Playground', page: 'playground', command: 'goToPlayground' },
   { label: 'Compare', page: 'compare', command: 'goToCompare' },
+  { label: 'Template', page: 'template', command: 'goToTemplate' },
 ] as const;
 
 /** Each page reopens where it was left, and Runs and Trace stay on the same run. Also offers the commands that go there. */

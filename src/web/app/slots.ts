@@ -12,5 +12,6 @@ export const SLOTS: Slots = {
   ExportDialog: lazyDialog(() => import('../features/export/ExportDialog')),
   UpstreamsDialog: lazyDialog(() => import('../features/servers/UpstreamsDialog')),
   openInPlayground: async (call) => (await import('../features/playground/open-call')).openCall(call),
+  openTemplates: async (dropped) => (await import('../features/template/open')).openDropped(dropped),
   sendToCompare: async (call) => (await import('../features/compare/open-call')).openCall(call),
 };

@@ -1,6 +1,7 @@
 import { type ComponentType, createContext, type ReactNode, use } from 'react';
 import type { RunInfo } from '../../core/runs/run-source';
 import type { Trace } from '../../core/trace/trace';
+import type { DroppedRun } from '../data/dropped-files';
 import type { TraceViewProps } from './trace/view-props';
 
 export interface SlotProps {
@@ -39,6 +40,7 @@ export interface CallToOpen {
 /** What one feature uses of another. `app` fills these in, so that features need not import each other. */
 export type Slots = { [Name in keyof SlotProps]: ComponentType<SlotProps[Name]> } & {
   openInPlayground(call: CallToOpen): Promise<void>;
+  openTemplates(dropped: DroppedRun[]): Promise<void>;
   sendToCompare(call: CallToOpen): Promise<void>;
 };
 

@@ -13,7 +13,7 @@ import type { Tokenizer } from './tokenizers';
 
 let versions = 0;
 /** A trace or a table is too large for a query key, and is never changed in place. */
-const versionOf = memoised((_value: Trace | Uint8Array) => ++versions);
+export const versionOf = memoised((_value: Trace | Uint8Array) => ++versions);
 
 /** So that sending the trace to the worker does not hold up its first paint. */
 const PAUSE_MS = 150;

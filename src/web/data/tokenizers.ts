@@ -92,6 +92,8 @@ export interface Tokenizer {
   status?: TokenizerStatus;
   vocabulary?: Vocabulary;
   idsOnly: boolean;
+  /** The trace was made with it, so no other can be chosen. */
+  isFixed?: boolean;
   retry(): void;
 }
 

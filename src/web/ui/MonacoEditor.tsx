@@ -2,17 +2,18 @@ import { useEffect, useRef } from 'react';
 import { useLatest } from './hooks';
 import { monaco, setSchema } from './monaco';
 
-export interface JsonEditorProps {
+export interface EditorProps {
   label: string;
   text: string;
   /** Without this the editor is read-only. */
   onChange?(text: string): void;
   schema?: object;
+  language?: 'json' | 'jinja';
 }
 
 let editorsMade = 0;
 
-export default function MonacoEditor({ label, text, onChange, schema }: JsonEditorProps) {
+export default function MonacoEditor({ label, text, onChange, schema, language = 'json' }: EditorProps) {
   const host = useRef<HTMLDivElement>(null);
   const model = useRef<monaco.editor.ITextModel>(null);
   const latest = useLatest({ text, onChange });
@@ -20,9 +21,9 @@ export default function MonacoEditor({ label, text, onChange, schema }: JsonEdit
 
   useEffect(() => {
     if (!host.current) return;
-    const uri = `inmemory://editor/${++editorsMade}.json`;
+    const uri = `inmemory://editor/${++editorsMade}.${language}`;
     setSchema(uri, schema);
-    const created = monaco.editor.createModel(latest.current.text, 'json', monaco.Uri.parse(uri));
+    const created = monaco.editor.createModel(latest.current.text, language, monaco.Uri.parse(uri));
     model.current = created;
     const editor = monaco.editor.create(host.current, {
       model: created,
@@ -62,7 +63,7 @@ export default function MonacoEditor({ label, text, onChange, schema }: JsonEdit
       created.dispose();
       setSchema(uri, undefined);
     };
-  }, [label, readOnly, schema, latest]);
+  }, [label, readOnly, schema, language, latest]);
 
   useEffect(() => {
     if (model.current && model.current.getValue() !== text) model.current.setValue(text);

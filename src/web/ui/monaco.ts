@@ -10,6 +10,27 @@ import { themeColour, useTheme } from './theme';
 
 self.MonacoEnvironment = { getWorker: (_id, label) => (label === 'json' ? new JsonWorker() : new EditorWorker()) };
 
+// Monaco has only Twig, which reads the text between tags as HTML.
+monaco.languages.register({ id: 'jinja' });
+monaco.languages.setMonarchTokensProvider('jinja', {
+  tokenizer: {
+    root: [
+      [/\{#/, 'comment', '@comment'],
+      [/\{[{%][-+]?/, 'delimiter', '@tag'],
+    ],
+    comment: [
+      [/#\}/, 'comment', '@pop'],
+      [/./, 'comment'],
+    ],
+    tag: [
+      [/[-+]?[%}]\}/, 'delimiter', '@pop'],
+      [/'(\\.|[^\\'])*'|"(\\.|[^\\"])*"/, 'string'],
+      [/((end)?(if|for|set|macro|generation)|elif|else|in|is|not|and|or)\b/, 'keyword'],
+      [/\w+/, ''],
+    ],
+  },
+});
+
 function applyTheme(): void {
   monaco.editor.defineTheme('tokenloupe', {
     base: useTheme.getState().dark ? 'vs-dark' : 'vs',
@@ -19,6 +40,9 @@ function applyTheme(): void {
       { token: 'string.value.json', foreground: themeColour('text') },
       { token: 'number', foreground: themeColour('warn') },
       { token: 'keyword.json', foreground: themeColour('warn') },
+      { token: 'keyword.jinja', foreground: themeColour('accent') },
+      { token: 'string.jinja', foreground: themeColour('warn') },
+      { token: 'comment', foreground: themeColour('muted') },
       { token: 'delimiter', foreground: themeColour('muted') },
     ],
     colors: {

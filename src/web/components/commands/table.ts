@@ -1,6 +1,6 @@
 export interface Command {
   title: string;
-  group: 'General' | 'Rollouts' | 'Views' | 'Tokens' | 'Graph' | 'Replay' | 'Requests' | 'Compare';
+  group: 'General' | 'Rollouts' | 'Views' | 'Tokens' | 'Graph' | 'Replay' | 'Requests' | 'Compare' | 'Template';
   /** A `KeyboardEvent.key`, with `Mod+` for Ctrl or ⌘, and `Shift+` before keys that are not characters. */
   key?: string;
 }
@@ -13,8 +13,9 @@ export const COMMANDS = {
   goToTrace: { group: 'General', title: 'Go to Trace', key: 'T' },
   goToPlayground: { group: 'General', title: 'Go to Playground', key: 'P' },
   goToCompare: { group: 'General', title: 'Go to Compare', key: 'C' },
+  goToTemplate: { group: 'General', title: 'Go to Template', key: 'M' },
   openFiles: { group: 'General', title: 'Open files', key: 'o' },
-  openFolder: { group: 'General', title: 'Open a run folder', key: 'O' },
+  openFolder: { group: 'General', title: 'Open a folder', key: 'O' },
   recordings: { group: 'General', title: 'Show recordings' },
   toggleNavigator: { group: 'General', title: 'Show or hide the left pane', key: '{' },
   toggleDetails: { group: 'General', title: 'Show or hide the details', key: '}' },
@@ -92,6 +93,9 @@ export const COMMANDS = {
   addColumn: { group: 'Compare', title: 'Add a column' },
   saveComparison: { group: 'Compare', title: 'Save the comparison', key: 'Mod+s' },
   openComparison: { group: 'Compare', title: 'Open a comparison' },
+
+  tryInTemplate: { group: 'Template', title: 'Try in a chat template' },
+  compareTemplates: { group: 'Template', title: 'Compare with another template' },
 } as const satisfies Record<string, Command>;
 
 export type CommandId = keyof typeof COMMANDS;

@@ -199,7 +199,7 @@ function Views({
       onChange={show}
       aside={
         <>
-          {decodes && <TokenizerButton tokenizer={tokenizer} />}
+          {decodes && !tokenizer.isFixed && <TokenizerButton tokenizer={tokenizer} />}
           {tools}
         </>
       }

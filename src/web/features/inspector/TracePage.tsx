@@ -1,5 +1,5 @@
 import { useQuery } from '@tanstack/react-query';
-import { Play } from 'lucide-react';
+import { Braces, Play } from 'lucide-react';
 import { startTransition, useState } from 'react';
 import { describeLocation } from '../../../core/formats/pick-trace';
 import { formatUrl, urlOf } from '../../../core/links/url-schema';
@@ -8,16 +8,18 @@ import { EXAMPLES } from '../../../core/runs/examples';
 import type { RunInfo } from '../../../core/runs/run-source';
 import { tokenizerNameOf } from '../../../core/runs/tokenizer-name';
 import { count } from '../../../core/support/words';
+import { graphOf } from '../../../core/trace/graph';
 import { hasTokens, type Trace } from '../../../core/trace/trace';
 import { CommandButton } from '../../components/commands/CommandButton';
 import { useCommands } from '../../components/commands/handlers';
 import { Link } from '../../components/Link';
 import { WithNavigator } from '../../components/Panes';
 import { useSlots } from '../../components/slots';
+import { branchOf } from '../../components/trace/named-selection';
 import { type ExtraView, TraceView } from '../../components/trace/TraceView';
 import { rawRecordQuery, traceQuery, useCurrentRun, useWithDerivedSpans } from '../../data/runs';
 import { tokenizerOfExample, useTokenizer } from '../../data/tokenizers';
-import { setParams, useParam } from '../../data/url';
+import { currentUrl, navigate, setParams, useParam } from '../../data/url';
 import { LinkButton } from '../../ui/controls';
 import { Contained, ErrorState, Loading, Notice } from '../../ui/feedback';
 import { JsonEditor } from '../../ui/JsonEditor';
@@ -72,6 +74,11 @@ function OpenTrace({ run, runId, trace: stored, ...location }: OpenTraceProps) {
   const canPlay = played !== trace.id && trace.nodes.some((node) => node.sampled);
   // As a transition, so that the trace stays on screen while the player's code is fetched.
   useCommands({ play: canPlay && (() => startTransition(() => setPlayed(trace.id))) });
+  const tryInTemplate = () => {
+    const leaf = graphOf(trace).leaves[branchOf(trace, currentUrl().params)];
+    navigate(urlOf('template', { try: 'rollout', run: runId, rollout: trace.id, leaf }));
+  };
+  useCommands({ tryInTemplate: trace.nodes.length > 0 && tryInTemplate });
   const failure = trace.ok ? undefined : (trace.errors.at(-1) ?? trace.episode.errors.at(-1));
   const notices = (
     <>
@@ -99,7 +106,12 @@ function OpenTrace({ run, runId, trace: stored, ...location }: OpenTraceProps) {
       run={run.id === runId ? run : undefined}
       extraViews={extraViews}
       actions={(view) => <ReplayActions view={view} run={runId} tokenizerName={tokenizerName} />}
-      tools={canPlay && <CommandButton id="play" icon={Play} />}
+      tools={
+        <>
+          {trace.nodes.length > 0 && <CommandButton id="tryInTemplate" icon={Braces} />}
+          {canPlay && <CommandButton id="play" icon={Play} />}
+        </>
+      }
       tokenizer={tokenizer}
       notices={notices}
       live={trace.calls.some((call) => call.exchange?.outcome === 'pending')}

@@ -1,9 +1,12 @@
 import { useMutation } from '@tanstack/react-query';
 import { useEffect, useState } from 'react';
+import { isJinjaName } from '../../../core/template/files';
 import { useCommands } from '../../components/commands/handlers';
+import { useSlots } from '../../components/slots';
 import { type DroppedRun, runsOfDrop, runsOfFiles } from '../../data/dropped-files';
 import { openDroppedRuns } from '../../data/runs';
 import { areTokenizerFiles, dropTokenizerFiles } from '../../data/tokenizers';
+import { usePage } from '../../data/url';
 import { Button } from '../../ui/controls';
 import { EmptyState, Notice } from '../../ui/feedback';
 import { pickFiles } from '../../ui/files';
@@ -11,13 +14,16 @@ import { pickFiles } from '../../ui/files';
 /** Opens files and folders dropped anywhere on the page, or picked by command. */
 export function FileDrop() {
   const [dragging, setDragging] = useState(false);
+  const { openTemplates } = useSlots();
+  const wantsTemplates = usePage() === 'template';
   const {
     mutate: open,
     error,
     reset,
   } = useMutation({
     mutationFn: async ({ runs, files }: { runs: DroppedRun[]; files: File[] }) => {
-      await (areTokenizerFiles(files) ? dropTokenizerFiles(files) : openDroppedRuns(runs));
+      if (wantsTemplates || (files.length && files.every(({ name }) => isJinjaName(name)))) await openTemplates(runs);
+      else await (areTokenizerFiles(files) ? dropTokenizerFiles(files) : openDroppedRuns(runs));
     },
     networkMode: 'always',
   });
@@ -69,7 +75,10 @@ export function FileDrop() {
       {dragging && (
         <div className="drop-target">
           <EmptyState title="Drop to open">
-            Trace files, a run folder or a tokenizer. They are read in this browser and sent nowhere.
+            {wantsTemplates
+              ? 'A model’s folder, a .jinja file or a tokenizer.'
+              : 'Trace files, a run folder or a tokenizer.'}{' '}
+            They are read in this browser and sent nowhere.
           </EmptyState>
         </div>
       )}
