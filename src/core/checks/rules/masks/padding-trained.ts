@@ -1,6 +1,6 @@
 import { count } from '../../../support/words';
 import { isStop } from '../../../template/recognise';
-import { type TraceNode, valueAt } from '../../../trace/node';
+import { type TraceNode, UNKNOWN_ID, valueAt } from '../../../trace/node';
 import { defineRule } from '../../rule';
 import type { RuleInput } from '../../rule-input';
 import { ignoresEos } from '../output/limits';
@@ -14,9 +14,11 @@ const NEVER_SAMPLED = -10;
 
 /** Where the padding starts that ends the trained run [from, to). It is `to` where there is none. */
 function paddingStart(input: RuleInput, node: TraceNode, from: number, to: number): number {
-  const { tokenIds } = node;
+  // A server may give only the text of its tokens.
+  const tokenAt = (offset: number) =>
+    node.tokenIds[offset] === UNKNOWN_ID ? input.spellingAt(node, offset) || offset : node.tokenIds[offset];
   let start = to - 1;
-  while (start > from && tokenIds[start - 1] === tokenIds[to - 1]) start--;
+  while (start > from && tokenAt(start - 1) === tokenAt(to - 1)) start--;
   const marker = input.markerAt(node, to - 1);
   const followsStop = start > from && isStop(input.markerAt(node, start - 1));
   // Some models stop on the token that they also pad with.

@@ -67,7 +67,8 @@ class JoinReader {
   read(): this {
     for (const { node, nodeId, start } of this.sequence.spans) {
       const runs = node.sampled ? sampledRuns(node) : [];
-      const isQuoted = (offset: number) => node.isContent?.[offset] && node.message.role !== 'assistant';
+      // The closer that is added to a cut reply comes first in the next node, where renderers count it as content.
+      const isQuoted = (offset: number) => offset > 0 && node.isContent?.[offset] && node.message.role !== 'assistant';
       const controls = this.input.controlsOf(node).filter((offset) => !isQuoted(offset));
       let next = 0;
       const readUpTo = (end: number) => {

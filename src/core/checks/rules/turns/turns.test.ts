@@ -1,6 +1,10 @@
+import { readFileSync } from 'node:fs';
+import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
+import { projectPath, read } from '../../../../testing/fixtures';
 import { brokenJoins, faultsOf, rowOf } from '../../../../testing/joins';
 import { findProfile } from '../../../template/recognise';
+import { Vocabulary } from '../../../tokenizer/vocabulary';
 import { checkTrace } from '../../check';
 
 /** Written by hand, not from the table. «» is sampled. Each has a tool call where the family has one, then a user's turn. */
@@ -81,6 +85,16 @@ test('a stop that opens the next turn may be untrained, doubled or of the wrong 
 test('the prefill that opened the first reply must open the others, once', () => {
   expect(said(ROLLOUTS.ChatML.replace('<think>\n«Bye', '«Bye'))[0]).toContain('followed by "<think>\\n", and this');
   expect(said(ROLLOUTS.ChatML.replace('«Bye', '<think>\n«Bye'))[0]).toContain('opens the reasoning twice');
+});
+
+test("a real model's rollouts, some with cut replies, raise nothing", () => {
+  const file = (name) => readFileSync(projectPath(`public/examples/quiz/${name}`));
+  const vocabulary = new Vocabulary(new Uint8Array(gunzipSync(file('tokens.bin'))));
+  const lines = String(file('traces.jsonl')).trim().split('\n');
+  for (const trace of lines.flatMap((line) => read(JSON.parse(line)).traces)) {
+    const { findings, notChecked } = checkTrace(trace, { vocabulary });
+    expect([findings, notChecked['turn-boundary-malformed']]).toEqual([[], undefined]);
+  }
 });
 
 test('a missing header is reported in place of the loop that it causes', () => {
