@@ -3,6 +3,8 @@ import { ShapeError } from '../support/decode';
 export interface Value {
   text: string;
   isQuoted: boolean;
+  /** What follows a pattern's closing slash. */
+  flags?: string;
 }
 
 /** `text` is each part as it was written, so that errors can quote it and edits can keep it. */
@@ -22,7 +24,9 @@ export function refuse(part: string, problem: string): never {
   throw new ShapeError('', `"${part}" ${problem}`);
 }
 
-const OPERATOR = /^\s*(<=|>=|!=|==|[<>=:])/;
+/** An id may hold a tilde, so one is an operator only before a pattern. */
+const OPERATOR = /^\s*(<=|>=|!=|==|[<>=:]|~(?=\s*\/))/;
+const PATTERN = /^\/((?:[^/\\[]|\\.|\[(?:[^\]\\]|\\.)*\])*)\/([ims]*)/s;
 const AND = /^(&&|and(?=[\s(]|$))/i;
 const OR = /^(\|\||or(?=[\s(]|$))/i;
 /** A minus before a digit starts a word, such as the end of an id, unless an operator follows. */
@@ -35,7 +39,7 @@ const DEEPEST = 50;
 /**
  * either = all { ("or" | "||") all }
  * all    = part { ["and" | "&&"] part }
- * part   = ("not" | "-" | "!") part | "(" either ")" | name operator value { "," value } | word
+ * part   = ("not" | "-" | "!") part | "(" either ")" | name operator value { "," value } | name "~" pattern | word
  */
 class Parser {
   private rest: string;
@@ -91,7 +95,7 @@ class Parser {
   private term(): Term {
     const start = this.rest;
     const known = this.knownName();
-    const first = known ? { text: this.take(known.length), isQuoted: false } : this.value(/^(!=|[<>=:])/);
+    const first = known ? { text: this.take(known.length), isQuoted: false } : this.value(/^(!=|[<>=:]|~[/\s])/);
     const [written = '', operator] = OPERATOR.exec(this.rest) ?? [];
     if (!operator) return this.finish(start, { operator: ':', values: [first] });
     if (!first.text) refuse(start.split(/\s/, 1).join(), `needs a column before ${operator}`);
@@ -100,6 +104,7 @@ class Parser {
     this.rest = this.rest.trimStart();
     if (this.isAtEnd() || (isSpaced && (this.keyword(AND) || this.keyword(OR) || this.knownName())))
       refuse(this.since(start), `needs a value after ${operator}`);
+    if (operator === '~') return this.finish(start, { name: first.text, operator, values: [this.pattern(start)] });
     const values = [this.value(/^,/)];
     while (this.rest.startsWith(',')) {
       this.take(1);
@@ -113,6 +118,12 @@ class Parser {
     if (joined) refuse(this.since(start) + joined, `needs a space before ${joined}`);
     this.rest = this.rest.trimStart();
     return { kind: 'term', text: this.since(start), ...term };
+  }
+
+  private pattern(term: string): Value {
+    const [written, text = '', flags] = PATTERN.exec(this.rest) ?? refuse(term, 'has no closing slash');
+    this.take(written.length);
+    return { text, isQuoted: true, flags };
   }
 
   /** Unquoted text keeps its own brackets, as in `task:f(x)`. */

@@ -15,12 +15,36 @@ export interface FilterTable {
   rows: number;
   names: string[];
   column(name: string): FilterColumn | undefined;
+  /** The test for one value of a term in `READING_TERMS`. */
+  reading(term: Term, value: Value): RowTest;
 }
 
-type RowTest = (row: number) => boolean;
+/** Undefined is "cannot tell", which `not` leaves as it is. */
+export type RowTest = (row: number) => boolean | undefined;
 type CellTest = (cell: Cell) => boolean;
 
 const WORD_COLUMNS = ['task', 'id', 'outcome', 'env'];
+
+/** They ask about what the table does not hold. */
+export const READING_TERMS = ['text', 'tool', 'label'];
+
+export function anyOf<T>(items: readonly T[], test: (item: T) => boolean | undefined): boolean | undefined {
+  let result: false | undefined = false;
+  for (const item of items) {
+    const holds = test(item);
+    if (holds) return true;
+    if (holds === undefined) result = undefined;
+  }
+  return result;
+}
+
+const not = (holds: boolean | undefined) => (holds === undefined ? undefined : !holds);
+
+/** The rollouts of `filter` for which `term` holds too. */
+export const narrowed = (filter: string, term: string) =>
+  [...(requiredParts(filter)?.map(({ kind, text }) => (kind === 'or' ? `(${text})` : text)) ?? [filter]), term]
+    .filter((part, place, all) => all.indexOf(part) === place)
+    .join(' ');
 
 export const quoted = (value: string) =>
   /^(?!(none|and|or|not)$|.*\.\.)\w[\w./@-]*$/i.test(value) ? value : `"${value.replace(/["\\]/g, '\\$&')}"`;
@@ -96,6 +120,7 @@ function compileWord(term: Term, word: Value, table: FilterTable): RowTest {
   const test = wordTest(term, word, table);
   const column = word.isQuoted ? undefined : table.column(word.text);
   if (!(column || looksLikeSyntax(word)) || someRow(table, test)) return test;
+  if (word.text.startsWith('text~')) refuse(term.text, 'needs a pattern between slashes, as in text~/wait|hmm/');
   if (!column) refuse(term.text, 'is not a term. Put it in quotes to look for this text');
   const example = { flag: ':true', number: '>0', text: ':word' }[column.kind];
   return refuse(term.text, `is a column, and needs an operator and a value, as in ${term.text}${example}`);
@@ -107,7 +132,16 @@ function compileTerm(term: Term, table: FilterTable): RowTest {
   if (!first || values.some((value) => !value.text))
     refuse(text, values.length > 1 ? 'needs a value on each side of a comma, with no space' : 'needs a value');
   if (name === undefined) return compileWord(term, first, table);
+  if (operator === '~' && name !== 'text') refuse(text, 'cannot use ~, which only text takes');
   const column = table.column(name);
+  // A metric of the same name keeps the terms that give it numbers.
+  const isNumeric = values.every((value) => !value.isQuoted && /^(none|[-−+.\d][-−+.\de]*)$/.test(value.text));
+  if (READING_TERMS.includes(name) && !(column && isNumeric)) {
+    if (operator in COMPARISONS) refuse(text, `cannot use ${operator}, as ${name} is not a number`);
+    const tests = values.map((value) => table.reading(term, value));
+    const test: RowTest = (row) => anyOf(tests, (each) => each(row));
+    return operator === '!=' ? (row) => not(test(row)) : test;
+  }
   if (!column) {
     // An id or a time can hold a colon.
     const asWord = wordTest(term, { text, isQuoted: true }, table);
@@ -142,8 +176,9 @@ function compileTerm(term: Term, table: FilterTable): RowTest {
 function compile(filter: Filter, table: FilterTable): RowTest {
   if (filter.kind === 'term') return compileTerm(filter, table);
   const tests = filter.parts.map((part) => compile(part, table));
-  if (filter.kind === 'and') return (row) => tests.every((test) => test(row));
-  return (row) => tests.some((test) => test(row)) === (filter.kind === 'or');
+  if (filter.kind === 'and') return (row) => not(anyOf(tests, (test) => not(test(row))));
+  const any: RowTest = (row) => anyOf(tests, (test) => test(row));
+  return filter.kind === 'or' ? any : (row) => not(any(row));
 }
 
 /** Throws a `ShapeError` that quotes the part which cannot be read, or could never hold. */

@@ -1,8 +1,10 @@
 import { RULES } from '../checks/rules';
 import { ShapeError } from '../support/decode';
-import { type Cell, compileFilter, type FilterColumn } from './filter';
+import { type Cell, compileFilter, type FilterColumn, READING_TERMS, type RowTest } from './filter';
+import { readingTest } from './reading-terms';
+import { type Answers, type Question, Readings, type Unread } from './readings';
 import type { RunFindings } from './run-findings';
-import { type GroupRow, type Row, type RowOrder, RUN_COLUMNS } from './run-source';
+import { type Doubts, type GroupRow, type Row, type RowOrder, RUN_COLUMNS } from './run-source';
 import { RowState, type RowTable } from './table';
 
 /** By group code: whether it has two scored rollouts or more, all with one reward. */
@@ -36,6 +38,14 @@ function numberMembers(table: RowTable): Int32Array {
   return members.map((member, row) => (member && sizes[groups[row] ?? 0] === 1 ? 0 : member));
 }
 
+export interface Selected {
+  rows: Int32Array;
+  /** Whether these pass is not known until their records are read. */
+  unread: Unread;
+  /** How many were read, and could not tell. */
+  undecided: number;
+}
+
 /** The table as it stands at one revision: its rows filtered, sorted and grouped. */
 export class TableView {
   readonly revision: number;
@@ -45,6 +55,7 @@ export class TableView {
   constructor(
     readonly table: RowTable,
     readonly findings: () => RunFindings,
+    readonly readings = new Readings(table),
   ) {
     this.revision = table.revision;
   }
@@ -68,7 +79,7 @@ export class TableView {
       !this.table.hasFindings(row) ? null : findings.rulesOf(row, name === 'errors' ? 'error' : 'warning').length;
   };
 
-  private column = (name: string): FilterColumn | undefined => {
+  column = (name: string): FilterColumn | undefined => {
     const read = this.reader(name);
     if (!read) return undefined;
     if (name === 'finding') return { kind: 'text', read, choices: RULES.map(({ id }) => id) };
@@ -76,17 +87,47 @@ export class TableView {
     return { kind: name === 'id' || this.table.isText(name) ? 'text' : 'number', read };
   };
 
-  filter(text = ''): Int32Array {
+  /** Adds to `asked` what the test needs of each record. */
+  compile(text: string, asked: Answers[] = []): RowTest {
+    const { table, readings } = this;
+    const ask = <Answer>(question: Question<Answer>) => {
+      const answers = readings.answersTo(question);
+      asked.push(answers);
+      return answers.of;
+    };
+    return compileFilter(text, {
+      rows: table.length,
+      names: [...RUN_COLUMNS, ...READING_TERMS, ...table.metrics],
+      column: this.column,
+      reading: (term, value) => readingTest(term, value, { ask, labelsOf: readings.labelsOf }),
+    });
+  }
+
+  /** A row that the other terms settle is never unread, so `step:3 text:wait` reads one step. */
+  select(text = ''): Selected {
     const { table } = this;
-    const names = [...RUN_COLUMNS, ...table.metrics];
-    const passes = compileFilter(text, { rows: table.length, names, column: this.column });
+    const asked: Answers[] = [];
+    const passes = this.compile(text, asked);
     const states = table.column('state');
     const rows = new Int32Array(table.length);
-    let found = 0;
-    for (let row = 0; row < table.length; row++)
-      if ((states[row] ?? 0) > RowState.removed && passes(row)) rows[found++] = row;
-    return rows.subarray(0, found);
+    const unread = new Int32Array(asked.length && table.length);
+    const counts = { found: 0, unread: 0, undecided: 0 };
+    for (let row = 0; row < table.length; row++) {
+      const holds = (states[row] ?? 0) > RowState.removed && passes(row);
+      if (holds) rows[counts.found++] = row;
+      if (holds !== undefined) continue;
+      if (asked.every((answers) => answers.has(row))) counts.undecided++;
+      else unread[counts.unread++] = row;
+    }
+    return {
+      rows: rows.subarray(0, counts.found),
+      unread: { rows: unread.subarray(0, counts.unread), asked },
+      undecided: counts.undecided,
+    };
   }
+
+  /** The rows that are known to pass. `RunIndex.select` first reads what the filter needs. */
+  filter = (text = '') => this.select(text).rows;
 
   /** By row, a number that sorts as the column does; NaN where it has no value. */
   sortKeys(name: string, rows: Int32Array): Float64Array {
@@ -115,6 +156,7 @@ function sortBy(items: Int32Array, keys: Float64Array, descending: boolean): Int
 /** Rows in their listed order. Groups stay together and are ranked by their mean, and a group of one gets no heading. */
 export class Arrangement {
   readonly matching: number;
+  readonly doubts: Doubts;
   /** A row of the table, or minus the size of the group that follows. */
   readonly entries: Int32Array;
   /** By entry, 1 for a rollout under a heading. */
@@ -124,7 +166,8 @@ export class Arrangement {
     private readonly view: TableView,
     { column, descending, grouped, filter }: RowOrder,
   ) {
-    const filtered = view.filter(filter);
+    const { rows: filtered, unread, undecided } = view.select(filter);
+    this.doubts = { ...(unread.rows.length && { unread: unread.rows.length }), ...(undecided && { undecided }) };
     const keys = view.sortKeys(column, filtered);
     const rows = sortBy(filtered, keys, descending);
     this.matching = rows.length;
@@ -189,6 +232,7 @@ export class Arrangement {
         member: this.view.memberOf(entry),
         hasHeading: this.headed[offset + step] === 1,
         zeroAdvantage: hasZeroAdvantage(entry),
+        labels: this.view.readings.labelsOf(entry),
         errors: findings.rulesOf(entry, 'error'),
         warnings: findings.rulesOf(entry, 'warning'),
       };
@@ -197,9 +241,9 @@ export class Arrangement {
 
   private headingOf(members: Int32Array): GroupRow {
     const { table } = this.view;
-    const { group, task, step } = table.summaryOf(members[0] ?? 0);
+    const { id: first, group, task, step } = table.summaryOf(members[0] ?? 0);
     const rewards = Array.from(members, (row) => table.number('reward', row)).filter((reward) => !Number.isNaN(reward));
     const meanReward = rewards.length ? rewards.reduce((total, reward) => total + reward) / rewards.length : null;
-    return { kind: 'group', id: group ?? '', task, step, size: members.length, meanReward };
+    return { kind: 'group', id: group ?? '', first, task, step, size: members.length, meanReward };
   }
 }

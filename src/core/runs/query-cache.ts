@@ -1,5 +1,6 @@
 import type { IndexStore } from './index-store';
 import { Arrangement, TableView } from './queries';
+import type { Readings } from './readings';
 import { RunFindings } from './run-findings';
 import type { RowOrder } from './run-source';
 import { REST_FACTOR } from './watch';
@@ -20,12 +21,14 @@ export class QueryCache {
 
   constructor(
     private readonly store: IndexStore,
+    private readonly readings: Readings,
     private readonly isChanging: () => boolean,
   ) {}
 
   view(): TableView {
     const { table } = this.store;
-    if (this.cachedView?.revision !== table.revision) this.cachedView = new TableView(table, () => this.findings());
+    if (this.cachedView?.revision !== table.revision)
+      this.cachedView = new TableView(table, () => this.findings(), this.readings);
     return this.cachedView;
   }
 
@@ -37,7 +40,7 @@ export class QueryCache {
   }
 
   arrange(order: RowOrder): Arrangement {
-    const key = JSON.stringify([order.column, order.descending, order.grouped, order.filter]);
+    const key = JSON.stringify([order.column, order.descending, order.grouped, order.filter, this.readings.revision]);
     const kept = this.arrangements.find((each) => each.key === key && this.isFresh(each));
     if (kept) return kept.value;
     const made = { key, ...this.keep(() => new Arrangement(this.view(), order)) };

@@ -11,8 +11,11 @@ import { Indexer, SMALL_RUN_BYTES } from './indexer';
 import { measurerOf } from './measurer';
 import { type FindModel, openTraces } from './open-trace';
 import type { Platform } from './platform';
-import type { TableView } from './queries';
+import { type Preview, previewOf } from './preview';
+import type { Selected, TableView } from './queries';
 import { QueryCache } from './query-cache';
+import { loadPatterns } from './reading-terms';
+import { Readings } from './readings';
 import { type RunFile, type RunFiles, readRunSettings } from './run-files';
 import { withPeers } from './run-findings';
 import { membersOf, mismatchOf, mismatchTokensOf } from './run-mismatch';
@@ -26,7 +29,7 @@ import {
   type TraceRecord,
 } from './run-source';
 import { searchTraces } from './search';
-import { axisOf, countRows, stepsOf, tasksOf } from './statistics';
+import { axisOf, breakdownOf, countRows, stepsOf, tasksOf, unreadFor } from './statistics';
 import { RowState } from './table';
 import { throttled } from './watch';
 
@@ -35,9 +38,11 @@ const LENT_TOKENIZERS_KEPT = 2;
 const SHORTEST_POLL_MS = 1000;
 /** A writer with a buffer can leave half a line for as long as a training step takes. */
 const LONGEST_WRITER_PAUSE_MS = 10 * 60_000;
+/** How long a query reads records before it answers with what is known. */
+const READING_MS = 1000;
 /** The columns that are whole as soon as the files are scanned. */
 const QUICK_COLUMNS =
-  /^(order|id|task|env|group|run|split|agent|step|reward|turns|forks|ok|truncated|outcome|zeroAdvantage)$/;
+  /^(order|id|task|env|group|run|split|agent|step|reward|turns|forks|ok|truncated|outcome|zeroAdvantage|text|tool|label)$/;
 
 /** Holds a summary and a byte range for each trace, and no tokens. It answers while it is still reading. */
 export class RunIndex implements RunSource {
@@ -49,6 +54,8 @@ export class RunIndex implements RunSource {
   private readonly openedAt = Date.now();
   private unreadConfigs: Skipped[] = [];
   private readonly queries: QueryCache;
+  private readonly readings: Readings;
+  private givenModels?: FindModel;
   private counted?: { revision: number; counts: ReturnType<typeof countRows> };
   private waiting: (() => void)[] = [];
   private readonly pollFiles = throttled(
@@ -68,7 +75,8 @@ export class RunIndex implements RunSource {
   ) {
     this.store = new IndexStore(platform);
     this.indexer = new Indexer(this.store);
-    this.queries = new QueryCache(this.store, () => !this.indexed || this.indexer.isMeasuring);
+    this.readings = new Readings(this.store.table);
+    this.queries = new QueryCache(this.store, this.readings, () => !this.indexed || this.indexer.isMeasuring);
     this.indexer.onRows = () => this.wakeWaiting();
     if (files.recording?.live) {
       this.indexed = true;
@@ -172,7 +180,7 @@ export class RunIndex implements RunSource {
       recording,
       ...counts,
       bytesTotal,
-      revision: table.revision,
+      revision: table.revision + this.readings.revision,
       started: this.reading !== undefined,
       settings,
       tokenizer: hasTokens ? (settings.rendererModel ?? [...models][0] ?? settings.model) : undefined,
@@ -187,13 +195,13 @@ export class RunIndex implements RunSource {
   }
 
   async rows(order: RowOrder, offset: number, limit: number) {
-    const rows = this.arrange(order);
-    return { total: rows.entries.length, matching: rows.matching, rows: rows.page(offset, limit) };
+    const rows = await this.arrange(order);
+    return { total: rows.entries.length, matching: rows.matching, ...rows.doubts, rows: rows.page(offset, limit) };
   }
 
   async findRow(traceId: string, order: RowOrder) {
     const { table, rangeOf } = this.store;
-    const { entries } = this.arrange(order);
+    const { entries } = await this.arrange(order);
     const own = this.rowOf(traceId);
     const row = own === undefined ? -1 : entries.indexOf(own);
     if (own === undefined || row < 0) return null;
@@ -203,28 +211,72 @@ export class RunIndex implements RunSource {
     return { row, version, previous: neighbour(-1), next: neighbour(1) };
   }
 
-  async matching(filter: string): Promise<string[]> {
-    const terms = requiredParts(filter)?.flatMap(termsIn) ?? [];
-    await (terms.every(({ name = 'id' }) => QUICK_COLUMNS.test(name)) ? this.ready() : this.measured());
-    return Array.from(this.view.filter(filter), (row) => at(this.store.table.ids, row));
+  /** Settles when all that a query asks of the records is known, so that it answers in full. */
+  async readAllFor(filter: string, plots?: string[], by?: string): Promise<void> {
+    while (await this.readFor(filter, plots, by));
   }
 
-  steps = async (filter: string) => stepsOf(this.view, filter);
-  tasks = async (filter: string) => tasksOf(this.view, filter);
+  /** The rows that pass, once all that the filter asks about has been read. */
+  async select(filter: string): Promise<Selected> {
+    const terms = requiredParts(filter)?.flatMap(termsIn) ?? [];
+    const { metrics } = this.store.table;
+    const isQuick = terms.every(({ name = 'id' }) => QUICK_COLUMNS.test(name) && !metrics.includes(name));
+    await (isQuick ? this.ready() : this.measured());
+    await this.readAllFor(filter);
+    return this.view.select(filter);
+  }
+
+  async matching(filter: string): Promise<string[]> {
+    return Array.from((await this.select(filter)).rows, (row) => at(this.store.table.ids, row));
+  }
+
+  async steps(filter: string, plots: string[] = []) {
+    await this.readFor(filter, plots);
+    return stepsOf(this.view, filter, plots);
+  }
+
+  async breakdown(by: string | undefined, filter: string, plots: string[] = []) {
+    await this.readFor(filter, plots, by);
+    return breakdownOf(this.view, by, filter, plots);
+  }
+
+  async tasks(filter: string) {
+    await this.readFor(filter);
+    return tasksOf(this.view, filter);
+  }
+
+  async previews(traceIds: string[]): Promise<Preview[]> {
+    const read = async () => {
+      const previews: Preview[] = [];
+      for await (const opened of this.open(traceIds))
+        previews.push('error' in opened ? { prompt: '', reply: '', error: opened.error } : previewOf(opened));
+      return previews;
+    };
+    return this.indexer.pauseFor(read());
+  }
+
+  /** Replaces all of the run's labels. A trace need not have its row yet. */
+  async setLabels(labels: [traceId: string, labels: string[]][]): Promise<void> {
+    this.readings.setLabels(labels);
+  }
+
+  /** For an index that runs no checks, and so would have no tokenizer for `text` and `tool`. */
+  decodeWith(findModel: FindModel): void {
+    this.givenModels = findModel;
+    this.readings.forget();
+  }
 
   async lendTokenizer(key: string, model: string, table: Uint8Array): Promise<void> {
+    if (this.lent[0]?.key !== key) this.readings.forget();
     const others = this.lent.filter((each) => each.key !== key);
     this.lent = [{ key, model, vocabulary: new Vocabulary(table) }, ...others].slice(0, LENT_TOKENIZERS_KEPT);
   }
 
   async search(query: string, filter: string, from: number, tokenizer?: string) {
-    const { table, settings, platform } = this.store;
+    const { table, settings } = this.store;
     const lent = this.lent.find(({ key }) => key === tokenizer);
     if (tokenizer && !lent) throw new Error('The run no longer has the tokenizer that this search began with.');
-    const findModel: FindModel = async (name) =>
-      lent?.model === (name ?? '')
-        ? { vocabulary: lent.vocabulary }
-        : ((await platform.checker?.findModel(name)) ?? {});
+    await this.readAllFor(filter);
     const rows = this.view.filter(filter);
     const left = rows.filter((row) => row >= from);
     const ids = (function* () {
@@ -232,7 +284,7 @@ export class RunIndex implements RunSource {
     })();
     const known = table.length;
     const wasIndexed = this.indexed;
-    const traces = openTraces(this, { id: this.id, settings }, ids, findModel);
+    const traces = openTraces(this, { id: this.id, settings }, ids, this.modelFinder(lent ? [lent] : []));
     const { searched, ...found } = await this.indexer.pauseFor(searchTraces(traces, query));
     const page = {
       ...found,
@@ -276,10 +328,12 @@ export class RunIndex implements RunSource {
   }
 
   async findings(filter: string): Promise<RunReport> {
+    await this.readFor(filter);
     return this.queries.findings().report(this.view.filter(filter));
   }
 
   async mismatch(filter: string) {
+    await this.readFor(filter);
     const { table } = this.store;
     const { keyOf, ...axis } = axisOf(table);
     const diagnosed = this.queries.findings().diagnosesOf(this.view.filter(filter));
@@ -287,6 +341,7 @@ export class RunIndex implements RunSource {
   }
 
   async mismatchTokens(filter: string) {
+    await this.readFor(filter);
     const { settings, platform } = this.store;
     const members = membersOf(this.queries.findings().diagnosesOf(this.view.filter(filter)));
     const open = (ids: string[]) => openTraces(this, { id: this.id, settings }, ids, platform.checker?.findModel);
@@ -316,6 +371,7 @@ export class RunIndex implements RunSource {
   async recheck(): Promise<void> {
     const { checker } = this.store.platform;
     checker?.forget();
+    this.readings.forget();
     await checker?.elsewhere?.forget();
     this.indexer.remeasure(() => true);
     void this.measured();
@@ -345,9 +401,42 @@ export class RunIndex implements RunSource {
     return row !== undefined && this.store.table.isPresent(row) ? row : undefined;
   }
 
-  private arrange(order: RowOrder) {
+  private async arrange(order: RowOrder) {
     void this.ready();
+    await this.readFor(order.filter);
     return this.queries.arrange(order);
+  }
+
+  private modelFinder(lent = this.lent): FindModel {
+    return async (name) => {
+      const vocabulary = lent.find(({ model }) => model === (name ?? ''))?.vocabulary;
+      return vocabulary
+        ? { vocabulary }
+        : ((await (this.givenModels ?? this.store.platform.checker?.findModel)?.(name)) ?? {});
+    };
+  }
+
+  private open(traceIds: string[]) {
+    return openTraces(this, { id: this.id, settings: this.store.settings }, traceIds, this.modelFinder());
+  }
+
+  /** Reads, for a moment, the records that a query's `text` and `tool` terms ask about. False if there were none left. */
+  private async readFor(filter: string, plots: string[] = [], by?: string): Promise<boolean> {
+    if (![filter, ...plots, by].some((text) => /\b(text|tool)\b/.test(text ?? ''))) return false;
+    await loadPatterns([filter, ...plots]);
+    const deadline = performance.now() + READING_MS;
+    const open = async (row: number) => {
+      const { value } = await this.open([at(this.store.table.ids, row)]).next();
+      return 'trace' in value ? value : undefined;
+    };
+    let hasRead = false;
+    for (const find of [() => this.view.select(filter).unread, () => unreadFor(this.view, filter, plots, by)]) {
+      const unread = find();
+      if (!unread.rows.length) continue;
+      hasRead = true;
+      await this.indexer.pauseFor(this.readings.read(unread, open, deadline));
+    }
+    return hasRead;
   }
 
   /** A folder that cannot be listed just now is taken to be unchanged. */

@@ -4,6 +4,7 @@ import { sum } from '../support/lists';
 import { count, integer } from '../support/words';
 import type { TraceSummary } from '../trace/summary';
 import type { Example } from './examples';
+import type { Preview } from './preview';
 import type { MismatchTokens, RunMismatch } from './run-mismatch';
 
 /** Input that could not be read, with its location and cause. */
@@ -142,6 +143,7 @@ export interface RolloutRow extends TraceSummary {
   hasHeading?: boolean;
   /** Every scored rollout of its group, two at least, has the same reward. */
   zeroAdvantage: boolean;
+  labels: string[];
   /** The rules that raised each. */
   errors: string[];
   warnings: string[];
@@ -150,6 +152,8 @@ export interface RolloutRow extends TraceSummary {
 export interface GroupRow {
   kind: 'group';
   id: string;
+  /** The id of the rollout that is listed first. */
+  first: string;
   task: string | null;
   step: number | null;
   size: number;
@@ -158,7 +162,18 @@ export interface GroupRow {
 
 export type Row = RolloutRow | GroupRow;
 
-export interface RowPage {
+/** Rollouts of which `text` or `tool` cannot say whether they count. Each figure is absent when it is 0. */
+export interface Doubts {
+  /** Their records are still to be read. Each query reads for a moment and changes the run's revision, so ask again. */
+  unread?: number;
+  /** They have ids that nothing decodes, or a record that cannot be read. */
+  undecided?: number;
+}
+
+export const describeUndecided = (undecided: number) =>
+  `Cannot tell for ${count(undecided, 'rollout')} whose ids no tokenizer decodes, or whose record is unreadable`;
+
+export interface RowPage extends Doubts {
   /** Rows, group headings included. */
   total: number;
   /** Rollouts that pass the filter. */
@@ -193,6 +208,29 @@ export interface RolloutStats {
   zeroAdvantage: number | null;
   /** Mismatch KL per token. */
   mismatch: number | null;
+  /** For each plot that was asked for. */
+  [plot: `plot:${string}`]: number | null;
+}
+
+/** A number's name stands for its mean, and any other text for the share of rollouts that pass it as a filter. */
+export interface Plot extends Doubts {
+  text: string;
+  isMean: boolean;
+  /** Why it cannot be drawn. */
+  error?: string;
+}
+
+/** The rollouts that have one value of a column. One that calls two tools, or has two labels or findings, counts for each. */
+export interface ValueStats extends RolloutStats {
+  value: string | number | boolean | null;
+  /** Set in a run that has evaluation rollouts and others, which are then counted apart. */
+  split?: 'train' | 'eval';
+}
+
+export interface Breakdown extends Doubts {
+  /** Ascending, with null last. */
+  values: ValueStats[];
+  plots: Plot[];
 }
 
 export interface StepStats extends RolloutStats {
@@ -207,6 +245,7 @@ export interface RunSteps {
   steps: StepStats[];
   /** Of every rollout that passes the filter, with a step or without. */
   overall?: RolloutStats;
+  plots?: Plot[];
   /** In a run that has others too, the evaluation rollouts. The figures above then leave them out. */
   evaluation?: Pick<RunSteps, 'steps' | 'overall'>;
 }
@@ -259,11 +298,15 @@ export interface RunSource {
   findRow(traceId: string, order: RowOrder): Promise<FoundRow | null>;
   /** The ids of the rollouts that match, in the files' order. */
   matching(filter: string): Promise<string[]>;
-  steps(filter: string): Promise<RunSteps>;
+  steps(filter: string, plots?: string[]): Promise<RunSteps>;
+  /** `by` is a column, `tool` or `label`. Without it, all the rollouts have the value null. */
+  breakdown(by: string | undefined, filter: string, plots?: string[]): Promise<Breakdown>;
+  /** Reads these rollouts' records, so that the table need hold no text. */
+  previews(traceIds: string[]): Promise<Preview[]>;
   tasks(filter: string): Promise<TaskStats[]>;
   /** Runs `findInTrace` on the rollouts that pass `filter`. The first `from` is 0. `tokenizer` is the key of a lent one. */
   search(query: string, filter: string, from: number, tokenizer?: string): Promise<SearchPage>;
-  /** Gives searches the page's tokenizer for the rollouts that name `model`, since it may be a file only the page has. */
+  /** Gives searches, filters and previews the page's tokenizer for the rollouts that name `model`, since it may be a file only the page has. */
   lendTokenizer(key: string, model: string, table: Uint8Array): Promise<void>;
   findings(filter: string): Promise<RunReport>;
   /** How the trainer's logprobs differ from the sampler's, and why. */

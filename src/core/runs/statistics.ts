@@ -1,5 +1,19 @@
+import { ShapeError } from '../support/decode';
+import { errorText } from '../support/words';
+import { quoted } from './filter';
 import type { TableView } from './queries';
-import type { RolloutStats, RunSteps, TaskStats } from './run-source';
+import { TOOLS } from './reading-terms';
+import type { Answers, Unread } from './readings';
+import {
+  type Breakdown,
+  type Doubts,
+  type Plot,
+  type RolloutStats,
+  RUN_COLUMNS,
+  type RunSteps,
+  type TaskStats,
+  type ValueStats,
+} from './run-source';
 import type { RowTable } from './table';
 
 /** A mean that leaves out NaN, and is null without any value. */
@@ -20,17 +34,20 @@ class Mean {
 
 function tally<Key, Entry>(
   rows: Int32Array,
-  keyOf: (row: number) => Key | undefined,
+  keyOf: (row: number) => Key | Key[] | undefined,
   create: (row: number) => Entry,
   add: (entry: Entry, row: number) => void,
 ) {
   const entries = new Map<Key, Entry>();
-  for (const row of rows) {
-    const key = keyOf(row);
-    if (key === undefined) continue;
+  const count = (key: Key, row: number) => {
     const entry = entries.get(key) ?? create(row);
     entries.set(key, entry);
     add(entry, row);
+  };
+  for (const row of rows) {
+    const keys = keyOf(row);
+    if (Array.isArray(keys)) for (const key of keys) count(key, row);
+    else if (keys !== undefined) count(keys, row);
   }
   return [...entries];
 }
@@ -49,9 +66,50 @@ export function axisOf(table: RowTable) {
   return { axis: hasSteps ? ('step' as const) : ('order' as const), width, keyOf };
 }
 
-export function stepsOf(view: TableView, filter: string): RunSteps {
+interface Plotted {
+  plot: Plot;
+  /** NaN for no value. */
+  read(row: number): number;
+  asked: Answers[];
+}
+
+function plotted(view: TableView, text: string): Plotted {
+  const asked: Answers[] = [];
+  const column = view.column(text);
+  // A rollout without token ids has no known length, which is not a length of 0.
+  const isKnown = (row: number) => !/^(tokens|sampled)$/.test(text) || view.table.number('tokens', row) > 0;
+  try {
+    const read = column && column.kind !== 'text' ? column.read : view.compile(text, asked);
+    return {
+      plot: { text, isMean: column?.kind === 'number' },
+      read: (row) => (isKnown(row) ? Number(read(row) ?? Number.NaN) : Number.NaN),
+      asked,
+    };
+  } catch (error) {
+    if (!(error instanceof ShapeError)) throw error;
+    return { plot: { text, isMean: false, error: errorText(error) }, read: () => Number.NaN, asked: [] };
+  }
+}
+
+const lacks = (asked: Answers[], row: number) => asked.some((answers) => !answers.has(row));
+
+/** What must be read of the rollouts that pass `filter`, to draw `plots` and to break them down `by` something. */
+export function unreadFor(view: TableView, filter: string, plots: string[], by?: string): Unread {
+  const asked = plots.flatMap((text) => plotted(view, text).asked);
+  if (by === 'tool') asked.push(view.readings.answersTo(TOOLS));
+  return { asked, rows: asked.length ? view.filter(filter).filter((row) => lacks(asked, row)) : new Int32Array() };
+}
+
+function doubtsOf(rows: Int32Array, asked: Answers[], isKnown: (row: number) => boolean): Doubts {
+  const doubtful = asked.length ? rows.filter((row) => !isKnown(row)) : new Int32Array();
+  const unread = doubtful.filter((row) => lacks(asked, row)).length;
+  return { ...(unread && { unread }), ...(doubtful.length > unread && { undecided: doubtful.length - unread }) };
+}
+
+/** The figures of some rows, for each key that they have. Evaluation is counted apart, in a run that has others too. */
+function summariser(view: TableView, filter: string, texts: string[]) {
   const { table } = view;
-  const { axis, width, keyOf } = axisOf(table);
+  const plots = texts.map((text) => plotted(view, text));
   const create = () => ({
     rollouts: 0,
     groups: new Set<number>(),
@@ -61,16 +119,17 @@ export function stepsOf(view: TableView, filter: string): RunSteps {
     forks: new Mean(),
     zeroAdvantage: new Mean(),
     mismatch: new Mean(),
+    plots: plots.map((each) => ({ ...each, mean: new Mean() })),
   });
   const sizes = new Int32Array(table.words.length);
   for (const group of table.column('group')) sizes[group] = (sizes[group] ?? 0) + 1;
 
   const add = (entry: ReturnType<typeof create>, row: number) => {
     entry.rollouts++;
-    // A rollout without token ids has no known length, which is not a length of 0.
     for (const name of PLAIN_MEANS)
       if (name !== 'sampled' || table.number('tokens', row) > 0) entry[name].add(table.number(name, row));
     entry.mismatch.add(table.number('mismatch', row), table.number('sampled', row));
+    for (const { mean, read } of entry.plots) mean.add(read(row));
     const group = table.number('group', row);
     if ((sizes[group] ?? 0) < 2 || entry.groups.has(group) || Number.isNaN(table.number('reward', row))) return;
     entry.groups.add(group);
@@ -84,29 +143,81 @@ export function stepsOf(view: TableView, filter: string): RunSteps {
     forks: entry.forks.value,
     zeroAdvantage: entry.zeroAdvantage.value,
     mismatch: entry.mismatch.value,
+    ...Object.fromEntries(entry.plots.map(({ plot, mean }) => [`plot:${plot.text}`, mean.value])),
   });
-  const seriesOf = (rows: Int32Array) => {
-    const overall = create();
-    for (const row of rows) add(overall, row);
-    return {
-      steps: tally(rows, keyOf, create, add)
-        .sort(([a], [b]) => a - b)
-        .map(([step, entry]) => ({ step, ...statsOf(entry) })),
-      overall: statsOf(overall),
-    };
-  };
-  const rows = view.filter(filter);
+  const all = view.filter(filter);
   const splits = table.column('split');
   const isEvaluation = (row: number) => table.words[splits[row] ?? -1] === 'eval';
   const has = (evaluation: boolean) =>
     table.ids.some((_id, row) => isEvaluation(row) === evaluation && table.isPresent(row));
-  if (!splits.length || !has(true) || !has(false)) return { axis, width, ...seriesOf(rows) };
+  const hasBoth = splits.length > 0 && has(true) && has(false);
+  return {
+    all,
+    training: hasBoth ? all.filter((row) => !isEvaluation(row)) : all,
+    evaluation: hasBoth ? all.filter(isEvaluation) : undefined,
+    plots: plots.map(({ plot, read, asked }) => ({
+      ...plot,
+      ...doubtsOf(all, asked, (row) => !Number.isNaN(read(row))),
+    })),
+    overall(rows: Int32Array) {
+      const entry = create();
+      for (const row of rows) add(entry, row);
+      return statsOf(entry);
+    },
+    by: <Key>(rows: Int32Array, keyOf: (row: number) => Key | Key[] | undefined) =>
+      tally(rows, keyOf, create, add).map(([key, entry]) => [key, statsOf(entry)] as const),
+  };
+}
+
+export function stepsOf(view: TableView, filter: string, texts: string[] = []): RunSteps {
+  const { axis, width, keyOf } = axisOf(view.table);
+  const { training, evaluation, plots, overall, by } = summariser(view, filter, texts);
+  const seriesOf = (rows: Int32Array) => ({
+    steps: by(rows, keyOf)
+      .sort(([a], [b]) => a - b)
+      .map(([step, stats]) => ({ step, ...stats })),
+    overall: overall(rows),
+  });
   return {
     axis,
     width,
-    ...seriesOf(rows.filter((row) => !isEvaluation(row))),
-    evaluation: seriesOf(rows.filter(isEvaluation)),
+    ...seriesOf(training),
+    ...(plots.length && { plots }),
+    ...(evaluation && { evaluation: seriesOf(evaluation) }),
   };
+}
+
+type Value = ValueStats['value'];
+
+/** Undefined where it cannot be told. */
+function valuesReader(view: TableView, by: string | undefined): (row: number) => Value | Value[] | undefined {
+  const orNone = (names: string[]) => (names.length ? names : null);
+  if (by === undefined) return () => null;
+  if (by === 'label') return (row) => orNone(view.readings.labelsOf(row));
+  if (by === 'finding') return (row) => orNone(view.findings().rulesOf(row));
+  if (by === 'tool') {
+    const tools = view.readings.answersTo(TOOLS);
+    return (row) => (tools.of(row)?.isWhole ? orNone(tools.of(row)?.names ?? []) : undefined);
+  }
+  const read = view.reader(by);
+  if (read) return (row) => read(row) ?? null;
+  const names = [...RUN_COLUMNS, 'tool', 'label', ...view.table.metrics].map(quoted).join(', ');
+  throw new ShapeError('', `There is no column "${by}". There are: ${names}`);
+}
+
+export function breakdownOf(view: TableView, column: string | undefined, filter: string, texts: string[]): Breakdown {
+  const read = valuesReader(view, column);
+  const { all, training, evaluation, plots, by } = summariser(view, filter, texts);
+  const linesOf = (rows: Int32Array, split?: ValueStats['split']) =>
+    by(rows, read).map(([value, stats]): ValueStats => ({ value, ...(split && { split }), ...stats }));
+  const { compare } = new Intl.Collator('en', { numeric: true });
+  const values = evaluation ? [...linesOf(training, 'train'), ...linesOf(evaluation, 'eval')] : linesOf(all);
+  values.sort(({ value: a }, { value: b }) => {
+    if (a === null || b === null) return Number(a === null) - Number(b === null);
+    return typeof a === 'string' ? compare(a, String(b)) : Number(a) - Number(b);
+  });
+  const asked = column === 'tool' ? [view.readings.answersTo(TOOLS)] : [];
+  return { values, plots, ...doubtsOf(all, asked, (row) => read(row) !== undefined) };
 }
 
 export function tasksOf(view: TableView, filter: string): TaskStats[] {

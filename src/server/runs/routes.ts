@@ -1,6 +1,8 @@
 import { type Context, Hono } from 'hono';
 import { HTTPException } from 'hono/http-exception';
 import * as z from 'zod/mini';
+import { decode } from '../../core/support/decode';
+import { tryParseJson } from '../../core/support/json';
 import type { Vocabulary } from '../../core/tokenizer/vocabulary';
 import { query } from '../request-json';
 import { exportReport, exportRun } from './export-route';
@@ -17,6 +19,9 @@ const order = {
   filter,
 };
 const byFilter = query(z.object({ filter }));
+/** Written as JSON, since its items may hold any character. */
+const list = z._default(z.string(), '[]');
+const itemsOf = (written: string) => decode(z.array(z.string()), tryParseJson(written));
 const byTrace = query(z.object({ trace }));
 
 /** While a client asks after a run, its files are watched. What a poll finds shows in a later answer. */
@@ -47,7 +52,17 @@ export function runRoutes(
       return c.json(await (await runOf(c)).findRow(trace, order));
     })
     .get('/:run/matching', byFilter, async (c) => c.json(await (await runOf(c)).matching(c.req.valid('query').filter)))
-    .get('/:run/steps', byFilter, async (c) => c.json(await (await runOf(c)).steps(c.req.valid('query').filter)))
+    .get('/:run/steps', query(z.object({ filter, plots: list })), async (c) => {
+      const { filter, plots } = c.req.valid('query');
+      return c.json(await (await runOf(c)).steps(filter, itemsOf(plots)));
+    })
+    .get('/:run/breakdown', query(z.object({ by: z.optional(z.string()), filter, plots: list })), async (c) => {
+      const { by, filter, plots } = c.req.valid('query');
+      return c.json(await (await runOf(c)).breakdown(by, filter, itemsOf(plots)));
+    })
+    .get('/:run/previews', query(z.object({ traces: list })), async (c) =>
+      c.json(await (await runOf(c)).previews(itemsOf(c.req.valid('query').traces))),
+    )
     .get('/:run/tasks', byFilter, async (c) => c.json(await (await runOf(c)).tasks(c.req.valid('query').filter)))
     .get('/:run/findings', byFilter, async (c) => c.json(await (await runOf(c)).findings(c.req.valid('query').filter)))
     .get('/:run/mismatch', byFilter, async (c) => c.json(await (await runOf(c)).mismatch(c.req.valid('query').filter)))

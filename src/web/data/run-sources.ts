@@ -16,7 +16,10 @@ function serverRun(id: string): RunSource {
     rows: (order, offset, limit) => json(run.rows.$get({ param, query: { ...order, offset, limit } })),
     findRow: (trace, order) => json(run.row.$get({ param, query: { ...order, trace } })),
     matching: (filter) => json(run.matching.$get({ param, query: { filter } })),
-    steps: (filter) => json(run.steps.$get({ param, query: { filter } })),
+    steps: (filter, plots = []) => json(run.steps.$get({ param, query: { filter, plots: JSON.stringify(plots) } })),
+    breakdown: (by, filter, plots = []) =>
+      json(run.breakdown.$get({ param, query: { by, filter, plots: JSON.stringify(plots) } })),
+    previews: (traces) => json(run.previews.$get({ param, query: { traces: JSON.stringify(traces) } })),
     tasks: (filter) => json(run.tasks.$get({ param, query: { filter } })),
     search: (query, filter, from, tokenizer) =>
       json(run.search.$get({ param, query: { query, filter, from, tokenizer } })),
