@@ -1,6 +1,7 @@
 import { toUtf8 } from '../support/bytes';
 import { sum } from '../support/lists';
 import { countBranches } from '../trace/graph';
+import { NO_MARKS, noteInWords } from '../trace/notes';
 import { summarise, type TraceSummary } from '../trace/summary';
 import { hasTokens, type Trace } from '../trace/trace';
 import type { Exporter } from './exporter';
@@ -39,16 +40,28 @@ const LAST_COLUMNS = ['split', 'run'] as const;
 
 export const exportCsv: Exporter = async function* (rollouts, { metrics, note }) {
   const listed = new Set(metrics);
-  let header = line([...Object.keys(COLUMNS), ...metrics.map((name) => `metrics.${name}`), ...LAST_COLUMNS]);
-  for await (const { trace } of rollouts) {
+  let header = line([
+    ...Object.keys(COLUMNS),
+    ...metrics.map((name) => `metrics.${name}`),
+    ...LAST_COLUMNS,
+    'labels',
+    'notes',
+  ]);
+  for await (const { trace, marks = NO_MARKS } of rollouts) {
     const summary = summarise(trace);
     const values = new Map(Object.entries(summary.metrics));
     const unlisted = [...values.keys()].filter((name) => !listed.has(name));
     if (unlisted.length) note(trace.id, `the header has no column for ${unlisted.join(', ')}`);
     const cells = Object.values(COLUMNS).map((cellOf) => cellOf(summary, trace));
+    const marked = [marks.labels.join(' '), marks.notes.map((each) => noteInWords(trace, each)).join('\n')];
     yield toUtf8(
       header +
-        line([...cells, ...metrics.map((name) => values.get(name)), ...LAST_COLUMNS.map((name) => summary[name])]),
+        line([
+          ...cells,
+          ...metrics.map((name) => values.get(name)),
+          ...LAST_COLUMNS.map((name) => summary[name]),
+          ...marked.map((text) => text || null),
+        ]),
     );
     header = '';
   }

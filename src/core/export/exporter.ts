@@ -1,5 +1,6 @@
 import type { TraceRecord } from '../runs/run-source';
 import type { Vocabulary } from '../tokenizer/vocabulary';
+import type { Marks } from '../trace/notes';
 import type { Trace } from '../trace/trace';
 
 export interface Rollout {
@@ -7,6 +8,8 @@ export interface Rollout {
   /** What it was read from, which may hold more than the model keeps. */
   record?: TraceRecord;
   vocabulary?: Vocabulary;
+  /** The user's labels and notes, where it has any. */
+  marks?: Marks;
 }
 
 export interface ExportContext {

@@ -1,6 +1,7 @@
+import { marksByTrace } from '../runs/notes';
 import { type FindModel, type OpenedTrace, openTraces } from '../runs/open-trace';
 import type { RunSource } from '../runs/run-source';
-import { count } from '../support/words';
+import { count, errorText } from '../support/words';
 import { exportCsv } from './csv';
 import type { Exporter } from './exporter';
 import type { ExportFormat } from './formats';
@@ -19,7 +20,7 @@ export const EXPORTERS: Record<ExportFormat, Exporter> = {
 export class NothingToExport extends Error {}
 
 export interface ExportJob {
-  run: Pick<RunSource, 'info' | 'matching' | 'record'>;
+  run: Pick<RunSource, 'info' | 'matching' | 'record' | 'notes'>;
   findModel?: FindModel;
   onOpened?(opened: OpenedTrace): void;
   ids: string[];
@@ -55,13 +56,16 @@ export async function* exportSelection(job: ExportJob): AsyncGenerator<Uint8Arra
   report.read = report.leftOut = ids.length - wanted.length;
   if (!others.length) remark('These are all evaluation rollouts. A model that is trained on them has seen its test.');
   if (report.leftOut) remark(`Left out of the training samples: ${count(report.leftOut, 'evaluation rollout')}.`);
+  const marks = await run
+    .notes()
+    .then(marksByTrace, (error: unknown) => void remark(`Labels and notes are left out. ${errorText(error)}`));
   async function* rollouts() {
     for await (const opened of openTraces(run, info, wanted, findModel)) {
       await job.betweenTraces?.();
       if ('error' in opened) leaveOut(opened.id, opened.error);
       else {
         job.onOpened?.(opened);
-        yield opened;
+        yield { ...opened, marks: marks?.get(opened.trace.id) };
       }
       report.read++;
     }

@@ -1,6 +1,7 @@
 import { ByteWriter, ParquetWriter, type SchemaElement } from 'hyparquet-writer';
 import { at } from '../support/lists';
 import { withIdsAdvice } from '../trace/missing-ids';
+import { describeMarks } from '../trace/notes';
 import { hasTokens } from '../trace/trace';
 import { whyInexact } from './exactness';
 import type { Exporter } from './exporter';
@@ -26,12 +27,12 @@ const WITH_BOUNDS = new Set(['trace', 'env', 'step', 'reward']);
 
 export const exportParquet: Exporter = async function* (rollouts, { leaveOut }) {
   const table = new TokenTable();
-  for await (const { trace, vocabulary } of rollouts) {
+  for await (const { trace, vocabulary, marks } of rollouts) {
     if (!hasTokens(trace)) {
       leaveOut(trace.id, withIdsAdvice('it has no tokens', trace));
       continue;
     }
-    const shared = { trace, isExact: !whyInexact(trace), vocabulary };
+    const shared = { trace, isExact: !whyInexact(trace), vocabulary, marks: marks && describeMarks(trace, marks) };
     for (const [nodeId, node] of trace.nodes.entries()) yield* table.add({ ...shared, nodeId, node });
   }
   yield* table.finish();

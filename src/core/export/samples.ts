@@ -5,20 +5,23 @@ import { at } from '../support/lists';
 import { countBranches, graphOf, pathTo, trainingBranches, whyUntrained } from '../trace/graph';
 import { withIdsAdvice } from '../trace/missing-ids';
 import { isSampledAt, type TraceNode, type ValueColumn, weightVersionAt } from '../trace/node';
+import { describeMarks } from '../trace/notes';
 import { metricsOf } from '../trace/summary';
 import { hasTokens, type Trace, totalReward } from '../trace/trace';
 import { exportedValue, promptIdsOf, whyInexact } from './exactness';
 import type { Exporter } from './exporter';
 
 export const exportSamples: Exporter = async function* (rollouts, { leaveOut }) {
-  for await (const { trace } of rollouts) {
+  for await (const { trace, marks } of rollouts) {
     const cause = whyNoSamples(trace);
     if (cause) {
       leaveOut(trace.id, cause);
       continue;
     }
+    // Under one key, since trainers take `labels` for target ids.
+    const marked = marks && { marks: describeMarks(trace, marks) };
     for (const [branch, { trained }] of countBranches(trace).entries()) {
-      if (trained) yield toUtf8(`${JSON.stringify(sampleOf(trace, branch))}\n`);
+      if (trained) yield toUtf8(`${JSON.stringify({ ...sampleOf(trace, branch), ...marked })}\n`);
     }
   }
 };

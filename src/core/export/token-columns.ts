@@ -4,6 +4,7 @@ import { tokenBytes } from '../text/clusters';
 import type { Vocabulary } from '../tokenizer/vocabulary';
 import { graphOf, trainingBranches } from '../trace/graph';
 import { isSampledAt, type TraceNode, type ValueColumn } from '../trace/node';
+import type { describeMarks } from '../trace/notes';
 import { metricsOf } from '../trace/summary';
 import { type Trace, totalReward } from '../trace/trace';
 import { exportedValue, promptIdsOf } from './exactness';
@@ -15,6 +16,7 @@ export interface NodeInTrace {
   node: TraceNode;
   isExact: boolean;
   vocabulary?: Vocabulary;
+  marks?: ReturnType<typeof describeMarks>;
 }
 
 export type TokenCell = string | number | boolean | Uint8Array | null | undefined;
@@ -79,6 +81,8 @@ export const TOKEN_COLUMNS: TokenColumn[] = [
   valueColumn('trainer_logprob', 'trainerLogprobs'),
   valueColumn('entropy', 'entropies'),
   { name: 'metrics', type: 'string', ofNode: ({ trace }) => JSON.stringify(metricsOf(trace)) },
+  { name: 'labels', type: 'string', ofNode: ({ marks }) => marks?.labels.join(' ') || null },
+  { name: 'notes', type: 'string', ofNode: ({ marks }) => (marks?.notes.length ? JSON.stringify(marks.notes) : null) },
 ];
 
 const knownId = (id: number) => (id < 0 ? null : id);

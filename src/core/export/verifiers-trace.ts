@@ -44,6 +44,7 @@ export function writeTrace(trace: Trace, source: unknown, onNote: Note): JsonObj
     info: {
       ...(isObject(info) && info),
       ...pick(trace, 'advantage'),
+      ...pick(trace.info, 'tokenloupe_marks'),
       ...(promptIdsOf(trace) === 'derived' && { tokenloupe_prompt_ids: 'derived' }),
       ...(notes.size > 0 && { tokenloupe_notes: [...notes] }),
     },

@@ -2,6 +2,7 @@ import { restoreIntegers } from '../support/big-integers';
 import { toUtf8 } from '../support/bytes';
 import { asString, dig, type JsonObject, pick } from '../support/json';
 import { at } from '../support/lists';
+import { describeMarks } from '../trace/notes';
 import type { Trace } from '../trace/trace';
 import type { ExportContext, Exporter } from './exporter';
 import { idAsWritten, type Source, sourceReader } from './verifiers-source';
@@ -18,7 +19,8 @@ export const exportVerifiers: Exporter = async function* (rollouts, { note }) {
   };
   for await (const rollout of rollouts) {
     if (traces.length && !continuesEpisode(traces, rollout.trace)) yield takeLine();
-    traces.push(rollout.trace);
+    const { trace, marks } = rollout;
+    traces.push(marks ? { ...trace, info: { ...trace.info, tokenloupe_marks: describeMarks(trace, marks) } } : trace);
     sources.push(readSource(rollout));
   }
   if (traces.length) yield takeLine();

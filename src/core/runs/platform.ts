@@ -1,5 +1,6 @@
 import type { Checker } from './checker';
 import type { ByteSource } from './files/source';
+import type { NoteStore } from './notes';
 
 /** A decoded copy of a file. It is only a cache: a read that fails or falls short is made again from the file. */
 export interface Spill {
@@ -17,6 +18,7 @@ export interface Platform {
   checker?: Checker;
   /** The key that `--messages` names, for a chat log that has several lists of them. */
   messagesKey?: string;
+  notes?: NoteStore;
   spills?: {
     open(stored: ByteSource): Promise<Spill | undefined>;
     create(

@@ -9,6 +9,7 @@ import { mergeIgnored } from './ignored-keys';
 import { type FileState, IndexStore, keyOf } from './index-store';
 import { Indexer, SMALL_RUN_BYTES } from './indexer';
 import { measurerOf } from './measurer';
+import { Notebook, type NoteChange } from './notes';
 import { type FindModel, openTraces } from './open-trace';
 import type { Platform } from './platform';
 import { type Preview, previewOf } from './preview';
@@ -55,6 +56,7 @@ export class RunIndex implements RunSource {
   private unreadConfigs: Skipped[] = [];
   private readonly queries: QueryCache;
   private readonly readings: Readings;
+  private readonly notebook: Notebook;
   private givenModels?: FindModel;
   private counted?: { revision: number; counts: ReturnType<typeof countRows> };
   private waiting: (() => void)[] = [];
@@ -62,6 +64,9 @@ export class RunIndex implements RunSource {
     async () => void this.update(await this.relist()).then(this.pollEdits),
     SHORTEST_POLL_MS,
   );
+  /** Whoever asks for the notes, or filters by label, is told what is wrong with them. */
+  private readonly loadNotes = () => this.notes().catch(() => undefined);
+  private readonly pollNotes = throttled(this.loadNotes, SHORTEST_POLL_MS);
   private readonly pollEdits = throttled(() => this.verify());
   /** A trace that is still being recorded would otherwise be read again after every call. */
   private readonly pollCalls = throttled(() => this.measured());
@@ -77,6 +82,9 @@ export class RunIndex implements RunSource {
     this.indexer = new Indexer(this.store);
     this.readings = new Readings(this.store.table);
     this.queries = new QueryCache(this.store, this.readings, () => !this.indexed || this.indexer.isMeasuring);
+    this.notebook = new Notebook(platform.notes, (notes) =>
+      this.readings.setLabels(notes.map(({ trace, labels }) => [trace, labels])),
+    );
     this.indexer.onRows = () => this.wakeWaiting();
     if (files.recording?.live) {
       this.indexed = true;
@@ -116,6 +124,7 @@ export class RunIndex implements RunSource {
   /** Starts a look for changed files, unless the last was too recent. Cheap enough to call before every `info`. */
   async poll(): Promise<void> {
     if (!this.follows || !this.indexed) return;
+    this.pollNotes();
     if (this.files.recording?.live) this.pollCalls();
     else if (this.files.relist && !this.indexer.isScanning) this.pollFiles();
   }
@@ -178,6 +187,7 @@ export class RunIndex implements RunSource {
       name,
       example,
       recording,
+      notesAreReadOnly: this.store.platform.notes?.change ? undefined : true,
       ...counts,
       bytesTotal,
       revision: table.revision + this.readings.revision,
@@ -255,10 +265,8 @@ export class RunIndex implements RunSource {
     return this.indexer.pauseFor(read());
   }
 
-  /** Replaces all of the run's labels. A trace need not have its row yet. */
-  async setLabels(labels: [traceId: string, labels: string[]][]): Promise<void> {
-    this.readings.setLabels(labels);
-  }
+  notes = () => this.notebook.read();
+  changeNotes = (change: NoteChange) => this.notebook.change(change);
 
   /** For an index that runs no checks, and so would have no tokenizer for `text` and `tool`. */
   decodeWith(findModel: FindModel): void {
@@ -422,6 +430,8 @@ export class RunIndex implements RunSource {
 
   /** Reads, for a moment, the records that a query's `text` and `tool` terms ask about. False if there were none left. */
   private async readFor(filter: string, plots: string[] = [], by?: string): Promise<boolean> {
+    const namesLabels = [filter, ...plots].some((text) => /(^|[\s(!-])label\s*[:=!]/.test(text)) || by === 'label';
+    if (namesLabels) await this.notes();
     if (![filter, ...plots, by].some((text) => /\b(text|tool)\b/.test(text ?? ''))) return false;
     await loadPatterns([filter, ...plots]);
     const deadline = performance.now() + READING_MS;
@@ -463,7 +473,7 @@ export class RunIndex implements RunSource {
   }
 
   private async readAll(): Promise<void> {
-    await Promise.all([this.readConfigs(), this.indexer.restore()]);
+    await Promise.all([this.readConfigs(), this.indexer.restore(), this.loadNotes()]);
     await this.indexer.scan(this.files.traces);
     if (this.follows) await this.indexer.verify();
     if (this.indexer.bytesTotal < SMALL_RUN_BYTES) await this.indexer.measure();

@@ -4,6 +4,7 @@ import { sum } from '../support/lists';
 import { count, integer } from '../support/words';
 import type { TraceSummary } from '../trace/summary';
 import type { Example } from './examples';
+import type { NoteChange, RunNotes } from './notes';
 import type { Preview } from './preview';
 import type { MismatchTokens, RunMismatch } from './run-mismatch';
 
@@ -54,6 +55,7 @@ export interface RunInfo {
   tokenizer?: string;
   /** Set on the proxy's recordings. A live one is being written by this server. */
   recording?: { live: boolean };
+  notesAreReadOnly?: true;
   /** Changes whenever a row does. */
   revision: number;
   /** False for a recording that nothing has looked at yet. */
@@ -319,6 +321,9 @@ export interface RunSource {
   context(traceId: string, model: string | undefined): Promise<TraceContext>;
   /** Checks every rollout again. */
   recheck(): Promise<void>;
+  /** The user's labels and notes. It fails if their file is damaged or from a later release. */
+  notes(): Promise<RunNotes>;
+  changeNotes(change: NoteChange): Promise<RunNotes>;
   /** Null if the run has no such trace. */
   record(traceId: string): Promise<TraceRecord | null>;
 }

@@ -2,6 +2,7 @@ import * as z from 'zod/mini';
 import { digest } from '../support/bytes';
 import { wholeNumber } from '../support/decode';
 import { at } from '../support/lists';
+import { integer } from '../support/words';
 import { endOf, graphOf } from './graph';
 import { Sequence } from './sequence';
 import type { Trace } from './trace';
@@ -46,13 +47,16 @@ export function anchorOf(sequence: Sequence, { start, end }: Pick<Anchor, 'start
   return { start, end, digest: digestUpTo(sequence, end), node: sequence.spanAt(end - 1).nodeId, quote };
 }
 
+/** Whether `sequence` has the very tokens that an anchor was made on. */
+export const holdsAnchor = (sequence: Sequence, anchor: Anchor) => digestUpTo(sequence, anchor.end) === anchor.digest;
+
 /** The path down to an anchor's last token. Undefined if the trace no longer has its tokens. */
 export function findAnchor(trace: Trace, anchor: Anchor): Sequence | undefined {
   const { starts } = graphOf(trace);
   return [...new Set([anchor.node, ...trace.nodes.keys()])]
     .filter((node) => trace.nodes[node] && at(starts, node) < anchor.end && anchor.end <= endOf(trace, node))
     .map((node) => new Sequence(trace, node))
-    .find((sequence) => digestUpTo(sequence, anchor.end) === anchor.digest);
+    .find((sequence) => holdsAnchor(sequence, anchor));
 }
 
 /** Marks as commands and exports give them. The keys are a public contract: add, never rename. */
@@ -70,4 +74,15 @@ export function describeMarks(trace: Trace, { labels, notes }: Marks = NO_MARKS)
       };
     }),
   };
+}
+
+/** By position along the branch, as the page numbers tokens. */
+export function describeAnchor(tokens: Pick<Anchor, 'start' | 'end'> | undefined): string {
+  if (!tokens) return 'the rollout';
+  const { start, end } = tokens;
+  return end - start > 1 ? `tokens ${integer(start)}–${integer(end - 1)}` : `token ${integer(start)}`;
+}
+
+export function noteInWords(trace: Trace, { tokens, text }: Note): string {
+  return `on ${describeAnchor(tokens)}${tokens && !findAnchor(trace, tokens) ? ', since changed' : ''}: ${text}`;
 }

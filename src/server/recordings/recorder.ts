@@ -1,5 +1,5 @@
 import { EventEmitter } from 'node:events';
-import { basename } from 'node:path';
+import { basename, dirname } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import { labelledSession, labelsLineOf, readRecordedLines } from '../../core/formats/recording';
 import { type LabelChange, type Labels, mergeLabels, withLabels } from '../../core/formats/shared/labels';
@@ -11,6 +11,7 @@ import { RunIndex } from '../../core/runs/run-index';
 import { toUtf8 } from '../../core/support/bytes';
 import { count } from '../../core/support/words';
 import { emptyTrace, type Trace } from '../../core/trace/trace';
+import { fileNotes, notesFileOf } from '../runs/notes-file';
 import { explainFileError } from '../usage-error';
 import { RecordingFile } from './recording-file';
 import { TraceJoiner } from './trace-joiner';
@@ -30,7 +31,7 @@ export interface OpenCall {
 /** The recording of this launch. It has no file until its first call is saved. */
 type LiveRun = RunIndex & { file?: RecordingFile; inFlight: Map<ProxiedCall, string>; labels: Map<string, Labels> };
 
-function startRun(name: string, checker: Checker | undefined): LiveRun {
+function startRun(name: string, dataFolder: string, checker: Checker | undefined): LiveRun {
   const inFlight = new Map<ProxiedCall, string>();
   const unsavedLines = (traceId: string) =>
     [...inFlight]
@@ -38,7 +39,9 @@ function startRun(name: string, checker: Checker | undefined): LiveRun {
       .map(([call], position) => lineOf(traceId, Number.MAX_SAFE_INTEGER - 1 - position, { ...call, end: undefined }))
       .map((line) => toUtf8(JSON.stringify(line)));
   const files = { name, traces: [], configs: [], recording: { live: true }, unsavedLines };
-  return Object.assign(new RunIndex(recordingRunId(name), files, { checker }), { inFlight, labels: new Map() });
+  const id = recordingRunId(name);
+  const notes = fileNotes(notesFileOf(dataFolder, id));
+  return Object.assign(new RunIndex(id, files, { checker, notes }), { inFlight, labels: new Map() });
 }
 
 export const recordingRunId = (name: string) => `recording-${name}`;
@@ -204,7 +207,7 @@ export class Recorder extends EventEmitter<RecorderEvents> {
   }
 
   private currentRun(): LiveRun {
-    this.run ??= startRun(RecordingFile.newName(), this.checker);
+    this.run ??= startRun(RecordingFile.newName(), dirname(this.folder), this.checker);
     return this.run;
   }
 

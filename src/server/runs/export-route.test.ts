@@ -23,7 +23,7 @@ async function serve(run) {
 async function endlessRun() {
   const run = await indexOf(jsonLines([longEpisode('long', 40_000)]));
   const matching = async () => new Array(10_000).fill('long');
-  return { info: () => run.info(), record: (id) => run.record(id), matching };
+  return { notes: async () => [], info: () => run.info(), record: (id) => run.record(id), matching };
 }
 
 test('downloads the filtered rollouts, and reports those it left out', async () => {

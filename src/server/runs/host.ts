@@ -5,6 +5,7 @@ import type { RunSource } from '../../core/runs/run-source';
 import { errorText } from '../../core/support/words';
 import { type CheckerOptions, createChecker } from '../checks/checker';
 import { startWorker } from '../worker';
+import { notesFileOf } from './notes-file';
 import { openPath, type PathSpec } from './open-path';
 import type { RunIds } from './run-ids';
 import type { RunWorker } from './worker';
@@ -28,7 +29,7 @@ export class RunHost {
   }
 
   async open(spec: PathSpec): Promise<OpenRun> {
-    const checked = { ...spec, checks: this.checks };
+    const checked = { ...spec, checks: this.checks, notesFile: notesFileOf(this.ids.dataFolder, spec.id) };
     if (!this.worker) return openPath(checked, this.cacheFolder);
     const run: Omit<OpenRun, 'id'> = await this.worker.remote.open(checked, this.cacheFolder);
     // The id is kept on this thread, so that finding a run by it needs no message.

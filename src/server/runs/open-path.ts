@@ -4,6 +4,7 @@ import type { RunIndex } from '../../core/runs/run-index';
 import { type CheckerOptions, createChecker } from '../checks/checker';
 import { explainFileError, UsageError } from '../usage-error';
 import { specOfExample, specOfPath } from './find-files';
+import { fileNotes } from './notes-file';
 import { nodePlatform } from './platform';
 
 export interface PathSpec {
@@ -15,13 +16,14 @@ export interface PathSpec {
   name?: string;
   isRecording?: boolean;
   messagesKey?: string;
+  notesFile?: string;
   /** Set where its rollouts are to be checked. */
   checks?: CheckerOptions;
 }
 
 /** `openRun` for a path on this machine, with the index cache. */
 export async function openPath(
-  { id, path, name, isExample, isRecording, messagesKey, checks }: PathSpec,
+  { id, path, name, isExample, isRecording, messagesKey, notesFile, checks }: PathSpec,
   cacheFolder: string,
   follows = true,
 ): Promise<RunIndex> {
@@ -29,7 +31,8 @@ export async function openPath(
   const checker = checks && createChecker(checks, !isRecording);
   // Another key gives other rows, and so has an index of its own.
   const indexName = resolve(path) + (messagesKey ? `\0${messagesKey}` : '');
-  const platform = { ...nodePlatform(cacheFolder, isExample ? undefined : indexName), checker, messagesKey };
+  const notes = notesFile === undefined ? undefined : fileNotes(notesFile);
+  const platform = { ...nodePlatform(cacheFolder, isExample ? undefined : indexName), checker, messagesKey, notes };
   try {
     const spec = isExample ? specOfExample(id, path) : await specOfPath(id, path);
     return await openRun(

@@ -1,10 +1,11 @@
 import { type Context, Hono } from 'hono';
 import { HTTPException } from 'hono/http-exception';
 import * as z from 'zod/mini';
+import { noteChangeSchema } from '../../core/runs/notes';
 import { decode } from '../../core/support/decode';
 import { tryParseJson } from '../../core/support/json';
 import type { Vocabulary } from '../../core/tokenizer/vocabulary';
-import { query } from '../request-json';
+import { jsonBody, query } from '../request-json';
 import { exportReport, exportRun } from './export-route';
 import type { OpenRun } from './host';
 
@@ -74,6 +75,10 @@ export function runRoutes(
       const { trace, model } = c.req.valid('query');
       return c.json(await (await runOf(c)).context(trace, model));
     })
+    .get('/:run/notes', async (c) => c.json(await (await runOf(c)).notes()))
+    .patch('/:run/notes', jsonBody(noteChangeSchema), async (c) =>
+      c.json(await (await runOf(c)).changeNotes(c.req.valid('json'))),
+    )
     .post('/:run/recheck', async (c) => c.json((await (await runOf(c)).recheck()) ?? {}))
     .get(
       '/:run/search',

@@ -46,7 +46,7 @@ export class RunIds {
   private entries?: Map<string, Entry>;
   private queue: Promise<unknown> = Promise.resolve();
 
-  constructor(private readonly dataFolder: string) {
+  constructor(readonly dataFolder: string) {
     this.file = join(dataFolder, 'run-ids.jsonl');
   }
 

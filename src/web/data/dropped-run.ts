@@ -1,5 +1,7 @@
+import { createStore, get, update } from 'idb-keyval';
 import type { CheckSettings } from '../../core/checks/settings';
 import { Checker } from '../../core/runs/checker';
+import type { NoteStore } from '../../core/runs/notes';
 import { type Folder, findRunFiles, type RunSpec } from '../../core/runs/open-run';
 import type { RunFiles } from '../../core/runs/run-files';
 import { RunIndex } from '../../core/runs/run-index';
@@ -21,9 +23,17 @@ async function idOf({ name, traces }: RunFiles): Promise<string> {
   return `dropped-${digest(toUtf8(JSON.stringify(known))).slice(0, 10)}`;
 }
 
-/** `openRun` for files in the browser. */
+const storedNotes = createStore('tokenloupe-notes', 'runs');
+
+const browserNotes = (runId: string): NoteStore => ({
+  name: 'this browser',
+  read: () => get(runId, storedNotes),
+  change: (edit) => update(runId, edit, storedNotes),
+});
+
+/** `openRun` for files in the browser. `notes` is the text of those that came with them, which are read-only. */
 export async function openDropped(
-  spec: Omit<RunSpec, 'id' | 'folder'> & { id?: string },
+  spec: Omit<RunSpec, 'id' | 'folder'> & { id?: string; notes?: string },
   dropped: BrowserFolder,
   settings: CheckSettings,
   tableOf: TableOf,
@@ -45,5 +55,6 @@ export async function openDropped(
     vocabularyOf: (name) => tableOf(id, name).then((table) => table && new Vocabulary(table)),
     defaultsOf: async () => undefined,
   });
-  return new RunIndex(id, files, { checker });
+  const notes = spec.notes === undefined ? browserNotes(id) : { name: spec.name, read: async () => spec.notes };
+  return new RunIndex(id, files, { checker, notes });
 }

@@ -31,6 +31,8 @@ function serverRun(id: string): RunSource {
     mismatchTokens: (filter) => json(run['mismatch-tokens'].$get({ param, query: { filter } })),
     check: (trace) => json(run.check.$get({ param, query: { trace } })),
     context: (trace, model) => json(run.context.$get({ param, query: { trace, model } })),
+    notes: () => json(run.notes.$get({ param })),
+    changeNotes: (change) => json(run.notes.$patch({ param, json: change })),
     recheck: async () => void (await run.recheck.$post({ param })),
     async record(trace) {
       const response = await run.record.$get({ param, query: { trace } });

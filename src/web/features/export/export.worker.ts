@@ -12,7 +12,7 @@ export interface ExportRequest {
   tokenizer?: { wanted: string; table: Uint8Array };
 }
 
-export type ExportSource = Pick<RunSource, 'info' | 'matching' | 'record'>;
+export type ExportSource = Pick<RunSource, 'info' | 'matching' | 'record' | 'notes'>;
 
 const PROGRESS_EVERY_MS = 100;
 

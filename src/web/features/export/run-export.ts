@@ -45,6 +45,7 @@ export const exportInBrowser: RunExport = async (run, request, onReport, signal)
   const forwarded: ExportSource = {
     info: () => source.info(),
     matching: (filter) => source.matching(filter),
+    notes: () => source.notes(),
     record: (id) => source.record(id),
   };
   try {
