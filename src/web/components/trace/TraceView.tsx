@@ -1,224 +1,38 @@
+import { lazy } from 'react';
 import type { RunInfo } from '../../../core/runs/run-source';
-import { type Checking, useReport } from '../../data/findings';
-import { WorstSeverity } from '../findings/FindingText';
-import { useFindingNavigation, useOpeningFinding } from '../findings/navigation';
-import './trace.css';
-import { lazy, type ReactNode, useEffect, useMemo } from 'react';
-import { Group, Panel, Separator, usePanelRef } from 'react-resizable-panels';
-import type { ParamValues } from '../../../core/links/url-schema';
-import { findMismatch } from '../../../core/text/fit';
-import { findForks } from '../../../core/trace/forks';
-import { hasTokens, type Trace } from '../../../core/trace/trace';
+import { hasTokens } from '../../../core/trace/trace';
+import { useReport } from '../../data/findings';
 import type { Tokenizer } from '../../data/tokenizers';
-import { setParams, useParam } from '../../data/url';
-import { Contained, EmptyState } from '../../ui/feedback';
-import { Scrolling } from '../../ui/layout';
-import { type Tab, Tabs } from '../../ui/Tabs';
-import { useCommands } from '../commands/handlers';
-import { tooltipOf } from '../commands/table';
-import { TokenDetails } from '../details/TokenDetails';
-import { LANE_HEIGHT } from '../graph/LaneBars';
-import { layOutGraph } from '../graph/layout';
-import { TraceGraph } from '../graph/TraceGraph';
-import { WithDetails } from '../Panes';
 import { TokenizerButton, TokenizerNotice } from '../tokenizer/TokenizerControls';
-import { TokensView } from '../tokens/TokensView';
-import { BrokenLink } from './BrokenLink';
-import { useTraceNavigation } from './navigation';
-import { deselect, useSelection } from './selection';
-import type { TraceViewProps } from './view-props';
+import { TracePanes, type TracePanesProps } from './TracePanes';
 
-const CallsView = lazy(() => import('./CallsView'));
-const ForksView = lazy(() => import('./ForksView'));
-const MessagesView = lazy(() => import('./MessagesView'));
-const FindingsView = lazy(() => import('../findings/FindingsView'));
-const MismatchView = lazy(() => import('../findings/MismatchView'));
+export type { ExtraView } from './TracePanes';
+
 const WireView = lazy(() => import('../wire/WireView'));
 
-type ViewId = ParamValues['view'];
-
-export interface ExtraView extends Tab<ViewId> {
-  draw(view: TraceViewProps): ReactNode;
-}
-
-interface Props {
-  trace: Trace;
+interface Props extends Omit<TracePanesProps, 'vocabulary' | 'checking' | 'tokenizerNotice' | 'WireView'> {
   tokenizer: Tokenizer;
-  /** The content of the Raw tab; without it there is no such tab. */
-  raw?: ReactNode;
-  /** Shown above the views. */
-  notices?: ReactNode;
-  /** Shown below the selected token's details. */
-  summary: ReactNode;
-  live?: boolean;
-  /** What `trace` is growing into, so that the graph's axis can hold still. */
-  whole?: Trace;
   /** The run that it is in, which adds to its checks. */
   run?: RunInfo;
-  extraViews?: ExtraView[];
-  /** Shown above the details. */
-  actions?(view: TraceViewProps): ReactNode;
-  /** Shown at the end of the tabs. */
-  tools?: ReactNode;
 }
 
-/** One trace from any source: the graph, the views of the chosen branch, and the details. */
-export function TraceView(props: Props) {
-  const { trace, notices, summary } = props;
-  const checking = useReport(trace, props.tokenizer, props.run, props.live === true);
-  if (trace.nodes.length) return <WithNodes {...props} checking={checking} />;
+/** One trace from any source, checked, and read with a tokenizer that the user can change. */
+export function TraceView({ tokenizer, run, tools, ...props }: Props) {
+  const { trace, live } = props;
+  const checking = useReport(trace, tokenizer, run, live === true);
   return (
-    <WithDetails details={<Scrolling label="Details">{summary}</Scrolling>}>
-      {notices}
-      <Views
-        {...props}
-        checking={checking}
-        fallback={trace.calls.some((call) => call.exchange) ? 'wire' : 'messages'}
-      />
-    </WithDetails>
-  );
-}
-
-const AXIS_HEIGHT = 38;
-
-type Checked = Props & { checking: Checking };
-
-function WithNodes(props: Checked) {
-  const { trace, tokenizer, notices, summary, live } = props;
-  const { vocabulary } = tokenizer;
-  const selection = useSelection(trace);
-  // Checking costs too much to repeat on every frame of a stream, and a stream adds no fork once it has begun.
-  const settled = live ? trace.nodes.length : trace;
-  // biome-ignore lint/correctness/useExhaustiveDependencies: see above
-  const { mismatch, forks } = useMemo(() => {
-    const found = vocabulary && findMismatch(trace, vocabulary);
-    return { mismatch: found, forks: findForks(trace, found ? undefined : vocabulary) };
-  }, [settled, vocabulary]);
-  const { whole } = props;
-  const fullSize = useMemo(() => whole && layOutGraph(whole, []), [whole]);
-  const layout = useMemo(
-    () => ({ ...layOutGraph(trace, forks), ...(fullSize && { extent: fullSize.extent }) }),
-    [trace, forks, fullSize],
-  );
-  const view: TraceViewProps = { trace, selection, forks, vocabulary, live, findings: props.checking.report?.findings };
-  useFindingNavigation(view);
-  const missingFinding = useOpeningFinding(view);
-  // A trace that is still growing may yet reach what the URL names.
-  const missing = live ? undefined : (selection.missing ?? missingFinding);
-  useTraceNavigation(view, layout);
-
-  const graphPanel = usePanelRef();
-  const graphHeight =
-    AXIS_HEIGHT + LANE_HEIGHT * Math.min((fullSize ?? layout).lanes.length, Math.floor(innerHeight / 90) + 0.5);
-  useEffect(() => {
-    // The group takes its first size from `defaultSize`, and is not ready for a resize until it has.
-    const frame = requestAnimationFrame(() => graphPanel.current?.resize(graphHeight));
-    return () => cancelAnimationFrame(frame);
-  }, [graphPanel, graphHeight]);
-
-  const details = (
-    <>
-      {props.actions?.(view)}
-      <Scrolling label="Details">
-        <TokenDetails {...view} />
-        {summary}
-      </Scrolling>
-    </>
-  );
-  return (
-    <Group orientation="vertical">
-      <Panel
-        panelRef={graphPanel}
-        className="pane"
-        collapsible
-        defaultSize={graphHeight}
-        minSize={AXIS_HEIGHT + LANE_HEIGHT}
-        groupResizeBehavior="preserve-pixel-size"
-      >
-        <Contained resetKey={trace.id}>
-          <TraceGraph key={trace.id} {...view} layout={layout} />
-        </Contained>
-      </Panel>
-      <Separator className="divider" aria-label="Resize the graph" />
-      <Panel className="pane" minSize="25%">
-        <WithDetails details={details}>
-          {notices}
-          {missing && (
-            <BrokenLink onDismiss={() => deselect(selection.branch)}>{missing} Nothing is selected.</BrokenLink>
-          )}
-          <Views
-            {...props}
-            view={view}
-            mismatch={mismatch}
-            fallback={layout.unit === 'token' ? 'tokens' : 'messages'}
-          />
-        </WithDetails>
-      </Panel>
-    </Group>
-  );
-}
-
-function Views({
-  trace,
-  tokenizer,
-  raw,
-  extraViews = [],
-  tools,
-  checking,
-  live,
-  view,
-  mismatch,
-  fallback,
-}: Checked & { view?: TraceViewProps; mismatch?: string; fallback: ViewId }) {
-  const findings = checking.report?.findings;
-  const hasWire = trace.calls.some((call) => call.exchange);
-  const all: (Tab<ViewId> | false)[] = [
-    view !== undefined && { id: 'tokens', label: 'Tokens', count: view.selection.sequence.length },
-    { id: 'messages', label: 'Messages', count: view?.selection.sequence.spans.length ?? 0 },
-    view !== undefined && { id: 'forks', label: 'Forks', count: view.forks.length },
-    { id: 'findings', label: 'Findings', count: findings?.length, mark: <WorstSeverity findings={findings} /> },
-    view !== undefined &&
-      trace.nodes.some(({ values }) => values.trainerLogprobs) && { id: 'mismatch', label: 'Mismatch' },
-    { id: 'calls', label: 'Calls', count: trace.calls.length },
-    raw !== undefined && { id: 'raw', label: 'Raw' },
-    hasWire && { id: 'wire', label: 'Wire' },
-    ...(view ? extraViews : []),
-  ];
-  const tabs = all.filter((tab) => tab !== false).map((tab) => ({ ...tab, title: tooltipOf(`view:${tab.id}`) }));
-  const wanted = useParam('view');
-  const current = tabs.find((tab) => tab.id === wanted)?.id ?? fallback;
-  const show = (id: ViewId) => setParams({ view: id }, 'replace');
-  useCommands(Object.fromEntries(tabs.map(({ id }) => [`view:${id}`, () => show(id)])));
-
-  const decodes = hasTokens(trace);
-  return (
-    <Tabs
-      label="Views"
-      tabs={tabs}
-      value={current}
-      onChange={show}
-      aside={
+    <TracePanes
+      {...props}
+      vocabulary={tokenizer.vocabulary}
+      checking={checking}
+      tokenizerNotice={(mismatch) => <TokenizerNotice trace={trace} tokenizer={tokenizer} mismatch={mismatch} />}
+      WireView={WireView}
+      tools={
         <>
-          {decodes && !tokenizer.isFixed && <TokenizerButton tokenizer={tokenizer} />}
+          {hasTokens(trace) && !tokenizer.isFixed && <TokenizerButton tokenizer={tokenizer} />}
           {tools}
         </>
       }
-    >
-      {decodes && (current === 'tokens' || current === 'forks') && (
-        <TokenizerNotice trace={trace} tokenizer={tokenizer} mismatch={mismatch} />
-      )}
-      {current === 'tokens' && view && <TokensView key={trace.id} {...view} />}
-      {current === 'messages' && view && <MessagesView key={trace.id} {...view} />}
-      {current === 'messages' && !view && (
-        <EmptyState title="No messages">This rollout ended before any model call was answered.</EmptyState>
-      )}
-      {current === 'forks' && view && <ForksView key={trace.id} {...view} />}
-      {current === 'calls' && <CallsView key={trace.id} trace={trace} selectedNode={view?.selection.span?.nodeId} />}
-      {current === 'findings' && <FindingsView {...checking} trace={trace} live={live} hasRaw={raw !== undefined} />}
-      {current === 'mismatch' && view && <MismatchView {...view} {...checking} />}
-      {current === 'raw' && raw}
-      {view && extraViews.find(({ id }) => id === current)?.draw(view)}
-      {current === 'wire' && <WireView trace={trace} selectedNode={view?.selection.span?.nodeId} />}
-    </Tabs>
+    />
   );
 }
