@@ -24,9 +24,13 @@ monaco.languages.setMonarchTokensProvider('jinja', {
     ],
     tag: [
       [/[-+]?[%}]\}/, 'delimiter', '@pop'],
-      [/'(\\.|[^\\'])*'|"(\\.|[^\\"])*"/, 'string'],
+      [/['"]/, 'string', '@string.$0'],
       [/((end)?(if|for|set|macro|generation)|elif|else|in|is|not|and|or)\b/, 'keyword'],
       [/\w+/, ''],
+    ],
+    string: [
+      [/\\.|[^'"]/, 'string'],
+      [/./, { cases: { '$0==$S2': { token: 'string', next: '@pop' }, '@default': 'string' } }],
     ],
   },
 });

@@ -2,7 +2,7 @@ import clsx from 'clsx';
 import { Fragment } from 'react';
 import type { Difference, ShownToken } from '../../../core/audit/result';
 import { toUtf8 } from '../../../core/support/bytes';
-import { integer } from '../../../core/support/words';
+import { count } from '../../../core/support/words';
 import { markersIn } from '../../../core/template/profile';
 import { inlineLabel } from '../../../core/text/glyphs';
 import { idLabel } from '../../components/tokens/Glyphs';
@@ -10,12 +10,15 @@ import '../../components/tokens/tokens.css';
 
 function Token({ token: { id, text }, look }: { token: ShownToken; look?: string }) {
   return (
-    <span
-      className={clsx('token', look, markersIn(text)[0] === text && 'special')}
-      title={id === undefined ? undefined : idLabel(id)}
-    >
-      {inlineLabel(toUtf8(text), look === 'matched' || !text.trim())}
-    </span>
+    <>
+      <wbr />
+      <span
+        className={clsx('token', look, markersIn(text)[0] === text && 'special')}
+        title={id === undefined ? undefined : idLabel(id)}
+      >
+        {inlineLabel(toUtf8(text), look === 'matched' || !text.trim())}
+      </span>
+    </>
   );
 }
 
@@ -23,7 +26,7 @@ function Token({ token: { id, text }, look }: { token: ShownToken; look?: string
 export function DifferenceView({ position, shared, sides }: Difference) {
   return (
     <dl className="difference">
-      <dt>{position ? `both, to token ${integer(position)}` : 'both'}</dt>
+      <dt>{shared[0]?.id === undefined ? 'both' : `both, ${count(position, 'token')}`}</dt>
       <dd className="token-text">
         {shared.length < position && <span className="muted">…</span>}
         {shared.map((token, place) => (

@@ -7,7 +7,7 @@ import { Scrolling } from '../../ui/layout';
 import type { Audited } from './use-audit';
 
 const shown = (text: string | undefined) => text && inlineLabel(toUtf8(text));
-const round = (markup: Markup | undefined) => markup?.map(shown).join(' … ');
+const round = (markup: Markup | undefined) => (markup?.some(Boolean) ? markup.map(shown).join(' … ') : undefined);
 const listed = (texts: string[] | undefined) => texts?.map(shown).join('  ');
 
 const FACTS: [name: string, read: (audit: Audit) => string | undefined][] = [
@@ -26,7 +26,7 @@ const FACTS: [name: string, read: (audit: Audit) => string | undefined][] = [
   ['Answer', ({ profile }) => round(profile?.answer)],
   ['Tool call', ({ profile }) => round(profile?.call)],
   ['Tool result', ({ profile }) => round(profile?.result)],
-  ['Default system prompt', ({ profile }) => profile?.defaultSystem],
+  ['Default system text starts', ({ profile }) => profile?.defaultSystem],
   ['Switches', ({ switches }) => switches.join('  ')],
 ];
 

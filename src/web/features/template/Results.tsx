@@ -64,7 +64,7 @@ export function Results({ input }: { input: Input }) {
       ]}
       aside={
         <>
-          <span className="muted clip" role="status">
+          <span className="muted clip" style={{ flexShrink: 1000 }} role="status">
             {isBusy ? 'Checking…' : tallies.join(' · ')}
           </span>
           <InputChoice />

@@ -55,7 +55,7 @@ export function ScenarioView({ audit, name }: { audit: Audit; name: string }) {
         />
         <span className="tag">scripted</span>
         <span className="muted grow">
-          Rendered by {name}; no model sampled it. {!audit.onIds && 'The ids only stand in for words.'}
+          These tokens were rendered by {name}, not sampled. {!audit.onIds && 'The ids only stand in for words.'}
         </span>
       </div>
       <div className="column">

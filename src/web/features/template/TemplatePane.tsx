@@ -97,7 +97,9 @@ function OpenMenu({ side, onOpen }: Pick<Props, 'onOpen'> & { side: Side }) {
     { label: 'Files…', run: () => runCommand('openFiles') },
     { label: 'A model’s folder…', run: () => runCommand('openFolder') },
     { label: 'Another template for this tokenizer…', run: forSameModel },
-    ...[...models].slice(0, 8).map((label) => ({ label, hint: 'an open run’s model', run: () => onOpen(label) })),
+    ...[...models]
+      .slice(0, 8)
+      .map((label) => ({ label, hint: <span className="muted">a run’s model</span>, run: () => onOpen(label) })),
     { label: 'The example', run: () => replaceTemplate(side, EXAMPLE_TEMPLATE) },
   ];
   return <Menu trigger={<Button icon={ChevronDown}>Open</Button>} items={items} />;

@@ -93,7 +93,12 @@ export function replaceTemplate(side: Side, template: Template | undefined): voi
   const earlier = useDraft.getState()[side];
   useDraft.setState({ [side]: template });
   if (!earlier || (earlier.isExample && !earlier.isEdited && !earlier.kwargs)) return;
-  undoReplacing.offer(`${template ? 'Replaced' : 'Closed'} ${earlier.name}.`, () => {
+  const verb = !template
+    ? 'Closed'
+    : template.files.source === earlier.files.source
+      ? 'Changed the files of'
+      : 'Replaced';
+  undoReplacing.offer(`${verb} ${earlier.name}.`, () => {
     if (useDraft.getState()[side] === template) useDraft.setState({ [side]: earlier });
     else replaceTemplate(side, earlier);
   });
