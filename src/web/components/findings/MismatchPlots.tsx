@@ -45,7 +45,7 @@ export function ShiftPlot({ turns }: { turns: Pairs[] }) {
                 height={FLOOR - y(error) + 1}
               />
               {shift === best && (
-                <text y={y(error) - 4} className="least">
+                <text y={TOP - 4} className="least">
                   {error.toFixed(2)}
                 </text>
               )}
