@@ -38,8 +38,8 @@ export interface NoteStore {
   name: string;
   /** Undefined before the first note. */
   read(): Promise<string | undefined>;
-  /** Nobody else writes between the read and the write, and nothing is written if `edit` throws. Absent if read-only. */
-  change?(edit: (text: string | undefined) => string): Promise<void>;
+  /** Nobody else writes between the read and the write, and nothing is written if `edit` throws. */
+  change(edit: (text: string | undefined) => string): Promise<void>;
 }
 
 export const writeNotes = (rollouts: RunNotes) => `${JSON.stringify({ version: VERSION, rollouts }, null, 2)}\n`;
@@ -99,7 +99,7 @@ export class Notebook {
 
   async change(change: NoteChange): Promise<RunNotes> {
     const { store } = this;
-    if (!store?.change) throw new Error('The notes of this run cannot be changed.');
+    if (!store) throw new Error('This run has nowhere to keep notes.');
     await store.change((text) => writeNotes(applyChange(readNotes(text, store.name), change)));
     return this.read();
   }

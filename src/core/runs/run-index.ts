@@ -187,7 +187,6 @@ export class RunIndex implements RunSource {
       name,
       example,
       recording,
-      notesAreReadOnly: this.store.platform.notes?.change ? undefined : true,
       ...counts,
       bytesTotal,
       revision: table.revision + this.readings.revision,

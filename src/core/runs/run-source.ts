@@ -55,7 +55,6 @@ export interface RunInfo {
   tokenizer?: string;
   /** Set on the proxy's recordings. A live one is being written by this server. */
   recording?: { live: boolean };
-  notesAreReadOnly?: true;
   /** Changes whenever a row does. */
   revision: number;
   /** False for a recording that nothing has looked at yet. */

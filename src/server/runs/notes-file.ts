@@ -1,5 +1,5 @@
-import { readFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { mkdir, readFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import type { NoteStore } from '../../core/runs/notes';
 import { changeFile } from '../folders';
 import { errorCode, explainFileError } from '../usage-error';
@@ -13,5 +13,13 @@ export function fileNotes(path: string): NoteStore {
       if (errorCode(error) === 'ENOENT') return undefined;
       throw new Error(`The notes in ${path} could not be read: ${explainFileError(error)}.`);
     });
-  return { name: path, read, change: (edit) => changeFile(path, async () => edit(await read())) };
+  return {
+    name: path,
+    read,
+    async change(edit) {
+      // Notes quote recordings, which only their owner can read.
+      await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+      await changeFile(path, async () => edit(await read()));
+    },
+  };
 }

@@ -31,9 +31,9 @@ const browserNotes = (runId: string): NoteStore => ({
   change: (edit) => update(runId, edit, storedNotes),
 });
 
-/** `openRun` for files in the browser. `notes` is the text of those that came with them, which are read-only. */
+/** `openRun` for files in the browser. */
 export async function openDropped(
-  spec: Omit<RunSpec, 'id' | 'folder'> & { id?: string; notes?: string },
+  spec: Omit<RunSpec, 'id' | 'folder'> & { id?: string },
   dropped: BrowserFolder,
   settings: CheckSettings,
   tableOf: TableOf,
@@ -55,6 +55,5 @@ export async function openDropped(
     vocabularyOf: (name) => tableOf(id, name).then((table) => table && new Vocabulary(table)),
     defaultsOf: async () => undefined,
   });
-  const notes = spec.notes === undefined ? browserNotes(id) : { name: spec.name, read: async () => spec.notes };
-  return new RunIndex(id, files, { checker, notes });
+  return new RunIndex(id, files, { checker, notes: browserNotes(id) });
 }

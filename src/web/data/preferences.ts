@@ -4,6 +4,8 @@ import { persist } from 'zustand/middleware';
 export interface Preferences {
   markSpaces: boolean;
   markdown: boolean;
+  /** The label that one key gives. */
+  label: string;
   /** The tokenizer chosen in the page, by run and model. */
   runTokenizers: Record<string, string>;
   /** By model alone, as the first release stored them. None is added. */
@@ -11,10 +13,19 @@ export interface Preferences {
 }
 
 export const usePreferences = create<Preferences>()(
-  persist((): Preferences => ({ markSpaces: false, markdown: false, runTokenizers: {}, tokenizerChoices: {} }), {
-    name: 'tokenloupe.preferences',
-    version: 1,
-  }),
+  persist(
+    (): Preferences => ({
+      markSpaces: false,
+      markdown: false,
+      label: 'flagged',
+      runTokenizers: {},
+      tokenizerChoices: {},
+    }),
+    {
+      name: 'tokenloupe.preferences',
+      version: 1,
+    },
+  ),
 );
 
 // Each tab writes all the preferences, so it must first have what the others wrote.

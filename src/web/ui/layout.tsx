@@ -1,8 +1,16 @@
+import clsx from 'clsx';
 import { Fragment, type ReactNode } from 'react';
 
-export function Section({ title, aside, children }: { title: string; aside?: ReactNode; children?: ReactNode }) {
+interface SectionProps {
+  title: string;
+  aside?: ReactNode;
+  className?: string;
+  children?: ReactNode;
+}
+
+export function Section({ title, aside, className, children }: SectionProps) {
   return (
-    <section className="section">
+    <section className={clsx('section', className)}>
       <header>
         <h2 className="grow">{title}</h2>
         {aside}

@@ -1,6 +1,16 @@
 export interface Command {
   title: string;
-  group: 'General' | 'Rollouts' | 'Views' | 'Tokens' | 'Graph' | 'Replay' | 'Requests' | 'Compare' | 'Template';
+  group:
+    | 'General'
+    | 'Rollouts'
+    | 'Notes'
+    | 'Views'
+    | 'Tokens'
+    | 'Graph'
+    | 'Replay'
+    | 'Requests'
+    | 'Compare'
+    | 'Template';
   /** A `KeyboardEvent.key`, with `Mod+` for Ctrl or ⌘, and `Shift+` before keys that are not characters. */
   key?: string;
 }
@@ -29,6 +39,11 @@ export const COMMANDS = {
   filterRollouts: { group: 'Rollouts', title: 'Filter the rollouts', key: ':' },
   toggleCharts: { group: 'Rollouts', title: 'Show or hide the charts' },
   exportRollouts: { group: 'Rollouts', title: 'Export the rollouts' },
+
+  label: { group: 'Notes', title: 'Give the last label again, or take it off', key: 'x' },
+  chooseLabel: { group: 'Notes', title: 'Label the rollout', key: 'X' },
+  addNote: { group: 'Notes', title: 'Write a note on the selection', key: 'a' },
+  undoMark: { group: 'Notes', title: 'Undo a label or note', key: 'u' },
 
   'view:tokens': { group: 'Views', title: 'Show tokens', key: '1' },
   'view:messages': { group: 'Views', title: 'Show messages', key: '2' },

@@ -1,3 +1,4 @@
+import { MessageSquareText } from 'lucide-react';
 import { type CSSProperties, memo, type ReactNode } from 'react';
 import { concatBytes, sameItems } from '../../../core/support/bytes';
 import { integer } from '../../../core/support/words';
@@ -29,6 +30,8 @@ export interface TokenBlockProps {
   forkedAt: ReadonlySet<number>;
   /** By position, the severity of a finding there. */
   flags?: ReadonlyMap<number, string>;
+  /** The notes on this branch, by position. */
+  noted?: { start: number; end: number; text: string }[];
 }
 
 /** Inline spans, because inline blocks would break joined emoji and right-to-left text. */
@@ -107,6 +110,12 @@ function drawCluster({ from, to, bytes }: Cluster, medium: string | undefined, p
   if (bytes?.some(startsCursiveLetter)) className += ' joined';
   const flag = props.flags?.get(start) ?? props.flags?.get(start + size - 1);
   if (flag) className += ` flagged flagged-${flag}`;
+  const notes = props.noted?.filter((note) => start < note.end && start + size > note.start);
+  if (notes?.length) className += ' noted';
+  const begun = notes
+    ?.filter((note) => note.start >= start)
+    .map(({ text }) => text)
+    .join('\n\n');
   if (atFork) className += ' forked';
   if (matched?.has(start) || matched?.has(start + size - 1)) className += ' matched';
   if (start < selectedEnd && start + size > selectedStart)
@@ -127,6 +136,11 @@ function drawCluster({ from, to, bytes }: Cluster, medium: string | undefined, p
       data-size={size > 1 ? size : undefined}
       style={shared ? stripes(from, to, props) : undefined}
     >
+      {begun && (
+        <span className="note-mark" role="img" aria-label="Note" title={begun}>
+          <MessageSquareText aria-hidden />
+        </span>
+      )}
       {content}
     </span>
   );

@@ -8,6 +8,7 @@ import type { ParamValues } from '../../../core/links/url-schema';
 import { findMismatch } from '../../../core/text/fit';
 import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
 import { findForks } from '../../../core/trace/forks';
+import type { Marks } from '../../../core/trace/notes';
 import { hasTokens, type Trace } from '../../../core/trace/trace';
 import { setParams, useParam } from '../../data/url';
 import { Contained, EmptyState } from '../../ui/feedback';
@@ -19,6 +20,7 @@ import { TokenDetails } from '../details/TokenDetails';
 import { LANE_HEIGHT } from '../graph/LaneBars';
 import { layOutGraph } from '../graph/layout';
 import { TraceGraph } from '../graph/TraceGraph';
+import { MarksList } from '../notes/MarksList';
 import { WithDetails } from '../Panes';
 import { TokensView } from '../tokens/TokensView';
 import { BrokenLink } from './BrokenLink';
@@ -52,6 +54,9 @@ export interface TracePanesProps {
   notices?: ReactNode;
   /** Shown below the selected token's details. */
   summary: ReactNode;
+  marks?: Marks;
+  /** Stands in for the read-only list of `marks`. */
+  marksEditor?(view?: TraceViewProps): ReactNode;
   live?: boolean;
   /** What `trace` is growing into, so that the graph's axis can hold still. */
   whole?: Trace;
@@ -67,12 +72,22 @@ export function TracePanes(props: TracePanesProps) {
   const { trace, notices, summary } = props;
   if (trace.nodes.length) return <WithNodes {...props} />;
   return (
-    <WithDetails details={<Scrolling label="Details">{summary}</Scrolling>}>
+    <WithDetails
+      details={
+        <Scrolling label="Details">
+          {drawMarks(props)}
+          {summary}
+        </Scrolling>
+      }
+    >
       {notices}
       <Views {...props} fallback={trace.calls.some((call) => call.exchange) ? 'wire' : 'messages'} />
     </WithDetails>
   );
 }
+
+const drawMarks = ({ trace, marks, marksEditor }: TracePanesProps, view?: TraceViewProps) =>
+  marksEditor?.(view) ?? (marks && <MarksList trace={trace} marks={marks} />);
 
 const AXIS_HEIGHT = 38;
 
@@ -92,7 +107,15 @@ function WithNodes(props: TracePanesProps) {
     () => ({ ...layOutGraph(trace, forks), ...(fullSize && { extent: fullSize.extent }) }),
     [trace, forks, fullSize],
   );
-  const view: TraceViewProps = { trace, selection, forks, vocabulary, live, findings: props.checking.report?.findings };
+  const view: TraceViewProps = {
+    trace,
+    selection,
+    forks,
+    vocabulary,
+    live,
+    findings: props.checking.report?.findings,
+    notes: props.marks?.notes,
+  };
   useFindingNavigation(view);
   const missingFinding = useOpeningFinding(view);
   // A trace that is still growing may yet reach what the URL names.
@@ -112,6 +135,7 @@ function WithNodes(props: TracePanesProps) {
     <>
       {props.actions?.(view)}
       <Scrolling label="Details">
+        {drawMarks(props, view)}
         <TokenDetails {...view} />
         {summary}
       </Scrolling>

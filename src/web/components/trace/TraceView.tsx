@@ -2,7 +2,9 @@ import { lazy } from 'react';
 import type { RunInfo } from '../../../core/runs/run-source';
 import { hasTokens } from '../../../core/trace/trace';
 import { useReport } from '../../data/findings';
+import { useNotes } from '../../data/notes';
 import type { Tokenizer } from '../../data/tokenizers';
+import { MarksEditor } from '../notes/MarksEditor';
 import { TokenizerButton, TokenizerNotice } from '../tokenizer/TokenizerControls';
 import { TracePanes, type TracePanesProps } from './TracePanes';
 
@@ -20,11 +22,14 @@ interface Props extends Omit<TracePanesProps, 'vocabulary' | 'checking' | 'token
 export function TraceView({ tokenizer, run, tools, ...props }: Props) {
   const { trace, live } = props;
   const checking = useReport(trace, tokenizer, run, live === true);
+  const marks = useNotes(run).data?.get(trace.id);
   return (
     <TracePanes
       {...props}
       vocabulary={tokenizer.vocabulary}
       checking={checking}
+      marks={marks}
+      marksEditor={run && ((view) => <MarksEditor run={run} trace={trace} marks={marks} view={view} />)}
       tokenizerNotice={(mismatch) => <TokenizerNotice trace={trace} tokenizer={tokenizer} mismatch={mismatch} />}
       WireView={WireView}
       tools={

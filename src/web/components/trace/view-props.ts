@@ -1,6 +1,7 @@
 import type { ExplainedFinding } from '../../../core/checks/report';
 import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
 import type { Fork } from '../../../core/trace/forks';
+import type { Note } from '../../../core/trace/notes';
 import type { Trace } from '../../../core/trace/trace';
 import type { Selection } from './selection';
 
@@ -11,6 +12,7 @@ export interface TraceViewProps {
   forks: Fork[];
   /** The worst first. Absent until the trace has been checked. */
   findings?: ExplainedFinding[];
+  notes?: Note[];
   vocabulary?: Vocabulary;
   /** The last node is still being written. */
   live?: boolean;
