@@ -1,17 +1,19 @@
 import { existsSync } from 'node:fs';
 import { dirname, join, parse, resolve } from 'node:path';
 import type { Command } from 'commander';
+import { requiredParts, termsIn } from '../core/runs/filter-syntax';
 import { describeIgnored } from '../core/runs/ignored-keys';
 import type { RunIndex } from '../core/runs/run-index';
-import { countSkipped, describeSkipped } from '../core/runs/run-source';
+import { countSkipped, describeSkipped, describeUndecided } from '../core/runs/run-source';
 import { byteSize, count, errorText } from '../core/support/words';
+import type { CheckerOptions } from '../server/checks/checker';
 import { chooseFolders } from '../server/folders';
 import { recordingRunId } from '../server/recordings/recorder';
 import { notesFileOf } from '../server/runs/notes-file';
 import { openPath } from '../server/runs/open-path';
 import { idOfPath, RunIds } from '../server/runs/run-ids';
 import { UsageError } from '../server/usage-error';
-import { type CommonOptions, collect } from './options';
+import { type CommonOptions, collect, workspaceOf } from './options';
 import { showProgress, warn } from './terminal';
 
 export interface Selection {
@@ -19,10 +21,11 @@ export interface Selection {
   filter?: string;
 }
 
+export const withFilterOption = (command: Command) =>
+  command.option('--filter <terms>', 'only the rollouts that match, as in "reward<0.5 step:10..20 text:wait"');
+
 export const withSelectionOptions = (command: Command) =>
-  command
-    .option('--trace <id>', 'only this trace (repeatable)', collect)
-    .option('--filter <terms>', 'only the rollouts that match, as in "reward<0.5 step:10..20"');
+  withFilterOption(command.option('--trace <id>', 'only this trace (repeatable)', collect));
 
 /** The file in which the server keeps this run's notes. Until some run has any, nothing is read or written to find it. */
 async function findNotes(path: string, dataFolder: string): Promise<string | undefined> {
@@ -37,12 +40,13 @@ async function findNotes(path: string, dataFolder: string): Promise<string | und
 /** Indexes a path on this thread, from its cache where that holds, and shows progress on a terminal. */
 export async function indexPath(
   path: string,
-  { dataDir, messages }: CommonOptions,
+  { dataDir, messagesKey }: CommonOptions,
   measure = false,
+  checks?: CheckerOptions,
 ): Promise<RunIndex> {
   const { data, cache } = chooseFolders(dataDir, process.env);
   const notesFile = await findNotes(path, data);
-  const run = await openPath({ id: idOfPath(path), path, messagesKey: messages, notesFile }, cache, false);
+  const run = await openPath({ id: idOfPath(path), path, messagesKey, checks, notesFile }, cache, false);
   const showing = setInterval(async () => {
     const { indexed, bytesRead, bytesTotal, unmeasured } = await run.info();
     showProgress(
@@ -69,17 +73,49 @@ export async function reportSkipped(run: RunIndex): Promise<void> {
   if (ignoredKeys.length) warn(describeIgnored(ignoredKeys));
 }
 
+async function matching(run: RunIndex, filter: string): Promise<string[]> {
+  try {
+    const { undecided } = await run.select(filter);
+    if (undecided) warn(`--filter: ${describeUndecided(undecided)}. They are left out; --tokenizer names one.`);
+    return await run.matching(filter);
+  } catch (error) {
+    throw new UsageError(`--filter: ${errorText(error)}.`);
+  }
+}
+
+interface Needs {
+  /** Every rollout's token statistics. */
+  measure?: boolean;
+  /** Other filters and columns that the command will ask about. */
+  asks?: string[];
+}
+
 /** Indexes a path, reports what was skipped, and gives the ids of the selected rollouts, of which there is at least one. */
-export async function openSelection(path: string, options: CommonOptions & Selection) {
-  const run = await indexPath(path, options);
+export async function openSelection(
+  path: string,
+  options: CommonOptions & Selection,
+  { measure, asks = [] }: Needs = {},
+) {
+  const { filter = '', tokenizer } = options;
+  const terms = [filter, ...asks].flatMap((text) => requiredParts(text)?.flatMap(termsIn) ?? []);
+  const names = (pattern: RegExp) => terms.some(({ name, text }) => pattern.test(name ?? text));
+  // Loaded only where a term needs them, since the rules and the tokenizers take long to load.
+  const findModel = names(/^(text|tool|finding|errors|warnings)$/)
+    ? await (await import('./tokenizer-option')).modelFinder(options)
+    : undefined;
+  const checks = names(/^(finding|errors|warnings)$/)
+    ? {
+        ...workspaceOf(options),
+        settings: (await (await import('../server/config')).readConfig(options.config)).checks ?? {},
+        tokenizer,
+      }
+    : undefined;
+  const run = await indexPath(path, options, measure, checks);
+  if (findModel) run.decodeWith(findModel);
   await reportSkipped(run);
   const absent = options.trace?.find((id) => !run.has(id));
   if (absent) throw new UsageError(`${path} has no trace "${absent}".`);
-  const ids =
-    options.trace ??
-    (await run.matching(options.filter ?? '').catch((error: unknown) => {
-      throw new UsageError(`--filter: ${errorText(error)}.`);
-    }));
+  const ids = options.trace ?? (await matching(run, filter));
   if (!ids.length)
     throw new UsageError(
       `${path}: ${options.filter ? 'no rollout matches the filter' : 'nothing readable was found'}.`,

@@ -7,13 +7,13 @@ export interface CommonOptions {
   tokenizer?: string;
   config?: string;
   dataDir?: string;
-  messages?: string;
+  messagesKey?: string;
 }
 
 export function withCommonOptions(command: Command): Command {
   // Every other command opens runs.
   if (command.name() !== 'defaults')
-    command.option('--messages <key>', "the key that holds a chat log's messages, where several do");
+    command.option('--messages-key <key>', "the key that holds a chat log's messages, where several do");
   return command
     .option(
       '--tokenizer <path|hub-id>',

@@ -10,17 +10,22 @@ import type { Trace } from '../core/trace/trace';
 import { UsageError } from '../server/usage-error';
 import { openSelection, type Selection, withSelectionOptions } from './open-run';
 import { type CommonOptions, withCommonOptions } from './options';
+import { listMessages, listTokens, messagesOf, tokensOf } from './show-contents';
 import { print, printJson, warn } from './terminal';
 import { openSelected } from './tokenizer-option';
 
 interface ShowOptions extends CommonOptions, Selection {
   json?: boolean;
+  messages?: boolean;
+  tokens?: boolean;
 }
 
 export function addShow(program: Command): void {
   withSelectionOptions(withCommonOptions(program.command('show')))
     .description('summarise each trace')
     .argument('<path>', 'a trace file or run folder')
+    .option('--messages', 'add every message in full')
+    .option('--tokens', 'add every token, with its id, text and logprob')
     .option('--json', 'print one JSON object per trace')
     .action((path: string, _own: unknown, command: Command) => show(path, command.optsWithGlobals()));
 }
@@ -43,7 +48,13 @@ async function show(path: string, options: ShowOptions): Promise<void> {
       continue;
     }
     for (const problem of trace.problems) report(`${problem.path}: ${problem.message}`);
-    await (options.json ? printJson(describeTrace(trace, vocabulary)) : print(describeInWords(trace, vocabulary)));
+    const messages = options.messages && messagesOf(trace, vocabulary);
+    const tokens = options.tokens && tokensOf(trace, vocabulary);
+    if (options.json) await printJson({ ...describeTrace(trace, vocabulary), messages, tokens });
+    else
+      await print(
+        [describeInWords(trace, vocabulary), ...listMessages(messages || []), ...listTokens(tokens || [])].join('\n'),
+      );
   }
   if (unreadable === ids.length) throw new UsageError(`${path}: nothing readable was found.`);
   if (skippedCount + unreadable)
@@ -66,7 +77,7 @@ function describeInWords(trace: Trace, vocabulary: Vocabulary | undefined): stri
     ...(ok ? [] : [`failed${error ? `: ${error.type}` : ''}`]),
   ];
   const labels = Object.entries({ step, group })
-    .concat(Object.entries(metrics ?? {}))
+    .concat(Object.entries(metrics ?? {}).map(([name, value]) => [name, value && Number(value.toPrecision(6))]))
     .filter(([, value]) => value != null);
   const said = reply && (reply.text || reply.toolCalls.map((call) => `${call.name}(${call.arguments})`).join(' '));
   return [

@@ -1,5 +1,6 @@
 import { type FindModel, type OpenedTrace, openTraces } from '../core/runs/open-trace';
 import type { RunSource } from '../core/runs/run-source';
+import { memoised } from '../core/support/lists';
 import { byteSize } from '../core/support/words';
 import { templateNoteOf } from '../core/template/recognise';
 import type { Vocabulary } from '../core/tokenizer/vocabulary';
@@ -11,12 +12,12 @@ import { type CommonOptions, workspaceOf } from './options';
 import { showProgress, warn } from './terminal';
 
 /** A tokenizer only sharpens what the commands say, so one that was not asked for is never downloaded. */
-export async function modelFinder(options: CommonOptions): Promise<FindModel> {
+export const modelFinder = memoised(async (options: CommonOptions): Promise<FindModel> => {
   const workspace = workspaceOf(options);
   if (!options.tokenizer) return createChecker({ ...workspace, settings: {} }, true).findModel;
   const vocabulary = await loadNamedTokenizer(options.tokenizer, workspace);
   return async () => ({ vocabulary });
-}
+});
 
 export function warnOfMismatch({ trace, mismatch }: OpenedTrace, { tokenizer }: CommonOptions): void {
   if (mismatch && tokenizer) warn(`Trace ${trace.id}: the tokenizer does not match (${mismatch}), so it is not used.`);

@@ -27,7 +27,7 @@ export interface Workspace {
 export interface ServerOptions extends Workspace {
   paths: string[];
   /** The key that holds a chat log's messages. */
-  messages?: string;
+  messagesKey?: string;
   host: string;
   port: number;
   allowedHosts?: string[];
@@ -67,7 +67,7 @@ export async function assemble(options: ServerOptions) {
     settings: (await readConfig(options.config)).checks ?? {},
   };
   const runHost = new RunHost(new RunIds(dataFolder), cache, options.workerFile, checks);
-  const { runs, failures } = await openRuns(runHost, options.paths, webRoot, options.messages);
+  const { runs, failures } = await openRuns(runHost, options.paths, webRoot, options.messagesKey);
   if (!runs.length) throw new UsageError(failures.map((failure) => failure.message).join('\n'));
   for (const failure of failures) options.warn(failure.message);
 

@@ -83,6 +83,7 @@ export const TOKEN_COLUMNS: TokenColumn[] = [
   { name: 'metrics', type: 'string', ofNode: ({ trace }) => JSON.stringify(metricsOf(trace)) },
   { name: 'labels', type: 'string', ofNode: ({ marks }) => marks?.labels.join(' ') || null },
   { name: 'notes', type: 'string', ofNode: ({ marks }) => (marks?.notes.length ? JSON.stringify(marks.notes) : null) },
+  { name: 'split', type: 'string', ofNode: ({ trace }) => trace.episode.split },
 ];
 
 const knownId = (id: number) => (id < 0 ? null : id);

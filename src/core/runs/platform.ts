@@ -16,7 +16,7 @@ export interface Platform {
   unzstdFrame?(frame: Uint8Array, size: number): Promise<Uint8Array>;
   /** Lets an index check each rollout while it has it parsed. */
   checker?: Checker;
-  /** The key that `--messages` names, for a chat log that has several lists of them. */
+  /** The key that `--messages-key` names, for a chat log that has several lists of them. */
   messagesKey?: string;
   notes?: NoteStore;
   spills?: {

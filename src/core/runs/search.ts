@@ -26,7 +26,7 @@ function hitsIn({ trace, vocabulary }: OpenedTrace, query: string): SearchHit[] 
   });
 }
 
-function whyNotDecoded({ trace, vocabulary, tokenizer, mismatch }: OpenedTrace): string | undefined {
+export function whyNotDecoded({ trace, vocabulary, tokenizer, mismatch }: OpenedTrace): string | undefined {
   if (!lacksText(trace, vocabulary)) return undefined;
   if (mismatch) return 'the tokenizer does not fit the ids, so only message text was searched';
   return `there is no tokenizer${tokenizer ? ` for ${tokenizer}` : ''}, so only message text was searched`;

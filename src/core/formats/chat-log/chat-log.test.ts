@@ -69,7 +69,7 @@ test('a reward and a task are read where they are plainly named', () => {
 
 test('of two readings none is guessed, and the flag chooses', () => {
   const record = { chosen: chat, rejected: [user, reply('B')] };
-  expect(read(record).skipped).toEqual([expect.stringMatching(/"chosen" and "rejected".*--messages KEY/)]);
+  expect(read(record).skipped).toEqual([expect.stringMatching(/"chosen" and "rejected".*--messages-key KEY/)]);
   expect(said(withChoice(record, 'rejected').traces[0])).toEqual(['user: Q', 'assistant: B']);
   expect(withChoice(record, 'best').skipped).toEqual([expect.stringContaining('no messages under "best"')]);
   expect(read({ ...record, messages: chat }).traces[0].problems[0].message).toContain('"messages" and "rejected"');

@@ -15,7 +15,7 @@ const REWARD_KEYS = ['reward', 'total_reward', 'final_reward', 'score'];
 const TASK_KEYS = ['task_id', 'instance_id', 'problem_id', 'example_id', 'task_name', 'task'];
 const GROUP_KEYS = ['group', 'group_id', 'group_index'];
 
-/** The related record by which `--messages` reaches this importer, wherever a record is parsed. */
+/** The related record by which `--messages-key` reaches this importer, wherever a record is parsed. */
 export const messagesChoice = (key: string) => ({ tokenloupe_messages: key });
 
 type Listed = [key: string, messages: unknown[]];
@@ -50,7 +50,10 @@ function chooseList({ wire, problems }: Fields, chosen: string | undefined): Lis
   if (chosen !== undefined) {
     const list = unquoted(dig(wire, chosen) ?? dig(wire, ...chosen.split('.')));
     if (Array.isArray(list)) return [chosen, list];
-    throw new ShapeError('', `has no messages under "${chosen}", which --messages names, but under ${named(found)}`);
+    throw new ShapeError(
+      '',
+      `has no messages under "${chosen}", which --messages-key names, but under ${named(found)}`,
+    );
   }
   // A copy of another list, or of its start, is no second reading.
   const longest = found.reduce((best, other) =>
@@ -58,7 +61,7 @@ function chooseList({ wire, problems }: Fields, chosen: string | undefined): Lis
   );
   const readings = found.filter((other) => other === longest || !opens(longest[1], other[1]));
   if (readings.length === 1) return longest;
-  const advice = `has messages under ${named(readings)}; choose with tokenloupe FILE --messages KEY`;
+  const advice = `has messages under ${named(readings)}; choose with tokenloupe FILE --messages-key KEY`;
   if (longest[0] !== 'messages') throw new ShapeError('', advice);
   problems.add('', `The record ${advice}. Those under "messages" are shown.`);
   return longest;
