@@ -29,7 +29,9 @@ export function groupResults(audits: CheckResult[][]): CheckRow[] {
       );
       return { result, results };
     });
-    const verdicts = new Set(outcomes.map((each) => [each.result, ...new Set(failedIn(each))].join()));
+    const verdicts = new Set(
+      outcomes.flatMap((each) => (each.result ? [each.result, ...new Set(failedIn(each))].join() : [])),
+    );
     return { check, outcomes, fails: outcomes.some(({ result }) => result === 'fail'), differs: verdicts.size > 1 };
   });
   const rank = ({ check, fails, differs }: CheckRow) => (fails ? (check === 'renders' ? 4 : 2) : 0) + Number(differs);
