@@ -1,10 +1,12 @@
 import type { Command } from 'commander';
 import { describeLocation } from '../core/formats/pick-trace';
+import { marksByTrace } from '../core/runs/notes';
 import { summariseSkipped } from '../core/runs/run-source';
-import { count, decimal, ellipsis, integer } from '../core/support/words';
+import { count, decimal, ellipsis, errorText, integer } from '../core/support/words';
 import type { Vocabulary } from '../core/tokenizer/vocabulary';
 import { describeForkToken, forkLabel } from '../core/trace/fork-words';
 import { findForks } from '../core/trace/forks';
+import { describeMarks, type Marks, NO_MARKS, noteInWords } from '../core/trace/notes';
 import { describeTrace } from '../core/trace/summary';
 import type { Trace } from '../core/trace/trace';
 import { UsageError } from '../server/usage-error';
@@ -33,6 +35,7 @@ export function addShow(program: Command): void {
 async function show(path: string, options: ShowOptions): Promise<void> {
   const { run, ids } = await openSelection(path, options);
   const { skipped, skippedCount, rollouts } = await run.info();
+  const marked = await run.notes().then(marksByTrace, (error: unknown) => void warn(errorText(error)));
   let unreadable = 0;
   for await (const opened of await openSelected(run, ids, options)) {
     if ('error' in opened) {
@@ -48,12 +51,24 @@ async function show(path: string, options: ShowOptions): Promise<void> {
       continue;
     }
     for (const problem of trace.problems) report(`${problem.path}: ${problem.message}`);
+    const marks = marked?.get(trace.id);
     const messages = options.messages && messagesOf(trace, vocabulary);
     const tokens = options.tokens && tokensOf(trace, vocabulary);
-    if (options.json) await printJson({ ...describeTrace(trace, vocabulary), messages, tokens });
+    if (options.json)
+      await printJson({
+        ...describeTrace(trace, vocabulary),
+        ...(marks && describeMarks(trace, marks)),
+        messages,
+        tokens,
+      });
     else
       await print(
-        [describeInWords(trace, vocabulary), ...listMessages(messages || []), ...listTokens(tokens || [])].join('\n'),
+        [
+          describeInWords(trace, vocabulary),
+          ...listMarks(trace, marks),
+          ...listMessages(messages || []),
+          ...listTokens(tokens || []),
+        ].join('\n'),
       );
   }
   if (unreadable === ids.length) throw new UsageError(`${path}: nothing readable was found.`);
@@ -62,6 +77,11 @@ async function show(path: string, options: ShowOptions): Promise<void> {
       `${summariseSkipped({ skipped, skippedCount: skippedCount + unreadable })}; the other ${integer(rollouts - unreadable)} loaded.`,
     );
 }
+
+const listMarks = (trace: Trace, { labels, notes }: Marks = NO_MARKS) => [
+  ...(labels.length ? [`  labelled ${labels.join(', ')}`] : []),
+  ...notes.map((note) => `  note ${noteInWords(trace, note).replaceAll('\n', '\n    ')}`),
+];
 
 function describeInWords(trace: Trace, vocabulary: Vocabulary | undefined): string {
   const { reward, group, step, metrics, ok, truncated, turns, nodes, branches, reply } = describeTrace(
