@@ -16,6 +16,7 @@ const COMMANDS: Record<string, () => Promise<(program: Command) => void>> = {
   show: async () => (await import('./show')).addShow,
   search: async () => (await import('./search')).addSearch,
   stats: async () => (await import('./stats')).addStats,
+  changes: async () => (await import('./changes')).addChanges,
   check: async () => (await import('./check')).addCheck,
   template: async () => (await import('./template')).addTemplate,
   index: async () => (await import('./index-run')).addIndex,

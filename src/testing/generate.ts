@@ -1,13 +1,7 @@
+import { random } from '../core/support/random';
 import { exampleEpisode } from './fixtures';
 
-/** A small seeded generator, so that generated data is the same in every run. */
-export function random(seed = 1) {
-  let state = seed;
-  return () => {
-    state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
-    return state / 2 ** 32;
-  };
-}
+export { random };
 
 const [IM_START, IM_END, NEWLINE] = [151644, 151645, 198];
 const ROLE_IDS = { system: 8948, user: 872, assistant: 77091, tool: 872 };

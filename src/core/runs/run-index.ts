@@ -3,6 +3,9 @@ import { at, sum } from '../support/lists';
 import { Vocabulary } from '../tokenizer/vocabulary';
 import { summarise } from '../trace/summary';
 import type { Trace } from '../trace/trace';
+import { ChangeJobs, noChangesYet } from './changes/job';
+import type { ChangesQuery } from './changes/result';
+import { type ScannedRun, scopeOf } from './changes/sample';
 import { type ByteRange, joinLines } from './files/source';
 import { requiredParts, termsIn } from './filter-syntax';
 import { mergeIgnored } from './ignored-keys';
@@ -57,6 +60,7 @@ export class RunIndex implements RunSource {
   private readonly queries: QueryCache;
   private readonly readings: Readings;
   private readonly notebook: Notebook;
+  private readonly changeJobs = new ChangeJobs();
   private givenModels?: FindModel;
   private counted?: { revision: number; counts: ReturnType<typeof countRows> };
   private waiting: (() => void)[] = [];
@@ -355,6 +359,19 @@ export class RunIndex implements RunSource {
     return this.indexer.pauseFor(mismatchTokensOf(members, open));
   }
 
+  async changes(query: ChangesQuery) {
+    void this.ready();
+    if (!this.indexed) return this.nextRows().then(() => noChangesYet(0));
+    const key = JSON.stringify([query.filter, query.before, query.after, this.lent.map((each) => each.key).sort()]);
+    return this.indexer.pauseFor(this.changeJobs.advance(key, () => scopeOf(this.scanned, query)));
+  }
+
+  get scanned(): ScannedRun {
+    const { table, platform } = this.store;
+    const select = async (filter: string) => (await this.select(filter)).rows;
+    return { table, select, open: (ids) => this.open(ids), checks: platform.checker?.settings };
+  }
+
   async context(traceId: string, model: string | undefined): Promise<TraceContext> {
     const { checker } = this.store.platform;
     return {
@@ -378,6 +395,7 @@ export class RunIndex implements RunSource {
   async recheck(): Promise<void> {
     const { checker } = this.store.platform;
     checker?.forget();
+    this.changeJobs.forget();
     this.readings.forget();
     await checker?.elsewhere?.forget();
     this.indexer.remeasure(() => true);

@@ -5,7 +5,7 @@ export interface ChangesQuery {
   filter: string;
   before?: string;
   after?: string;
-  /** The key of a lent tokenizer, as for a search. */
+  /** The key of the tokenizer that was last lent, so that a page asks again when it has a new one. */
   tokenizer?: string;
 }
 
