@@ -5,12 +5,15 @@ import { gzipSync } from 'node:zlib';
 import react from '@vitejs/plugin-react';
 import { type Plugin, runnerImport } from 'vite';
 import { defineConfig } from 'vitest/config';
+import { buildExportViewer } from './scripts/export-viewer.ts';
+import { HTML_VIEWER } from './src/core/export/formats.ts';
 
 const readPackaged = (path: string) => readFileSync(createRequire(import.meta.url).resolve(path));
 
-/** Files that the page needs but that come from packages, so they are made at build time and never committed. */
+/** Files that the page needs but that are made at build time, and so never committed. */
 function generatedFiles(): Plugin {
-  const files: Record<string, () => Promise<Buffer>> = {
+  const files: Record<string, () => Promise<Buffer | string>> = {
+    [HTML_VIEWER]: buildExportViewer,
     'vocabularies/qwen3.bin': async () => {
       const { module } = await runnerImport<typeof import('./src/core/tokenizer/tokenizer-json')>(
         '/src/core/tokenizer/tokenizer-json.ts',

@@ -82,9 +82,15 @@ const steps = {
   },
 
   build() {
-    const sources = ['src', 'public', 'index.html', 'vite.config.ts', 'package.json', 'package-lock.json'].flatMap(
-      filesIn,
-    );
+    const sources = [
+      'src',
+      'public',
+      'index.html',
+      'vite.config.ts',
+      'scripts/export-viewer.ts',
+      'package.json',
+      'package-lock.json',
+    ].flatMap(filesIn);
     const shipped = sources.filter((file) => !/\.test\.ts$|^src.testing./.test(file));
     whenChanged('dist/web/.built', shipped, () => run('npm', 'run', '--silent', 'prepare'));
   },

@@ -47,7 +47,7 @@ export const test = base.extend({
         complaints.push(message.text());
     });
     page.on('request', (request) => {
-      if (!/^(http:\/\/127\.0\.0\.1:|data:|blob:)/.test(request.url()))
+      if (!/^(http:\/\/127\.0\.0\.1:|data:|blob:|file:)/.test(request.url()))
         complaints.push(`Outside request: ${request.url()}`);
     });
     await use(page);

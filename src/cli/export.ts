@@ -1,12 +1,18 @@
+import { fileURLToPath } from 'node:url';
 import { type Command, Option } from 'commander';
+import type { HtmlParts } from '../core/export/exporter';
 import { EXPORT_FORMAT_IDS, type ExportFormat } from '../core/export/formats';
 import { describeExport, emptyReport } from '../core/export/report';
+import type { RunIndex } from '../core/runs/run-index';
 import { fromUtf8 } from '../core/support/bytes';
 import { count, integer } from '../core/support/words';
-import { checkDestination, writeWhole } from '../server/export-file';
+import { checkRun } from '../server/checks/check-run';
+import { createChecker } from '../server/checks/checker';
+import { readConfig } from '../server/config';
+import { checkDestination, readViewer, writeWhole } from '../server/export-file';
 import { UsageError } from '../server/usage-error';
 import { openSelection, type Selection } from './open-run';
-import { type CommonOptions, collect, withCommonOptions } from './options';
+import { type CommonOptions, collect, withCommonOptions, workspaceOf } from './options';
 import { printable, showProgress, warn, writeOut } from './terminal';
 import { modelFinder, warnOfMismatch } from './tokenizer-option';
 
@@ -17,7 +23,7 @@ interface Options extends CommonOptions, Selection {
 
 export function addExport(program: Command): void {
   withCommonOptions(program.command('export'))
-    .description('write rollouts as verifiers JSONL, training samples, CSV or Parquet')
+    .description('write rollouts as verifiers JSONL, training samples, CSV, Parquet or an HTML page')
     .argument('<path>', 'a trace file or run folder')
     .addOption(new Option('--format <format>', 'what to write').choices(EXPORT_FORMAT_IDS).default('verifiers'))
     .option('--out <file>', 'where to write it (default: stdout)')
@@ -30,6 +36,8 @@ async function exportPath(path: string, options: Options): Promise<void> {
   const { format, out } = options;
   if (out === undefined && format === 'parquet' && process.stdout.isTTY)
     throw new UsageError('Parquet is binary. Give --out FILE, or redirect the output.');
+  if (out === undefined && format === 'html' && process.stdout.isTTY)
+    throw new UsageError('An HTML page is for a browser. Give --out FILE, or redirect the output.');
   const destination = out === undefined ? undefined : await checkDestination(out, path);
   const { run, ids } = await openSelection(path, options);
   // Loaded here so that the other commands start without the Parquet writer.
@@ -42,6 +50,7 @@ async function exportPath(path: string, options: Options): Promise<void> {
     report,
     ids: [...new Set(ids)],
     findModel: await modelFinder(options),
+    html: format === 'html' ? await htmlParts(run, ids, options) : undefined,
     onOpened: (opened) => warnOfMismatch(opened, options),
     onRemark(remark) {
       showProgress('');
@@ -60,6 +69,27 @@ async function exportPath(path: string, options: Options): Promise<void> {
     showProgress('');
   }
   warn(describeExport(report));
+}
+
+/** The rest of the rollouts' steps is checked too, so that the file has the findings that `check` gives. */
+async function htmlParts(run: RunIndex, ids: string[], options: Options): Promise<HtmlParts> {
+  const workspace = workspaceOf(options);
+  const settings = (await readConfig(options.config)).checks ?? {};
+  const checks = { ...workspace, env: { ...workspace.env }, settings, tokenizer: options.tokenizer };
+  const { whole } = await checkRun(run, ids, checks, fileURLToPath(new URL('check-worker.js', import.meta.url)), {
+    async onFinding() {},
+    onUnreadable: warn,
+    onProgress: (done, total) => showProgress(`Checking ${integer(done)} of ${count(total, 'rollout')}`),
+  });
+  const { files } = createChecker(checks, true);
+  return {
+    readViewer: () => readViewer(workspace.webRoot),
+    contextOf: async (id, model = '') => ({
+      settings,
+      defaults: await files.defaultsOf(model),
+      inRun: whole.forRollout(id),
+    }),
+  };
 }
 
 async function writeToStdout(chunks: AsyncIterable<Uint8Array>): Promise<void> {

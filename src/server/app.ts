@@ -110,7 +110,7 @@ export function createApp(parts: AppParts) {
     )
     .route(
       '/runs',
-      runRoutes(allRuns, (name) => vocabularyFor({}, name)),
+      runRoutes(allRuns, (name) => vocabularyFor({}, name), parts.webRoot),
     )
     .route('/replay', replayRoute({ ...calls, history, allRuns, vocabularyFor }))
     .route('/tokenizer', tokenizerRoutes(finder, isGivenByUser))

@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { rmSync } from 'node:fs';
-import { open, readdir, realpath, rename, stat, writeFile } from 'node:fs/promises';
+import { open, readdir, readFile, realpath, rename, stat, writeFile } from 'node:fs/promises';
 import { basename, dirname, isAbsolute, join, relative, sep } from 'node:path';
+import { HTML_VIEWER } from '../core/export/formats';
 import { errorCode, explainFileError, UsageError } from './usage-error';
 
 export interface Destination {
@@ -48,6 +49,12 @@ async function* realPathsOf(path: string, depth = DEEPEST_FOLDER, seen = new Set
     if (isRead && !entry.isFile()) yield* realPathsOf(join(real, entry.name), depth - 1, seen);
   }
 }
+
+/** Its error has no code, so that it is not taken for a failure to write. */
+export const readViewer = (webRoot: string) =>
+  readFile(join(webRoot, HTML_VIEWER), 'utf8').catch((error: unknown) => {
+    throw new UsageError(`${join(webRoot, HTML_VIEWER)}, which the build makes: ${explainFileError(error)}.`);
+  });
 
 const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 

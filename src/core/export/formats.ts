@@ -24,7 +24,16 @@ export const EXPORT_FORMATS = {
     ending: '.parquet',
     mediaType: 'application/vnd.apache.parquet',
   },
+  html: {
+    label: 'HTML page',
+    about: 'One file to send, which opens offline in this viewer with its findings, labels and notes.',
+    ending: '.html',
+    mediaType: 'text/html; charset=utf-8',
+  },
 };
+
+/** The start of every HTML export, relative to the built page. Not named `.html`, since hosts add scripts to those. */
+export const HTML_VIEWER = 'export-viewer.txt';
 
 export type ExportFormat = keyof typeof EXPORT_FORMATS;
 

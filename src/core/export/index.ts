@@ -3,8 +3,9 @@ import { type FindModel, type OpenedTrace, openTraces } from '../runs/open-trace
 import type { RunSource } from '../runs/run-source';
 import { count, errorText } from '../support/words';
 import { exportCsv } from './csv';
-import type { Exporter } from './exporter';
+import type { Exporter, HtmlParts } from './exporter';
 import type { ExportFormat } from './formats';
+import { exportHtml } from './html';
 import { exportParquet } from './parquet';
 import { type ExportReport, MOST_REMARKS } from './report';
 import { exportSamples } from './samples';
@@ -15,6 +16,7 @@ export const EXPORTERS: Record<ExportFormat, Exporter> = {
   samples: exportSamples,
   csv: exportCsv,
   parquet: exportParquet,
+  html: exportHtml,
 };
 
 export class NothingToExport extends Error {}
@@ -25,6 +27,7 @@ export interface ExportJob {
   onOpened?(opened: OpenedTrace): void;
   ids: string[];
   format: ExportFormat;
+  html?: HtmlParts;
   /** Kept up to date as the export goes on. */
   report: ExportReport;
   /** Gets every remark, where the report keeps only the first few. */
@@ -71,7 +74,7 @@ export async function* exportSelection(job: ExportJob): AsyncGenerator<Uint8Arra
     }
   }
 
-  yield* EXPORTERS[format](rollouts(), { metrics: info.metrics, leaveOut, note });
+  yield* EXPORTERS[format](rollouts(), { runName: info.name, html: job.html, metrics: info.metrics, leaveOut, note });
   if (report.leftOut === ids.length) throw new NothingToExport('Nothing was exported: every rollout was left out.');
   report.done = true;
 }

@@ -44,5 +44,6 @@ export async function checkRun(
     if (trace !== undefined) await onFinding({ ...finding, trace, also }, steps.get(trace));
   }
   tally.add(whole.notChecked, steps.size);
-  return { checked: steps.size, notChecked: tally.list(), diagnoses: whole.diagnosesOf((id) => selected.has(id)) };
+  const diagnoses = whole.diagnosesOf((id) => selected.has(id));
+  return { checked: steps.size, notChecked: tally.list(), diagnoses, whole };
 }

@@ -8,6 +8,7 @@ import type { FindModel } from '../../core/runs/open-trace';
 import type { RunSource } from '../../core/runs/run-source';
 import { decode } from '../../core/support/decode';
 import { errorText } from '../../core/support/words';
+import { readViewer } from '../export-file';
 import { UsageError } from '../usage-error';
 
 const querySchema = z.object({
@@ -20,7 +21,7 @@ const querySchema = z.object({
 const reports = new LRUCache<string, ExportReport>({ max: 32 });
 export const exportReport = (ticket: string) => reports.get(ticket) ?? null;
 
-export async function exportRun(c: Context, run: RunSource, findModel: FindModel): Promise<Response> {
+export async function exportRun(c: Context, run: RunSource, findModel: FindModel, webRoot: string): Promise<Response> {
   const { format, filter, ticket } = decode(querySchema, c.req.query());
   const report = emptyReport();
   if (ticket) reports.set(ticket, report);
@@ -40,6 +41,7 @@ export async function exportRun(c: Context, run: RunSource, findModel: FindModel
     format,
     report,
     findModel,
+    html: { readViewer: () => readViewer(webRoot), contextOf: (id, model) => run.context(id, model) },
     ids: await run.matching(filter).catch(refuse),
     async betweenTraces() {
       await setImmediate();

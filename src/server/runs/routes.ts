@@ -35,6 +35,7 @@ export async function pollInfo(run: OpenRun) {
 export function runRoutes(
   openRuns: () => Promise<OpenRun[]>,
   vocabularyFor: (name: string | undefined) => Promise<Vocabulary | undefined>,
+  webRoot: string,
 ) {
   const runOf = async (c: Context) => {
     const run = (await openRuns()).find(({ id }) => id === c.req.param('run'));
@@ -95,7 +96,7 @@ export function runRoutes(
     })
     .get('/:run/export/:ticket', (c) => c.json(exportReport(c.req.param('ticket'))))
     .get('/:run/export', async (c) =>
-      exportRun(c, await runOf(c), async (name) => ({ vocabulary: await vocabularyFor(name) })),
+      exportRun(c, await runOf(c), async (name) => ({ vocabulary: await vocabularyFor(name) }), webRoot),
     )
     .get('/:run/record', byTrace, async (c) => {
       const record = await (await runOf(c)).record(c.req.valid('query').trace);

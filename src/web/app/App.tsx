@@ -13,7 +13,6 @@ import { TracePage } from '../features/inspector/TracePage';
 import { FileDrop } from '../features/runs/FileDrop';
 import { Recordings } from '../features/runs/Recordings';
 import { Contained, ErrorState, Loading, lazyDialog } from '../ui/feedback';
-import { chooseTheme } from '../ui/theme';
 import { MissingOtherRun, MissingRun, TraceWithoutRun } from './Missing';
 import { TopBar } from './TopBar';
 
@@ -35,9 +34,6 @@ export function App() {
         if (page !== 'playground') runCommand('goToPlayground');
         setDialog('localModel');
       }),
-    lightTheme: () => chooseTheme('light'),
-    darkTheme: () => chooseTheme('dark'),
-    systemTheme: () => chooseTheme('system'),
   });
   useEffect(() => {
     // In the capture phase, so that Send and the palette also work from inside Monaco.

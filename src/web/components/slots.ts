@@ -1,5 +1,6 @@
 import { type ComponentType, createContext, type ReactNode, use } from 'react';
 import type { RunInfo } from '../../core/runs/run-source';
+import type { Vocabulary } from '../../core/tokenizer/vocabulary';
 import type { Trace } from '../../core/trace/trace';
 import type { DroppedRun } from '../data/dropped-files';
 import type { TraceViewProps } from './trace/view-props';
@@ -18,7 +19,11 @@ export interface SlotProps {
   Playback: { trace: Trace; children(shown: Trace): ReactNode; onClose(): void };
   /** `what` names the rollouts that `filter` leaves. */
   BatchReplayDialog: { run: string; filter: string; what: string; onClose(): void };
-  ExportDialog: { run: RunInfo; filter: string; matching: number; onClose(): void };
+  ExportDialog: { run: RunInfo; onClose(): void } & (
+    | { filter: string; matching: number }
+    /** The open rollout, with the tokenizer that it is shown with. */
+    | { traceId: string; vocabulary: Vocabulary | undefined }
+  );
   UpstreamsDialog: {
     /** The upstream to show first, or the URL of one to add, with a key to offer for it. */
     start: { name?: string; url?: string; apiKey?: string };

@@ -176,6 +176,16 @@ export async function loadVocabulary(name: string): Promise<Vocabulary> {
   return queryClient.ensureQueryData(tableQuery(status.tableUrl));
 }
 
+/** What `useTokenizer` would come to, outside a component. Undefined if there is none. */
+export async function findVocabulary(named: string, standIn: string | undefined, runId: string) {
+  const fromFlag = (await queryClient.ensureQueryData(serverQuery))?.tokenizer;
+  const chosen = chosenTokenizer(runId, named);
+  const load = async (name: string | null | undefined) =>
+    name ? loadVocabulary(name).catch(() => undefined) : undefined;
+  if (chosen === IDS_ONLY) return undefined;
+  return chosen ? ((await load(chosen)) ?? load(fromFlag)) : load(fromFlag ?? standIn ?? named);
+}
+
 /** The table of a tokenizer that is bundled, kept or already loaded, so that checking dropped files never waits for the network. */
 export async function tableAtHand(runId: string, model: string): Promise<Uint8Array | undefined> {
   const name = chosenTokenizer(runId, model) ?? model;

@@ -39,6 +39,7 @@ export const COMMANDS = {
   filterRollouts: { group: 'Rollouts', title: 'Filter the rollouts', key: ':' },
   toggleCharts: { group: 'Rollouts', title: 'Show or hide the charts' },
   exportRollouts: { group: 'Rollouts', title: 'Export the rollouts' },
+  exportRollout: { group: 'Rollouts', title: 'Export this rollout as an HTML page' },
 
   label: { group: 'Notes', title: 'Give the last label again, or take it off', key: 'x' },
   chooseLabel: { group: 'Notes', title: 'Label the rollout', key: 'X' },

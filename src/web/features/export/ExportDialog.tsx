@@ -1,25 +1,31 @@
-import { skipToken, useMutation, useQuery } from '@tanstack/react-query';
+import { useMutation } from '@tanstack/react-query';
 import { useEffect, useRef, useState } from 'react';
 import { EXPORT_FORMAT_IDS, EXPORT_FORMATS, type ExportFormat } from '../../../core/export/formats';
 import { describeExport, type ExportReport } from '../../../core/export/report';
-import type { RunInfo } from '../../../core/runs/run-source';
-import { tokenizerNameOf } from '../../../core/runs/tokenizer-name';
+import { selectionParams } from '../../../core/links/url-schema';
 import { count, integer } from '../../../core/support/words';
 import type { SlotProps } from '../../components/slots';
-import { readTrace } from '../../data/reader';
-import { isInWorker, sourceOf } from '../../data/run-sources';
-import { tokenizerOfExample, useTokenizer } from '../../data/tokenizers';
+import { isInWorker } from '../../data/run-sources';
+import { currentUrl } from '../../data/url';
 import { Button, Radio } from '../../ui/controls';
 import { Dialog } from '../../ui/Dialog';
 import { Notice } from '../../ui/feedback';
 import { CodeBlock } from '../../ui/layout';
 import { downloadFromServer, exportInBrowser } from './run-export';
 
-export default function ExportDialog({ run, filter, matching, onClose }: SlotProps['ExportDialog']) {
-  const [format, setFormat] = useState<ExportFormat>('verifiers');
+/** Not the run, filter or search, which the file does not have. */
+function shownNow() {
+  const { params } = currentUrl();
+  return { ...selectionParams(params), call: undefined, frame: undefined, view: params.view, colour: params.colour };
+}
+
+export default function ExportDialog({ run, onClose, ...chosen }: SlotProps['ExportDialog']) {
+  const one = 'traceId' in chosen ? chosen : undefined;
+  const { filter, matching } = 'filter' in chosen ? chosen : { filter: '', matching: 1 };
+  const [format, setFormat] = useState<ExportFormat>(one ? 'html' : 'verifiers');
   const [report, setReport] = useState<ExportReport>();
-  const inBrowser = isInWorker(run.id);
-  const { tokenizer, isLoading } = useExportTokenizer(run, filter, inBrowser);
+  // A page shows the tokens as this page does, and the server does not know the tokenizer chosen here.
+  const inBrowser = isInWorker(run.id) || format === 'html';
   const stopping = useRef<AbortController>(undefined);
   useEffect(() => () => stopping.current?.abort(), []);
   const job = useMutation({
@@ -28,7 +34,8 @@ export default function ExportDialog({ run, filter, matching, onClose }: SlotPro
       setReport(undefined);
       stopping.current = new AbortController();
       const start = inBrowser ? exportInBrowser : downloadFromServer;
-      return start(run, { format, filter, tokenizer }, setReport, stopping.current.signal);
+      const only = one && { traceId: one.traceId, opening: shownNow() };
+      return start(run, { format, filter, only, vocabulary: one?.vocabulary }, setReport, stopping.current.signal);
     },
   });
   const choose = (id: ExportFormat) => {
@@ -38,32 +45,48 @@ export default function ExportDialog({ run, filter, matching, onClose }: SlotPro
   };
 
   return (
-    <Dialog title="Export" onClose={onClose}>
-      <p>
-        {filter ? `${integer(matching)} of ${count(run.rollouts, 'rollout')}, by ` : count(matching, 'rollout')}
-        {filter && <code>{filter}</code>}
-      </p>
-      {!run.indexed && <Notice tone="info">The run is still being read. Only the rollouts found so far count.</Notice>}
-      <div className="stack" role="radiogroup" aria-label="Format">
-        {EXPORT_FORMAT_IDS.map((id) => (
-          <div key={id}>
-            <Radio name="format" checked={id === format} disabled={job.isPending} onChange={() => choose(id)}>
-              {EXPORT_FORMATS[id].label}
-            </Radio>
-            <p className="small muted check-about">{EXPORT_FORMATS[id].about}</p>
+    <Dialog title={one ? 'Export this rollout' : 'Export'} onClose={onClose}>
+      {one ? (
+        <p>{EXPORT_FORMATS.html.about} It opens on the view and the tokens that you have selected.</p>
+      ) : (
+        <>
+          <p>
+            {filter ? `${integer(matching)} of ${count(run.rollouts, 'rollout')}, by ` : count(matching, 'rollout')}
+            {filter && <code>{filter}</code>}
+          </p>
+          {!run.indexed && (
+            <Notice tone="info">The run is still being read. Only the rollouts found so far count.</Notice>
+          )}
+          <div className="stack" role="radiogroup" aria-label="Format">
+            {EXPORT_FORMAT_IDS.map((id) => (
+              <div key={id}>
+                <Radio name="format" checked={id === format} disabled={job.isPending} onChange={() => choose(id)}>
+                  {EXPORT_FORMATS[id].label}
+                </Radio>
+                <p className="small muted check-about">{EXPORT_FORMATS[id].about}</p>
+              </div>
+            ))}
           </div>
-        ))}
-      </div>
+        </>
+      )}
+      {format === 'html' && (
+        <p className="small muted">
+          Keys, headers, server addresses and local paths are left out. Messages, tools, tokens and notes go as they
+          are, with whatever they hold.
+        </p>
+      )}
+      {format === 'html' && run.unmeasured > 0 && (
+        <Notice tone="info">The run is still being checked, so findings about groups and steps may be missing.</Notice>
+      )}
       {job.error && <Notice tone="error">{job.error.message}</Notice>}
       {job.isSuccess && report && (
         <Notice tone={report.remarkCount ? 'warning' : 'info'}>{describeExport(report)}</Notice>
       )}
       <div className="row">
-        <Button look="primary" disabled={!matching || job.isPending || isLoading} onClick={() => job.mutate()}>
+        <Button look="primary" disabled={!matching || job.isPending} onClick={() => job.mutate()}>
           Export
         </Button>
         <Button onClick={onClose}>{job.isPending && inBrowser ? 'Cancel' : 'Close'}</Button>
-        {isLoading && <span className="small muted">Loading the tokenizer…</span>}
         {job.isPending && <progress aria-label="Exporting" value={report?.read} max={report?.selected} />}
         {job.isPending && report && (
           <span className="small muted">
@@ -81,28 +104,8 @@ function Remarks({ report: { remarks, remarkCount } }: { report: ExportReport })
   const more = remarkCount - remarks.length;
   return (
     <details open={remarkCount <= 5}>
-      <summary>{count(remarkCount, 'note')}</summary>
+      <summary>{count(remarkCount, 'remark')}</summary>
       <CodeBlock>{[...remarks, ...(more ? [`… and ${integer(more)} more`] : [])].join('\n')}</CodeBlock>
     </details>
   );
-}
-
-/** The tokenizer that the page would show the first selected rollout with. */
-function useExportTokenizer(run: RunInfo, filter: string, isNeeded: boolean) {
-  const findName = async () => {
-    const source = sourceOf(run.id);
-    const [id = ''] = await source.matching(filter);
-    const record = await source.record(id);
-    return (record && tokenizerNameOf(await readTrace(record, id), run.settings)) ?? '';
-  };
-  const name = useQuery({ queryKey: ['export tokenizer', run.id, filter], queryFn: isNeeded ? findName : skipToken });
-  const { wanted, status, vocabulary } = useTokenizer(
-    name.data || undefined,
-    isNeeded && run.example ? tokenizerOfExample(run.example) : undefined,
-    run.id,
-  );
-  return {
-    tokenizer: isNeeded && vocabulary ? { wanted, table: vocabulary.table } : undefined,
-    isLoading: isNeeded && (name.isLoading || status?.state === 'loading'),
-  };
 }

@@ -1,25 +1,41 @@
 import { expose, transfer } from 'comlink';
 import { exportSelection } from '../../../core/export';
+import type { HtmlParts } from '../../../core/export/exporter';
 import type { ExportFormat } from '../../../core/export/formats';
 import { type ExportReport, emptyReport } from '../../../core/export/report';
+import type { Params } from '../../../core/links/url-schema';
+import type { FindModel } from '../../../core/runs/open-trace';
 import type { RunSource } from '../../../core/runs/run-source';
 import { Vocabulary } from '../../../core/tokenizer/vocabulary';
 
 export interface ExportRequest {
   format: ExportFormat;
   filter: string;
-  /** Used for the traces that ask for `wanted`, if it fits them. */
-  tokenizer?: { wanted: string; table: Uint8Array };
+  /** In place of the filter: one rollout, and the view and selection that it opens with. */
+  only?: { traceId: string; opening: Params };
 }
 
-export type ExportSource = Pick<RunSource, 'info' | 'matching' | 'record' | 'notes'>;
+export interface ExportSource extends Pick<RunSource, 'info' | 'matching' | 'record' | 'notes' | 'context'> {
+  /** The tokenizer that the page shows this model's rollouts with. */
+  tableOf(model: string): Promise<Uint8Array | undefined>;
+  readViewer(): Promise<string>;
+}
 
 const PROGRESS_EVERY_MS = 100;
 
 async function exportInWorker(run: ExportSource, request: ExportRequest, onReport: (report: ExportReport) => unknown) {
-  const { format, filter, tokenizer } = request;
-  const vocabulary = tokenizer && new Vocabulary(tokenizer.table);
-  const findModel = async (name = '') => (name === tokenizer?.wanted ? { vocabulary } : {});
+  const { format, filter, only } = request;
+  const vocabularies = new Map<string, Vocabulary | undefined>();
+  const findModel: FindModel = async (name = '') => {
+    if (!vocabularies.has(name))
+      vocabularies.set(name, await run.tableOf(name).then((table) => table && new Vocabulary(table)));
+    return { vocabulary: vocabularies.get(name) };
+  };
+  const html: HtmlParts = {
+    readViewer: () => run.readViewer(),
+    contextOf: (id, model) => run.context(id, model),
+    opening: only?.opening,
+  };
   const report = emptyReport();
   let reportedAt = -Infinity;
   const betweenTraces = () => {
@@ -29,8 +45,8 @@ async function exportInWorker(run: ExportSource, request: ExportRequest, onRepor
   };
   const chunks: Uint8Array[] = [];
   try {
-    const ids = await run.matching(filter);
-    for await (const chunk of exportSelection({ run, ids, format, report, findModel, betweenTraces })) {
+    const ids = only ? [only.traceId] : await run.matching(filter);
+    for await (const chunk of exportSelection({ run, ids, format, html, report, findModel, betweenTraces })) {
       chunks.push(chunk);
     }
   } finally {

@@ -1,16 +1,19 @@
 import { proxy } from 'comlink';
-import { exportFileName } from '../../../core/export/formats';
+import { exportFileName, HTML_VIEWER } from '../../../core/export/formats';
 import type { ExportReport } from '../../../core/export/report';
 import type { RunInfo } from '../../../core/runs/run-source';
-import { api, json } from '../../data/api';
+import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
+import { api, request as fetchFile, json } from '../../data/api';
 import { sourceOf } from '../../data/run-sources';
+import { findVocabulary, tokenizerOfExample } from '../../data/tokenizers';
 import { connectWorker } from '../../data/worker';
 import { saveFile } from '../../ui/files';
 import type { ExportInWorker, ExportRequest, ExportSource } from './export.worker';
 
 type RunExport = (
   run: RunInfo,
-  request: ExportRequest,
+  /** A `vocabulary` is used in place of any that would be found. */
+  request: ExportRequest & { vocabulary?: Vocabulary },
   onReport: (report: ExportReport) => void,
   signal: AbortSignal,
 ) => Promise<void>;
@@ -36,7 +39,7 @@ export const downloadFromServer: RunExport = async (run, { format, filter }, onR
 };
 
 /** A worker of its own keeps both the page and the reader of dropped files responsive. */
-export const exportInBrowser: RunExport = async (run, request, onReport, signal) => {
+export const exportInBrowser: RunExport = async (run, { vocabulary, ...request }, onReport, signal) => {
   const worker = new Worker(new URL('./export.worker.ts', import.meta.url), { type: 'module' });
   const { remote, calls } = connectWorker<ExportInWorker>(worker, 'The exporter');
   signal.addEventListener('abort', () => calls.fail(signal.reason));
@@ -47,6 +50,10 @@ export const exportInBrowser: RunExport = async (run, request, onReport, signal)
     matching: (filter) => source.matching(filter),
     notes: () => source.notes(),
     record: (id) => source.record(id),
+    context: (id, model) => source.context(id, model),
+    tableOf: async (model) =>
+      (vocabulary ?? (await findVocabulary(model, run.example && tokenizerOfExample(run.example), run.id)))?.table,
+    readViewer: async () => (await fetchFile(HTML_VIEWER)).text(),
   };
   try {
     saveFile(exportFileName(run.name, request.format), await remote(proxy(forwarded), request, proxy(onReport)));

@@ -3,6 +3,7 @@ import { ABSENT, decimal, duration, ellipsis, integer, signed } from '../../../c
 import { advantageOf } from '../../../core/trace/summary';
 import { countTurns, isTruncated, type Trace, totalReward } from '../../../core/trace/trace';
 import { ErrorLines } from '../../components/trace/ErrorLines';
+import { Notice } from '../../ui/feedback';
 import { CodeBlock, type Fact, Facts, Section } from '../../ui/layout';
 
 const INLINE_CHARACTERS = 120;
@@ -21,10 +22,21 @@ function InfoValue({ value }: { value: unknown }) {
   );
 }
 
+export function FailureNotice({ trace }: { trace: Trace }) {
+  const failure = trace.ok ? undefined : (trace.errors.at(-1) ?? trace.episode.errors.at(-1));
+  return (
+    failure && (
+      <Notice tone="error">
+        <strong>This rollout failed.</strong> {failure.type}: {failure.message}
+      </Notice>
+    )
+  );
+}
+
 /** A dash would say that there is none. */
 const writeScore = (score: number) => (Number.isNaN(score) ? 'NaN' : decimal(score));
 
-export function RolloutSummary({ trace, source }: { trace: Trace; source: string }) {
+export function RolloutSummary({ trace, source }: { trace: Trace; source?: string }) {
   const { episode, rewards, metrics, phases } = trace;
   const reward = totalReward(trace);
   const advantage = useMemo(() => advantageOf(trace), [trace]);

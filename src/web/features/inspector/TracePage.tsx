@@ -1,5 +1,5 @@
 import { useQuery } from '@tanstack/react-query';
-import { Braces, Play } from 'lucide-react';
+import { Braces, Play, Share } from 'lucide-react';
 import { startTransition, useState } from 'react';
 import { describeLocation } from '../../../core/formats/pick-trace';
 import { formatUrl, urlOf } from '../../../core/links/url-schema';
@@ -25,7 +25,7 @@ import { LinkButton } from '../../ui/controls';
 import { Contained, ErrorState, Loading, Notice } from '../../ui/feedback';
 import { JsonEditor } from '../../ui/JsonEditor';
 import { Navigator } from './Navigator';
-import { RolloutSummary } from './RolloutSummary';
+import { FailureNotice, RolloutSummary } from './RolloutSummary';
 
 export function TracePage({ traceId }: { traceId: string }) {
   const runId = useParam('run');
@@ -58,7 +58,7 @@ interface OpenTraceProps {
 }
 
 function OpenTrace({ run, runId, trace: stored, ...location }: OpenTraceProps) {
-  const { DiffView, Playback, ReplayActions, ResultsView } = useSlots();
+  const { DiffView, ExportDialog, Playback, ReplayActions, ResultsView } = useSlots();
   const tokenizerName = hasTokens(stored) ? tokenizerNameOf(stored, run.settings) : undefined;
   // A replay can add tokens that an example's own table lacks.
   const example =
@@ -81,14 +81,12 @@ function OpenTrace({ run, runId, trace: stored, ...location }: OpenTraceProps) {
     navigate(urlOf('template', { try: 'rollout', run: runId, rollout: trace.id, leaf }));
   };
   useCommands({ tryInTemplate: trace.nodes.length > 0 && tryInTemplate });
-  const failure = trace.ok ? undefined : (trace.errors.at(-1) ?? trace.episode.errors.at(-1));
+  const [exported, setExported] = useState<string>();
+  const canExport = run.id === runId && played !== trace.id;
+  useCommands({ exportRollout: canExport && (() => setExported(trace.id)) });
   const notices = (
     <>
-      {failure && (
-        <Notice tone="error">
-          <strong>This rollout failed.</strong> {failure.type}: {failure.message}
-        </Notice>
-      )}
+      <FailureNotice trace={trace} />
       {replays && <ReplayOrigin replays={replays} />}
     </>
   );
@@ -112,6 +110,15 @@ function OpenTrace({ run, runId, trace: stored, ...location }: OpenTraceProps) {
         <>
           {trace.nodes.length > 0 && <CommandButton id="tryInTemplate" icon={Braces} />}
           {canPlay && <CommandButton id="play" icon={Play} />}
+          {canExport && <CommandButton id="exportRollout" icon={Share} />}
+          {exported === trace.id && (
+            <ExportDialog
+              run={run}
+              traceId={trace.id}
+              vocabulary={tokenizer.vocabulary}
+              onClose={() => setExported(undefined)}
+            />
+          )}
         </>
       }
       tokenizer={tokenizer}
