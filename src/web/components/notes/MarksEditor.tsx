@@ -1,5 +1,5 @@
 import { MessageSquarePlus, Pencil, Tag, X } from 'lucide-react';
-import { useState } from 'react';
+import { useEffect } from 'react';
 import type { RunInfo } from '../../../core/runs/run-source';
 import { newId } from '../../../core/support/ids';
 import { ellipsis } from '../../../core/support/words';
@@ -8,14 +8,11 @@ import { type Anchor, anchorOf, type Marks, NO_MARKS, type Note } from '../../..
 import type { Trace } from '../../../core/trace/trace';
 import { keepDraft, type NoteDraft, useNoteDrafts } from '../../data/notes';
 import { DeleteButton, IconButton } from '../../ui/controls';
-import { lazyDialog } from '../../ui/feedback';
 import { CommandButton } from '../commands/CommandButton';
 import { useCommands } from '../commands/handlers';
 import type { TraceViewProps } from '../trace/view-props';
-import { editMarks, inTurn, marksUndo, setLabel } from './edits';
+import { editMarks, inTurn, marksUndo, openDraft, setLabel } from './edits';
 import { MarksList, NoteItem } from './MarksList';
-
-const NoteDialog = lazyDialog(() => import('./NoteDialog'));
 
 const QUOTED_TOKENS = 200;
 const QUOTED_CHARACTERS = 200;
@@ -40,9 +37,10 @@ export function MarksEditor({ run, trace, marks = NO_MARKS, view }: MarksEditorP
   const drafts = useNoteDrafts((state) => state.drafts).filter(
     (each) => each.run === run.id && each.trace === trace.id,
   );
-  const [open, setOpen] = useState<NoteDraft>();
+  // The form would otherwise take the keyboard when its rollout is next passed.
+  useEffect(() => () => openDraft(undefined), [run.id, trace.id]);
   const write = (tokens: Anchor | undefined, replaces?: Note) =>
-    setOpen(
+    openDraft(
       drafts.find((each) => each.replaces?.id === replaces?.id && placeOf(each.note.tokens) === placeOf(tokens)) ?? {
         run: run.id,
         trace: trace.id,
@@ -55,6 +53,7 @@ export function MarksEditor({ run, trace, marks = NO_MARKS, view }: MarksEditorP
     inTurn(() => editMarks(run.id, { trace: trace.id, remove: { notes: [note] } }, `Deleted a note on ${trace.id}.`));
   const discard = (draft: NoteDraft) => {
     keepDraft(draft, false);
+    openDraft(undefined);
     marksUndo.offer('Discarded a draft.', () => keepDraft(draft));
   };
   const controls = {
@@ -84,11 +83,10 @@ export function MarksEditor({ run, trace, marks = NO_MARKS, view }: MarksEditorP
       {drafts.map((draft) => (
         <NoteItem key={draft.note.id} trace={trace} note={draft.note}>
           <span className="tone-warning">Not saved</span>
-          <IconButton icon={Pencil} label="Go on with the draft" onClick={() => setOpen(draft)} />
+          <IconButton icon={Pencil} label="Go on with the draft" onClick={() => openDraft(draft)} />
           <DeleteButton label="Discard the draft" onClick={() => discard(draft)} />
         </NoteItem>
       ))}
-      {open && <NoteDialog draft={open} onClose={() => setOpen(undefined)} />}
     </MarksList>
   );
 }

@@ -1,13 +1,17 @@
 import { create } from 'zustand';
 import { marksByTrace, type NoteChange } from '../../../core/runs/notes';
 import { errorText } from '../../../core/support/words';
-import { changeNotes } from '../../data/notes';
+import { changeNotes, type NoteDraft } from '../../data/notes';
 import { sourceOf } from '../../data/run-sources';
 import { createUndo } from '../../ui/undo';
 
 export const marksUndo = createUndo();
 
-/** Why the last change that has no dialog of its own was not made. */
+/** The note that is being written. */
+export const useOpenDraft = create<{ draft?: NoteDraft }>(() => ({}));
+export const openDraft = (draft: NoteDraft | undefined) => useOpenDraft.setState({ draft });
+
+/** Why the last change that has no form of its own was not made. */
 export const useMarksProblem = create<{ problem?: string }>(() => ({}));
 
 let queue: Promise<unknown> = Promise.resolve();

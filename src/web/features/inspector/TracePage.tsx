@@ -13,7 +13,7 @@ import { hasTokens, type Trace } from '../../../core/trace/trace';
 import { CommandButton } from '../../components/commands/CommandButton';
 import { useCommands } from '../../components/commands/handlers';
 import { Link } from '../../components/Link';
-import { Labelling } from '../../components/notes/Labelling';
+import { MarksBar } from '../../components/notes/MarksBar';
 import { WithNavigator } from '../../components/Panes';
 import { useSlots } from '../../components/slots';
 import { branchOf } from '../../components/trace/named-selection';
@@ -41,7 +41,7 @@ export function TracePage({ traceId }: { traceId: string }) {
           <Contained resetKey={data}>
             <OpenTrace run={run} {...data} />
           </Contained>
-          <Labelling run={run} traceId={traceId} />
+          <MarksBar run={run} traceId={traceId} />
         </div>
       )}
     </WithNavigator>

@@ -1,3 +1,4 @@
+import './notes.css';
 import { X } from 'lucide-react';
 import { useState } from 'react';
 import { useStore } from 'zustand';
@@ -5,18 +6,19 @@ import type { RunInfo } from '../../../core/runs/run-source';
 import { useNotes } from '../../data/notes';
 import { usePreferences } from '../../data/preferences';
 import { IconButton } from '../../ui/controls';
-import { ErrorNotice, lazyDialog, Notice } from '../../ui/feedback';
+import { ErrorNotice, Notice } from '../../ui/feedback';
 import { UndoNotice } from '../../ui/undo';
 import { useCommands } from '../commands/handlers';
-import { inTurn, marksUndo, setLabel, useMarksProblem } from './edits';
+import { inTurn, marksUndo, setLabel, useMarksProblem, useOpenDraft } from './edits';
+import { LabelForm } from './LabelForm';
+import { NoteForm } from './NoteForm';
 
-const LabelDialog = lazyDialog(() => import('./LabelDialog'));
-
-/** The keys that label the current rollout, and what came of them. It goes below its pane, so that it moves no row. */
-export function Labelling({ run, traceId }: { run: RunInfo; traceId: string | undefined }) {
+/** Where the current rollout is labelled and its notes are written. It goes below its pane, so that it moves no row. */
+export function MarksBar({ run, traceId }: { run: RunInfo; traceId: string | undefined }) {
   const { data, error, refetch } = useNotes(run);
   const problem = useMarksProblem((state) => state.problem);
   const canUndo = useStore(marksUndo.store, ({ offers }) => offers.length > 0);
+  const { draft } = useOpenDraft();
   const [isChoosing, setChoosing] = useState(false);
   useCommands({
     label: traceId !== undefined && (() => setLabel(run.id, traceId, usePreferences.getState().label)),
@@ -25,7 +27,7 @@ export function Labelling({ run, traceId }: { run: RunInfo; traceId: string | un
   });
   const dismiss = () => useMarksProblem.setState({ problem: undefined });
   return (
-    <div className="marks-notices">
+    <div className="marks-bar">
       {problem ? (
         <Notice tone="error" actions={<IconButton icon={X} label="Dismiss" onClick={dismiss} />}>
           <strong>That change was not saved.</strong> {problem}
@@ -36,8 +38,9 @@ export function Labelling({ run, traceId }: { run: RunInfo; traceId: string | un
         <UndoNotice of={marksUndo} />
       )}
       {isChoosing && traceId !== undefined && (
-        <LabelDialog run={run} traceId={traceId} onClose={() => setChoosing(false)} />
+        <LabelForm run={run} traceId={traceId} onClose={() => setChoosing(false)} />
       )}
+      {draft?.run === run.id && draft.trace === traceId && <NoteForm key={draft.note.id} draft={draft} />}
     </div>
   );
 }
