@@ -55,6 +55,7 @@ test('only metrics with data are offered, and a shared reply is trained once', a
     'Loss mask',
     'Content or template',
     'Reference difference',
+    'Reference logprob',
     'Loss weight: ref_kl',
   ]);
   await open(page, example, 'bpe_drift', '?branch=1&node=2&offset=8&colour=mask');

@@ -219,7 +219,7 @@ test('200 branches and 256k tokens stay small in the page, and any token can be 
   await expect(tokenAt(page, 203_500)).toBeInViewport();
   await page.keyboard.press('End');
   await expect(tokenAt(page, 255_999)).toBeInViewport();
-  await page.locator('.minimap').click({ position: { x: 20, y: 0 } });
+  await page.getByRole('slider', { name: 'Logprob by position' }).click({ position: { x: 0, y: 20 } });
   await expect
     .poll(async () => Number(await page.locator('[data-position]').first().getAttribute('data-position')))
     .toBeLessThan(2000);

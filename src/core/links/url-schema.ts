@@ -53,11 +53,12 @@ const CODECS = {
   againstRun: text,
   againstBranch: integer,
   // Runs
-  show: oneOf('rollouts', 'findings', 'tasks', 'search'),
+  show: oneOf('rollouts', 'findings', 'mismatch', 'tasks', 'search'),
   group: text,
   search: text,
   metrics: text,
   charts: oneOf('hidden'),
+  plots: text,
   taskSort: sort,
   // Compare
   id: text,

@@ -53,7 +53,8 @@ const RULE_OF: Record<Cause, string> = {
 /** A mean ratio this far from 1 biases the whole update. */
 const LARGE_BIAS = 0.02;
 
-const figure = (value: number, places: number) => (value < 1e6 ? decimal(value, places) : value.toExponential(1));
+export const figure = (value: number, places: number) =>
+  value < 1e6 ? decimal(value, places) : value.toExponential(1);
 
 export const describeFigures = ({ tokens, kl, ratio, standardError }: Figures, rollouts: number) =>
   `KL ${figure(kl < 1e-9 ? 0 : kl, 4)}, mean ratio ${figure(ratio, 3)} ± ${figure(standardError < 5e-4 ? 0 : standardError, 3)}, over ${count(tokens, 'token')} of ${count(rollouts, 'rollout')}`;

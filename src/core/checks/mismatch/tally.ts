@@ -253,7 +253,7 @@ export function tallyOf(turns: ComparedTurn[], recorded: Settings, trainerBelow:
   return { ...tally, shift, shiftTokens: tokens, shiftTries: tries, shiftHits: hits, alignedError, shiftedError };
 }
 
-export interface Figures {
+export type Figures = {
   tokens: number;
   /** The mean of exp(d) − 1 − d. */
   kl: number;
@@ -262,7 +262,7 @@ export interface Figures {
   standardError: number;
   /** The share of tokens whose ratio is further than `CLIP` from 1. */
   clipped: number;
-}
+};
 
 export const klOf = ({ ratio, delta, tokens }: Sums) => Math.max(0, (ratio - delta) / tokens - 1);
 

@@ -25,7 +25,7 @@ export const runCommand = (id: CommandId) => void handlerOf(id)?.();
 const TYPING = 'input:not([type=checkbox]), textarea, select, .monaco-editor';
 const MODAL = '[role=dialog], [role=menu]';
 const OWNS_ARROWS =
-  '[role=tablist], [role=separator], .scroll:not(.token-scroller, .comparison, [role=grid]), .code-block';
+  '[role=tablist], [role=separator], .position-plot, .scroll:not(.token-scroller, .comparison, [role=grid]), .code-block';
 /** Left and right still move through the tokens of the rollout that was just picked. */
 const OWNS_VERTICAL_ARROWS = '[role=grid]';
 

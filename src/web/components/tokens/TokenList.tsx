@@ -6,12 +6,12 @@ import { usePreferences } from '../../data/preferences';
 import { useLatest } from '../../ui/hooks';
 import { useCommands } from '../commands/handlers';
 import { flagsAlong, isMarked } from '../findings/navigation';
+import { PositionPlot } from '../plots/PositionPlot';
 import { trainingOf } from '../trace/describe';
 import { selectPosition, useHover } from '../trace/selection';
 import type { TraceViewProps } from '../trace/view-props';
 import { CopyRefusal } from './CopyMenu';
 import { tokenLabel } from './Glyphs';
-import { Minimap } from './Minimap';
 import { elementAt, positionOnLine, positionUnder } from './pointer';
 import { layOutRows, rowStart, type TokenRow } from './rows';
 import { MessageGloss, SpanHeading } from './SpanHeading';
@@ -22,6 +22,7 @@ import { useDragSelection } from './use-drag';
 const LINE_HEIGHT = 22;
 const TOKENS_PER_LINE = 16;
 const HEADING_HEIGHT = 32;
+const PLOT_HEIGHT = 36;
 
 const estimateHeight = ({ from, to }: TokenRow) =>
   (from ? 0 : HEADING_HEIGHT) + LINE_HEIGHT * Math.ceil((to - from) / TOKENS_PER_LINE);
@@ -156,6 +157,16 @@ export function TokenList({
 
   return (
     <>
+      <PositionPlot
+        selection={selection}
+        scale={scale}
+        height={PLOT_HEIGHT}
+        visible={visible}
+        matched={matched}
+        forkedAt={forkedAt}
+        flags={flags}
+        onRepeat={scrollToPosition}
+      />
       <div className="token-list">
         {topRow && topSpan && (topSpan.from > 0 || top - topRow.start > HEADING_HEIGHT) && (
           <div className="pinned-heading" aria-hidden>
@@ -210,16 +221,6 @@ export function TokenList({
             })}
           </div>
         </div>
-        <Minimap
-          sequence={sequence}
-          scale={scale}
-          visible={visible}
-          position={position}
-          matched={matched}
-          forkedAt={forkedAt}
-          flags={flags}
-          onSeek={scrollToPosition}
-        />
         <span className="visually-hidden" aria-live="polite">
           {selection.span &&
             position !== undefined &&

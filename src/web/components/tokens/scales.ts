@@ -15,8 +15,6 @@ export interface Bin {
   label: string;
   /** A design token such as `surprise-2`; absent for an untinted bin. */
   fill?: string;
-  /** From 0 to 1, drawn as bar length in the minimap so that colour is never the only sign. */
-  strength: number;
 }
 
 /** The metric says nothing about this token. */
@@ -24,22 +22,44 @@ const NOT_APPLICABLE = -1;
 /** The token should have a value and does not. */
 export const MISSING = -2;
 
-/** Paints tokens, the minimap and the legend. Bins are fixed, so that any two rollouts can be compared. */
+/** Paints tokens, the plot and the legend. Bins are fixed, so that any two rollouts can be compared. */
 export interface Scale {
   id: string;
   label: string;
   unit?: string;
   bins: Bin[];
   binAt(span: Span, offset: number): number;
+  /** The height of the token's bar in the plot. */
+  valueAt(span: Span, offset: number): number | undefined;
+  /** Where values are not amounts: what 1, 2 and so on stand for. */
+  names?: string[];
+  /** The plot magnifies no range below this, which is 1 if absent. */
+  smallestRange?: number;
 }
 
 type Measure = (node: TraceNode, offset: number) => number | undefined;
 
-function ofSampled(measure: Measure, binOf: (value: number) => number): Scale['binAt'] {
-  return ({ node }, offset) => {
-    const value = measure(node, offset);
-    if (value !== undefined) return binOf(value);
-    return isSampledAt(node, offset) ? MISSING : NOT_APPLICABLE;
+function ofSampled(measure: Measure, binOf: (value: number) => number): Pick<Scale, 'binAt' | 'valueAt'> {
+  return {
+    valueAt: ({ node }, offset) => measure(node, offset),
+    binAt({ node }, offset) {
+      const value = measure(node, offset);
+      if (value !== undefined) return binOf(value);
+      return isSampledAt(node, offset) ? MISSING : NOT_APPLICABLE;
+    },
+  };
+}
+
+/** A scale whose bins are kinds. The first is drawn tallest. */
+function ofKinds(bins: Bin[], binAt: Scale['binAt']): Omit<Scale, 'id' | 'label'> {
+  return {
+    bins,
+    binAt,
+    names: bins.map(({ label }) => label).reverse(),
+    valueAt(span, offset) {
+      const bin = binAt(span, offset);
+      return bin < 0 ? undefined : bins.length - bin;
+    },
   };
 }
 
@@ -50,7 +70,7 @@ function edgesPassed(value: number, edges: number[]): number {
 }
 
 const sequential = (...labels: string[]): Bin[] =>
-  labels.map((label, step) => ({ label, fill: step ? `surprise-${step}` : undefined, strength: step / 4 }));
+  labels.map((label, step) => ({ label, fill: step ? `surprise-${step}` : undefined }));
 
 function diverging(
   id: string,
@@ -63,15 +83,15 @@ function diverging(
     edges.map((edge, step) => ({
       label: edge === Number.MIN_VALUE ? exactZero : `${beyond} ${sign}${edge}`,
       fill: `${name}-${step + 1}`,
-      strength: (step + 1) / 3,
     }));
-  const zero = { label: edges[0] === Number.MIN_VALUE ? '0' : '≈ 0', strength: 0 };
+  const zero = { label: edges[0] === Number.MIN_VALUE ? '0' : '≈ 0' };
   return {
     id,
     label,
     unit,
     bins: [...side('negative', '−', '≤', '< 0').reverse(), zero, ...side('positive', '+', '≥', '> 0')],
-    binAt: ofSampled(measure, (value) => 3 + Math.sign(value) * edgesPassed(Math.abs(value), edges)),
+    smallestRange: Math.max(0.01, edges[0]),
+    ...ofSampled(measure, (value) => 3 + Math.sign(value) * edgesPassed(Math.abs(value), edges)),
   };
 }
 
@@ -87,22 +107,29 @@ const ratio =
 // Probabilities of 0.9, 0.5, 0.1 and 0.01.
 const SURPRISE_EDGES = [0.9, 0.5, 0.1, 0.01].map((probability) => -Math.log(probability));
 
-export const LOGPROB: Scale = {
-  id: 'logprob',
-  label: 'Logprob',
+const logprob = (id: string, label: string, name: ValueColumn): Scale => ({
+  id,
+  label,
   unit: 'nats',
   bins: sequential('≈ 0', '≤ −0.11', '≤ −0.69', '≤ −2.3', '≤ −4.6'),
-  binAt: ofSampled(column('logprobs'), (logprob) => edgesPassed(-logprob, SURPRISE_EDGES)),
-};
+  ...ofSampled(column(name), (value) => edgesPassed(-value, SURPRISE_EDGES)),
+});
+
+export const LOGPROB = logprob('logprob', 'Logprob', 'logprobs');
+const TRAINER = logprob('trainer', 'Trainer logprob', 'trainerLogprobs');
+const REFERENCE_LOGPROB = logprob('reference-logprob', 'Reference logprob', 'referenceLogprobs');
+const SCORED = logprob('scored', 'Scored logprob', 'scoredLogprobs');
 
 const CONTENT: Scale = {
   id: 'content',
   label: 'Content or template',
-  bins: [
-    { label: 'template', fill: 'negative-1', strength: 0.3 },
-    { label: 'content', fill: 'positive-1', strength: 1 },
-  ],
-  binAt: ({ node }, offset) => node.isContent?.[offset] ?? MISSING,
+  ...ofKinds(
+    [
+      { label: 'content', fill: 'positive-1' },
+      { label: 'template', fill: 'negative-1' },
+    ],
+    ({ node: { isContent } }, offset) => (isContent?.[offset] === undefined ? MISSING : Number(!isContent[offset])),
+  ),
 };
 
 const ENTROPY: Scale = {
@@ -110,11 +137,11 @@ const ENTROPY: Scale = {
   label: 'Entropy',
   unit: 'nats',
   bins: sequential('< 0.1', '≥ 0.1', '≥ 0.5', '≥ 1', '≥ 2'),
-  binAt: ofSampled(column('entropies'), (entropy) => edgesPassed(entropy, [0.1, 0.5, 1, 2])),
+  ...ofSampled(column('entropies'), (entropy) => edgesPassed(entropy, [0.1, 0.5, 1, 2])),
 };
 
 const ADVANTAGE = diverging('advantage', 'Advantage', undefined, [Number.MIN_VALUE, 0.25, 0.75], column('advantages'));
-const MISMATCH = diverging(
+export const MISMATCH = diverging(
   'mismatch',
   'Trainer mismatch',
   'trainer − sampler, nats',
@@ -129,29 +156,23 @@ const REFERENCE = diverging(
   ratio('referenceLogprobs'),
 );
 
-const SCORE = diverging(
+export const SCORE = diverging(
   'score',
   'Score difference',
   'scored − recorded, nats',
   [0.01, 0.1, 1],
   ratio('scoredLogprobs'),
 );
-const SCORED: Scale = {
-  ...LOGPROB,
-  id: 'scored',
-  label: 'Scored logprob',
-  binAt: ofSampled(column('scoredLogprobs'), (logprob) => edgesPassed(-logprob, SURPRISE_EDGES)),
-};
 
 /** For views in which something else is marked. */
-export const PLAIN: Scale = { id: 'plain', label: 'None', bins: [], binAt: () => NOT_APPLICABLE };
+export const PLAIN: Scale = { id: 'plain', label: 'None', ...ofKinds([], () => NOT_APPLICABLE) };
 
 const SURVIVORS: Scale = {
   id: 'survivors',
   label: 'Surviving set',
   unit: 'ids left after filtering',
   bins: sequential('1', '≥ 2', '≥ 4', '≥ 16', '≥ 64'),
-  binAt: ofSampled(
+  ...ofSampled(
     // A size of 0 means that no mask was kept for the token.
     (node, offset) =>
       (isSampledAt(node, offset) && node.samplingMask?.counts[sampledRanks(node)[offset] ?? -1]) || undefined,
@@ -164,15 +185,17 @@ function lossMask(trace: Trace, branch: number): Scale {
   return {
     id: 'mask',
     label: 'Loss mask',
-    bins: [
-      { label: 'trained here', fill: 'positive-2', strength: 1 },
-      { label: 'trained in an earlier branch', fill: 'negative-1', strength: 0.5 },
-      { label: 'sampled, never trained', strength: 0.2 },
-    ],
-    binAt: ({ node, nodeId }, offset) => {
-      if (!node.mask) return MISSING;
-      return node.mask[offset] ? bins[trainingOf(trace, nodeId, branch)] : NOT_APPLICABLE;
-    },
+    ...ofKinds(
+      [
+        { label: 'trained here', fill: 'positive-2' },
+        { label: 'trained in an earlier branch', fill: 'negative-1' },
+        { label: 'sampled, never trained' },
+      ],
+      ({ node, nodeId }, offset) => {
+        if (!node.mask) return MISSING;
+        return node.mask[offset] ? bins[trainingOf(trace, nodeId, branch)] : NOT_APPLICABLE;
+      },
+    ),
   };
 }
 
@@ -180,7 +203,11 @@ function lossWeight(stream: string): Scale {
   return {
     id: `weight:${stream}`,
     label: `Loss weight: ${stream}`,
-    bins: [{ label: '< 0', fill: 'negative-2', strength: 0.5 }, ...sequential('0', '> 0', '≥ 0.5', '≥ 1', '≥ 2')],
+    bins: [{ label: '< 0', fill: 'negative-2' }, ...sequential('0', '> 0', '≥ 0.5', '≥ 1', '≥ 2')],
+    valueAt: ({ node }, offset) => {
+      const weight = node.lossWeights?.[stream]?.[offset];
+      return Number.isNaN(weight) ? undefined : weight;
+    },
     binAt: ({ node }, offset) => {
       const weight = node.lossWeights?.[stream]?.[offset];
       if (weight === undefined) return NOT_APPLICABLE;
@@ -195,19 +222,19 @@ const VERSION_FILLS = ['positive-1', 'negative-1', 'surprise-2', 'positive-3', '
 function weightVersion(versions: string[]): Scale {
   const newestFirst = versions.toSorted((a, b) => b.localeCompare(a, 'en', { numeric: true }));
   const last = VERSION_FILLS.length - 1;
-  const binOf = new Map(newestFirst.map((version, age) => [version, Math.min(age, last)]));
+  const ranks = new Map(newestFirst.map((version, age) => [version, versions.length - age]));
   return {
     id: 'version',
     label: 'Weight version',
     bins: newestFirst.slice(0, last + 1).map((version, age) => ({
       label: age === last && versions.length > last + 1 ? `${version} and older` : version,
       fill: VERSION_FILLS[age],
-      strength: (age + 1) / VERSION_FILLS.length,
     })),
-    binAt: ({ node }, offset) => {
-      if (!isSampledAt(node, offset)) return NOT_APPLICABLE;
-      return binOf.get(weightVersionAt(node, offset) ?? '') ?? MISSING;
-    },
+    names: newestFirst.toReversed(),
+    ...ofSampled(
+      (node, offset) => ranks.get(weightVersionAt(node, offset) ?? ''),
+      (rank) => Math.min(versions.length - rank, last),
+    ),
   };
 }
 
@@ -223,7 +250,9 @@ export function scalesFor(trace: Trace, branch: number): Scale[] {
     ...having((node) => node.values.advantages, ADVANTAGE),
     ...having((node) => node.values.entropies, ENTROPY),
     ...having((node) => node.values.trainerLogprobs, MISMATCH),
+    ...having((node) => node.values.trainerLogprobs, TRAINER),
     ...having((node) => node.values.referenceLogprobs, REFERENCE),
+    ...having((node) => node.values.referenceLogprobs, REFERENCE_LOGPROB),
     ...having((node) => node.values.scoredLogprobs && node.values.logprobs, SCORE),
     ...having((node) => node.values.scoredLogprobs, SCORED),
     ...having((node) => node.samplingMask, SURVIVORS),

@@ -6,7 +6,7 @@ import { branchThrough, graphOf } from '../../../core/trace/graph';
 import { Sequence, type Span } from '../../../core/trace/sequence';
 import type { TokenAddress, Trace } from '../../../core/trace/trace';
 
-/** What the graph, tokens, minimap and details all show. It lives in the URL. */
+/** What the graph, tokens, plot and details all show. It lives in the URL. */
 export interface Selection {
   branch: number;
   sequence: Sequence;

@@ -1,4 +1,4 @@
-import type { ComponentType } from 'react';
+import { type ComponentType, lazy } from 'react';
 import type { ParamValues } from '../../../core/links/url-schema';
 import { at } from '../../../core/support/lists';
 import { WorstSeverity } from '../../components/findings/FindingText';
@@ -21,6 +21,7 @@ interface RunView extends Tab<ParamValues['show']> {
 const RUN_VIEWS: RunView[] = [
   { id: 'rollouts', label: 'Rollouts', View: RolloutsView, Tools: RolloutsTools },
   { id: 'findings', label: 'Findings', View: RunFindingsView },
+  { id: 'mismatch', label: 'Mismatch', View: lazy(() => import('./mismatch/RunMismatchView')) },
   { id: 'tasks', label: 'By task', View: TasksView, isOffered: ({ other }) => other !== undefined },
   { id: 'search', label: 'Search', View: SearchView },
 ];

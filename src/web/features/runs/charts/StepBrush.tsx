@@ -8,7 +8,7 @@ import type { StepRange } from './step-range';
 interface StepBrushProps {
   x: ScaleLinear<number, number>;
   bottom: number;
-  steps: RunSteps;
+  steps: Pick<RunSteps, 'width'>;
   positions: number[];
   range: StepRange | undefined;
   onDrag(range: StepRange | undefined): void;

@@ -1,20 +1,19 @@
-import { bisectCenter, extent, format, line, pointer, type ScaleLinear, scaleLinear } from 'd3';
+import { bisectCenter, extent, format, line, pointer, type ScaleContinuousNumeric, scaleLinear, scaleSymlog } from 'd3';
 import { type KeyboardEvent, memo, type PointerEvent, useMemo, useRef } from 'react';
-import type { RolloutStats, RunSteps, StepStats } from '../../../../core/runs/run-source';
 import { ABSENT } from '../../../../core/support/words';
 import { useSize } from '../../../ui/hooks';
-import type { Measure } from './measures';
+import type { Charted, Measure, Stats } from './measures';
 import { StepBrush } from './StepBrush';
 import type { StepRange } from './step-range';
 
 interface StepChartProps {
   measure: Measure;
-  own: RunSteps;
-  other: RunSteps;
+  own: Charted;
+  other: Charted;
   /** The steps that either run has, ascending. */
   positions: number[];
   /** What the heading gives for each run: the step that is pointed at, or else all that the filter leaves. */
-  heading: { own?: RolloutStats; evaluation?: RolloutStats; other?: RolloutStats };
+  heading: { own?: Stats; evaluation?: Stats; other?: Stats };
   /** The step that the keys move from, and its name. */
   shown: number | undefined;
   stepLabel: string;
@@ -29,38 +28,49 @@ interface StepChartProps {
   onKeyDown(event: KeyboardEvent): void;
 }
 
-type Scale = ScaleLinear<number, number>;
+type Scale = ScaleContinuousNumeric<number, number>;
+type StepStats = Charted['steps'][number];
 const TOP = 6;
 const AXIS = 16;
+const TICK_HEIGHT = 12;
 const DIGIT_WIDTH = 6.2;
+
+function axisFor(values: number[], { around = [0], logAbove = Infinity }: Measure, bottom: number) {
+  const [low = 0, high = 0] = extent([...around, ...values.filter(Number.isFinite)]);
+  if (high <= logAbove) {
+    const up = scaleLinear([low, high === low ? 1 : high], [bottom, TOP]).nice(4);
+    return { up, marks: up.ticks(up.ticks(2).length > 1 ? 2 : 3), isLog: false };
+  }
+  const top = 10 ** Math.ceil(Math.log10(high));
+  const up = scaleSymlog([0, top], [bottom, TOP]).constant(logAbove / 100);
+  return { up, marks: [...(bottom - up(1) > TICK_HEIGHT ? [0] : []), 1, top], isLog: true };
+}
 
 export function StepChart(props: StepChartProps) {
   const { measure, own, other, heading, positions, shown, stepLabel, isPointed, range, onPoint } = props;
   const frame = useRef<HTMLDivElement>(null);
   const { width, height } = useSize(frame);
   const bottom = Math.max(TOP, height - AXIS);
-  const { x, y, yTicks, hasValues } = useMemo(() => {
+  const { x, y, yTicks, hasValues, isLog } = useMemo(() => {
     const values = [own, own.evaluation, other, other.evaluation]
       .flatMap((series) => series?.steps ?? [])
       .flatMap((stats) => stats[measure.name] ?? []);
-    const [low = 0, high = 0] = extent([0, ...values]);
-    const up = scaleLinear([low, high === low ? 1 : high], [bottom, TOP]).nice(4);
-    const ticks = up
-      .ticks(up.ticks(2).length > 1 ? 2 : 3)
-      .map((tick) => ({ tick, label: format(measure.ticks)(tick) }));
+    const { up, marks, isLog } = axisFor(values, measure, bottom);
+    const ticks = marks.map((tick) => ({ tick, label: format(measure.ticks)(tick) }));
     const left =
       6 + DIGIT_WIDTH * Math.max(...ticks.map(({ label }) => label.length + Number(label.endsWith('%')) / 2));
     // Half a step of room at each end, so that a brush can hold the first or last step alone.
     const domain = [(positions[0] ?? 0) - own.width / 2, (positions.at(-1) ?? 0) + own.width / 2];
     return {
       x: scaleLinear(domain, [left, Math.max(left, width)]),
-      y: up,
+      y: up.clamp(true),
+      isLog,
       yTicks: ticks,
       hasValues: values.length > 0,
     };
   }, [own, other, positions, measure, width, bottom]);
 
-  const valueIn = ({ steps }: Pick<RunSteps, 'steps'>) =>
+  const valueIn = ({ steps }: Pick<Charted, 'steps'>) =>
     steps.find(({ step }) => step === shown)?.[measure.name] ?? null;
   const write = (value?: number | null) => (value == null ? ABSENT : measure.write(value));
   const value = valueIn(own);
@@ -73,6 +83,7 @@ export function StepChart(props: StepChartProps) {
       <figcaption className="row small" title={measure.about}>
         <span className="clip muted">
           {measure.label}
+          {isLog && ' (log)'}
           {props.isPartial && hasValues && ', so far'}
         </span>
         {hasValues && <strong className="number">{write(heading.own?.[measure.name])}</strong>}

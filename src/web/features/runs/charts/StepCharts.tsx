@@ -1,36 +1,36 @@
 import './charts.css';
 import { bisectCenter } from 'd3';
 import { type KeyboardEvent, useMemo, useState } from 'react';
-import type { RunInfo, RunSteps } from '../../../../core/runs/run-source';
+import type { RunInfo } from '../../../../core/runs/run-source';
 import { at, clamp } from '../../../../core/support/lists';
 import { count, integer } from '../../../../core/support/words';
 import { useRunQuery } from '../../../data/run-query';
 import { setParams, useParam } from '../../../data/url';
 import { ErrorNotice } from '../../../ui/feedback';
 import type { RunViewProps } from '../view-props';
-import { MEASURES, type Measure } from './measures';
+import { type Charted, type ChartSet, type Measure, RUN_CHARTS, type Series } from './measures';
 import { StepChart } from './StepChart';
 import { rangeIn, type StepRange, withoutRange, withRange } from './step-range';
 
-const useSteps = (run: RunInfo | undefined, filter: string) =>
-  useRunQuery(run, ['steps', filter], (source) => source.steps(filter));
+const useSteps = ({ question, ask }: ChartSet, run: RunInfo | undefined, filter: string) =>
+  useRunQuery(run, [question, filter], (source) => ask(source, filter));
 
 export function StepCharts(props: RunViewProps) {
-  return useParam('charts') === undefined && <Strip {...props} />;
+  return useParam('charts') === undefined && <ChartStrip {...props} charts={RUN_CHARTS} />;
 }
 
-const stepsIn = ({ steps, evaluation }: RunSteps) => [...steps, ...(evaluation?.steps ?? [])];
+const stepsIn = ({ steps, evaluation }: Charted) => [...steps, ...(evaluation?.steps ?? [])];
 
-const NO_STEPS: RunSteps = { axis: 'step', width: 1, steps: [] };
+const NO_STEPS: Charted = { axis: 'step', width: 1, steps: [] };
 
-function Strip({ run, other, filter }: RunViewProps) {
+export function ChartStrip({ run, other, filter, charts }: RunViewProps & { charts: ChartSet }) {
   // The headings are of what the whole filter leaves. The lines go on outside its range, so that the brush can be moved.
-  const filtered = useSteps(run, filter).data;
-  const theirsFiltered = useSteps(other, filter);
+  const filtered = useSteps(charts, run, filter).data;
+  const theirsFiltered = useSteps(charts, other, filter);
   const rest = withoutRange(filter, filtered?.axis ?? 'step');
-  const { data, error, refetch } = useSteps(run, rest);
+  const { data, error, refetch } = useSteps(charts, run, rest);
   const own = data ?? NO_STEPS;
-  const theirs = useSteps(other, rest);
+  const theirs = useSteps(charts, other, rest);
   const overlay = !theirs.error && theirs.data?.axis === own.axis ? theirs.data : NO_STEPS;
   const positions = useMemo(
     () => [...new Set([...stepsIn(own), ...stepsIn(overlay)].map(({ step }) => step))].sort((a, b) => a - b),
@@ -73,7 +73,7 @@ function Strip({ run, other, filter }: RunViewProps) {
     return rest ? 'None in these rollouts' : lacking;
   };
   const shown = pointed ?? last;
-  const atPointed = (series?: Pick<RunSteps, 'steps'>) => series?.steps.find(({ step }) => step === pointed);
+  const atPointed = (series?: Series) => series?.steps.find(({ step }) => step === pointed);
   const heading =
     pointed === undefined
       ? {
@@ -88,7 +88,7 @@ function Strip({ run, other, filter }: RunViewProps) {
   return (
     <section
       className="step-charts"
-      aria-label="Charts"
+      aria-label={charts.label}
       onFocus={({ target }) => setHasKeys(target.matches(':focus-visible'))}
       onBlur={() => setHasKeys(false)}
     >
@@ -102,7 +102,9 @@ function Strip({ run, other, filter }: RunViewProps) {
                 ? `${run.runs.length} runs together`
                 : 'Whole run'}
         </strong>
-        <span className="muted">{filtered && count((heading.own?.rollouts ?? 0) + evaluations, 'rollout')}</span>
+        <span className="muted">
+          {filtered && count((heading.own?.[`${charts.counted}s`] ?? 0) + evaluations, charts.counted)}
+        </span>
         {own.evaluation && !other && <span className="series own">{integer(heading.own?.rollouts ?? 0)} training</span>}
         {own.evaluation && <span className="series evaluation">{integer(evaluations)} evaluation</span>}
         {other && (
@@ -121,7 +123,7 @@ function Strip({ run, other, filter }: RunViewProps) {
         </span>
       </div>
       <div className="chart-grid">
-        {MEASURES.map((measure) => (
+        {charts.measures.map((measure) => (
           <StepChart
             key={measure.name}
             measure={measure}

@@ -1,22 +1,47 @@
-import type { StepStats } from '../../../../core/runs/run-source';
+import type { Figures } from '../../../../core/checks/mismatch/tally';
+import type { RolloutStats, RunSource, RunSteps } from '../../../../core/runs/run-source';
 import { decimal, integer } from '../../../../core/support/words';
 
+export type Stats = Partial<RolloutStats & Figures>;
+
+export interface Series {
+  steps: (Stats & { step: number })[];
+  overall?: Stats;
+}
+
+/** `RunSteps`, with whichever figures are charted. */
+export type Charted = Pick<RunSteps, 'axis' | 'width'> & Series & { evaluation?: Series };
+
+/** Charts that are drawn side by side from one query. */
+export interface ChartSet {
+  label: string;
+  question: string;
+  ask(source: RunSource, filter: string): Promise<Charted>;
+  /** What the heading counts. */
+  counted: 'rollout' | 'token';
+  measures: Measure[];
+}
+
 export interface Measure {
-  name: Exclude<keyof StepStats, 'step' | 'rollouts'>;
+  name: keyof Stats;
   label: string;
   about: string;
   write(value: number): string;
   /** The d3 format of its axis. */
   ticks: string;
+  /** What the axis always holds, which is 0 if absent. */
+  around?: number[];
+  /** A value above this would flatten the rest, and makes the axis logarithmic. */
+  logAbove?: number;
   /** What the run lacks when no step has a value. */
   lacking: string;
   /** Known only once the token arrays have been read. */
   needsTokens?: boolean;
 }
 
-const share = { write: (value: number) => `${decimal(100 * value, 1)}%`, ticks: '~%' };
+export const share = { write: (value: number) => `${decimal(100 * value, 1)}%`, ticks: '~%' };
 
-export const MEASURES: Measure[] = [
+const MEASURES: Measure[] = [
   {
     name: 'reward',
     label: 'Reward',
@@ -62,7 +87,16 @@ export const MEASURES: Measure[] = [
     about: 'Mean KL per token between trainer and sampler',
     write: (value) => decimal(value, 4),
     ticks: '~g',
+    logAbove: 1,
     lacking: 'No trainer logprobs were recorded',
     needsTokens: true,
   },
 ];
+
+export const RUN_CHARTS: ChartSet = {
+  label: 'Charts',
+  question: 'steps',
+  ask: (source, filter) => source.steps(filter),
+  counted: 'rollout',
+  measures: MEASURES,
+};

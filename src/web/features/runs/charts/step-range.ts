@@ -9,7 +9,11 @@ export type StepRange = [first: number, last: number];
 export const withoutRange = (filter: string, axis: RunSteps['axis']) =>
   rangeIn(filter, axis) ? withTerm(filter, axis, undefined) : filter;
 
-export function withRange(filter: string, { axis, width }: RunSteps, range: StepRange | undefined): string {
+export function withRange(
+  filter: string,
+  { axis, width }: Pick<RunSteps, 'axis' | 'width'>,
+  range: StepRange | undefined,
+): string {
   if (!range) return withTerm(filter, axis, undefined);
   return withTerm(filter, axis, `${axis}:${range[0]}..${axis === 'order' ? range[1] + width - 1 : range[1]}`);
 }
