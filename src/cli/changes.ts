@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { findChanges } from '../core/runs/changes/job';
 import type { Change, Feature, Ranking, RunChanges } from '../core/runs/changes/result';
-import { both, type ScannedRun, type Scope, scopeOf } from '../core/runs/changes/sample';
+import { both, type ScannedRun, type Scope, scopeOf, scopeOfTwo } from '../core/runs/changes/sample';
 import { quoted } from '../core/runs/filter';
 import { ABSENT, count, decimal, ellipsis, errorText } from '../core/support/words';
 import { readConfig } from '../server/config';
@@ -60,17 +60,9 @@ async function scopesOf(path: string, later: string | undefined, options: Option
     return [first, ...(await Promise.all(narrowed))];
   }
   const laterRun = await open(later, { ...options, before: undefined });
-  const scopes = [
-    await scopeOf(run, { filter: both(filter, before) }),
-    await scopeOf(laterRun, { filter: both(filter, after) }),
-  ];
-  for (const [side, { otherRuns, run }] of scopes.entries())
-    if (otherRuns.some(({ isCopy }) => !isCopy))
-      throw new UsageError(
-        `${side ? later : path} holds several runs. Choose one, as in --${side ? 'after' : 'before'} 'run=${quoted(run ?? '')}'.`,
-      );
-  const notes = [...new Set(scopes.flatMap((scope) => scope.notes))];
-  return [{ scope: both(filter), otherRuns: [], notes, sides: scopes.flatMap(({ sides }) => sides) }];
+  const refuse = (side: string, term: string) =>
+    new UsageError(`${side === 'after' ? later : path} holds several runs. Choose one, as in --${side} '${term}'.`);
+  return [await scopeOfTwo([run, laterRun], { filter, before, after }, refuse)];
 }
 
 async function changes(path: string, later: string | undefined, options: Options): Promise<void> {

@@ -5,7 +5,7 @@ import { summarise } from '../trace/summary';
 import type { Trace } from '../trace/trace';
 import { ChangeJobs, noChangesYet } from './changes/job';
 import type { ChangesQuery } from './changes/result';
-import { type ScannedRun, scopeOf } from './changes/sample';
+import { type ScannedRun, scopeOf, scopeOfTwo } from './changes/sample';
 import { type ByteRange, joinLines } from './files/source';
 import { requiredParts, termsIn } from './filter-syntax';
 import { mergeIgnored } from './ignored-keys';
@@ -48,6 +48,9 @@ const READING_MS = 1000;
 const QUICK_COLUMNS =
   /^(order|id|task|env|group|run|split|agent|step|reward|turns|forks|ok|truncated|outcome|zeroAdvantage|text|tool|label)$/;
 
+/** The runs that this thread has open, by id. Comparing two reads the records of both, which is too much to send between threads. */
+const followed = new Map<string, WeakRef<RunIndex>>();
+
 /** Holds a summary and a byte range for each trace, and no tokens. It answers while it is still reading. */
 export class RunIndex implements RunSource {
   private readonly store: IndexStore;
@@ -82,6 +85,7 @@ export class RunIndex implements RunSource {
     platform: Platform = {},
     private readonly follows = true,
   ) {
+    if (follows) followed.set(id, new WeakRef(this));
     this.store = new IndexStore(platform);
     this.indexer = new Indexer(this.store);
     this.readings = new Readings(this.store.table);
@@ -361,9 +365,22 @@ export class RunIndex implements RunSource {
 
   async changes(query: ChangesQuery) {
     void this.ready();
-    if (!this.indexed) return this.nextRows().then(() => noChangesYet(0));
-    const key = JSON.stringify([query.filter, query.before, query.after, this.lent.map((each) => each.key).sort()]);
-    return this.indexer.pauseFor(this.changeJobs.advance(key, () => scopeOf(this.scanned, query)));
+    const other = query.against === undefined ? undefined : followed.get(query.against)?.deref();
+    if (query.against !== undefined && !other)
+      throw new Error(
+        'These two runs are read in different places. Give both paths to the command, or drop both on the page.',
+      );
+    void other?.ready();
+    const runs = other ? [other, this] : [this];
+    const unindexed = runs.find(({ indexed }) => !indexed);
+    if (unindexed) return unindexed.nextRows().then(() => noChangesYet(0));
+    const lent = runs.map((run) => run.lent.map((each) => each.key).sort());
+    const key = JSON.stringify([query.filter, query.before, query.after, query.against, lent]);
+    const refuse = (side: string, term: string) =>
+      new Error(`The side "${side}" holds several runs. Choose one with a filter for that side, such as ${term}.`);
+    const findScope = () =>
+      other ? scopeOfTwo([other.scanned, this.scanned], query, refuse) : scopeOf(this.scanned, query);
+    return this.indexer.pauseFor(this.changeJobs.advance(key, findScope));
   }
 
   get scanned(): ScannedRun {

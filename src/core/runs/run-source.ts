@@ -3,6 +3,7 @@ import type { RecordLocation } from '../formats/pick-trace';
 import { sum } from '../support/lists';
 import { count, integer } from '../support/words';
 import type { TraceSummary } from '../trace/summary';
+import type { ChangesQuery, RunChanges } from './changes/result';
 import type { Example } from './examples';
 import type { NoteChange, RunNotes } from './notes';
 import type { Preview } from './preview';
@@ -314,6 +315,8 @@ export interface RunSource {
   mismatch(filter: string): Promise<RunMismatch>;
   /** Which tokens that difference lies in. It reads records, so it takes longer. */
   mismatchTokens(filter: string): Promise<MismatchTokens>;
+  /** Scans for a moment and gives its best answer. Ask again until its `progress` is 1. */
+  changes(query: ChangesQuery): Promise<RunChanges>;
   /** One rollout's findings, as the run's own checks made them. */
   check(traceId: string): Promise<TraceReport>;
   /** What the page needs to check a rollout with a tokenizer of its own. `model` is the name that the trace gives. */

@@ -11,6 +11,7 @@ import type { OpenRun } from './host';
 
 const filter = z._default(z.string(), '');
 const trace = z._default(z.string(), '');
+const optional = z.optional(z.string());
 const start = z._default(z.coerce.number().check(z.gte(0)), 0);
 const limit = z._default(z.coerce.number().check(z.gte(1), z.lte(1000)), 200);
 const order = {
@@ -70,6 +71,11 @@ export function runRoutes(
     .get('/:run/mismatch', byFilter, async (c) => c.json(await (await runOf(c)).mismatch(c.req.valid('query').filter)))
     .get('/:run/mismatch-tokens', byFilter, async (c) =>
       c.json(await (await runOf(c)).mismatchTokens(c.req.valid('query').filter)),
+    )
+    .get(
+      '/:run/changes',
+      query(z.object({ filter, before: optional, after: optional, against: optional })),
+      async (c) => c.json(await (await runOf(c)).changes(c.req.valid('query'))),
     )
     .get('/:run/check', byTrace, async (c) => c.json(await (await runOf(c)).check(c.req.valid('query').trace)))
     .get('/:run/context', query(z.object({ trace, model: z.optional(z.string()) })), async (c) => {

@@ -29,6 +29,7 @@ function serverRun(id: string): RunSource {
     findings: (filter) => json(run.findings.$get({ param, query: { filter } })),
     mismatch: (filter) => json(run.mismatch.$get({ param, query: { filter } })),
     mismatchTokens: (filter) => json(run['mismatch-tokens'].$get({ param, query: { filter } })),
+    changes: (query) => json(run.changes.$get({ param, query })),
     check: (trace) => json(run.check.$get({ param, query: { trace } })),
     context: (trace, model) => json(run.context.$get({ param, query: { trace, model } })),
     notes: () => json(run.notes.$get({ param })),

@@ -1,4 +1,4 @@
-import { at, groupBy, sum } from '../../support/lists';
+import { at, sum } from '../../support/lists';
 import { count, integer } from '../../support/words';
 import { offsetOfCharacter, sampledTexts, toolsCalled } from '../../text/sampled-text';
 import type { OpenedTrace } from '../open-trace';
@@ -33,14 +33,11 @@ function placeOf({ trace, vocabulary }: OpenedTrace, feature: Feature): Partial<
   return {};
 }
 
-async function placeExamples(features: Feature[], rollouts: Rollout[], sides: Side[]): Promise<void> {
-  const byId = groupBy(rollouts, ({ id }) => id);
+async function placeExamples(features: Feature[], sides: Side[]): Promise<void> {
   for (const feature of features.filter(({ kind }) => kind === 'phrase' || kind === 'tool'))
-    // Two runs may use the same ids.
     for (const example of feature.examples)
-      for (const { side } of byId.get(example.trace) ?? [])
-        for await (const opened of at(sides, side).run.open([example.trace]))
-          if ('trace' in opened) Object.assign(example, placeOf(opened, feature));
+      for await (const opened of at(sides, example.side).run.open([example.trace]))
+        if ('trace' in opened) Object.assign(example, placeOf(opened, feature));
 }
 
 export const noChangesYet = (progress: number): RunChanges => ({
@@ -72,7 +69,7 @@ export async function* findChanges({ sides, ...scope }: Scope): AsyncGenerator<R
     let step = work.next();
     for (let pauses = 0; !step.done; step = work.next()) yield* report(progressAfter(++pauses));
     const { changes, reinforced, notes } = step.value;
-    await placeExamples([...changes.rows, ...reinforced.rows], used, sides);
+    await placeExamples([...changes.rows, ...reinforced.rows], sides);
 
     const noText =
       'The replies are only ids, and no tokenizer that fits them was found, so phrases were not looked at.';

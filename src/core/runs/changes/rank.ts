@@ -285,7 +285,9 @@ class Scan {
       rewardWith: orNull(meanOf(mixed.map(({ held }) => held))),
       rewardWithout: orNull(meanOf(mixed.map(({ other }) => other))),
       series: this.points.map((own) => orNull(this.meanIn(row, own))),
-      examples: [...new Set(spread)].flatMap((own) => (own ? { trace: own.id, step: orNull(own.step) } : [])),
+      examples: [...new Set(spread)].flatMap((own) =>
+        own ? { trace: own.id, side: own.side, step: orNull(own.step) } : [],
+      ),
     };
     if (pattern) patterns.set(feature, pattern);
     return feature;

@@ -5,12 +5,14 @@ export interface ChangesQuery {
   filter: string;
   before?: string;
   after?: string;
-  /** The key of the tokenizer that was last lent, so that a page asks again when it has a new one. */
-  tokenizer?: string;
+  /** The id of another open run, which is then the side "before", and this run the side "after". */
+  against?: string;
 }
 
 export interface ChangeExample extends Partial<Excerpt> {
   trace: string;
+  /** Where two sides were compared, 0 is before and 1 after. Two runs may use the same ids. */
+  side: number;
   step: number | null;
   /** Where a phrase or a tool call is. `offset` is absent for text that is in the message and not in its tokens. */
   node?: number;

@@ -129,6 +129,22 @@ export async function scopeOf(run: ScannedRun, { filter, before, after }: Change
   };
 }
 
+/** Compares two runs that were opened apart. `refuse` makes the error for a side that holds several runs itself. */
+export async function scopeOfTwo(
+  runs: [before: ScannedRun, after: ScannedRun],
+  { filter, before, after }: ChangesQuery,
+  refuse: (side: 'before' | 'after', term: string) => Error,
+): Promise<Scope> {
+  const scopes = [
+    await scopeOf(runs[0], { filter: both(filter, before) }),
+    await scopeOf(runs[1], { filter: both(filter, after) }),
+  ];
+  for (const [side, { otherRuns, run }] of scopes.entries())
+    if (otherRuns.some(({ isCopy }) => !isCopy)) throw refuse(side ? 'after' : 'before', `run=${quoted(run ?? '')}`);
+  const notes = [...new Set(scopes.flatMap((scope) => scope.notes))];
+  return { scope: both(filter), otherRuns: [], notes, sides: scopes.flatMap(({ sides }) => sides) };
+}
+
 /** The groups in a random order, so that whatever is read first is a fair sample. */
 export function groupsToRead(sides: Side[]) {
   const groups = sides.flatMap(({ run, rows }, side) => {
