@@ -60,5 +60,6 @@ export function useGroup(run: RunInfo, group: string | undefined) {
 /** How many rollouts pass the URL's filter. The error says what is wrong with a bad one. */
 export function useMatching(run: RunInfo) {
   const order = useRowOrder();
-  return useRunQuery(run, ['matching', order], async (source) => (await source.rows(order, 0, 1)).matching);
+  const { data, ...query } = useRunQuery(run, ['matching', order], (source) => source.rows(order, 0, 1));
+  return { ...query, data: data?.matching, unread: data?.unread, undecided: data?.undecided };
 }

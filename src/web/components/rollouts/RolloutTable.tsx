@@ -153,7 +153,7 @@ export function RolloutTable({ run, columns: offered, openId }: RolloutTableProp
                   <div key={name} role="gridcell" className={clsx('clip', isText ? 'text' : 'number')}>
                     {name !== 'task' ? (
                       isGroup ? (
-                        <span className="muted">{groupCell?.(row)}</span>
+                        <span className="muted">{groupCell?.(row, run)}</span>
                       ) : (
                         cell(row, run)
                       )

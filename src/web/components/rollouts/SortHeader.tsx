@@ -3,13 +3,19 @@
 import { ArrowDown, ArrowUp } from 'lucide-react';
 
 interface SortHeaderProps {
-  column: { label: string; title?: string; isText?: boolean };
+  column: { label: string; title?: string; isText?: boolean; isUnsorted?: boolean };
   /** Undefined unless the rows are sorted by this column. */
   descending: boolean | undefined;
   onSort(descending: boolean): void;
 }
 
-export function SortHeader({ column: { label, title, isText }, descending, onSort }: SortHeaderProps) {
+export function SortHeader({ column: { label, title, isText, isUnsorted }, descending, onSort }: SortHeaderProps) {
+  if (isUnsorted)
+    return (
+      <div role="columnheader" className="clip muted" style={{ paddingInline: 8 }} title={title}>
+        {label}
+      </div>
+    );
   const Arrow = descending ? ArrowDown : ArrowUp;
   const sorted = descending !== undefined;
   return (

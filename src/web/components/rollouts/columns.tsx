@@ -13,10 +13,11 @@ export interface Column {
   /** Its share of any room left over. */
   stretch?: number;
   isText?: boolean;
+  isUnsorted?: boolean;
   /** Set on a column that many runs lack, which shows once some row has it. */
   isIn?(row: RolloutRow): boolean;
   cell(row: RolloutRow, run: RunInfo): ReactNode;
-  groupCell?(group: GroupRow): ReactNode;
+  groupCell?(group: GroupRow, run: RunInfo): ReactNode;
 }
 
 export const gridOf = (columns: Pick<Column, 'width' | 'stretch'>[]) => ({

@@ -1,7 +1,7 @@
 import { CircleHelp, ListFilter, X } from 'lucide-react';
 import { Popover } from 'radix-ui';
 import { type KeyboardEvent, useEffect, useRef, useState } from 'react';
-import { quoted } from '../../../core/runs/filter';
+import { quoted, READING_TERMS } from '../../../core/runs/filter';
 import { RUN_COLUMNS, type RunInfo } from '../../../core/runs/run-source';
 import { useCommands } from '../../components/commands/handlers';
 import { setParams } from '../../data/url';
@@ -9,11 +9,17 @@ import { IconButton, LinkButton, TextInput } from '../../ui/controls';
 
 const PAUSE_MS = 300;
 
+const NAMES = [...READING_TERMS, ...RUN_COLUMNS];
+
 const SYNTAX = [
   ['reward<0.5', 'Compare with <, <=, >, >=, = or !='],
   ['step:10..20', 'A range, ends included; either may be left out'],
   ['step:3,4', 'Any of these'],
   ['outcome:time', 'Text that contains this; = for all of it'],
+  ['text:"let me check"', 'The model wrote this, in any case'],
+  ['text~/wait|hmm/i', 'The same for an RE2 pattern; i for any case'],
+  ['tool:bash', 'It called this tool'],
+  ['label:good', 'You gave it this label'],
   ['truncated:true', 'A flag'],
   ['reward:none', 'No value'],
   ['-env:math', 'Leave out what matches'],
@@ -34,7 +40,7 @@ export function FilterBox({ run, filter, isInvalid }: { run: RunInfo; filter: st
   // biome-ignore lint/correctness/useExhaustiveDependencies: `apply` reads nothing that changes
   useEffect(() => {
     // A term that ends at its operator, a comma or a joining word is still being written, and is not worth an error.
-    if (draft === undefined || /([<>=:!,(&|]|(^|\s)(and|or|not|-))\s*$/i.test(draft)) return;
+    if (draft === undefined || /([<>=:!,(&|~]|~\/[^/]*|(^|\s)(and|or|not|-))\s*$/i.test(draft)) return;
     const timer = setTimeout(() => apply(draft), PAUSE_MS);
     return () => clearTimeout(timer);
   }, [draft]);
@@ -84,7 +90,7 @@ export function FilterBox({ run, filter, isInvalid }: { run: RunInfo; filter: st
                 <dd key={meaning}>{meaning}</dd>,
               ])}
             </dl>
-            <Names title="Columns" names={RUN_COLUMNS} onPick={begin} />
+            <Names title="Columns" names={NAMES} onPick={begin} />
             <Names title="Metrics" names={run.metrics.map(unambiguous)} onPick={begin} />
           </Popover.Content>
         </Popover.Portal>
@@ -93,7 +99,7 @@ export function FilterBox({ run, filter, isInvalid }: { run: RunInfo; filter: st
   );
 }
 
-const unambiguous = (metric: string) => (RUN_COLUMNS.some((name) => name === metric) ? `metrics.${metric}` : metric);
+const unambiguous = (metric: string) => (NAMES.includes(metric) ? `metrics.${metric}` : metric);
 
 function Names({ title, names, onPick }: { title: string; names: readonly string[]; onPick(name: string): void }) {
   if (!names.length) return null;

@@ -1,5 +1,6 @@
 import { extent, scaleLinear } from 'd3';
 import { GitCompareArrows, X } from 'lucide-react';
+import { Fragment } from 'react';
 import { MEMBERS_LISTED } from '../../../core/runs/group';
 import type { RolloutRow, RunInfo } from '../../../core/runs/run-source';
 import { ABSENT, count, decimal, integer, signed } from '../../../core/support/words';
@@ -11,7 +12,11 @@ import { setParams, traceUrl } from '../../data/url';
 import { IconButton } from '../../ui/controls';
 import { EmptyState, ErrorState, Notice } from '../../ui/feedback';
 import { Scrolling } from '../../ui/layout';
+import { PreviewText } from './previews';
 import { measured, outcomeOf, sampledOf } from './run-columns';
+
+/** Each reply costs a read of its record. */
+const REPLIES_SHOWN = 128;
 
 export function GroupView({ run, group }: { run: RunInfo; group: string }) {
   const { data, error, refetch } = useGroup(run, group);
@@ -73,6 +78,11 @@ function Members({ run, members, average }: { run: RunInfo; members: RolloutRow[
     reward === null || average === undefined ? null : Number((reward - average).toFixed(9));
   return (
     <Scrolling label="Rollouts of the group">
+      {members[0] && (
+        <p className="group-prompt">
+          <PreviewText run={run} id={members[0].id} part="prompt" />
+        </p>
+      )}
       <table className="table members">
         <thead>
           <tr>
@@ -100,35 +110,47 @@ function Members({ run, members, average }: { run: RunInfo; members: RolloutRow[
           </tr>
         </thead>
         <tbody>
-          {members.map((row) => (
-            <tr key={row.order}>
-              <td className="clip">
-                <Link to={() => traceUrl(run.id, row.id)} title={row.id}>
-                  {nameOf(row)}
-                </Link>
-              </td>
-              <td className="number">{decimal(row.reward, 2)}</td>
-              <td className="reward-plot">
-                <svg aria-hidden data-sign={Math.sign(gapOf(row) ?? 0)}>
-                  {average !== undefined && <line className="mean" x1={x(average)} x2={x(average)} y2="100%" />}
-                  {average !== undefined && row.reward !== null && (
-                    <>
-                      <line className="stem" x1={x(average)} x2={x(row.reward)} y1="50%" y2="50%" />
-                      <circle cx={x(row.reward)} cy="50%" r={4} />
-                    </>
-                  )}
-                </svg>
-              </td>
-              <td className="number">{signed(gapOf(row), 2)}</td>
-              <td className="number">
-                {row.advantage === null ? measured(row, run, ABSENT) : signed(row.advantage, 2)}
-              </td>
-              <td className="number">{measured(row, run, sampledOf(row))}</td>
-              <td className="clip outcome">{outcomeOf(row)}</td>
-            </tr>
+          {members.map((row, place) => (
+            <Fragment key={row.order}>
+              <tr>
+                <td className="clip">
+                  <Link to={() => traceUrl(run.id, row.id)} title={row.id}>
+                    {nameOf(row)}
+                  </Link>
+                </td>
+                <td className="number">{decimal(row.reward, 2)}</td>
+                <td className="reward-plot">
+                  <svg aria-hidden data-sign={Math.sign(gapOf(row) ?? 0)}>
+                    {average !== undefined && <line className="mean" x1={x(average)} x2={x(average)} y2="100%" />}
+                    {average !== undefined && row.reward !== null && (
+                      <>
+                        <line className="stem" x1={x(average)} x2={x(row.reward)} y1="50%" y2="50%" />
+                        <circle cx={x(row.reward)} cy="50%" r={4} />
+                      </>
+                    )}
+                  </svg>
+                </td>
+                <td className="number">{signed(gapOf(row), 2)}</td>
+                <td className="number">
+                  {row.advantage === null ? measured(row, run, ABSENT) : signed(row.advantage, 2)}
+                </td>
+                <td className="number">{measured(row, run, sampledOf(row))}</td>
+                <td className="clip outcome">{outcomeOf(row)}</td>
+              </tr>
+              {place < REPLIES_SHOWN && (
+                <tr className="reply">
+                  <td colSpan={7}>
+                    <PreviewText run={run} id={row.id} part="reply" />
+                  </td>
+                </tr>
+              )}
+            </Fragment>
           ))}
         </tbody>
       </table>
+      {members.length > REPLIES_SHOWN && (
+        <p className="group-prompt muted">Replies are shown for the first {REPLIES_SHOWN}.</p>
+      )}
     </Scrolling>
   );
 }

@@ -3,6 +3,7 @@ import { DropdownMenu } from 'radix-ui';
 import type { RunInfo } from '../../../core/runs/run-source';
 import { count } from '../../../core/support/words';
 import { RolloutTable } from '../../components/rollouts/RolloutTable';
+import { useMatching } from '../../data/rows';
 import { setRowOrder, useRowOrder } from '../../data/runs';
 import { setParams, useParam } from '../../data/url';
 import { Button, Checkbox } from '../../ui/controls';
@@ -20,15 +21,22 @@ function useShownMetrics({ metrics }: RunInfo): string[] {
 export function RolloutsView({ run, filter, matching }: RunViewProps) {
   const group = useParam('group');
   const metrics = useShownMetrics(run);
+  const { unread = 0, undecided = 0 } = useMatching(run);
+  const known = run.rollouts - unread - undecided;
   return (
     <div className="beside">
       <div className="column">
         {filter && matching === 0 ? (
           <EmptyState
-            title="No rollout matches"
+            title={unread ? 'No match so far' : undecided ? 'No rollout is known to match' : 'No rollout matches'}
             actions={<Button onClick={() => setParams({ filter: undefined })}>Clear</Button>}
           >
-            None of the {count(run.rollouts, 'rollout')} has <code>{filter}</code>.
+            {known > 0 && (
+              <>
+                None of the {count(known, 'rollout')}
+                {known < run.rollouts && ' that could be read'} has <code>{filter}</code>.
+              </>
+            )}
             {run.unmeasured > 0 && ' Token statistics are still being measured, so some may yet.'}
           </EmptyState>
         ) : (

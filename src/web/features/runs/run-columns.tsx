@@ -3,6 +3,7 @@ import type { RolloutRow, RunInfo } from '../../../core/runs/run-source';
 import { clamp } from '../../../core/support/lists';
 import { ABSENT, count, decimal, integer, signed } from '../../../core/support/words';
 import { type Column, FORKS, NAME, quietZero, REWARD, troubleOf } from '../../components/rollouts/columns';
+import { PreviewText, previewCell } from './previews';
 
 /** A statistic still to come must not look like one that was never recorded. */
 export function measured(row: RolloutRow, run: RunInfo, shown: ReactNode): ReactNode {
@@ -26,7 +27,7 @@ const LEADING: Column[] = [
     width: 76,
     cell: (row) => <span className="muted">{integer(row.order)}</span>,
   },
-  { ...NAME, width: 140 },
+  { ...NAME, width: 140, stretch: 2 },
   {
     name: 'run',
     label: 'Run',
@@ -70,9 +71,21 @@ const LEADING: Column[] = [
   },
 ];
 
+const TEXT: Column = {
+  name: 'text',
+  label: 'Prompt and reply',
+  title: 'The start of the prompt, and the end of the last reply',
+  width: 130,
+  stretch: 12,
+  isText: true,
+  isUnsorted: true,
+  cell: previewCell,
+  groupCell: (group, run) => <PreviewText run={run} id={group.first} part="prompt" />,
+};
+
 const STATISTICS: Column[] = [
-  { name: 'turns', label: 'Turns', width: 60, cell: (row) => quietZero(row.turns) },
-  FORKS,
+  { name: 'turns', label: 'Turns', width: 60, isIn: (row) => row.turns !== 1, cell: (row) => quietZero(row.turns) },
+  { ...FORKS, isIn: (row) => row.turns > 1 || row.forks > 0 },
   {
     name: 'tokens',
     label: 'Tokens',
@@ -127,7 +140,7 @@ export function runColumns({ runs, splits }: RunInfo, metrics: string[]): Column
   const leading = LEADING.filter(({ name }) =>
     name === 'run' ? runs.length > 1 : name !== 'split' || splits.includes('eval'),
   );
-  return [...leading, ...metrics.map(metricColumn), ...STATISTICS, OUTCOME];
+  return [...leading.toSpliced(2, 0, TEXT), ...metrics.map(metricColumn), ...STATISTICS, OUTCOME];
 }
 
 /** What fits beside the group view. */

@@ -3,22 +3,20 @@ import { useEffect, useMemo, useState } from 'react';
 import type { RunInfo } from '../../../core/runs/run-source';
 import { queryClient } from '../../data/query-client';
 import { sourceOf } from '../../data/run-sources';
-import { tokenizerOfExample, useTokenizer } from '../../data/tokenizers';
+import { useLendableTokenizer } from './lent-tokenizer';
 
 const HITS_AT_ONCE = 300;
 
 /** Goes through the run a moment at a time, until the end or until there are enough hits to read. */
 export function useSearch(run: RunInfo, query: string, filter: string) {
-  const { status, vocabulary } = useTokenizer(run.tokenizer, run.example && tokenizerOfExample(run.example), run.id);
-  const model = run.tokenizer ?? '';
-  const tokenizer = status?.state === 'ready' && vocabulary ? `${model} ${status.tableUrl}` : undefined;
+  const { key: tokenizer, isLoading, lend } = useLendableTokenizer(run);
   const queryKey = ['search', run.id, query, filter, tokenizer];
   const { data, error, hasNextPage, isFetching, fetchNextPage } = useInfiniteQuery({
     queryKey,
-    enabled: status?.state !== 'loading',
+    enabled: !isLoading,
     async queryFn({ pageParam }) {
       const source = sourceOf(run.id);
-      if (!pageParam && tokenizer && vocabulary) await source.lendTokenizer(tokenizer, model, vocabulary.table);
+      if (!pageParam) await lend();
       return { ...(await source.search(query, filter, pageParam, tokenizer)), rollouts: run.rollouts };
     },
     initialPageParam: 0,
