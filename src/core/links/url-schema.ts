@@ -53,7 +53,7 @@ const CODECS = {
   againstRun: text,
   againstBranch: integer,
   // Runs
-  show: oneOf('rollouts', 'findings', 'mismatch', 'tasks', 'search'),
+  show: oneOf('rollouts', 'findings', 'mismatch', 'breakdown', 'tasks', 'search'),
   group: text,
   search: text,
   metrics: text,

@@ -30,7 +30,7 @@ const KINDS: Kind[] = [
 const useBreakdown = (run: RunInfo, by: string | undefined, filter: string) =>
   useRunQuery(run, ['breakdown', by, filter], (source) => source.breakdown(by, filter));
 
-export function BreakdownView({ run, filter }: RunViewProps) {
+export default function BreakdownView({ run, filter }: RunViewProps) {
   const { data: totals, error, refetch } = useBreakdown(run, undefined, filter);
   if (!totals && error) return <ErrorState title="The rollouts could not be counted" error={error} onRetry={refetch} />;
   if (!totals) return <Loading>Counting…</Loading>;

@@ -22,6 +22,7 @@ const RUN_VIEWS: RunView[] = [
   { id: 'rollouts', label: 'Rollouts', View: RolloutsView, Tools: RolloutsTools },
   { id: 'findings', label: 'Findings', View: RunFindingsView },
   { id: 'mismatch', label: 'Mismatch', View: lazy(() => import('./mismatch/RunMismatchView')) },
+  { id: 'breakdown', label: 'Errors and tools', View: lazy(() => import('./BreakdownView')) },
   { id: 'tasks', label: 'By task', View: TasksView, isOffered: ({ other }) => other !== undefined },
   { id: 'search', label: 'Search', View: SearchView },
 ];
