@@ -1,4 +1,5 @@
-import { readFileSync } from 'node:fs';
+import { createHash } from 'node:crypto';
+import { readdirSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { availableParallelism } from 'node:os';
 import { gzipSync } from 'node:zlib';
@@ -75,6 +76,14 @@ function developmentApi(): Plugin {
   };
 }
 
+/** Tells one build's caches from another's. A file's time cannot, since packing and some installers fix it. */
+function digestOfSources(): string {
+  const sources = readdirSync('src', { recursive: true, encoding: 'utf8' }).filter((path) => path.endsWith('.ts'));
+  const hash = createHash('sha256').update(readFileSync('package-lock.json'));
+  for (const path of sources.sort()) hash.update(readFileSync(`src/${path}`));
+  return hash.digest('hex');
+}
+
 const REAL_TESTS = 'src/**/*.real.test.ts';
 const PEER_TESTS = 'src/**/*.peers.test.ts';
 
@@ -83,6 +92,7 @@ export default defineConfig(({ isSsrBuild }) =>
     ? {
         publicDir: false,
         plugins: [modelRuntime()],
+        define: { 'process.env.TOKENLOUPE_BUILD': JSON.stringify(digestOfSources()) },
         ssr: { noExternal: true },
         build: {
           outDir: 'dist/cli',

@@ -1,8 +1,6 @@
 import { createHash, randomUUID } from 'node:crypto';
-import { statSync } from 'node:fs';
 import { mkdir, open, readdir, readFile, rename, rm, stat } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { crc32 } from 'node:zlib';
 import type { ByteSource } from '../../core/runs/files/source';
 import type { Platform } from '../../core/runs/platform';
@@ -12,8 +10,8 @@ import { readRange } from './find-files';
 const asBuffer = (bytes: Uint8Array) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 const digest = (text: string) => createHash('sha256').update(text).digest('hex').slice(0, 24);
 
-/** Another build may read records differently, so its index fails the checksum. */
-const BUILD = crc32(String(statSync(fileURLToPath(import.meta.url)).mtimeMs));
+/** Another build may read records differently, so its index fails the checksum. Unbuilt code trusts no other process. */
+const BUILD = crc32(process.env.TOKENLOUPE_BUILD ?? randomUUID());
 
 /** A cache that cannot be read or written only costs time. */
 function indexCache(path: string): Platform['cache'] {
@@ -35,7 +33,7 @@ function indexCache(path: string): Platform['cache'] {
 function spillsIn(folder: string): Platform['spills'] {
   const prefixOf = (stored: ByteSource) => digest(resolve(stored.name));
   const pathOf = (stored: ByteSource) =>
-    join(folder, `${prefixOf(stored)}-${digest(`${stored.size} ${stored.modified}`)}.jsonl`);
+    join(folder, `${prefixOf(stored)}-${digest(`${stored.size} ${stored.modified} ${BUILD}`)}.jsonl`);
   return {
     async open(stored) {
       const path = pathOf(stored);

@@ -14,21 +14,29 @@ export type TableOf = (runId: string, model: string) => Promise<Uint8Array | und
 const FILES_READ = 8;
 const END_BYTES = 2 ** 19;
 
-/** The same files get the same id when they are dropped again, so links and choices find them, and no others. */
-async function idOf({ name, traces }: RunFiles): Promise<string> {
+const digestOf = (value: unknown) => digest(toUtf8(JSON.stringify(value)));
+
+/**
+ * The same files get the same id when they are dropped again, so links and choices find them, and no others.
+ * Notes go by the content alone, so they outlast a new name.
+ */
+async function identify({ name, traces }: RunFiles) {
   const ends = traces
     .slice(0, FILES_READ)
     .flatMap(({ size, read }) => [read(0, Math.min(size, END_BYTES)), read(Math.max(0, size - END_BYTES), size)]);
-  const known = [name, traces.map(({ path, size }) => [path, size]), (await Promise.all(ends)).map(digest)];
-  return `dropped-${digest(toUtf8(JSON.stringify(known))).slice(0, 10)}`;
+  const digests = (await Promise.all(ends)).map(digest);
+  return {
+    id: `dropped-${digestOf([name, traces.map(({ path, size }) => [path, size]), digests]).slice(0, 10)}`,
+    notesKey: digestOf([traces.map(({ size }) => size), digests]),
+  };
 }
 
 const storedNotes = createStore('tokenloupe-notes', 'runs');
 
-const browserNotes = (runId: string): NoteStore => ({
+const browserNotes = (key: string): NoteStore => ({
   name: 'this browser',
-  read: () => get(runId, storedNotes),
-  change: (edit) => update(runId, edit, storedNotes),
+  read: () => get(key, storedNotes),
+  change: (edit) => update(key, edit, storedNotes),
 });
 
 /** `openRun` for files in the browser. */
@@ -50,10 +58,10 @@ export async function openDropped(
     },
   };
   const files = await findRunFiles({ ...spec, folder });
-  const id = spec.id ?? (await idOf(files));
+  const { id, notesKey } = spec.id ? { id: spec.id, notesKey: spec.id } : await identify(files);
   const checker = new Checker(settings, {
     vocabularyOf: (name) => tableOf(id, name).then((table) => table && new Vocabulary(table)),
     defaultsOf: async () => undefined,
   });
-  return new RunIndex(id, files, { checker, notes: browserNotes(id) });
+  return new RunIndex(id, files, { checker, notes: browserNotes(notesKey) });
 }

@@ -1,6 +1,7 @@
 import { keepPreviousData, queryOptions, skipToken, useQuery } from '@tanstack/react-query';
 import { transfer } from 'comlink';
 import { useEffect } from 'react';
+import { describeLocation } from '../../core/formats/pick-trace';
 import { urlOf } from '../../core/links/url-schema';
 import { type RowOrder, RUN_COLUMNS, type RunInfo } from '../../core/runs/run-source';
 import { errorText } from '../../core/support/words';
@@ -149,7 +150,7 @@ export function traceQuery(runId: string | undefined, traceId: string, nearRun?:
       const version = versionOf(foundIn, traceId);
       const record = await recordOf(foundIn, traceId);
       const trace = await readTrace(transfer(record, [record.bytes.buffer]), traceId);
-      return { trace, runId: foundIn, file: record.file, line: record.line, version };
+      return { trace, runId: foundIn, source: describeLocation(record), version };
     },
     placeholderData: keepPreviousData,
   });

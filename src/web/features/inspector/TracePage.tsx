@@ -1,7 +1,6 @@
 import { useQuery } from '@tanstack/react-query';
 import { Braces, Play, Share } from 'lucide-react';
 import { startTransition, useState } from 'react';
-import { describeLocation } from '../../../core/formats/pick-trace';
 import { formatUrl, urlOf } from '../../../core/links/url-schema';
 import { HISTORY_RUN, type Replays, replaysOf } from '../../../core/replay/replays';
 import { EXAMPLES } from '../../../core/runs/examples';
@@ -52,12 +51,10 @@ interface OpenTraceProps {
   run: RunInfo;
   runId: string;
   trace: Trace;
-  file: string;
-  line: number;
-  countsRecords?: boolean;
+  source: string;
 }
 
-function OpenTrace({ run, runId, trace: stored, ...location }: OpenTraceProps) {
+function OpenTrace({ run, runId, trace: stored, source }: OpenTraceProps) {
   const { DiffView, ExportDialog, Playback, ReplayActions, ResultsView } = useSlots();
   const tokenizerName = hasTokens(stored) ? tokenizerNameOf(stored, run.settings) : undefined;
   // A replay can add tokens that an example's own table lacks.
@@ -90,7 +87,7 @@ function OpenTrace({ run, runId, trace: stored, ...location }: OpenTraceProps) {
       {replays && <ReplayOrigin replays={replays} />}
     </>
   );
-  const summary = <RolloutSummary trace={trace} source={describeLocation(location)} />;
+  const summary = <RolloutSummary trace={trace} source={source} />;
   if (played === trace.id) {
     return (
       <Playback key={trace.id} trace={trace} onClose={() => setPlayed(undefined)}>
