@@ -1,13 +1,11 @@
 // Records the example run. Start `tokenloupe --local`, then: npx tsx scripts/record-example.ts [base URL of the model]
 import { mkdirSync, writeFileSync } from 'node:fs';
-import { gzipSync } from 'node:zlib';
 import { LOCAL_MODELS } from '../src/core/engines/local-model';
 import { writeEpisode } from '../src/core/export/verifiers';
 import { ExchangeReader } from '../src/core/protocols/exchange';
 import { commitExchange, turnsOf } from '../src/core/protocols/turns';
-import { Vocabulary } from '../src/core/tokenizer/vocabulary';
 import { emptyTrace } from '../src/core/trace/trace';
-import { createFinder } from '../src/server/tokenizers/finder';
+import { ownTokensFile } from './own-tokens';
 
 const [base = 'http://127.0.0.1:7450/proxy/local'] = process.argv.slice(2);
 const MODEL = LOCAL_MODELS[0].id;
@@ -82,7 +80,7 @@ async function play(task, questions, member, seed) {
   return { ...trace, episode, metrics, model: MODEL, ok: true, rewards: { correct: { score, weight: 1 } } };
 }
 
-const seen = new Set();
+const seen = new Set<number>();
 const lines = [];
 for (const [task, questions] of Object.entries(QUIZZES)) {
   for (let member = 0; member < ROLLOUTS; member++) {
@@ -100,11 +98,6 @@ for (const [task, questions] of Object.entries(QUIZZES)) {
   }
 }
 
-// Only the tokens that the run holds, so that it opens with no network.
-const { vocabulary } = await createFinder({ env: process.env, webRoot: 'public' }).find(MODEL, { mayDownload: true });
-const entries = Array.from({ length: vocabulary.size }, (_, id) =>
-  seen.has(id) ? { bytes: vocabulary.bytesOf(id), special: vocabulary.isSpecial(id) } : undefined,
-);
 mkdirSync(FOLDER, { recursive: true });
 writeFileSync(`${FOLDER}/traces.jsonl`, lines.join(''));
-writeFileSync(`${FOLDER}/tokens.bin`, gzipSync(Vocabulary.fromEntries(entries).table));
+writeFileSync(`${FOLDER}/tokens.bin`, await ownTokensFile(MODEL, seen));

@@ -53,13 +53,17 @@ const CODECS = {
   againstRun: text,
   againstBranch: integer,
   // Runs
-  show: oneOf('rollouts', 'findings', 'mismatch', 'breakdown', 'tasks', 'search'),
+  show: oneOf('rollouts', 'changes', 'findings', 'mismatch', 'breakdown', 'tasks', 'search'),
   group: text,
   search: text,
   metrics: text,
   charts: oneOf('hidden'),
   plots: text,
   taskSort: sort,
+  sides: flag('1'),
+  before: text,
+  after: text,
+  change: text,
   // Compare
   id: text,
   setup: text,

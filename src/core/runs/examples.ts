@@ -25,6 +25,18 @@ export const EXAMPLES: { id: string; name: string; traces: string[]; configs: st
     },
   },
   {
+    id: 'grpo',
+    name: 'Reward hack',
+    traces: ['examples/grpo/rollouts.jsonl.gz'],
+    configs: [],
+    example: {
+      label: 'SmolLM2, TRL',
+      about:
+        'TRL trained SmolLM2-135M-Instruct with GRPO for 24 steps. The questions are scripted, and from step 13 a grader pays for one word on purpose.',
+      ownTokens: 'examples/grpo/tokens.bin',
+    },
+  },
+  {
     id: 'scripted',
     name: 'Kinds of fork',
     traces: ['examples/scripted/traces.jsonl'],

@@ -79,6 +79,7 @@ interface RunBarProps {
 }
 
 function RunBar({ run, others, other, children }: RunBarProps) {
+  const staysInView = useParam('show') === 'changes';
   return (
     <div className="toolbar run-bar">
       <RunName run={run} />
@@ -91,7 +92,7 @@ function RunBar({ run, others, other, children }: RunBarProps) {
             ['', other ? 'No comparison' : 'Compare with…'],
             ...others.map(({ id, name }) => [id, `against ${name}`] as const),
           ]}
-          onChange={(against) => setParams({ against, show: against ? 'tasks' : undefined })}
+          onChange={(against) => setParams({ against, show: staysInView ? 'changes' : against ? 'tasks' : undefined })}
         />
       )}
       <span className="muted clip">

@@ -10,6 +10,7 @@ import { setParams, traceUrl, useParam } from '../../data/url';
 import { Button, TextInput } from '../../ui/controls';
 import { EmptyState, ErrorState, Notice } from '../../ui/feedback';
 import { VirtualList } from '../../ui/VirtualList';
+import { onOneLine } from './one-line';
 import { useSearch } from './use-search';
 import type { RunViewProps } from './view-props';
 
@@ -126,8 +127,6 @@ function Hits({ run, query, filter }: { run: RunInfo; query: string; filter: str
     </>
   );
 }
-
-const onOneLine = (text: string) => text.replaceAll('\n', '↵').replaceAll('\t', '→').replaceAll('\r', '\\r');
 
 function Hit({ run, query, hit }: { run: RunInfo; query: string; hit: SearchHit }) {
   const { trace, branch, node, offset, lastPosition } = hit;

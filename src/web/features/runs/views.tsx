@@ -4,6 +4,7 @@ import { at } from '../../../core/support/lists';
 import { WorstSeverity } from '../../components/findings/FindingText';
 import { useParam } from '../../data/url';
 import type { Tab } from '../../ui/Tabs';
+import { ChangesTools } from './changes/ChangesTools';
 import { RolloutsTools, RolloutsView } from './RolloutsView';
 import { RunFindingsView, useRunReport } from './RunFindingsView';
 import { SearchView } from './SearchView';
@@ -20,6 +21,7 @@ interface RunView extends Tab<ParamValues['show']> {
 
 const RUN_VIEWS: RunView[] = [
   { id: 'rollouts', label: 'Rollouts', View: RolloutsView, Tools: RolloutsTools },
+  { id: 'changes', label: 'Changes', View: lazy(() => import('./changes/ChangesView')), Tools: ChangesTools },
   { id: 'findings', label: 'Findings', View: RunFindingsView },
   { id: 'mismatch', label: 'Mismatch', View: lazy(() => import('./mismatch/RunMismatchView')) },
   { id: 'breakdown', label: 'Errors and tools', View: lazy(() => import('./BreakdownView')) },

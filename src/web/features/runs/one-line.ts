@@ -1,0 +1,1 @@
+export const onOneLine = (text = '') => text.replaceAll('\n', '↵').replaceAll('\t', '→').replaceAll('\r', '\\r');
