@@ -232,3 +232,27 @@ test('a Parquet file opens in the page', async ({ page, example }) => {
   await page.getByRole('link', { name: 'french' }).last().click();
   await expect(page.getByRole('tabpanel')).toContainText(/Deux|Aside/);
 });
+
+test('a filter becomes a chart of its share, a metric one of its mean, and the URL keeps both', async ({
+  page,
+  own,
+}) => {
+  const episodes = [0, 0, 0, 4].map((score, i) => ({ id: `t${i}`, nodes: [], rewards: { score } }));
+  const app = await own(launchApp([runOf(...episodes)]));
+  await page.goto(`${app.url}/runs?filter=reward>0`);
+  const add = async (text) => {
+    await button(page, 'Add chart').click();
+    if (text) await page.getByRole('dialog').getByRole('textbox').fill(text);
+    await page.keyboard.press('Enter');
+  };
+  await add();
+  await expect(field(page, 'Filter')).toHaveValue('');
+  await add('reward:abc');
+  await expect(page.getByRole('dialog').getByRole('alert')).toContainText('abc');
+  await button(page, 'score').click();
+  await page.reload();
+  const captions = page.locator('.added figcaption');
+  await expect(captions).toHaveText(['Share with reward>025.0%', 'Mean score1.000']);
+  await button(page, 'Remove the chart: Mean score').click();
+  await expect(captions).toHaveCount(1);
+});

@@ -1,6 +1,8 @@
 import { bisectCenter, extent, format, line, pointer, type ScaleContinuousNumeric, scaleLinear, scaleSymlog } from 'd3';
+import { X } from 'lucide-react';
 import { type KeyboardEvent, memo, type PointerEvent, useMemo, useRef } from 'react';
 import { ABSENT } from '../../../../core/support/words';
+import { IconButton } from '../../../ui/controls';
 import { useSize } from '../../../ui/hooks';
 import type { Charted, Measure, Stats } from './measures';
 import { StepBrush } from './StepBrush';
@@ -20,12 +22,12 @@ interface StepChartProps {
   isPointed: boolean;
   range: StepRange | undefined;
   whyEmpty: string;
-  /** Some rollouts are still to be measured. */
-  isPartial: boolean;
+  caveat: string | undefined;
   onPoint(step: number | undefined): void;
   onDrag(range: StepRange | undefined): void;
   onChoose(range: StepRange | undefined): void;
   onKeyDown(event: KeyboardEvent): void;
+  onRemove?(): void;
 }
 
 type Scale = ScaleContinuousNumeric<number, number>;
@@ -66,7 +68,7 @@ export function StepChart(props: StepChartProps) {
       y: up.clamp(true),
       isLog,
       yTicks: ticks,
-      hasValues: values.length > 0,
+      hasValues: values.length > 0 && !measure.problem,
     };
   }, [own, other, positions, measure, width, bottom]);
 
@@ -84,7 +86,7 @@ export function StepChart(props: StepChartProps) {
         <span className="clip muted">
           {measure.label}
           {isLog && ' (log)'}
-          {props.isPartial && hasValues && ', so far'}
+          {props.caveat && hasValues && `, ${props.caveat}`}
         </span>
         {hasValues && <strong className="number">{write(heading.own?.[measure.name])}</strong>}
         {hasValues && own.evaluation && (
@@ -92,6 +94,9 @@ export function StepChart(props: StepChartProps) {
         )}
         {hasValues && other.steps.length > 0 && (
           <span className="number other">{write(heading.other?.[measure.name])}</span>
+        )}
+        {props.onRemove && (
+          <IconButton icon={X} label={`Remove the chart: ${measure.label}`} onClick={props.onRemove} />
         )}
       </figcaption>
       <div ref={frame} className="chart-frame">

@@ -8,29 +8,38 @@ import { useRunQuery } from '../../../data/run-query';
 import { setParams, useParam } from '../../../data/url';
 import { ErrorNotice } from '../../../ui/feedback';
 import type { RunViewProps } from '../view-props';
+import { AddChart } from './AddChart';
 import { type Charted, type ChartSet, type Measure, RUN_CHARTS, type Series } from './measures';
+import { measureOf, plotsIn, plotsParam } from './plots';
 import { StepChart } from './StepChart';
-import { rangeIn, type StepRange, withoutRange, withRange } from './step-range';
+import { rangeIn, rangeTerms, type StepRange, withoutRange, withRange } from './step-range';
 
-const useSteps = ({ question, ask }: ChartSet, run: RunInfo | undefined, filter: string) =>
-  useRunQuery(run, [question, filter], (source) => ask(source, filter));
+const useSteps = ({ question, ask }: ChartSet, run: RunInfo | undefined, filter: string, plots: string[] = []) =>
+  useRunQuery(run, [question, filter, ...plots], (source) => ask(source, filter, plots));
 
 export function StepCharts(props: RunViewProps) {
-  return useParam('charts') === undefined && <ChartStrip {...props} charts={RUN_CHARTS} />;
+  const plots = plotsIn(useParam('plots'));
+  return useParam('charts') === undefined && <ChartStrip {...props} charts={RUN_CHARTS} plots={plots} />;
 }
 
 const stepsIn = ({ steps, evaluation }: Charted) => [...steps, ...(evaluation?.steps ?? [])];
 
 const NO_STEPS: Charted = { axis: 'step', width: 1, steps: [] };
 
-export function ChartStrip({ run, other, filter, charts }: RunViewProps & { charts: ChartSet }) {
+interface ChartStripProps extends RunViewProps {
+  charts: ChartSet;
+  /** The charts that the user added; absent where none can be. */
+  plots?: string[];
+}
+
+export function ChartStrip({ run, other, filter, charts, plots }: ChartStripProps) {
   // The headings are of what the whole filter leaves. The lines go on outside its range, so that the brush can be moved.
-  const filtered = useSteps(charts, run, filter).data;
-  const theirsFiltered = useSteps(charts, other, filter);
+  const filtered = useSteps(charts, run, filter, plots).data;
+  const theirsFiltered = useSteps(charts, other, filter, plots);
   const rest = withoutRange(filter, filtered?.axis ?? 'step');
-  const { data, error, refetch } = useSteps(charts, run, rest);
+  const { data, error, refetch } = useSteps(charts, run, rest, plots);
   const own = data ?? NO_STEPS;
-  const theirs = useSteps(charts, other, rest);
+  const theirs = useSteps(charts, other, rest, plots);
   const overlay = !theirs.error && theirs.data?.axis === own.axis ? theirs.data : NO_STEPS;
   const positions = useMemo(
     () => [...new Set([...stepsIn(own), ...stepsIn(overlay)].map(({ step }) => step))].sort((a, b) => a - b),
@@ -66,11 +75,12 @@ export function ChartStrip({ run, other, filter, charts }: RunViewProps & { char
 
   if (error && !data) return <ErrorNotice title="The charts could not be drawn" error={error} onRetry={refetch} />;
 
-  const reasonFor = ({ lacking, needsTokens }: Measure) => {
+  const reasonFor = ({ lacking, needsTokens, problem, caveat }: Measure) => {
+    if (problem !== undefined) return problem;
     if (!data) return '';
     if (!stepsIn(own).length) return 'No rollout matches';
     if (needsTokens && run.unmeasured) return 'Still being measured';
-    return rest ? 'None in these rollouts' : lacking;
+    return rest && !caveat ? 'None in these rollouts' : lacking;
   };
   const shown = pointed ?? last;
   const atPointed = (series?: Series) => series?.steps.find(({ step }) => step === pointed);
@@ -85,11 +95,32 @@ export function ChartStrip({ run, other, filter, charts }: RunViewProps & { char
   const evaluations = heading.evaluation?.rollouts ?? 0;
   const stepLabel =
     shown === undefined ? '' : own.axis === 'step' ? `Step ${shown}` : `From #${integer(shown)}, in file order`;
+  const chart = (measure: Measure, compared: Charted, onRemove?: () => void) => (
+    <StepChart
+      key={measure.name}
+      measure={measure}
+      own={own}
+      other={compared}
+      heading={heading}
+      positions={positions}
+      shown={shown}
+      stepLabel={stepLabel}
+      isPointed={pointed !== undefined}
+      range={range}
+      whyEmpty={reasonFor(measure)}
+      caveat={measure.caveat ?? (measure.needsTokens && run.unmeasured ? 'so far' : undefined)}
+      onPoint={setPointed}
+      onDrag={setDragged}
+      onChoose={choose}
+      onKeyDown={onKeyDown}
+      onRemove={onRemove}
+    />
+  );
   return (
     <section
       className="step-charts"
       aria-label={charts.label}
-      onFocus={({ target }) => setHasKeys(target.matches(':focus-visible'))}
+      onFocus={({ target }) => setHasKeys(target.matches('[role=slider]:focus-visible'))}
       onBlur={() => setHasKeys(false)}
     >
       <div className="row small">
@@ -121,29 +152,19 @@ export function ChartStrip({ run, other, filter, charts }: RunViewProps & { char
             ? '← → move · Shift extends · Enter picks one · Esc clears'
             : stepLabel && 'Drag across a chart to filter'}
         </span>
+        {plots && <AddChart run={run} terms={rest} range={rangeTerms(filter, own.axis)} />}
       </div>
-      <div className="chart-grid">
-        {charts.measures.map((measure) => (
-          <StepChart
-            key={measure.name}
-            measure={measure}
-            own={own}
-            other={overlay}
-            heading={heading}
-            positions={positions}
-            shown={shown}
-            stepLabel={stepLabel}
-            isPointed={pointed !== undefined}
-            range={range}
-            whyEmpty={reasonFor(measure)}
-            isPartial={Boolean(measure.needsTokens && run.unmeasured)}
-            onPoint={setPointed}
-            onDrag={setDragged}
-            onChoose={choose}
-            onKeyDown={onKeyDown}
-          />
-        ))}
-      </div>
+      <div className="chart-grid">{charts.measures.map((measure) => chart(measure, overlay))}</div>
+      {plots && plots.length > 0 && (
+        <div className="chart-grid added">
+          {plots.map((text) => {
+            const [ours, others] = [own, overlay].map((each) => each.plots?.find((plot) => plot.text === text));
+            const remove = () => setParams({ plots: plotsParam(plots.filter((each) => each !== text)) });
+            // A name can be a number in one run and only a word in the other.
+            return chart(measureOf(text, ours), ours?.isMean === others?.isMean ? overlay : NO_STEPS, remove);
+          })}
+        </div>
+      )}
     </section>
   );
 }

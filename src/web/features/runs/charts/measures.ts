@@ -10,13 +10,13 @@ export interface Series {
 }
 
 /** `RunSteps`, with whichever figures are charted. */
-export type Charted = Pick<RunSteps, 'axis' | 'width'> & Series & { evaluation?: Series };
+export type Charted = Pick<RunSteps, 'axis' | 'width' | 'plots'> & Series & { evaluation?: Series };
 
 /** Charts that are drawn side by side from one query. */
 export interface ChartSet {
   label: string;
   question: string;
-  ask(source: RunSource, filter: string): Promise<Charted>;
+  ask(source: RunSource, filter: string, plots: string[]): Promise<Charted>;
   /** What the heading counts. */
   counted: 'rollout' | 'token';
   measures: Measure[];
@@ -35,6 +35,10 @@ export interface Measure {
   logAbove?: number;
   /** What the run lacks when no step has a value. */
   lacking: string;
+  /** Why it is not drawn, whatever its values. */
+  problem?: string;
+  /** What its figures leave out. */
+  caveat?: string;
   /** Known only once the token arrays have been read. */
   needsTokens?: boolean;
 }
@@ -96,7 +100,7 @@ const MEASURES: Measure[] = [
 export const RUN_CHARTS: ChartSet = {
   label: 'Charts',
   question: 'steps',
-  ask: (source, filter) => source.steps(filter),
+  ask: (source, filter, plots) => source.steps(filter, plots),
   counted: 'rollout',
   measures: MEASURES,
 };

@@ -1,5 +1,5 @@
 import { withTerm } from '../../../../core/runs/filter';
-import { requiredParts } from '../../../../core/runs/filter-syntax';
+import { requiredParts, termsIn } from '../../../../core/runs/filter-syntax';
 import type { RunSteps } from '../../../../core/runs/run-source';
 
 /** The first and last step, both included. */
@@ -8,6 +8,13 @@ export type StepRange = [first: number, last: number];
 /** The charts go on outside the brush's range, so that it can be moved. They follow any other filter. */
 export const withoutRange = (filter: string, axis: RunSteps['axis']) =>
   rangeIn(filter, axis) ? withTerm(filter, axis, undefined) : filter;
+
+/** What `withoutRange` takes away. */
+export const rangeTerms = (filter: string, axis: RunSteps['axis']) =>
+  (rangeIn(filter, axis) ? (requiredParts(filter) ?? []) : [])
+    .filter((part) => termsIn(part).every(({ name }) => name === axis))
+    .map(({ text }) => text)
+    .join(' ');
 
 export function withRange(
   filter: string,

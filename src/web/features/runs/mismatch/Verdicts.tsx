@@ -59,7 +59,10 @@ export function Verdicts({ verdicts, ...place }: Place & { verdicts: RunVerdict[
                   ) : (
                     <SeverityIcon severity={severity ?? 'info'} />
                   )}
-                  <span className="clip">{CAUSE_NAMES[cause]}</span>
+                  <span className="clip">
+                    {CAUSE_NAMES[cause]}
+                    {cause === 'noise' && severity && ', with a note'}
+                  </span>
                 </button>
               </th>
               <td className="number">{integer(rollouts)}</td>
