@@ -23,6 +23,7 @@ export const redactName = (name: string) => redact(STARTS_AS_PATH.test(name) ? l
 const NAMED_VALUE =
   /((?:key|token|secret|password|authorization|cookie|host(?:name)?|provided)["']?\s*[:=]\s*|\b(?:ENOTFOUND|EAI_AGAIN|Bearer|API key) +(?!provided))(?:Bearer |Basic )?\S+/gi;
 const WORD = /[^\s"'`()[\]{}<>,;]+/g;
+const REPEATS = /\[left out](?: ?\[left out])+/g;
 const PLAIN = /^\.?(?:[\p{L}_’-]{0,32}|[-−+]?\d{1,9}(?:\.\d+)?%?)[.:=!?…]*$/u;
 
 /**
@@ -34,5 +35,6 @@ export function keepPlainWords(text: string, known: string[]): string {
     .reduce((rest, secret) => rest.replaceAll(secret, LEFT_OUT), text)
     .replace(NAMED_VALUE, (found, name) => (found.includes('[left') ? found : name + LEFT_OUT))
     .replace(KEY, LEFT_OUT)
-    .replace(WORD, (word) => (PLAIN.test(word) ? word : LEFT_OUT));
+    .replace(WORD, (word) => (PLAIN.test(word) ? word : LEFT_OUT))
+    .replace(REPEATS, LEFT_OUT);
 }

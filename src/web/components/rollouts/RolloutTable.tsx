@@ -5,6 +5,8 @@ import clsx from 'clsx';
 import { type KeyboardEvent, useEffect, useId, useRef, useState } from 'react';
 import { listingParams, urlOf } from '../../../core/links/url-schema';
 import type { GroupRow, RolloutRow, RunInfo } from '../../../core/runs/run-source';
+import type { Marks } from '../../../core/trace/notes';
+import { useNotes } from '../../data/notes';
 import { rowKey } from '../../data/rows';
 import { sourceOf } from '../../data/run-sources';
 import { setRowOrder, useRowOrder } from '../../data/runs';
@@ -13,6 +15,8 @@ import { ErrorNotice, ErrorState, Loading, TONE_ICONS } from '../../ui/feedback'
 import { useLatest } from '../../ui/hooks';
 import { useCommands } from '../commands/handlers';
 import { Link } from '../Link';
+import { MarksBar } from '../notes/MarksBar';
+import { RowMarks } from '../notes/RowMarks';
 import { type Column, gridOf, nameOf, troubleOf } from './columns';
 import { SortHeader } from './SortHeader';
 import { useSteadyRows } from './use-steady-rows';
@@ -35,6 +39,7 @@ function groupUrl(run: RunInfo, group: string): string {
 export function RolloutTable({ run, columns: offered, openId }: RolloutTableProps) {
   const order = useRowOrder();
   const openGroup = useParam('group');
+  const marks = useNotes(run).data;
   const scroller = useRef<HTMLDivElement>(null);
   const id = useId();
   const [cursor, setCursor] = useState(lastOpened?.run === run.id ? lastOpened.id : undefined);
@@ -103,7 +108,7 @@ export function RolloutTable({ run, columns: offered, openId }: RolloutTableProp
     if (!isIn || order.column === name || rows.some((row) => row.kind === 'rollout' && isIn(row))) seen.add(name);
   const columns = offered.filter(({ name }) => seen.has(name));
   const grid = gridOf(columns);
-  const marked = !columns.some(({ name }) => name === 'outcome');
+  const showsTrouble = !columns.some(({ name }) => name === 'outcome');
   const failed = error && !stretch;
   return (
     <>
@@ -160,7 +165,7 @@ export function RolloutTable({ run, columns: offered, openId }: RolloutTableProp
                     ) : isGroup ? (
                       <GroupName run={run} row={row} />
                     ) : (
-                      <RolloutName run={run} row={row} marked={marked} />
+                      <RolloutName run={run} row={row} showsTrouble={showsTrouble} marks={marks?.get(row.id)} />
                     )}
                   </div>
                 ))}
@@ -169,6 +174,7 @@ export function RolloutTable({ run, columns: offered, openId }: RolloutTableProp
           })}
         </div>
       </div>
+      {!openId && <MarksBar run={run} traceId={cursor} />}
     </>
   );
 }
@@ -181,8 +187,15 @@ function GroupName({ run, row: { id, task } }: { run: RunInfo; row: GroupRow }) 
   );
 }
 
-function RolloutName({ run, row, marked }: { run: RunInfo; row: RolloutRow; marked: boolean }) {
-  const trouble = marked ? troubleOf(row) : undefined;
+interface RolloutNameProps {
+  run: RunInfo;
+  row: RolloutRow;
+  showsTrouble: boolean;
+  marks: Marks | undefined;
+}
+
+function RolloutName({ run, row, showsTrouble, marks }: RolloutNameProps) {
+  const trouble = showsTrouble ? troubleOf(row) : undefined;
   const Icon = trouble && TONE_ICONS[trouble.tone];
   return (
     <Link
@@ -193,6 +206,7 @@ function RolloutName({ run, row, marked }: { run: RunInfo; row: RolloutRow; mark
     >
       <span className="clip">{nameOf(row)}</span>
       {Icon && <Icon className={`tone-${trouble.tone}`} role="img" aria-hidden={false} aria-label={trouble.word} />}
+      {marks && <RowMarks {...marks} />}
     </Link>
   );
 }

@@ -2,6 +2,7 @@ import { useVirtualizer } from '@tanstack/react-virtual';
 import { useCallback, useEffect, useLayoutEffect, useMemo, useRef, useState } from 'react';
 import { at, clamp, lastAtMost, sum } from '../../../core/support/lists';
 import { tokenBytes } from '../../../core/text/clusters';
+import { holdsAnchor } from '../../../core/trace/notes';
 import { usePreferences } from '../../data/preferences';
 import { useLatest } from '../../ui/hooks';
 import { useCommands } from '../commands/handlers';
@@ -32,6 +33,7 @@ export function TokenList({
   selection,
   forks,
   findings,
+  notes,
   vocabulary,
   live,
   scale,
@@ -51,6 +53,10 @@ export function TokenList({
   const flags = useMemo(
     () => (findings?.some(isMarked) ? flagsAlong(sequence, findings) : undefined),
     [sequence, findings],
+  );
+  const noted = useMemo(
+    () => notes?.flatMap(({ tokens, text }) => (tokens && holdsAnchor(sequence, tokens) ? [{ ...tokens, text }] : [])),
+    [sequence, notes],
   );
 
   // Starting at the selected token spares a first draw of rows that would at once be scrolled away.
@@ -167,7 +173,7 @@ export function TokenList({
         flags={flags}
         onRepeat={scrollToPosition}
       />
-      <div className="token-list">
+      <div className="token-list" data-noted={Boolean(noted?.length)}>
         {topRow && topSpan && (topSpan.from > 0 || top - topRow.start > HEADING_HEIGHT) && (
           <div className="pinned-heading" aria-hidden>
             {headingOf(topSpan.span)}
@@ -210,6 +216,7 @@ export function TokenList({
                     matched={matched}
                     forkedAt={forkedAt}
                     flags={flags}
+                    noted={noted}
                     mediaTokens={trace.mediaTokens}
                     streaming={live === true && from > 0}
                     training={trainingOf(trace, span.nodeId, branch)}
