@@ -18,7 +18,9 @@ test('a newcomer goes from the first screen to a planted fault and its token', a
       .getByRole('cell')
       .nth(2),
   ).toHaveText('7');
-  await expect(page.getByText('Lacks expert routing')).toBeVisible();
+  await expect(page.getByText('Lacks expert routing')).toBeHidden();
+  await page.getByText(/^Not checked: \d+ rules lack/).click();
+  await expect(page.getByText('routed_experts')).toBeVisible();
   await expectAccessible(page);
 
   await page.getByRole('button', { name: 'Show the 1 rollout with logprob-invalid' }).click();

@@ -3,7 +3,7 @@ import { linkParamsOf } from '../core/checks/links';
 import { CAUSE_NAMES } from '../core/checks/mismatch/causes';
 import { type Diagnosed, describeFigures } from '../core/checks/mismatch/describe';
 import { figuresOf, merge } from '../core/checks/mismatch/tally';
-import type { NotChecked } from '../core/checks/report';
+import { howToSupply, type NotChecked } from '../core/checks/not-checked';
 import { type Finding, SEVERITIES } from '../core/checks/rule';
 import { formatUrl } from '../core/links/url-schema';
 import { groupBy, sum } from '../core/support/lists';
@@ -82,7 +82,7 @@ export class Summary {
 export const describeNotChecked = (notChecked: NotChecked[], total: number) =>
   notChecked.map(
     ({ lacks, rules, rollouts }) =>
-      `Not checked in ${rollouts >= total ? 'any rollout' : count(rollouts, 'rollout')}, for lack of ${lacks}: ${rules.join(', ')}`,
+      `Not checked in ${rollouts >= total ? 'any rollout' : count(rollouts, 'rollout')}, for lack of ${lacks}: ${rules.join(', ')}\n  ${howToSupply(lacks)}`,
   );
 
 /** Printed whenever there are both sides' logprobs, so that a healthy run shows its figures too. */

@@ -24,10 +24,10 @@ test('--json follows the contract, and the report links to the token', () => {
     message: expect.stringContaining('" first" is null or NaN'),
     step: 7,
   });
-  expect(result.stderr).toContain('for lack of expert routing: routing-misaligned');
-  expect(check(PLANTED_RUN, '--link-base', 'http://head-node:9000/').stdout).toMatch(
-    /http:\/\/head-node:9000\/trace\/stock-5-1\?run=\w{8}&node=1&offset=60\n/,
-  );
+  expect(result.stderr.match(/^Not checked.*/gm)).toEqual([expect.stringMatching(/ rules lack .* See --not-checked/)]);
+  const { stdout } = check(PLANTED_RUN, '--link-base', 'http://head-node:9000/', '--not-checked');
+  expect(stdout).toMatch(/for lack of expert routing: routing-misaligned\n .*`routed_experts`/);
+  expect(stdout).toMatch(/http:\/\/head-node:9000\/trace\/stock-5-1\?run=\w{8}&node=1&offset=60\n/);
 });
 
 test.each([

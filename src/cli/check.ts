@@ -1,6 +1,7 @@
 import { fileURLToPath } from 'node:url';
 import { type Command, Option } from 'commander';
 import { rankOf } from '../core/checks/explain';
+import { type NotChecked, summariseNotChecked } from '../core/checks/not-checked';
 import { SEVERITIES, type Severity } from '../core/checks/rule';
 import { openTraces } from '../core/runs/open-trace';
 import type { RunIndex } from '../core/runs/run-index';
@@ -24,6 +25,7 @@ interface Options extends CommonOptions, Selection {
   failOn: Severity | 'never';
   generationConfig?: string;
   linkBase: string;
+  notChecked?: boolean;
   json?: boolean;
 }
 
@@ -44,12 +46,14 @@ export function addCheck(program: Command): void {
     )
     .option('--generation-config <path|hub-id>', "the model's generation_config.json, to find defaults that applied")
     .option('--link-base <url>', 'where the run is served, for the links', 'http://127.0.0.1:7450')
+    .option('--not-checked', 'list the rules that lacked an input, and how to supply each')
     .option('--json', 'print one JSON object per finding')
     .action((path: string, _own: unknown, command: Command) => check(path, command.optsWithGlobals()));
 }
 
 /** A run's rollouts nearly always lack ids for one reason, so only its first few are read again. */
-async function adviseOnRun(run: RunIndex, ids: string[]): Promise<string[]> {
+async function adviseOnRun(run: RunIndex, ids: string[], notChecked: NotChecked[]): Promise<string[]> {
+  if (!notChecked.some(({ lacks }) => /^(token|prompt) ids$/.test(lacks))) return [];
   for await (const opened of openTraces(run, await run.info(), ids.slice(0, ROLLOUTS_ADVISED_ON))) {
     const advice = 'trace' in opened && adviseOnIds(opened.trace);
     if (advice) return [`Ids are missing. ${advice}`];
@@ -115,11 +119,13 @@ async function check(path: string, options: Options): Promise<void> {
   showProgress('');
   if (!checked) throw new UsageError(`${path}: nothing readable was found.`);
 
-  const lacksIds = notChecked.some(({ lacks }) => /^(token|prompt) ids$/.test(lacks));
-  const advice = lacksIds ? await adviseOnRun(run, ids) : [];
   const { skipped, skippedCount } = await run.info();
   const missed = summariseSkipped({ skipped, skippedCount: skippedCount + unreadable });
-  const gaps = [...describeNotChecked(notChecked, checked), ...advice, ...(missed && [`Not checked: ${missed}.`])];
+  const gaps: string[] = [];
+  if (options.notChecked)
+    gaps.push(...describeNotChecked(notChecked, checked), ...(await adviseOnRun(run, ids, notChecked)));
+  else if (notChecked.length) gaps.push(`${summariseNotChecked(notChecked)} See --not-checked.`);
+  if (missed) gaps.push(`Not checked: ${missed}.`);
   const rest = [...describeMismatch(diagnoses), ...gaps, summary.verdict(checked)].join('\n');
   if (options.json) warn(rest);
   else {

@@ -1,5 +1,6 @@
 import type { TokenAddress } from '../trace/trace';
 import type { Diagnosis } from './mismatch/describe';
+import type { NotChecked } from './not-checked';
 import type { Finding, Severity } from './rule';
 import type { ModelInfo } from './rule-input';
 import type { CheckSettings } from './settings';
@@ -14,13 +15,6 @@ export interface RuleWords {
 export interface ExplainedFinding extends Finding, RuleWords {
   /** For a finding about a whole step, which has no address: the token of this rollout that shows it best. */
   example?: TokenAddress & { message: string };
-}
-
-export interface NotChecked {
-  /** The input that was missing. */
-  lacks: string;
-  rules: string[];
-  rollouts: number;
 }
 
 export interface TraceReport {

@@ -10,6 +10,7 @@ import { type Fork, findForks } from '../trace/forks';
 import { trainingBranches } from '../trace/graph';
 import { countFlags, type TraceNode } from '../trace/node';
 import { hasTokens, type ModelCall, type Trace } from '../trace/trace';
+import type { Input } from './not-checked';
 
 /** What is known of the model, beyond the trace itself. */
 export interface ModelInfo {
@@ -74,19 +75,19 @@ export class RuleInput {
   }
 
   /** For `lacks`. */
-  get lacksIds(): string | undefined {
+  get lacksIds(): Input | undefined {
     return this.hasTokens ? undefined : 'token ids';
   }
 
   /** For `lacks`: whether tokens can be spelled, by a tokenizer or by the server's own pieces. */
-  get lacksText(): string | undefined {
+  get lacksText(): Input | undefined {
     return (
       this.lacksIds ?? (this.vocabulary || this.replies.some(({ node }) => node.pieces) ? undefined : 'a tokenizer')
     );
   }
 
   /** For `lacks`: whether it is known what the rollout's control tokens are for. */
-  get lacksFamily(): string | undefined {
+  get lacksFamily(): Input | undefined {
     const isKnown = this.profile || this.usedControls().every((text) => this.markers.has(text));
     return this.lacksText ?? (isKnown ? undefined : NO_TEMPLATE);
   }

@@ -2,6 +2,7 @@ import type { TokenAddress, Trace } from '../trace/trace';
 import type { Facts } from './facts';
 import type { Cause } from './mismatch/causes';
 import type { Diagnosed } from './mismatch/describe';
+import type { Input } from './not-checked';
 import type { RuleInput } from './rule-input';
 
 export const SEVERITIES = ['info', 'warning', 'error'] as const;
@@ -52,8 +53,8 @@ interface Described<Own extends Thresholds> {
 }
 
 export interface TraceRule<Own extends Thresholds = Thresholds> extends Described<Own> {
-  /** The input that this trace lacks, as a short fixed phrase such as "a tokenizer". The rule is then not checked. */
-  lacks?(input: RuleInput): string | undefined;
+  /** The input that this trace lacks. The rule is then not checked. */
+  lacks?(input: RuleInput): Input | undefined;
   check(input: RuleInput, thresholds: Own): Iterable<RawFinding>;
   /** Its findings make a node's tokens or logprobs untrustworthy, so later rules that ask `isSound` pass over that node. */
   spoils?: boolean;
@@ -73,7 +74,7 @@ export interface StepFacts {
 export type StepFinding = RawFinding & { trace: string; also?: string[] };
 
 export interface RunRule<Own extends Thresholds = Thresholds> extends Described<Own> {
-  lacksInStep?(step: StepFacts): string | undefined;
+  lacksInStep?(step: StepFacts): Input | undefined;
   checkStep(step: StepFacts, thresholds: Own): Iterable<StepFinding>;
   /** The token of one rollout that best shows what was found in its step, and a sentence that says how. */
   locate?(trace: Trace): (TokenAddress & { message: string }) | undefined;

@@ -86,7 +86,7 @@ function readParts(parts: Part[], id: string): Trace {
     // A continuation's totals include those before it.
     if (next && roots[position + 1]?.path.includes(next)) continue;
     if (next)
-      problems.add(root.pathOf('continued_trajectory_ref'), `goes on in ${next}, which is not part of this trace.`);
+      problems.addLink(root.pathOf('continued_trajectory_ref'), `goes on in ${next}, which is not part of this trace.`);
     for (const [name, total] of Object.entries(numbersIn(root.wire.final_metrics)))
       metrics[name] = (metrics[name] ?? 0) + total;
   }
@@ -136,7 +136,7 @@ function addObservation(builder: TraceBuilder, step: Fields): void {
     }
     const files = subagent_trajectory_ref?.flatMap((ref) => asString(dig(ref, 'trajectory_path')) ?? []);
     if (!files?.length) return;
-    step.problems.add(
+    step.problems.addLink(
       step.pathOf('observation', 'results', position, 'subagent_trajectory_ref'),
       `refers to sub-agents in other files, which are not part of this trace: ${files.join(', ')}.`,
     );

@@ -40,7 +40,11 @@ export class ExchangeReader {
   private size = 0;
   private now?: number;
 
-  constructor(sent: Sent) {
+  /** A log may hold the reply that a client assembled from a stream, in place of the stream. */
+  constructor(
+    sent: Sent,
+    private readonly mayBeAssembled = false,
+  ) {
     this.protocol = protocolOf(sent.protocol);
     this.exchange = {
       ...sent,
@@ -161,7 +165,7 @@ export class ExchangeReader {
       this.settle('failed', { type: 'MalformedResponse', message: `The response cannot be read: ${cause}` });
       return;
     }
-    if (request?.stream === true && !this.reducer.error) {
+    if (request?.stream === true && !this.mayBeAssembled && !this.reducer.error) {
       this.faults.add('stream-answered-with-json', 'A stream was asked for, but one JSON body came back.');
     }
     this.settle(this.reducer.error ? 'failed' : 'complete', this.reducer.error);

@@ -17,6 +17,7 @@ const entry = (token, tops = []) => ({
   top_logprobs: tops.map((other) => ({ token: other, logprob: -2 })),
 });
 const scored = (...entries) => chunk({ content: 'Hi' }, { logprobs: { content: entries } });
+const USAGE = chunk({}, {}, { choices: [], usage: { prompt_tokens: 5, completion_tokens: 1 } });
 const whole = (...middle) => sse(ROLE, ...middle, finish(), '[DONE]');
 
 const located = (reader) => reader.exchange.faults.map(({ rule, frame }) => `${rule}@${frame}`);
@@ -25,10 +26,15 @@ describe('Chat faults are named at their frame', () => {
   test.each([
     ['done-missing@2', sse(ROLE, HI, finish())],
     ['stream-unterminated@1', sse(ROLE, HI)],
-    ['stream-unterminated@2', sse(ROLE, HI, '[DONE]')],
+    ['end-unconfirmed@2', sse(ROLE, HI, '[DONE]')],
+    ['finish-reason-missing@3', sse(ROLE, HI, USAGE, '[DONE]')],
+    ['end-unconfirmed@3', sse(ROLE, HI, USAGE, '[DONE]'), { max_tokens: 1 }],
+    ['stream-unterminated@2', sse(ROLE, HI, '[DONE]'), { stream_options: { include_usage: true } }],
+    ['stream-unterminated@1', sse(ROLE, '[DONE]')],
     ['data-after-end@4', whole(HI) + sse(HI)],
     ['id-changed@1', whole({ ...HI, id: 'other' })],
-    ['finish-reason-repeated@2', whole(finish('length'))],
+    ['finish-reason-changed@2', whole(finish('length'))],
+    ['finish-reason-repeated@2', whole(finish())],
     ['error-frame-not-json@1', whole('{oops')],
     ['frame-malformed@1', whole(chunk({ content: 5 }))],
     ['error-in-200@1', sse(ROLE, { error: { message: 'boom' } }, '[DONE]')],
@@ -67,6 +73,8 @@ describe('Chat faults are named at their frame', () => {
       `: ping\n\n${whole(HI).replaceAll('data: ', 'data:').trimEnd()}`,
     ],
     ['a marker in the middle of the text', whole(chunk({ content: 'Use <|im_end|> to end.' }))],
+    ['an empty chunk after [DONE]', whole(HI) + sse({ choices: [], cost: '0' })],
+    ['a required tool that ends with stop', whole(CALL), { tool_choice: 'required' }],
     ['both reasoning names', whole(chunk({ reasoning: 'Hm', reasoning_content: 'Hm' }))],
     ['a named tool that ends with stop', whole(CALL), { tool_choice: { function: { name: 'f' } } }],
     [

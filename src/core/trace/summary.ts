@@ -61,7 +61,7 @@ export function summarise(trace: Trace): TraceSummary {
     ok: trace.ok,
     truncated: isTruncated(trace),
     outcome: error?.type ?? (lastFinish === 'length' ? lastFinish : trace.stopCondition) ?? null,
-    problems: trace.problems.length,
+    problems: trace.problems.filter(({ isLink }) => !isLink).length,
   };
 }
 

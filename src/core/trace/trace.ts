@@ -53,6 +53,8 @@ export interface Problem {
   path: string;
   message: string;
   node?: number;
+  /** The record is sound, but names a part of the rollout that is kept somewhere else. */
+  isLink?: boolean;
 }
 
 /** Whether a rollout was sampled to train on, or to evaluate. */
@@ -96,7 +98,7 @@ export interface Trace {
   info?: JsonObject;
   /** Its reward, metrics, task, group or step was given beside its calls. */
   isLabelled?: boolean;
-  /** Its writer decoded the ids for the file, special tokens included, so this is not the text that was scored. */
+  /** Its writer decodes the ids with their special tokens, by design. */
   keepsSpecialTokens?: boolean;
   ok: boolean;
   stopCondition?: string;

@@ -55,7 +55,7 @@ function commitCall(trace: Trace, protocol: Protocol, call: LoggedCall, earlier:
   const { references } = protocol;
   const wholeRequest =
     request && references?.idsIn(request).length ? references.resolve(request, (id) => earlier.get(id)) : undefined;
-  const reader = new ExchangeReader({ protocol: protocol.id, request, wholeRequest });
+  const reader = new ExchangeReader({ protocol: protocol.id, request, wholeRequest }, typeof response !== 'string');
   if (status) reader.head(status, []);
   reader.push(toUtf8(asString(response) ?? JSON.stringify(response)));
   reader.end('closed');
@@ -76,7 +76,7 @@ export function loggedTrace(id: string, calls: LoggedCall[]): Trace {
     const request = withoutCredentials(logged.request);
     const protocol = recogniseProtocol(request, logged.response, logged.likely);
     error = logged.error;
-    if (logged.response !== undefined) {
+    if (logged.response != null) {
       asked = problems.optional(request, () => unansweredTrace(id, protocol, request ?? {}));
       const earlierCalls = trace.calls.length;
       trace = commitCall(trace, protocol, { ...logged, request }, earlier);

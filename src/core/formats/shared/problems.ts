@@ -9,6 +9,10 @@ export class Problems {
     this.found.push({ path, message, node });
   }
 
+  addLink(path: string, message: string): void {
+    this.found.push({ path, message, isLink: true });
+  }
+
   /** Reads a part the trace can do without. Absent gives undefined; so does malformed, with a problem. */
   optional<T>(value: unknown, read: (value: unknown) => T, node?: number): T | undefined {
     if (value === undefined || value === null) return undefined;

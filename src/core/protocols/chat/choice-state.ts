@@ -67,6 +67,10 @@ export class ChoiceState {
     return textDelta;
   }
 
+  get hasReply(): boolean {
+    return Boolean(this.content || this.reasoning || this.calls.size);
+  }
+
   message(): Message {
     const calls = [...this.calls].sort(([a], [b]) => a - b);
     return {
@@ -89,7 +93,8 @@ export class ChoiceState {
     }
     checkForLeak(this.content, this.faults, this.lastTextFrame);
     if (streamed && request.logprobs === true && !request.stop) this.checkTextAgainstTokens();
-    if (this.calls.size && this.finishReason === 'stop' && !dig(request, 'tool_choice', 'function')) {
+    const isForced = request.tool_choice === 'required' || dig(request, 'tool_choice', 'function');
+    if (this.calls.size && this.finishReason === 'stop' && !isForced) {
       this.faults.add('finish-reason-mismatch', 'There are tool calls, but the finish reason is "stop".', finishFrame);
     }
     if (this.finishReason === 'length') return;

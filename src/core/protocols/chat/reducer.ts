@@ -50,6 +50,8 @@ export class ChatReducer implements Reducer {
   /** llama.cpp counts tokens in `timings` even when usage was not asked for. */
   private timedTokens?: number;
   private streamed = false;
+  /** Usage came after the last output, which a running total does not. */
+  private hasClosingUsage = false;
   private id?: string;
   private created?: unknown;
   private wireUsage?: unknown;
@@ -61,15 +63,27 @@ export class ChatReducer implements Reducer {
     private readonly faults: FaultLog,
   ) {}
 
-  /** A reply whose choices have all finished is whole without `[DONE]`. */
+  /** A reply whose choices have all finished is whole without `[DONE]`. Some servers send that and never a finish reason. */
   get isWhole(): boolean {
-    return this.states.size > 0 && this.ordered().every((state) => state.finishReason);
+    const states = this.ordered();
+    if (states.some((state) => state.finishReason)) return states.every((state) => state.finishReason);
+    const owesUsage = this.asksForUsage && !this.hasClosingUsage;
+    return this.terminated && !owesUsage && states.some((state) => state.hasReply);
+  }
+
+  private get asksForUsage(): boolean {
+    return dig(this.request, 'stream_options', 'include_usage') === true;
+  }
+
+  private get limit(): number | undefined {
+    return asNumber(this.request.max_completion_tokens ?? this.request.max_tokens);
   }
 
   event(event: SseEvent, json: unknown): number {
     this.streamed = true;
     if (this.terminated) {
-      this.faults.add('data-after-end', 'Data came after [DONE]. Clients never see it, and it is left out here.');
+      if (dig(json, 'choices', 0) || dig(json, 'usage') || readError(json))
+        this.faults.add('data-after-end', 'Data came after [DONE]. Clients never see it, and it is left out here.');
       return 0;
     }
     if (json === undefined) this.terminated = true;
@@ -81,6 +95,9 @@ export class ChatReducer implements Reducer {
     if (this.readFailure(json)) return;
     if (!asArray(dig(json, 'choices')).length)
       throw ShapeError.expected('choices', 'at least one choice', dig(json, 'choices'));
+    const first = dig(json, 'choices', 0);
+    if (!dig(first, 'message') && !dig(first, 'delta'))
+      throw ShapeError.expected('choices[0].message', 'an object', undefined);
     this.addChunk(json);
     this.wholeBody = json as JsonObject;
     this.terminated = true;
@@ -91,7 +108,8 @@ export class ChatReducer implements Reducer {
     const states = this.ordered();
     this.countTokens(states);
     for (const state of states) state.check(this.request, this.streamed, this.finishFrames.get(state) ?? 0);
-    if (this.streamed && !this.usage && dig(this.request, 'stream_options', 'include_usage') === true) {
+    if (this.streamed && !this.lastFinished) this.noteMissingReason();
+    if (this.streamed && !this.usage && this.asksForUsage) {
       this.faults.add('usage-missing', 'Usage was asked for but never came, so dropped tokens cannot be counted.');
     }
     if (
@@ -134,7 +152,7 @@ export class ChatReducer implements Reducer {
       const data = readTokenData({
         request,
         streamed,
-        hasReply: Boolean(state.content || state.reasoning || state.message().toolCalls),
+        hasReply: state.hasReply,
         promptIds,
         metadata,
         tokens: state.tokens,
@@ -177,6 +195,16 @@ export class ChatReducer implements Reducer {
     return [...this.states.values()].sort((a, b) => a.index - b.index);
   }
 
+  private noteMissingReason(): void {
+    const opening = 'The stream closed with [DONE] and no finish reason';
+    const { limit } = this;
+    if (limit !== undefined && this.usage?.completionTokens === limit * this.states.size)
+      this.faults.add('end-unconfirmed', `${opening}. It used all ${count(limit, 'token')} allowed, so it may be cut.`);
+    else if (this.hasClosingUsage)
+      this.faults.add('finish-reason-missing', `${opening}. Its usage shows that it ended.`);
+    else this.faults.add('end-unconfirmed', `${opening} or closing usage, so it may be incomplete.`);
+  }
+
   private readFailure(json: unknown): boolean {
     const error = readError(json);
     if (error) this.faults.add('error-in-200', `An error came with HTTP 200: ${error.message}`);
@@ -206,6 +234,7 @@ export class ChatReducer implements Reducer {
     const first = this.states.get(0);
     if (first) first.versionsIn ??= chunk.metadata ?? undefined;
     this.timedTokens = asNumber(dig(chunk.timings, 'predicted_n')) ?? this.timedTokens;
+    if (output || chunk.usage) this.hasClosingUsage = !output;
     if (chunk.usage) {
       // Running totals replace each other; they are never added up.
       this.wireUsage = chunk.usage;
@@ -242,7 +271,7 @@ export class ChatReducer implements Reducer {
     if (wire.finish_reason) {
       if (state.finishReason) {
         this.faults.add(
-          'finish-reason-repeated',
+          state.finishReason === wire.finish_reason ? 'finish-reason-repeated' : 'finish-reason-changed',
           `Choice ${index} finished twice: "${state.finishReason}", then "${wire.finish_reason}".`,
         );
       }
@@ -261,7 +290,7 @@ export class ChatReducer implements Reducer {
 
   private countTokens(states: ChoiceState[]): void {
     const received = sum(states, (state) => state.tokens.length);
-    const limit = asNumber(this.request.max_completion_tokens ?? this.request.max_tokens);
+    const { limit } = this;
     for (const state of states) {
       const { tokens } = state;
       const own = this.ownUsage(state)?.completionTokens ?? (states.length === 1 ? this.timedTokens : undefined);

@@ -37,6 +37,15 @@ const FINISH_REASONS = new Map([
   ['model_context_window_exceeded', 'length'],
 ]);
 
+/** A model thinks at the start of its turn, and need not again after a tool's result, a pause or a prefill. */
+function resumesTurn(request: JsonObject): boolean {
+  const last = asArray(request.messages).findLast((message) => dig(message, 'role') !== 'system');
+  return (
+    dig(last, 'role') === 'assistant' ||
+    asArray(dig(last, 'content')).some((block) => dig(block, 'type') === 'tool_result')
+  );
+}
+
 /** Anthropic Messages. Events out of order are named as faults and still applied, so the reply can be read. */
 export class MessagesReducer implements Reducer {
   error?: TraceError;
@@ -140,7 +149,8 @@ export class MessagesReducer implements Reducer {
     if (this.usage?.promptTokens === 0) this.faults.add('input-tokens-zero', 'Usage gives a prompt of 0 tokens.', 0);
     const thinking = dig(this.request, 'thinking', 'type');
     const thought = this.ordered().some((block) => block.type.endsWith('thinking'));
-    if (thinking === (thought ? 'disabled' : 'enabled')) {
+    const owesThought = thinking === 'enabled' && !resumesTurn(this.request) && this.message.stop_reason !== 'refusal';
+    if (thought ? thinking === 'disabled' : owesThought) {
       this.faults.add(
         'thinking-ignored',
         `Thinking was ${thinking}, but the reply has ${thought ? 'some' : 'none'}.`,

@@ -36,7 +36,7 @@ export const references: References = {
   unseenIn(request) {
     const problems: Problem[] = [];
     const add = (path: string, id: string | undefined, what: string) =>
-      id && problems.push({ path, message: `"${id}" ${what}.` });
+      id && problems.push({ path, message: `"${id}" ${what}.`, isLink: true });
     add('previous_response_id', previousOf(request), 'was not seen here, so the model saw more than is shown');
     add(
       'conversation',

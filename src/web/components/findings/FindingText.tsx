@@ -1,5 +1,6 @@
 import type { ReactNode } from 'react';
-import type { ExplainedFinding, NotChecked } from '../../../core/checks/report';
+import { howToSupply, type NotChecked, summariseNotChecked } from '../../../core/checks/not-checked';
+import type { ExplainedFinding } from '../../../core/checks/report';
 import type { Severity } from '../../../core/checks/rule';
 import { count } from '../../../core/support/words';
 import { TONE_ICONS } from '../../ui/feedback';
@@ -62,19 +63,34 @@ export function Fix({ children }: { children: string }) {
   );
 }
 
-/** With `total`, it says how many of a run's rollouts lacked each input. */
-export function NotCheckedList({ notChecked, total }: { notChecked: NotChecked[]; total?: number }) {
+/** One line that opens into the list. With `total`, it says how many of a run's rollouts lacked each input. */
+export function NotCheckedList({
+  notChecked,
+  total,
+  children,
+}: {
+  notChecked: NotChecked[];
+  total?: number;
+  children?: ReactNode;
+}) {
   return (
-    <dl className="facts not-checked">
-      {notChecked.map(({ lacks, rules, rollouts }) => (
-        <div key={lacks}>
-          <dt>
-            Lacks {lacks}
-            {total !== undefined && rollouts < total && ` in ${count(rollouts, 'rollout')}`}
-          </dt>
-          <dd className="mono">{rules.join(', ')}</dd>
-        </div>
-      ))}
-    </dl>
+    <details className="grow">
+      <summary>{summariseNotChecked(notChecked)}</summary>
+      <dl className="facts not-checked">
+        {notChecked.map(({ lacks, rules, rollouts }) => (
+          <div key={lacks}>
+            <dt>
+              Lacks {lacks}
+              {total !== undefined && rollouts < total && ` in ${count(rollouts, 'rollout')}`}
+            </dt>
+            <dd>
+              <p>{withCode(howToSupply(lacks))}</p>
+              <p className="mono muted">{rules.join(', ')}</p>
+            </dd>
+          </div>
+        ))}
+      </dl>
+      {children}
+    </details>
   );
 }

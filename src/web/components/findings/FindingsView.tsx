@@ -9,7 +9,7 @@ import type { Checking } from '../../data/findings';
 import { setParams } from '../../data/url';
 import { LinkButton } from '../../ui/controls';
 import { EmptyState, ErrorState, Loading } from '../../ui/feedback';
-import { Scrolling, Section } from '../../ui/layout';
+import { Scrolling } from '../../ui/layout';
 import { FindingText, NotCheckedList } from './FindingText';
 import { revealFinding } from './navigation';
 
@@ -59,10 +59,11 @@ export default function FindingsView({ trace, report, error, retry, live, hasRaw
         );
       })}
       {notChecked.length > 0 && (
-        <Section title="Not checked">
-          <NotCheckedList notChecked={notChecked} />
-          {idsAdvice && <p className="small muted">{idsAdvice}</p>}
-        </Section>
+        <div className="section">
+          <NotCheckedList notChecked={notChecked}>
+            {idsAdvice && <p className="small muted">{idsAdvice}</p>}
+          </NotCheckedList>
+        </div>
       )}
     </Scrolling>
   );

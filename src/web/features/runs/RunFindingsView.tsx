@@ -18,7 +18,7 @@ import { loadVocabulary } from '../../data/tokenizers';
 import { setParams, traceUrl } from '../../data/url';
 import { Button, LinkButton } from '../../ui/controls';
 import { ErrorState, Loading } from '../../ui/feedback';
-import { Scrolling, Section } from '../../ui/layout';
+import { Scrolling } from '../../ui/layout';
 import type { RunViewProps } from './view-props';
 import './run-findings.css';
 
@@ -42,7 +42,7 @@ export function RunFindingsView(props: RunViewProps) {
   const open = opened === undefined ? kinds[0]?.rule : opened;
   const lacksTokenizer = notChecked.some(({ lacks }) => lacks.includes('tokenizer'));
   return (
-    <Scrolling label="Findings of the run" className="run-findings">
+    <Scrolling label="Findings of the run">
       <section className="section">
         {kinds.length > 0 && (
           <table className="table kinds" aria-label="Kinds of finding">
@@ -74,12 +74,10 @@ export function RunFindingsView(props: RunViewProps) {
         </p>
       </section>
       {notChecked.length > 0 && (
-        <Section
-          title="Not checked"
-          aside={lacksTokenizer && run.tokenizer && <FetchTokenizer run={run} name={run.tokenizer} />}
-        >
+        <div className="section row run-not-checked">
           <NotCheckedList notChecked={notChecked} total={checked} />
-        </Section>
+          {lacksTokenizer && run.tokenizer && <FetchTokenizer run={run} name={run.tokenizer} />}
+        </div>
       )}
     </Scrolling>
   );

@@ -4,6 +4,7 @@ import { maskCoversInput } from './mask-covers-input';
 import { maskShifted } from './mask-shifted';
 import { nothingTrained } from './nothing-trained';
 import { paddingTrained } from './padding-trained';
+import { partElsewhere } from './part-elsewhere';
 import { recordInconsistent } from './record-inconsistent';
 import { routingMisaligned } from './routing-misaligned';
 
@@ -15,4 +16,5 @@ export const MASK_RULES: Rule[] = [
   logprobCount,
   routingMisaligned,
   recordInconsistent,
+  partElsewhere,
 ];

@@ -1,7 +1,5 @@
 import { defineRule } from '../../rule';
-import { describeProblem, isLogprobCount, refusedCalls } from './problems';
-
-const WRONG_COUNT = /^(logprobs(\.content)? has|completion_logprobs:? has shape|Logprobs were asked for)/;
+import { describeProblem, isLogprobCount, refusedCalls, WRONG_COUNT } from './problems';
 
 export const logprobCount = defineRule({
   id: 'logprob-count',

@@ -14,6 +14,9 @@ export const followsFromMask = (trace: Trace, { message, node }: Problem) =>
 
 export const describeProblem = ({ path, message }: Problem) => `${path} ${message}`.trim();
 
+export const WRONG_COUNT = /^(logprobs(\.content)? has|completion_logprobs:? has shape|Logprobs were asked for)/;
+export const WRONG_ROWS = /^routed_experts has [\d,.]+ rows?/;
+
 /** Calls whose reply was kept out of the trace because one of its arrays had the wrong size. */
 export const refusedCalls = ({ calls }: Trace, reasons: RegExp) =>
   calls.flatMap(({ exchange }, call) => {

@@ -1,9 +1,7 @@
 import { count } from '../../../support/words';
 import type { Routing, TraceNode } from '../../../trace/node';
 import { defineRule } from '../../rule';
-import { refusedCalls } from './problems';
-
-const WRONG_ROWS = /^routed_experts has [\d,.]+ rows?/;
+import { refusedCalls, WRONG_ROWS } from './problems';
 
 /** What -1 becomes in one byte and in two. */
 const isFill = (expert: number | undefined) => expert === 0xff || expert === 0xffff;

@@ -34,6 +34,16 @@ function unlikelyStretch(logprobs: Float64Array, from: number, window: number, m
   return { start, end, next: offset };
 }
 
+function longestScoredRun(logprobs: Float64Array): number {
+  let longest = 0;
+  let run = 0;
+  for (let offset = 0; offset < logprobs.length; offset++) {
+    run = (logprobs[offset] ?? Number.NaN) > NO_LOGPROB ? run + 1 : 0;
+    if (run > longest) longest = run;
+  }
+  return longest;
+}
+
 /** A key or a hash is unlikely token by token, and rightly so. */
 const isRandomString = (text: string) => /^\s*[\w+/=-]+\s*$/.test(text);
 
@@ -45,7 +55,12 @@ export const gibberish = defineRule({
   why: 'It is the usual sign of corrupt weights or a collapsing policy, and such tokens have the largest gradients.',
   fix: 'Find the first step that has it, and check the weight update just before.',
   thresholds: {
-    window: { value: 64, about: 'How many tokens in a row are averaged. Untuned.' },
+    window: { value: 64, about: 'How many tokens in a row are averaged. A shorter reply is averaged whole. Untuned.' },
+    shortest: {
+      value: 16,
+      about:
+        'The shortest reply that is judged. The lowest mean of 1,152 real SmolLM2 replies of up to 28 tokens, at temperature 0.9, was −3.05.',
+    },
     meanLogprob: {
       value: -5,
       about:
@@ -54,11 +69,12 @@ export const gibberish = defineRule({
     temperature: { value: 1.2, about: 'Above this temperature, it is only a note. Untuned.' },
   },
   lacks: ({ replies }) => (replies.some(({ node }) => node.values.logprobs) ? undefined : 'logprobs'),
-  *check(input, { window, meanLogprob, temperature }) {
+  *check(input, { window, shortest, meanLogprob, temperature }) {
     for (const { id, node, call } of input.replies) {
       const { logprobs } = node.values;
       if (!logprobs || !input.isSound(id)) continue;
-      const next = (from: number) => unlikelyStretch(logprobs, from, Math.max(1, Math.round(window)), meanLogprob);
+      const averaged = Math.max(1, Math.round(Math.min(window, Math.max(shortest, longestScoredRun(logprobs)))));
+      const next = (from: number) => unlikelyStretch(logprobs, from, averaged, meanLogprob);
       let stretch = next(0);
       while (stretch && isRandomString(input.textOf(node, stretch.start, stretch.end))) stretch = next(stretch.next);
       if (!stretch) continue;

@@ -22,10 +22,10 @@ function only(rule, findings) {
   return findings[0];
 }
 
-test('the scripted traces raise none of these rules', () => {
+test('the scripted traces raise none of these rules, but for the reply that loops until it is cut', () => {
   const own = OUTPUT_RULES.map(({ id }) => id);
   const findings = findingsInRun(exampleLines().map((line) => JSON.parse(line)));
-  expect(findings.filter(({ rule }) => own.includes(rule))).toEqual([]);
+  expect(findings.filter(({ rule }) => own.includes(rule))).toMatchObject([{ rule: 'repetition-loop', tokens: 85 }]);
 });
 
 describe('sampling-default-applied', () => {
@@ -258,6 +258,26 @@ describe('repetition-loop', () => {
       expect(reply(loop.slice(1))).toEqual([]);
     }
   });
+
+  const looping = (lead, unit, tokens, finish) => {
+    const sampled = Array.from({ length: lead + tokens }, (_, each) =>
+      each < lead ? 1000 + each : 20000 + ((each - lead) % unit),
+    );
+    if (finish === 'stop') sampled.push(IM_END);
+    return check(oneReply({ sampled, message: {}, finish })).filter(({ rule }) => rule === 'repetition-loop');
+  };
+
+  test.each([
+    [14, 1, 14],
+    [4, 6, 24],
+    [0, 1, 12],
+    [3000, 50, 200],
+    [3000, 1500, 6000],
+  ])('after %i tokens, a unit of %i that is cut off counts from %i tokens', (lead, unit, tokens) => {
+    expect(looping(lead, unit, tokens, 'length')).toMatchObject([{ severity: 'warning', offset: 3 + lead, tokens }]);
+    expect(looping(lead, unit, tokens - 1, 'length')).toEqual([]);
+    expect(looping(lead, unit, tokens, 'stop')).toEqual([]);
+  });
 });
 
 describe('gibberish', () => {
@@ -284,9 +304,19 @@ describe('gibberish', () => {
     expect(only('gibberish', check(replyWith(noise(80), { temperature: 1.8 }))).severity).toBe('info');
   });
 
+  test('judges a short reply whole, unless it is very short', () => {
+    expect(only('gibberish', check(replyWith(noise(21))))).toMatchObject({ offset: 9, tokens: 21 });
+    expect(check(oneReply({ sampled: [...noise(8), IM_END], message: {}, logprobAt: () => -9 }))).toEqual([]);
+  });
+
   test('passes a short stretch and a random key', () => {
     const key = encode(Buffer.from(noise(120)).toString('base64'));
     expect(key.length).toBeGreaterThan(64);
-    expect([...check(replyWith(noise(30))), ...check(replyWith(key))]).toEqual([]);
+    const padded = oneReply({
+      sampled: [...noise(90), IM_END],
+      message: {},
+      logprobAt: (rank) => (rank < 30 ? -9 : -0.1),
+    });
+    expect([...check(padded), ...check(replyWith(key))]).toEqual([]);
   });
 });

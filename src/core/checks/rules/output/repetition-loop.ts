@@ -3,7 +3,7 @@ import { UNKNOWN_ID, valueAt } from '../../../trace/node';
 import { defineRule } from '../../rule';
 import { sampledRuns } from './replies';
 
-type Limits = { longestUnit: number; repeats: number; tokens: number };
+type Limits = Record<'longestUnit' | 'repeats' | 'tokens' | 'cutRepeats' | 'cutShare' | 'cutTokens', number>;
 
 interface Loop {
   start: number;
@@ -38,28 +38,65 @@ function lastLoop(ids: Int32Array, limits: Limits): Loop | undefined {
   return last;
 }
 
+/**
+ * The longest loop that runs to the last token, with a unit of any length. `matched[unit]` is how many tokens, counted
+ * from the end, equal those one unit earlier; the Z algorithm gives all of them in linear time.
+ */
+function loopAtEnd(ids: Int32Array, limits: Limits): Loop | undefined {
+  const { length } = ids;
+  const fewest = Math.max(limits.cutTokens, Math.min(limits.tokens, length * limits.cutShare));
+  const fromEnd = (distance: number) => ids[length - 1 - distance];
+  const matched = new Int32Array(Math.floor(length / Math.max(1, limits.cutRepeats)) + 1);
+  let longest: Loop | undefined;
+  let left = 0;
+  let right = 0;
+  for (let unit = 1; unit < matched.length; unit++) {
+    let same = unit < right ? Math.min(right - unit, matched[unit - left] ?? 0) : 0;
+    while (unit + same < length && fromEnd(same) === fromEnd(unit + same) && fromEnd(same) !== UNKNOWN_ID) same++;
+    matched[unit] = same;
+    const covered = unit + same;
+    if (covered > right) {
+      left = unit;
+      right = covered;
+    }
+    const start = length - covered;
+    if (covered >= Math.max(fewest, unit * limits.cutRepeats) && start < (longest?.start ?? length))
+      longest = { start, end: length, unit };
+  }
+  return longest;
+}
+
 export const repetitionLoop = defineRule({
   id: 'repetition-loop',
   title: 'Reply stuck in a loop',
   severity: 'warning',
-  when: 'A reply repeats the same tokens back to back until it is cut off. A loop that the model leaves by itself is only a note, since tables and data repeat too.',
+  when: 'A reply repeats the same tokens back to back until it is cut off, however short the reply or long the unit. A long loop that the model leaves by itself is only a note, since tables and data repeat too.',
   why: 'Loops fill the batch with tokens that teach nothing, and a positive advantage makes them likelier.',
   fix: 'Check the stop ids and the sampling settings, and end or penalise rollouts that loop.',
   thresholds: {
-    longestUnit: { value: 256, about: 'The longest repeated unit that is looked for, in tokens. Untuned.' },
-    repeats: { value: 8, about: 'The fewest repeats. Untuned.' },
-    tokens: { value: 200, about: 'The fewest tokens that the repeats must cover. Untuned.' },
+    longestUnit: { value: 256, about: 'The longest unit of a loop that the model leaves, in tokens. Untuned.' },
+    repeats: { value: 8, about: 'The fewest repeats of a loop that the model leaves. Untuned.' },
+    tokens: { value: 200, about: 'A loop that covers this many tokens counts in a reply of any length. Untuned.' },
+    cutShare: {
+      value: 0.5,
+      about:
+        'A shorter loop counts if it is cut off and covers this share of the reply. Set on two real GRPO runs of SmolLM2 with 28-token replies, one of which collapses.',
+    },
+    cutTokens: { value: 12, about: 'The fewest tokens in such a loop. Untuned.' },
+    cutRepeats: { value: 4, about: 'The fewest repeats of a loop that is cut off. Untuned.' },
   },
   lacks: (input) => input.lacksIds,
   *check(input, limits) {
     for (const { id, node, call } of input.replies) {
       if (!input.isSound(id)) continue;
       for (const [from, to] of sampledRuns(node)) {
-        const loop = lastLoop(node.tokenIds.subarray(from, to), limits);
+        const ids = node.tokenIds.subarray(from, to);
+        const mayBeCut = (call?.finishReason ?? 'length') === 'length';
+        const loop = (mayBeCut && loopAtEnd(ids, limits)) || lastLoop(ids, limits);
         if (!loop) continue;
         const offset = from + loop.start;
         const end = from + loop.end;
-        const isCut = end === to && (call?.finishReason ?? 'length') === 'length';
+        const isCut = end === to && mayBeCut;
         const advantage = valueAt(node, 'advantages', offset) ?? input.trace.advantage;
         const sentences = [
           `${input.quote(node, offset, offset + loop.unit)} (${count(loop.unit, 'token')}) comes ${count(Math.floor((end - offset) / loop.unit), 'time')} in a row, over ${count(end - offset, 'token')}${isCut ? ', until the reply is cut off' : ''}.`,

@@ -53,7 +53,7 @@ export const specialTokenText = defineRule({
   when: "A sampled stop, turn or pad token shows in a reply's text, or the marker that ends its reasoning was dropped while the reasoning stayed. A marker spelled with ordinary tokens passes. Without tokens, only a marker at the very end counts.",
   why: 'Rewards and parsers read this text. A stray marker fails an exact match, and a lost one lets the reasoning be graded as the answer.',
   fix: 'Strip the stop token before scoring, and split off the reasoning before special tokens are skipped.',
-  lacks: ({ trace }) => (trace.keepsSpecialTokens ? 'the text that was scored' : undefined),
+  lacks: ({ trace }) => (trace.keepsSpecialTokens ? 'text without special tokens' : undefined),
   check: (input) =>
     [leakedMarker, strippedMarker].flatMap((find) =>
       asOne(

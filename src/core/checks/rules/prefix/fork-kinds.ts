@@ -9,6 +9,7 @@ import { isRawPrompt, messageText, sameMessage } from '../../../trace/message';
 import { countSampled } from '../../../trace/node';
 import { Sequence } from '../../../trace/sequence';
 import { callOf, type Trace } from '../../../trace/trace';
+import type { Input } from '../../not-checked';
 import type { RuleInput } from '../../rule-input';
 import { hasPromptIds, isCutByMask } from '../masks/sampled-span';
 
@@ -19,7 +20,7 @@ export type Classified = { fork: Fork } & (
   | { kind: 'tool-call'; forms?: [sampled: string, resent: string] }
 );
 
-export function lacksPrompts({ lacksIds, replies }: RuleInput): string | undefined {
+export function lacksPrompts({ lacksIds, replies }: RuleInput): Input | undefined {
   if (lacksIds) return lacksIds;
   if (replies.length > 1 && replies.some(({ node }) => isCutByMask(node))) return 'the prompt ids of each call';
   return replies.some(({ node }) => hasPromptIds(node)) ? undefined : 'prompt ids';

@@ -4,7 +4,7 @@ import { integer } from '../../../support/words';
 import type { Exchange } from '../../../trace/exchange';
 import type { Fault, FaultRule } from '../../../trace/fault';
 import type { ModelCall } from '../../../trace/trace';
-import type { RawFinding } from '../../rule';
+import { type RawFinding, SEVERITIES } from '../../rule';
 import type { RuleInput } from '../../rule-input';
 
 export interface Choice {
@@ -37,6 +37,8 @@ const OWNERS: Partial<Record<FaultRule, string>> = {
   'stream-block-order': 'stream-block-order',
   'stream-unterminated': 'stream-unterminated',
   'done-missing': 'stream-unterminated',
+  'end-unconfirmed': 'stream-unterminated',
+  'finish-reason-missing': 'stream-unterminated',
   'error-field-nonstandard': 'stream-unterminated',
   'stream-tokens-missing': 'stream-tokens-missing',
   'partial-character-token-dropped': 'stream-tokens-missing',
@@ -71,7 +73,7 @@ const describe = ({ message, occurrences }: Fault) =>
 
 /** One finding for faults with one cause, placed at the worst of them and in the first of the choices concerned. */
 export function raise(input: RuleInput, faults: Fault[], choices: Choice[]): RawFinding | undefined {
-  const worst = faults.find(({ severity }) => severity === 'error') ?? faults[0];
+  const worst = faults.toSorted((a, b) => SEVERITIES.indexOf(b.severity) - SEVERITIES.indexOf(a.severity))[0];
   return (
     worst && {
       call: choices[0]?.position,
@@ -79,7 +81,9 @@ export function raise(input: RuleInput, faults: Fault[], choices: Choice[]): Raw
       frame: worst.frame,
       severity: worst.severity,
       message: [worst, ...faults.filter((fault) => fault !== worst)].map(describe).join(' '),
-      tokens: sum(choices, ({ call }) => (call.node === undefined ? 0 : input.trained(call.node))),
+      tokens: sum(choices, ({ call }) =>
+        call.node === undefined || worst.severity === 'info' ? 0 : input.trained(call.node),
+      ),
     }
   );
 }

@@ -1,4 +1,5 @@
 import type { Rule } from '../../rule';
+import { replyUnreadable } from './reply-unreadable';
 import { streamBlockOrder } from './stream-block-order';
 import { streamDiffers } from './stream-differs';
 import { streamTokensMissing } from './stream-tokens-missing';
@@ -8,6 +9,7 @@ import { tokenBytesLossy } from './token-bytes-lossy';
 import { wireFault } from './wire-fault';
 
 export const STREAM_RULES: Rule[] = [
+  replyUnreadable,
   streamBlockOrder,
   streamUnterminated,
   streamTokensMissing,

@@ -15,7 +15,7 @@ export const streamToolDelta = defineRule({
   id: 'stream-tool-delta',
   title: 'Tool-call fragments do not join',
   severity: 'error',
-  when: 'A tool call gets two ids or no name, or its fragments do not add up to JSON. Replies cut by a limit pass. It is a warning where the model itself wrote the bad JSON, or a fragment lacks its index or blanks the name.',
+  when: 'A tool call gets two ids or no name, or its fragments do not add up to JSON. Replies cut by a limit pass. It is a warning where the model itself wrote the bad JSON, or a fragment lacks its index. A later fragment with an empty name is a note.',
   why: 'The tool fails or runs with other arguments, and the model is rewarded for a mistake that the server made.',
   fix: 'Give each call of a reply its own index, and send its id and name once.',
   lacks: lacksResponse,

@@ -5,9 +5,9 @@ export const streamUnterminated = defineRule({
   id: 'stream-unterminated',
   title: 'Stream ended early',
   severity: 'error',
-  when: 'A stream with status 200 ends in an error frame, or before its finish reason or `message_stop`. If only `[DONE]` is absent, it is a warning. A client that hangs up raises nothing.',
+  when: 'A stream with status 200 ends in an error frame, or before its finish reason or `message_stop`. If only `[DONE]` is absent, or only the finish reason, it is a note; a warning if no closing usage confirms that the reply ended. A client that hangs up raises nothing.',
   why: 'Half a reply looks like a whole one, and is scored and trained as if the model had chosen to stop there.',
-  fix: 'Fail or retry any call with no finish reason, and look in the server log for the cause.',
+  fix: 'Fail or retry a call whose stream was cut, and look in the server log for the cause.',
   spoils: true,
   lacks: lacksStream,
   *check(input) {

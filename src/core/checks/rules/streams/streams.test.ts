@@ -83,8 +83,9 @@ describe('stream-unterminated', () => {
     expect(finding).toMatchObject({ call: 0, frame: 0, message: expect.stringContaining('HTTP 200') });
   });
 
-  test('only warns of a missing [DONE], and passes a cancel', () => {
-    expect(only('stream-unterminated', stream(text, finish('stop'))).severity).toBe('warning');
+  test('warns of an end that nothing confirms, and passes a missing [DONE] and a cancel', () => {
+    expect(only('stream-unterminated', stream(text, '[DONE]')).severity).toBe('warning');
+    expect(check(stream(text, finish('stop')))).toEqual([]);
     expect(check({ ...stream(text), end: 'cancelled' })).toEqual([]);
   });
 });

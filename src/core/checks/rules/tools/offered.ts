@@ -1,6 +1,7 @@
 import { at } from '../../../support/lists';
 import { childrenOf, pathTo } from '../../../trace/graph';
 import type { Tool } from '../../../trace/message';
+import type { Input } from '../../not-checked';
 import type { RuleInput } from '../../rule-input';
 
 /** Every tool that the rollout is known to have offered. A later call may add some without starting a new root. */
@@ -21,7 +22,7 @@ export const parsedCalls = (input: RuleInput) =>
       : [],
   );
 
-export function lacksTools(input: RuleInput): string | undefined {
+export function lacksTools(input: RuleInput): Input | undefined {
   const calls = parsedCalls(input);
   return !calls.length || calls.some(({ id }) => toolsAt(input, id)?.length)
     ? undefined
