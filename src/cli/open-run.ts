@@ -73,11 +73,11 @@ export async function reportSkipped(run: RunIndex): Promise<void> {
   if (ignoredKeys.length) warn(describeIgnored(ignoredKeys));
 }
 
-async function matching(run: RunIndex, filter: string): Promise<string[]> {
+async function matching(run: RunIndex, filter: string) {
   try {
     const { undecided } = await run.select(filter);
     if (undecided) warn(`--filter: ${describeUndecided(undecided)}. They are left out; --tokenizer names one.`);
-    return await run.matching(filter);
+    return { passing: await run.matching(filter), undecided };
   } catch (error) {
     throw new UsageError(`--filter: ${errorText(error)}.`);
   }
@@ -115,10 +115,10 @@ export async function openSelection(
   await reportSkipped(run);
   const absent = options.trace?.find((id) => !run.has(id));
   if (absent) throw new UsageError(`${path} has no trace "${absent}".`);
-  const ids = options.trace ?? (await matching(run, filter));
-  if (!ids.length)
-    throw new UsageError(
-      `${path}: ${options.filter ? 'no rollout matches the filter' : 'nothing readable was found'}.`,
-    );
+  if (options.trace && !filter) return { run, ids: options.trace };
+  const { passing, undecided } = await matching(run, filter);
+  const ids = options.trace?.filter((id) => passing.includes(id)) ?? passing;
+  const noMatch = `no rollout ${undecided ? 'is known to match' : 'matches'} the filter`;
+  if (!ids.length) throw new UsageError(`${path}: ${filter ? noMatch : 'nothing readable was found'}.`);
   return { run, ids };
 }

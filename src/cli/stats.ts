@@ -41,6 +41,10 @@ async function stats(path: string, options: Options): Promise<void> {
     if (undecided) warn(`--share ${text}: ${describeUndecided(undecided)}. They are left out of the share.`);
   }
   if (undecided) warn(`--by ${by}: ${describeUndecided(undecided)}. They are left out.`);
+  if (!values.length) throw new UsageError(`${path}: no rollout could be counted. --tokenizer names a tokenizer.`);
+  const runs = new Set((await run.breakdown('run', filter)).values.map(({ value }) => value));
+  if (by !== 'run' && runs.size > 1)
+    warn(`${runs.size} runs are counted together. --by run lists them, and --filter run=NAME picks one.`);
 
   const named = (line: ValueStats, names: string[], prefix = '') =>
     Object.fromEntries(names.map((name) => [name, line[`plot:${prefix}${name}`] ?? null]));
@@ -58,9 +62,8 @@ async function stats(path: string, options: Options): Promise<void> {
     return;
   }
   type Column = [heading: string, cell: (line: ValueStats) => string];
-  const offered: Column[] = [
-    [by ?? '', ({ value }) => (value === null ? ABSENT : ellipsis(String(value).replace(/\s+/g, ' '), 60))],
-    ['split', ({ split }) => (by === 'split' ? ABSENT : (split ?? ABSENT))],
+  const figures: Column[] = [
+    ['split', ({ split }) => split ?? ABSENT],
     ['rollouts', ({ rollouts }) => integer(rollouts)],
     ['reward', ({ reward }) => decimal(reward, 3)],
     ...shares.map((text): Column => [text, (line) => percent(line[`plot:${text}`] ?? null)]),
@@ -71,7 +74,8 @@ async function stats(path: string, options: Options): Promise<void> {
     ['mismatch', ({ mismatch }) => decimal(mismatch, 4)],
     ...metrics.map((name): Column => [name, (line) => decimal(line[`plot:metrics.${name}`], 3)]),
   ];
-  const shown = offered.filter(([heading, cell]) => heading === by || values.some((line) => cell(line) !== ABSENT));
+  const shown = figures.filter(([heading, cell]) => heading !== by && values.some((line) => cell(line) !== ABSENT));
+  if (by) shown.unshift([by, ({ value }) => (value === null ? ABSENT : ellipsis(String(value).replace(/\s+/g, ' '), 60))]);
   const rows = values.map((line) => shown.map(([, cell]) => cell(line)));
   await print(columns([shown.map(([heading]) => heading), ...rows]).join('\n'));
 }
