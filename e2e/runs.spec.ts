@@ -37,9 +37,32 @@ test('a large table mounts few rows, sorts, and opens a rollout', async ({ page,
   expect(await page.getByRole('row').count()).toBeLessThan(80);
   await page.getByRole('grid').evaluate((grid) => grid.scrollTo(0, grid.scrollHeight));
   // The lowest reward is the first rollout of its group, whatever the sort.
-  await expect(page.getByRole('row').last()).toContainText('rollout 10.00');
+  await expect(page.getByRole('row').last()).toContainText(/rollout 1\D+0\.00/);
   await page.getByRole('row').last().click();
   await expect(page).toHaveURL(/\/trace\/t0\?.*sort=-reward/);
+});
+
+test('a run is read from its table, its tools and a group, without opening a rollout', async ({ page, own }) => {
+  const rollout = (id, content) => ({
+    id,
+    task: 'sums',
+    reward: 1,
+    messages: [
+      { role: 'user', content: 'What is 2 + 2?' },
+      { role: 'assistant', content },
+    ],
+  });
+  const called = '<tool_call>\n{"name": "add", "arguments": {}}\n</tool_call>';
+  const app = await own(launchApp([runOf(rollout('a', '<b>Four</b>'), rollout('b', called))]));
+  await page.goto(app.url);
+  await expect(page.getByRole('row')).toContainText(['Prompt and reply', 'What is 2 + 2?', '<b>Four</b>', '"add"']);
+  await tab(page, 'Errors and tools').click();
+  await expect(page.getByRole('row', { name: /^add/ })).toContainText('50.0%');
+  await page.getByRole('link', { name: 'add', exact: true }).click();
+  await expect(page.getByLabel('Matching rollouts')).toHaveText('1 of 2');
+  await page.goto(app.url);
+  await page.getByRole('link', { name: 'Group sums' }).click();
+  await expect(page.getByLabel('Rollouts of the group')).toContainText(/2 \+ 2.*<b>Four<\/b>.*"add"/s);
 });
 
 test('dropped files open in the browser, with what was skipped and what is inconsistent', async ({ page, example }) => {

@@ -14,11 +14,15 @@ describe('show', () => {
     const result = runCli(['show', EXAMPLE_RUN, '--json']);
     const lines = result.json();
     expect([result.status, lines.length]).toEqual([0, 39]);
-    graphScenarios().forEach(({ trace_id, turns, expected }, line) => {
+    graphScenarios().forEach(({ name, trace_id, turns, expected }, line) => {
       const { message, finish_reason } = turns.at(-1).response.choices[0];
       expect(lines[line]).toEqual({
         id: trace_id,
         reward: expect.any(Number),
+        step: null,
+        task: name,
+        group: expect.any(String),
+        metrics: expect.any(Object),
         ok: true,
         truncated: finish_reason === 'length',
         turns: turns.length,

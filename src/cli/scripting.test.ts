@@ -31,7 +31,12 @@ test('stats gives a line for each value, with metrics and shares', () => {
 });
 
 test('stats says when it counts several runs together', () => {
-  const { stdout, stderr } = runCli(['stats', tempFolder({ 'a/rollouts.jsonl': file, 'b/rollouts.jsonl': file }), '--by', 'reward']);
+  const { stdout, stderr } = runCli([
+    'stats',
+    tempFolder({ 'a/rollouts.jsonl': file, 'b/rollouts.jsonl': file }),
+    '--by',
+    'reward',
+  ]);
   expect(stderr).toContain('2 runs are counted together');
   expect(stdout).toMatch(/^reward +rollouts +sampled/);
 });

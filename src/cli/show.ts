@@ -7,7 +7,7 @@ import type { Vocabulary } from '../core/tokenizer/vocabulary';
 import { describeForkToken, forkLabel } from '../core/trace/fork-words';
 import { findForks } from '../core/trace/forks';
 import { describeMarks, type Marks, NO_MARKS, noteInWords } from '../core/trace/notes';
-import { describeTrace } from '../core/trace/summary';
+import { describeTrace, metricsOf } from '../core/trace/summary';
 import type { Trace } from '../core/trace/trace';
 import { UsageError } from '../server/usage-error';
 import { openSelection, type Selection, withSelectionOptions } from './open-run';
@@ -57,6 +57,7 @@ async function show(path: string, options: ShowOptions): Promise<void> {
     if (options.json)
       await printJson({
         ...describeTrace(trace, vocabulary),
+        ...placeOf(trace),
         ...(marks && describeMarks(trace, marks)),
         messages,
         tokens,
@@ -78,16 +79,19 @@ async function show(path: string, options: ShowOptions): Promise<void> {
     );
 }
 
+function placeOf(trace: Trace) {
+  const { step = null, task = null, group = null } = trace.episode;
+  return { step, task, group, metrics: metricsOf(trace) };
+}
+
 const listMarks = (trace: Trace, { labels, notes }: Marks = NO_MARKS) => [
   ...(labels.length ? [`  labelled ${labels.join(', ')}`] : []),
   ...notes.map((note) => `  note ${noteInWords(trace, note).replaceAll('\n', '\n    ')}`),
 ];
 
 function describeInWords(trace: Trace, vocabulary: Vocabulary | undefined): string {
-  const { reward, group, step, metrics, ok, truncated, turns, nodes, branches, reply } = describeTrace(
-    trace,
-    vocabulary,
-  );
+  const { step, group, metrics } = placeOf(trace);
+  const { reward, ok, truncated, turns, nodes, branches, reply } = describeTrace(trace, vocabulary);
   const error = trace.errors.at(-1);
   const facts = [
     reward === null ? 'unscored' : `reward ${Number.isNaN(reward) ? 'NaN' : decimal(reward, 2)}`,
@@ -97,7 +101,7 @@ function describeInWords(trace: Trace, vocabulary: Vocabulary | undefined): stri
     ...(ok ? [] : [`failed${error ? `: ${error.type}` : ''}`]),
   ];
   const labels = Object.entries({ step, group })
-    .concat(Object.entries(metrics ?? {}).map(([name, value]) => [name, value && Number(value.toPrecision(6))]))
+    .concat(Object.entries(metrics).map(([name, value]) => [name, value && Number(value.toPrecision(6))]))
     .filter(([, value]) => value != null);
   const said = reply && (reply.text || reply.toolCalls.map((call) => `${call.name}(${call.arguments})`).join(' '));
   return [

@@ -75,7 +75,8 @@ async function stats(path: string, options: Options): Promise<void> {
     ...metrics.map((name): Column => [name, (line) => decimal(line[`plot:metrics.${name}`], 3)]),
   ];
   const shown = figures.filter(([heading, cell]) => heading !== by && values.some((line) => cell(line) !== ABSENT));
-  if (by) shown.unshift([by, ({ value }) => (value === null ? ABSENT : ellipsis(String(value).replace(/\s+/g, ' '), 60))]);
+  if (by)
+    shown.unshift([by, ({ value }) => (value === null ? ABSENT : ellipsis(String(value).replace(/\s+/g, ' '), 60))]);
   const rows = values.map((line) => shown.map(([, cell]) => cell(line)));
   await print(columns([shown.map(([heading]) => heading), ...rows]).join('\n'));
 }

@@ -74,7 +74,11 @@ function Shares({ run, filter, kind, totals }: { run: RunInfo; filter: string; k
             <tr>
               <th>{kind.by === 'tool' ? 'Tool' : 'Outcome'}</th>
               <th className="number">Rollouts</th>
-              <th className="number" colSpan={2} title="Of all the rollouts that pass the filter">
+              <th
+                className="number"
+                colSpan={2}
+                title="Of the rollouts that pass the filter; evaluation is counted apart"
+              >
                 Share
               </th>
               <th className="number" title="Their mean reward">
@@ -86,13 +90,13 @@ function Shares({ run, filter, kind, totals }: { run: RunInfo; filter: string; k
             {lines.slice(0, LISTED).map((line) => (
               <tr key={JSON.stringify([line.value, line.split])}>
                 <td className="clip">
+                  {line.split === 'eval' && <span className="muted">eval </span>}
                   <Link
                     to={() => urlWith({ filter: filterOf(line), show: 'rollouts', group: undefined })}
                     title={filterOf(line)}
                   >
                     {line.value === null ? <i>{kind.without}</i> : line.value}
                   </Link>
-                  {line.split === 'eval' && <span className="muted"> in evaluation</span>}
                 </td>
                 <td className="number">{integer(line.rollouts)}</td>
                 <td className="share-bar">
