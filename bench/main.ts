@@ -1,4 +1,5 @@
 import { cpus } from 'node:os';
+import { changes } from './changes';
 import { drawing, firstPage } from './drawing';
 import { inspectView } from './inspect-view';
 import { localModel } from './local-model';
@@ -19,6 +20,7 @@ const BENCHMARKS = {
   rows,
   large: largeRuns,
   parquet,
+  changes,
   inspect: inspectView,
   local: localModel,
   mismatch,

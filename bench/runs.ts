@@ -13,20 +13,20 @@ const ABSENT_TEXT = 'Traceback (most recent call last)!';
 /** Token statistics use the same memory for every record, so at 10 GB their first minute stands for the rest. */
 const LONGEST_WATCH_MS = 60_000;
 
-async function elapsed(work) {
+export async function elapsed(work) {
   const start = performance.now();
   await work();
   return performance.now() - start;
 }
 
-async function until(isDone, pause = 10) {
+export async function until(isDone, pause = 10) {
   while (!(await isDone())) await sleep(pause);
 }
 
-const peakMegabytes = ({ pid }) =>
+export const peakMegabytes = ({ pid }) =>
   (Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) * 1024) / 1e6;
 
-async function serve(path, work) {
+export async function serve(path, work) {
   const start = performance.now();
   const app = await launchApp([path]);
   try {

@@ -119,7 +119,8 @@ function sparkline({ series, isMean }: Feature): string {
     return known.reduce((total, value) => total + value, 0) / known.length;
   });
   const known = points.filter(Number.isFinite);
-  const [low, high] = [isMean ? Math.min(...known) : 0, Math.max(...known)];
+  const low = isMean ? Math.min(...known) : 0;
+  const high = Math.max(...known);
   return points.map((value) => BARS[Math.round((7 * (value - low)) / (high - low || 1))] ?? ' ').join('');
 }
 

@@ -125,6 +125,7 @@ export const conversation: Importer = {
         split: splitOf(asString(wire.split)),
       }),
       rewards: rewardsOf(fields.number(REWARD_KEYS.find((key) => Object.hasOwn(wire, key)) ?? 'reward')),
+      advantage: asNumber(wire.advantage),
       metrics: numbersIn(wire.metrics),
       problems: fields.problems.found,
     });

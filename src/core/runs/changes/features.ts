@@ -92,12 +92,14 @@ export function valuesIn(members: number[][], strata: string[], rollouts: number
 
 /** Two phrases are one thing if they share a word and most of the rarer one's rollouts, or have nearly the same rollouts. */
 function overlaps(head: Phrase & { isHeld: Uint8Array }, { words, holders }: Phrase): boolean {
-  const [all, own, other] = [head.isHeld.length, head.holders.length, holders.length];
+  const all = head.isHeld.length;
+  const own = head.holders.length;
+  const other = holders.length;
   const sharesWord = words.some((word) => head.words.includes(word));
   if (!sharesWord && Math.min(own, other) < 0.6 * Math.max(own, other)) return false;
   const both = holders.reduce((total, holder) => total + (head.isHeld[holder] ?? 0), 0);
   if (sharesWord && both >= 0.6 * Math.min(own, other)) return true;
-  return (all * both - own * other) / Math.sqrt(own * other * (all - own) * (all - other)) >= 0.85;
+  return (all * both - own * other) / Math.sqrt(own * other * (all - own) * (all - other)) >= 0.95;
 }
 
 function maskOf(holders: Int32Array, rollouts: number): Uint8Array {

@@ -41,7 +41,15 @@ async function placeExamples(features: Feature[], sides: Side[]): Promise<void> 
 }
 
 export const noChangesYet = (progress: number): RunChanges => ({
-  ...{ progress, scope: '', otherRuns: [], rollouts: 0, read: 0, groups: 0, tried: 0, steps: [], notes: [] },
+  progress,
+  scope: '',
+  otherRuns: [],
+  rollouts: 0,
+  read: 0,
+  groups: 0,
+  tried: 0,
+  steps: [],
+  notes: [],
   changes: { rows: [], more: 0 },
   reinforced: { rows: [], more: 0, basis: 'advantage', from: null, to: null, groups: 0 },
 });
@@ -100,8 +108,11 @@ export async function* findChanges({ sides, ...scope }: Scope): AsyncGenerator<R
     }
     for await (const opened of run.open(ids)) {
       if ('error' in opened) unread.push(opened.error);
-      else
-        characters += sum(at(read, read.push(readRollout(opened, run, side, group)) - 1).texts, ({ length }) => length);
+      else {
+        const rollout = readRollout(opened, run, side, group);
+        read.push(rollout);
+        characters += sum(rollout.texts, ({ length }) => length);
+      }
       yield* report(READING * done);
     }
   }

@@ -90,7 +90,8 @@ export function* findPhrases(rollouts: { texts: string[]; group: string }[]) {
     starts = next;
     shorter = own.map((phrase) => phrase.words);
     for (const phrase of own) {
-      let [groups, last] = [0, ''];
+      let groups = 0;
+      let last = '';
       for (const holder of phrase.holders) {
         const { group } = at(rollouts, holder);
         if (group !== last && ++groups === FEWEST_GROUPS) break;

@@ -10,7 +10,7 @@ const PERIODS = 24;
 const POINTS = 100;
 const PROMPT_CONTROLS = 4;
 /** "Now" is the last steps that hold this many groups with unequal advantages, or this share of them if that is more. */
-const NOW = { groups: 24, share: 0.1 };
+const NOW = { groups: 16, share: 0.1 };
 const EXAMPLES = 3;
 
 export interface Sample {
@@ -205,15 +205,10 @@ class Scan {
       more,
       rows: rows.flatMap((row) => {
         const onset = isCompared ? null : this.onsetOf(row, units, strata);
-        const [early, late] = [
-          [...rollouts.keys()].filter((each) =>
-            onset === null ? !rollouts[each]?.side : at(rollouts, each).step < onset,
-          ),
-          [...rollouts.keys()].filter((each) =>
-            onset === null ? rollouts[each]?.side : at(rollouts, each).step >= onset,
-          ),
-        ];
-        const [before, after] = [this.meanIn(row, early), this.meanIn(row, late)];
+        const early = this.where(({ side, step }) => (onset === null ? side === 0 : step < onset));
+        const late = this.where(({ side, step }) => (onset === null ? side === 1 : step >= onset));
+        const before = this.meanIn(row, early);
+        const after = this.meanIn(row, late);
         if (Number.isNaN(before + after)) return [];
         const shownFrom = row.isUp || row.isMean ? late : early;
         return Object.assign(this.featureOf(row, before, after, this.groups, shownFrom), { before, after, onset });
@@ -249,12 +244,17 @@ class Scan {
       ...about,
       more,
       rows: rows.flatMap((row) => {
-        const [low, high] = [this.meanIn(row, below), this.meanIn(row, above)];
+        const low = this.meanIn(row, below);
+        const high = this.meanIn(row, above);
         if (Number.isNaN(low + high)) return [];
         const shownFrom = (row.isUp || row.isMean ? above : below) ?? [];
         return Object.assign(this.featureOf(row, low, high, now, shownFrom), { low, high });
       }),
     };
+  }
+
+  private where(passes: (rollout: Rollout) => boolean): number[] {
+    return this.sample.rollouts.flatMap((rollout, each) => (passes(rollout) ? each : []));
   }
 
   private meanIn = ({ numbers }: Row, rollouts: number[] = []) => meanOf(rollouts.map((each) => at(numbers, each)));

@@ -191,8 +191,13 @@ export function readRollout(opened: OpenedTrace, { checks }: ScannedRun, side: n
     advantage: summary.advantage ?? Number.NaN,
     numbers: {
       ...Object.fromEntries(Object.entries(summary.metrics).map(([name, value]) => [`metrics.${name}`, value])),
-      ...{ reward, turns, meanLogprob, mismatch, sampled: summary.tokens ? summary.sampled : null },
-      ...{ truncated: Number(summary.truncated), ok: Number(summary.ok) },
+      reward,
+      turns,
+      meanLogprob,
+      mismatch,
+      sampled: summary.tokens ? summary.sampled : null,
+      truncated: Number(summary.truncated),
+      ok: Number(summary.ok),
     },
   };
 }

@@ -6,6 +6,11 @@ const DEALS = 200;
 /** So a run in which nothing happened gives a row once in a hundred times. */
 const DEALS_THAT_MAY_WIN = 1;
 const TINY = 1e-9;
+/**
+ * Scores are z-scores with this much added to the variance. Without it, rare phrases in a few lucky groups
+ * would set a bar that no real change in a small run could pass. In a large run it hardly counts.
+ */
+const ADDED_VARIANCE = { change: 0.5, advantage: 5 };
 
 /** One feature's value in each unit. Units that are not listed have 0. */
 export interface Values {
@@ -41,39 +46,30 @@ function deal(strata: string[], labels: number[], deals = DEALS) {
       });
   });
 
-  /** A feature's total and spread in each stratum that has it, and its largest distance from a stratum's mean. */
-  function spreadOf({ units, values }: Values) {
-    const found = new Map<number, { total: number; squares: number; most: number; least: number; listed: number }>();
+  /** A feature's mean and variance in each stratum that has it. */
+  function spreadsOf({ units, values }: Values) {
+    const found = new Map<number, { total: number; squares: number }>();
     for (let each = 0; each < units.length; each++) {
       const stratum = stratumOf[units[each] ?? 0] ?? -1;
       if (stratum < 0) continue;
       const value = values[each] ?? 0;
-      const own = found.get(stratum) ?? { total: 0, squares: 0, most: value, least: value, listed: 0 };
-      if (!own.listed++) found.set(stratum, own);
+      const own = found.get(stratum) ?? { total: 0, squares: 0 };
       own.total += value;
       own.squares += value * value;
-      own.most = Math.max(own.most, value);
-      own.least = Math.min(own.least, value);
+      found.set(stratum, own);
     }
-    let reach = 0;
-    const spreads = Array.from(found, ([stratum, { total, squares, most, least, listed }]) => {
+    return Array.from(found, ([stratum, { total, squares }]) => {
       const size = at(members, stratum).length;
       const mean = total / size;
-      reach = Math.max(reach, most - mean, mean - least, listed < size ? Math.abs(mean) : 0);
       return { stratum, size, mean, variance: (squares - total * mean) / (size - 1) };
     });
-    return { spreads, reach };
   }
-  return { members, stratumOf, dealt, spreadOf, hasPower: logWays > Math.log(2 * DEALS) };
+  return { members, stratumOf, dealt, spreadsOf, hasPower: logWays > Math.log(2 * DEALS) };
 }
-
-/** A z-score with Bernstein's term, without which a rare phrase in two lucky groups would outscore a common one. */
-const scoreOf = (excess: number, variance: number, reach: number) =>
-  variance < TINY ? 0 : excess / Math.sqrt(variance + (reach * Math.abs(excess)) / 3);
 
 /** Whether a feature is higher on one side of a cut between periods than on the other, at the cut where it differs most. */
 export function testOfChange(strata: string[], periods: number[]): Test {
-  const { members, stratumOf, dealt, spreadOf, hasPower } = deal(strata, periods);
+  const { members, stratumOf, dealt, spreadsOf, hasPower } = deal(strata, periods);
   const cuts = periods.reduce((last, period) => Math.max(last, period), 0);
   const dealtPeriods = Uint8Array.from(dealt);
   const earlier = members.map((units) =>
@@ -83,9 +79,11 @@ export function testOfChange(strata: string[], periods: number[]): Test {
   return {
     hasPower,
     scores(feature) {
-      const { spreads, reach } = spreadOf(feature);
-      const [expected, variances, scores] = [new Float64Array(cuts), new Float64Array(cuts), new Float64Array(DEALS)];
-      if (reach < TINY) return scores;
+      const spreads = spreadsOf(feature);
+      const scores = new Float64Array(DEALS);
+      if (spreads.every(({ variance }) => variance < TINY)) return scores;
+      const expected = new Float64Array(cuts);
+      const variances = new Float64Array(cuts).fill(ADDED_VARIANCE.change);
       for (const { stratum, size, mean, variance } of spreads) {
         const counts = at(earlier, stratum);
         for (let cut = 0; cut < cuts; cut++) {
@@ -108,7 +106,7 @@ export function testOfChange(strata: string[], periods: number[]): Test {
         let best = 0;
         for (let cut = 0, before = 0; cut < cuts; cut++) {
           before += totals[each * (cuts + 1) + cut] ?? 0;
-          const score = scoreOf((expected[cut] ?? 0) - before, variances[cut] ?? 0, reach);
+          const score = ((expected[cut] ?? 0) - before) / Math.sqrt(variances[cut] ?? 1);
           if (Math.abs(score) > Math.abs(best)) best = score;
         }
         scores[each] = best;
@@ -120,11 +118,11 @@ export function testOfChange(strata: string[], periods: number[]): Test {
 
 /** Whether a feature goes with a rollout's advantage. Those of each group have a mean of 0 and a variance of 1. */
 export function testOfAdvantage(groups: string[], advantages: number[], deals = DEALS): Test {
-  const { dealt, spreadOf, hasPower } = deal(groups, advantages, deals);
+  const { dealt, spreadsOf, hasPower } = deal(groups, advantages, deals);
   return {
     hasPower,
     scores(feature) {
-      const { spreads, reach } = spreadOf(feature);
+      const spreads = spreadsOf(feature);
       const totals = new Float64Array(deals);
       for (let listed = 0; listed < feature.units.length; listed++) {
         const first = (feature.units[listed] ?? 0) * deals;
@@ -133,7 +131,8 @@ export function testOfAdvantage(groups: string[], advantages: number[], deals = 
           totals[each] = (totals[each] ?? 0) + value * (dealt[first + each] ?? 0);
       }
       const variance = sum(spreads, ({ size, variance }) => size * variance);
-      return totals.map((total) => scoreOf(total, variance, 2 * reach));
+      if (variance < TINY) return totals.fill(0);
+      return totals.map((total) => total / Math.sqrt(variance + ADDED_VARIANCE.advantage));
     },
   };
 }
