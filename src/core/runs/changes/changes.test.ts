@@ -79,7 +79,7 @@ test('what is paid for shows before it has become common', async () => {
     }),
   );
   expect(changes).toEqual({ rows: [], more: 0 });
-  expect(reinforced).toMatchObject({ basis: 'advantage', from: 8, to: 12, rows: [{ feature: 'please', isUp: true }] });
+  expect(reinforced).toMatchObject({ basis: 'advantage', from: 10, to: 12, rows: [{ feature: 'please', isUp: true }] });
 });
 
 test('a change in the mix of tasks is not a change in the policy', async () => {

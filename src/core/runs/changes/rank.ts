@@ -10,7 +10,7 @@ const PERIODS = 24;
 const POINTS = 100;
 const PROMPT_CONTROLS = 4;
 /** "Now" is the last steps that hold this many groups with unequal advantages, or this share of them if that is more. */
-const NOW = { groups: 16, share: 0.1 };
+const NOW = { groups: 12, share: 0.1 };
 const EXAMPLES = 3;
 
 export interface Sample {
@@ -113,7 +113,10 @@ class Scan {
       this.notes.push(
         `Most tasks are ${isCompared ? 'on one side only' : 'not seen again later'}, so they are compared with other tasks of their environment. A shift in the mix that the prompts' words do not show would read as a change.`,
       );
-    }
+    } else if (units.length < groups.length)
+      this.notes.push(
+        `In the figures but not tested, for having no group of the same task to be compared with: ${count(groups.length - units.length, 'group')}.`,
+      );
     const periods = units.map(periodOf);
 
     // Where the prompts drift, only those that are alike are compared.
