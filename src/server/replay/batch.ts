@@ -77,7 +77,8 @@ class ResultWriter {
       this.trace = trace;
       return;
     }
-    const origin = { run, trace: trace.id, ...location, tokenizer: source.tokenizer };
+    // A location's `run` is a folder within the opened path, and an origin's is the opened run's id.
+    const origin = { ...location, run, trace: trace.id, tokenizer: source.tokenizer };
     this.trace = startReplay(randomBytes(16).toString('hex'), trace, origin);
     this.opening = writeReplayLine({
       tokenloupe: RECORDING_VERSION,

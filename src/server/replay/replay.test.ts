@@ -14,6 +14,7 @@ import { jsonLinesIn, runCli, runCliAsync, tempFolder } from '../../testing/proc
 import { CHAT, completion, fetchTrace, proxied, reading } from '../../testing/proxy';
 import { testUpstream } from '../../testing/servers';
 import { encode, tokenServer } from '../../testing/token-server';
+import { idOfPath } from '../runs/run-ids';
 
 const COMPLETIONS = '/v1/completions';
 const TOOLS = exampleTrace('tool_calls');
@@ -277,6 +278,13 @@ describe('from the terminal', () => {
     expect(await onCapture('completions-prompt-logprobs', nodes, 'score')).toMatchObject([
       { node: 1, meanAbsLogprobDelta: expect.closeTo(0.25, 9) },
     ]);
+  });
+
+  test('a file that is opened by itself replays, and the results name its run', async () => {
+    const upstream = await testUpstream(tokenServer(), 'vllm');
+    const file = `${EXAMPLE_RUN}/traces.jsonl`;
+    const { stderr } = await runCliAsync(['replay', file, '--trace', TOOLS.id, '--upstream', upstream.url]);
+    expect(readFileSync(/The results are in (.*)/.exec(stderr)[1], 'utf8')).toContain(`"run":"${idOfPath(file)}"`);
   });
 
   test('results are a recording that opens, and the source is not touched', async () => {
