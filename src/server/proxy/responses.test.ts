@@ -55,7 +55,7 @@ describe('native', () => {
     const recorded = await trace();
     expect(outline(recorded)).toHaveLength(4);
     expect(recorded.problems).toEqual([
-      { path: 'previous_response_id', message: expect.stringContaining('"elsewhere" was not seen') },
+      { path: 'previous_response_id', message: expect.stringContaining('"elsewhere" was not seen'), isLink: true },
     ]);
     expect(lostInChat(recorded, 3)).toEqual(['the earlier turns in previous_response_id']);
   });
