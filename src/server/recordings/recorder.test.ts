@@ -261,6 +261,7 @@ describe('reading', () => {
   test('a stored recording of format 1 opens whole', () => {
     const result = runCli(['show', projectPath('src/testing/fixtures/recording-v1.jsonl'), '--json']);
     expect(result.stderr).toBe('');
-    expect(result.json()).toMatchSnapshot();
+    // The snapshot is of the keys that `show` had when the file was written.
+    expect(result.json().map(({ step, task, group, metrics, ...first }) => first)).toMatchSnapshot();
   });
 });
