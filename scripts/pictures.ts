@@ -81,6 +81,12 @@ const PICTURES = {
     await patiently(details(page)).toContainText('Logprob of another token');
   },
 
+  async 'guides/changes'(page) {
+    await page.goto(`${(await examples()).url}/runs?run=grpo&show=changes&charts=hidden`);
+    await patiently(page.getByRole('navigation', { name: 'Examples' })).toContainText('because');
+    await patiently(tab(page, 'Findings')).toHaveText(/\d$/);
+  },
+
   async 'guides/fork'(page) {
     await openForks(page, (await examples()).url, 'long_agent_loop');
     await page.getByText(/branch 1, first differs at token/).click();

@@ -2,6 +2,14 @@ import type { Command } from 'commander';
 import { findChanges } from '../core/runs/changes/job';
 import type { Change, Feature, Ranking, RunChanges } from '../core/runs/changes/result';
 import { both, type ScannedRun, type Scope, scopeOf, scopeOfTwo } from '../core/runs/changes/sample';
+import {
+  figure,
+  NO_ADVANTAGE,
+  NOTHING_CHANGED,
+  NOTHING_REINFORCED,
+  ofSteps,
+  percent,
+} from '../core/runs/changes/words';
 import { quoted } from '../core/runs/filter';
 import { ABSENT, count, decimal, ellipsis, errorText } from '../core/support/words';
 import { readConfig } from '../server/config';
@@ -97,19 +105,12 @@ async function changes(path: string, later: string | undefined, options: Options
   }
 }
 
-const NOTHING_CHANGED = 'Nothing changed by more than chance would give.';
-const NOTHING_REINFORCED = 'Nothing separates high from low advantage by more than chance would give.';
-const NO_ADVANTAGE = "No advantage is recorded, so each reward less its group's mean stands in.";
-
 function verdictOn({ rows, more, cannotTell }: Ranking<unknown>, nothing: string): string[] {
   if (cannotTell) return [`Cannot tell. ${cannotTell}`];
   if (more) return [`Not listed: ${count(more, 'weaker result')}.`];
   return rows.length ? [] : [nothing];
 }
 
-const percent = (share: number) => `${decimal(100 * share, share > 0 && share < 0.01 ? 2 : 0)}%`;
-const figure = ({ isMean }: Feature, value: number) =>
-  isMean ? decimal(value, Math.abs(value) < 100 ? 2 : 0) : percent(value);
 const nameOf = ({ kind, feature }: Feature) => (kind === 'phrase' ? `"${ellipsis(feature, 40)}"` : feature);
 
 function sparkline({ series, isMean }: Feature): string {
@@ -136,8 +137,6 @@ function table<Row extends Feature>(rows: Row[], headings: string[], cellsOf: (r
 }
 
 function describe({ run, read, groups, tried, notes, changes, reinforced }: RunChanges, options: Options): string {
-  const { from, to, basis } = reinforced;
-  const steps = from === null ? '' : from === to ? ` of step ${to}` : ` of steps ${from} to ${to}`;
   const changed = [
     'What changed',
     ...table(changes.rows, ['Before', 'After', 'Onset', 'By step'], (row) => [
@@ -154,8 +153,8 @@ function describe({ run, read, groups, tried, notes, changes, reinforced }: RunC
     ...notes,
     '',
     ...(options.reinforced ? [] : changed),
-    `What is being reinforced${reinforced.groups ? `, in ${count(reinforced.groups, 'group')}${steps}` : ''}`,
-    ...(basis === 'reward' && reinforced.groups ? [NO_ADVANTAGE] : []),
+    `What is being reinforced${reinforced.groups ? `, in ${count(reinforced.groups, 'group')}${ofSteps(reinforced)}` : ''}`,
+    ...(reinforced.basis === 'reward' && reinforced.groups ? [NO_ADVANTAGE] : []),
     ...table(reinforced.rows, ['Low advantage', 'High'], (row) => [figure(row, row.low), figure(row, row.high)]),
     ...verdictOn(reinforced, NOTHING_REINFORCED),
   ].join('\n');

@@ -8,6 +8,7 @@ export interface Example {
 }
 
 export const PLANTED_EXAMPLE = 'planted';
+export const TRAINED_EXAMPLE = 'grpo';
 
 /** The runs that ship with the page. Paths are relative to it. */
 export const EXAMPLES: { id: string; name: string; traces: string[]; configs: string[]; example: Example }[] = [
@@ -25,7 +26,7 @@ export const EXAMPLES: { id: string; name: string; traces: string[]; configs: st
     },
   },
   {
-    id: 'grpo',
+    id: TRAINED_EXAMPLE,
     name: 'Reward hack',
     traces: ['examples/grpo/rollouts.jsonl.gz'],
     configs: [],

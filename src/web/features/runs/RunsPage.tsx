@@ -2,11 +2,14 @@ import './runs.css';
 import { useQuery } from '@tanstack/react-query';
 import { FileUp, FolderOpen, Radio } from 'lucide-react';
 import { type ReactNode, useRef, useState } from 'react';
+import { urlOf } from '../../../core/links/url-schema';
+import { TRAINED_EXAMPLE } from '../../../core/runs/examples';
 import { describeIgnored } from '../../../core/runs/ignored-keys';
 import { countUnfinished, type RunInfo } from '../../../core/runs/run-source';
 import { byteSize, count, integer } from '../../../core/support/words';
 import { runCommand } from '../../components/commands/handlers';
 import { tooltipOf } from '../../components/commands/table';
+import { Link } from '../../components/Link';
 import { IndexProgress, PlantedFaultsLink, RunName } from '../../components/rollouts/RunHeader';
 import { hasServer } from '../../data/environment';
 import { useMatching } from '../../data/rows';
@@ -55,7 +58,11 @@ export default function RunsPage() {
       {run.example && (
         <Notice tone="info">
           {run.example.about} To open your own, drop its files here or run <code>tokenloupe &lt;path&gt;</code>.{' '}
-          <PlantedFaultsLink run={run} />
+          {run.id === TRAINED_EXAMPLE ? (
+            <Link to={urlOf('runs', { run: run.id, show: 'changes' })}>See what it learnt</Link>
+          ) : (
+            <PlantedFaultsLink run={run} />
+          )}
         </Notice>
       )}
       {run.ignoredKeys.length > 0 && <Notice tone="info">{describeIgnored(run.ignoredKeys)}</Notice>}

@@ -1,13 +1,15 @@
 import type { ChangeExample } from '../../../../core/runs/changes/result';
 import { figure } from '../../../../core/runs/changes/words';
+import type { RunInfo } from '../../../../core/runs/run-source';
 import { decimal } from '../../../../core/support/words';
 import { Link } from '../../../components/Link';
 import { useRunQuery } from '../../../data/run-query';
 import { traceUrl } from '../../../data/url';
 import { onOneLine } from '../one-line';
+import { PreviewText } from '../previews';
 import type { RunViewProps } from '../view-props';
 import { FeatureName, tableUrl } from './ChangeTable';
-import type { Entry } from './entries';
+import { type Entry, isReward } from './entries';
 import { SeriesPlot } from './SeriesPlot';
 
 function Figures({ entry }: { entry: Entry }) {
@@ -29,7 +31,7 @@ function Figures({ entry }: { entry: Entry }) {
         </>
       )}{' '}
       {isUp !== entry.to > entry.from && `Among like tasks alone it is ${isUp ? 'higher' : 'lower'}. `}
-      {rewardWith === null ? (
+      {isReward(entry) ? null : rewardWith === null ? (
         <>No group has scored rollouts both with {it} and without.</>
       ) : (
         <>
@@ -41,7 +43,7 @@ function Figures({ entry }: { entry: Entry }) {
   );
 }
 
-function Example({ entry, example, run }: { entry: Entry; example: ChangeExample; run: string }) {
+function Example({ entry, example, run }: { entry: Entry; example: ChangeExample; run: RunInfo }) {
   const { trace, step, node, offset, before, match, after } = example;
   const place =
     entry.kind === 'finding'
@@ -50,12 +52,14 @@ function Example({ entry, example, run }: { entry: Entry; example: ChangeExample
         ({ node, offset, find: match, view: offset === undefined ? 'messages' : 'tokens' } as const);
   // The filter makes `j` and `k` go on to other rollouts that have it.
   return (
-    <Link className="change-example" to={() => traceUrl(run, trace, { ...place, filter: entry.filter })}>
+    <Link className="change-example" to={() => traceUrl(run.id, trace, { ...place, filter: entry.filter })}>
       <span className="clip small muted">
         {step !== null && `Step ${step} · `}
         {trace}
       </span>
-      {match !== undefined && (
+      {match === undefined ? (
+        <PreviewText run={run} id={trace} part="reply" />
+      ) : (
         <code>
           {onOneLine(before)}
           <mark>{onOneLine(match)}</mark>
@@ -73,9 +77,9 @@ interface ChangeDetailsProps extends RunViewProps {
 }
 
 export function ChangeDetails({ run, other, entry, steps, scope }: ChangeDetailsProps) {
-  const { kind, feature, isMean, onset, series, merged, examples } = entry;
+  const { isMean, onset, series, merged, examples } = entry;
   const byStep = useRunQuery(run, ['steps', scope], (source) => source.steps(scope)).data;
-  const rewards = byStep?.axis === 'step' && !(kind === 'metric' && feature === 'reward') ? byStep.steps : [];
+  const rewards = byStep?.axis === 'step' && !isReward(entry) ? byStep.steps : [];
   return (
     <div className="stack" data-up={entry.isUp}>
       <header className="row">
@@ -109,7 +113,7 @@ export function ChangeDetails({ run, other, entry, steps, scope }: ChangeDetails
             key={`${example.side} ${example.trace}`}
             entry={entry}
             example={example}
-            run={other && example.side === 0 ? other.id : run.id}
+            run={other && example.side === 0 ? other : run}
           />
         ))}
       </nav>

@@ -1,15 +1,13 @@
 import { ArrowDown, ArrowUp, ListFilter } from 'lucide-react';
 import { type KeyboardEvent, useState } from 'react';
 import { figure } from '../../../../core/runs/changes/words';
-import { ABSENT, decimal } from '../../../../core/support/words';
+import { decimal } from '../../../../core/support/words';
 import { Link } from '../../../components/Link';
 import { setParams, urlWith } from '../../../data/url';
 import { LinkButton } from '../../../ui/controls';
 import { onOneLine } from '../one-line';
-import type { Entry } from './entries';
+import { type Entry, isReward } from './entries';
 import { Sparkline } from './SeriesPlot';
-
-const SHOWN_AT_FIRST = 6;
 
 export const tableUrl = ({ filter }: Entry) => urlWith({ filter, show: 'rollouts', group: undefined });
 
@@ -39,11 +37,13 @@ interface ChangeTableProps {
   entries: Entry[];
   steps: number[];
   selected: Entry | undefined;
+  /** How many rows are shown until all are asked for. */
+  room: number;
 }
 
-export function ChangeTable({ entries, steps, selected }: ChangeTableProps) {
+export function ChangeTable({ entries, steps, selected, room }: ChangeTableProps) {
   const [isOpen, setOpen] = useState(false);
-  const shown = entries.filter(({ id }, rank) => isOpen || rank < SHOWN_AT_FIRST || id === selected?.id);
+  const shown = entries.filter(({ id }, rank) => isOpen || rank < room || id === selected?.id);
   const isChanged = entries[0]?.list === 'changed';
   return (
     <>
@@ -91,8 +91,8 @@ export function ChangeTable({ entries, steps, selected }: ChangeTableProps) {
                 </td>
               )}
               <td className="number">{entry.onset}</td>
-              <td className="number">{entry.rewardWith === null ? ABSENT : decimal(entry.rewardWith, 2)}</td>
-              <td className="number muted">{decimal(entry.rewardWithout, 2)}</td>
+              <td className="number">{!isReward(entry) && decimal(entry.rewardWith, 2)}</td>
+              <td className="number muted">{!isReward(entry) && decimal(entry.rewardWithout, 2)}</td>
               <td className="action">
                 <Link
                   to={() => tableUrl(entry)}
@@ -106,7 +106,7 @@ export function ChangeTable({ entries, steps, selected }: ChangeTableProps) {
           ))}
         </tbody>
       </table>
-      {entries.length > SHOWN_AT_FIRST && (
+      {entries.length > room && (
         <LinkButton className="small" aria-expanded={isOpen} onClick={() => setOpen(!isOpen)}>
           {isOpen ? 'Show the strongest only' : `Show all ${entries.length}`}
         </LinkButton>

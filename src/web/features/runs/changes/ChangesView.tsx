@@ -1,5 +1,5 @@
 import './changes.css';
-import type { ReactNode } from 'react';
+import { type ReactNode, useRef } from 'react';
 import type { Ranking, RunChanges } from '../../../../core/runs/changes/result';
 import { both } from '../../../../core/runs/changes/sample';
 import { NO_ADVANTAGE, NOTHING_CHANGED, NOTHING_REINFORCED, ofSteps } from '../../../../core/runs/changes/words';
@@ -8,6 +8,7 @@ import { count } from '../../../../core/support/words';
 import { Link } from '../../../components/Link';
 import { urlWith, useParam } from '../../../data/url';
 import { ErrorNotice, Notice } from '../../../ui/feedback';
+import { useSize } from '../../../ui/hooks';
 import type { RunViewProps } from '../view-props';
 import { ChangeDetails } from './ChangeDetails';
 import { useIsComparing } from './ChangesTools';
@@ -15,6 +16,11 @@ import { ChangeTable } from './ChangeTable';
 import { changedIn, type Entry, reinforcedIn } from './entries';
 import { Sides } from './Sides';
 import { useChanges } from './use-changes';
+
+/** Each list gets about half of the pane, so that both are seen without scrolling. */
+const FEWEST_ROWS = 5;
+const HEADINGS_HEIGHT = 80;
+const ROW_HEIGHT = 26;
 
 export default function ChangesView(props: RunViewProps) {
   const { answer, progress, isLoadingTokenizer, error, refetch } = useChanges(props);
@@ -44,11 +50,15 @@ function Answer({ answer, isOutdated, ...props }: RunViewProps & { answer: RunCh
   const lists = { changed: changedIn(answer), reinforced: reinforcedIn(answer) };
   const entries = [...lists.changed, ...lists.reinforced];
   const wanted = useParam('change');
-  const selected = wanted === undefined ? entries[0] : entries.find(({ id }) => id === wanted);
+  // The reward's own rise is the question, and what the model did is the answer.
+  const first = entries.find(({ kind }) => kind !== 'metric') ?? entries[0];
+  const selected = wanted === undefined ? first : entries.find(({ id }) => id === wanted);
   const hasSides = [useParam('before'), useParam('after'), props.other].some(Boolean);
   // The steps of two runs are not one series.
   const steps = props.other ? [] : answer.steps;
-  const table = (own: Entry[]) => <ChangeTable entries={own} steps={steps} selected={selected} />;
+  const pane = useRef<HTMLDivElement>(null);
+  const room = Math.max(FEWEST_ROWS, Math.floor((useSize(pane).height / 2 - HEADINGS_HEIGHT) / ROW_HEIGHT));
+  const table = (own: Entry[]) => <ChangeTable entries={own} steps={steps} selected={selected} room={room} />;
   const isWhole = answer.progress === 1;
   const how = props.other
     ? `From ${props.other.name} to ${props.run.name}`
@@ -57,7 +67,13 @@ function Answer({ answer, isOutdated, ...props }: RunViewProps & { answer: RunCh
       : 'By step';
   return (
     <div className="beside changes">
-      <div className="scroll">
+      <div ref={pane} className="scroll">
+        {props.filter && (
+          <Notice tone="info">
+            Only the rollouts with <code>{props.filter}</code> are looked at.{' '}
+            <Link to={() => urlWith({ filter: undefined })}>Look at all</Link>
+          </Notice>
+        )}
         <OtherRuns answer={answer} filter={props.filter} />
         <List
           title="What changed"

@@ -1,4 +1,4 @@
-import { area, bisectCenter, extent, pointer, type ScaleLinear, scaleLinear } from 'd3';
+import { area, bisectCenter, extent, median, pairs, pointer, type ScaleLinear, scaleLinear } from 'd3';
 import { type ReactNode, useRef, useState } from 'react';
 import { figure } from '../../../../core/runs/changes/words';
 import { ABSENT } from '../../../../core/support/words';
@@ -23,13 +23,25 @@ function scalesOf({ steps, values, isMean }: Series, across: [number, number], u
   };
 }
 
+type Point = [step: number, value: number | null];
+
+/** A line is not drawn across steps that were not looked at, such as those between two compared ranges. */
+function pointsOf(steps: number[], values: Series['values']): Point[] {
+  const usual = median(pairs(steps, (earlier, later) => later - earlier)) ?? 1;
+  return steps.flatMap((step, each): Point[] => {
+    const point: Point = [step, values[each] ?? null];
+    return step - (steps[each - 1] ?? step) > 2 * usual ? [[step, null], point] : [point];
+  });
+}
+
 function Shape({ series: { steps, values, isMean, onset }, x, y }: { series: Series; x: Scale; y: Scale }) {
   const [bottom = 0, top = 0] = y.range();
-  const points = steps.flatMap((step, each): [number, number][] => {
-    const value = values[each] ?? null;
-    return value === null ? [] : [[x(step), y(value)]];
-  });
-  const shape = area().y0(bottom);
+  const shape = area<Point>(
+    ([step]) => x(step),
+    bottom,
+    ([, value]) => y(value ?? 0),
+  ).defined(([, value]) => value !== null);
+  const points = pointsOf(steps, values);
   return (
     <>
       {!isMean && <path className="fill" d={shape(points) ?? undefined} />}

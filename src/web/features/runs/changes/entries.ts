@@ -10,6 +10,9 @@ export interface Entry extends Feature {
   onset: number | null;
 }
 
+/** The reward with a high reward and without one says nothing. */
+export const isReward = ({ kind, feature }: Feature) => kind === 'metric' && feature === 'reward';
+
 const idOf = (list: Entry['list'], { kind, feature }: Feature) => `${list}:${kind}:${feature}`;
 
 export const changedIn = ({ changes }: RunChanges): Entry[] =>
