@@ -2,7 +2,7 @@
 import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { UsageError } from '../server/usage-error';
-import { BAD_USAGE, stopOnOutputError, warn, writeOut } from './terminal';
+import { BAD_USAGE, stopOnOutputError, warn, withoutGivenSecrets, writeOut } from './terminal';
 
 process.stdout.on('error', stopOnOutputError);
 
@@ -10,7 +10,7 @@ const program = new Command('tokenloupe')
   .description('Debug LLM rollouts token by token. With no command, serves the app.')
   .version(manifest.version)
   .enablePositionalOptions()
-  .configureOutput({ writeOut })
+  .configureOutput({ writeOut, outputError: (message, write) => write(withoutGivenSecrets(message)) })
   .exitOverride();
 const COMMANDS: Record<string, () => Promise<(program: Command) => void>> = {
   show: async () => (await import('./show')).addShow,

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { fstatSync, writeFileSync } from 'node:fs';
 import { codePointName } from '../core/text/glyphs';
+import { isRemote, withoutSecrets } from '../server/remote/address';
 import { errorCode, explainFileError } from '../server/usage-error';
 
 export const BAD_USAGE = 2;
@@ -10,8 +11,14 @@ const UNSAFE = /(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu;
 
 export const printable = (text: string) => text.replace(UNSAFE, (character) => `<${codePointName(character)}>`);
 
+/** Any message may quote an argument, and an address among them may be signed. */
+const addresses = process.argv.map((word) => word.replace(/^--[\w-]+=/, '')).filter(isRemote);
+
+export const withoutGivenSecrets = (message: string) =>
+  addresses.reduce((text, address) => text.replaceAll(address, () => withoutSecrets(address)), message);
+
 export function warn(message: string): void {
-  process.stderr.write(`${printable(message)}\n`);
+  process.stderr.write(`${printable(withoutGivenSecrets(message))}\n`);
 }
 
 export function stopOnOutputError(error: unknown): never {

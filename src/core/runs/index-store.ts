@@ -6,7 +6,7 @@ import { toUtf8 } from '../support/bytes';
 import { at } from '../support/lists';
 import type { RecordReader } from './files/container';
 import { openRecords, withReadErrors } from './files/containers';
-import { type ByteRange, joinLines, readRanges } from './files/source';
+import { type ByteRange, joinLines, readRanges, versionOf } from './files/source';
 import { openBinaryParts, readJsonParts, stampOfParts } from './parts';
 import type { Platform } from './platform';
 import { type RunFile, readConfig, unpackedName } from './run-files';
@@ -64,8 +64,8 @@ export const keyOf = ({ name, path }: RunFile) => unpackedName(path ?? name);
 type Stamp = ReturnType<typeof stampOf>;
 export const stampOf = (file: RunFile) => ({
   size: file.size,
-  modified: file.modified,
-  neighbours: `${file.request?.modified} ${file.metadata?.modified} ${file.fault} ${labelledAs(file)}${stampOfParts(file)}`,
+  version: versionOf(file),
+  neighbours: `${versionOf(file.request)} ${versionOf(file.metadata)} ${file.fault} ${labelledAs(file)}${stampOfParts(file)}`,
 });
 
 export const labelledAs = ({ run, isBesideOthers }: RunFile) => `${isBesideOthers} ${run?.name}`;

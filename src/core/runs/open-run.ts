@@ -21,7 +21,7 @@ export interface FolderEntry {
   fault?: string;
 }
 
-/** A folder on disk, or one that was dropped on the page. Paths are relative to it, and its own is empty. */
+/** A folder on disk or in a store, or one that was dropped on the page. Paths are relative to it, and its own is empty. */
 export interface Folder {
   list(path: string): Promise<FolderEntry[]>;
   open(path: string): Promise<ByteSource>;
@@ -43,6 +43,7 @@ export interface RunSpec extends Pick<RunFiles, 'name' | 'example' | 'recording'
 const DEEPEST_FOLDER = 16;
 /** These can hold a great many files, and copies of the rollouts. */
 const NOT_SEARCHED = new Set(['node_modules', 'wandb', 'checkpoints', 'weights', 'broadcasts']);
+export const isSearched = (name: string) => !name.startsWith('.') && !NOT_SEARCHED.has(name);
 
 const unread = (folder: Folder, path: string, fault: string): RunFile => ({
   name: folder.nameOf?.(path) ?? path,
@@ -70,7 +71,7 @@ async function listFiles(folder: Folder, top = '', deepest = DEEPEST_FOLDER) {
     if (seen.has(real)) return;
     seen.add(real);
     for (const { name, isFolder, fault } of await folder.list(path)) {
-      if (name.startsWith('.') || NOT_SEARCHED.has(name)) continue;
+      if (!isSearched(name)) continue;
       const child = path ? `${path}/${name}` : name;
       if (fault) {
         if (mayHoldRollouts(name)) faults.push(unread(folder, child, `not read: ${fault}`));

@@ -43,6 +43,10 @@ export class Hub {
     return isOn(this.env.HF_HUB_OFFLINE) || isOn(this.env.TRANSFORMERS_OFFLINE);
   }
 
+  get endpoint(): string {
+    return (this.env.HF_ENDPOINT || 'https://huggingface.co').replace(/\/+$/, '');
+  }
+
   /** The cache's folders for a model, its revision's own first. They need not exist. */
   async snapshots(hubId: string): Promise<string[]> {
     const { revision } = splitRevision(hubId);
@@ -141,7 +145,6 @@ export class Hub {
     init: Pick<RequestInit, 'method' | 'redirect'> & { headers?: Record<string, string> },
     read: (response: Response) => Promise<T>,
   ): Promise<T> {
-    const endpoint = (this.env.HF_ENDPOINT || 'https://huggingface.co').replace(/\/+$/, '');
     const token = await this.token();
     const timeout = 1000 * (Number(this.env.HF_HUB_DOWNLOAD_TIMEOUT) || 10);
     // Node's own fetch ignores HTTPS_PROXY, which is often the only way out of a cluster.
@@ -149,7 +152,7 @@ export class Hub {
     const dispatcher = new EnvHttpProxyAgent({ headersTimeout: timeout, bodyTimeout: timeout });
     try {
       const headers = { ...init.headers, ...(token && { authorization: `Bearer ${token}` }) };
-      const response = await fetch(`${endpoint}/${path}`, { ...init, dispatcher, headers });
+      const response = await fetch(`${this.endpoint}/${path}`, { ...init, dispatcher, headers });
       if (response.status === 404) throw new NotOnHub(`no such model, or it has no ${what} (HTTP 404)`);
       if (response.status >= 400) throw new Error(explainStatus(response.status, token !== undefined));
       return await read(response);
@@ -161,7 +164,7 @@ export class Hub {
     }
   }
 
-  private async token(): Promise<string | undefined> {
+  async token(): Promise<string | undefined> {
     if (isOn(this.env.HF_HUB_DISABLE_IMPLICIT_TOKEN)) return undefined;
     const saved = () =>
       readFile(this.expand(this.env.HF_TOKEN_PATH || join(this.home, 'token')), 'utf8').catch(() => '');

@@ -5,6 +5,7 @@ import { basename, dirname, join, resolve, sep } from 'node:path';
 import { EXAMPLES } from '../../core/runs/examples';
 import type { ByteSource } from '../../core/runs/files/source';
 import { type Folder, type FolderEntry, isRunsOwnFile, type RunSpec } from '../../core/runs/open-run';
+import { isRemote } from '../remote/address';
 import { explainFileError } from '../usage-error';
 
 const NOT_A_FILE = 'this is a pipe or device; save it to a file first';
@@ -66,8 +67,9 @@ function diskFolder(root: string, nameOf = (path: string) => join(root, path)): 
   };
 }
 
-/** The run at a path, which is a file or a folder. */
+/** The run at a path or an address, which is a file or a folder. Any thread can call it. */
 export async function specOfPath(id: string, path: string): Promise<RunSpec> {
+  if (isRemote(path)) return (await import('../remote/folder')).specOfAddress(id, path);
   await access(path, constants.R_OK);
   const entry = await stat(path);
   if (entry.isDirectory()) return { id, name: basename(resolve(path)), folder: diskFolder(path), canGrow: true };

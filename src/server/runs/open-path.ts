@@ -1,7 +1,7 @@
-import { resolve } from 'node:path';
 import { openRun } from '../../core/runs/open-run';
 import type { RunIndex } from '../../core/runs/run-index';
 import { type CheckerOptions, createChecker } from '../checks/checker';
+import { locationOf, withoutSecrets } from '../remote/address';
 import { explainFileError, UsageError } from '../usage-error';
 import { specOfExample, specOfPath } from './find-files';
 import { fileNotes } from './notes-file';
@@ -21,7 +21,7 @@ export interface PathSpec {
   checks?: CheckerOptions;
 }
 
-/** `openRun` for a path on this machine, with the index cache. */
+/** `openRun` for a path or an address, with the index cache. */
 export async function openPath(
   { id, path, name, isExample, isRecording, messagesKey, notesFile, checks }: PathSpec,
   cacheFolder: string,
@@ -30,7 +30,7 @@ export async function openPath(
   // Any client of the proxy can put a name in a recording, so those never open a path.
   const checker = checks && createChecker(checks, !isRecording);
   // Another key gives other rows, and so has an index of its own.
-  const indexName = resolve(path) + (messagesKey ? `\0${messagesKey}` : '');
+  const indexName = locationOf(path) + (messagesKey ? `\0${messagesKey}` : '');
   const notes = notesFile === undefined ? undefined : fileNotes(notesFile);
   const platform = { ...nodePlatform(cacheFolder, isExample ? undefined : indexName), checker, messagesKey, notes };
   try {
@@ -41,6 +41,6 @@ export async function openPath(
       follows,
     );
   } catch (error) {
-    throw new UsageError(`${path}: ${explainFileError(error)}`);
+    throw new UsageError(`${withoutSecrets(path)}: ${explainFileError(error)}`);
   }
 }

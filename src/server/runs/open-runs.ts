@@ -1,9 +1,11 @@
-import { basename, dirname, resolve, sep } from 'node:path';
+import { basename, dirname, sep } from 'node:path';
 import { EXAMPLES } from '../../core/runs/examples';
 import { isRunsOwnFile } from '../../core/runs/open-run';
+import { isRemote, locationOf } from '../remote/address';
 import type { OpenRun, RunHost } from './host';
 
-const partsOf = (path: string) => (isRunsOwnFile(basename(path)) ? dirname(path) : path).split(sep);
+const partsOf = (path: string) =>
+  (isRunsOwnFile(basename(path)) ? dirname(path) : path).split(isRemote(path) ? '/' : sep);
 
 /** The shortest end of an absolute path that tells its run from the others. */
 function nameAmong(path: string, all: string[]): string {
@@ -22,15 +24,16 @@ export async function openRuns(
   webRoot: string,
   messagesKey?: string,
 ): Promise<{ runs: OpenRun[]; failures: Error[] }> {
-  const given = new Map(paths.map((path) => [resolve(path), path]));
-  const specOf = async ([absolute, path]: [string, string]) => ({
+  // Two addresses that differ only in their queries may be two files.
+  const given = [...new Map(paths.map((path) => [/^https?:/.test(path) ? path : locationOf(path), path])).values()];
+  const specOf = async (path: string) => ({
     id: await host.ids.ofPath(path),
-    name: nameAmong(absolute, [...given.keys()]),
+    name: nameAmong(locationOf(path), given.map(locationOf)),
     path,
     messagesKey,
   });
   const specs = paths.length
-    ? await Promise.all(Array.from(given, specOf))
+    ? await Promise.all(given.map(specOf))
     : EXAMPLES.map(({ id }) => ({ id, path: webRoot, isExample: true }));
   const opened = await Promise.allSettled(specs.map((spec) => host.open(spec)));
   return {

@@ -32,6 +32,7 @@ export const withReadErrors = (source: ByteSource): ByteSource => ({
   name: source.name,
   size: source.size,
   modified: source.modified,
+  version: source.version,
   read: (...range) =>
     source.read(...range).catch((error: unknown) => {
       throw new ReadError(errorText(error));

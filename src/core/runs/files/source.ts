@@ -7,9 +7,13 @@ export interface ByteSource {
   size: number;
   /** Epoch milliseconds, where the file can change. */
   modified?: number;
+  /** A store's own mark of the content, such as an ETag. Its times are too coarse to tell an edit by, or absent. */
+  version?: string;
   /** A source may fill `into` and return part of it, which spares a long scan an allocation for every read. */
   read(start: number, end: number, into?: Uint8Array): Promise<Uint8Array>;
 }
+
+export const versionOf = (source: ByteSource | undefined) => source?.version ?? source?.modified;
 
 /** The file could not be read this time. That says nothing of its content, so it is tried again and never cached. */
 export class ReadError extends Error {}
