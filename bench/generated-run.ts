@@ -6,7 +6,7 @@ import { tempFolder } from '../src/testing/processes';
 const DISTINCT_EPISODES = 64;
 
 /** A multi-turn episode of 4k to 36k tokens whose messages are its decoded ids. `@` marks what differs between copies. */
-function template(seed) {
+function episodeOf(seed) {
   const next = random(seed * 2654435761);
   const nodes = [];
   const calls = [];
@@ -27,15 +27,55 @@ function template(seed) {
     calls.push({ node: nodes.length - 1, model: 'Qwen/Qwen3-8B', sampling: { temperature: 1 }, finish_reason: 'stop' });
   }
   const trace = { id: '@id', nodes, calls, rewards: { correct: { score: '@reward', weight: 1 } }, ok: true };
-  return JSON.stringify({
+  return {
     id: '@id',
     group: { id: '@group' },
     run: { work: { step: '@step' } },
     task: { data: { name: '@group' } },
     ok: true,
     traces: [trace],
-  });
+  };
 }
+
+/** One row for the whole rollout, with a logprob of 0 outside the mask. */
+function flatten(nodes) {
+  const padded = ({ mask, logprobs }) => [...Array(mask.length - logprobs.length).fill(0), ...logprobs];
+  return {
+    ids: nodes.flatMap((node) => node.token_ids),
+    mask: nodes.flatMap((node) => node.mask.map(Number)),
+    logprobs: nodes.flatMap(padded),
+  };
+}
+
+/** The same rollout as each format holds it. */
+export const FORMATS = {
+  verifiers: (episode) => episode,
+  minimal({ traces: [{ nodes }] }) {
+    const { ids, mask, logprobs } = flatten(nodes);
+    const labels = { id: '@id', group: '@group', step: '@step', reward: '@reward', model: 'Qwen/Qwen3-8B' };
+    return { ...labels, token_ids: ids, mask, logprobs };
+  },
+  slime({ traces: [{ nodes }] }) {
+    const { ids, mask, logprobs } = flatten(nodes);
+    const start = mask.indexOf(1);
+    const response = { response_length: ids.length - start, loss_mask: mask.slice(start) };
+    return { reward: '@reward', tokens: ids, ...response, rollout_log_probs: logprobs.slice(start) };
+  },
+  'NeMo RL'({ traces: [{ nodes }] }) {
+    const { ids, mask, logprobs } = flatten(nodes);
+    const batch = (row) => [[...row, ...Array(100).fill(0)]];
+    const columns = { token_ids: batch(ids), token_loss_mask: batch(mask), generation_logprobs: batch(logprobs) };
+    return { idx: 0, rewards: ['@reward'], input_lengths: [ids.length], ...columns };
+  },
+  'NeMo Gym'({ traces: [{ nodes }] }) {
+    const output = nodes.slice(1).map(({ message, sampled, token_ids, logprobs }, before) => {
+      const prompt = [...nodes.slice(0, before + 1).flatMap((node) => node.token_ids), ...token_ids.slice(0, 3)];
+      const ids = { prompt_token_ids: prompt, generation_token_ids: token_ids.slice(3) };
+      return { type: 'message', ...message, ...(sampled && { ...ids, generation_log_probs: logprobs }) };
+    });
+    return { responses_create_params: { input: [nodes[0].message] }, response: { output }, reward: '@reward' };
+  },
+};
 
 const TINY = JSON.stringify({
   group: { id: '@group' },
@@ -70,9 +110,9 @@ function write(templates, isEnough) {
   return { path, episodes };
 }
 
-export const runOfSize = (gigabytes) =>
+export const runOfSize = (gigabytes, format = 'verifiers') =>
   write(
-    Array.from({ length: DISTINCT_EPISODES }, (_, seed) => template(seed + 1)),
+    Array.from({ length: DISTINCT_EPISODES }, (_, seed) => JSON.stringify(FORMATS[format](episodeOf(seed + 1)))),
     (bytes) => bytes >= gigabytes * 1e9,
   );
 

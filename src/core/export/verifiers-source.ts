@@ -1,6 +1,6 @@
-import { recordText } from '../formats/json-record';
 import { protectIntegers } from '../support/big-integers';
 import { asArray, dig, isObject, type JsonObject, tryParseJson } from '../support/json';
+import { recordText } from '../support/record-reader';
 import type { Rollout } from './exporter';
 
 /** A trace as verifiers wrote it, for the fields that our model does not keep. */

@@ -1,4 +1,3 @@
-import type { findBytes } from '../support/bytes';
 import type { Vocabulary } from '../tokenizer/vocabulary';
 import type { Trace } from '../trace/trace';
 
@@ -18,6 +17,8 @@ export interface ImportedRecord {
   responseIds?: { names: string[]; gives: string[] };
   /** Where two records hold a trace of one id and both have a rank, the higher replaces the lower. */
   rank?: number;
+  /** Its long arrays were left unread, so its traces are good only for the rows of a table. */
+  isOutline?: boolean;
 }
 
 /** Turns one parsed record of one JSON format into traces. */
@@ -29,8 +30,6 @@ export interface Importer {
    * file, and the file's `metadata.json`. Throws a `ShapeError` if nothing of the record can be read.
    */
   read(record: unknown, fallbackId: string, related: unknown[]): ImportedRecord;
-  /** A fast reading for the first pass over a large run. Its traces have no messages or tokens. Undefined declines. */
-  skim?(bytes: Uint8Array, fallbackId: string, find: typeof findBytes): ImportedRecord | undefined;
   /** For a file that is one large object: how it opens, and the key of the array whose items are records. */
   document?: { opening: RegExp; recordsKey: string };
   /**
@@ -53,6 +52,8 @@ export interface Importer {
 export interface Format {
   recognises(bytes: Uint8Array): boolean;
   read(bytes: Uint8Array, fallbackId: string, vocabulary?: Vocabulary): ImportedRecord;
+  /** Like `read`, but it may leave unread what a row of the table does not depend on. */
+  outline?(bytes: Uint8Array, fallbackId: string): ImportedRecord;
   /** Its records can be followed by related ones, one on each line. */
   takesRelated?: boolean;
   /** A file of this format is a single record. */

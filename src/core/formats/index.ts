@@ -45,9 +45,12 @@ const savedStream: Format = {
 
 const liveTrace: Format = { recognises: isLiveTrace, read: readLiveTrace, isWholeFile: true };
 
+const JSON_IMPORTERS = [primeRlAnnotation, ...IMPORTERS];
+
 const json: Format = {
   recognises: () => true,
-  read: (bytes, fallbackId) => importJson(bytes, fallbackId, [primeRlAnnotation, ...IMPORTERS]),
+  read: (bytes, fallbackId) => importJson(bytes, fallbackId, JSON_IMPORTERS),
+  outline: (bytes, fallbackId) => importJson(bytes, fallbackId, JSON_IMPORTERS, { outline: true }),
   takesRelated: true,
 };
 

@@ -1,17 +1,20 @@
 import { ShapeError } from '../support/decode';
 import { asArray, describeValue, dig, isObject, parseJson } from '../support/json';
+import { type ReadOptions, readRecord, recordText } from '../support/record-reader';
 import { ellipsis, errorText } from '../support/words';
 import type { ImportedRecord, Importer } from './importer';
 
 const unreadable = (cause: string): ImportedRecord => ({ traces: [], skipped: [cause] });
 
-const decoder = new TextDecoder();
-
-/** Unlike `fromUtf8`, this drops a byte order mark. */
-export const recordText = (bytes: Uint8Array) => decoder.decode(bytes);
-
 /** Reads a record, and any related records on the lines after it. What cannot be read comes back under `skipped`. */
-export function importJson(bytes: Uint8Array, fallbackId: string, importers: Importer[]): ImportedRecord {
+export function importJson(
+  bytes: Uint8Array,
+  fallbackId: string,
+  importers: Importer[],
+  options?: ReadOptions,
+): ImportedRecord {
+  const lifted = readRecord(bytes, (lines) => importLines(lines, fallbackId, importers), options);
+  if (lifted) return lifted.isOutline ? { ...lifted.result, isOutline: true } : lifted.result;
   const text = recordText(bytes);
   let lines: unknown[];
   try {
@@ -25,6 +28,10 @@ export function importJson(bytes: Uint8Array, fallbackId: string, importers: Imp
         : `not JSON: it starts ${JSON.stringify(ellipsis(text.trim().replace(/\s*\n.*/s, ''), 40))}`,
     );
   }
+  return importLines(lines, fallbackId, importers);
+}
+
+function importLines(lines: unknown[], fallbackId: string, importers: Importer[]): ImportedRecord {
   // Replays saved by version 0.1 hold their source and its related records in one object.
   const wrapped = dig(lines[0], 'tokenloupe_record');
   const [record, ...related] = wrapped ? [wrapped, ...asArray(dig(lines[0], 'beside'))] : lines;

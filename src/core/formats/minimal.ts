@@ -1,5 +1,5 @@
 import { readChatMessage, readTool } from '../protocols/chat/message';
-import { decodeTokenIds, joinPath, jsonObject, ShapeError } from '../support/decode';
+import { joinPath, jsonObject, ShapeError } from '../support/decode';
 import { asString, isObject } from '../support/json';
 import { type Message, messageText, rawPrompt } from '../trace/message';
 import type { Split } from '../trace/trace';
@@ -89,8 +89,8 @@ const isPrompt = (value: unknown) =>
   typeof value === 'string' || (Array.isArray(value) && isObject(value[0]) && asString(value[0].role) !== undefined);
 
 function readSequence(fields: Fields, keyOf: (field: MinimalField) => string): FlatSequence {
-  const idsKey = keyOf('token_ids');
-  const sequence = readColumns(fields, decodeTokenIds(fields.wire[idsKey], idsKey), {
+  const sequence = readColumns(fields, {
+    ids: keyOf('token_ids'),
     mask: keyOf('mask'),
     logprobs: 'logprobs',
     trainerLogprobs: 'trainer_logprobs',
@@ -98,6 +98,7 @@ function readSequence(fields: Fields, keyOf: (field: MinimalField) => string): F
     entropies: 'entropies',
     advantages: 'advantages',
   });
+  if (sequence.isOutline) return sequence;
   const readColumn = columnOver(sequence.mask);
   const readWeights: Read<FlatSequence['lossWeights']> = (value, path) =>
     Object.fromEntries(

@@ -1,6 +1,7 @@
 import { responses } from '../protocols/responses';
 import { readResponseItems } from '../protocols/responses/items';
-import { asArray, asString, dig, isObject } from '../support/json';
+import { isEmptyArray } from '../support/column';
+import { asString, dig, isObject } from '../support/json';
 import type { Message } from '../trace/message';
 import type { ModelCall, TraceError } from '../trace/trace';
 import type { Importer } from './importer';
@@ -31,7 +32,8 @@ function readItems(value: unknown, path: string, problems: Problems): Entry[] {
   const items = listOf((item, at) => new Fields(item, at, problems))(value, path);
   let start = 0;
   return items.flatMap((item, position) => {
-    const hasTokens = asArray(item.wire[TOKEN_KEYS.completion]).length > 0;
+    const ids = item.wire[TOKEN_KEYS.completion];
+    const hasTokens = Array.isArray(ids) && !isEmptyArray(ids);
     if (!hasTokens && position < items.length - 1) return [];
     const own = items.slice(start, position + 1).map(({ wire }) => wire);
     const messages = readResponseItems(own, start ? `${path}[${start}:]` : path);

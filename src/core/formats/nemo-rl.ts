@@ -1,5 +1,6 @@
 import { readChatMessage } from '../protocols/chat/message';
-import { decode, decodeTokenIds, ShapeError, wholeNumber } from '../support/decode';
+import { columnOf, firstItems, isDeferred } from '../support/column';
+import { decode, ShapeError, wholeNumber } from '../support/decode';
 import { asArray, asNumber, asObject, dig, isObject } from '../support/json';
 import { count } from '../support/words';
 import { type Message, rawPrompt } from '../trace/message';
@@ -19,7 +20,8 @@ export const nemoRlLayout: RunLayout = {
   describe: (path) => (DUMP.test(path) ? { step: Number(DUMP.exec(path)?.[1]) } : {}),
 };
 
-const PADDED = ['token_ids', 'token_loss_mask', 'generation_logprobs', 'prev_logprobs', 'advantages'];
+const ROW_NEEDS = ['token_ids', 'token_loss_mask'];
+const PADDED = [...ROW_NEEDS, 'generation_logprobs', 'prev_logprobs', 'advantages'];
 
 /** Each row is written as a batch of one, and padded to the length of the batch that it came from. */
 function unbatched(record: unknown): Fields {
@@ -32,7 +34,9 @@ function unbatched(record: unknown): Fields {
   if (length > padded) throw new ShapeError('input_lengths', `is ${length}, for ${count(padded, 'token')}`);
   for (const key of PADDED) {
     const values = wire[key];
-    if (Array.isArray(values) && values.length === padded) wire[key] = values.slice(0, length);
+    if (!ROW_NEEDS.includes(key) && isDeferred(values)) wire[key] = undefined;
+    else if (length < padded && Array.isArray(values) && values.length === padded)
+      wire[key] = firstItems(values, length);
   }
   return fields;
 }
@@ -50,8 +54,10 @@ function withRoles(texts: string[], replies: number): Message[] | undefined {
 function readTraining(fields: Fields, id: string): Trace {
   const { wire, problems } = fields;
   // With `force_on_policy_ratio` the trainer skips this forward pass, and writes zeros.
-  if (asArray(wire.prev_logprobs).every((value) => value === 0)) wire.prev_logprobs = undefined;
-  const sequence = readColumns(fields, decodeTokenIds(wire.token_ids, 'token_ids'), {
+  const trainers = columnOf(wire.prev_logprobs)?.numbers() ?? asArray(wire.prev_logprobs);
+  if (trainers.every((value) => value === 0)) wire.prev_logprobs = undefined;
+  const sequence = readColumns(fields, {
+    ids: 'token_ids',
     mask: 'token_loss_mask',
     logprobs: 'generation_logprobs',
     trainerLogprobs: 'prev_logprobs',

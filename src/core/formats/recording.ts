@@ -6,11 +6,11 @@ import type { Origin } from '../replay/result';
 import { fromUtf8, sameItems, toUtf8 } from '../support/bytes';
 import { decode } from '../support/decode';
 import { asNumber, asString, dig, parseJson, tryParseJson } from '../support/json';
+import { recordText } from '../support/record-reader';
 import { errorText } from '../support/words';
 import type { Vocabulary } from '../tokenizer/vocabulary';
 import type { Trace } from '../trace/trace';
 import type { ImportedRecord } from './importer';
-import { recordText } from './json-record';
 import { type LabelChange, type Labels, labelsSchema, mergeLabels, withLabels } from './shared/labels';
 
 export const labelsLineOf = (trace: string, change: LabelChange) =>

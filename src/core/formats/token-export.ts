@@ -1,4 +1,3 @@
-import { decodeTokenIds } from '../support/decode';
 import type { Importer } from './importer';
 import { episodeOf } from './shared/episode';
 import { Fields, hasArrays, only } from './shared/fields';
@@ -11,7 +10,8 @@ export const tokenExport: Importer = {
   recognises: (record) => hasArrays(record, 'token_ids', 'loss_mask', 'inference_logprobs'),
   read(record, fallbackId) {
     const fields = new Fields(record, '', new Problems());
-    const sequence = readColumns(fields, decodeTokenIds(fields.wire.token_ids, 'token_ids'), {
+    const sequence = readColumns(fields, {
+      ids: 'token_ids',
       mask: 'loss_mask',
       logprobs: 'inference_logprobs',
       trainerLogprobs: 'trainer_logprobs',

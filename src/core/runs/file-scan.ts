@@ -1,12 +1,11 @@
 import { formatOf } from '../formats';
 import type { Format, ImportedRecord } from '../formats/importer';
-import { IMPORTERS } from '../formats/importers';
 import { describePath } from '../formats/layouts';
 import { withPathLabels } from '../formats/pick-trace';
 import { findBytes, toUtf8 } from '../support/bytes';
 import { at, sum } from '../support/lists';
 import { byteSize, integer } from '../support/words';
-import { summarise } from '../trace/summary';
+import { summarise, summariseOutline } from '../trace/summary';
 import type { RecordReader, StoredRecord } from './files/container';
 import { isTorn } from './files/lines';
 import { type ByteRange, MAX_RECORD_BYTES, overLimit, readRanges, startsWith } from './files/source';
@@ -21,16 +20,13 @@ import { RowState } from './table';
 interface ScanOptions {
   matcher: RowMatcher;
   /** Leaves token arrays for later, in the formats that can. */
-  skims: boolean;
+  outlines: boolean;
   /** Called between batches with the share of the file that is read. The scan waits for it. */
   onProgress(share: number | undefined): Promise<void>;
 }
 
 /** After this many lines in a row that hold no record, the file is taken to be something else. */
 const MAX_LINES_WITHOUT_RECORD = { usual: 100_000, tentative: 20 };
-/** After this many records in a row that cannot be skimmed, the rest of the file is read in full. */
-const MAX_SKIM_MISSES = 10;
-const SKIMMERS = IMPORTERS.flatMap(({ skim }) => skim ?? []);
 const RECORDS_PARTED_BY_CR = toUtf8('}\r{');
 
 const isBlank = (bytes: Uint8Array) => bytes.every((byte) => byte === 0x20 || byte === 0x09 || byte === 0x0d);
@@ -58,7 +54,6 @@ export class FileScan {
   private readonly joined = new Set<number>();
   private related: Uint8Array[] = [];
   private linesWithoutRecord = 0;
-  private skimMisses = 0;
 
   constructor(
     private readonly store: IndexStore,
@@ -164,18 +159,6 @@ export class FileScan {
     return true;
   }
 
-  private skim(bytes: Uint8Array, fallbackId: string): ImportedRecord | undefined {
-    if (!this.options.skims || this.skimMisses >= MAX_SKIM_MISSES) return undefined;
-    for (const skim of SKIMMERS) {
-      const imported = skim(bytes, fallbackId, this.store.platform.find ?? findBytes);
-      if (!imported) continue;
-      this.skimMisses = 0;
-      return imported;
-    }
-    this.skimMisses++;
-    return undefined;
-  }
-
   private importRecord(
     bytes: Uint8Array,
     format: Format,
@@ -187,8 +170,8 @@ export class FileScan {
     const { table } = store;
     const range = at(ranges, 0);
     const { fallbackId, ...labels } = store.fallbacksOf(file, line);
-    const skimmed = format.isWholeFile ? undefined : this.skim(bytes, fallbackId);
-    const imported = skimmed ?? format.read(withRelated(bytes, this.related), fallbackId);
+    const read = (this.options.outlines && format.outline) || format.read;
+    const imported = read(withRelated(bytes, this.related), fallbackId);
     const { emptyEpisode, belongsTo, skipped, rank = this.rank } = imported;
     const traces = emptyEpisode ? [emptyEpisode] : imported.traces;
 
@@ -210,14 +193,13 @@ export class FileScan {
 
     if (this.joinEarlier(imported, range, line)) return;
 
-    const lacksTokens = skimmed && !emptyEpisode;
+    const lacksTokens = imported.isOutline && !emptyEpisode;
     traces.forEach((trace, slot) => {
       const id = store.idIn(file, trace.id);
       const row = this.options.matcher.rowFor(id, rank);
       if (row === undefined) return;
       this.noteRow(row, imported);
-      const summary = summarise(withPathLabels(trace, labels));
-      table.describe(row, lacksTokens ? { ...summary, tokens: null, sampled: null } : summary);
+      table.describe(row, (lacksTokens ? summariseOutline : summarise)(withPathLabels(trace, labels)));
       table.locate(row, { file, range, line, slot, rank, traceless: emptyEpisode !== undefined });
       const isComplete = !lacksTokens && !store.related.has(id) && !store.platform.checker;
       table.setState(row, isComplete ? RowState.measured : RowState.unmeasured);

@@ -210,8 +210,8 @@ export class Indexer {
       return this.yieldThread();
     };
     try {
-      const skims = this.bytesTotal >= SMALL_RUN_BYTES;
-      await new FileScan(store, file, await store.readerOf(file), { matcher, skims, onProgress }).run();
+      const outlines = this.bytesTotal >= SMALL_RUN_BYTES;
+      await new FileScan(store, file, await store.readerOf(file), { matcher, outlines, onProgress }).run();
     } catch (error) {
       if (error instanceof ReadError) return store.failedToRead(file, error.message);
       if (source.size) store.giveUp(file, errorText(error));

@@ -1,7 +1,7 @@
-import { recordText } from '../formats/json-record';
 import { withBinaryValues } from '../formats/prime-rl/annotations';
 import { toUtf8 } from '../support/bytes';
 import { tryParseJson } from '../support/json';
+import { recordText } from '../support/record-reader';
 import { withReadErrors } from './files/containers';
 import { decompressed } from './files/input';
 import { type ByteSource, MAX_RECORD_BYTES, ReadError } from './files/source';

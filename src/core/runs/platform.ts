@@ -11,7 +11,6 @@ export interface Spill {
 export interface Platform {
   /** Without it, a file that grows is read again from its start. */
   crc32?(bytes: Uint8Array, seed: number): number;
-  find?(haystack: Uint8Array, needle: Uint8Array, from: number): number;
   /** Four times as fast as the JavaScript decoder, but it takes only whole frames. */
   unzstdFrame?(frame: Uint8Array, size: number): Promise<Uint8Array>;
   /** Lets an index check each rollout while it has it parsed. */

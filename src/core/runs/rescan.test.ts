@@ -7,9 +7,9 @@ import { loadTrace } from './load-trace';
 import { RunIndex } from './run-index';
 
 const FLAT = { column: 'order', descending: false, grouped: false, filter: '' };
-const nodes = [makeNode(undefined, 'user', 6), makeNode(0, 'assistant', 8)];
+const nodes = [makeNode(undefined, 'user', 6), makeNode(0, 'assistant', 108)];
 const episodes = (...ids) => jsonLines(ids.map((id) => makeEpisode(id, nodes)));
-/** Makes a run large enough to be skimmed and cached. */
+/** Makes a run large enough to be outlined and cached. */
 const padding = jsonLines([{ ...makeEpisode('padding', nodes), note: 'x'.repeat(SMALL_RUN_BYTES) }]);
 
 /** Files in memory, with a cache that lasts from one `open` to the next. */
@@ -61,7 +61,7 @@ const rowsOf = async (run) => (await run.rows(FLAT, 0, Infinity)).rows.filter(({
 const idsOf = async (run) => (await rowsOf(run)).map(({ id }) => id);
 const skippedIn = async (run) => (await run.info()).skipped.map(({ file, cause }) => `${file}: ${cause}`);
 
-test('a skimmed row claims no token figure that was not read', async () => {
+test('an outlined row claims no token figure that was not read', async () => {
   const run = await memoryFolder({ 'a.jsonl': episodes('a') }).open();
   expect(await rowsOf(run)).toMatchObject([{ turns: 1, tokens: null, sampled: null, meanLogprob: null }]);
   expect((await run.info()).unmeasured).toBe(2);
@@ -87,7 +87,7 @@ test('a read error while measuring keeps the rows, which are measured once the f
   folder.readsLeft.clear();
   const next = await folder.open();
   await next.measured();
-  expect([await rowsOf(next), await skippedIn(next)]).toMatchObject([[{ tokens: 14 }, { tokens: 14 }], []]);
+  expect([await rowsOf(next), await skippedIn(next)]).toMatchObject([[{ tokens: 114 }, { tokens: 114 }], []]);
 });
 
 test('rollouts keep their ids when their file is renamed, or rotated out by a new one', async () => {
@@ -122,7 +122,7 @@ test('a file that has only grown keeps its measured rows', async () => {
   await run.measured();
   folder.write('a.jsonl', `${episodes('a')}\n${episodes('b', 'c')}`);
   await run.refresh();
-  expect((await rowsOf(run)).map(({ tokens }) => tokens)).toEqual([14, 14, null]);
+  expect((await rowsOf(run)).map(({ tokens }) => tokens)).toEqual([114, 114, null]);
 });
 
 test('a rescan with repeated ids looks at each id a few times, and keeps them all', async () => {

@@ -1,7 +1,7 @@
-import { recordText } from '../formats/json-record';
 import { LAYOUTS, type RunLayout } from '../formats/layouts';
 import { asString, dig, tryParseJson } from '../support/json';
 import { sum } from '../support/lists';
+import { recordText } from '../support/record-reader';
 import { type ByteSource, ReadError } from './files/source';
 import { type RunName, runOf } from './run-names';
 import type { RunInfo, RunSettings, Skipped } from './run-source';

@@ -46,7 +46,7 @@ const LONGEST_WRITER_PAUSE_MS = 10 * 60_000;
 const READING_MS = 1000;
 /** The columns that are whole as soon as the files are scanned. */
 const QUICK_COLUMNS =
-  /^(order|id|task|env|group|run|split|agent|step|reward|turns|forks|ok|truncated|outcome|zeroAdvantage|text|tool|label)$/;
+  /^(order|id|task|env|group|run|split|agent|step|reward|turns|ok|truncated|outcome|zeroAdvantage|text|tool|label)$/;
 
 /** The runs that this thread has open, by id. Comparing two reads the records of both, which is too much to send between threads. */
 const followed = new Map<string, WeakRef<RunIndex>>();

@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import { fromByteString } from './bytes';
+import { columnOf } from './column';
 import { describeValue, dig } from './json';
 
 /** Outside data of the wrong shape. `path` is the place inside the record, such as `nodes[4].mask`. */
@@ -75,12 +76,19 @@ export function maybe<T extends z.ZodMiniType>(schema: T) {
 
 export const jsonObject = z.record(z.string(), z.unknown());
 
+function itemsOf(value: unknown, path: string, expected: string): unknown[] {
+  if (!Array.isArray(value)) throw ShapeError.expected(path, expected, value);
+  return columnOf(value)?.items ?? value;
+}
+
 /** Checked by hand: a schema per element would dominate the load time of a long trace. */
 export function decodeTokenIds(value: unknown, path: string): Int32Array {
-  if (!Array.isArray(value)) throw ShapeError.expected(path, 'an array of integers', value);
-  const ids = new Int32Array(value.length);
-  for (let i = 0; i < value.length; i++) {
-    const id: unknown = value[i];
+  const lifted = columnOf(value)?.integers();
+  if (lifted) return lifted;
+  const items = itemsOf(value, path, 'an array of integers');
+  const ids = new Int32Array(items.length);
+  for (let i = 0; i < items.length; i++) {
+    const id = items[i];
     if (typeof id !== 'number' || (id | 0) !== id) throw ShapeError.expected(joinPath(path, i), 'a token id', id);
     ids[i] = id;
   }
@@ -88,10 +96,12 @@ export function decodeTokenIds(value: unknown, path: string): Int32Array {
 }
 
 export function decodeFlags(value: unknown, path: string): Uint8Array {
-  if (!Array.isArray(value)) throw ShapeError.expected(path, 'an array of true and false', value);
-  const flags = new Uint8Array(value.length);
-  for (let i = 0; i < value.length; i++) {
-    const flag: unknown = value[i];
+  const lifted = columnOf(value)?.flags();
+  if (lifted) return lifted;
+  const items = itemsOf(value, path, 'an array of true and false');
+  const flags = new Uint8Array(items.length);
+  for (let i = 0; i < items.length; i++) {
+    const flag = items[i];
     if (flag === true || flag === 1) flags[i] = 1;
     else if (flag !== false && flag !== 0) throw ShapeError.expected(joinPath(path, i), 'true or false', flag);
   }
@@ -100,10 +110,12 @@ export function decodeFlags(value: unknown, path: string): Uint8Array {
 
 /** Null, which is how JSON writers spell NaN, becomes NaN. */
 export function decodeNumbers(value: unknown, path: string): Float64Array {
-  if (!Array.isArray(value)) throw ShapeError.expected(path, 'an array of numbers', value);
-  const numbers = new Float64Array(value.length);
-  for (let i = 0; i < value.length; i++) {
-    const item: unknown = value[i] ?? Number.NaN;
+  const lifted = columnOf(value)?.numbers();
+  if (lifted) return lifted;
+  const items = itemsOf(value, path, 'an array of numbers');
+  const numbers = new Float64Array(items.length);
+  for (let i = 0; i < items.length; i++) {
+    const item = items[i] ?? Number.NaN;
     if (typeof item !== 'number') throw ShapeError.expected(joinPath(path, i), 'a number', item);
     numbers[i] = item;
   }

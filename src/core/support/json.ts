@@ -1,6 +1,6 @@
 export type JsonObject = Record<string, unknown>;
 
-const MAX_JSON_DEPTH = 256;
+export const MAX_JSON_DEPTH = 256;
 
 export function isObject(value: unknown): value is JsonObject {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
@@ -26,6 +26,7 @@ const STRING_OR_NON_FINITE = /"[^"\\]*(?:\\.[^"\\]*)*"|NaN|Infinity/g;
 /** Stands for NaN while the text is parsed. */
 const NAN_MARK = -1.2345678987654321e-307;
 const REWARD_KEY = /^(score|(\w+_)?rewards?)$/;
+export const isRewardKey = (key: string | number) => typeof key === 'string' && REWARD_KEY.test(key);
 
 /** NaN becomes null, as other writers spell it, except in a reward, where null means that there is none. */
 function restoreNaN(value: unknown, isReward: boolean, levels: number): unknown {
@@ -34,12 +35,12 @@ function restoreNaN(value: unknown, isReward: boolean, levels: number): unknown 
   if (Array.isArray(value)) return value.map((item) => restoreNaN(item, isReward, levels - 1));
   if (!isObject(value)) return value;
   return Object.fromEntries(
-    Object.entries(value).map(([key, item]) => [key, restoreNaN(item, isReward || REWARD_KEY.test(key), levels - 1)]),
+    Object.entries(value).map(([key, item]) => [key, restoreNaN(item, isReward || isRewardKey(key), levels - 1)]),
   );
 }
 
 /** Python writes bare `NaN` and `Infinity`, which JSON does not have. */
-function parseAllowingPython(text: string): unknown {
+function parseAllowingPython(text: string, isReward: boolean): unknown {
   try {
     return JSON.parse(text);
   } catch (error) {
@@ -47,15 +48,18 @@ function parseAllowingPython(text: string): unknown {
     const marked = text.replace(STRING_OR_NON_FINITE, (token) =>
       token === 'NaN' ? String(NAN_MARK) : token === 'Infinity' ? '1e999' : token,
     );
-    return restoreNaN(JSON.parse(marked), false, MAX_JSON_DEPTH);
+    return restoreNaN(JSON.parse(marked), isReward, MAX_JSON_DEPTH);
   }
 }
 
 /** `JSON.parse` with the nesting limit, so that no later recursive walk can overflow the stack. */
-export function parseJson(text: string): unknown {
-  const value = parseAllowingPython(text);
+export const parseJson = (text: string) => parseJsonPart(text, MAX_JSON_DEPTH, false);
+
+/** For a value cut out of a larger text, which leaves it `levels` to nest in, and may have had it under a reward's key. */
+export function parseJsonPart(text: string, levels: number, isReward: boolean): unknown {
+  const value = parseAllowingPython(text, isReward);
   // Each level takes two characters, so most stream frames are too short to need the walk.
-  if (text.length > 2 * MAX_JSON_DEPTH && nestsDeeperThan(value, MAX_JSON_DEPTH)) {
+  if (text.length > 2 * levels && nestsDeeperThan(value, levels)) {
     throw new RangeError(`JSON is nested more than ${MAX_JSON_DEPTH} levels deep`);
   }
   return value;

@@ -20,7 +20,8 @@ export interface TraceSummary {
   reward: number | null;
   advantage: number | null;
   turns: number;
-  forks: number;
+  /** Null while the ids that decide it are unread. */
+  forks: number | null;
   /** These two, and the means, are also null until the token arrays have been read. */
   tokens: number | null;
   sampled: number | null;
@@ -63,6 +64,15 @@ export function summarise(trace: Trace): TraceSummary {
     outcome: error?.type ?? (lastFinish === 'length' ? lastFinish : trace.stopCondition) ?? null,
     problems: trace.problems.filter(({ isLink }) => !isLink).length,
   };
+}
+
+/** For a trace whose token arrays were left unread. A call forks where its prompt ids do, unless the record gives its tree. */
+export function summariseOutline(trace: Trace): TraceSummary {
+  const summary = summarise(trace);
+  const mayFork =
+    summary.turns > 1 && trace.nodes.some((node) => node.sampled && node.provenance?.promptIds === 'unknown');
+  const forks = mayFork ? null : summary.forks;
+  return { ...summary, forks, tokens: null, sampled: null, meanLogprob: null, mismatch: null, advantage: null };
 }
 
 /** The mean over its tokens, or else the one given for the whole rollout. */

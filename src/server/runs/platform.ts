@@ -7,7 +7,6 @@ import type { Platform } from '../../core/runs/platform';
 import { replaceFile } from '../folders';
 import { readRange } from './find-files';
 
-const asBuffer = (bytes: Uint8Array) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 const digest = (text: string) => createHash('sha256').update(text).digest('hex').slice(0, 24);
 
 /** Another build may read records differently, so its index fails the checksum. Unbuilt code trusts no other process. */
@@ -77,7 +76,6 @@ export function nodePlatform(cacheFolder: string, runPath: string | undefined): 
   return {
     // Node's gives 0 for some empty arrays, whatever the seed.
     crc32: (bytes, seed) => (bytes.length ? crc32(bytes, seed) : seed),
-    find: (haystack, needle, from) => asBuffer(haystack).indexOf(needle, from),
     async unzstdFrame(frame, size) {
       const decoder = new (await import('zstddec')).ZSTDDecoder();
       await decoder.init();

@@ -1,11 +1,11 @@
 import { expose, proxy } from 'comlink';
 import type { TraceContext } from '../../core/checks/report';
-import { recordText } from '../../core/formats/json-record';
 import { type PackedTrace, packTrace, unpackTrace } from '../../core/recordings/lazy-wire';
 import { openTrace } from '../../core/runs/open-trace';
 import type { TraceRecord } from '../../core/runs/run-source';
 import { sameItems } from '../../core/support/bytes';
 import { indentJson } from '../../core/support/indent-json';
+import { recordText } from '../../core/support/record-reader';
 import { TOKENIZER_CONFIG } from '../../core/tokenizer/status';
 import { Vocabulary } from '../../core/tokenizer/vocabulary';
 import type { openDropped } from './dropped-run';

@@ -1,7 +1,8 @@
 import { fromUtf8 } from '../../support/bytes';
 import { asArray, dig, isObject, type JsonObject, tryParseJson } from '../../support/json';
+import { recordText } from '../../support/record-reader';
 import type { ImportedRecord } from '../importer';
-import { importParsed, recordText } from '../json-record';
+import { importParsed } from '../json-record';
 import { verifiersEpisode } from '../verifiers/episode';
 
 export const isLiveTrace = (bytes: Uint8Array) =>

@@ -1,3 +1,4 @@
+import { isDeferred } from '../../support/column';
 import { decodeNumbers, decodeTokenIds } from '../../support/decode';
 import type { Turn } from '../../trace/turn';
 import { type Fields, ofLength } from './fields';
@@ -7,6 +8,7 @@ export function readCallTokens(
   fields: Fields,
   keys: { prompt: string; completion: string; logprobs: string },
 ): Pick<Turn, 'prompt' | 'completion'> {
+  if (isDeferred(fields.wire[keys.prompt]) || isDeferred(fields.wire[keys.completion])) return {};
   const ids = fields.optional(keys.completion, decodeTokenIds);
   if (!ids) {
     // A prompt without its completion would claim that the reply had no tokens.

@@ -1,4 +1,7 @@
-import { decodeFlags, decodeNumbers, ShapeError } from '../../support/decode';
+import { columnOf, isDeferred } from '../../support/column';
+import { decodeFlags, decodeNumbers, decodeTokenIds, ShapeError } from '../../support/decode';
+import { asArray } from '../../support/json';
+import { memoised } from '../../support/lists';
 import { count } from '../../support/words';
 import { type Message, rawPrompt } from '../../trace/message';
 import { countFlags, spreadOverSampled, type TraceNode, VALUE_COLUMNS } from '../../trace/node';
@@ -10,7 +13,9 @@ import { textNode } from './trace-builder';
 
 /** A rollout as a trainer holds it: one row of ids, with arrays of the same length. */
 export interface FlatSequence {
+  /** In an outline, only those before the first sampled token. */
   ids: Int32Array;
+  isOutline?: boolean;
   mask?: Uint8Array;
   values: TraceNode['values'];
   /** The version of the weights that sampled each token. */
@@ -40,8 +45,19 @@ function stretches(length: number, valueAt: (position: number) => unknown): { st
   return found;
 }
 
-const runsOf = ({ ids, mask }: Pick<FlatSequence, 'ids' | 'mask'>): Run[] =>
-  stretches(ids.length, (position) => mask?.[position]).map((run) => ({ ...run, sampled: mask?.[run.start] === 1 }));
+const runsOfMask = memoised((mask: Uint8Array): Run[] => {
+  const runs = [];
+  for (let start = 0; start < mask.length; ) {
+    const sampled = mask[start] === 1;
+    const change = mask.indexOf(sampled ? 0 : 1, start);
+    const end = change < 0 ? mask.length : change;
+    runs.push({ start, end, sampled });
+    start = end;
+  }
+  return runs;
+});
+
+const runsOf = ({ ids, mask }: FlatSequence) => runsOfMask(mask ?? new Uint8Array(ids.length));
 
 /** Reads one entry for each token, or for each masked token. */
 function entriesOver<T extends { length: number }>(
@@ -67,20 +83,33 @@ export const rowsOver = <T>(mask: Uint8Array | undefined, read: Read<(T | null |
     return Array.from(flags, (flag) => (flag ? rows[next++] : undefined));
   });
 
-/** Reads the mask and the columns, given the key under which a format keeps each. */
+/** Reads the ids under `key`, and the mask that `readMask` gives for their number. An outline needs only the prompt's ids. */
+export function readIdsAndMask(
+  fields: Fields,
+  key: string,
+  readMask: (length: number) => Uint8Array | undefined,
+): FlatSequence {
+  const wire = fields.wire[key];
+  const whole = isDeferred(wire) ? undefined : decodeTokenIds(wire, fields.pathOf(key));
+  const mask = readMask((whole ?? asArray(wire)).length);
+  const prompt = whole || !mask ? undefined : columnOf(wire)?.integers(Math.max(0, mask.indexOf(1)));
+  return { ids: whole ?? prompt ?? decodeTokenIds(wire, fields.pathOf(key)), isOutline: !whole, mask, values: {} };
+}
+
+/** Reads the ids, the mask and the columns, given the key under which a format keeps each. */
 export function readColumns(
   fields: Fields,
-  ids: Int32Array,
-  keys: { mask: string } & Partial<Record<(typeof VALUE_COLUMNS)[number], string>>,
+  keys: { ids: string; mask: string } & Partial<Record<(typeof VALUE_COLUMNS)[number], string>>,
 ): FlatSequence {
-  const mask = fields.optional(keys.mask, ofLength(decodeFlags, ids.length, 'token'));
-  const values: FlatSequence['values'] = {};
-  for (const column of VALUE_COLUMNS) {
+  const sequence = readIdsAndMask(fields, keys.ids, (length) =>
+    fields.optional(keys.mask, ofLength(decodeFlags, length, 'token')),
+  );
+  for (const column of sequence.isOutline ? [] : VALUE_COLUMNS) {
     const key = keys[column];
-    const numbers = key && fields.optional(key, columnOver(mask));
-    if (numbers) values[column] = numbers;
+    const numbers = key && fields.optional(key, columnOver(sequence.mask));
+    if (numbers) sequence.values[column] = numbers;
   }
-  return { ids, mask, values };
+  return sequence;
 }
 
 export const countSampledRuns = (sequence: FlatSequence) => runsOf(sequence).filter((run) => run.sampled).length;
@@ -113,6 +142,7 @@ function splitAtReplies(messages: Message[], sampledRuns: number): { context: Me
 function runNode(sequence: FlatSequence, run: Run, message: Message): TraceNode {
   const { ids, mask, values, versions, lossWeights, alternatives } = sequence;
   const { start, end, sampled } = run;
+  if (sequence.isOutline) return { ...textNode(message), sampled, provenance: undefined };
   // What a trainer writes outside the mask is filler, most often a logprob of 0.
   const own = (columns: Record<string, Float64Array>) =>
     Object.fromEntries(Object.entries(columns).map(([name, column]) => [name, column.slice(start, end)]));

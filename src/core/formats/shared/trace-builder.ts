@@ -9,13 +9,16 @@ import type { TraceNode } from '../../trace/node';
 import { emptyTrace, type ModelCall, type Trace } from '../../trace/trace';
 import type { CompletionTokens, Turn } from '../../trace/turn';
 
+const NO_IDS = new Int32Array();
+const NO_FLAGS = new Uint8Array();
+
 /** A message whose tokens the file does not have. */
 export const textNode = (message: Message): TraceNode => ({
   parent: null,
   message,
   sampled: false,
-  tokenIds: new Int32Array(),
-  mask: new Uint8Array(),
+  tokenIds: NO_IDS,
+  mask: NO_FLAGS,
   values: {},
   provenance: { promptIds: 'unknown', spans: 'unknown' },
 });

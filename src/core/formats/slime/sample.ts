@@ -1,13 +1,14 @@
 import { readChatMessage } from '../../protocols/chat/message';
-import { sameItems } from '../../support/bytes';
-import { decode, decodeFlags, decodeNumbers, decodeTokenIds, ShapeError, wholeNumber } from '../../support/decode';
+import { concatBytes, sameItems } from '../../support/bytes';
+import { columnOf } from '../../support/column';
+import { decode, decodeFlags, decodeNumbers, ShapeError, wholeNumber } from '../../support/decode';
 import { asArray, asNumber, asString, dig, isObject } from '../../support/json';
 import { type Message, messageText, rawPrompt } from '../../trace/message';
 import { countFlags, countSampled, type TraceNode, VALUE_COLUMNS } from '../../trace/node';
 import type { Trace } from '../../trace/trace';
 import { episodeOf, groupOf, taskOfTrace } from '../shared/episode';
 import { Fields, hasArrays, hasKeys, listOf, numbersIn, ofLength, rewardsOf } from '../shared/fields';
-import { type FlatSequence, fitMessages, flatTrace, taskOfSequence } from '../shared/flat-sequence';
+import { type FlatSequence, fitMessages, flatTrace, readIdsAndMask, taskOfSequence } from '../shared/flat-sequence';
 import { Problems } from '../shared/problems';
 import { TraceBuilder } from '../shared/trace-builder';
 
@@ -122,25 +123,27 @@ function readSequence(fields: Fields, related: unknown[]): FlatSequence {
   const [lengthKey, maskKey] = isTrainerRow(fields.wire)
     ? ['response_lengths', 'loss_masks']
     : ['response_length', 'loss_mask'];
-  const ids = decodeTokenIds(fields.wire.tokens, fields.pathOf('tokens'));
-  const length = fields.optional(lengthKey, (value, path) => {
-    const given = decode(wholeNumber, value, path);
-    if (given > ids.length) throw ShapeError.expected(path, `at most ${ids.length}`, value);
-    return given;
+  const sequence = readIdsAndMask(fields, 'tokens', (tokens) => {
+    const length = fields.optional(lengthKey, (value, path) => {
+      const given = decode(wholeNumber, value, path);
+      if (given > tokens) throw ShapeError.expected(path, `at most ${tokens}`, value);
+      return given;
+    });
+    if (length === undefined) return undefined;
+    // With no mask, slime trains on the whole response.
+    if (fields.wire[maskKey] == null) return new Uint8Array(tokens).fill(1, tokens - length);
+    const responseMask = fields.optional(maskKey, ofLength(decodeFlags, length, 'response token'));
+    return responseMask && concatBytes([new Uint8Array(tokens - length), responseMask]);
   });
-  if (length === undefined) return { ids, values: {} };
-
-  // With no mask, slime trains on the whole response.
-  const responseMask =
-    fields.wire[maskKey] == null
-      ? new Uint8Array(length).fill(1)
-      : fields.optional(maskKey, ofLength(decodeFlags, length, 'response token'));
-  if (!responseMask) return { ids, values: {} };
-  const mask = new Uint8Array(ids.length);
-  mask.set(responseMask, ids.length - length);
+  const { ids, mask, isOutline } = sequence;
+  if (!mask || isOutline) return sequence;
+  const length = Number(fields.wire[lengthKey]);
 
   // Miles writes a row for each rank. With context parallelism each holds only a part of a column.
-  const trainerRows = related.filter((row) => isTrainerRow(row) && sameItems(dig(row, 'tokens') as number[], ids));
+  const trainerRows = related.filter(
+    (row) =>
+      isTrainerRow(row) && sameItems(columnOf(dig(row, 'tokens'))?.integers() ?? (dig(row, 'tokens') as number[]), ids),
+  );
   const values: FlatSequence['values'] = {};
   for (const column of VALUE_COLUMNS) {
     const key = COLUMN_KEYS[column];

@@ -3,17 +3,15 @@ import { asArray, asNumber, asString, dig } from '../../support/json';
 import { ellipsis } from '../../support/words';
 import { type Episode, emptyTrace } from '../../trace/trace';
 import type { ImportedRecord, Importer } from '../importer';
-import { foldAnnotations, primeRlAnnotation } from '../prime-rl/annotations';
+import { foldAnnotations } from '../prime-rl/annotations';
 import { splitOf } from '../shared/episode';
 import { Problems } from '../shared/problems';
 import { readErrors } from './calls';
-import { skimRecord } from './skim';
 import { readTrace } from './trace';
 
 export const verifiersEpisode: Importer = {
   id: 'verifiers-episode',
   recognises: (record) => Array.isArray(dig(record, 'traces')),
-  skim: (bytes, fallbackId, find) => skimRecord(bytes, fallbackId, find, VERIFIERS_IMPORTERS),
   read(record, fallbackId, related) {
     const wireTraces = asArray(dig(record, 'traces'));
     const problems = new Problems();
@@ -67,9 +65,6 @@ export const verifiersTrace: Importer = {
     };
   },
 };
-
-/** What a verifiers or prime-rl run consists of. */
-const VERIFIERS_IMPORTERS: Importer[] = [verifiersEpisode, verifiersTrace, primeRlAnnotation];
 
 /** Task, group and step have moved between the trace, its `info` and the episode over time. */
 function readEpisodeFields(episode: unknown, trace: unknown): Omit<Episode, 'errors'> {

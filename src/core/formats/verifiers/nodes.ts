@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
 import { readChatMessage, readTool } from '../../protocols/chat/message';
+import { isDeferred, isEmptyArray } from '../../support/column';
 import {
   decode,
   decodeFlags,
@@ -10,9 +11,11 @@ import {
   ShapeError,
 } from '../../support/decode';
 import { asNumber, type JsonObject } from '../../support/json';
+import { rawPrompt } from '../../trace/message';
 import { countFlags, spreadOverSampled, type TraceNode, VALUE_COLUMNS } from '../../trace/node';
 import { listOf, ofLength, type Read, readBoolean, readerOf } from '../shared/fields';
 import type { Problems } from '../shared/problems';
+import { textNode } from '../shared/trace-builder';
 
 export const COLUMN_KEYS: Record<(typeof VALUE_COLUMNS)[number], string> = {
   logprobs: 'logprobs',
@@ -31,11 +34,17 @@ export function readNodes(wireNodes: JsonObject[], path: string, problems: Probl
   const rootsListTools = wireNodes.some((wire) => wire.parent == null && Array.isArray(wire.tools));
   return wireNodes.map((wire, nodeId) => {
     const nodePath = joinPath(path, nodeId);
-    const node = readNode(wire, nodeId, nodePath, problems);
+    const node = outlineOf(wire) ?? readNode(wire, nodeId, nodePath, problems);
     if (rootsListTools && wire.parent == null && wire.tools == null) node.tools = [];
     return { ...node, parent: readParent(wireNodes, nodeId, nodePath, problems) };
   });
 }
+
+const UNREAD = { ...textNode(rawPrompt('')), provenance: undefined };
+
+/** A row needs only a node's place in the tree. Without `sampled`, only the mask tells a reply from a prompt. */
+const outlineOf = ({ sampled, token_ids }: JsonObject) =>
+  typeof sampled === 'boolean' && isDeferred(token_ids) ? { ...UNREAD, sampled } : undefined;
 
 function readNode(wire: JsonObject, nodeId: number, path: string, problems: Problems): Omit<TraceNode, 'parent'> {
   const field = <T>(key: string, read: (value: unknown, path: string) => T) =>
@@ -78,11 +87,11 @@ function emptyOrOfLength<T extends { length: number }>(
   noun: string,
 ): Read<T | undefined> {
   const readWhole = ofLength(read, length, noun);
-  return (value, path) => (Array.isArray(value) && !value.length ? undefined : readWhole(value, path));
+  return (value, path) => (isEmptyArray(value) ? undefined : readWhole(value, path));
 }
 
 function readSampledColumn(value: unknown, path: string, mask: Uint8Array | undefined): Float64Array | undefined {
-  if (Array.isArray(value) && value.length && !mask)
+  if (!mask && Array.isArray(value) && value.length)
     throw new ShapeError(path, 'cannot be placed without a usable mask');
   const values = emptyOrOfLength(decodeNumbers, countFlags(mask), 'sampled token')(value, path);
   return values && mask && spreadOverSampled(values, mask);
@@ -101,7 +110,7 @@ function readAlternatives(value: unknown, path: string, mask: Uint8Array | undef
 }
 
 /** A parent that does not come earlier is cut, which also breaks every cycle. */
-export function readParent(wireNodes: JsonObject[], nodeId: number, path: string, problems: Problems): number | null {
+function readParent(wireNodes: JsonObject[], nodeId: number, path: string, problems: Problems): number | null {
   const parent = wireNodes[nodeId]?.parent ?? null;
   if (parent === null) return null;
   if (typeof parent === 'number' && Number.isInteger(parent) && parent >= 0 && parent < nodeId) return parent;

@@ -1,6 +1,6 @@
 import { formatOf } from '../../formats';
 import { IMPORTERS } from '../../formats/importers';
-import { recordText } from '../../formats/json-record';
+import { recordText } from '../../support/record-reader';
 import type { Platform } from '../platform';
 import type { Container, Input, RecordReader } from './container';
 import { sniffDocuments, toJsonLines } from './documents';

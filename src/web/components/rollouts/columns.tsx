@@ -57,6 +57,11 @@ export const REWARD: Column = {
   groupCell: (group) => decimal(group.meanReward, 2),
 };
 
-export const FORKS: Column = { name: 'forks', label: 'Forks', width: 60, cell: (row) => quietZero(row.forks) };
+export const FORKS: Column = {
+  name: 'forks',
+  label: 'Forks',
+  width: 60,
+  cell: ({ forks }) => (forks === null ? decimal(forks, 0) : quietZero(forks)),
+};
 
 export const NARROW_COLUMNS = [NAME, { ...REWARD, width: 64 }, { ...FORKS, width: 52 }];

@@ -85,7 +85,7 @@ const TEXT: Column = {
 
 const STATISTICS: Column[] = [
   { name: 'turns', label: 'Turns', width: 60, isIn: (row) => row.turns !== 1, cell: (row) => quietZero(row.turns) },
-  { ...FORKS, isIn: (row) => row.turns > 1 || row.forks > 0 },
+  { ...FORKS, isIn: (row) => row.turns > 1 || Boolean(row.forks) },
   {
     name: 'tokens',
     label: 'Tokens',
