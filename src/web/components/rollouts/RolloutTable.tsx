@@ -2,6 +2,7 @@
 // biome-ignore-all lint/a11y/useFocusableInteractive: the grid holds the focus, and names its current row
 import './rollouts.css';
 import clsx from 'clsx';
+import { Scissors } from 'lucide-react';
 import { type KeyboardEvent, useEffect, useId, useRef, useState } from 'react';
 import { listingParams, urlOf } from '../../../core/links/url-schema';
 import type { GroupRow, RolloutRow, RunInfo } from '../../../core/runs/run-source';
@@ -196,7 +197,9 @@ interface RolloutNameProps {
 
 function RolloutName({ run, row, showsTrouble, marks }: RolloutNameProps) {
   const trouble = showsTrouble ? troubleOf(row) : undefined;
-  const Icon = trouble && TONE_ICONS[trouble.tone];
+  // A cut reply is no finding by itself, so it does not get a finding's icon.
+  const isOnlyCut = trouble?.word === 'truncated';
+  const Icon = trouble && (isOnlyCut ? Scissors : TONE_ICONS[trouble.tone]);
   return (
     <Link
       to={() => traceUrl(run.id, row.id)}
@@ -205,7 +208,14 @@ function RolloutName({ run, row, showsTrouble, marks }: RolloutNameProps) {
       title={[row.task, trouble?.word, row.id].filter(Boolean).join(' · ')}
     >
       <span className="clip">{nameOf(row)}</span>
-      {Icon && <Icon className={`tone-${trouble.tone}`} role="img" aria-hidden={false} aria-label={trouble.word} />}
+      {Icon && (
+        <Icon
+          className={isOnlyCut ? 'muted' : `tone-${trouble.tone}`}
+          role="img"
+          aria-hidden={false}
+          aria-label={trouble.word}
+        />
+      )}
       {marks && <RowMarks {...marks} />}
     </Link>
   );
