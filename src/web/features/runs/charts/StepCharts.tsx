@@ -1,6 +1,6 @@
 import './charts.css';
 import { bisectCenter } from 'd3';
-import { type KeyboardEvent, useMemo, useState } from 'react';
+import { type KeyboardEvent, useEffect, useMemo, useState } from 'react';
 import type { RunInfo } from '../../../../core/runs/run-source';
 import { at, clamp } from '../../../../core/support/lists';
 import { count, integer } from '../../../../core/support/words';
@@ -14,8 +14,15 @@ import { measureOf, plotsIn, plotsParam } from './plots';
 import { StepChart } from './StepChart';
 import { rangeIn, rangeTerms, type StepRange, withoutRange, withRange } from './step-range';
 
-const useSteps = ({ question, ask }: ChartSet, run: RunInfo | undefined, filter: string, plots: string[] = []) =>
-  useRunQuery(run, [question, filter, ...plots], (source) => ask(source, filter, plots));
+function useSteps({ question, ask }: ChartSet, run: RunInfo | undefined, filter: string, plots: string[] = []) {
+  const query = useRunQuery(run, [question, filter, ...plots], (source) => ask(source, filter, plots));
+  const { data, refetch } = query;
+  // Each answer reads records for only a moment, so waiting for the next poll would leave the reader idle.
+  useEffect(() => {
+    if (data?.plots?.some(({ unread }) => unread)) void refetch({ cancelRefetch: false });
+  }, [data, refetch]);
+  return query;
+}
 
 export function StepCharts(props: RunViewProps) {
   const plots = plotsIn(useParam('plots'));
@@ -135,6 +142,7 @@ export function ChartStrip({ run, other, filter, charts, plots }: ChartStripProp
         </strong>
         <span className="muted">
           {filtered && count((heading.own?.[`${charts.counted}s`] ?? 0) + evaluations, charts.counted)}
+          {own.axis === 'order' && pointed === undefined && ', in file order'}
         </span>
         {own.evaluation && !other && <span className="series own">{integer(heading.own?.rollouts ?? 0)} training</span>}
         {own.evaluation && <span className="series evaluation">{integer(evaluations)} evaluation</span>}
