@@ -34,12 +34,12 @@ test('a label takes one key, and a note outlasts a server that is away', async (
     { id: trace, labels: ['flagged'], notes: [{ text: 'It <b>starts</b> here', start: 4, end: 7 }] },
   ]);
 
-  const drop = async () => {
-    await dropFiles(page, { 'mine.jsonl': readFileSync(`${EXAMPLE_RUN}/traces.jsonl`, 'utf8') });
+  const drop = async (name) => {
+    await dropFiles(page, { [name]: readFileSync(`${EXAMPLE_RUN}/traces.jsonl`, 'utf8') });
     await expect(page).toHaveURL(/runs\?run=dropped/);
     await expect(page.getByRole('columnheader', { name: 'Outcome' })).toBeVisible();
   };
-  await drop();
+  await drop('mine.jsonl');
   await expect(labelled).toHaveCount(0);
   await page.keyboard.press('j');
   await expect(page.getByRole('row', { selected: true })).toBeVisible();
@@ -47,6 +47,6 @@ test('a label takes one key, and a note outlasts a server that is away', async (
   await expect(labelled).toHaveCount(1);
   await page.goto(`${app.url}/runs`);
   await expect(page.getByRole('grid')).toBeVisible();
-  await drop();
+  await drop('renamed.jsonl');
   await expect(labelled).toHaveCount(1);
 });

@@ -8,7 +8,8 @@ export const EXPORT_FORMATS = {
   },
   samples: {
     label: 'Training samples',
-    about: 'A line of ids, mask and logprobs for each trained branch. A shared node is trained once.',
+    about:
+      'A line of ids, mask and logprobs for each trained branch. A shared node is trained once. Evaluation rollouts are left out.',
     ending: '.samples.jsonl',
     mediaType: 'application/jsonl',
   },

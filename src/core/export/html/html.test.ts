@@ -127,7 +127,7 @@ describe('what says where a run was made', () => {
   test.each([
     ['connect ECONNREFUSED 10.0.0.5:8000', 'connect ECONNREFUSED [left out]'],
     ['getaddrinfo ENOTFOUND trainbox', 'getaddrinfo ENOTFOUND [left out]'],
-    ["HTTPConnectionPool(host='trainbox', port=80)", 'HTTPConnectionPool(host=[left out] [left out])'],
+    ["HTTPConnectionPool(host='trainbox', port=80)", 'HTTPConnectionPool(host=[left out])'],
     ['Incorrect API key provided: opensesame. Try again.', 'Incorrect API key provided: [left out] Try again.'],
     ['Authorization: Bearer opensesame', 'Authorization: [left out]'],
     ["No such file: 'runs/a.txt' on gpu-7.internal", "No such file: '[left out]' on [left out]"],

@@ -6,7 +6,11 @@ import type { Marks } from '../../../core/trace/notes';
 export function RowMarks({ labels, notes }: Marks) {
   return (
     <>
-      {labels.length > 0 && <span className="tag label clip">{labels.join(', ')}</span>}
+      {labels.length > 0 && (
+        <span className="tag label clip" title={labels.join(', ')}>
+          {labels.join(', ')}
+        </span>
+      )}
       {notes.length > 0 && (
         <MessageSquareText
           className="has-notes"
