@@ -1,5 +1,5 @@
 import { at, sum } from '../../support/lists';
-import { count, integer } from '../../support/words';
+import { count, ellipsis, integer } from '../../support/words';
 import { offsetOfCharacter, sampledTexts, toolsCalled } from '../../text/sampled-text';
 import type { OpenedTrace } from '../open-trace';
 import { patterns, rankChanges } from './rank';
@@ -25,9 +25,12 @@ function placeOf({ trace, vocabulary }: OpenedTrace, feature: Feature): Partial<
     return {
       node,
       offset: fromTokens ? offsetOfCharacter(at(trace.nodes, node), start, vocabulary) : undefined,
-      before: text.slice(Math.max(0, start - CONTEXT_LENGTH), start).replace(/^[\udc00-\udfff]/, ''),
+      before:
+        start > CONTEXT_LENGTH
+          ? `…${text.slice(start - CONTEXT_LENGTH, start).replace(/^[\udc00-\udfff]/, '')}`
+          : text.slice(0, start),
       match,
-      after: text.slice(start + match.length, start + match.length + CONTEXT_LENGTH).replace(/[\ud800-\udbff]$/, ''),
+      after: ellipsis(text.slice(start + match.length), CONTEXT_LENGTH),
     };
   }
   return {};
