@@ -6,6 +6,7 @@ import { localModel } from './local-model';
 import { mismatch } from './mismatch';
 import { proxy } from './proxy';
 import { recordedSession } from './recorded-session';
+import { remoteRuns } from './remote';
 import { largeRuns, parquet, rows, runs } from './runs';
 import { streaming } from './streaming';
 import { template } from './template';
@@ -20,6 +21,7 @@ const BENCHMARKS = {
   rows,
   large: largeRuns,
   parquet,
+  remote: remoteRuns,
   changes,
   inspect: inspectView,
   local: localModel,

@@ -4,7 +4,7 @@ import { tryParseJson } from '../support/json';
 import { recordText } from '../support/record-reader';
 import { withReadErrors } from './files/containers';
 import { decompressed } from './files/input';
-import { type ByteSource, MAX_RECORD_BYTES, ReadError } from './files/source';
+import { type ByteSource, MAX_RECORD_BYTES, ReadError, versionOf } from './files/source';
 import type { Platform } from './platform';
 import { type RunFile, unpackedName } from './run-files';
 
@@ -12,7 +12,7 @@ const isJson = ({ name }: ByteSource) => name.endsWith('.json');
 
 /** Binary parts only grow, so what has been read of them stays true. */
 export const stampOfParts = ({ parts = [] }: RunFile) =>
-  parts.map((part) => ` ${part.path} ${isJson(part) ? `${part.size} ${part.modified}` : ''}`).join('');
+  parts.map((part) => ` ${part.path} ${isJson(part) ? `${part.size} ${versionOf(part)}` : ''}`).join('');
 
 /** Each JSON part as a line, `{file, content}`. One that cannot be parsed has no content. */
 export function readJsonParts({ parts = [] }: RunFile): Promise<Uint8Array[]> {

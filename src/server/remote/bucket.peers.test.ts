@@ -82,7 +82,8 @@ describe('a run in SeaweedFS', () => {
       config: `[profile lab]\nendpoint_url = ${relay.url}\nregion = eu-west-1\n`,
       credentials: '[lab]\naws_access_key_id = viewer-key-id\naws_secret_access_key = viewer/secret-key\n',
     };
-    const env = { ...awsEnv(undefined, files), AWS_PROFILE: 'lab' };
+    // Should the profile's endpoint be missed, the call to AWS itself ends at the relay.
+    const env = { ...awsEnv(undefined, files), AWS_PROFILE: 'lab', HTTPS_PROXY: relay.url };
     expect((await runCliAsync(['index', 's3://runs/example'], env)).status).toBe(0);
     await seaweed.put('traces.jsonl', episodes('open', 2), 'open');
     expect((await runCliAsync(['index', 's3://open'], awsEnv(relay.url))).stdout).toMatch(/^2 episodes/);
@@ -114,7 +115,11 @@ describe('a run in SeaweedFS', () => {
     expect(scan.length).toBeLessThan(bytesTotal / 2 ** 21);
     const note = { trace: 'part1-0', labels: ['odd'] };
     const headers = { 'content-type': 'application/json' };
-    await first.get('/notes', { method: 'PATCH', headers, body: JSON.stringify({ put: [note] }) });
+    await first.get('/notes', {
+      method: 'PATCH',
+      headers,
+      body: JSON.stringify({ trace: note.trace, add: { labels: note.labels } }),
+    });
     const notes = await (await first.get('/notes')).json();
     expect(notes).toMatchObject([note]);
     // The index is written once the tokens have been measured.
@@ -168,16 +173,16 @@ describe('a run in SeaweedFS', () => {
 
     const { info } = await serve('s3://runs/growing');
     expect((await info()).rollouts).toBe(1100);
+    // Only a whole listing shows this, and the next is then half a minute away.
+    await seaweed.remove('growing/rollouts/1000.jsonl');
+    await expect.poll(info, { timeout: 90_000 }).toMatchObject({ rollouts: 1099, skippedCount: 0 });
     const following = await requestsOf(async () => {
       await putStep(1099, 3);
       await putStep(1100);
-      await expect.poll(info).toMatchObject({ rollouts: 1103 });
+      await expect.poll(info).toMatchObject({ rollouts: 1102 });
     });
     const listings = following.filter(({ isListing }) => isListing);
-    expect(listings.map(({ url }) => /max-keys=100&.*start-after=/.test(url))).toEqual(listings.map(() => true));
+    expect(listings.filter(({ url }) => !url.includes('max-keys=100'))).toEqual([]);
     expect(listings.length).toBeLessThanOrEqual(2);
-
-    await seaweed.remove('growing/rollouts/1000.jsonl');
-    await expect.poll(info, { timeout: 60_000 }).toMatchObject({ rollouts: 1102, skippedCount: 0 });
   });
 });

@@ -9,10 +9,15 @@ import { RangeReader } from './range-reader';
 import type { Store, StoreAddress, StoredObject } from './store';
 
 const NOT_THERE = 'no such file or folder';
+/** An index tries an unread file at every poll, which a store would charge for. */
+const REFUSAL_KEPT_MS = 30_000;
 
 /** Gives the function that opens a store's objects. `onStale` hears that one is not as it was listed. */
 function sourcesIn({ store, nameOf }: StoreAddress, onStale: () => void) {
+  const refusals = new WeakMap<StoredObject, { error: Error; until: number }>();
   const reader = new RangeReader(async (object, start, end) => {
+    const refusal = refusals.get(object);
+    if (refusal && performance.now() < refusal.until) throw refusal.error;
     try {
       const { bytes, now = object } = await store.read(object, start, end);
       const isChanged = now.size !== object.size || (now.version ?? object.version) !== object.version;
@@ -20,9 +25,12 @@ function sourcesIn({ store, nameOf }: StoreAddress, onStale: () => void) {
       if ((isChanged && now.size <= object.size) || bytes.length !== end - start)
         throw new Error('it was replaced while it was being read');
       return bytes;
-    } catch (error) {
-      if (!(error instanceof PassingError)) onStale();
-      throw new Error(`not read: ${errorText(error)}`);
+    } catch (cause) {
+      const error = new Error(`not read: ${errorText(cause)}`);
+      if (cause instanceof PassingError) throw error;
+      refusals.set(object, { error, until: performance.now() + REFUSAL_KEPT_MS });
+      onStale();
+      throw error;
     }
   });
   return (object: StoredObject | undefined): ByteSource => {

@@ -77,8 +77,8 @@ export class RangeReader {
       streak.usedAt = performance.now();
     });
 
-    // Always a copy, since callers overwrite or transfer what they are given.
-    const bytes = into?.subarray(0, end - start) ?? new Uint8Array(end - start);
+    // Always a copy, since callers overwrite or transfer what they are given. A Buffer finds newlines far faster.
+    const bytes = into ? Buffer.from(into.buffer, into.byteOffset, end - start) : Buffer.allocUnsafeSlow(end - start);
     let filled = 0;
     for (const block of fetched) {
       const offset = (start + filled) % BLOCK;

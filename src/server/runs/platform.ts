@@ -1,10 +1,11 @@
 import { createHash, randomUUID } from 'node:crypto';
 import { mkdir, open, readdir, readFile, rename, rm, stat } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
-import type { ByteSource } from '../../core/runs/files/source';
+import { type ByteSource, versionOf } from '../../core/runs/files/source';
 import type { Platform } from '../../core/runs/platform';
 import { replaceFile } from '../folders';
+import { locationOf } from '../remote/address';
 import { readRange } from './find-files';
 
 const digest = (text: string) => createHash('sha256').update(text).digest('hex').slice(0, 24);
@@ -30,9 +31,9 @@ function indexCache(path: string): Platform['cache'] {
 }
 
 function spillsIn(folder: string): Platform['spills'] {
-  const prefixOf = (stored: ByteSource) => digest(resolve(stored.name));
+  const prefixOf = (stored: ByteSource) => digest(locationOf(stored.name));
   const pathOf = (stored: ByteSource) =>
-    join(folder, `${prefixOf(stored)}-${digest(`${stored.size} ${stored.modified} ${BUILD}`)}.jsonl`);
+    join(folder, `${prefixOf(stored)}-${digest(`${stored.size} ${versionOf(stored)} ${BUILD}`)}.jsonl`);
   return {
     async open(stored) {
       const path = pathOf(stored);
