@@ -40,13 +40,15 @@ function generatedFiles(): Plugin {
   };
 }
 
-/** ONNX Runtime loads these two from beside its own bundled code. */
+/** The model's worker loads ONNX Runtime's two files, and the default model's graph, from beside its bundled code. */
 function modelRuntime(): Plugin {
   return {
     name: 'model-runtime',
     generateBundle() {
       for (const fileName of ['ort-wasm-simd-threaded.mjs', 'ort-wasm-simd-threaded.wasm'])
         this.emitFile({ type: 'asset', fileName, source: readPackaged(`onnxruntime-web/${fileName}`) });
+      const graph = 'smollm2-135m.onnx';
+      this.emitFile({ type: 'asset', fileName: graph, source: readFileSync(`src/server/local-model/${graph}`) });
     },
   };
 }

@@ -63,8 +63,8 @@ async function serve(paths: string[], options: ServeOptions): Promise<void> {
 
   if (options.local) {
     server.local.on('status', printLocalStatus());
-    await server.local
-      .start(options.local === true ? LOCAL_MODELS[0].id : options.local, true)
+    await server
+      .startLocal(options.local === true ? LOCAL_MODELS[0].id : options.local)
       .catch(async (error: unknown) => {
         await server.close();
         throw error;

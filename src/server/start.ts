@@ -103,7 +103,10 @@ export async function assemble(options: ServerOptions) {
 
 export async function startServer(options: ServerOptions) {
   const { listener, access, runs, upstreams, local, flush } = await assemble(options);
-  const server = createServer({ keepAliveTimeout: 120_000 }, listener);
+  let held: Promise<unknown> = Promise.resolve();
+  const server = createServer({ keepAliveTimeout: 120_000 }, (request, response) => {
+    void held.then(() => listener(request, response));
+  });
   await listen(server, options);
   const everywhere = options.host === '0.0.0.0' || options.host === '::';
   const name = everywhere ? hostname() : isIP(options.host) === 6 ? `[${options.host}]` : options.host;
@@ -115,6 +118,12 @@ export async function startServer(options: ServerOptions) {
     runs,
     upstreams,
     local,
+    /** Holds every request until the model is listed, so that whoever has had an answer can call it. */
+    startLocal(model: string) {
+      const starting = local.start(model, true);
+      held = starting.catch(() => undefined);
+      return starting;
+    },
     async close() {
       const closed = new Promise((resolve) => server.close(resolve));
       server.closeAllConnections();

@@ -1,6 +1,4 @@
-import { readFile } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
-import { basename, join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { env, InferenceSession, Tensor } from 'onnxruntime-web';
 import { commonPrefixLength } from '../../core/support/bytes';
@@ -14,6 +12,13 @@ const MOST_THREADS = 4;
 const LARGEST_CACHE_BYTES = 512 * 2 ** 20;
 const PAST = 'past_key_values.';
 const OTHER_INPUTS = ['input_ids', 'attention_mask', 'position_ids'];
+
+/** An ONNX graph and the files of weights that it names. Errors call it `name`. */
+export interface Graph {
+  name: string;
+  bytes: Uint8Array;
+  externalData: { path: string; data: Uint8Array }[];
+}
 
 /** What the model has read so far, and its logits for the next token. */
 export interface State {
@@ -61,14 +66,10 @@ export class Decoder {
   }
 
   /** `heads` and `headSize` are the config's, for graphs that leave those dimensions open. */
-  static async load(folder: string, weights: string[], heads: number, headSize: number): Promise<Decoder> {
+  static async load({ name: graph, bytes, externalData }: Graph, heads: number, headSize: number): Promise<Decoder> {
     env.wasm.numThreads = threadCount();
     env.logLevel = 'fatal';
-    const [graph = '', ...others] = weights;
-    const externalData = await Promise.all(
-      others.map(async (path) => ({ path: basename(path), data: await readFile(join(folder, path)) })),
-    );
-    const session = await InferenceSession.create(await readFile(join(folder, graph)), {
+    const session = await InferenceSession.create(bytes, {
       externalData,
       logSeverityLevel: 4,
     }).catch((error: unknown) => {

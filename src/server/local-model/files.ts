@@ -1,10 +1,14 @@
-import { readdir, stat } from 'node:fs/promises';
+import { readdir, readFile, stat } from 'node:fs/promises';
 import { basename, isAbsolute, join, resolve } from 'node:path';
+import { decode, jsonObject } from '../../core/support/decode';
+import { parseJson } from '../../core/support/json';
 import { sum } from '../../core/support/lists';
+import { errorText } from '../../core/support/words';
 import { TEMPLATE_FILE_NAMES } from '../../core/template/files';
 import { isHubId } from '../../core/tokenizer/status';
 import type { Hub, HubFile } from '../hub/hub';
 import { explainFileError, UsageError } from '../usage-error';
+import { configMismatch, SAFETENSORS, SHIPPED_ARCHITECTURE } from './shipped-graph';
 
 export interface ModelName {
   /** What the server calls it. */
@@ -18,7 +22,7 @@ export interface ModelName {
 export interface ModelFiles {
   name: string;
   folder: string;
-  /** Within the folder: the graph, and then any files of weights that it refers to. */
+  /** Within the folder: a safetensors file, or an ONNX graph and then any files of weights that it refers to. */
   weights: string[];
   missing: HubFile[];
 }
@@ -32,10 +36,15 @@ const VARIANTS = ['', '_quantized', '_q4'];
 
 type Sized = { path: string; size: number };
 
-function chooseWeights(files: Sized[], variant: string | undefined): string[] {
+/** `mismatch` says why its safetensors file, if it has one, was passed over. */
+function chooseOnnx(files: Sized[], variant: string | undefined, mismatch?: string): string[] {
   const graphs = files.filter(({ path }) => /^(onnx\/)?[^/]+\.onnx$/.test(path)).map(({ path }) => path);
-  if (!graphs.length)
-    throw new Error('it has no ONNX file. Look for a copy under onnx-community, or export one with Optimum');
+  if (!graphs.length) {
+    const why = mismatch
+      ? `, and ${SAFETENSORS} runs only with the architecture of ${SHIPPED_ARCHITECTURE} (${mismatch})`
+      : '';
+    throw new Error(`it has no ONNX file${why}. Look for a copy under onnx-community, or export one with Optimum`);
+  }
   const names = variant ? [`${variant}.onnx`, `model_${variant}.onnx`] : VARIANTS.map((each) => `model${each}.onnx`);
   const candidates = names
     .flatMap((name) => graphs.filter((path) => basename(path) === name))
@@ -49,10 +58,21 @@ function chooseWeights(files: Sized[], variant: string | undefined): string[] {
   return fitting.map(({ path }) => path);
 }
 
-function weightsAmong(files: Sized[], variant: string | undefined): string[] {
+function parseConfig(content: Buffer) {
+  try {
+    return decode(jsonObject, parseJson(content.toString()));
+  } catch (error) {
+    throw new Error(`config.json: ${errorText(error)}`);
+  }
+}
+
+/** A safetensors file comes first: it holds the model's own weights, and is half the size of a full-precision export. */
+async function weightsAmong(files: Sized[], variant: string | undefined, readConfig: () => Promise<Buffer>) {
   const absent = REQUIRED.find((name) => !files.some(({ path }) => path === name));
   if (absent) throw new Error(`it has no ${absent}`);
-  return chooseWeights(files, variant);
+  if (variant || !files.some(({ path }) => path === SAFETENSORS)) return chooseOnnx(files, variant);
+  const mismatch = configMismatch(parseConfig(await readConfig()));
+  return mismatch ? chooseOnnx(files, variant, mismatch) : [SAFETENSORS];
 }
 
 async function listFolder(folder: string): Promise<Sized[]> {
@@ -63,6 +83,10 @@ async function listFolder(folder: string): Promise<Sized[]> {
     size: (await stat(join(folder, path)).catch(() => undefined))?.size,
   }));
   return (await Promise.all(entries)).filter((entry): entry is Sized => entry.size !== undefined);
+}
+
+async function weightsIn(folder: string, variant: string | undefined): Promise<string[]> {
+  return weightsAmong(await listFolder(folder), variant, () => readFile(join(folder, 'config.json')));
 }
 
 /** `model` is a folder or a hub id, with `:variant` after it to choose among its ONNX files. */
@@ -76,17 +100,14 @@ export async function nameModel(model: string, mayBePath: boolean): Promise<Mode
 }
 
 export async function findModel({ name, root, variant }: ModelName, hub: Hub): Promise<ModelFiles> {
-  if (isAbsolute(root))
-    return { name, folder: root, weights: weightsAmong(await listFolder(root), variant), missing: [] };
+  if (isAbsolute(root)) return { name, folder: root, weights: await weightsIn(root, variant), missing: [] };
   for (const folder of await hub.snapshots(name)) {
-    // The graph is downloaded last, so a snapshot that has it is whole.
-    const weights = await listFolder(folder)
-      .then((files) => weightsAmong(files, variant))
-      .catch(() => undefined);
+    // The first of `weights` is downloaded last, so a snapshot that has it is whole.
+    const weights = await weightsIn(folder, variant).catch(() => undefined);
     if (weights) return { name, folder, weights, missing: [] };
   }
   const { folder, files } = await hub.list(name);
-  const weights = weightsAmong(files, variant);
+  const weights = await weightsAmong(files, variant, () => hub.download(name, 'config.json', () => undefined));
   const here = new Set((await listFolder(folder).catch(() => [])).map(({ path }) => path));
   const missing = [...REQUIRED, ...OPTIONAL, ...weights.toReversed()].flatMap((wanted) =>
     files.filter(({ path }) => path === wanted && !here.has(path)),

@@ -1,5 +1,5 @@
 import { readFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { Tokenizer } from '@huggingface/tokenizers';
 import * as z from 'zod/mini';
 import { MODEL_FILE_FIELDS, NEUTRAL, type Values } from '../../core/sampling/fields';
@@ -12,9 +12,10 @@ import { ChatTemplate } from '../../core/template/render';
 import { readTokenizerJson } from '../../core/tokenizer/tokenizer-json';
 import type { Vocabulary } from '../../core/tokenizer/vocabulary';
 import type { Settings } from './choose-token';
-import { Decoder } from './decoder';
+import { Decoder, type Graph } from './decoder';
 import type { ModelFiles } from './files';
 import { PromptRenderer } from './prompt';
+import { SAFETENSORS, shippedGraphWith } from './shipped-graph';
 
 export interface Model {
   name: string;
@@ -64,12 +65,19 @@ export async function readModelFolder(folder: string) {
   return { config, renderer, vocabulary, generationConfig, defaults, stopIds };
 }
 
+async function readGraph(folder: string, [name = '', ...others]: string[]): Promise<Graph> {
+  if (name === SAFETENSORS) return shippedGraphWith(join(folder, name));
+  const externalData = await Promise.all(
+    others.map(async (path) => ({ path: basename(path), data: await readFile(join(folder, path)) })),
+  );
+  return { name, bytes: await readFile(join(folder, name)), externalData };
+}
+
 export async function loadModel({ name, folder, weights }: ModelFiles): Promise<Model> {
   const { config, ...parts } = await readModelFolder(folder);
   const heads = config.num_attention_heads;
   const decoder = await Decoder.load(
-    folder,
-    weights,
+    await readGraph(folder, weights),
     config.num_key_value_heads ?? heads,
     config.head_dim ?? config.hidden_size / heads,
   );
