@@ -89,6 +89,11 @@ function digestOfSources(): string {
 const REAL_TESTS = 'src/**/*.real.test.ts';
 const PEER_TESTS = 'src/**/*.peers.test.ts';
 
+/** Test files share a process, which saves loading the source for each. Those that replace a module or a global cannot. */
+const MOCKING_TESTS = readdirSync('src', { recursive: true, encoding: 'utf8' })
+  .map((path) => `src/${path}`)
+  .filter((path) => path.endsWith('.test.ts') && /vi\.(mock|resetModules|stubGlobal)\(/.test(readFileSync(path, 'utf8')));
+
 export default defineConfig(({ isSsrBuild }) =>
   isSsrBuild
     ? {
@@ -132,9 +137,10 @@ export default defineConfig(({ isSsrBuild }) =>
           projects: [
             {
               extends: true,
-              test: { name: 'unit', include: ['src/**/*.test.ts'], exclude: [REAL_TESTS, PEER_TESTS] },
+              test: { name: 'unit', include: ['src/**/*.test.ts'], exclude: [REAL_TESTS, PEER_TESTS, ...MOCKING_TESTS], isolate: false },
             },
-            { extends: true, test: { name: 'real', include: [REAL_TESTS] } },
+            { extends: true, test: { name: 'mocking', include: MOCKING_TESTS } },
+            { extends: true, test: { name: 'real', include: [REAL_TESTS], isolate: false } },
             {
               extends: true,
               // Each file installs gigabytes on its first run, and may start a server that needs a machine to itself.

@@ -104,7 +104,8 @@ const steps = {
       try {
         run('apt-get', 'update', '-qq');
         const hasShell = spawnSync('apt-cache', ['show', 'chromium-headless-shell']).status === 0;
-        run('apt-get', 'install', '-y', '-qq', hasShell ? 'chromium-headless-shell' : 'chromium');
+        const packages = [hasShell ? 'chromium-headless-shell' : 'chromium', 'fonts-liberation'];
+        run('apt-get', 'install', '-y', '-qq', '--no-install-recommends', ...packages);
         if (findBrowser()) return;
       } catch (error) {
         console.error(`${error.message} Trying Playwright's download instead.`);

@@ -137,7 +137,7 @@ test('labels survive kill -9, and reach show and every export', async () => {
     'a  sum  reward 0.50, 1 turn, 2 nodes\n  step 3, group g, tests 4\n',
   );
   expect(exported('samples').json()).toMatchObject([{ ...labels, token_ids: [1, 2, 3] }]);
-  expect(exported('csv').stdout).toMatch(/metrics\.tests"\r\n"a",,"gpu","sum","g",3,,"fake",0\.5,.*,4\r\n$/);
+  expect(exported('csv').stdout).toMatch(/"metrics\.tests",.*\r\n"a",,"gpu","sum","g",3,,"fake",0\.5,.*,0,4,.*\r\n$/);
   expect((await (await indexOf(exported('verifiers').stdout)).rows(FLAT, 0, 9)).rows).toMatchObject([labels]);
   exported('parquet', '--out', `${dataDir}/tokens.parquet`);
   const [token] = await parquetReadObjects({ file: await asyncBufferFromFile(`${dataDir}/tokens.parquet`) });
