@@ -5,9 +5,10 @@ import { tempFolder } from '../src/testing/processes';
 import { timeCli } from './baselines';
 import { report } from './report';
 import { elapsed, peakMegabytes, serve, until } from './runs';
+import { sized } from './size';
 
-const ROLLOUTS = Number(process.env.CHANGES_ROLLOUTS ?? 100_000);
-const [TOKENS, GROUP, STEPS, TASKS, ONSET] = [500, 8, 200, 2000, 120];
+const ROLLOUTS = Number(process.env.CHANGES_ROLLOUTS ?? sized(100_000, 1200));
+const [TOKENS, GROUP, STEPS, TASKS, ONSET] = [sized(500, 50), 8, sized(200, 20), sized(2000, 10), sized(120, 12)];
 const PIECE = 5;
 /** " Wait" */
 const PLANTED = 13824;
@@ -19,7 +20,7 @@ function writeRun() {
   const next = random(3);
   const pick = (items) => items[Math.floor(next() * items.length)];
   const pieceOf = (ids) => ({ ids, text: Buffer.from(qwen3().decode(ids)).toString() });
-  const pieces = Array.from({ length: 20_000 }, () =>
+  const pieces = Array.from({ length: sized(20_000, 500) }, () =>
     pieceOf(
       makeNode(undefined, 'assistant', 20, next)
         .token_ids.slice(3, 3 + PIECE)
@@ -35,7 +36,9 @@ function writeRun() {
     if (each % GROUP === 0) task = Math.floor(next() * TASKS);
     const prompt = pieces[task];
     const has = next() < (step >= ONSET ? 0.2 : 0.02);
-    const reply = Array.from({ length: TOKENS / PIECE }, (_, place) => (has && place === 50 ? planted : pick(pieces)));
+    const reply = Array.from({ length: TOKENS / PIECE }, (_, place) =>
+      has && place === TOKENS / PIECE / 2 ? planted : pick(pieces),
+    );
     const ids = reply.flatMap((piece) => piece.ids);
     const record = {
       step,

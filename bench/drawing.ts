@@ -4,8 +4,9 @@ import { bushyEpisode, jsonLines, longEpisode } from '../src/testing/generate';
 import { launchApp, tempFolder } from '../src/testing/processes';
 import { withPage } from './browser';
 import { medianOf, report } from './report';
+import { sized } from './size';
 
-const SIZES = { '32k': 32_000, '128k': 128_000, '1M': 1_000_000 };
+const SIZES = sized({ '32k': 32_000, '128k': 128_000, '1M': 1_000_000 }, { '32k': 320, '128k': 1280, '1M': 10_000 });
 
 /** From a click on a rollout's row to the end of the first frame that has its decoded tokens. */
 function clickToPaint(page, id) {
@@ -67,7 +68,7 @@ function mountEverySpan(page, texts) {
 }
 
 async function scroll(page, busyTime, label) {
-  const frames = 300;
+  const frames = sized(300, 5);
   const before = await busyTime();
   const elapsed = await page.evaluate(async (count) => {
     const start = performance.now();
@@ -84,7 +85,9 @@ async function scroll(page, busyTime, label) {
 export async function drawing() {
   const long = Object.entries(SIZES).map(([id, tokens]) => longEpisode(id, tokens));
   const app = await launchApp([
-    tempFolder({ 'traces.jsonl': jsonLines([longEpisode('small', 80, 80), ...long, bushyEpisode('bushy', 200, 5)]) }),
+    tempFolder({
+      'traces.jsonl': jsonLines([longEpisode('small', 80, 80), ...long, bushyEpisode('bushy', sized(200, 3), 5)]),
+    }),
   ]);
   await withPage(async (page, busyTime) => {
     await page.goto(`${app.url}/trace/small`);

@@ -35,3 +35,4 @@ if (unknown) throw new Error(`No benchmark is named "${unknown}". There are: ${O
 
 console.log(`${cpus().length} × ${cpus()[0].model}, Node ${process.version}`);
 for (const name of chosen) await BENCHMARKS[name]();
+console.log(`Ran ${chosen.length} benchmarks.`);

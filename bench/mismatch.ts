@@ -9,13 +9,14 @@ import { samplerOf } from '../src/core/checks/mismatch/turns';
 import { groupBy } from '../src/core/support/lists';
 import { random } from '../src/testing/generate';
 import { report } from './report';
+import { sized } from './size';
 
-const FOLDER = join(root, '.cache', 'real-logprobs');
+const FOLDER = join(root, sized('.cache', 'src/testing/fixtures'), 'real-logprobs');
 /**
  * Each is a seed and the longest reply. Thresholds are set on even seeds, whose prompts the odd ones do not share, so look
  * only at those while changing one: MISMATCH_SAMPLES=100x512.
  */
-const SAMPLES = (process.env.MISMATCH_SAMPLES ?? '101x512,105x128').split(',');
+const SAMPLES = (process.env.MISMATCH_SAMPLES ?? sized('101x512,105x128', '103x24')).split(',');
 const LENGTHS = [24, 64, 128, 512];
 const POOL = 8;
 const DRAWS = 6;

@@ -7,9 +7,10 @@ import { longConversation, opening, rendered, STYLES } from '../src/testing/agen
 import { listen } from '../src/testing/fake-upstream';
 import { CLI, isolatedEnv, launchApp, tempFolder } from '../src/testing/processes';
 import { median, report } from './report';
+import { sized } from './size';
 
-const CALLS = 1000;
-const WATCHED_CALLS = 40;
+const CALLS = sized(1000, 5);
+const WATCHED_CALLS = sized(40, 1);
 const REPORT_USAGE = `data:text/javascript,process.on('exit',()=>console.error('usage',JSON.stringify(process.resourceUsage())))`;
 
 /** The same conversation as verifiers stores it. */
@@ -51,7 +52,7 @@ function show(path) {
 }
 
 function compareOpening(name, recording, equal) {
-  const rounds = Array.from({ length: 5 }, () => ({ ours: show(recording), theirs: show(equal) }));
+  const rounds = Array.from({ length: sized(5, 1) }, () => ({ ours: show(recording), theirs: show(equal) }));
   const ratio = (figure) => median(rounds.map(({ ours, theirs }) => ours[figure] / theirs[figure]));
   report(`1,000 calls ${name}: recording`, statSync(recording).size / 1e6, ' MB');
   report('  time to open', median(rounds.map(({ ours }) => ours.ms)), ' ms');

@@ -1,8 +1,10 @@
+import { isTiny, sized } from './size';
+
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 
 export async function medianOf(runs, measure) {
   const values = [];
-  for (let run = 0; run < runs; run++) values.push(await measure());
+  for (let run = 0; run < sized(runs, 1); run++) values.push(await measure());
   return median(values);
 }
 
@@ -16,5 +18,5 @@ export function report(name, value, unit, { atLeast, atMost } = {}) {
   console.log(
     `${name.padEnd(62)}${written(value, unit).padStart(12)}  ${target && `${missed ? 'MISSED' : 'met'}: ${target}`}`,
   );
-  if (missed) process.exitCode = 1;
+  if (missed && !isTiny) process.exitCode = 1;
 }

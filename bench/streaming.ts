@@ -6,8 +6,9 @@ import { makeNode } from '../src/testing/generate';
 import { launchApp } from '../src/testing/processes';
 import { withPage } from './browser';
 import { report } from './report';
+import { sized } from './size';
 
-const TOKENS = 32_000;
+const TOKENS = sized(32_000, 1000);
 const PER_SECOND = 2000;
 const ALTERNATIVES = 20;
 
