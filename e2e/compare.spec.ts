@@ -54,7 +54,9 @@ test('the example predicts with no server, follows launch flags, and pins in eac
   await menu(page, '--generation-config').selectOption('auto');
   await expect(cell(page, 'temperature', 'C')).toContainText('0.6 model file · predicted');
   await field(page, 'top_k').fill('-1');
-  await expect(page.getByRole('alert')).toContainText('Expect HTTP 400. TensorRT-LLM needs top_k at least 0, not -1.');
+  await expect(page.getByRole('alert')).toContainText(
+    'Expect HTTP 400. On TensorRT-LLM, top_k must be at least 0, but is -1.',
+  );
 
   const chooser = page.waitForEvent('filechooser');
   await button(page, 'File…').click();

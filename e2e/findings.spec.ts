@@ -26,7 +26,7 @@ test('a newcomer goes from the first screen to a planted fault and its token', a
   await page.getByRole('button', { name: 'Show the 1 rollout with logprob-invalid' }).click();
   await expect(page.getByLabel('Filter', { exact: true })).toHaveValue('finding:logprob-invalid');
   await page.getByRole('grid').getByRole('link').last().click();
-  await expect(fact(page, 'Node, offset')).toHaveText('1, 60');
+  await expect(fact(page, 'Address')).toHaveText('node 1, token 60');
   await expect(details(page)).toContainText('Impossible logprob');
   await expectAccessible(page);
 });
@@ -35,12 +35,12 @@ test('n and N walk the findings of a rollout', async ({ page, example }) => {
   await page.goto(`${example}/trace/${traceIdOf('reasoning_dropped')}?node=0&offset=0`);
   await expect(tab(page, 'Findings')).toContainText('2');
   await tokenPane(page).press('n');
-  await expect(fact(page, 'Node, offset')).toHaveText('2, 3');
+  await expect(fact(page, 'Address')).toHaveText('node 2, token 3');
   await page.keyboard.press('n');
-  await expect(fact(page, 'Node, offset')).not.toHaveText('2, 3');
+  await expect(fact(page, 'Address')).not.toHaveText('node 2, token 3');
   await expect(details(page)).toContainText('Reasoning dropped from the history');
   await page.keyboard.press('N');
-  await expect(fact(page, 'Node, offset')).toHaveText('2, 3');
+  await expect(fact(page, 'Address')).toHaveText('node 2, token 3');
 });
 
 for (const [trace, cause] of [

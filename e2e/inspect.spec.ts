@@ -153,7 +153,7 @@ test('the graph draws shared prefixes once, and zooms, pans and selects', async 
   const bar = graph.locator('[data-node="7"] rect');
   await expect(graph.locator('[data-node]')).toHaveCount(10);
   await bar.click();
-  await expect(fact(page, 'Node, offset')).toHaveText(/^7, /);
+  await expect(fact(page, 'Address')).toHaveText(/^node 7, /);
   const fitted = await bar.boundingBox();
   await page.keyboard.press('+');
   await expect.poll(async () => (await bar.boundingBox()).width).toBeGreaterThan(fitted.width * 1.9);
@@ -180,7 +180,7 @@ test('a trace without tokens opens on its messages, and a failed one on its erro
   await expect(page.getByRole('region', { name: 'Messages' })).toContainText('And of Togo?');
   await open(page, example, 'errored_mid_trace', '?view=calls');
   await expect(page.getByRole('region', { name: 'Calls' })).toContainText('ProviderError (503)');
-  await expect(page.getByRole('region', { name: 'Details' })).toContainText('not scored');
+  await expect(page.getByRole('region', { name: 'Details' })).toContainText('no reward');
   await page.goto(`${example}/trace/${exampleEpisode('errored_no_trace').id}`);
   await expect(page.getByRole('alert')).toContainText('sandbox did not become ready');
   await page.goto(`${example}/trace/absent`);

@@ -19,7 +19,7 @@ test("the run's worst token opens at itself, and the plot moves the selection", 
   await expect(plot.locator('.plot-bars').first()).toBeVisible();
   await plot.click({ position: { x: 0, y: 10 } });
   await expect(plot).toHaveAttribute('aria-valuetext', 'Token 0: no value');
-  await expect(fact(page, 'Node, offset')).toHaveText('0, 0');
+  await expect(fact(page, 'Address')).toHaveText('node 0, token 0');
   await page.keyboard.press(gap.startsWith('+') ? 'ArrowUp' : 'ArrowDown');
   await expect(plot).toHaveAttribute('aria-valuetext', atWorst);
   await expect(tokenPane(page).locator('.selected')).toBeInViewport();

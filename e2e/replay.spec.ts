@@ -41,13 +41,13 @@ test('playback grows the tokens, steps both ways, and says how it is paced', asy
 test('score, jump to the worst token, and branch at one of the alternatives it filled in', async ({ page, own }) => {
   const { app, upstream } = await withServer(own);
   await page.goto(`${app.url}/trace/${traceIdOf('linear_multi_turn')}`);
-  await button(page, 'Score').click();
-  await inDialog(page, 'Score').click();
-  await expect(page.getByRole('table', { name: 'Replayed calls' })).toContainText('Scored node 2');
+  await button(page, 'Get logprobs').click();
+  await inDialog(page, 'Get logprobs').click();
+  await expect(page.getByRole('table', { name: 'Replayed calls' })).toContainText('Logprobs of node 2');
   await expectAccessible(page);
   await page.locator('.worst button').first().click();
   await expect(menu(page, 'Colour by')).toHaveValue('score');
-  await expect(fact(page, 'Scored logprob')).toHaveText('−0.5000');
+  await expect(fact(page, 'Recomputed logprob')).toHaveText('−0.5000');
   const position = Number.parseInt(await fact(page, 'Position').textContent(), 10);
 
   await page.keyboard.press('b');
@@ -86,7 +86,7 @@ test('a call opens in the playground and in Compare with its own values', async 
   await expect(field(page, 'temperature')).toHaveValue('1');
   await expect(field(page, 'top_p')).toHaveValue('');
   await expect(field(page, 'tools')).toHaveValue(/"type": "function"/);
-  await choose('Send to Compare');
+  await choose('Open in Compare servers');
   await page.getByRole('button', { name: /more that agree/ }).click();
   await expect(cell(page, 'max_tokens', 'A')).toContainText('1,024');
   await expect(page.getByRole('article', { name: 'Output of A' })).toContainText('<tool_call>');

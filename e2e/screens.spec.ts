@@ -97,7 +97,7 @@ test('dialogs are accessible and fit the window', async ({ page, example }) => {
   await check('Filter syntax and names');
   await page.getByRole('link', { name: 'rollout 1' }).first().click();
   await page.emulateMedia({ colorScheme: 'dark' });
-  await button(page, 'Tokenizer: Its own tokens').click();
+  await button(page, 'Tokenizer: Example tokenizer').click();
   await check('Tokenizer');
 
   // With no server to send to, a replay leads to adding one or to the local model.

@@ -56,7 +56,7 @@ test('a rollout opens on the finding that led to it', async ({ page, example }) 
   await expect(details(page)).toContainText('Trainer and sampler score different distributions');
   await page.goto(`${example}/runs?run=planted&filter=finding:repetition-loop`);
   await page.getByRole('grid').getByRole('link').last().click();
-  await expect(fact(page, 'Node, offset')).toHaveText('2, 19');
+  await expect(fact(page, 'Address')).toHaveText('node 2, token 19');
   await page.goto(`${example}/trace/stock-7-0?run=planted&filter=finding:group-duplicates`);
   await expect(page.getByRole('region', { name: 'Findings', exact: true })).toContainText('group-duplicates');
 });

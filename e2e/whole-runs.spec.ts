@@ -133,13 +133,13 @@ test('two runs are matched by task', async ({ page, own }) => {
   for (const { traces } of first.slice(20, 24)) traces[0].rewards.correct.score = 0.25;
   const app = await own(launchApp([runOf(first), runOf(second)]));
   await page.goto(`${app.url}/runs`);
-  await menu(page, 'Compare with').selectOption({ index: 1 });
+  await menu(page, 'Compare runs').selectOption({ index: 1 });
   await expect(page.getByText(/8 tasks in both.*4 only in A/)).toBeVisible();
   const worst = page.getByRole('row').nth(1);
   await expect(worst).toContainText(/problem-5.*0\.250\.75−0\.50/);
   await expect(chart(page, 'Reward').locator('.other circle')).toHaveCount(2);
   await expectAccessible(page);
-  const other = await menu(page, 'Compare with').inputValue();
+  const other = await menu(page, 'Compare runs').inputValue();
   await expect(worst.getByRole('link', { name: 'Diff' })).toHaveAttribute('href', new RegExp(`againstRun=${other}`));
   await button(page, 'Swap').click();
   await expect(page.getByText(/8 tasks in both.*4 only in B/)).toBeVisible();

@@ -17,9 +17,9 @@ test("a streamed reply's exact tokens are fetched in one click, and then all are
   const dialog = page.getByRole('dialog');
   const results = page.getByRole('region', { name: 'Replay results' });
   await page.goto(`${app.url}/trace/streamed`);
-  await button(page, 'Score').click();
+  await button(page, 'Get logprobs').click();
   await expect(dialog).toContainText('Only 1 of 17 tokens can be scored.');
-  await button(dialog, 'Score').click();
+  await button(dialog, 'Get logprobs').click();
   await expect(results).toContainText(/^1 of 17 tokens scored/);
   await expect(results).not.toContainText('0.000');
   await expectAccessible(page);
@@ -32,8 +32,8 @@ test("a streamed reply's exact tokens are fetched in one click, and then all are
   await expect(results).toContainText('agree with the recorded reply');
   await expect(fact(page, 'Id')).toHaveText(GREEN);
   await expect(button(page, 'Branch here')).toBeEnabled();
-  await button(page, 'Score').click();
-  await button(dialog, 'Score').click();
+  await button(page, 'Get logprobs').click();
+  await button(dialog, 'Get logprobs').click();
   await expect(results).toContainText(/^17 of 17 tokens scored/);
   await button(page, 'Branch here').click();
   await button(dialog, 'Continue').click();

@@ -62,10 +62,12 @@ test('one button downloads a model; a chat with it has spans and masks, and is b
   await page.locator('.lane-label').first().click();
   await page.locator('.token-text .trained', { hasText: 'Paris' }).first().click();
   const sampled = Number((await fact(page, 'Logprob').textContent()).replace('−', '-'));
-  await button(page, 'Score').click();
-  await button(page.getByRole('dialog'), 'Score').click();
-  await expect(page.getByRole('table', { name: 'Replayed calls' })).toContainText('Scored node', { timeout: 60_000 });
+  await button(page, 'Get logprobs').click();
+  await button(page.getByRole('dialog'), 'Get logprobs').click();
+  await expect(page.getByRole('table', { name: 'Replayed calls' })).toContainText('Logprobs of node', {
+    timeout: 60_000,
+  });
   await tab(page, 'Tokens').click();
   await page.locator('.token-text .trained', { hasText: 'Paris' }).first().click();
-  expect(Number((await fact(page, 'Scored logprob').textContent()).replace('−', '-'))).toBeCloseTo(sampled, 3);
+  expect(Number((await fact(page, 'Recomputed logprob').textContent()).replace('−', '-'))).toBeCloseTo(sampled, 3);
 });

@@ -88,7 +88,7 @@ test('every view names the token at which a re-sent reply parts, and none where 
   ]) {
     await page.goto(`${app.url}/trace/default`);
     await button(page, 'More for this call').click();
-    await page.getByRole('menuitem', { name: 'Send to Compare' }).click();
+    await page.getByRole('menuitem', { name: 'Open in Compare servers' }).click();
     await menu(page, 'Samples for each column').selectOption('1');
     await tab(page, 'B').click();
     await field(page, 'seed').fill(seed);

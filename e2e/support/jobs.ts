@@ -49,5 +49,5 @@ export async function sample(page, each) {
 
 export async function sendToCompare(page) {
   await button(page, 'More for this call').click();
-  await page.getByRole('menuitem', { name: 'Send to Compare' }).click();
+  await page.getByRole('menuitem', { name: 'Open in Compare servers' }).click();
 }

@@ -46,7 +46,7 @@ test.each([
 
 test('in words, a refusal says what the server would take', () => {
   expect(predict('{"server": "sglang", "request": {"top_k": 0}}').stdout).toContain(
-    'Refused with HTTP 400: SGLang needs top_k at least -1 and not 0, not 0. Its "off" is -1.',
+    'Refused with HTTP 400: On SGLang, top_k cannot be 0. Send -1 to turn it off.',
   );
 });
 

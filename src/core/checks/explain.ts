@@ -3,8 +3,9 @@ import { vocabularyIfFits } from '../text/fit';
 import type { Vocabulary } from '../tokenizer/vocabulary';
 import type { Trace } from '../trace/trace';
 import { checkTrace } from './check';
+import type { Diagnosis } from './mismatch/describe';
 import type { NotChecked } from './not-checked';
-import type { RuleWords, TraceContext, TraceReport } from './report';
+import type { ExplainedFinding, RuleWords, TraceContext, TraceReport } from './report';
 import { type Finding, SEVERITIES } from './rule';
 import { RULES } from './rules';
 import { RunCheck } from './run-check';
@@ -42,6 +43,12 @@ function withExample(finding: Finding, trace: Trace) {
   return example ? { ...finding, example } : finding;
 }
 
+/** A mismatch rule covers several causes, so the fix for the one that was diagnosed replaces the rule's. */
+function withCauseFix(finding: ExplainedFinding, diagnosis: Diagnosis | undefined): ExplainedFinding {
+  const isDiagnosed = finding.cause !== undefined && finding.rule === diagnosis?.rule;
+  return isDiagnosed && diagnosis.fix ? { ...finding, fix: diagnosis.fix } : finding;
+}
+
 /** One rollout's findings, in words. A vocabulary that does not fit the trace is not used. */
 export function reportOn(
   trace: Trace,
@@ -52,11 +59,12 @@ export function reportOn(
   const run = inRun ?? new RunCheck([own], settings).forRollout(trace.id);
   const notChecked = new NotCheckedTally();
   notChecked.add({ ...run.notChecked, ...own.notChecked });
-  const located = run.findings.map((finding) => withExample(finding, trace));
+  const explain = (finding: Finding) => ({ ...finding, ...wordsOf(finding.rule) });
+  const ofRun = run.findings.map((finding) => withCauseFix(explain(withExample(finding, trace)), run.mismatch));
   return {
-    findings: [...own.findings, ...located]
-      .map((finding) => ({ ...finding, ...wordsOf(finding.rule) }))
-      .sort((a, b) => rankOf(b) - rankOf(a) || (a.node ?? -1) - (b.node ?? -1) || (a.offset ?? 0) - (b.offset ?? 0)),
+    findings: [...own.findings.map(explain), ...ofRun].sort(
+      (a, b) => rankOf(b) - rankOf(a) || (a.node ?? -1) - (b.node ?? -1) || (a.offset ?? 0) - (b.offset ?? 0),
+    ),
     notChecked: notChecked.list(),
     mismatch: run.mismatch,
   };

@@ -27,14 +27,15 @@ export function whyDropped(engine: Engine, route: Route, field: SamplingField): 
   return drops?.includes(field) ? `${engine.label} drops ${field}` : undefined;
 }
 
-function describeRange({ min, above, max, not }: Range): string {
+/** The part of the range that a refused value misses, as the rest of a sentence about its field. */
+function describeRange(value: number, { min, above, max, not }: Range): string {
+  if (value === not) return `cannot be ${value}`;
   const parts = [
     min !== undefined && `at least ${min}`,
     above !== undefined && `above ${above}`,
     max !== undefined && `at most ${max}`,
-    not !== undefined && `not ${not}`,
   ];
-  return parts.filter(Boolean).join(' and ');
+  return `must be ${parts.filter(Boolean).join(' and ')}, but is ${value}`;
 }
 
 const inRange = (value: number, { min = -Infinity, above = -Infinity, max = Infinity, not }: Range = {}) =>
@@ -73,9 +74,9 @@ export function readRequestValues(
       if (!rules.ignoresWrongTypes) found.refusal ??= `${name} must be ${kind}, not ${describeValue(value)}.`;
     } else if (!ignored && typeof value === 'number') {
       const range = rules.onRoute?.[route]?.ranges?.[field] ?? rules.ranges?.[field];
-      const hint = field === 'top_k' ? ` Its "off" is ${topKOffOn(engine, route)}.` : '';
+      const hint = field === 'top_k' ? ` Send ${topKOffOn(engine, route)} to turn it off.` : '';
       if (range && !inRange(value, range))
-        found.refusal ??= `${label} needs ${name} ${describeRange(range)}, not ${value}.${hint}`;
+        found.refusal ??= `On ${label}, ${name} ${describeRange(value, range)}.${hint}`;
       if (value === 0 && rules.zeroIsUnset?.includes(field)) ignored = `${label} takes 0 as unset`;
       if (value < 0 && field === 'max_tokens') ignored = 'a negative length is no limit';
     }

@@ -79,9 +79,10 @@ describe('layers', () => {
   });
 
   test.each([
-    ['vllm', { top_p: 0 }, 'vLLM needs top_p above 0 and at most 1, not 0.'],
+    ['vllm', { top_p: 0 }, 'On vLLM, top_p must be above 0 and at most 1, but is 0.'],
     ['vllm', { temperature: 'hot' }, 'temperature must be a number, not a string.'],
-    ['trtllm', { top_k: -1 }, 'TensorRT-LLM needs top_k at least 0, not -1. Its "off" is 0.'],
+    ['trtllm', { top_k: -1 }, 'On TensorRT-LLM, top_k must be at least 0, but is -1. Send 0 to turn it off.'],
+    ['sglang', { top_k: -2 }, 'On SGLang, top_k must be at least -1, but is -2. Send -1 to turn it off.'],
     ['trtllm', { min_p: null }, 'TensorRT-LLM refuses null for min_p; leave the field out instead.'],
   ])('%s refuses %j', (server, request, reason) => {
     expect(on(server, { request }).rejected).toEqual({ field: Object.keys(request)[0], reason });

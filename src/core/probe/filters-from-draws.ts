@@ -94,7 +94,9 @@ export async function filterFromDraws(calibration: Calibration, filter: Filter):
   // The cut is this filter's only if sampling passes it once the filter is set to neutral.
   const cut = found !== undefined && deepest(filter, controlFor(calibration, filter)) >= found ? found : undefined;
 
-  const open = rivals.length ? `${notSwitchedOff(rivals)}, so no cut can be put down to it` : 'it may be off';
+  const open = rivals.length
+    ? `${notSwitchedOff(rivals)}, so no missing token can be put down to this field`
+    : 'it may be off';
   const method = (seen: string) =>
     `${seen} in ${count(draws.length, 'sampled token')}` +
     (cut === undefined ? `; ${open}.` : ', and where tokens that should have been sampled never were.');

@@ -175,6 +175,9 @@ export interface Doubts {
 export const describeUndecided = (undecided: number) =>
   `Cannot tell for ${count(undecided, 'rollout')} whose ids no tokenizer decodes, or whose record is unreadable`;
 
+export const describeNoMatch = ({ unread, undecided }: Doubts) =>
+  unread ? 'No match so far' : undecided ? 'Cannot tell which rollouts match' : 'No rollout matches';
+
 export interface RowPage extends Doubts {
   /** Rows, group headings included. */
   total: number;

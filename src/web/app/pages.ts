@@ -7,7 +7,7 @@ export const PAGES = [
   { label: 'Runs', page: 'runs', command: 'goToRuns' },
   { label: 'Trace', page: 'trace', command: 'goToTrace' },
   { label: 'Playground', page: 'playground', command: 'goToPlayground' },
-  { label: 'Compare', page: 'compare', command: 'goToCompare' },
+  { label: 'Compare servers', page: 'compare', command: 'goToCompare' },
   { label: 'Template', page: 'template', command: 'goToTemplate' },
 ] as const;
 

@@ -53,7 +53,7 @@ function fileStatus(choice: string, table: unknown): TokenizerStatus {
 
 async function fetchStatus(name: string): Promise<TokenizerStatus> {
   if (name.startsWith(OWN_TOKENS))
-    return { state: 'ready', name: 'Its own tokens', source: 'bundled', tableUrl: name.slice(OWN_TOKENS.length) };
+    return { state: 'ready', name: 'Example tokenizer', source: 'bundled', tableUrl: name.slice(OWN_TOKENS.length) };
   if (name === BUNDLED || (!hasServer && usesBundledVocabulary(name))) return bundled;
   if (name.startsWith(FROM_FILE)) return fileStatus(name, await get(name, keptFiles).catch(() => undefined));
   if (!hasServer) return { state: 'missing', name, reasons: ['this page has no server to fetch it'] };

@@ -123,11 +123,13 @@ export const TESTS: Record<Cause, Test> = {
   truncation: {
     support: truncationSupport,
     evidence: ({ lower, higher, strays }, { truncates, topP }) =>
-      `The trainer is lower on ${outOf(lower, lower + higher, 'token')} that differ, and ${integer(strays)} lie where a cut could not put them.${
+      `The trainer is lower on ${outOf(lower, lower + higher, 'token')} that differ, and ${integer(strays)} lie where top-p, top-k or min-p could not put them.${
         truncates ? (topP && topP < 1 ? ` Top-p was ${topP}.` : ' Top-k or min-p was on.') : ''
       }`,
     excluded: ({ truncates, topP, greedy }) =>
-      topP !== undefined && !truncates && !greedy ? `Top-p was ${topP}, and no other cut was recorded.` : undefined,
+      topP !== undefined && !truncates && !greedy
+        ? `Top-p was ${topP}, and neither top-k nor min-p was recorded.`
+        : undefined,
   },
   temperature: {
     support: (sums) => Math.max(sharper(sums), flatter(sums)),

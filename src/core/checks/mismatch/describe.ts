@@ -117,7 +117,7 @@ function wordsFor(verdict: Verdict): [claim: string, fix?: string] {
     case 'truncation':
       return [
         `Only the sampler renormalised after ${settings.greedy ? 'choosing greedily' : `top-p, top-k or min-p${settings.truncates ? '' : ', though none was recorded'}`}`,
-        'Sample without a cut, or give the trainer the ids that were kept so that it renormalises too.',
+        'Sample with top-p, top-k and min-p off, or give the trainer the ids that were kept so that it renormalises too.',
       ];
     case 'temperature': {
       const exponent = exponentOf(verdict);
@@ -153,8 +153,8 @@ function wordsFor(verdict: Verdict): [claim: string, fix?: string] {
     case 'noise':
       return ignoresCut(verdict)
         ? [
-            `Trainer and sampler agree, but both ignore the recorded cut, top-p ${settings.topP}`,
-            'The ratios are consistent, but are not those of the distribution that was sampled. Sample without a cut, or renormalise on both sides.',
+            `Trainer and sampler agree, but both ignore the recorded top-p of ${settings.topP}`,
+            'The ratios are consistent, but are not those of the distribution that was sampled. Sample with top-p at 1, or renormalise on both sides.',
           ]
         : ['Trainer and sampler agree within ordinary precision noise'];
   }

@@ -4,6 +4,8 @@ import { projectPath, read } from '../../../testing/fixtures';
 import { random } from '../../../testing/generate';
 import { simulateTurn } from '../../../testing/planted/simulated-policy';
 import { checkSteps, checkTrace } from '../check';
+import { reportOn } from '../explain';
+import { RunCheck } from '../run-check';
 
 /** For each way of scoring, the first 24 logprobs of 8 replies of SmolLM2-135M-Instruct. */
 const REAL = readFileSync(projectPath('src/testing/fixtures/smollm2-logprobs.jsonl'), 'utf8')
@@ -58,7 +60,7 @@ test.each([
   ['a raw trainer', real('fault-trainer-no-temp'), 'temperature', 'error', /trainer's/],
   ['top-p', real('fault-top-p'), 'truncation', 'error', /Only the sampler/],
   ['top-p, unrecorded', real('fault-top-p', () => ({ sampling: {} })), 'truncation', 'error', /none was recorded/],
-  ['top-p on neither side', real('fault-top-p-raw-both'), 'noise', 'info', /both ignore the recorded cut/],
+  ['top-p on neither side', real('fault-top-p-raw-both'), 'noise', 'info', /both ignore the recorded top-p/],
   ['moved weights', real('fault-weights-3pct'), 'stale-weights', 'warning', /stale weights/],
 ])('%s, in 8 rollouts of 24 tokens', (_name, records, cause, severity, words) => {
   const { diagnoses, findings } = check(records);
@@ -100,6 +102,20 @@ test('opposite temperature faults in one pool do not cancel', () => {
     ['temperature', 'error', 8],
     ['temperature', 'error', 8],
   ]);
+});
+
+test.each([
+  ['fault-weights-3pct', /^Shorten the lag/],
+  ['fault-trainer-no-temp', /^Divide the trainer's logits/],
+])("a rollout's finding gives the fix for its own cause: %s", (name, fix) => {
+  const traces = real(name).map((record) => read(record).traces[0]);
+  const run = new RunCheck(
+    traces.map((trace) => checkTrace(trace, {})),
+    {},
+  );
+  const { findings, mismatch } = reportOn(traces[0], undefined, { settings: {}, inRun: run.forRollout(traces[0].id) });
+  expect(mismatch.fix).toMatch(fix);
+  expect(findings.find(({ rule }) => rule === mismatch.rule).fix).toBe(mismatch.fix);
 });
 
 test('steps are pooled apart', () => {

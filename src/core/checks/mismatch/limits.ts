@@ -8,13 +8,14 @@ export const LIMITS = {
     trainerBelow: {
       value: -1,
       about:
-        "The other side's logprob below which a 0 is not believed. It is lowered to allow for a cut or a low temperature.",
+        "The other side's logprob below which a 0 is not believed. It is lowered to allow for top-p, top-k, min-p or a low temperature.",
     },
   },
   'logprob-scale-mismatch': {
     distance: {
       value: 0.005,
-      about: 'How far from 1 the mean ratio must lie to count as biased. A cut that moves it less is information.',
+      about:
+        'How far from 1 the mean ratio must lie to count as biased. One-sided top-p that moves it less is information.',
     },
     standardErrors: { value: 5, about: 'The same in standard errors, which a few outliers cannot reach.' },
   },

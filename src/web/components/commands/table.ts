@@ -9,7 +9,7 @@ export interface Command {
     | 'Graph'
     | 'Replay'
     | 'Requests'
-    | 'Compare'
+    | 'Compare servers'
     | 'Template';
   /** A `KeyboardEvent.key`, with `Mod+` for Ctrl or ⌘, and `Shift+` before keys that are not characters. */
   key?: string;
@@ -22,7 +22,7 @@ export const COMMANDS = {
   goToRuns: { group: 'General', title: 'Go to Runs', key: 'R' },
   goToTrace: { group: 'General', title: 'Go to Trace', key: 'T' },
   goToPlayground: { group: 'General', title: 'Go to Playground', key: 'P' },
-  goToCompare: { group: 'General', title: 'Go to Compare', key: 'C' },
+  goToCompare: { group: 'General', title: 'Go to Compare servers', key: 'C' },
   goToTemplate: { group: 'General', title: 'Go to Template', key: 'M' },
   openFiles: { group: 'General', title: 'Open files', key: 'o' },
   openFolder: { group: 'General', title: 'Open a folder', key: 'O' },
@@ -90,9 +90,9 @@ export const COMMANDS = {
 
   branchHere: { group: 'Replay', title: 'Branch at this token', key: 'b' },
   resend: { group: 'Replay', title: 'Re-send to a server', key: 'r' },
-  score: { group: 'Replay', title: 'Score under a server', key: 's' },
+  score: { group: 'Replay', title: 'Recompute logprobs on a server', key: 's' },
   openInPlayground: { group: 'Replay', title: 'Open in playground' },
-  sendToCompare: { group: 'Replay', title: 'Send to Compare' },
+  sendToCompare: { group: 'Replay', title: 'Open in Compare servers' },
   play: { group: 'Replay', title: 'Play back, or pause', key: 'p' },
   closePlayback: { group: 'Replay', title: 'Close playback', key: 'Escape' },
   stepToken: { group: 'Replay', title: 'Step a token on', key: 'l' },
@@ -106,9 +106,9 @@ export const COMMANDS = {
   editUpstreams: { group: 'Requests', title: 'Add or edit servers' },
   localModel: { group: 'Requests', title: 'Run a local model' },
 
-  addColumn: { group: 'Compare', title: 'Add a column' },
-  saveComparison: { group: 'Compare', title: 'Save the comparison', key: 'Mod+s' },
-  openComparison: { group: 'Compare', title: 'Open a comparison' },
+  addColumn: { group: 'Compare servers', title: 'Add a column' },
+  saveComparison: { group: 'Compare servers', title: 'Save the comparison', key: 'Mod+s' },
+  openComparison: { group: 'Compare servers', title: 'Open a comparison' },
 
   tryInTemplate: { group: 'Template', title: 'Try in a chat template' },
   compareTemplates: { group: 'Template', title: 'Compare with another template' },

@@ -32,7 +32,7 @@ export function Alternatives({ node, offset, vocabulary, sampling }: Props & { s
   const probabilityOf = ({ logprob }: Alternative) => (logprob > NO_LOGPROB ? Math.min(1, Math.exp(logprob)) : 0);
   return (
     <Section
-      title={node.alternativesAreScored ? 'Scored alternatives' : 'Alternatives'}
+      title={node.alternativesAreScored ? 'Recomputed alternatives' : 'Alternatives'}
       aside={<span className="small muted">{decimal(100 * sum(alternatives, probabilityOf), 1)}% of the mass</span>}
     >
       <table className="alternatives" aria-label="Alternatives">
@@ -76,7 +76,7 @@ export function Survivors({ node, offset, vocabulary }: Props) {
   const own = node.tokenIds[offset] ?? -1;
   return (
     <Section
-      title="Surviving set"
+      title="Sampling mask"
       aside={ids.length > 0 && <span className="small muted">{count(ids.length, 'id')}</span>}
     >
       {!ids.length && <p className="small muted">The server kept no mask for this token.</p>}
@@ -90,7 +90,7 @@ export function Survivors({ node, offset, vocabulary }: Props) {
       </ul>
       {ids.length > SURVIVORS_SHOWN && <p className="small muted">and {integer(ids.length - SURVIVORS_SHOWN)} more</p>}
       {ids.length > 0 && !ids.includes(own) && (
-        <p className="small tone-error">The sampled token is not in its own surviving set.</p>
+        <p className="small tone-error">The sampled token is not in its own sampling mask.</p>
       )}
     </Section>
   );

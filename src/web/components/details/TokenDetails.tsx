@@ -111,13 +111,13 @@ export function TokenDetails({ trace, selection, vocabulary, findings = [] }: Tr
             ...valueFacts(node, offset),
             ['Position', `${integer(position)} in branch ${branch}${afterGap ? ', not counting tokens not sent' : ''}`],
             ['Message', roleLabel(node)],
-            ['Node, offset', `${nodeId}, ${integer(offset)}`],
+            ['Address', `node ${nodeId}, token ${integer(offset)}`],
             [
               'Loss mask',
               !node.mask ? 'unknown' : sampled ? describeTraining(trace, nodeId, branch) : 'masked: not sampled',
             ],
             ['Kind', content === undefined ? 'unknown' : `${content ? 'content' : 'template'}${derived('spans')}`],
-            ['Weights', weightVersionAt(node, offset)],
+            ['Weight version', weightVersionAt(node, offset)],
           ]}
         />
       </Section>
@@ -144,8 +144,8 @@ function valueFacts(node: TraceNode, offset: number): Fact[] {
   return [
     ['Logprob', sampled && (written <= NO_LOGPROB ? `no value (written as ${written})` : shown(logprob))],
     ['Probability', logprob !== undefined && shown(Math.exp(logprob))],
-    ['Scored logprob', node.values.scoredLogprobs && shown(valueAt(node, 'scoredLogprobs', offset))],
-    ['Scored − recorded', scoreRatio !== undefined && shown(scoreRatio, signed)],
+    ['Recomputed logprob', node.values.scoredLogprobs && shown(valueAt(node, 'scoredLogprobs', offset))],
+    ['New − recorded', scoreRatio !== undefined && shown(scoreRatio, signed)],
     ['Advantage', column('advantages', signed)],
     ['Entropy', column('entropies')],
     ['Trainer logprob', column('trainerLogprobs')],

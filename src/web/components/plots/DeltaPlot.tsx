@@ -23,7 +23,12 @@ const sampledOnly = (scale: Scale): Scale => ({
 });
 
 const WORDS = {
-  scoredLogprobs: { title: 'Scored − recorded logprob', own: 'recorded', other: 'scored', scale: sampledOnly(SCORE) },
+  scoredLogprobs: {
+    title: 'Recomputed − recorded logprob',
+    own: 'recorded',
+    other: 'recomputed',
+    scale: sampledOnly(SCORE),
+  },
   trainerLogprobs: {
     title: 'Trainer − sampler logprob',
     own: 'sampler',

@@ -17,7 +17,7 @@ export function Legend({ scale, withoutMasks }: { scale: Scale; withoutMasks?: b
           <>
             <span className="token trained">trained</span>
             <span className="token elsewhere" title="Shared with an earlier branch, and trained only there">
-              earlier
+              trained elsewhere
             </span>
             <span className="token masked">masked</span>
           </>

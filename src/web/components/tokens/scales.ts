@@ -118,7 +118,7 @@ const logprob = (id: string, label: string, name: ValueColumn): Scale => ({
 export const LOGPROB = logprob('logprob', 'Logprob', 'logprobs');
 const TRAINER = logprob('trainer', 'Trainer logprob', 'trainerLogprobs');
 const REFERENCE_LOGPROB = logprob('reference-logprob', 'Reference logprob', 'referenceLogprobs');
-const SCORED = logprob('scored', 'Scored logprob', 'scoredLogprobs');
+const SCORED = logprob('scored', 'Recomputed logprob', 'scoredLogprobs');
 
 const CONTENT: Scale = {
   id: 'content',
@@ -158,8 +158,8 @@ const REFERENCE = diverging(
 
 export const SCORE = diverging(
   'score',
-  'Score difference',
-  'scored − recorded, nats',
+  'Recomputed difference',
+  'recomputed − recorded, nats',
   [0.01, 0.1, 1],
   ratio('scoredLogprobs'),
 );
@@ -169,8 +169,8 @@ export const PLAIN: Scale = { id: 'plain', label: 'None', ...ofKinds([], () => N
 
 const SURVIVORS: Scale = {
   id: 'survivors',
-  label: 'Surviving set',
-  unit: 'ids left after filtering',
+  label: 'Sampling mask size',
+  unit: 'ids left after top-p and top-k',
   bins: sequential('1', '≥ 2', '≥ 4', '≥ 16', '≥ 64'),
   ...ofSampled(
     // A size of 0 means that no mask was kept for the token.

@@ -45,8 +45,8 @@ interface ForkCardProps {
 function ForkCard({ trace, fork, vocabulary, isCurrent }: ForkCardProps) {
   const { offset } = fork;
   const branches = [
-    { label: 'earlier', branch: fork.otherBranch, position: fork.otherOffset ?? 0 },
-    { label: 'this', branch: fork.branch, position: offset ?? 0 },
+    { label: 'original', branch: fork.otherBranch, position: fork.otherOffset ?? 0 },
+    { label: 'new', branch: fork.branch, position: offset ?? 0 },
   ].map((each) => ({ ...each, sequence: Sequence.ofBranch(trace, each.branch) }));
   const earlier = at(trace.nodes, fork.sibling).message;
   const added = at(trace.nodes, fork.node).message;

@@ -60,7 +60,7 @@ export function RolloutSummary({ trace, source }: { trace: Trace; source?: strin
         title="Reward"
         aside={
           reward === null ? (
-            <span className="muted">not scored</span>
+            <span className="muted">no reward</span>
           ) : (
             <strong className="number">{writeScore(reward)}</strong>
           )

@@ -1,3 +1,4 @@
+import { protocolOf } from '../../../core/protocols';
 import { at } from '../../../core/support/lists';
 import { DeleteButton } from '../../ui/controls';
 import { EmptyState } from '../../ui/feedback';
@@ -24,7 +25,7 @@ export function HistoryList() {
               <span className="clip">{entry.asked || '(no text)'}</span>
               <span className="clip muted">{entry.answered || '(no reply)'}</span>
               <span className="clip muted">
-                {when.format(entry.at)} · {entry.upstream} · {entry.dialect}
+                {when.format(entry.at)} · {entry.upstream} · {protocolOf(entry.dialect).label}
                 {entry.outcome !== 'complete' && <span className="tone-warning"> · {entry.outcome}</span>}
               </span>
             </button>

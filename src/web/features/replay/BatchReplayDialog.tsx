@@ -7,7 +7,7 @@ import { ReplayDialog } from './ReplayDialog';
 
 const MODES = [
   ['resend', 'Re-send every call'],
-  ['score', 'Score every reply'],
+  ['score', 'Recompute the logprobs of every reply'],
 ] as const;
 
 export default function BatchReplayDialog({ run, filter, what, onClose }: SlotProps['BatchReplayDialog']) {

@@ -65,13 +65,13 @@ export function ReplayActions({
           Re-send
         </Button>
         <Button title={tooltipOf('score')} disabled={!hasCall} onClick={() => setMode('score')}>
-          Score
+          Get logprobs
         </Button>
         <Menu trigger={<IconButton icon={Ellipsis} label="More for this call" />} items={more} />
       </div>
       {canFetch && address && (
         <Notice tone="info">
-          Branch and Score stop where this reply lacks a token or an id.
+          Branching and recomputing logprobs stop where this reply lacks a token or an id.
           <Suspense>
             <FetchExactTokens
               key={`${trace.id} ${address.node}`}

@@ -33,7 +33,7 @@ import FetchExactTokens from './FetchExactTokens';
 import './replay.css';
 
 type Result = Replays['results'][number];
-const MODE_WORDS = { resend: 'Re-sent', score: 'Scored', branch: 'Branched' };
+const MODE_WORDS = { resend: 'Re-sent', score: 'Logprobs of', branch: 'Branched' };
 
 export default function ResultsView(view: TraceViewProps) {
   const { trace, vocabulary } = view;

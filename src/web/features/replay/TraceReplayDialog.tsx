@@ -97,8 +97,8 @@ function ResendOrScore({ mode, view: { trace, selection }, call, common, show }:
   return (
     <ReplayDialog
       {...common}
-      title={isScore ? 'Score under another server' : 'Re-send'}
-      action={isScore ? 'Score' : 'Re-send'}
+      title={isScore ? 'Recompute logprobs' : 'Re-send'}
+      action={isScore ? 'Get logprobs' : 'Re-send'}
       options={options}
       advice={
         isScore
@@ -204,7 +204,9 @@ function Branch({ view: { trace, selection, vocabulary }, common, show }: Parts)
         <Radio {...radio(RESAMPLE)}>Let the model choose</Radio>
         <Radio {...radio(TYPED)}>Typed text</Radio>
       </div>
-      {!others.length && <p className="small muted">This token has no recorded alternatives. Score fills them in.</p>}
+      {!others.length && (
+        <p className="small muted">This token has no recorded alternatives. Get logprobs fills them in.</p>
+      )}
       <div className="field-grid branch-text">
         <Field label="Text">
           <TextArea

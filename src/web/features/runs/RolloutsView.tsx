@@ -1,6 +1,6 @@
 import { Check, Columns3 } from 'lucide-react';
 import { DropdownMenu } from 'radix-ui';
-import type { RunInfo } from '../../../core/runs/run-source';
+import { describeNoMatch, type RunInfo } from '../../../core/runs/run-source';
 import { count } from '../../../core/support/words';
 import { RolloutTable } from '../../components/rollouts/RolloutTable';
 import { useMatching } from '../../data/rows';
@@ -28,7 +28,7 @@ export function RolloutsView({ run, filter, matching }: RunViewProps) {
       <div className="column">
         {filter && matching === 0 ? (
           <EmptyState
-            title={unread ? 'No match so far' : undecided ? 'No rollout is known to match' : 'No rollout matches'}
+            title={describeNoMatch({ unread, undecided })}
             actions={<Button onClick={() => setParams({ filter: undefined })}>Clear</Button>}
           >
             {known > 0 && (

@@ -92,11 +92,11 @@ function RunBar({ run, others, other, children }: RunBarProps) {
       <RunName run={run} />
       {others.length > 0 && (
         <Select
-          aria-label="Compare with"
+          aria-label="Compare runs"
           className={other ? undefined : 'muted'}
           value={other?.id ?? ''}
           options={[
-            ['', other ? 'No comparison' : 'Compare with…'],
+            ['', other ? 'No comparison' : 'Compare runs…'],
             ...others.map(({ id, name }) => [id, `against ${name}`] as const),
           ]}
           onChange={(against) => setParams({ against, show: staysInView ? 'changes' : against ? 'tasks' : undefined })}

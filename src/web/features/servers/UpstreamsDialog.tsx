@@ -116,7 +116,7 @@ function UpstreamForm({
         </Field>
         <Field label="Kind">
           <Select
-            options={[['', 'Recognise it'], ...ENGINES.map(({ id, label }) => [id, label] as const)]}
+            options={[['', 'Detect automatically'], ...ENGINES.map(({ id, label }) => [id, label] as const)]}
             {...field('engine')}
           />
         </Field>

@@ -70,7 +70,7 @@ export function TemplatePane({ notices, onOpen }: Props) {
               title="Compare with a copy, which you can edit or replace"
               onClick={compare}
             >
-              Compare
+              Compare templates
             </Button>
           )}
           <OpenMenu side={side} onOpen={onOpen} />

@@ -22,7 +22,7 @@ export const truncationHidden = defineRule({
   title: 'Replies cut by a limit',
   severity: 'error',
   when: 'A reply uses up `max_tokens` or the context, yet is reported as finished. It passes if its last token is a stop token, and is a warning if that cannot be told. A step in which many rollouts openly hit a token or turn limit is also a warning.',
-  why: 'A cut reply is scored as the answer that the model meant to give, and filters for overlong rollouts miss it. Many cut rollouts turn the reward into a length penalty.',
+  why: 'A truncated reply is rewarded as the answer that the model meant to give, and filters for overlong rollouts miss it. Many truncated rollouts turn the reward into a length penalty.',
   fix: "Keep the engine's `length` reason through every parser and adapter. If many rollouts are cut, raise the limit.",
   thresholds: {
     share: { value: 0.25, about: "The share of a step's rollouts that must hit a limit. Untuned." },

@@ -119,7 +119,7 @@ export function ChangeDetails({ run, other, entry, steps, scope }: ChangeDetails
       </nav>
       {merged.length > 0 && (
         <p className="row wrap small">
-          <span className="muted">Also stands for</span>
+          <span className="muted">Merged with</span>
           {merged.map((phrase) => (
             <bdi key={phrase} className="phrase">
               {onOneLine(phrase)}

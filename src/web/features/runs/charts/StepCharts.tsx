@@ -1,9 +1,10 @@
 import './charts.css';
 import { bisectCenter } from 'd3';
 import { type KeyboardEvent, useEffect, useMemo, useState } from 'react';
-import type { RunInfo } from '../../../../core/runs/run-source';
+import { describeNoMatch, type RunInfo } from '../../../../core/runs/run-source';
 import { at, clamp } from '../../../../core/support/lists';
 import { count, integer } from '../../../../core/support/words';
+import { useMatching } from '../../../data/rows';
 import { useRunQuery } from '../../../data/run-query';
 import { setParams, useParam } from '../../../data/url';
 import { ErrorNotice } from '../../../ui/feedback';
@@ -46,6 +47,7 @@ export function ChartStrip({ run, other, filter, charts, plots }: ChartStripProp
   const rest = withoutRange(filter, filtered?.axis ?? 'step');
   const { data, error, refetch } = useSteps(charts, run, rest, plots);
   const own = data ?? NO_STEPS;
+  const matching = useMatching(run);
   const theirs = useSteps(charts, other, rest, plots);
   const overlay = !theirs.error && theirs.data?.axis === own.axis ? theirs.data : NO_STEPS;
   const positions = useMemo(
@@ -85,7 +87,7 @@ export function ChartStrip({ run, other, filter, charts, plots }: ChartStripProp
   const reasonFor = ({ lacking, needsTokens, problem, caveat }: Measure) => {
     if (problem !== undefined) return problem;
     if (!data) return '';
-    if (!stepsIn(own).length) return 'No rollout matches';
+    if (!stepsIn(own).length) return matching.data === undefined ? '' : describeNoMatch(matching);
     if (needsTokens && run.unmeasured) return 'Still being measured';
     return rest && !caveat ? 'None in these rollouts' : lacking;
   };
