@@ -40,6 +40,29 @@ export function anyOf<T>(items: readonly T[], test: (item: T) => boolean | undef
 
 const not = (holds: boolean | undefined) => (holds === undefined ? undefined : !holds);
 
+/** `anyOf` for tests that are run on every row, so it makes no function for each. */
+function either(tests: RowTest[]): RowTest {
+  const [only] = tests;
+  if (only && tests.length === 1) return only;
+  return (row) => {
+    let result: false | undefined = false;
+    for (const test of tests) {
+      const holds = test(row);
+      if (holds) return true;
+      if (holds === undefined) result = undefined;
+    }
+    return result;
+  };
+}
+
+function negated(test: RowTest): RowTest {
+  return (row) => not(test(row));
+}
+
+function onCells(read: FilterColumn['read'], test: CellTest): RowTest {
+  return (row) => test(read(row));
+}
+
 /** The rollouts of `filter` for which `term` holds too. */
 export const narrowed = (filter: string, term: string) =>
   [...(requiredParts(filter)?.map(({ kind, text }) => (kind === 'or' ? `(${text})` : text)) ?? [filter]), term]
@@ -92,11 +115,22 @@ function flagTest({ text }: Term, value: string): CellTest {
   return (cell) => cell === wanted;
 }
 
+/** Neighbouring rows mostly share their texts. */
+function rememberingLast(test: CellTest): CellTest {
+  let last: Cell = null;
+  let held = test(last);
+  return (cell) => {
+    if (cell !== last) held = test(cell);
+    last = cell;
+    return held;
+  };
+}
+
 function textTest({ text, operator }: Term, value: Value, choices?: string[]): CellTest {
   if (value.text === 'none' && !value.isQuoted) return isMissing;
   const lowered = value.text.toLowerCase();
   const fits = (cell: string) => (operator === ':' ? cell.toLowerCase().includes(lowered) : cell === value.text);
-  if (!choices) return (cell) => typeof cell === 'string' && fits(cell);
+  if (!choices) return rememberingLast((cell) => typeof cell === 'string' && fits(cell));
   if (!choices.some(fits)) refuse(text, `needs one of these, not "${value.text}": ${choices.join(', ')}`);
   return (cell) => typeof cell === 'string' && cell.split(' ').some(fits);
 }
@@ -111,9 +145,8 @@ const looksLikeSyntax = ({ text, isQuoted }: Value) =>
   !isQuoted && /^[^\p{L}\p{N}_-]|[<>=~*&|]|\.\.|["”’),;]$/u.test(text);
 
 function wordTest(term: Term, word: Value, table: FilterTable): RowTest {
-  const fits = textTest({ ...term, operator: ':' }, word);
   const columns = WORD_COLUMNS.flatMap((name) => table.column(name) ?? []);
-  return (row) => columns.some(({ read }) => fits(read(row)));
+  return either(columns.map(({ read }) => onCells(read, textTest({ ...term, operator: ':' }, word))));
 }
 
 function compileWord(term: Term, word: Value, table: FilterTable): RowTest {
@@ -138,9 +171,8 @@ function compileTerm(term: Term, table: FilterTable): RowTest {
   const isNumeric = values.every((value) => !value.isQuoted && /^(none|[-−+.\d][-−+.\de]*)$/.test(value.text));
   if (READING_TERMS.includes(name) && !(column && isNumeric)) {
     if (operator in COMPARISONS) refuse(text, `cannot use ${operator}, as ${name} is not a number`);
-    const tests = values.map((value) => table.reading(term, value));
-    const test: RowTest = (row) => anyOf(tests, (each) => each(row));
-    return operator === '!=' ? (row) => not(test(row)) : test;
+    const test = either(values.map((value) => table.reading(term, value)));
+    return operator === '!=' ? negated(test) : test;
   }
   if (!column) {
     // An id or a time can hold a colon.
@@ -157,7 +189,7 @@ function compileTerm(term: Term, table: FilterTable): RowTest {
     const tests = wanted.map((value) =>
       kind === 'text' ? textTest(term, value, choices) : (kind === 'flag' ? flagTest : numberTest)(term, value.text),
     );
-    return (row) => tests.some((test) => test(read(row)));
+    return either(tests.map((test) => onCells(read, test)));
   };
   let test = rowTest(values);
   if (kind === 'text' && !choices) {
@@ -170,15 +202,14 @@ function compileTerm(term: Term, table: FilterTable): RowTest {
         'matches nothing. Text takes no wildcard, range or further operator; quote it to mean it as written',
       );
   }
-  return operator === '!=' ? (row) => !test(row) : test;
+  return operator === '!=' ? negated(test) : test;
 }
 
 function compile(filter: Filter, table: FilterTable): RowTest {
   if (filter.kind === 'term') return compileTerm(filter, table);
   const tests = filter.parts.map((part) => compile(part, table));
-  if (filter.kind === 'and') return (row) => not(anyOf(tests, (test) => not(test(row))));
-  const any: RowTest = (row) => anyOf(tests, (test) => test(row));
-  return filter.kind === 'or' ? any : (row) => not(any(row));
+  if (filter.kind === 'and') return tests.length > 1 ? negated(either(tests.map(negated))) : (tests[0] ?? (() => true));
+  return filter.kind === 'or' ? either(tests) : negated(either(tests));
 }
 
 /** Throws a `ShapeError` that quotes the part which cannot be read, or could never hold. */

@@ -1,41 +1,52 @@
 import { RULES } from '../checks/rules';
 import { ShapeError } from '../support/decode';
 import { type Cell, compileFilter, type FilterColumn, READING_TERMS, type RowTest } from './filter';
+import { groupedOrder } from './grouped-order';
 import { readingTest } from './reading-terms';
 import { type Answers, type Question, Readings, type Unread } from './readings';
 import type { RunFindings } from './run-findings';
 import { type Doubts, type GroupRow, type Row, type RowOrder, RUN_COLUMNS } from './run-source';
-import { RowState, type RowTable } from './table';
+import { ascending, sortedPositions } from './sort-rows';
+import { codeAt, RowState, type RowTable } from './table';
 
-/** By group code: whether it has two scored rollouts or more, all with one reward. */
-function findZeroAdvantageGroups(table: RowTable): Uint8Array {
+const EQUAL = 1;
+const MIXED = 2;
+
+/** What a row's group tells of it, whatever the filter. */
+function describeGroups(table: RowTable) {
   const groups = table.column('group');
   const rewards = table.column('reward');
+  const states = table.column('state');
   const first = new Float64Array(table.words.length).fill(Number.NaN);
-  const state = new Uint8Array(table.words.length);
-  const EQUAL = 1;
-  const MIXED = 2;
-  for (let row = 0; row < table.length; row++) {
-    const group = groups[row] ?? Number.NaN;
+  /** By group code. It is `EQUAL` with two scored rollouts or more, all with one reward. */
+  const spread = new Uint8Array(table.words.length);
+  const sizes = new Int32Array(table.words.length);
+  /** By row, its position in its group from 1. */
+  const members = new Int32Array(table.length);
+  for (let row = 0; row < members.length; row++) {
+    const group = codeAt(groups, row);
+    if (group < 0 || !((states[row] ?? 0) > RowState.removed)) continue;
+    sizes[group] = (sizes[group] ?? 0) + 1;
+    members[row] = sizes[group];
     const reward = rewards[row] ?? Number.NaN;
-    if (Number.isNaN(group) || Number.isNaN(reward) || !table.isPresent(row)) continue;
+    if (Number.isNaN(reward)) continue;
     if (Number.isNaN(first[group])) first[group] = reward;
-    else if (state[group] !== MIXED) state[group] = first[group] === reward ? EQUAL : MIXED;
+    else if (spread[group] !== MIXED) spread[group] = first[group] === reward ? EQUAL : MIXED;
   }
-  return state.map((each) => Number(each === EQUAL));
+  return { groups, spread, sizes, members };
 }
 
-/** By row, its position in its whole group from 1, or 0 if it is alone. */
-function numberMembers(table: RowTable): Int32Array {
-  const groups = table.column('group');
-  const sizes = new Int32Array(table.words.length);
-  const members = new Int32Array(table.length).map((_, row) => {
-    const group = groups[row] ?? Number.NaN;
-    if (Number.isNaN(group) || !table.isPresent(row)) return 0;
-    sizes[group] = (sizes[group] ?? 0) + 1;
-    return sizes[group];
-  });
-  return members.map((member, row) => (member && sizes[groups[row] ?? 0] === 1 ? 0 : member));
+/** By position in `texts`, its place in their sorted order. */
+function ranksOf(texts: string[]): Int32Array {
+  // Collating a million ids takes many seconds, and their order means nothing.
+  const compare =
+    texts.length > 200_000
+      ? (a: string, b: string) => (a < b ? -1 : 1)
+      : new Intl.Collator('en', { numeric: true }).compare;
+  const ranks = new Int32Array(texts.length);
+  const sorted = texts.map((_, position) => position).sort((a, b) => compare(texts[a] ?? '', texts[b] ?? ''));
+  for (let rank = 0; rank < sorted.length; rank++) ranks[sorted[rank] ?? 0] = rank;
+  return ranks;
 }
 
 export interface Selected {
@@ -49,8 +60,7 @@ export interface Selected {
 /** The table as it stands at one revision: its rows filtered, sorted and grouped. */
 export class TableView {
   readonly revision: number;
-  private zeroAdvantage?: Uint8Array;
-  private members?: Int32Array;
+  private groups?: ReturnType<typeof describeGroups>;
 
   constructor(
     readonly table: RowTable,
@@ -60,14 +70,17 @@ export class TableView {
     this.revision = table.revision;
   }
 
+  /** Its position in its whole group from 1, unless it is alone. */
   memberOf(row: number): number | undefined {
-    this.members ??= numberMembers(this.table);
-    return this.members[row] || undefined;
+    this.groups ??= describeGroups(this.table);
+    const { groups, sizes, members } = this.groups;
+    return (sizes[codeAt(groups, row)] !== 1 && members[row]) || undefined;
   }
 
   hasZeroAdvantage = (row: number): boolean => {
-    this.zeroAdvantage ??= findZeroAdvantageGroups(this.table);
-    return this.zeroAdvantage[this.table.number('group', row)] === 1;
+    this.groups ??= describeGroups(this.table);
+    const group = codeAt(this.groups.groups, row);
+    return group >= 0 && this.groups.spread[group] === EQUAL;
   };
 
   reader = (name: string): ((row: number) => Cell) | undefined => {
@@ -112,7 +125,7 @@ export class TableView {
     const rows = new Int32Array(table.length);
     const unread = new Int32Array(asked.length && table.length);
     const counts = { found: 0, unread: 0, undecided: 0 };
-    for (let row = 0; row < table.length; row++) {
+    for (let row = 0; row < rows.length; row++) {
       const holds = (states[row] ?? 0) > RowState.removed && passes(row);
       if (holds) rows[counts.found++] = row;
       if (holds !== undefined) continue;
@@ -129,28 +142,35 @@ export class TableView {
   /** The rows that are known to pass. `RunIndex.select` first reads what the filter needs. */
   filter = (text = '') => this.select(text).rows;
 
-  /** By row, a number that sorts as the column does; NaN where it has no value. */
+  /** For each of `rows`, a number that sorts as the column does; NaN where it has no value. */
   sortKeys(name: string, rows: Int32Array): Float64Array {
     const read = this.reader(name);
     if (!read) throw new ShapeError('', `There is no column "${name}" to sort by`);
-    const keys = new Float64Array(this.table.length);
-    const isText = name === 'id' || name === 'finding' || this.table.isText(name);
-    const texts = isText ? [...new Set(Array.from(rows, read))].filter((cell) => typeof cell === 'string') : [];
-    // Collating a million ids takes many seconds, and their order means nothing.
-    texts.sort(texts.length > 200_000 ? undefined : new Intl.Collator('en', { numeric: true }).compare);
-    const ranks = new Map<Cell, number>(texts.map((text, rank) => [text, rank]));
-    for (const row of rows) keys[row] = Number((isText ? ranks.get(read(row)) : read(row)) ?? Number.NaN);
+    const keys = new Float64Array(rows.length);
+    if (name !== 'id' && name !== 'finding' && !this.table.isText(name)) {
+      for (let step = 0; step < rows.length; step++) keys[step] = Number(read(rows[step] ?? 0) ?? Number.NaN);
+      return keys;
+    }
+    if (name === 'id') return Float64Array.from(ranksOf(Array.from(rows, (row) => this.table.ids[row] ?? '')));
+    const positions = new Map<string, number>();
+    let last: Cell;
+    let position = Number.NaN;
+    for (let step = 0; step < rows.length; step++) {
+      const cell = read(rows[step] ?? 0);
+      if (cell !== last) {
+        if (typeof cell === 'string' && !positions.has(cell)) positions.set(cell, positions.size);
+        position = positions.get(cell as string) ?? Number.NaN;
+        last = cell;
+      }
+      keys[step] = position;
+    }
+    const ranks = ranksOf([...positions.keys()]);
+    for (let step = 0; step < rows.length; step++) {
+      const own = keys[step] ?? Number.NaN;
+      if (own >= 0) keys[step] = ranks[own] ?? 0;
+    }
     return keys;
   }
-}
-
-/** Missing values go last in either direction, and equal ones keep their order. */
-function sortBy(items: Int32Array, keys: Float64Array, descending: boolean): Int32Array {
-  const signed = keys.map((key) =>
-    Number.isNaN(key) ? Infinity : Math.min(Number.MAX_VALUE, descending ? -key : key),
-  );
-  const compare = (a: number, b: number) => (signed[a] ?? 0) - (signed[b] ?? 0) || a - b;
-  return items.every((item, step) => !step || compare(items[step - 1] ?? 0, item) < 0) ? items : items.sort(compare);
 }
 
 /** Rows in their listed order. Groups stay together and are ranked by their mean, and a group of one gets no heading. */
@@ -166,58 +186,21 @@ export class Arrangement {
     private readonly view: TableView,
     { column, descending, grouped, filter }: RowOrder,
   ) {
-    const { rows: filtered, unread, undecided } = view.select(filter);
+    const { rows, unread, undecided } = view.select(filter);
     this.doubts = { ...(unread.rows.length && { unread: unread.rows.length }), ...(undecided && { undecided }) };
-    const keys = view.sortKeys(column, filtered);
-    const rows = sortBy(filtered, keys, descending);
     this.matching = rows.length;
-    this.entries = rows;
-    this.headed = new Uint8Array();
-    if (!grouped) return;
-
-    const codes = view.table.column('group');
-    const bucketOfCode = new Int32Array(view.table.words.length).fill(-1);
-    const sizes = new Int32Array(rows.length);
-    const counted = new Int32Array(rows.length);
-    const totals = new Float64Array(rows.length);
-    // Arrival order and text rank by the first member, so that groups keep their place while a run is being read.
-    const byFirst = column === 'order' || column === 'id' || view.table.isText(column);
-    let buckets = 0;
-    const bucketOf = rows.map((row) => {
-      const code = codes[row] ?? Number.NaN;
-      if (bucketOfCode[code] === -1) bucketOfCode[code] = buckets++;
-      const bucket = bucketOfCode[code] ?? buckets++;
-      sizes[bucket] = (sizes[bucket] ?? 0) + 1;
-      if (!Number.isNaN(keys[row]) && !(byFirst && counted[bucket])) {
-        totals[bucket] = (totals[bucket] ?? 0) + (keys[row] ?? 0);
-        counted[bucket] = (counted[bucket] ?? 0) + 1;
-      }
-      return bucket;
-    });
-
-    const ranks = totals.subarray(0, buckets).map((total, bucket) => total / (counted[bucket] ?? 0));
-    const entries = new Int32Array(rows.length + buckets);
-    const starts = new Int32Array(buckets);
-    const placed = new Int32Array(buckets);
-    let length = 0;
-    for (const bucket of sortBy(
-      starts.map((_, each) => each),
-      ranks,
-      descending,
-    )) {
-      const size = sizes[bucket] ?? 0;
-      if (size > 1) entries[length++] = -size;
-      starts[bucket] = length;
-      length += size;
+    const keys = view.sortKeys(column, rows);
+    if (!grouped) {
+      this.entries = sortedPositions(ascending(keys, descending));
+      for (let place = 0; place < rows.length; place++) this.entries[place] = rows[this.entries[place] ?? 0] ?? 0;
+      this.headed = new Uint8Array();
+      return;
     }
-    this.headed = new Uint8Array(length);
-    bucketOf.forEach((bucket, step) => {
-      const member = placed[bucket] ?? 0;
-      placed[bucket] = member + 1;
-      entries[(starts[bucket] ?? 0) + member] = rows[step] ?? 0;
-      if ((sizes[bucket] ?? 0) > 1) this.headed[(starts[bucket] ?? 0) + member] = 1;
-    });
-    this.entries = entries.subarray(0, length);
+    // Arrival order and text rank by the first member, so that groups keep their place while a run is being read.
+    const byMean = column !== 'order' && column !== 'id' && !view.table.isText(column);
+    const { entries, headed } = groupedOrder(view.table, rows, keys, { descending, byMean });
+    this.entries = entries;
+    this.headed = headed;
   }
 
   page(offset: number, limit: number): Row[] {

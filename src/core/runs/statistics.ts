@@ -14,7 +14,7 @@ import {
   type TaskStats,
   type ValueStats,
 } from './run-source';
-import type { RowTable } from './table';
+import { codeAt, RowState, type RowTable } from './table';
 
 /** A mean that leaves out NaN, and is null without any value. */
 class Mean {
@@ -39,12 +39,17 @@ function tally<Key, Entry>(
   add: (entry: Entry, row: number) => void,
 ) {
   const entries = new Map<Key, Entry>();
+  let last: { key: Key; entry: Entry } | undefined;
   const count = (key: Key, row: number) => {
-    const entry = entries.get(key) ?? create(row);
-    entries.set(key, entry);
-    add(entry, row);
+    // Neighbouring rows mostly share their key.
+    if (!last || last.key !== key) {
+      last = { key, entry: entries.get(key) ?? create(row) };
+      entries.set(key, last.entry);
+    }
+    add(last.entry, row);
   };
-  for (const row of rows) {
+  for (let step = 0; step < rows.length; step++) {
+    const row = rows[step] ?? 0;
     const keys = keyOf(row);
     if (Array.isArray(keys)) for (const key of keys) count(key, row);
     else if (keys !== undefined) count(keys, row);
@@ -53,7 +58,6 @@ function tally<Key, Entry>(
 }
 
 const STRETCHES = 100;
-const PLAIN_MEANS = ['reward', 'sampled', 'truncated', 'forks'] as const;
 
 /** What a run's charts are drawn against, and where each row lies on it. */
 export function axisOf(table: RowTable) {
@@ -77,7 +81,8 @@ function plotted(view: TableView, text: string): Plotted {
   const asked: Answers[] = [];
   const column = view.column(text);
   // A rollout without token ids has no known length, which is not a length of 0.
-  const isKnown = (row: number) => !/^(tokens|sampled)$/.test(text) || view.table.number('tokens', row) > 0;
+  const tokens = /^(tokens|sampled)$/.test(text) ? view.table.column('tokens') : undefined;
+  const isKnown = (row: number) => !tokens || (tokens[row] ?? 0) > 0;
   try {
     const read = column && column.kind !== 'text' ? column.read : view.compile(text, asked);
     return {
@@ -113,6 +118,7 @@ function summariser(view: TableView, filter: string, texts: string[]) {
   const create = () => ({
     rollouts: 0,
     groups: new Set<number>(),
+    lastGroup: -1,
     reward: new Mean(),
     sampled: new Mean(),
     truncated: new Mean(),
@@ -121,17 +127,33 @@ function summariser(view: TableView, filter: string, texts: string[]) {
     mismatch: new Mean(),
     plots: plots.map((each) => ({ ...each, mean: new Mean() })),
   });
+  const groups = table.column('group');
+  const rewards = table.column('reward');
+  const tokens = table.column('tokens');
+  const sampledTokens = table.column('sampled');
+  const truncated = table.column('truncated');
+  const forks = table.column('forks');
+  const mismatch = table.column('mismatch');
   const sizes = new Int32Array(table.words.length);
-  for (const group of table.column('group')) sizes[group] = (sizes[group] ?? 0) + 1;
+  for (let row = 0; row < groups.length; row++) {
+    const group = codeAt(groups, row);
+    if (group >= 0) sizes[group] = (sizes[group] ?? 0) + 1;
+  }
 
   const add = (entry: ReturnType<typeof create>, row: number) => {
+    const reward = rewards[row] ?? Number.NaN;
+    const sampled = sampledTokens[row] ?? Number.NaN;
     entry.rollouts++;
-    for (const name of PLAIN_MEANS)
-      if (name !== 'sampled' || table.number('tokens', row) > 0) entry[name].add(table.number(name, row));
-    entry.mismatch.add(table.number('mismatch', row), table.number('sampled', row));
+    entry.reward.add(reward);
+    entry.truncated.add(truncated[row] ?? Number.NaN);
+    entry.forks.add(forks[row] ?? Number.NaN);
+    if ((tokens[row] ?? 0) > 0) entry.sampled.add(sampled);
+    if (row < mismatch.length) entry.mismatch.add(mismatch[row] ?? Number.NaN, sampled);
     for (const { mean, read } of entry.plots) mean.add(read(row));
-    const group = table.number('group', row);
-    if ((sizes[group] ?? 0) < 2 || entry.groups.has(group) || Number.isNaN(table.number('reward', row))) return;
+    const group = codeAt(groups, row);
+    if (group < 0 || group === entry.lastGroup || (sizes[group] ?? 0) < 2 || Number.isNaN(reward)) return;
+    entry.lastGroup = group;
+    if (entry.groups.has(group)) return;
     entry.groups.add(group);
     entry.zeroAdvantage.add(Number(view.hasZeroAdvantage(row)));
   };
@@ -147,10 +169,11 @@ function summariser(view: TableView, filter: string, texts: string[]) {
   });
   const all = view.filter(filter);
   const splits = table.column('split');
-  const isEvaluation = (row: number) => table.words[splits[row] ?? -1] === 'eval';
+  const evaluationCode = splits.length ? table.words.indexOf('eval') : -1;
+  const isEvaluation = (row: number) => codeAt(splits, row) === evaluationCode;
   const has = (evaluation: boolean) =>
     table.ids.some((_id, row) => isEvaluation(row) === evaluation && table.isPresent(row));
-  const hasBoth = splits.length > 0 && has(true) && has(false);
+  const hasBoth = evaluationCode >= 0 && has(true) && has(false);
   return {
     all,
     training: hasBoth ? all.filter((row) => !isEvaluation(row)) : all,
@@ -161,7 +184,7 @@ function summariser(view: TableView, filter: string, texts: string[]) {
     })),
     overall(rows: Int32Array) {
       const entry = create();
-      for (const row of rows) add(entry, row);
+      for (let step = 0; step < rows.length; step++) add(entry, rows[step] ?? 0);
       return statsOf(entry);
     },
     by: <Key>(rows: Int32Array, keyOf: (row: number) => Key | Key[] | undefined) =>
@@ -260,17 +283,19 @@ export function countRows(table: RowTable) {
   const groups = table.column('group');
   const slots = table.column('slot');
   const traceless = table.column('traceless');
+  const states = table.column('state');
   const seen = new Uint8Array(table.words.length);
   const counts = { rollouts: 0, groups: 0, episodes: 0, traces: 0, unmeasured: 0 };
   for (let row = 0; row < table.length; row++) {
-    if (!table.isPresent(row)) continue;
-    const group = groups[row] ?? Number.NaN;
+    const state = states[row] ?? RowState.removed;
+    if (!(state > RowState.removed)) continue;
+    const group = codeAt(groups, row);
     counts.rollouts++;
-    if (!seen[group]) counts.groups++;
-    seen[group] = 1;
+    if (group < 0 || !seen[group]) counts.groups++;
+    if (group >= 0) seen[group] = 1;
     if (!slots[row]) counts.episodes++;
     if (!traceless[row]) counts.traces++;
-    if (table.isDue(row)) counts.unmeasured++;
+    if (state === RowState.unmeasured || state === RowState.outdated) counts.unmeasured++;
   }
   return {
     ...counts,

@@ -57,6 +57,12 @@ const METRIC = 'metrics.';
 export type Column = Float32Array | Float64Array;
 const includes = (names: readonly string[], name: string) => names.includes(name);
 
+/** A text column's code, or -1 for none. Indexing by NaN would take a path that is some fifty times slower. */
+export function codeAt(column: Column, row: number): number {
+  const code = row < column.length ? (column[row] as number) : -1;
+  return code >= 0 ? code | 0 : -1;
+}
+
 export const columnType = (name: string) => (NARROW.has(name) ? Float32Array : Float64Array);
 
 /** One row for each rollout, in typed columns, so that a million cost some tens of megabytes. NaN is no value. */
@@ -176,9 +182,17 @@ export class RowTable {
     const isOwn = this.isText(name) || includes(NUMBER_COLUMNS, name) || includes(FLAG_COLUMNS, name);
     if (!isOwn && !this.metrics.includes(metric)) return undefined;
     const column = this.column(isOwn ? (name as ColumnName) : `${METRIC}${metric}`);
-    if (this.isText(name)) return (row) => this.words[column[row] ?? -1] ?? null;
+    if (this.isText(name)) {
+      return (row) => {
+        const code = codeAt(column, row);
+        return code < 0 ? null : this.words[code];
+      };
+    }
     if (includes(FLAG_COLUMNS, name)) return (row) => column[row] === 1;
-    return (row) => (Number.isNaN(column[row] ?? Number.NaN) ? null : column[row]);
+    return (row) => {
+      const value = column[row] ?? Number.NaN;
+      return Number.isNaN(value) ? null : value;
+    };
   }
 
   codeOf(text: string | null): number | null {
