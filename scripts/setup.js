@@ -85,6 +85,14 @@ const steps = {
     const sources = [
       'src',
       'public',
+      // The manual, and the files that it links to.
+      'docs',
+      'README.md',
+      'CONTRIBUTING.md',
+      'LICENSE',
+      'NOTICE',
+      'rollout.schema.json',
+      'tokenloupe.schema.json',
       'index.html',
       'vite.config.ts',
       'scripts/export-viewer.ts',

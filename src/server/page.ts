@@ -30,7 +30,7 @@ export function pageRoutes(webRoot: string) {
     c.header('referrer-policy', 'no-referrer');
     c.header('x-content-type-options', 'nosniff');
   });
-  for (const path of ['/', '/index.html', '/runs', '/trace/*', '/playground', '/compare', '/template']) {
+  for (const path of ['/', '/index.html', '/runs', '/trace/*', '/playground', '/compare', '/template', '/manual']) {
     app.get(path, async (c) => c.html(markAsServed(await readFile(join(webRoot, 'index.html'), 'utf8'))));
   }
   return app.get('*', serveStatic({ root: webRoot }));

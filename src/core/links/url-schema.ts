@@ -75,6 +75,9 @@ const CODECS = {
   try: oneOf('scripted', 'conversation', 'rollout'),
   rollout: text,
   leaf: place,
+  // Manual
+  file: text,
+  section: text,
 };
 
 export type ParamName = keyof typeof CODECS;
@@ -101,7 +104,7 @@ export const carriedParams = pick({ ...LISTING, ...DISPLAY });
 export const selectionParams = pick(SELECTION);
 export const NO_SELECTION = selectionParams({});
 
-const pages = oneOf('runs', 'trace', 'playground', 'compare', 'template');
+const pages = oneOf('runs', 'trace', 'playground', 'compare', 'template', 'manual');
 export type Page = NonNullable<ReturnType<typeof pages.read>>;
 
 export interface ParsedUrl {

@@ -62,7 +62,8 @@ function CurrentPage({ page, traceId }: { page?: Page; traceId?: string }) {
   const run = useCurrentRun();
   const runId = useParam('run');
   const { data: runs, isLoadingError } = useQuery(runsQuery);
-  if (page === 'playground' || page === 'compare' || page === 'template') return <LoadedPage page={page} />;
+  if (page === 'playground' || page === 'compare' || page === 'template' || page === 'manual')
+    return <LoadedPage page={page} />;
   if (isLoadingError) return <LoadedPage page="runs" />;
   if (!runId && traceId) return <TraceWithoutRun traceId={traceId} />;
   if (!runId) return <FirstRun id={runs?.[0]?.id} />;
@@ -85,6 +86,7 @@ const PAGES = {
   playground: () => import('../features/playground/PlaygroundPage'),
   compare: () => import('../features/compare/ComparePage'),
   template: () => import('../features/template/TemplatePage'),
+  manual: () => import('../features/manual/ManualPage'),
 };
 
 /** Not `lazy`, because React shows a fallback for at least 300 ms, however soon the code arrives. */

@@ -5,6 +5,7 @@ import type { RunInfo } from '../../core/runs/run-source';
 import { count } from '../../core/support/words';
 import { runCommand } from '../components/commands/handlers';
 import { Link } from '../components/Link';
+import { ManualLink } from '../components/ManualLink';
 import { keys } from '../data/freshness';
 import { describeMissingRun, runsHolding, runsQuery } from '../data/runs';
 import { setParams, urlWith, useParam } from '../data/url';
@@ -36,6 +37,7 @@ function WaysOut({ title, holders, children }: { title: string; holders?: RunInf
   return (
     <EmptyState title={title} actions={actions}>
       <p role="alert">{children}</p>
+      <ManualLink to="opening.md">How to open a run</ManualLink>
       {holders?.length ? (
         <RunLinks label="Open runs with a trace of this id" runs={holders} urlFor={urlWith} />
       ) : (

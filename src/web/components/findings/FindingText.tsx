@@ -2,8 +2,10 @@ import type { ReactNode } from 'react';
 import { howToSupply, type NotChecked, summariseNotChecked } from '../../../core/checks/not-checked';
 import type { ExplainedFinding } from '../../../core/checks/report';
 import type { Severity } from '../../../core/checks/rule';
+import { ruleEntry } from '../../../core/links/manual';
 import { count } from '../../../core/support/words';
 import { TONE_ICONS } from '../../ui/feedback';
+import { ManualLink } from '../ManualLink';
 import './findings.css';
 
 export function SeverityIcon({ severity }: { severity: Severity }) {
@@ -31,7 +33,7 @@ export const withCode = (words: string) =>
 
 /** What findings of one rule have in common, around the words of each. */
 export function FindingText({
-  finding: { severity, title, why, fix },
+  finding: { rule, severity, title, why, fix },
   aside,
   brief,
   children,
@@ -50,15 +52,15 @@ export function FindingText({
       </header>
       {children}
       {!brief && <p className="muted">{withCode(why)}</p>}
-      <Fix>{fix}</Fix>
+      <Fix rule={rule}>{fix}</Fix>
     </div>
   );
 }
 
-export function Fix({ children }: { children: string }) {
+export function Fix({ rule, children }: { rule?: string; children: string }) {
   return (
     <p className="muted">
-      <strong>Fix:</strong> {withCode(children)}
+      <strong>Fix:</strong> {withCode(children)} {rule && <ManualLink to={ruleEntry(rule)}>About this rule</ManualLink>}
     </p>
   );
 }

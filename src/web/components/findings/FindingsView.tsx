@@ -10,6 +10,7 @@ import { setParams } from '../../data/url';
 import { LinkButton } from '../../ui/controls';
 import { EmptyState, ErrorState, Loading } from '../../ui/feedback';
 import { Scrolling } from '../../ui/layout';
+import { ManualLink } from '../ManualLink';
 import { FindingText, NotCheckedList } from './FindingText';
 import { revealFinding } from './navigation';
 
@@ -33,7 +34,11 @@ export default function FindingsView({ trace, report, error, retry, live, hasRaw
   const idsAdvice = adviseOnIds(trace);
   return (
     <Scrolling label="Findings">
-      {!findings.length && <p className="section">No findings in this rollout.</p>}
+      {!findings.length && (
+        <p className="section">
+          No findings in this rollout. <ManualLink to="rules.md">What is checked</ManualLink>
+        </p>
+      )}
       {[...groupBy(findings, ({ rule, severity }) => `${rule} ${severity}`)].map(([kind, alike]) => {
         const first = at(alike, 0);
         const { rule } = first;

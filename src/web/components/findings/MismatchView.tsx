@@ -3,6 +3,7 @@ import { comparedTurns } from '../../../core/checks/mismatch/turns';
 import type { Checking } from '../../data/findings';
 import { EmptyState, ErrorState, Loading } from '../../ui/feedback';
 import { Scrolling, Section } from '../../ui/layout';
+import { ManualLink } from '../ManualLink';
 import { DeltaPlot } from '../plots/DeltaPlot';
 import type { TraceViewProps } from '../trace/view-props';
 import { ScatterPlot, ShiftPlot } from './MismatchPlots';
@@ -13,7 +14,8 @@ export default function MismatchView({ report, error, retry, ...view }: TraceVie
   if (!turns.length)
     return (
       <EmptyState title="Nothing to compare">
-        No sampled token of this rollout has a logprob from both the sampler and the trainer.
+        No sampled token of this rollout has a logprob from both the sampler and the trainer.{' '}
+        <ManualLink to="guides/mismatch.md">How to chase a mismatch</ManualLink>
       </EmptyState>
     );
   const diagnosis = report?.mismatch;

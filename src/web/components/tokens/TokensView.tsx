@@ -11,6 +11,7 @@ import { EmptyState } from '../../ui/feedback';
 import { CommandButton } from '../commands/CommandButton';
 import { runCommand, useCommands } from '../commands/handlers';
 import { tooltipOf } from '../commands/table';
+import { ManualLink } from '../ManualLink';
 import { FindBox, handOverFind } from '../trace/FindBox';
 import { useFind } from '../trace/use-find';
 import type { TraceViewProps } from '../trace/view-props';
@@ -60,7 +61,8 @@ export function TokensView(props: TraceViewProps) {
         title="No tokens were recorded"
         actions={<Button onClick={() => runCommand('view:messages')}>Show messages</Button>}
       >
-        {adviseOnIds(trace) ?? 'This branch has no reply.'}
+        {adviseOnIds(trace) ?? 'This branch has no reply.'}{' '}
+        <ManualLink to="proxy.md#token-capture">How to capture tokens</ManualLink>
       </EmptyState>
     );
   }

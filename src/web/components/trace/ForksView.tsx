@@ -14,6 +14,7 @@ import type { Trace } from '../../../core/trace/trace';
 import { LinkButton } from '../../ui/controls';
 import { EmptyState } from '../../ui/feedback';
 import { VirtualList } from '../../ui/VirtualList';
+import { ManualLink } from '../ManualLink';
 import { drawBytes, idLabel, tokenLabel } from '../tokens/Glyphs';
 import { selectFork } from './navigation';
 import { selectAddress } from './selection';
@@ -25,7 +26,10 @@ const TOKENS_AFTER = 32;
 export default function ForksView({ trace, forks, selection, vocabulary }: TraceViewProps) {
   if (!forks.length)
     return (
-      <EmptyState title="No forks">Every call extends the one before it, so this trace is a single branch.</EmptyState>
+      <EmptyState title="No forks">
+        Every call extends the one before it, so this trace is a single branch.{' '}
+        <ManualLink to="guides/fork.md">Why rollouts fork</ManualLink>
+      </EmptyState>
     );
   const current = forks.findIndex((fork) => fork.branch === selection.branch);
   return (

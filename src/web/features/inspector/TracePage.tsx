@@ -14,6 +14,7 @@ import { useCommands } from '../../components/commands/handlers';
 import { Link } from '../../components/Link';
 import { MarksBar } from '../../components/notes/MarksBar';
 import { WithNavigator } from '../../components/Panes';
+import { ExampleLine } from '../../components/rollouts/ExampleLine';
 import { useSlots } from '../../components/slots';
 import { branchOf } from '../../components/trace/named-selection';
 import { type ExtraView, TraceView } from '../../components/trace/TraceView';
@@ -32,18 +33,21 @@ export function TracePage({ traceId }: { traceId: string }) {
   const { data, error, refetch, isPlaceholderData } = useQuery(traceQuery(runId, traceId));
 
   return (
-    <WithNavigator width={260} navigator={run && <Navigator run={run} traceId={traceId} />}>
-      {error && <ErrorState title="This trace could not be opened" error={error} onRetry={refetch} />}
-      {!error && (!data || !run) && <Loading>Reading the trace…</Loading>}
-      {!error && data && run && (
-        <div className="column" aria-busy={isPlaceholderData}>
-          <Contained resetKey={data}>
-            <OpenTrace run={run} {...data} />
-          </Contained>
-          <MarksBar run={run} traceId={traceId} />
-        </div>
-      )}
-    </WithNavigator>
+    <>
+      {run && <ExampleLine run={run} />}
+      <WithNavigator width={260} navigator={run && <Navigator run={run} traceId={traceId} />}>
+        {error && <ErrorState title="This trace could not be opened" error={error} onRetry={refetch} />}
+        {!error && (!data || !run) && <Loading>Reading the trace…</Loading>}
+        {!error && data && run && (
+          <div className="column" aria-busy={isPlaceholderData}>
+            <Contained resetKey={data}>
+              <OpenTrace run={run} {...data} />
+            </Contained>
+            <MarksBar run={run} traceId={traceId} />
+          </div>
+        )}
+      </WithNavigator>
+    </>
   );
 }
 

@@ -1,4 +1,5 @@
 import { HISTORY_RUN } from '../../../core/replay/replays';
+import { ManualLink } from '../../components/ManualLink';
 import './playground.css';
 import { useQuery } from '@tanstack/react-query';
 import { use, useEffect } from 'react';
@@ -95,7 +96,8 @@ function Result({ target, tokenizer }: { target: Target; tokenizer: Tokenizer })
         }
       >
         {target.name === RECORDED ? 'Pick a recorded preset' : 'Write a message'} and press{' '}
-        <kbd>{keyLabel('send')}</kbd>. The reply is drawn here token by token, and each call joins one graph.
+        <kbd>{keyLabel('send')}</kbd>. The reply is drawn here token by token, and each call joins one graph.{' '}
+        <ManualLink to="playground.md">More about the playground</ManualLink>
       </EmptyState>
     );
   }

@@ -18,6 +18,7 @@ import { UNKNOWN_ID } from '../../../core/trace/node';
 import { replyStart } from '../../../core/trace/reply';
 import { Sequence, type Span } from '../../../core/trace/sequence';
 import { type Trace, totalReward } from '../../../core/trace/trace';
+import { ManualLink } from '../../components/ManualLink';
 import { nameOf } from '../../components/rollouts/columns';
 import { PLAIN } from '../../components/tokens/scales';
 import { TokenStretch } from '../../components/tokens/TokenStretch';
@@ -147,7 +148,8 @@ export default function DiffView({ view, run }: { view: TraceViewProps; run: Run
         <EmptyState title="Nothing to compare with">
           {other
             ? 'The other rollout has no messages.'
-            : 'This rollout has one branch and no group. Paste the id or link of any open trace above.'}
+            : 'This rollout has one branch and no group. Paste the id or link of any open trace above.'}{' '}
+          <ManualLink to="replay.md#diff">More about Diff</ManualLink>
         </EmptyState>
       )}
     </>

@@ -162,7 +162,7 @@ function Kind({
             <div className="finding">
               <Examples run={run} rule={rule} examples={examples} />
               <p className="muted">{withCode(why)}</p>
-              <Fix>{fix}</Fix>
+              <Fix rule={rule}>{fix}</Fix>
             </div>
           </td>
         </tr>

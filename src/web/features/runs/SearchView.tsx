@@ -6,6 +6,7 @@ import { at, groupBy } from '../../../core/support/lists';
 import { count, integer } from '../../../core/support/words';
 import { useCommands } from '../../components/commands/handlers';
 import { Link } from '../../components/Link';
+import { ManualLink } from '../../components/ManualLink';
 import { setParams, traceUrl, useParam } from '../../data/url';
 import { Button, TextInput } from '../../ui/controls';
 import { EmptyState, ErrorState, Notice } from '../../ui/feedback';
@@ -52,7 +53,10 @@ export function SearchView({ run, filter }: RunViewProps) {
   const query = useParam('search');
   if (!query)
     return (
-      <EmptyState title="Search every message">Type in the box on the right, and press Enter. {SYNTAX}</EmptyState>
+      <EmptyState title="Search every message">
+        Type in the box on the right, and press Enter. {SYNTAX}{' '}
+        <ManualLink to="runs.md#search">More about search</ManualLink>
+      </EmptyState>
     );
   return <Hits key={JSON.stringify([query, filter])} run={run} query={query} filter={filter} />;
 }

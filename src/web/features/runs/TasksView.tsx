@@ -10,6 +10,7 @@ import type { RunInfo, TaskStats } from '../../../core/runs/run-source';
 import { at, sum } from '../../../core/support/lists';
 import { ABSENT, count, decimal, integer, signed } from '../../../core/support/words';
 import { Link } from '../../components/Link';
+import { ManualLink } from '../../components/ManualLink';
 import { type Column, gridOf } from '../../components/rollouts/columns';
 import { SortHeader } from '../../components/rollouts/SortHeader';
 import { useRunQuery } from '../../data/run-query';
@@ -147,7 +148,8 @@ export function TasksView({ run, other, filter }: RunViewProps) {
       title="No tasks to match"
       actions={filter && <Button onClick={() => setParams({ filter: undefined })}>Clear</Button>}
     >
-      {filter ? 'No rollout with a task passes the filter in either run.' : 'Neither run names its tasks.'}
+      {filter ? 'No rollout with a task passes the filter in either run.' : 'Neither run names its tasks.'}{' '}
+      <ManualLink to="runs.md#two-runs">How two runs are matched</ManualLink>
     </EmptyState>
   );
 }

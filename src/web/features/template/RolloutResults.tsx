@@ -6,6 +6,7 @@ import type { Trace } from '../../../core/trace/trace';
 import { runCommand } from '../../components/commands/handlers';
 import { COMMANDS } from '../../components/commands/table';
 import { Link } from '../../components/Link';
+import { ManualLink } from '../../components/ManualLink';
 import { hasServer } from '../../data/environment';
 import { serverQuery } from '../../data/query-client';
 import { traceQuery, useCurrentRun, useWithDerivedSpans } from '../../data/runs';
@@ -44,7 +45,8 @@ export function RolloutResults(props: Props) {
           title="No rollout chosen"
           actions={<Button onClick={() => runCommand('goToTrace')}>Go to Trace</Button>}
         >
-          Open a rollout, and choose “{COMMANDS.tryInTemplate.title}” at the end of its tabs.
+          Open a rollout, and choose “{COMMANDS.tryInTemplate.title}” at the end of its tabs.{' '}
+          <ManualLink to="guides/template.md">How to audit a template</ManualLink>
         </EmptyState>
       ) : read.error ? (
         <ErrorState title="The rollout could not be opened" error={read.error} onRetry={read.refetch} />

@@ -1,4 +1,5 @@
 import { count, integer } from '../../../../core/support/words';
+import { ManualLink } from '../../../components/ManualLink';
 import { useRunQuery } from '../../../data/run-query';
 import { setParams } from '../../../data/url';
 import { Button } from '../../../ui/controls';
@@ -33,7 +34,8 @@ export default function RunMismatchView(props: RunViewProps) {
     ) : (
       <EmptyState title="Nothing to compare">
         No rollout has logprobs from both the sampler and the trainer, so whether they agree is unknown. Log the
-        trainer's logprob of each sampled token beside the sampler's, as <code>trainer_logprobs</code>.
+        trainer's logprob of each sampled token beside the sampler's, as <code>trainer_logprobs</code>.{' '}
+        <ManualLink to="formats.md#the-minimal-format">What to log</ManualLink>
       </EmptyState>
     );
   const listed = filter ? (matching ?? data.rollouts) : run.rollouts;
