@@ -18,7 +18,7 @@ test("a streamed reply's exact tokens are fetched in one click, and then all are
   const results = page.getByRole('region', { name: 'Replay results' });
   await page.goto(`${app.url}/trace/streamed`);
   await button(page, 'Get logprobs').click();
-  await expect(dialog).toContainText('Only 1 of 17 tokens can be scored.');
+  await expect(dialog).toContainText('Only 1 of 17 tokens can get a logprob.');
   await button(dialog, 'Get logprobs').click();
   await expect(results).toContainText(/^1 of 17 tokens scored/);
   await expect(results).not.toContainText('0.000');

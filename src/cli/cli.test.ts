@@ -107,7 +107,7 @@ test.each([
   [['show', tempFolder({ 'traces.jsonl': gzipSync('{}') })], 'not a rollout in any known format'],
   [[tempFolder({ 'traces.jsonl': 'junk\n' }), '--no-open', '--port', '0'], 'Nothing readable'],
   [['show'], "missing required argument 'path'"],
-  [['--port', 'high'], 'Give a number from 0 to 65535'],
+  [['--port', 'high'], 'Give a whole number from 0 to 65535'],
   [['--upstream', 'gpu-1:8000'], 'expected an http:// or https:// URL'],
   [['--upstream', 'http://127.0.0.1:1', '--api-key-env', 'UNSET_KEY'], 'UNSET_KEY, which is not set'],
   [['--tokenizer', '/no/such/tokenizer.json'], 'no such path exists'],

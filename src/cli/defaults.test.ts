@@ -33,7 +33,7 @@ test('--json gives the prediction, with null for what is unset or not refused', 
 
 test.each([
   ['{"server": "vllm",', 'case.json: not valid JSON'],
-  ['{"server": "tgi"}', 'server: expected "smg" or "vllm" or'],
+  ['{"server": "tgi"}', 'server: expected "smg", "vllm", '],
   [
     '{"server": "vllm", "model_generation_config": {"top_p": 95}}',
     'model_generation_config.top_p: expected at most 1, found 95',

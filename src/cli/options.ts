@@ -31,7 +31,7 @@ export const collect = (value: string, earlier: string[] = []) => [...earlier, v
 
 export const numberFrom = (low: number, high: number) => (text: string) => {
   if (!/^\d+$/.test(text) || Number(text) < low || Number(text) > high)
-    throw new InvalidArgumentError(`Give a number from ${low} to ${high}.`);
+    throw new InvalidArgumentError(`Give a whole number from ${low} to ${high}.`);
   return Number(text);
 };
 

@@ -52,9 +52,7 @@ export function parseUpstreams(urls: string[] = [], keys: string[] = []): Record
       upstreams.set(decode(upstreamNameSchema, name), { url: decode(upstreamUrlSchema, value) });
     } catch (error) {
       // The value is not repeated, as it may hold a password.
-      throw new UsageError(
-        `--upstream "${name}": ${errorText(error).replace(/, found .*/, '')}, as in gpu=http://gpu-1:8000`,
-      );
+      throw new UsageError(`--upstream "${name}": ${errorText(error)}. Write it as in gpu=http://gpu-1:8000`);
     }
   }
   for (const text of keys) {

@@ -10,7 +10,7 @@ import { replaceFile } from './folders';
 import { jsonBody } from './request-json';
 import { errorCode } from './usage-error';
 
-const idSchema = z.string().check(z.regex(/^[\w-]{1,64}$/, { error: 'letters, digits, "_" and "-"' }));
+const idSchema = z.string().check(z.regex(/^[\w-]{1,64}$/, { error: 'an id of up to 64 letters, digits, "_" or "-"' }));
 
 /** Saved comparisons, one JSON file each. */
 export function comparisonRoutes(folder: string) {

@@ -14,7 +14,7 @@ import { explainFileError, UsageError } from './usage-error';
 const described = <T extends z.ZodMiniType>(schema: T, description: string) => schema.check(z.meta({ description }));
 
 const samplingDefaultsSchema = z.union([z.string(), z.strictObject(SAMPLING_DEFAULT_FIELDS)], {
-  error: `a path, or an object of valid values for ${Object.keys(SAMPLING_DEFAULT_FIELDS).join(', ')}`,
+  error: 'a path, or an object such as {"temperature": 0.7}',
 });
 
 const servingSchema = () => z.enum(['auto', 'native', 'bridge']);

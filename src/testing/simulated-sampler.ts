@@ -213,11 +213,15 @@ export function variedDefaults(seed) {
   };
 }
 
-/** The fields whose true value lies outside the interval that a probe gave. */
-export function missedFields({ fields }, truth) {
-  return Object.keys(fields).filter((field) => {
+/**
+ * The fields whose true value lies outside the interval that a probe gave.
+ * One with neither end would hold any value, so it is missed too, unless it `mayBeOpen`.
+ */
+export function missedFields({ fields }, truth, mayBeOpen = []) {
+  return ['temperature', 'top_k', 'top_p', 'min_p'].filter((field) => {
     const value = field === 'top_k' && truth.top_k <= 0 ? Infinity : truth[field];
     const { low = -Infinity, high = Infinity } = fields[field];
+    if (low === -Infinity && high === Infinity) return !mayBeOpen.includes(field);
     return !(low <= value && value <= high);
   });
 }

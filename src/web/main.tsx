@@ -11,6 +11,7 @@ import { copyDrawnText } from './components/tokens/copy-drawn';
 import { queryClient } from './data/query-client';
 import { Contained } from './ui/feedback';
 import { isMissingCode } from './ui/missing-code';
+import { TermHint } from './ui/Term';
 
 const root = document.getElementById('root');
 if (!root) throw new Error('index.html has no #root.');
@@ -29,6 +30,7 @@ createRoot(root, { onCaughtError }).render(
         <SlotsContext value={SLOTS}>
           <App />
         </SlotsContext>
+        <TermHint />
       </Contained>
     </QueryClientProvider>
   </StrictMode>,

@@ -26,3 +26,16 @@ test('no two rules share an id, and none is part of another, since the filter ma
   const ids = RULES.map(({ id }) => id);
   expect(ids.filter((id) => ids.filter((other) => other.includes(id)).length > 1)).toEqual([]);
 });
+
+test.each(RULES)('$id is described in whole sentences, which name only thresholds that it has', (rule) => {
+  const { when, why, fix, thresholds = {} } = rule;
+  const texts = [when, why, fix, ...Object.values(thresholds).map(({ about }) => about)];
+  for (const text of texts) {
+    expect(text).toMatch(/^[^a-z].*\.["`)]?$/s);
+    expect(text).not.toMatch(/undefined|\[object|\$\{/);
+    // An odd one would set the rest of the finding as code.
+    expect(text.split('`').length % 2, text).toBe(1);
+  }
+  const named = texts.join(' ').match(/(?<=`)[a-z]+[A-Z]\w*(?=`)/g) ?? [];
+  expect(named.filter((name) => !(name in thresholds))).toEqual([]);
+});

@@ -7,7 +7,7 @@ const level = z.enum(['off', ...SEVERITIES]);
 export const checkSettingsSchema = z.record(
   z.string(),
   z.union([level, z.catchall(z.object({ severity: z.optional(level) }), z.number())], {
-    error: '"off", a severity, or an object of thresholds',
+    error: '"off", "info", "warning", "error" or an object of thresholds',
   }),
 );
 export type CheckSettings = z.infer<typeof checkSettingsSchema>;

@@ -5,9 +5,11 @@ import type { Gateway } from './engine';
 // The first page loads this file, so it takes only types from the engines.
 export type EngineId = (typeof ENGINES)[number]['id'];
 
-export const upstreamNameSchema = z
-  .string()
-  .check(z.regex(/^[A-Za-z0-9][\w.-]{0,63}$/, { error: 'a name of letters, digits, ".", "_" and "-"' }));
+export const upstreamNameSchema = z.string().check(
+  z.regex(/^[A-Za-z0-9][\w.-]{0,63}$/, {
+    error: 'a name of up to 64 letters, digits, ".", "_" or "-" that starts with a letter or digit',
+  }),
+);
 
 function isPlainHttpUrl(text: string): boolean {
   if (!URL.canParse(text)) return false;
@@ -22,11 +24,11 @@ function isPlainHttpUrl(text: string): boolean {
   );
 }
 
-export const upstreamUrlSchema = z
-  .string()
-  .check(
-    z.refine(isPlainHttpUrl, { error: 'an http:// or https:// URL with no password or query, other than api-version' }),
-  );
+export const upstreamUrlSchema = z.string().check(
+  z.refine(isPlainHttpUrl, {
+    error: 'an http:// or https:// URL with no password, fragment or query (api-version is allowed)',
+  }),
+);
 
 /** Whether `/chat/completions` comes straight after it, as after Gemini's `/v1beta/openai` or an Azure deployment. */
 const namesVersion = (base: string) => /\/\/[^/]+.*(\/v\d+((alpha|beta)\d*)?(\/openai)?$|\?api-version=)/.test(base);

@@ -10,7 +10,7 @@ async function probeMany(runs, server) {
     const order = Object.values(ORDERS)[Math.floor(seed / 3) % 3];
     const { send } = simulatedSampler({ seed, defaults, order, ...server });
     const result = await probeSampling({ engine: 'generic', protocol: 'chat', base: {}, send }, {});
-    results.push({ ...result, defaults, covered: !missedFields(result, defaults).length });
+    results.push({ ...result, defaults, covered: !missedFields(result, defaults, ['top_k', 'top_p', 'min_p']).length });
   }
   return results;
 }

@@ -76,7 +76,7 @@ describe.each(KINDS)('with %s logprobs', (logprobs) => {
       ...Object.fromEntries(stuck.map((field) => [field, DEFAULTS[field]])),
     };
     const result = await probe({ logprobs, defaults, ...quirk });
-    expect(missedFields(result, defaults)).toEqual([]);
+    expect(missedFields(result, defaults, Object.keys(defaults))).toEqual([]);
     expect(result.fields.top_p.high).toBeUndefined();
     expect(result.fields.min_p.low).toBeUndefined();
     expect(ends(result.fields.temperature)).toEqual(logprobs === 'raw' && stuck[0] === 'top_p' ? NEITHER : BOTH);
@@ -85,7 +85,7 @@ describe.each(KINDS)('with %s logprobs', (logprobs) => {
   test('reads gaps but no masses from logits', async () => {
     const result = await probe({ logprobs, logits: true });
     expect(allEnds(result)).toEqual([BOTH, BOTH, NEITHER, BOTH]);
-    expect(missedFields(result, DEFAULTS)).toEqual([]);
+    expect(missedFields(result, DEFAULTS, ['top_p'])).toEqual([]);
   });
 });
 
@@ -173,7 +173,7 @@ test.each([8, 12, 20, 30])('stays truthful and in budget when every request afte
   let sent = 0;
   const wrap = (send) => async (body) => (++sent > served ? failure(429, 'Slow down') : send(body));
   const result = await probe({}, { wrap });
-  expect(missedFields(result, DEFAULTS)).toEqual([]);
+  expect(missedFields(result, DEFAULTS, Object.keys(DEFAULTS))).toEqual([]);
   expect(ends(result.fields.top_k)).toEqual(NEITHER);
 });
 

@@ -29,7 +29,7 @@ export type Draft = z.infer<typeof draftSchema>;
 
 /** What the playground has recorded beside a call, so that History can bring it back. */
 export const playgroundNoteSchema = z.object({
-  id: z.string().check(z.regex(/^[\w-]+$/, { error: 'letters, digits, "_" and "-"' })),
+  id: z.string().check(z.regex(/^[\w-]+$/, { error: 'an id of letters, digits, "_" or "-"' })),
   draft: draftSchema,
   tokenizer: z.optional(z.string()),
 });

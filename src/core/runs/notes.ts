@@ -19,7 +19,8 @@ export const marksByTrace = (notes: RunNotes): Map<string, Marks> =>
 
 /** Such a name needs no quotes in a filter, where `label:none` finds the rollouts without any. */
 export const LABEL = /^(?!none$)[\p{L}\p{N}][\p{L}\p{M}\p{N}_.-]{0,39}$/iu;
-export const LABEL_RULE = 'up to 40 letters, digits, ".", "_" and "-", and not "none"';
+export const LABEL_RULE =
+  'a word of up to 40 letters, digits, ".", "_" or "-" that starts with a letter or digit, and is not "none"';
 
 const someMarks = (label: z.ZodMiniString<string>) =>
   z.optional(z.strictObject({ labels: z.optional(z.array(label)), notes: z.optional(z.array(noteSchema)) }));

@@ -3,6 +3,8 @@ import { fromByteString } from './bytes';
 import { columnOf } from './column';
 import { describeValue, dig } from './json';
 
+const LONGEST_WORD = 24;
+
 /** Outside data of the wrong shape. `path` is the place inside the record, such as `nodes[4].mask`. */
 export class ShapeError extends Error {
   override name = 'ShapeError';
@@ -15,7 +17,12 @@ export class ShapeError extends Error {
   }
 
   static expected(path: string, expected: string, found: unknown): ShapeError {
-    return new ShapeError(path, `expected ${expected}, found ${describeValue(found)}`);
+    // Other text is never repeated, since it may be a key.
+    const isWrongWord = typeof found === 'string' && expected.startsWith('"') && found.length <= LONGEST_WORD;
+    return new ShapeError(
+      path,
+      `expected ${expected}, found ${isWrongWord ? JSON.stringify(found) : describeValue(found)}`,
+    );
   }
 }
 
@@ -41,7 +48,9 @@ const TYPE_NAMES: Record<string, string> = {
   boolean: 'true or false',
   int: 'an integer',
   object: 'an object',
+  null: 'null',
   record: 'an object',
+  tuple: 'an array',
 };
 
 export function decode<T>(schema: z.ZodMiniType<T>, value: unknown, base = ''): T {
@@ -49,19 +58,52 @@ export function decode<T>(schema: z.ZodMiniType<T>, value: unknown, base = ''): 
   if (result.success) return result.data;
   const [issue] = result.error.issues;
   if (!issue) throw new ShapeError(base, 'invalid value');
-  const path = joinPath(base, ...issue.path);
-  if (issue.code === 'unrecognized_keys') throw new ShapeError(path, `unknown key "${issue.keys[0]}"`);
-  const found = dig(value, ...issue.path.filter((key) => typeof key !== 'symbol'));
-  throw ShapeError.expected(path, expectation(issue), found);
+  throw errorOf(issue, value, base);
 }
 
-function expectation(issue: z.core.$ZodIssue): string {
+type Issue = z.core.$ZodIssue;
+
+function errorOf(issue: Issue, parent: unknown, base: string): ShapeError {
+  const path = joinPath(base, ...issue.path);
+  const found = dig(parent, ...issue.path.filter((key) => typeof key !== 'symbol'));
+  switch (issue.code) {
+    case 'unrecognized_keys':
+      return new ShapeError(path, `unknown key "${issue.keys[0]}"`);
+    // The type is right, so naming it would say nothing. Each check says what it accepts in its own `error` text.
+    case 'invalid_format':
+    case 'custom':
+      return new ShapeError(path, `expected ${issue.message}`);
+    case 'too_small':
+    case 'too_big':
+      if (typeof found !== 'string' && !Array.isArray(found)) break;
+      return new ShapeError(path, `expected a length of ${expectation(issue)}, found ${found.length}`);
+    case 'invalid_union': {
+      // Where the value has the type of only one choice, what is wrong lies inside it.
+      const [inner, ...others] = issue.errors.flatMap(([first]) => (first && isInside(first) ? [first] : []));
+      if (inner && !others.length) return errorOf(inner, found, path);
+    }
+  }
+  return ShapeError.expected(path, expectation(issue), found);
+}
+
+const isInside = ({ path, code }: Issue) => path.length > 0 || code === 'unrecognized_keys';
+
+function anyOf(choices: string[]): string {
+  const distinct = [...new Set(choices)];
+  return [distinct.slice(0, -1).join(', '), distinct.at(-1)].filter(Boolean).join(' or ');
+}
+
+/** What zod says where a schema has no `error` text. */
+const NO_TEXT = 'Invalid input';
+
+function expectation(issue: Issue): string {
   if (issue.code === 'invalid_type') return TYPE_NAMES[issue.expected] ?? `a ${issue.expected}`;
-  if (issue.code === 'invalid_value') return issue.values.map((value) => JSON.stringify(value)).join(' or ');
-  if (issue.code === 'too_small') return `at least ${issue.minimum}`;
-  if (issue.code === 'too_big') return `at most ${issue.maximum}`;
-  // Unions and refinements say what they accept in their own `error` text.
-  return issue.message;
+  if (issue.code === 'invalid_value') return anyOf(issue.values.map((value) => JSON.stringify(value)));
+  if (issue.code === 'too_small') return `${issue.inclusive ? 'at least' : 'more than'} ${issue.minimum}`;
+  if (issue.code === 'too_big') return `${issue.inclusive ? 'at most' : 'less than'} ${issue.maximum}`;
+  if (issue.message !== NO_TEXT) return issue.message;
+  const choices = issue.code === 'invalid_union' ? issue.errors.flatMap((issues) => issues.slice(0, 1)) : [];
+  return choices.length && !choices.some(isInside) ? anyOf(choices.map(expectation)) : 'a value of a known kind';
 }
 
 /** Writers differ on whether they leave a key out or write null; both mean absent. */

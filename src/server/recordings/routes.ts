@@ -12,11 +12,11 @@ import type { Library } from './library';
 import type { Recorder } from './recorder';
 
 const renameSchema = z.strictObject({
-  name: z
-    .string()
-    .check(
-      z.regex(/^[\p{L}\p{N}][\p{L}\p{N} ._-]{0,59}$/u, { error: 'up to 60 letters, digits, spaces, ".", "_" and "-"' }),
-    ),
+  name: z.string().check(
+    z.regex(/^[\p{L}\p{N}][\p{L}\p{N} ._-]{0,59}$/u, {
+      error: 'a name of up to 60 letters, digits, spaces, ".", "_" or "-" that starts with a letter or digit',
+    }),
+  ),
 });
 
 export function recordingRoutes(library: Library) {

@@ -6,6 +6,7 @@ import { pageUrl } from '../data/environment';
 import { traceQuery, useCurrentRun } from '../data/runs';
 import { usePage, useParam, useTraceId } from '../data/url';
 import { LiveLink } from '../features/runs/Recordings';
+import { explained } from '../ui/terms';
 import { PAGES, usePageUrls } from './pages';
 import { ViewControls } from './ViewControls';
 
@@ -35,12 +36,12 @@ export function TopBar() {
         Tokenloupe
       </h1>
       <nav className="tabs" aria-label="Pages">
-        {PAGES.map(({ label, page: own, command }) => (
+        {PAGES.map(({ label, page: own, command, term }) => (
           <Link
             key={own}
             className="tab"
             to={lastUrl(own)}
-            title={tooltipOf(command)}
+            {...explained(term, tooltipOf(command))}
             aria-current={page === own ? 'page' : undefined}
           >
             {label}

@@ -4,11 +4,11 @@ import { useCommands } from '../components/commands/handlers';
 import { currentUrl, navigate, useFromUrl } from '../data/url';
 
 export const PAGES = [
-  { label: 'Runs', page: 'runs', command: 'goToRuns' },
-  { label: 'Trace', page: 'trace', command: 'goToTrace' },
-  { label: 'Playground', page: 'playground', command: 'goToPlayground' },
-  { label: 'Compare servers', page: 'compare', command: 'goToCompare' },
-  { label: 'Template', page: 'template', command: 'goToTemplate' },
+  { label: 'Runs', page: 'runs', command: 'goToRuns', term: 'Run' },
+  { label: 'Trace', page: 'trace', command: 'goToTrace', term: 'Trace' },
+  { label: 'Playground', page: 'playground', command: 'goToPlayground', term: 'Playground' },
+  { label: 'Compare servers', page: 'compare', command: 'goToCompare', term: 'Compare servers' },
+  { label: 'Template', page: 'template', command: 'goToTemplate', term: 'Template' },
 ] as const;
 
 /** Each page reopens where it was left, and Runs and Trace stay on the same run. Also offers the commands that go there. */

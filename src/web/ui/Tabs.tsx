@@ -2,6 +2,7 @@ import { Tabs as Radix } from 'radix-ui';
 import type { MouseEvent, ReactNode } from 'react';
 import { integer } from '../../core/support/words';
 import { Contained } from './feedback';
+import { explained, type TermName } from './terms';
 
 export interface Tab<Id> {
   id: Id;
@@ -10,6 +11,7 @@ export interface Tab<Id> {
   /** Shown after the count. */
   mark?: ReactNode;
   title?: string;
+  term?: TermName;
 }
 
 interface TabsProps<Id> {
@@ -34,7 +36,13 @@ export function Tabs<Id extends string>({ label, tabs, value, onChange, quiet, a
       <div className={quiet ? 'toolbar tab-bar quiet' : 'toolbar tab-bar'}>
         <Radix.List className="tabs" aria-label={label}>
           {tabs.map((tab) => (
-            <Radix.Trigger key={tab.id} className="tab" value={tab.id} title={tab.title} onMouseDown={focusWithoutRing}>
+            <Radix.Trigger
+              key={tab.id}
+              className="tab"
+              value={tab.id}
+              {...explained(tab.term, tab.title)}
+              onMouseDown={focusWithoutRing}
+            >
               {tab.label}
               {tab.count !== undefined && <small>{integer(tab.count)}</small>}
               {tab.mark}

@@ -1,6 +1,7 @@
 import clsx from 'clsx';
 import { type LucideIcon, Trash2 } from 'lucide-react';
 import type { ComponentProps, ReactNode } from 'react';
+import { explained, type TermName } from './terms';
 
 type ButtonProps = ComponentProps<'button'> & {
   look?: 'plain' | 'quiet' | 'primary';
@@ -108,11 +109,18 @@ export function Radio({ children, ...rest }: ComponentProps<'input'>) {
   );
 }
 
-export function Field({ label, className, children }: { label: ReactNode; className?: string; children: ReactNode }) {
+interface FieldProps {
+  label: ReactNode;
+  term?: TermName;
+  className?: string;
+  children: ReactNode;
+}
+
+export function Field({ label, term, className, children }: FieldProps) {
   return (
     // biome-ignore lint/a11y/noLabelWithoutControl: the control is the child
-    <label className={clsx('field', className)}>
-      <span>{label}</span>
+    <label className={clsx('field', className)} {...explained(term)}>
+      <span className={term && 'term'}>{label}</span>
       {children}
     </label>
   );

@@ -1,18 +1,23 @@
 import clsx from 'clsx';
 import { Fragment, type ReactNode } from 'react';
+import { Term } from './Term';
+import type { TermName } from './terms';
 
 interface SectionProps {
   title: string;
+  term?: TermName;
   aside?: ReactNode;
   className?: string;
   children?: ReactNode;
 }
 
-export function Section({ title, aside, className, children }: SectionProps) {
+export function Section({ title, term, aside, className, children }: SectionProps) {
   return (
     <section className={clsx('section', className)}>
       <header>
-        <h2 className="grow">{title}</h2>
+        <h2 className="grow">
+          <Term name={term}>{title}</Term>
+        </h2>
         {aside}
       </header>
       {children}
@@ -20,16 +25,18 @@ export function Section({ title, aside, className, children }: SectionProps) {
   );
 }
 
-export type Fact = readonly [name: string, value: ReactNode];
+export type Fact = readonly [name: string, value: ReactNode, term?: TermName];
 
 /** A fact whose value is undefined or false is left out. */
 export function Facts({ facts }: { facts: readonly Fact[] }) {
   return (
     <dl className="facts">
-      {facts.map(([name, value]) =>
+      {facts.map(([name, value, term]) =>
         value === undefined || value === false ? null : (
           <Fragment key={name}>
-            <dt>{name}</dt>
+            <dt>
+              <Term name={term}>{name}</Term>
+            </dt>
             <dd>{value}</dd>
           </Fragment>
         ),

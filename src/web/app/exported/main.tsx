@@ -9,6 +9,7 @@ import { handleKey } from '../../components/commands/handlers';
 import { copyDrawnText } from '../../components/tokens/copy-drawn';
 import { currentUrl, navigate } from '../../data/url';
 import { Contained, EmptyState } from '../../ui/feedback';
+import { TermHint } from '../../ui/Term';
 import { ExportedPage } from './ExportedPage';
 
 const root = document.getElementById('root');
@@ -36,5 +37,6 @@ createRoot(root).render(
     ) : (
       <EmptyState title="This file is cut short">Its end is missing. Ask for it to be sent again.</EmptyState>
     )}
+    <TermHint />
   </Contained>,
 );

@@ -33,6 +33,7 @@ export function Alternatives({ node, offset, vocabulary, sampling }: Props & { s
   return (
     <Section
       title={node.alternativesAreScored ? 'Recomputed alternatives' : 'Alternatives'}
+      term="Alternatives"
       aside={<span className="small muted">{decimal(100 * sum(alternatives, probabilityOf), 1)}% of the mass</span>}
     >
       <table className="alternatives" aria-label="Alternatives">
@@ -77,6 +78,7 @@ export function Survivors({ node, offset, vocabulary }: Props) {
   return (
     <Section
       title="Sampling mask"
+      term="Sampling mask"
       aside={ids.length > 0 && <span className="small muted">{count(ids.length, 'id')}</span>}
     >
       {!ids.length && <p className="small muted">The server kept no mask for this token.</p>}

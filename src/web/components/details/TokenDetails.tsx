@@ -109,15 +109,23 @@ export function TokenDetails({ trace, selection, vocabulary, findings = [] }: Tr
             ],
             ['Source', node.recovered?.includes(offset) && 'recovered by a second run with the same seed'],
             ...valueFacts(node, offset),
-            ['Position', `${integer(position)} in branch ${branch}${afterGap ? ', not counting tokens not sent' : ''}`],
+            [
+              'Position',
+              `${integer(position)} in branch ${branch}${afterGap ? ', not counting tokens not sent' : ''}`,
+              'Position',
+            ],
             ['Message', roleLabel(node)],
-            ['Address', `node ${nodeId}, token ${integer(offset)}`],
+            ['Address', `node ${nodeId}, token ${integer(offset)}`, 'Address'],
             [
               'Loss mask',
               !node.mask ? 'unknown' : sampled ? describeTraining(trace, nodeId, branch) : 'masked: not sampled',
             ],
-            ['Kind', content === undefined ? 'unknown' : `${content ? 'content' : 'template'}${derived('spans')}`],
-            ['Weight version', weightVersionAt(node, offset)],
+            [
+              'Kind',
+              content === undefined ? 'unknown' : `${content ? 'content' : 'template'}${derived('spans')}`,
+              'Kind',
+            ],
+            ['Weight version', weightVersionAt(node, offset), 'Weight version'],
           ]}
         />
       </Section>
@@ -144,14 +152,18 @@ function valueFacts(node: TraceNode, offset: number): Fact[] {
   return [
     ['Logprob', sampled && (written <= NO_LOGPROB ? `no value (written as ${written})` : shown(logprob))],
     ['Probability', logprob !== undefined && shown(Math.exp(logprob))],
-    ['Recomputed logprob', node.values.scoredLogprobs && shown(valueAt(node, 'scoredLogprobs', offset))],
-    ['New − recorded', scoreRatio !== undefined && shown(scoreRatio, signed)],
+    [
+      'Recomputed logprob',
+      node.values.scoredLogprobs && shown(valueAt(node, 'scoredLogprobs', offset)),
+      'Recomputed logprob',
+    ],
+    ['Recomputed − recorded', scoreRatio !== undefined && shown(scoreRatio, signed)],
     ['Advantage', column('advantages', signed)],
     ['Entropy', column('entropies')],
     ['Trainer logprob', column('trainerLogprobs')],
     ['Trainer − sampler', trainerRatio !== undefined && shown(trainerRatio, signed)],
-    ['Importance ratio', trainerRatio !== undefined && shown(Math.exp(trainerRatio))],
-    ['Mismatch KL', trainerRatio !== undefined && shown(mismatchKl(trainerRatio))],
+    ['Importance ratio', trainerRatio !== undefined && shown(Math.exp(trainerRatio)), 'Importance ratio'],
+    ['Mismatch KL', trainerRatio !== undefined && shown(mismatchKl(trainerRatio)), 'Mismatch KL'],
     ['Reference logprob', column('referenceLogprobs')],
     ['Reference − sampler', referenceRatio !== undefined && shown(referenceRatio, signed)],
     ...Object.entries(node.lossWeights ?? {}).map(

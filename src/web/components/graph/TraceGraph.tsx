@@ -7,6 +7,7 @@ import { at, clamp } from '../../../core/support/lists';
 import { count, integer } from '../../../core/support/words';
 import { forkLabel } from '../../../core/trace/fork-words';
 import { useLatest, useSize } from '../../ui/hooks';
+import { explained } from '../../ui/terms';
 import { CommandButton } from '../commands/CommandButton';
 import { useCommands } from '../commands/handlers';
 import { selectFork, selectLane } from '../trace/navigation';
@@ -114,7 +115,10 @@ export function TraceGraph({ trace, selection, forks, findings, layout }: TraceV
               style={{ top: (firstShown + step) * LANE_HEIGHT }}
               tabIndex={lane.branch === selection.branch ? 0 : -1}
               aria-current={lane.branch === selection.branch}
-              title={`Branch ${lane.branch}: ${count(at(lane.bars, lane.bars.length - 1).end, unit)}${lane.fork ? `, ${forkLabel(lane.fork)}` : ''}`}
+              {...explained(
+                'Branch',
+                `Branch ${lane.branch}: ${count(at(lane.bars, lane.bars.length - 1).end, unit)}${lane.fork ? `, ${forkLabel(lane.fork)}` : ''}`,
+              )}
               onClick={() => selectLane(trace, lane)}
             >
               <span className="number muted">{lane.branch}</span>

@@ -41,7 +41,7 @@ export function LabelForm({ run, traceId, onClose }: { run: RunInfo; traceId: st
           </div>
           <p className={name && !isValid ? 'small tone-error' : 'small muted'} role="status">
             {name && !isValid
-              ? `A label has ${LABEL_RULE}.`
+              ? `A label is ${LABEL_RULE}.`
               : `From then on, the ${keyLabel('label')} key gives this label or takes it off.`}
           </p>
         </>

@@ -1,15 +1,21 @@
 // biome-ignore-all lint/a11y/useSemanticElements: a virtualised grid cannot be a table element
 // biome-ignore-all lint/a11y/useFocusableInteractive: its button takes the focus
+
 import { ArrowDown, ArrowUp } from 'lucide-react';
+import { explained, type TermName } from '../../ui/terms';
 
 interface SortHeaderProps {
-  column: { label: string; title?: string; isText?: boolean; isUnsorted?: boolean };
+  column: { label: string; title?: string; term?: TermName; isText?: boolean; isUnsorted?: boolean };
   /** Undefined unless the rows are sorted by this column. */
   descending: boolean | undefined;
   onSort(descending: boolean): void;
 }
 
-export function SortHeader({ column: { label, title, isText, isUnsorted }, descending, onSort }: SortHeaderProps) {
+export function SortHeader({
+  column: { label, title, term, isText, isUnsorted },
+  descending,
+  onSort,
+}: SortHeaderProps) {
   if (isUnsorted)
     return (
       <div role="columnheader" className="clip muted" style={{ paddingInline: 8 }} title={title}>
@@ -23,7 +29,7 @@ export function SortHeader({ column: { label, title, isText, isUnsorted }, desce
       <button
         type="button"
         className={isText ? 'text' : undefined}
-        title={title}
+        {...explained(term, title)}
         onClick={() => onSort(descending === false)}
       >
         {sorted && <Arrow aria-hidden />}

@@ -2,12 +2,14 @@ import type { ReactNode } from 'react';
 import type { GroupRow, RolloutRow, RunInfo } from '../../../core/runs/run-source';
 import { sum } from '../../../core/support/lists';
 import { decimal, integer } from '../../../core/support/words';
+import type { TermName } from '../../ui/terms';
 
 export interface Column {
   /** What it is sorted and filtered as. */
   name: string;
   label: string;
   title?: string;
+  term?: TermName;
   /** The least, in pixels. */
   width: number;
   /** Its share of any room left over. */
@@ -60,6 +62,7 @@ export const REWARD: Column = {
 export const FORKS: Column = {
   name: 'forks',
   label: 'Forks',
+  term: 'Fork',
   width: 60,
   cell: ({ forks }) => (forks === null ? decimal(forks, 0) : quietZero(forks)),
 };

@@ -1,3 +1,4 @@
+import { Term } from '../../ui/Term';
 import type { Scale } from './scales';
 
 /** Built from the scale and the classes that paint the tokens, so the two cannot drift apart. */
@@ -15,11 +16,15 @@ export function Legend({ scale, withoutMasks }: { scale: Scale; withoutMasks?: b
       <span className="legend-marks">
         {!withoutMasks && (
           <>
-            <span className="token trained">trained</span>
-            <span className="token elsewhere" title="Shared with an earlier branch, and trained only there">
+            <Term name="Trained" className="token trained">
+              trained
+            </Term>
+            <Term name="Trained elsewhere" className="token elsewhere">
               trained elsewhere
-            </span>
-            <span className="token masked">masked</span>
+            </Term>
+            <Term name="Masked" className="token masked">
+              masked
+            </Term>
           </>
         )}
         <span className="token no-value">no value</span>

@@ -7,6 +7,7 @@ import { messageText } from '../../../core/trace/message';
 import { countSampled, type TraceNode } from '../../../core/trace/node';
 import type { Span } from '../../../core/trace/sequence';
 import { callOf, type Trace } from '../../../core/trace/trace';
+import { explained } from '../../ui/terms';
 import { describeTraining, isRenderedReply, roleLabel } from '../trace/describe';
 
 interface SpanHeadingProps {
@@ -54,10 +55,7 @@ export function SpanHeading({ trace, span, branch, fork, findings = [] }: SpanHe
         </span>
       )}
       {derived.length > 0 && end - start > sampled && (
-        <span
-          className="tag"
-          title={`Worked out from the server's template and the messages, not reported with the reply: ${derived.join(' and ')}`}
-        >
+        <span className="tag" tabIndex={0} {...explained('Derived', `Here: the ${derived.join(' and the ')}`)}>
           derived
         </span>
       )}

@@ -13,6 +13,7 @@ import { Sequence } from '../../../core/trace/sequence';
 import type { Trace } from '../../../core/trace/trace';
 import { LinkButton } from '../../ui/controls';
 import { EmptyState } from '../../ui/feedback';
+import { Term } from '../../ui/Term';
 import { VirtualList } from '../../ui/VirtualList';
 import { ManualLink } from '../ManualLink';
 import { drawBytes, idLabel, tokenLabel } from '../tokens/Glyphs';
@@ -68,9 +69,9 @@ function ForkCard({ trace, fork, vocabulary, isCurrent }: ForkCardProps) {
       <header className="row">
         <h2>{forkLabel(fork)}</h2>
         {!fork.certain && !fork.hypothetical && fork.cause !== 'unknown' && (
-          <span className="tag" title="The trace does not record causes. This is the one that fits the evidence.">
+          <Term name="Likely cause" className="tag">
             likely
-          </span>
+          </Term>
         )}
         <LinkButton className="small" onClick={() => selectFork(trace, fork, offset === null ? 'messages' : 'tokens')}>
           branch {fork.branch}, {where}

@@ -192,13 +192,23 @@ function Views({
   const all: (Tab<ViewId> | false)[] = [
     view !== undefined && { id: 'tokens', label: 'Tokens', count: view.selection.sequence.length },
     { id: 'messages', label: 'Messages', count: view?.selection.sequence.spans.length ?? 0 },
-    view !== undefined && { id: 'forks', label: 'Forks', count: view.forks.length },
-    { id: 'findings', label: 'Findings', count: findings?.length, mark: <WorstSeverity findings={findings} /> },
+    view !== undefined && { id: 'forks', label: 'Forks', term: 'Fork', count: view.forks.length },
+    {
+      id: 'findings',
+      label: 'Findings',
+      term: 'Finding',
+      count: findings?.length,
+      mark: <WorstSeverity findings={findings} />,
+    },
     view !== undefined &&
-      trace.nodes.some(({ values }) => values.trainerLogprobs) && { id: 'mismatch', label: 'Mismatch' },
-    { id: 'calls', label: 'Calls', count: trace.calls.length },
-    raw !== undefined && { id: 'raw', label: 'Raw' },
-    hasWire && { id: 'wire', label: 'Wire' },
+      trace.nodes.some(({ values }) => values.trainerLogprobs) && {
+        id: 'mismatch',
+        label: 'Mismatch',
+        term: 'Mismatch',
+      },
+    { id: 'calls', label: 'Calls', term: 'Call', count: trace.calls.length },
+    raw !== undefined && { id: 'raw', label: 'Raw', term: 'Raw' },
+    hasWire && { id: 'wire', label: 'Wire', term: 'Wire' },
     ...(view ? extraViews : []),
   ];
   const tabs = all.filter((tab) => tab !== false).map((tab) => ({ ...tab, title: tooltipOf(`view:${tab.id}`) }));

@@ -97,7 +97,7 @@ function ServerFields({ view }: { view: ColumnView }) {
           </Field>
           <CommandButton id="editUpstreams" icon={Settings2} />
         </div>
-        <Field label={upstream ? 'Protocol' : 'Route'}>
+        <Field label={upstream ? 'Protocol' : 'Route'} term="Protocol">
           <Select
             value={route}
             options={routes.map((each) => [each, ROUTE_LABELS[each]] as const)}

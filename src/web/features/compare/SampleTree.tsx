@@ -60,7 +60,7 @@ export function SampleTree({ views }: { views: ColumnView[] }) {
   if (members.length < 2) return null;
   const about = `${count(members.length, 'sample')}, by ${unit}${unit === 'word' ? ' because some have no tokens' : ''}`;
   return (
-    <Section title="Prefix tree" aside={<span className="small muted">{about}</span>}>
+    <Section title="Prefix tree" term="Prefix tree" aside={<span className="small muted">{about}</span>}>
       <ul className="sample-tree" aria-label="Prefix tree">
         {(root.end ? [root] : root.children).map((node) => (
           <Branch key={node.members[0]} tree={tree} node={node} />

@@ -45,6 +45,7 @@ export function ValuesTable({ views, selected }: { views: ColumnView[]; selected
   return (
     <Section
       title="Effective values"
+      term="Effective values"
       aside={
         <span className="row">
           <span className="small muted">

@@ -68,7 +68,7 @@ export function RolloutSummary({ trace, source }: { trace: Trace; source?: strin
       >
         <Facts
           facts={Object.entries(rewards).map(
-            ([name, each]): Fact => [name, each ? `${writeScore(each.score)} × ${each.weight}` : 'not scored'],
+            ([name, each]): Fact => [name, each ? `${writeScore(each.score)} × ${each.weight}` : 'no value'],
           )}
         />
       </Section>
@@ -88,7 +88,7 @@ export function RolloutSummary({ trace, source }: { trace: Trace; source?: strin
             ['Split', episode.split],
             ['Model', trace.model],
             ['Agent', trace.agent && `${trace.agent}${trace.trainable ? '' : ', not trainable'}`],
-            ['Turns', integer(countTurns(trace))],
+            ['Turns', integer(countTurns(trace)), 'Turn'],
             ['Stopped by', trace.stopCondition],
             ['Truncated', isTruncated(trace) && 'yes'],
             ...phases.map(

@@ -84,7 +84,7 @@ export function ServerPicker({ target }: { target: Target }) {
           <CommandButton id="editUpstreams" icon={Settings2} />
           {hasServer && <CommandButton id="localModel" icon={Cpu} />}
         </div>
-        <Field label="Protocol">
+        <Field label="Protocol" term="Protocol">
           <Select value={dialect} options={OPTIONS} onChange={(next) => switchProtocol(next, target)} />
         </Field>
       </div>

@@ -135,7 +135,7 @@ export function CaptureSettings({ target: { engine, body: sent } }: { target: Ta
           <Field label="Ask for">
             <Select value={capture.mode} options={MODES} onChange={(mode) => changeCapture({ mode })} />
           </Field>
-          <Field label="Alternatives">
+          <Field label="Alternatives" term="Alternatives">
             <Select
               disabled={capture.mode === 'off'}
               value={String(capture.alternatives)}

@@ -9,6 +9,7 @@ import { type SlotProps, useSlots } from '../../components/slots';
 import { Button, IconButton } from '../../ui/controls';
 import { ErrorNotice, lazyDialog, Notice } from '../../ui/feedback';
 import { Menu } from '../../ui/Menu';
+import { explained } from '../../ui/terms';
 
 const FetchExactTokens = lazy(() => import('./FetchExactTokens'));
 const TraceReplayDialog = lazyDialog(() => import('./TraceReplayDialog'));
@@ -55,16 +56,16 @@ export function ReplayActions({
       <div className="toolbar replay-actions">
         <Button
           icon={GitBranch}
-          title={obstacle ?? tooltipOf('branchHere')}
+          {...explained('Branch here', obstacle ?? tooltipOf('branchHere'))}
           disabled={!canBranch}
           onClick={() => setMode('branch')}
         >
           Branch here
         </Button>
-        <Button title={tooltipOf('resend')} disabled={!hasCall} onClick={() => setMode('resend')}>
+        <Button {...explained('Re-send', tooltipOf('resend'))} disabled={!hasCall} onClick={() => setMode('resend')}>
           Re-send
         </Button>
-        <Button title={tooltipOf('score')} disabled={!hasCall} onClick={() => setMode('score')}>
+        <Button {...explained('Get logprobs', tooltipOf('score'))} disabled={!hasCall} onClick={() => setMode('score')}>
           Get logprobs
         </Button>
         <Menu trigger={<IconButton icon={Ellipsis} label="More for this call" />} items={more} />

@@ -87,7 +87,7 @@ function ResendOrScore({ mode, view: { trace, selection }, call, common, show }:
     tokenRoutes?.scoresOneByOne && (
       <Notice tone="info">
         {label} needs one request for each token, so this takes {count(requests, 'request')} or a few more.{' '}
-        {!selected && 'To score fewer, or prompt tokens, first select a range in the tokens.'}
+        {!selected && 'For fewer tokens, or those of the prompt, first select a range in the tokens.'}
       </Notice>
     );
   const whyNoScore = ({ label, tokenRoutes }: Engine) =>
@@ -115,7 +115,7 @@ function ResendOrScore({ mode, view: { trace, selection }, call, common, show }:
       {incomplete && (
         <Notice tone="warning">
           <strong>
-            Only {integer(scorable)} of {count(sampled, 'token')} can be scored.
+            Only {integer(scorable)} of {count(sampled, 'token')} can get a logprob.
           </strong>{' '}
           The server left tokens or ids out of node {incomplete.node}, and scoring stops at the first.
           <FetchExactTokens

@@ -84,7 +84,14 @@ const TEXT: Column = {
 };
 
 const STATISTICS: Column[] = [
-  { name: 'turns', label: 'Turns', width: 60, isIn: (row) => row.turns !== 1, cell: (row) => quietZero(row.turns) },
+  {
+    name: 'turns',
+    label: 'Turns',
+    term: 'Turn',
+    width: 60,
+    isIn: (row) => row.turns !== 1,
+    cell: (row) => quietZero(row.turns),
+  },
   { ...FORKS, isIn: (row) => row.turns > 1 || Boolean(row.forks) },
   {
     name: 'tokens',
@@ -97,6 +104,7 @@ const STATISTICS: Column[] = [
   {
     name: 'sampled',
     label: 'Sampled',
+    term: 'Sampled',
     width: 80,
     isIn: (row) => row.tokens !== 0,
     cell: (row, run) => measured(row, run, sampledOf(row)),
@@ -111,7 +119,7 @@ const STATISTICS: Column[] = [
   {
     name: 'mismatch',
     label: 'Mismatch',
-    title: 'Mean KL per token between trainer and sampler',
+    term: 'Mismatch KL',
     width: 84,
     isIn: (row) => row.mismatch !== null,
     cell: (row, run) => measured(row, run, decimal(row.mismatch, 4)),
@@ -121,6 +129,7 @@ const STATISTICS: Column[] = [
 const OUTCOME: Column = {
   name: 'outcome',
   label: 'Outcome',
+  term: 'Outcome',
   width: 150,
   stretch: 2,
   isText: true,

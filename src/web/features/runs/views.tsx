@@ -21,9 +21,15 @@ interface RunView extends Tab<ParamValues['show']> {
 
 const RUN_VIEWS: RunView[] = [
   { id: 'rollouts', label: 'Rollouts', View: RolloutsView, Tools: RolloutsTools },
-  { id: 'changes', label: 'Changes', View: lazy(() => import('./changes/ChangesView')), Tools: ChangesTools },
-  { id: 'findings', label: 'Findings', View: RunFindingsView },
-  { id: 'mismatch', label: 'Mismatch', View: lazy(() => import('./mismatch/RunMismatchView')) },
+  {
+    id: 'changes',
+    label: 'Changes',
+    term: 'Changes',
+    View: lazy(() => import('./changes/ChangesView')),
+    Tools: ChangesTools,
+  },
+  { id: 'findings', label: 'Findings', term: 'Finding', View: RunFindingsView },
+  { id: 'mismatch', label: 'Mismatch', term: 'Mismatch', View: lazy(() => import('./mismatch/RunMismatchView')) },
   { id: 'breakdown', label: 'Errors and tools', View: lazy(() => import('./BreakdownView')) },
   { id: 'tasks', label: 'By task', View: TasksView, isOffered: ({ other }) => other !== undefined },
   { id: 'search', label: 'Search', View: SearchView },

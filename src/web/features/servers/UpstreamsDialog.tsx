@@ -114,7 +114,7 @@ function UpstreamForm({
         <Field label="Name">
           <TextInput required readOnly={upstream !== undefined} placeholder="gpu" {...field('name')} />
         </Field>
-        <Field label="Kind">
+        <Field label="Engine" term="Engine">
           <Select
             options={[['', 'Detect automatically'], ...ENGINES.map(({ id, label }) => [id, label] as const)]}
             {...field('engine')}

@@ -32,7 +32,7 @@ function Figures({ entry }: { entry: Entry }) {
       )}{' '}
       {isUp !== entry.to > entry.from && `Among like tasks alone it is ${isUp ? 'higher' : 'lower'}. `}
       {isReward(entry) ? null : rewardWith === null ? (
-        <>No group has scored rollouts both with {it} and without.</>
+        <>No group has rewards for rollouts both with {it} and without.</>
       ) : (
         <>
           In the same groups, the reward is <strong>{decimal(rewardWith, 2)}</strong> with {it} and{' '}

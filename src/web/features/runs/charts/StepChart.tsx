@@ -1,9 +1,11 @@
+import clsx from 'clsx';
 import { bisectCenter, extent, format, line, pointer, type ScaleContinuousNumeric, scaleLinear, scaleSymlog } from 'd3';
 import { X } from 'lucide-react';
 import { type KeyboardEvent, memo, type PointerEvent, useMemo, useRef } from 'react';
 import { ABSENT } from '../../../../core/support/words';
 import { IconButton } from '../../../ui/controls';
 import { useSize } from '../../../ui/hooks';
+import { explained } from '../../../ui/terms';
 import type { Charted, Measure, Stats } from './measures';
 import { StepBrush } from './StepBrush';
 import type { StepRange } from './step-range';
@@ -82,8 +84,12 @@ export function StepChart(props: StepChartProps) {
     onPoint(positions[bisectCenter(positions, x.invert(pointer(event.nativeEvent, event.currentTarget)[0]))]);
   return (
     <figure className="step-chart">
-      <figcaption className="row small" title={measure.about}>
-        <span className="clip muted">
+      <figcaption className="row small">
+        <span
+          className={clsx('clip muted', measure.term && 'term')}
+          tabIndex={measure.term && 0}
+          {...explained(measure.term, measure.about)}
+        >
           {measure.label}
           {isLog && ' (log)'}
           {props.caveat && hasValues && `, ${props.caveat}`}

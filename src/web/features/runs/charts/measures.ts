@@ -1,6 +1,7 @@
 import type { Figures } from '../../../../core/checks/mismatch/tally';
 import type { RolloutStats, RunSource, RunSteps } from '../../../../core/runs/run-source';
 import { decimal, integer } from '../../../../core/support/words';
+import type { TermName } from '../../../ui/terms';
 
 export type Stats = Partial<RolloutStats & Figures>;
 
@@ -25,7 +26,8 @@ export interface ChartSet {
 export interface Measure {
   name: keyof Stats;
   label: string;
-  about: string;
+  about?: string;
+  term?: TermName;
   write(value: number): string;
   /** The d3 format of its axis. */
   ticks: string;
@@ -49,7 +51,7 @@ const MEASURES: Measure[] = [
   {
     name: 'reward',
     label: 'Reward',
-    about: 'Mean reward of the scored rollouts',
+    about: 'Mean reward of the rollouts that have one',
     write: (value) => decimal(value, 3),
     ticks: '~g',
     lacking: 'No rewards were recorded',
@@ -74,6 +76,7 @@ const MEASURES: Measure[] = [
     name: 'forks',
     label: 'Forks',
     about: 'Mean forks in a rollout',
+    term: 'Fork',
     write: (value) => decimal(value, 2),
     ticks: '~g',
     lacking: 'Not recorded',
@@ -81,14 +84,14 @@ const MEASURES: Measure[] = [
   {
     name: 'zeroAdvantage',
     label: 'Zero advantage',
-    about: 'The share of groups whose rewards are all the same',
+    term: 'Zero advantage',
     ...share,
-    lacking: 'No group has two scored rollouts',
+    lacking: 'No group has two rollouts with a reward',
   },
   {
     name: 'mismatch',
     label: 'Mismatch KL',
-    about: 'Mean KL per token between trainer and sampler',
+    term: 'Mismatch KL',
     write: (value) => decimal(value, 4),
     ticks: '~g',
     logAbove: 1,
