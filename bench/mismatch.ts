@@ -53,7 +53,8 @@ const CASES = [
 function readReplies() {
   const missing = SAMPLES.filter((name) => !existsSync(join(FOLDER, `${name}.json`)));
   if (missing.length) {
-    if (!existsSync(torchPython)) throw new Error('The scorecard needs PyTorch, which `npm run test:real` installs.');
+    if (!existsSync(torchPython))
+      throw new Error('The scorecard needs PyTorch, which `node scripts/setup.js models` installs.');
     execFileSync(torchPython, [join(root, 'bench', 'real-logprobs.py'), FOLDER, ...missing], { stdio: 'inherit' });
   }
   return SAMPLES.flatMap((name) => JSON.parse(readFileSync(join(FOLDER, `${name}.json`), 'utf8')));

@@ -1,24 +1,18 @@
 // The guides that need a server.
-import { launchApp, launchLlama, launchLocal } from '../../src/testing/processes';
+import { launchApp, launchLlama } from '../../src/testing/processes';
 import { ask, sample, sendToCompare, trainedToken } from '../support/jobs';
-import { expect, fact, field, menu, tab, test, tokenPane } from '../support/test';
+import { expect, fact, field, tab, test, tokenPane } from '../support/test';
 
 test("audit Qwen3's chat template", async ({ page, own }) => {
   test.slow();
-  const app = await own(launchLocal('tiny-qwen3'));
+  const llama = await own(launchLlama());
+  const app = await own(launchApp(['--upstream', llama.url]));
   await page.goto(`${app.url}/playground`);
   await field(page, 'temperature').fill('0');
   await field(page, 'max_tokens').fill('40');
-  await page.getByRole('checkbox', { name: 'Training metadata' }).check();
   await ask(page, 0, 'What is 2 + 3?');
-  await expect(page.locator('.span-heading')).toHaveText([/^user/, /^assistant.*trained/]);
-  await expect(page.locator('.span-heading', { hasText: 'derived' })).toHaveCount(0);
-
-  await menu(page, 'Colour by').selectOption('content');
   await page.locator('.token-text [data-position="0"]').click();
   await expect(fact(page, 'Id')).toHaveText('151644, special');
-  await expect(fact(page, 'Kind')).toHaveText('template');
-  await expect(fact(page, 'Loss mask')).toHaveText('masked: not sampled');
   await trainedToken(page, '<|im_end|>').click();
   await expect(fact(page, 'Loss mask')).toHaveText('trained');
   await expect(tab(page, 'Forks')).toHaveText('Forks0');

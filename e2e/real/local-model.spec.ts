@@ -1,31 +1,25 @@
-import { readFileSync } from 'node:fs';
-import { modelsFolder } from '../../scripts/programs.js';
+import { readdirSync, readFileSync } from 'node:fs';
+import { defaultModelFolder } from '../../src/testing/default-model';
 import { fakeHub } from '../../src/testing/fake-hub';
 import { launchApp } from '../../src/testing/processes';
+import { trainedToken } from '../support/jobs';
 import { button, expect, expectAccessible, fact, field, menu, send, tab, test, tokenPane } from '../support/test';
-
-const NAMES = [
-  'config.json',
-  'generation_config.json',
-  'tokenizer.json',
-  'tokenizer_config.json',
-  'chat_template.jinja',
-  'model.onnx',
-];
 
 test('one button downloads a model; a chat with it has spans and masks, and is branched and scored', async ({
   page,
   own,
 }) => {
   test.slow();
+  const folder = await defaultModelFolder();
   const hub = await own(
-    fakeHub(Object.fromEntries(NAMES.map((name) => [name, readFileSync(`${modelsFolder}/smol/${name}`)]))),
+    fakeHub(Object.fromEntries(readdirSync(folder).map((name) => [name, readFileSync(`${folder}/${name}`)]))),
   );
   const app = await own(launchApp([], hub.env));
   await page.goto(`${app.url}/playground`);
   await button(page, 'Run a local model').last().click();
-  await expect(page.getByRole('button', { name: /^Download 54\d.* MB and run$/ })).toBeEnabled();
-  expect(hub.downloads).toEqual([]);
+  await expect(page.getByRole('button', { name: /^Download 271\.2 MB and run$/ })).toBeEnabled();
+  // Only the config is read first, to see whether the safetensors file can be run.
+  expect(hub.downloads).toEqual([['config.json', 0]]);
   await expectAccessible(page);
   await page.getByRole('button', { name: /and run$/ }).click();
   const progress = page.getByRole('progressbar', { name: 'Starting the local model' });
@@ -50,6 +44,13 @@ test('one button downloads a model; a chat with it has spans and masks, and is b
   ]);
   await expect(page.locator('.span-heading', { hasText: 'derived' })).toHaveCount(0);
   await expect(page.locator('.lane-label')).toHaveCount(1);
+  await expect(tab(page, 'Forks')).toHaveText('Forks0');
+  await page.locator('.token-text [data-position="0"]').click();
+  await expect(fact(page, 'Id')).toHaveText('1, special');
+  await expect(fact(page, 'Kind')).toHaveText('template');
+  await expect(fact(page, 'Loss mask')).toHaveText('masked: not sampled');
+  await trainedToken(page, '<|im_end|>').click();
+  await expect(fact(page, 'Loss mask')).toHaveText('trained');
   for (const metric of ['content', 'mask', 'survivors']) await menu(page, 'Colour by').selectOption(metric);
   await page.locator('.token-text .trained').nth(-3).click();
   await expect(fact(page, 'Kind')).toHaveText('content');

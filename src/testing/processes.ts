@@ -2,7 +2,7 @@ import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { basename, dirname, join } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { findLlamaServer, modelsFolder } from '../../scripts/programs.js';
 import { freePort } from './fake-upstream';
@@ -94,9 +94,9 @@ export function launchApp(args = [], env = {}, command = [process.execPath, CLI]
   });
 }
 
-/** The app with one of the exports that set-up makes as its upstream `local`, once that has loaded. */
+/** The app with a model as its upstream `local`, once that has loaded. A relative path names an export that set-up made. */
 export async function launchLocal(model, args = [], env = {}) {
-  const app = await launchApp(['--local', join(modelsFolder, model), ...args], env);
+  const app = await launchApp(['--local', resolve(modelsFolder, model), ...args], env);
   const base = `${app.url}/proxy/local`;
   const health = await fetch(`${base}/health`);
   if (!health.ok) throw new Error(await health.text().finally(app.stop));

@@ -1,13 +1,15 @@
+import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { fakeHub } from '../../testing/fake-hub';
 import { freePort } from '../../testing/fake-upstream';
 import { QWEN3_TOKENIZER } from '../../testing/fixtures';
-import { launchApp, runCli, tempFolder } from '../../testing/processes';
+import { CLI, isolatedEnv, launchApp, runCli, tempFolder } from '../../testing/processes';
 import { Hub } from '../hub/hub';
 import { bytesToDownload, download } from './download';
 import { findModel, nameModel } from './files';
+import description from './smollm2-135m.json' with { type: 'json' };
 
 const WEIGHTS = 'onnx/model.onnx';
 const SMALL = { 'config.json': '{}', 'tokenizer.json': '{}', 'tokenizer_config.json': '{}' };
@@ -60,6 +62,39 @@ test('a variant is chosen by name, and a wrong one lists those there are', async
   await expect(find('org/model:q5')).rejects.toThrow('Name one of these after a colon: model, model_q4');
 });
 
+const checkpoint = (changes = {}) => ({
+  ...SMALL,
+  'config.json': JSON.stringify({ ...description.config, rope_type: undefined, head_dim: undefined, ...changes }),
+  'model.safetensors': 'weights',
+});
+
+test.each([
+  ['transformers 4', { rope_scaling: null }],
+  ['transformers 5', { rope_theta: undefined, rope_parameters: { rope_theta: 100_000, rope_type: 'default' } }],
+])('a safetensors file from %s that fits the shipped graph comes before ONNX files', async (_name, changes) => {
+  const { server, find, fetchAll } = await setUp(undefined, { ...FILES, ...checkpoint(changes) });
+  expect((await find('org/model:model')).weights[0]).toBe(WEIGHTS);
+  await fetchAll();
+  expect(server.downloads.filter(([path]) => path.includes('model'))).toEqual([['model.safetensors', 0]]);
+  await server.stop();
+  expect(await find()).toMatchObject({ weights: ['model.safetensors'], missing: [] });
+});
+
+test.each([
+  [{ model_type: 'qwen3' }, 'its model_type is "qwen3", not "llama"'],
+  [{ hidden_size: 960 }, 'its hidden_size is 960, not 576'],
+  [{ head_dim: 128 }, 'its head_dim is 128, not 64'],
+  [{ rms_norm_eps: undefined }, 'its rms_norm_eps is missing, not 0.00001'],
+  [{ rope_theta: 10_000 }, 'its rope_theta is 10000, not 100000'],
+  [{ rope_scaling: { type: 'linear', factor: 2 } }, 'its rope_type is "linear", not "default"'],
+  [{ rope_parameters: { rope_type: 'yarn' } }, 'its rope_type is "yarn", not "default"'],
+  [{ tie_word_embeddings: false }, 'its tie_word_embeddings is false, not true'],
+])('a safetensors file with %j is passed over for ONNX, or refused before any download', async (changes, cause) => {
+  await expect((await setUp(undefined, checkpoint(changes))).find()).rejects.toThrow(cause);
+  const { find } = await setUp(undefined, { ...FILES, ...checkpoint(changes) });
+  expect((await find()).weights[0]).toBe(WEIGHTS);
+});
+
 const CHAT_MODEL = {
   'config.json': '{"hidden_size": 8, "num_attention_heads": 1, "max_position_embeddings": 400}',
   'tokenizer.json': readFileSync(QWEN3_TOKENIZER),
@@ -85,6 +120,19 @@ test.each([
   ]);
   await vi.waitUntil(() => app.output().includes(cause), { timeout: 20_000 });
   expect((await fetch(`${app.url}/api/runs`)).status).toBe(200);
+});
+
+test('a call made as soon as the server answers waits for the model', async () => {
+  const { server } = await setUp();
+  const port = await freePort();
+  const args = [CLI, '--local', 'org/model', '--no-open', '--port', port];
+  const app = spawn(process.execPath, args, { env: isolatedEnv(server.env), cwd: tempFolder(), stdio: 'ignore' });
+  onTestFinished(() => app.kill());
+  const url = `http://127.0.0.1:${port}`;
+  await vi.waitUntil(() => fetch(`${url}/api/health`).catch(() => false), { interval: 5, timeout: 30_000 });
+  const { error } = await (await fetch(`${url}/proxy/local/health`)).json();
+  // This is known only once the files have been downloaded.
+  expect(error.message).toContain('it has no chat template');
 });
 
 test('nothing is fetched unless asked, and a path is taken only from the command line', async () => {

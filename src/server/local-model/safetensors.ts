@@ -10,7 +10,7 @@ const LENGTH_BYTES = 8;
 const ELEMENT_BYTES = { BF16: 2, F32: 4 };
 
 const entrySchema = z.object({
-  dtype: z.enum(['BF16', 'F32']),
+  dtype: z.string(),
   shape: z.array(wholeNumber),
   data_offsets: z.tuple([wholeNumber, wholeNumber]),
 });
@@ -35,6 +35,7 @@ function tensorsIn(file: Buffer, shapes: Map<string, number[]>): Map<string, Uin
   for (const [name, expected] of shapes) {
     if (!header[name]) throw new Error(`it has no tensor ${name}`);
     const { dtype, shape, data_offsets } = decode(entrySchema, header[name], name);
+    if (dtype !== 'BF16' && dtype !== 'F32') throw new Error(`${name} is stored as ${dtype}, not as BF16 or F32`);
     if (shape.join() !== expected.join())
       throw new Error(`${name} has the shape ${shape.join('×')}, not ${expected.join('×')}`);
     const bytes = file.subarray(start + data_offsets[0], start + data_offsets[1]);

@@ -26,7 +26,7 @@ export function configMismatch(config: JsonObject): string | undefined {
   const found = normalised(config);
   for (const [name, expected] of Object.entries(description.config))
     if (found[name] !== expected)
-      return `its ${name} is ${JSON.stringify(found[name]) ?? 'not set'}, not ${JSON.stringify(expected)}`;
+      return `its ${name} is ${JSON.stringify(found[name]) ?? 'missing'}, not ${JSON.stringify(expected)}`;
   return undefined;
 }
 
