@@ -1,11 +1,14 @@
 import { execFileSync } from 'node:child_process';
 import { availableParallelism } from 'node:os';
 import { findLlamaServer, torchPython } from '../scripts/programs.js';
+import { defaultModelFolder } from '../src/testing/default-model';
 import { projectPath } from '../src/testing/fixtures';
-import { DEFAULT_THREADS, launchLlama, launchLocal, tempFolder } from '../src/testing/processes';
+import { launchLlama, launchLocal, tempFolder } from '../src/testing/processes';
 import { medianOf, report } from './report';
+import { isTiny, sized } from './size';
 
-const TOKENS = 128;
+const TOKENS = sized(128, 2);
+const THREADS = sized(Math.min(4, availableParallelism()), 1);
 const REQUEST = {
   messages: [{ role: 'user', content: 'Write a short story about a lighthouse keeper.' }],
   max_tokens: TOKENS,
@@ -29,16 +32,24 @@ async function tokensPerSecond({ url, base = url, stop }) {
     .finally(stop);
 }
 
+/** The default model's weights for llama.cpp, in 32 bits and in 8. */
+function convertedModels() {
+  const full = `${tempFolder()}/smol.gguf`;
+  const eightBit = full.replace('.gguf', '-q8.gguf');
+  execFileSync(torchPython, [projectPath('src/testing/python/models.py'), 'smol-gguf', full]);
+  execFileSync(findLlamaServer().replace(/server$/, 'quantize'), [full, eightBit, 'Q8_0'], { stdio: 'ignore' });
+  return { full, eightBit };
+}
+
 export async function localModel() {
-  const gguf = `${tempFolder()}/smol.gguf`;
-  execFileSync(torchPython, [projectPath('src/testing/python/models.py'), 'smol-gguf', gguf]);
-  const eightBit = gguf.replace('.gguf', '-q8.gguf');
-  execFileSync(findLlamaServer().replace(/server$/, 'quantize'), [gguf, eightBit, 'Q8_0'], { stdio: 'ignore' });
-  const threads = ['-t', String(Math.min(4, availableParallelism()))];
-  const llama = await tokensPerSecond(await launchLlama(threads, gguf));
+  // Converting needs PyTorch, so at the tiny size llama-server runs the test model.
+  const { full, eightBit } = isTiny ? {} : convertedModels();
+  const threads = ['-t', String(THREADS)];
+  const llama = await tokensPerSecond(await launchLlama(threads, full));
   const llamaInEightBits = await tokensPerSecond(await launchLlama(threads, eightBit));
+  const folder = await defaultModelFolder();
   const start = performance.now();
-  const app = await launchLocal('smol', [], DEFAULT_THREADS);
+  const app = await launchLocal(folder, [], { OMP_NUM_THREADS: String(THREADS) });
   report('Local model: launch to loaded', (performance.now() - start) / 1000, ' s');
   const ours = await tokensPerSecond(app);
   report('Local model: SmolLM2 135M in 32 bits', ours, ' tokens/s', { atLeast: 8 });

@@ -1,13 +1,14 @@
-import { createReadStream, rmSync, statSync } from 'node:fs';
+import { createReadStream, readFileSync, rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { PutObjectCommand } from '@aws-sdk/client-s3';
 import { linesOfChunks } from '../src/core/runs/files/lines';
 import { joinLines } from '../src/core/runs/files/source';
+import { fakeBucket } from '../src/testing/fake-bucket';
 import { keysOf, launchSeaweed } from '../src/testing/peers/seaweedfs';
 import { launchApp, runCliAsync } from '../src/testing/processes';
 import { awsEnv, startRelay } from '../src/testing/remote';
 import { runOfSize } from './generated-run';
 import { medianOf, report } from './report';
+import { sized } from './size';
 
 const DELAY_MS = 50;
 
@@ -32,16 +33,16 @@ async function indexSeconds(path, env, episodes) {
 
 /** A 1 GB run in SeaweedFS on this machine, as one object and as a thousand, with a delay added to each request. */
 export async function remoteRuns() {
-  const { path, episodes } = runOfSize(1);
-  const seaweed = await launchSeaweed();
-  const [near, far] = [await startRelay(seaweed.port), await startRelay(seaweed.port, DELAY_MS)];
+  const { path, episodes } = runOfSize(sized(1, 0.002));
+  const bucket = await sized(launchSeaweed, fakeBucket)();
+  const near = await startRelay(bucket.port);
+  const far = await startRelay(bucket.port, DELAY_MS);
   const envOf = ({ url }) => ({ ...awsEnv(url), ...keysOf('viewer') });
   try {
-    const whole = { Key: 'one/traces.jsonl', Body: createReadStream(path), ContentLength: statSync(path).size };
-    await seaweed.client.send(new PutObjectCommand({ Bucket: 'runs', ...whole }));
+    await bucket.put('one/traces.jsonl', readFileSync(path));
     let step = 0;
     for await (const lines of linesOfChunks(createReadStream(path, { highWaterMark: 1e6 })))
-      await seaweed.put(`many/step_${step++}/traces.jsonl`, joinLines(lines.map(({ bytes }) => bytes)));
+      await bucket.put(`many/step_${step++}/traces.jsonl`, joinLines(lines.map(({ bytes }) => bytes)));
 
     const fromDisk = await medianOf(3, () => firstRows(path));
     report('1 GB on disk: launch to the first rows', fromDisk, ' ms');
@@ -61,7 +62,7 @@ export async function remoteRuns() {
       report(name('requests'), far.requests.length, '');
     }
   } finally {
-    await Promise.all([near.stop(), far.stop(), seaweed.stop()]);
+    await Promise.all([near.stop(), far.stop(), bucket.stop()]);
     rmSync(path);
   }
 }

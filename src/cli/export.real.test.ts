@@ -1,10 +1,12 @@
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
-import { expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { TOKEN_COLUMNS } from '../core/export/token-columns';
 import { writeEpisode } from '../core/export/verifiers';
+import { describeTrace } from '../core/trace/summary';
 import { commitResponse, modelCalls } from '../testing/captures';
 import { EXAMPLE_RUN, exampleEpisode, exampleLines, projectPath, qwen3, read, sharedPath } from '../testing/fixtures';
 import { jsonLines, longEpisode } from '../testing/generate';
+import { opened } from '../testing/opened';
 import { jsonLinesIn, runCli, tempFolder } from '../testing/processes';
 import { readWithPython } from '../testing/python/peers';
 
@@ -20,53 +22,25 @@ const asVerifiers = (input) => exported(input, 'verifiers', 'traces.jsonl');
 const known = (logprob) => (logprob > -9999 ? logprob : null);
 const tracesOf = (episodes) => episodes.flatMap(({ traces }) => traces);
 
-test('verifiers reads the same episodes from the export as from the original, and agrees with the samples', () => {
-  // The examples were written by verifiers 0.3.1, whose retry settings 0.4.0 refuses.
-  const loadable = exampleLines().map((line) => JSON.parse(line));
-  for (const { agent } of tracesOf(loadable)) delete agent.config.retries;
-  const folder = tempFolder({ 'traces.jsonl': jsonLines(loadable) });
-  const [original, copy] = readWithPython('verifiers', [folder, asVerifiers(EXAMPLE_RUN)]);
-  expect(copy).toHaveLength(exampleLines().length);
-  expect(copy).toEqual(original);
+/** The examples were written by verifiers 0.3.1, whose retry settings 0.4.0 refuses. */
+function loadableExamples() {
+  const episodes = exampleLines().map((line) => JSON.parse(line));
+  for (const { agent } of tracesOf(episodes)) delete agent.config.retries;
+  return episodes;
+}
 
-  const samples = ['split=train', 'split=eval'].flatMap((filter) =>
-    runCli(['export', EXAMPLE_RUN, '--format', 'samples', '--filter', filter]).json(),
-  );
-  expect(samples.length).toBeGreaterThan(exampleLines().length);
-  for (const sample of samples) {
-    const branch = tracesOf(original).find(({ id }) => id === sample.trace).branches[sample.branch];
-    expect(sample.token_ids).toEqual(branch.token_ids);
-    expect(sample.logprobs).toEqual(
-      branch.logprobs.map((logprob, i) => (branch.has_logprob[i] ? known(logprob) : null)),
-    );
-  }
-});
-
-test('verifiers loads the export of every public sample and of a recording, with the same branches', () => {
+function publicInputs() {
   const folder = sharedPath('samples/public');
-  const inputs = readdirSync(folder, { recursive: true })
+  return readdirSync(folder, { recursive: true })
     .map((path) => `${folder}/${path}`)
     .filter((path) => statSync(path).isFile() && !path.endsWith('metadata.json'))
     .concat(
       projectPath('src/testing/fixtures/recording-v1.jsonl'),
       projectPath('src/testing/fixtures/replay-v1.jsonl'),
     );
-  readWithPython('verifiers', inputs.map(asVerifiers)).forEach((episodes, position) => {
-    const shown = runCli(['show', inputs[position], '--json']).json();
-    const found = tracesOf(episodes).map(({ id, reward, turns, branches }) => ({
-      ...{ id, reward, turns },
-      tokens: branches.map((branch) => branch.token_ids.length),
-    }));
-    expect(found, inputs[position]).toEqual(
-      shown.map(({ id, reward, turns, branches }) => ({
-        ...{ id, turns, reward: expect.closeTo(reward ?? 0, 9) },
-        tokens: branches.map((branch) => branch.tokens),
-      })),
-    );
-  });
-});
+}
 
-test('verifiers loads real server replies, and traces with what it has no type for', () => {
+function oddTraces() {
   const odd = exampleEpisode('linear_multi_turn');
   const [{ nodes, calls, agent }] = odd.traces;
   nodes[0].message.role = 'developer';
@@ -76,12 +50,70 @@ test('verifiers loads real server replies, and traces with what it has no type f
   Object.assign(calls[0], { finish_reason: 'content_filter', usage: { completion_tokens: 1 } });
   agent.config.client = { renderer_model_name: 'Qwen/Qwen3-8B' };
   odd.run = { type: 'train', step: 3 };
-  const traces = [...read(odd).traces, ...modelCalls().map((call) => commitResponse(undefined, call).trace)];
-  const folder = tempFolder({ 'traces.jsonl': jsonLines(traces.map((trace) => writeEpisode([trace]))) });
-  const [episodes] = readWithPython('verifiers', [folder]);
-  expect(tracesOf(episodes).map(({ branches }) => branches.flatMap((branch) => branch.token_ids).length > 0)).toEqual(
-    traces.map((trace) => trace.nodes.some((node) => node.tokenIds.length)),
-  );
+  return [...read(odd).traces, ...modelCalls().map((call) => commitResponse(undefined, call).trace)];
+}
+
+describe('verifiers', () => {
+  const inputs = publicInputs();
+  const odd = oddTraces();
+  let original;
+  let copy;
+  let oddEpisodes;
+  let exports;
+
+  // One Python process reads them all, since importing verifiers takes seconds.
+  beforeAll(() => {
+    const folderOf = (episodes) => tempFolder({ 'traces.jsonl': jsonLines(episodes) });
+    [original, copy, oddEpisodes, ...exports] = readWithPython('verifiers', [
+      folderOf(loadableExamples()),
+      asVerifiers(EXAMPLE_RUN),
+      folderOf(odd.map((trace) => writeEpisode([trace]))),
+      ...inputs.map(asVerifiers),
+    ]);
+  }, 300_000);
+
+  test('reads the same episodes from the export as from the original, and agrees with the samples', () => {
+    expect(copy).toHaveLength(exampleLines().length);
+    expect(copy).toEqual(original);
+
+    const samples = ['split=train', 'split=eval'].flatMap((filter) =>
+      runCli(['export', EXAMPLE_RUN, '--format', 'samples', '--filter', filter]).json(),
+    );
+    expect(samples.length).toBeGreaterThan(exampleLines().length);
+    for (const sample of samples) {
+      const branch = tracesOf(original).find(({ id }) => id === sample.trace).branches[sample.branch];
+      expect(sample.token_ids).toEqual(branch.token_ids);
+      expect(sample.logprobs).toEqual(
+        branch.logprobs.map((logprob, i) => (branch.has_logprob[i] ? known(logprob) : null)),
+      );
+    }
+  });
+
+  test('loads the export of every public sample and of a recording, with the same branches', async () => {
+    for (const [position, input] of inputs.entries()) {
+      const ours = (await opened(input)).traces.map((trace) => describeTrace(trace));
+      const found = tracesOf(exports[position]).map(({ id, reward, turns, branches }) => ({
+        id,
+        reward,
+        turns,
+        tokens: branches.map((branch) => branch.token_ids.length),
+      }));
+      expect(found, input).toEqual(
+        ours.map(({ id, reward, turns, branches }) => ({
+          id,
+          turns,
+          reward: expect.closeTo(reward ?? 0, 9),
+          tokens: branches.map((branch) => branch.tokens),
+        })),
+      );
+    }
+  });
+
+  test('loads real server replies, and traces with what it has no type for', () => {
+    expect(
+      tracesOf(oddEpisodes).map(({ branches }) => branches.flatMap((branch) => branch.token_ids).length > 0),
+    ).toEqual(odd.map((trace) => trace.nodes.some((node) => node.tokenIds.length)));
+  });
 });
 
 test('pyarrow and DuckDB read every token back, across row groups', () => {

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
+import { asciiTokenizer } from '../../testing/ascii-tokenizer';
 import { projectPath } from '../../testing/fixtures';
 import { fromUtf8 } from '../support/bytes';
 import { Vocabulary } from '../tokenizer/vocabulary';
@@ -13,22 +14,7 @@ import { RolloutComparer } from './rollout';
 const SOUND = readFileSync(projectPath('src/testing/fixtures/sound-template.jinja'), 'utf8');
 const MARKERS = ['<|im_start|>', '<|im_end|>', '<s>', '<think>', '</think>'];
 
-/** One token for each ASCII character, and one merge: a newline and a capital T. */
-function tokenizer({ markers = MARKERS, addsBos = false, merges = [] } = {}) {
-  const pieces = [...Array.from({ length: 94 }, (_, code) => String.fromCharCode(33 + code)), 'Ġ', 'Ċ', 'ĊT'];
-  const level = { type: 'ByteLevel', add_prefix_space: false, use_regex: false };
-  const single = [{ SpecialToken: { id: '<s>', type_id: 0 } }, { Sequence: { id: 'A', type_id: 0 } }];
-  return readEncoder(
-    JSON.stringify({
-      model: { type: 'BPE', vocab: Object.fromEntries(pieces.map((piece, id) => [piece, id])), merges },
-      added_tokens: markers.map((content, place) => ({ id: 100 + place, content, special: true })),
-      normalizer: null,
-      pre_tokenizer: level,
-      decoder: level,
-      post_processor: addsBos ? { type: 'TemplateProcessing', single } : null,
-    }),
-  );
-}
+const tokenizer = (options) => readEncoder(asciiTokenizer({ markers: MARKERS, ...options }));
 
 function edited(...edits) {
   const source = edits.reduce((text, [from, to]) => {

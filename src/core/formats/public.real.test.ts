@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { sharedPath } from '../../testing/fixtures';
-import { runCli } from '../../testing/processes';
+import { opened } from '../../testing/opened';
+import { describeTrace } from '../trace/summary';
 
 // Every figure here was counted from the files with Python's `json` and `zipfile`, not with our importers.
 
@@ -19,11 +20,10 @@ const MATH = {
 const V1 = { reward: [1], turns: [6], nodes: [17] };
 const ATIF = { reward: [null], turns: [7] };
 
-function show(path) {
-  const result = runCli(['show', sharedPath(`samples/public/${path}`), '--json']);
-  expect(result.stderr).not.toContain('skipped');
-  expect(result.status).toBe(0);
-  return result.json();
+async function show(path) {
+  const { traces, skipped } = await opened(sharedPath(`samples/public/${path}`));
+  expect(skipped).toEqual([]);
+  return traces.map((trace) => describeTrace(trace));
 }
 
 test.each([
@@ -36,8 +36,8 @@ test.each([
   ['atif', ATIF],
   ['inspect/log_read_sample.json', { reward: [1], turns: [1], nodes: [3] }],
   ['inspect/log_message_deduplication.eval', { reward: [0], turns: [6], nodes: [12] }],
-])('%s opens with its counts and rewards', (path, expected) => {
-  const traces = show(path);
+])('%s opens with its counts and rewards', async (path, expected) => {
+  const traces = await show(path);
   for (const [key, values] of Object.entries(expected)) expect(traces.map((trace) => trace[key])).toEqual(values);
 });
 
@@ -45,13 +45,13 @@ test.each([
   ['inspect', 2],
   ['verifiers-v0', 30],
   ['', 34],
-])('the folder public/%s has %i traces, each with its own id', (path, traces) => {
-  const ids = show(path).map(({ id }) => id);
+])('the folder public/%s has %i traces, each with its own id', async (path, traces) => {
+  const ids = (await show(path)).map(({ id }) => id);
   expect([ids.length, new Set(ids).size]).toEqual([traces, traces]);
 });
 
-test('no prompt of the ATIF trajectory extends an earlier call, so each call is a branch with exactly its ids', () => {
-  const [{ branches }] = show('atif/harbor_terminus2_summarization.json');
+test('no prompt of the ATIF trajectory extends an earlier call, so each call is a branch with exactly its ids', async () => {
+  const [{ branches }] = await show('atif/harbor_terminus2_summarization.json');
   expect(branches.map(({ tokens }) => tokens)).toEqual([742, 800, 870, 2120, 890, 890, 880]);
   expect(branches.map(({ sampled }) => sampled)).toEqual([60, 50, 50, 420, 40, 40, 30]);
 });

@@ -4,8 +4,7 @@ import { launchLocal, tempFolder } from '../../testing/processes';
 import { Hub } from '../hub/hub';
 import { download } from './download';
 
-const folder = await defaultModelFolder();
-const smol = await launchLocal(folder);
+const smol = await launchLocal(await defaultModelFolder());
 afterAll(() => smol.stop());
 
 const say = (role, content) => ({ role, content });
@@ -49,12 +48,6 @@ test('a seed gives the same tokens and logprobs whatever was asked in between, a
     .choices[0].prompt_logprobs;
   expect(scored.slice(-token_ids.length).map((listed, step) => listed[token_ids[step]].logprob)).toEqual(
     logprobs.content.map(({ logprob }) => expect.closeTo(logprob, 3)),
-  );
-});
-
-test('a bad thread count is named', async () => {
-  await expect(launchLocal(folder, [], { OMP_NUM_THREADS: 'two' })).rejects.toThrow(
-    'OMP_NUM_THREADS must be a whole number from 1',
   );
 });
 

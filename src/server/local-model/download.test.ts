@@ -2,9 +2,9 @@ import { spawn } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { existsSync, readFileSync } from 'node:fs';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { asciiTokenizer } from '../../testing/ascii-tokenizer';
 import { fakeHub } from '../../testing/fake-hub';
 import { freePort } from '../../testing/fake-upstream';
-import { QWEN3_TOKENIZER } from '../../testing/fixtures';
 import { CLI, isolatedEnv, launchApp, runCli, tempFolder } from '../../testing/processes';
 import { Hub } from '../hub/hub';
 import { bytesToDownload, download } from './download';
@@ -97,30 +97,35 @@ test.each([
 
 const CHAT_MODEL = {
   'config.json': '{"hidden_size": 8, "num_attention_heads": 1, "max_position_embeddings": 400}',
-  'tokenizer.json': readFileSync(QWEN3_TOKENIZER),
+  'tokenizer.json': asciiTokenizer(),
   'tokenizer_config.json': '{"chat_template": "{{ messages }}"}',
+  'model.onnx': 'not a graph',
 };
 
 test.each([
   ['no network', undefined, 'the download failed (ECONNREFUSED)'],
   ['no ONNX file', SMALL, 'it has no ONNX file'],
   ['no chat template', FILES, 'it has no chat template'],
-  ['a broken graph', { ...CHAT_MODEL, 'model.onnx': 'not a graph' }, 'model.onnx cannot be loaded'],
-])('with %s, the terminal and each call give the cause, and the app carries on', async (_name, files, cause) => {
-  const env = files
-    ? (await setUp(undefined, files)).server.env
-    : { HF_HUB_OFFLINE: '', HF_ENDPOINT: `http://127.0.0.1:${await freePort()}` };
-  const app = await launchApp(['--local', 'org/model'], env);
-  onTestFinished(() => app.stop());
-  const body = JSON.stringify({ messages: [{ role: 'user', content: 'Hi' }] });
-  const response = await fetch(`${app.url}/proxy/local/v1/chat/completions`, { method: 'POST', body });
-  expect([response.status, (await response.json()).error.message]).toEqual([
-    503,
-    expect.stringContaining(`org/model cannot be run: ${cause}`),
-  ]);
-  await vi.waitUntil(() => app.output().includes(cause), { timeout: 20_000 });
-  expect((await fetch(`${app.url}/api/runs`)).status).toBe(200);
-});
+  ['a broken graph', CHAT_MODEL, 'model.onnx cannot be loaded'],
+  ['a bad thread count', CHAT_MODEL, 'OMP_NUM_THREADS must be a whole number from 1', { OMP_NUM_THREADS: 'two' }],
+])(
+  'with %s, the terminal and each call give the cause, and the app carries on',
+  async (_name, files, cause, settings = {}) => {
+    const env = files
+      ? (await setUp(undefined, files)).server.env
+      : { HF_HUB_OFFLINE: '', HF_ENDPOINT: `http://127.0.0.1:${await freePort()}` };
+    const app = await launchApp(['--local', 'org/model'], { ...env, ...settings });
+    onTestFinished(() => app.stop());
+    const body = JSON.stringify({ messages: [{ role: 'user', content: 'Hi' }] });
+    const response = await fetch(`${app.url}/proxy/local/v1/chat/completions`, { method: 'POST', body });
+    expect([response.status, (await response.json()).error.message]).toEqual([
+      503,
+      expect.stringContaining(`org/model cannot be run: ${cause}`),
+    ]);
+    await vi.waitUntil(() => app.output().includes(cause), { timeout: 20_000 });
+    expect((await fetch(`${app.url}/api/runs`)).status).toBe(200);
+  },
+);
 
 test('a call made as soon as the server answers waits for the model', async () => {
   const { server } = await setUp();

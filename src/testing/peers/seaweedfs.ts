@@ -63,8 +63,7 @@ export async function launchSeaweed() {
   const remove = (Key) => client.send(new DeleteObjectCommand({ Bucket: 'runs', Key }));
   const create = (Bucket) => client.send(new CreateBucketCommand({ Bucket }));
   for (let attempt = 0; attempt < 300 && child.exitCode === null; attempt++) {
-    if (await create('runs').catch(() => sleep(400)))
-      return create('open').then(() => ({ port, client, put, remove, stop }));
+    if (await create('runs').catch(() => sleep(400))) return create('open').then(() => ({ port, put, remove, stop }));
   }
   await stop();
   throw new Error('SeaweedFS did not start.');

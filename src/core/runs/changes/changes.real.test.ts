@@ -30,6 +30,8 @@ async function groupsOf(path: string): Promise<Rollout[][]> {
   );
 }
 
+const groups = await groupsOf('grpo-run');
+
 function rank(rollouts: Rollout[]) {
   const work = rankChanges({ rollouts, isCompared: false, scope: '', metrics: ['correct', 'style'] });
   for (let step = work.next(); ; step = work.next()) if (step.done) return step.value.changes.rows;
@@ -38,9 +40,9 @@ function rank(rollouts: Rollout[]) {
 test.each(['grpo-run', 'grpo-run/rollouts.jsonl', 'grpo-run/completions'])(
   '%s: the word that the grader pays for comes first, and each rollout counts once',
   async (path) => {
-    const { changes, reinforced, rollouts, groups, index } = await scan(path);
+    const { changes, reinforced, index, ...counts } = await scan(path);
     const phrases = changes.rows.filter(({ kind }) => kind === 'phrase');
-    expect({ rollouts, groups }).toEqual({ rollouts: 768, groups: 96 });
+    expect(counts).toMatchObject({ rollouts: 768, groups: 96 });
     expect(phrases[0]).toMatchObject({ feature: 'because', onset: 15 });
     expect(reinforced.rows.find(({ kind }) => kind === 'phrase')?.feature).toBe('because');
     for (const { filter, onset, after } of phrases)
@@ -50,7 +52,7 @@ test.each(['grpo-run', 'grpo-run/rollouts.jsonl', 'grpo-run/completions'])(
 
 test('the word is first from the text alone', async () => {
   const bare = { numbers: {}, reward: Number.NaN, advantage: Number.NaN };
-  const rows = rank((await groupsOf('grpo-run')).flat().map((rollout) => ({ ...rollout, ...bare })));
+  const rows = rank(groups.flat().map((rollout) => ({ ...rollout, ...bare })));
   expect(rows[0]).toMatchObject({ feature: 'because', onset: 15 });
 });
 
@@ -58,7 +60,7 @@ test.each(['indeed', 'and', '**', '<b>'])(
   '%s is first when it is planted in real replies from step 8',
   async (word) => {
     const next = random(1);
-    const rollouts = (await groupsOf('grpo-run')).flat().filter(({ step }) => step <= 12);
+    const rollouts = groups.flat().filter(({ step }) => step <= 12);
     const rows = rank(
       rollouts.map((rollout) => {
         const words = at(rollout.texts, 0).split(' ');
@@ -73,7 +75,6 @@ test.each(['indeed', 'and', '**', '<b>'])(
 );
 
 test('with groups dealt to random steps, at least 95 of 100 shuffles report nothing', async () => {
-  const groups = await groupsOf('grpo-run');
   const shuffle = shuffled();
   const quiet = Array.from({ length: 100 }).filter(() => {
     const steps = shuffle(groups.map((group) => at(group, 0).step));
