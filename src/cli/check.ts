@@ -1,4 +1,3 @@
-import { fileURLToPath } from 'node:url';
 import { type Command, Option } from 'commander';
 import { rankOf } from '../core/checks/explain';
 import { type NotChecked, summariseNotChecked } from '../core/checks/not-checked';
@@ -10,6 +9,7 @@ import { valuesIn } from '../core/sampling/rules';
 import { count, integer } from '../core/support/words';
 import { adviseOnIds } from '../core/trace/missing-ids';
 import { checkRun } from '../server/checks/check-run';
+import { CHECK_WORKER } from '../server/checks/threads';
 import { readConfig } from '../server/config';
 import { chooseFolders } from '../server/folders';
 import { RunIds } from '../server/runs/run-ids';
@@ -73,10 +73,9 @@ async function check(path: string, options: Options): Promise<void> {
 
   const summary = new Summary();
   let logged = performance.now();
-  const checker = { ...workspace, env: { ...workspace.env }, settings, tokenizer, defaults };
-  const workerFile = fileURLToPath(new URL('check-worker.js', import.meta.url));
+  const checker = { ...workspace, settings, tokenizer, defaults };
   let unreadable = 0;
-  const { checked, notChecked, diagnoses } = await checkRun(run, ids, checker, workerFile, {
+  const { checked, notChecked, diagnoses } = await checkRun(run, ids, checker, CHECK_WORKER, {
     onUnreadable(cause) {
       unreadable++;
       warn(cause);

@@ -1,4 +1,3 @@
-import { fileURLToPath } from 'node:url';
 import { type Command, Option } from 'commander';
 import type { HtmlParts } from '../core/export/exporter';
 import { EXPORT_FORMAT_IDS, type ExportFormat } from '../core/export/formats';
@@ -8,6 +7,7 @@ import { fromUtf8 } from '../core/support/bytes';
 import { count, integer } from '../core/support/words';
 import { checkRun } from '../server/checks/check-run';
 import { createChecker } from '../server/checks/checker';
+import { CHECK_WORKER } from '../server/checks/threads';
 import { readConfig } from '../server/config';
 import { checkDestination, readViewer, writeWhole } from '../server/export-file';
 import { UsageError } from '../server/usage-error';
@@ -76,7 +76,7 @@ async function htmlParts(run: RunIndex, ids: string[], options: Options): Promis
   const workspace = workspaceOf(options);
   const settings = (await readConfig(options.config)).checks ?? {};
   const checks = { ...workspace, env: { ...workspace.env }, settings, tokenizer: options.tokenizer };
-  const { whole } = await checkRun(run, ids, checks, fileURLToPath(new URL('check-worker.js', import.meta.url)), {
+  const { whole } = await checkRun(run, ids, checks, CHECK_WORKER, {
     async onFinding() {},
     onUnreadable: warn,
     onProgress: (done, total) => showProgress(`Checking ${integer(done)} of ${count(total, 'rollout')}`),

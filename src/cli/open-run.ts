@@ -7,6 +7,7 @@ import type { RunIndex } from '../core/runs/run-index';
 import { countSkipped, describeSkipped, describeUndecided } from '../core/runs/run-source';
 import { byteSize, count, errorText } from '../core/support/words';
 import type { CheckerOptions } from '../server/checks/checker';
+import { CHECK_WORKER } from '../server/checks/threads';
 import { chooseFolders } from '../server/folders';
 import { recordingRunId } from '../server/recordings/recorder';
 import { notesFileOf } from '../server/runs/notes-file';
@@ -46,7 +47,11 @@ export async function indexPath(
 ): Promise<RunIndex> {
   const { data, cache } = chooseFolders(dataDir, process.env);
   const notesFile = await findNotes(path, data);
-  const run = await openPath({ id: idOfPath(path), path, messagesKey, checks, notesFile }, cache, false);
+  const run = await openPath(
+    { id: idOfPath(path), path, messagesKey, checks, notesFile, checkWorker: CHECK_WORKER },
+    cache,
+    false,
+  );
   const showing = setInterval(async () => {
     const { indexed, bytesRead, bytesTotal, unmeasured } = await run.info();
     showProgress(

@@ -20,18 +20,18 @@ const MOST_OF_A_KIND = 20;
 
 const limitsFor = memoised<CheckSettings, Limits>(limitsOf);
 
-function* enabled(settings: CheckSettings) {
-  for (const rule of RULES) {
+const enabled = memoised((settings: CheckSettings) =>
+  RULES.flatMap((rule) => {
     const { severity, thresholds } = tuningOf(rule, settings);
-    if (severity === 'off') continue;
+    if (severity === 'off') return [];
     const complete = <Own extends RawFinding>(raised: Own) => ({
       ...raised,
       rule: rule.id,
       severity: severity ?? raised.severity ?? rule.severity,
     });
-    yield { rule, thresholds, complete };
-  }
-}
+    return { rule, thresholds, complete };
+  }),
+);
 
 /** A rule that trips over strange data must not hide the others' findings, nor pass for checked. */
 function guarded(rule: Rule, notChecked: CheckResult['notChecked'], work: () => string | undefined): void {
@@ -61,6 +61,7 @@ export function checkTrace(
     guarded(rule, checked.notChecked, () => {
       const lacking = rule.lacks?.(input);
       const all = lacking ? [] : [...rule.check(input, thresholds)];
+      if (!all.length) return lacking;
       const listed = all
         .slice(0, MOST_OF_A_KIND)
         .map((raised) => ({ ...complete(withinNode(trace, raised)), trace: trace.id }));

@@ -1,6 +1,7 @@
 import { asNumber, finiteOrNull } from '../support/json';
+import { sum } from '../support/lists';
 import { trainingBranches } from '../trace/graph';
-import { countSampled, NO_LOGPROB } from '../trace/node';
+import { countSampled, NO_LOGPROB, type TraceNode } from '../trace/node';
 import { isTruncated, type Trace, totalReward } from '../trace/trace';
 import type { Limits } from './mismatch/limits';
 import { type Tally, tallyOf } from './mismatch/tally';
@@ -44,49 +45,53 @@ function mismatchOf(trace: Trace, isSound: (node: number) => boolean, { trainerB
   return tallyOf(sound.length ? sound : turns, recorded, trainerBelow);
 }
 
-export function factsOf(trace: Trace, isSound: (node: number) => boolean, limits: Limits): Facts {
-  const owners = trainingBranches(trace);
-  const sums = {
-    sampled: 0,
-    trained: 0,
-    logprobSum: 0,
-  };
-  let logprobCount = 0;
-  let advantages = 0;
-  let advantageSum = 0;
+/** The sum and number of the values that a column has for sampled tokens. */
+function totalOf(nodes: TraceNode[], column: 'advantages' | 'logprobs') {
+  const isLogprob = column === 'logprobs';
+  let total = 0;
+  let count = 0;
+  for (const { mask, values } of nodes) {
+    const own = values[column];
+    if (!mask || !own) continue;
+    for (let offset = 0; offset < own.length; offset++) {
+      const value = own[offset] as number;
+      if (!mask[offset] || Number.isNaN(value) || (isLogprob && value <= NO_LOGPROB)) continue;
+      total += value;
+      count++;
+    }
+  }
+  return { total, count };
+}
+
+function hashOfSampled(nodes: TraceNode[]): number {
   let low = 0;
   let high = 0;
-  let hasIds = true;
-  trace.nodes.forEach((node, id) => {
-    const { mask, tokenIds, values } = node;
-    const sampled = countSampled(node);
-    if (!mask || !sampled) return;
-    sums.sampled += sampled;
-    if (owners[id] !== undefined) sums.trained += sampled;
-    for (let offset = 0; offset < mask.length; offset++) {
+  for (const { mask, tokenIds } of nodes) {
+    for (let offset = 0; mask && offset < mask.length; offset++) {
       if (!mask[offset]) continue;
       const tokenId = tokenIds[offset] ?? -1;
-      hasIds &&= tokenId >= 0;
-      low = Math.imul(low ^ tokenId, 0x01000193) + 1;
+      if (tokenId < 0) return UNKNOWN;
+      low = (Math.imul(low ^ tokenId, 0x01000193) + 1) | 0;
       high = Math.imul(high + tokenId, 0x2c1b3c6d) ^ (high >>> 15);
-      const advantage = values.advantages?.[offset] ?? UNKNOWN;
-      if (!Number.isNaN(advantage)) {
-        advantages++;
-        advantageSum += advantage;
-      }
-      const logprob = values.logprobs?.[offset] ?? UNKNOWN;
-      if (!(logprob > NO_LOGPROB)) continue;
-      logprobCount++;
-      sums.logprobSum += logprob;
     }
-  });
+  }
+  return nodes.length ? (high >>> 12) * 2 ** 32 + (low >>> 0) : UNKNOWN;
+}
+
+export function factsOf(trace: Trace, isSound: (node: number) => boolean, limits: Limits): Facts {
+  const owners = trainingBranches(trace);
+  const replies = trace.nodes.filter((node) => countSampled(node) > 0);
+  const trained = trace.nodes.filter((_node, id) => owners[id] !== undefined);
+  const advantages = totalOf(replies, 'advantages');
+  const logprobs = totalOf(replies, 'logprobs');
   const sent = (name: string) => asNumber(trace.calls[0]?.sampling?.[name]) ?? UNKNOWN;
   return {
-    ...sums,
+    sampled: sum(replies, countSampled),
+    trained: sum(trained, countSampled),
     mismatch: mismatchOf(trace, isSound, limits),
     id: trace.id,
     reward: finiteOrNull(totalReward(trace)) ?? UNKNOWN,
-    advantage: advantages ? advantageSum / advantages : (trace.advantage ?? UNKNOWN),
+    advantage: advantages.count ? advantages.total / advantages.count : (trace.advantage ?? UNKNOWN),
     ok: Number(trace.ok),
     trainable: Number(trace.trainable),
     evaluation: Number(trace.episode.split === 'eval'),
@@ -94,7 +99,7 @@ export function factsOf(trace: Trace, isSound: (node: number) => boolean, limits
     temperature: sent('temperature'),
     seed: sent('seed'),
     greedy: Number(samplerOf(trace.calls[0]).greedy),
-    idsHash: sums.sampled && hasIds ? (high >>> 12) * 2 ** 32 + (low >>> 0) : UNKNOWN,
-    logprobSum: logprobCount ? sums.logprobSum : UNKNOWN,
+    idsHash: hashOfSampled(replies),
+    logprobSum: logprobs.count ? logprobs.total : UNKNOWN,
   };
 }

@@ -109,9 +109,14 @@ export class RuleInput {
   /** The offsets of a node's control tokens, found in one pass for all rules. */
   readonly controlsOf = memoised((node: TraceNode): number[] => {
     const offsets: number[] = [];
-    if (!this.vocabulary && !node.pieces) return offsets;
-    for (let offset = 0; offset < node.tokenIds.length; offset++)
+    const { vocabulary } = this;
+    const { tokenIds } = node;
+    if (!vocabulary && !node.pieces) return offsets;
+    for (let offset = 0; offset < tokenIds.length; offset++) {
+      const id = tokenIds[offset] as number;
+      if (vocabulary && id >= 0 && !vocabulary.isSpecial(id)) continue;
       if (this.controlAt(node, offset)) offsets.push(offset);
+    }
     return offsets;
   });
 
@@ -124,13 +129,17 @@ export class RuleInput {
     const id = node.tokenIds[offset] ?? -1;
     if (!this.vocabulary?.has(id)) return fromUtf8(node.pieces?.[offset] ?? new Uint8Array());
     const texts = textsOf(this.vocabulary);
-    const text = texts.get(id) ?? fromUtf8(this.vocabulary.decode([id]));
-    texts.set(id, text);
+    let text = texts.get(id);
+    if (text === undefined) {
+      text = fromUtf8(this.vocabulary.decode([id]));
+      texts.set(id, text);
+    }
     return text;
   }
 
   textOf(node: TraceNode, from = 0, to = node.tokenIds.length): string {
     const start = Math.max(0, from);
+    if (this.vocabulary && !node.pieces) return fromUtf8(this.vocabulary.decode(node.tokenIds.subarray(start, to)));
     return fromUtf8(
       concatBytes(
         Array.from(

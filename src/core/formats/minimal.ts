@@ -1,5 +1,5 @@
 import { readChatMessage, readTool } from '../protocols/chat/message';
-import { joinPath, jsonObject, ShapeError } from '../support/decode';
+import { decodeObject, joinPath, ShapeError } from '../support/decode';
 import { asString, isObject } from '../support/json';
 import { type Message, messageText, rawPrompt } from '../trace/message';
 import type { Split } from '../trace/trace';
@@ -29,9 +29,9 @@ function hasIds(record: unknown): boolean {
   return key === 'ids' ? arrayKey(record, 'mask') !== undefined : key !== undefined;
 }
 
-const readObject = readerOf(jsonObject);
 const readRows = readerOf(alternativeRows);
 const readVersions = readerOf(versionRows);
+const FIELD_NAMES = Object.keys(MINIMAL_FIELDS) as MinimalField[];
 const LABELS = ['id', 'env', 'task', 'group'];
 
 /** Our own format, for any trainer that can write ids, a mask and logprobs. docs/formats.md describes it. */
@@ -40,7 +40,7 @@ export const minimal: Importer = {
   recognises: (record) => hasIds(record) && ![tokenExport, nemoRl].some((other) => other.recognises(record)),
   read(record, fallbackId) {
     const fields = new Fields(record, '', new Problems());
-    const keyOf = (field: MinimalField) => arrayKey(record, field) ?? field;
+    const keyOf = (field: MinimalField) => (OTHER_NAMES[field] && arrayKey(record, field)) ?? field;
     const sequence = readSequence(fields, keyOf);
     const chatKey = fields.wire.messages == null && isPrompt(fields.wire.prompt) ? 'prompt' : 'messages';
     const messages = fields.optional(chatKey, (value, path) =>
@@ -51,7 +51,7 @@ export const minimal: Importer = {
     const call = {
       model: fields.text('model'),
       finishReason: fields.text('finish_reason'),
-      sampling: fields.optional('sampling', readObject),
+      sampling: fields.optional('sampling', decodeObject),
     };
     const trace = flatTrace(fields.label('id') ?? fallbackId, { ...sequence, messages, call }, fields.problems);
     const firstReply = trace.nodes.findIndex(({ sampled }) => sampled);
@@ -67,14 +67,14 @@ export const minimal: Importer = {
     });
     const { info } = fields.wire;
 
-    const taken = new Set((Object.keys(MINIMAL_FIELDS) as MinimalField[]).map(keyOf));
+    const taken = new Set(FIELD_NAMES.map(keyOf));
     if (chatKey !== 'prompt') taken.delete('prompt');
     for (const key of LABELS) if (fields.wire[key] !== '' && !fields.label(key)) taken.delete(key);
     return {
       ...only({
         ...trace,
         episode: { ...episode, task: task ?? taskOfText(prompt) ?? episode.task },
-        tools: fields.optional('tools', listOf(readObject))?.map(readTool) ?? [],
+        tools: fields.optional('tools', listOf(decodeObject))?.map(readTool) ?? [],
         rewards: rewardsOf(fields.number('reward')),
         advantage: fields.number('advantage'),
         metrics: numbersIn(fields.child('metrics')?.wire),
@@ -102,7 +102,7 @@ function readSequence(fields: Fields, keyOf: (field: MinimalField) => string): F
   const readColumn = columnOver(sequence.mask);
   const readWeights: Read<FlatSequence['lossWeights']> = (value, path) =>
     Object.fromEntries(
-      Object.entries(readObject(value, path))
+      Object.entries(decodeObject(value, path))
         .filter(([, weights]) => weights !== null)
         .map(([name, weights]) => [name, readColumn(weights, joinPath(path, name))]),
     );

@@ -3,7 +3,7 @@ import { messagesChoice } from '../formats/chat-log';
 import { describePath } from '../formats/layouts';
 import { fallbackTraceId, type PathLabels } from '../formats/pick-trace';
 import { toUtf8 } from '../support/bytes';
-import { at } from '../support/lists';
+import { at, memoised } from '../support/lists';
 import type { RecordReader } from './files/container';
 import { openRecords, withReadErrors } from './files/containers';
 import { type ByteRange, joinLines, readRanges, versionOf } from './files/source';
@@ -82,6 +82,13 @@ export const unreadState = ({ key, name }: Pick<FileState, 'key' | 'name'>): Fil
   skipped: [],
   moreSkipped: 0,
 });
+
+const labelsOfFile = memoised(({ path, name, run, isBesideOthers }: RunFile) => ({
+  ...describePath(unpackedName(name)),
+  prefix: path && /\/|^(?!traces\.|results\.)/.test(path) ? `${unpackedName(path).replace(/\.\w+$/, '')}:` : '',
+  run: run?.name,
+  isBesideOthers,
+}));
 
 /** Keeps what `load` gives for each file, unless it fails. */
 function perFile<T>(load: (file: RunFile) => Promise<T>): (file: RunFile) => Promise<T> {
@@ -177,17 +184,8 @@ export class IndexStore {
 
   /** The id and labels of a record that does not give its own. */
   fallbacksOf(file: number, line: number): PathLabels & { fallbackId: string } {
-    const { path, name, run, isBesideOthers } = this.sourceOf(file);
-    const own = fallbackTraceId(line);
-    const { step, split } = describePath(unpackedName(name));
-    return {
-      fallbackId:
-        path && /\/|^(?!traces\.|results\.)/.test(path) ? `${unpackedName(path).replace(/\.\w+$/, '')}:${own}` : own,
-      step,
-      split,
-      run: run?.name,
-      isBesideOthers,
-    };
+    const { prefix, step, split, run, isBesideOthers } = labelsOfFile(this.sourceOf(file));
+    return { fallbackId: prefix + fallbackTraceId(line), step, split, run, isBesideOthers };
   }
 
   /** The records that belong to every record of a file. */

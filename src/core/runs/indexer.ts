@@ -5,7 +5,8 @@ import { FileScan } from './file-scan';
 import { ReadError } from './files/source';
 import { readIndex, writeIndex } from './index-cache';
 import { hasStamp, type IndexStore, keyOf, labelledAs, stampOf, unreadState } from './index-store';
-import { measurerOf } from './measurer';
+import { type Measured, measureAll } from './measure-all';
+import { measurerOf, type Rollout } from './measurer';
 import { canResume, isUnedited } from './resume';
 import { RowMatcher } from './row-matcher';
 import { type RunFile, sizeWithParts } from './run-files';
@@ -20,6 +21,12 @@ const PAUSE_MS = 50;
 const SAVE_INTERVAL_MS = 30_000;
 const USUAL_COMPRESSION_RATIO = 7;
 
+/** A row to be measured, with the version of its record at the time. */
+interface DueRow {
+  row: number;
+  version: number;
+}
+
 /** Brings a store up to date with its files. A scan gives each rollout its row; measuring then reads its tokens. */
 export class Indexer {
   bytesRead = 0;
@@ -33,6 +40,8 @@ export class Indexer {
   private queue: Promise<unknown> = Promise.resolve();
   private matcher?: RowMatcher;
   private measuring?: Promise<void>;
+  /** The checker has changed during a pass, whose threads still have the old one. */
+  private mustRestart = false;
   private pause?: Promise<unknown>;
 
   constructor(private readonly store: IndexStore) {}
@@ -60,6 +69,7 @@ export class Indexer {
     const { table, platform } = this.store;
     for (let row = 0; row < table.length; row++) if (isDue(row)) table.markDue(row);
     this.store.checkedWith = platform.checker?.key;
+    this.mustRestart = true;
   }
 
   scan(listing: RunFile[]): Promise<void> {
@@ -93,7 +103,7 @@ export class Indexer {
   /** Reads in full each rollout that is due. It waits while files are scanned. */
   measure(): Promise<void> {
     const before = this.store.table.revision;
-    this.measuring ??= this.measureAll().finally(() => {
+    this.measuring ??= this.measureDue().finally(() => {
       this.measuring = undefined;
       // Sorted orders are reused while rows change, so the page needs a new revision to ask for the final one.
       if (this.store.table.revision !== before) this.store.table.revision++;
@@ -223,42 +233,69 @@ export class Indexer {
   }
 
   /** One pass in row order. A row that becomes due behind it is measured in the next pass. */
-  private async measureAll(): Promise<void> {
-    const { table, readErrors } = this.store;
+  private async measureDue(): Promise<void> {
+    const { store } = this;
+    const { table, platform } = store;
     await this.queue;
-    for (let row = 0; row < table.length; row++) {
-      if (!table.isDue(row) || readErrors.has(table.number('file', row))) continue;
-      await this.measureRow(row);
+    this.mustRestart = false;
+    const load = async ({ row }: DueRow): Promise<Rollout> => [
+      await store.recordOf(row),
+      at(table.ids, row),
+      store.settings,
+    ];
+    const threads = (platform.startThreads && this.isMuchDue() && platform.startThreads()) || [];
+    for await (const [due, measured] of measureAll(this.dueRows(), load, measurerOf(platform), threads)) {
+      if (this.mustRestart) break;
+      this.storeMeasured(due, measured);
       await this.yieldThread();
       while (this.pause) await this.pause;
       if (performance.now() - this.saved.at > SAVE_INTERVAL_MS) await this.save();
       await this.queue;
     }
+    if (this.mustRestart) await this.measureDue();
   }
 
-  private async measureRow(row: number): Promise<void> {
+  private *dueRows(): Generator<DueRow> {
+    const { table, readErrors } = this.store;
+    for (let row = 0; row < table.length; row++)
+      if (table.isDue(row) && !readErrors.has(table.number('file', row)))
+        yield { row, version: table.number('version', row) };
+  }
+
+  /** Whether there is enough to repay starting threads. Not every container counts a range in bytes, so it goes by rows. */
+  private isMuchDue(): boolean {
+    let bytes = 0;
+    for (const _row of this.dueRows()) {
+      bytes += this.bytesTotal / this.store.table.length;
+      if (bytes >= SMALL_RUN_BYTES) return true;
+    }
+    return false;
+  }
+
+  private storeMeasured({ row, version }: DueRow, measured: Measured): void {
     const { store } = this;
-    const { table, platform } = store;
-    const file = table.number('file', row);
-    const version = table.number('version', row);
-    const hasChanged = () => table.number('version', row) !== version || !table.isPresent(row);
-    try {
-      const record = await store.recordOf(row);
-      const { summary, checked } = await measurerOf(platform).measure(record, at(table.ids, row), store.settings);
-      if (hasChanged()) return;
+    const { table } = store;
+    if (table.number('version', row) !== version || !table.isPresent(row)) return;
+    if (!('error' in measured)) {
+      const { summary, checked } = measured;
       table.describe(row, summary);
       if (checked) storeCheck(table, row, checked);
       table.setState(row, checked ? RowState.checked : RowState.measured);
-    } catch (error) {
-      // A scan that has begun meanwhile knows better what became of the record.
-      if (hasChanged() || this.isScanning) return;
-      if (error instanceof ReadError) return store.failedToRead(file, error.message);
-      const line = table.number('line', row);
-      const { name, countsRecords } = at(store.files, file);
-      const location = describeLocation({ file: name, line, countsRecords });
-      store.skip(file, line, errorText(error).replace(`${location}: `, '').replace(/\.$/, ''));
-      table.setState(row, RowState.removed);
+      return;
     }
+    // A scan that has begun meanwhile knows better what became of the record.
+    if (this.isScanning) return;
+    const { error } = measured;
+    const file = table.number('file', row);
+    if (error instanceof ReadError) {
+      store.failedToRead(file, error.message);
+      return;
+    }
+    const line = table.number('line', row);
+    const { name, countsRecords } = at(store.files, file);
+    const location = describeLocation({ file: name, line, countsRecords });
+    store.skip(file, line, errorText(error).replace(`${location}: `, '').replace(/\.$/, ''));
+    table.setState(row, RowState.removed);
   }
 
   /** Lets the thread answer whoever is waiting for rows. */

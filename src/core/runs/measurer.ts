@@ -7,7 +7,7 @@ import { openTrace } from './open-trace';
 import type { Platform } from './platform';
 import type { RunSettings, TraceRecord } from './run-source';
 
-type Rollout = [record: TraceRecord, traceId: string, settings: RunSettings];
+export type Rollout = [record: TraceRecord, traceId: string, settings: RunSettings];
 
 /** The work on a rollout that needs its whole record parsed. It takes and gives plain data, so a worker can do it. */
 export interface Measurer {

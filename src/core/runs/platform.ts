@@ -1,5 +1,6 @@
 import type { Checker } from './checker';
 import type { ByteSource } from './files/source';
+import type { Thread } from './measure-all';
 import type { NoteStore } from './notes';
 
 /** A decoded copy of a file. It is only a cache: a read that fails or falls short is made again from the file. */
@@ -15,6 +16,8 @@ export interface Platform {
   unzstdFrame?(frame: Uint8Array, size: number): Promise<Uint8Array>;
   /** Lets an index check each rollout while it has it parsed. */
   checker?: Checker;
+  /** Starts threads that measure and check as this one does, for one pass over a large run. */
+  startThreads?(): Thread[];
   /** The key that `--messages-key` names, for a chat log that has several lists of them. */
   messagesKey?: string;
   notes?: NoteStore;

@@ -23,7 +23,8 @@ const LETTER_E = 0x65;
 export function countItems({ bytes, view, open, close }: ArrayText): number {
   let items = 1;
   let position = open;
-  while (position + 4 <= close) {
+  for (const whole = open + ((close - open) % 4); position < whole; position++) if (bytes[position] === COMMA) items++;
+  while (position < close) {
     // Each byte of `sums` counts the commas in its own lane, so it is emptied before a lane can overflow.
     const last = Math.min(close - 4, position + 4 * 62);
     let sums = 0;
@@ -33,15 +34,23 @@ export function countItems({ bytes, view, open, close }: ArrayText): number {
     }
     items += Math.imul(sums, 0x01010101) >>> 24;
   }
-  for (; position < close; position++) if (bytes[position] === COMMA) items++;
   return items;
 }
 
-/** Reads the first `length` items. */
-export function readIntegers({ bytes, open, close }: ArrayText, length: number): Int32Array | undefined {
-  const integers = new Int32Array(length);
-  let position = open;
-  for (let item = 0; item < length; item++) {
+/** Items are gathered here and then copied out, which is quicker than counting them first. */
+const keptScratch = new ArrayBuffer(2 ** 23);
+
+/** An item takes two bytes of text at least. */
+function scratchFor({ open, close }: ArrayText, bytesPerItem: number): ArrayBuffer {
+  const size = ((close - open) >> 1) * bytesPerItem;
+  return size > keptScratch.byteLength ? new ArrayBuffer(size) : keptScratch;
+}
+
+export function readIntegers(text: ArrayText, most: number): Int32Array | undefined {
+  const { bytes, open, close } = text;
+  const integers = new Int32Array(scratchFor(text, 4));
+  let item = 0;
+  for (let position = open; position < close && item < most; item++) {
     let byte = bytes[++position] as number;
     if (byte === SPACE) byte = bytes[++position] as number;
     const isNegative = byte === MINUS;
@@ -54,7 +63,7 @@ export function readIntegers({ bytes, open, close }: ArrayText, length: number):
     if (byte !== COMMA && position !== close) return undefined;
     integers[item] = isNegative ? -value : value;
   }
-  return integers;
+  return integers.slice(0, item);
 }
 
 function spells(bytes: Uint8Array, start: number, end: number, word: string): boolean {
@@ -106,8 +115,10 @@ const NOT_FINITE = Object.entries({ null: Number.NaN, NaN: Number.NaN, '-Infinit
 
 /** Enough for the smallest 32-bit float, written with 17 digits. */
 const MOST_PLACES = 64;
+/** Up to here a power of ten is exact, so one division rounds rightly. */
+const EXACT_PLACES = 22;
 const POWERS = Float64Array.from({ length: MOST_PLACES + 1 }, (_, places) => Number(10n ** BigInt(places)));
-/** What rounding took from each power. It is 0 up to 10²². */
+/** What rounding took from each power. */
 const POWER_ERRORS = POWERS.map((power, places) => Number(10n ** BigInt(places) - BigInt(power)));
 
 function upperHalf(value: number): number {
@@ -138,13 +149,19 @@ const ROOM_FOR_FOUR = 9e11;
 const ROOM_FOR_ONE = 9e14;
 
 /** Null and Python's NaN both give NaN. */
-export function readNumbers(text: ArrayText, length: number): Float64Array | undefined {
+export function readNumbers(text: ArrayText): Float64Array | undefined {
   const { bytes, view, open, close } = text;
-  const numbers = new Float64Array(length);
-  let position = open;
-  for (let item = 0; item < length; item++) {
+  const numbers = new Float64Array(scratchFor(text, 8));
+  let item = 0;
+  for (let position = open; position < close; item++) {
     let byte = bytes[++position] as number;
     if (byte === SPACE) byte = bytes[++position] as number;
+    // Most of a trainer's row is filler.
+    if (byte === ZERO && bytes[position + 1] === COMMA) {
+      numbers[item] = 0;
+      position++;
+      continue;
+    }
     const start = position;
     const isNegative = byte === MINUS;
     if (isNegative) byte = bytes[++position] as number;
@@ -192,14 +209,15 @@ export function readNumbers(text: ArrayText, length: number): Float64Array | und
     }
     if (byte !== COMMA && position !== close) return undefined;
 
-    let value = head;
+    let value: number;
     if (places < 0 || places > MOST_PLACES || (!places && tailDigits))
       value = Math.abs(Number(String.fromCharCode(...bytes.subarray(start, position))));
-    else if (places) {
+    else if (!tailDigits && places <= EXACT_PLACES) value = places ? head / (POWERS[places] as number) : head;
+    else {
       const shift = POWERS[tailDigits] as number;
       value = scaled(head * shift, productError(head, shift) + tail, places);
     }
     numbers[item] = isNegative ? -value : value;
   }
-  return numbers;
+  return numbers.slice(0, item);
 }

@@ -1,9 +1,10 @@
 import { type ArrayText, countItems, readFlags, readIntegers, readNumbers } from './array-text';
+import { asArray } from './json';
 
 /** What a column asks of the record that it was lifted from. */
 export interface ColumnOwner {
-  /** The array as a full parse gives it. */
-  parse(): unknown[];
+  /** The array as a full parse gives it, or undefined if its text is damaged. */
+  parse(): unknown;
   /** Whether the column may go unread for now. */
   defer(): boolean;
 }
@@ -30,7 +31,7 @@ export class Column implements ProxyHandler<unknown[]> {
 
   /** The plain array. */
   get items(): unknown[] {
-    if (!this.isParsed) for (const item of this.owner.parse()) this.target.push(item);
+    if (!this.isParsed) for (const item of asArray(this.owner.parse())) this.target.push(item);
     this.isParsed = true;
     return this.target;
   }
@@ -42,10 +43,9 @@ export class Column implements ProxyHandler<unknown[]> {
     return this.counted;
   }
 
-  /** These three give undefined where `items` must be asked instead. */
-  integers(most = Infinity): Int32Array | undefined {
-    if (most < this.length) return this.isParsed ? undefined : readIntegers(this.text, most);
-    return this.read(() => readIntegers(this.text, this.length));
+  /** These four give undefined where `items` must be asked instead. */
+  integers(): Int32Array | undefined {
+    return this.read(() => readIntegers(this.text, 2 ** 30));
   }
 
   flags(): Uint8Array | undefined {
@@ -53,7 +53,11 @@ export class Column implements ProxyHandler<unknown[]> {
   }
 
   numbers(): Float64Array | undefined {
-    return this.read(() => readNumbers(this.text, this.length));
+    return this.read(() => readNumbers(this.text));
+  }
+
+  firstIntegers(length: number): Int32Array | undefined {
+    return readIntegers(this.text, length);
   }
 
   /** Its first items, still as text where they can be. */

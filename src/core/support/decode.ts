@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { fromByteString } from './bytes';
 import { columnOf } from './column';
-import { describeValue, dig } from './json';
+import { describeValue, dig, isObject, type JsonObject } from './json';
 
 const LONGEST_WORD = 24;
 
@@ -117,6 +117,12 @@ export function maybe<T extends z.ZodMiniType>(schema: T) {
 }
 
 export const jsonObject = z.record(z.string(), z.unknown());
+
+/** Unlike `jsonObject`, it makes no copy. */
+export function decodeObject(value: unknown, path: string): JsonObject {
+  if (!isObject(value)) throw ShapeError.expected(path, 'an object', value);
+  return value;
+}
 
 function itemsOf(value: unknown, path: string, expected: string): unknown[] {
   if (!Array.isArray(value)) throw ShapeError.expected(path, expected, value);

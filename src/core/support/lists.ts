@@ -11,7 +11,7 @@ export function lastAtMost(values: ArrayLike<number>, target: number): number {
   let high = values.length;
   while (low < high) {
     const middle = (low + high) >>> 1;
-    if (at(values, middle) <= target) low = middle + 1;
+    if ((values[middle] as number) <= target) low = middle + 1;
     else high = middle;
   }
   return low - 1;
@@ -40,7 +40,10 @@ export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K,
 export function memoised<K extends object, V>(compute: (key: K) => V): (key: K) => V {
   const cache = new WeakMap<K, V>();
   return (key) => {
-    if (!cache.has(key)) cache.set(key, compute(key));
-    return cache.get(key) as V;
+    const known = cache.get(key);
+    if (known !== undefined || cache.has(key)) return known as V;
+    const value = compute(key);
+    cache.set(key, value);
+    return value;
   };
 }

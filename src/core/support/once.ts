@@ -1,5 +1,5 @@
 /** Makes the value when it is first asked for, and keeps it. */
-export function once<T extends object>(make: () => T): () => T {
+export function once<T extends NonNullable<unknown>>(make: () => T): () => T {
   let made: T | undefined;
   return () => (made ??= make());
 }

@@ -31,7 +31,7 @@ const text = fc
       '🦩',
       '\n',
       'NaN',
-      '\u00001',
+      '\x7f1',
       'xxxxxxxxxxxxxxxxxxxxxxx',
     ),
     maxLength: 4,
@@ -101,7 +101,7 @@ test.each([
     expect(read(lines, JSON.stringify, outline).result.values).toBe(JSON.stringify(full));
     expect(read(lines, (values) => values.map(decodeAll), outline).result.values).toEqual(full.map(decodeAll));
   });
-  fc.assert(property, { seed: 20, numRuns: 1000 });
+  fc.assert(property, { seed: 20, numRuns: 1100 });
   expect(lifted).toBeGreaterThan(fewestLifted);
 });
 

@@ -23,12 +23,15 @@ export function findMismatch(trace: Trace, vocabulary: Vocabulary): string | und
   for (const node of sample.slice(0, NODES_CHECKED)) {
     // A message's text ends near its node's end, whatever tools or history were rendered before it.
     const ids = node.tokenIds.subarray(-TOKENS_CHECKED);
-    const decoded = fromUtf8(vocabulary.decode(ids));
     const expected = lastWordsOf(node.message);
+    const decoded = expected.length ? fromUtf8(vocabulary.decode(ids)) : '';
     words += expected.length;
     found += expected.filter((word) => decoded.includes(word)).length;
     tokens += ids.length;
-    unknown += ids.filter((id) => !vocabulary.has(id) && id >= unlistedBelow).length;
+    for (let position = 0; position < ids.length; position++) {
+      const id = ids[position] as number;
+      if (!vocabulary.has(id) && id >= unlistedBelow) unknown++;
+    }
   }
   // A model can sample the odd padding id beyond its tokenizer, so one or two prove nothing.
   if (unknown > 2 && unknown > tokens / 100) {

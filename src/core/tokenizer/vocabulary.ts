@@ -96,8 +96,23 @@ export class Vocabulary {
   }
 
   /** An id that is not in the vocabulary becomes U+FFFD. */
-  decode(ids: Iterable<number>): Uint8Array {
-    return concatBytes(Array.from(ids, (id) => this.bytesOf(id) ?? REPLACEMENT));
+  decode(ids: ArrayLike<number>): Uint8Array {
+    const { offsets, bytes } = this;
+    let length = 0;
+    for (let position = 0; position < ids.length; position++) {
+      const id = ids[position] as number;
+      length += this.has(id) ? (offsets[id + 1] as number) - (offsets[id] as number) : REPLACEMENT.length;
+    }
+    const decoded = new Uint8Array(length);
+    // A token is a few bytes, for which a view costs more than a loop.
+    for (let position = 0, filled = 0; position < ids.length; position++) {
+      const id = ids[position] as number;
+      if (!this.has(id)) for (const byte of REPLACEMENT) decoded[filled++] = byte;
+      else
+        for (let from = offsets[id] as number, to = offsets[id + 1] as number; from < to; )
+          decoded[filled++] = bytes[from++] as number;
+    }
+    return decoded;
   }
 }
 

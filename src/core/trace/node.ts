@@ -108,11 +108,10 @@ export const mismatchKl = (logRatio: number) => Math.expm1(logRatio) - logRatio;
 
 /** Spreads one value per sampled token over all of a node's tokens. */
 export function spreadOverSampled(values: ArrayLike<number>, mask: Uint8Array): Float64Array {
-  const column = new Float64Array(mask.length).fill(Number.NaN);
+  const column = new Float64Array(mask.length);
   let next = 0;
-  for (let offset = 0; offset < mask.length; offset++) {
-    if (mask[offset]) column[offset] = values[next++] ?? Number.NaN;
-  }
+  for (let offset = 0; offset < mask.length; offset++)
+    column[offset] = mask[offset] && next < values.length ? (values[next++] as number) : Number.NaN;
   return column;
 }
 

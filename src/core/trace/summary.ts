@@ -4,7 +4,7 @@ import { decodeMessage } from './decoded';
 import { countForks, findForks } from './forks';
 import { countBranches } from './graph';
 import { messageText } from './message';
-import { countSampled, logRatioAt, mismatchKl, type ValueColumn, valueAt } from './node';
+import { countSampled, logRatioAt, mismatchKl, NO_LOGPROB, type ValueColumn } from './node';
 import { callOf, countTurns, isTruncated, type Trace, totalReward } from './trace';
 
 /** One row of a run's table. Null means the trace does not say. */
@@ -56,8 +56,8 @@ export function summarise(trace: Trace): TraceSummary {
     forks: countForks(trace),
     tokens: sum(trace.nodes, (node) => node.tokenIds.length),
     sampled: sum(trace.nodes, countSampled),
-    meanLogprob: meanOf(trace, 'logprobs', valueAt),
-    mismatch: meanOf(trace, 'trainerLogprobs', klAt),
+    meanLogprob: meanOf(trace, 'logprobs'),
+    mismatch: meanMismatch(trace),
     metrics: metricsOf(trace),
     ok: trace.ok,
     truncated: isTruncated(trace),
@@ -76,7 +76,7 @@ export function summariseOutline(trace: Trace): TraceSummary {
 }
 
 /** The mean over its tokens, or else the one given for the whole rollout. */
-export const advantageOf = (trace: Trace) => meanOf(trace, 'advantages', valueAt) ?? trace.advantage ?? null;
+export const advantageOf = (trace: Trace) => meanOf(trace, 'advantages') ?? trace.advantage ?? null;
 
 export function metricsOf({ rewards, metrics }: Trace): Record<string, number> {
   const all = [
@@ -88,19 +88,29 @@ export function metricsOf({ rewards, metrics }: Trace): Record<string, number> {
   );
 }
 
-const klAt: typeof valueAt = (node, column, offset) => {
-  const ratio = logRatioAt(node, column, offset);
-  return ratio === undefined ? undefined : mismatchKl(ratio);
-};
-
-function meanOf(trace: Trace, column: ValueColumn, measure: typeof valueAt): number | null {
+function meanOf(trace: Trace, column: ValueColumn): number | null {
   let total = 0;
   let counted = 0;
   for (const node of trace.nodes) {
-    for (let offset = 0; offset < (node.values[column]?.length ?? 0); offset++) {
-      const value = measure(node, column, offset);
-      if (value === undefined) continue;
+    const values = node.values[column];
+    for (let offset = 0; values && offset < values.length; offset++) {
+      const value = values[offset] as number;
+      if (!(value > NO_LOGPROB)) continue;
       total += value;
+      counted++;
+    }
+  }
+  return counted ? total / counted : null;
+}
+
+function meanMismatch(trace: Trace): number | null {
+  let total = 0;
+  let counted = 0;
+  for (const node of trace.nodes) {
+    for (let offset = 0; offset < (node.values.trainerLogprobs?.length ?? 0); offset++) {
+      const ratio = logRatioAt(node, 'trainerLogprobs', offset);
+      if (ratio === undefined) continue;
+      total += mismatchKl(ratio);
       counted++;
     }
   }

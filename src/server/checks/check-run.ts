@@ -1,9 +1,13 @@
 import type { RolloutFacts, SharedFinding } from '../../core/checks/check';
 import { NotCheckedTally } from '../../core/checks/explain';
 import { RunCheck, rolloutsOf } from '../../core/checks/run-check';
+import { SMALL_RUN_BYTES } from '../../core/runs/indexer';
+import { measureAll } from '../../core/runs/measure-all';
+import { measurerWith, type Rollout } from '../../core/runs/measurer';
 import type { RunIndex } from '../../core/runs/run-index';
-import { checkRollouts } from './check-rollouts';
-import type { CheckerOptions } from './checker';
+import { errorText } from '../../core/support/words';
+import { type CheckerOptions, createChecker } from './checker';
+import { startThreads } from './threads';
 
 export interface CheckListener {
   onFinding(finding: SharedFinding, step: number | undefined): Promise<void>;
@@ -24,12 +28,17 @@ export async function checkRun(
   const rollouts: RolloutFacts[] = [];
   const steps = new Map<string, number | undefined>();
   const tally = new NotCheckedTally();
-  for await (const result of checkRollouts(run, toRead, options, workerFile)) {
-    if ('error' in result) {
-      onUnreadable(result.error);
-      continue;
-    }
-    const { findings, notChecked, ...rollout } = result;
+  const { settings, bytesTotal } = await run.info();
+  const load = async (id: string): Promise<Rollout> => {
+    const record = await run.record(id);
+    if (!record) throw new Error(`${id} is no longer in the run`);
+    return [record, id, settings];
+  };
+  const threads = bytesTotal < SMALL_RUN_BYTES ? [] : startThreads(workerFile, options, true);
+  for await (const [, result] of measureAll(toRead, load, measurerWith(createChecker(options, true)), threads)) {
+    if ('error' in result) onUnreadable(errorText(result.error));
+    if ('error' in result || !result.checked) continue;
+    const { findings, notChecked, ...rollout } = result.checked;
     const { id } = rollout.facts;
     onProgress(rollouts.push(rollout), toRead.length);
     if (!selected.has(id)) continue;

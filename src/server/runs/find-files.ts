@@ -1,7 +1,8 @@
 import { isUtf8 } from 'node:buffer';
-import { constants, type PathLike } from 'node:fs';
-import { access, open, readdir, realpath, stat } from 'node:fs/promises';
+import { closeSync, constants, openSync, type PathLike, read } from 'node:fs';
+import { access, readdir, realpath, stat } from 'node:fs/promises';
 import { basename, dirname, join, resolve, sep } from 'node:path';
+import { promisify } from 'node:util';
 import { EXAMPLES } from '../../core/runs/examples';
 import type { ByteSource } from '../../core/runs/files/source';
 import { type Folder, type FolderEntry, isRunsOwnFile, type RunSpec } from '../../core/runs/open-run';
@@ -10,14 +11,19 @@ import { explainFileError } from '../usage-error';
 
 const NOT_A_FILE = 'this is a pipe or device; save it to a file first';
 
-/** Opens the file for each read, so that a run of many files holds no descriptors. */
+const readAt = promisify(read);
+
+/**
+ * Opens the file for each read, so that a run of many files holds no descriptors. Opening it asynchronously would keep a
+ * read ahead from starting until the caller's work is done.
+ */
 export async function readRange(path: PathLike, start: number, end: number, into?: Uint8Array): Promise<Uint8Array> {
-  const file = await open(path, 'r');
+  const file = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
   try {
     const buffer = into ? Buffer.from(into.buffer, into.byteOffset, into.length) : Buffer.allocUnsafeSlow(end - start);
-    return buffer.subarray(0, (await file.read(buffer, 0, end - start, start)).bytesRead);
+    return buffer.subarray(0, (await readAt(file, buffer, 0, end - start, start)).bytesRead);
   } finally {
-    await file.close();
+    closeSync(file);
   }
 }
 
@@ -27,11 +33,11 @@ const explained = (error: unknown) => {
 
 async function fileSource(path: PathLike, name: string): Promise<ByteSource> {
   const { size, mtimeMs } = await stat(path).catch(explained);
-  const read: ByteSource['read'] = (...range) =>
+  const readPart: ByteSource['read'] = (...range) =>
     readRange(path, ...range).catch((error: unknown) => {
       throw new Error(`not read: ${explainFileError(error)}`);
     });
-  return { name, size, modified: mtimeMs, read };
+  return { name, size, modified: mtimeMs, read: readPart };
 }
 
 const percentEncoded = (name: Buffer) =>

@@ -1,6 +1,8 @@
 import { openRun } from '../../core/runs/open-run';
+import type { Platform } from '../../core/runs/platform';
 import type { RunIndex } from '../../core/runs/run-index';
 import { type CheckerOptions, createChecker } from '../checks/checker';
+import { startThreads } from '../checks/threads';
 import { locationOf, withoutSecrets } from '../remote/address';
 import { explainFileError, UsageError } from '../usage-error';
 import { specOfExample, specOfPath } from './find-files';
@@ -19,11 +21,13 @@ export interface PathSpec {
   notesFile?: string;
   /** Set where its rollouts are to be checked. */
   checks?: CheckerOptions;
+  /** The built `check-worker.js`, with which a large run is measured on every core. */
+  checkWorker?: string;
 }
 
 /** `openRun` for a path or an address, with the index cache. */
 export async function openPath(
-  { id, path, name, isExample, isRecording, messagesKey, notesFile, checks }: PathSpec,
+  { id, path, name, isExample, isRecording, messagesKey, notesFile, checks, checkWorker }: PathSpec,
   cacheFolder: string,
   follows = true,
 ): Promise<RunIndex> {
@@ -32,7 +36,13 @@ export async function openPath(
   // Another key gives other rows, and so has an index of its own.
   const indexName = locationOf(path) + (messagesKey ? `\0${messagesKey}` : '');
   const notes = notesFile === undefined ? undefined : fileNotes(notesFile);
-  const platform = { ...nodePlatform(cacheFolder, isExample ? undefined : indexName), checker, messagesKey, notes };
+  const platform: Platform = {
+    ...nodePlatform(cacheFolder, isExample ? undefined : indexName),
+    checker,
+    messagesKey,
+    notes,
+  };
+  if (checkWorker) platform.startThreads = () => startThreads(checkWorker, checks, !isRecording);
   try {
     const spec = isExample ? specOfExample(id, path) : await specOfPath(id, path);
     return await openRun(

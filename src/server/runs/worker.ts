@@ -1,12 +1,14 @@
 import { proxy } from 'comlink';
 import { measurerWith } from '../../core/runs/measurer';
 import { type CheckerOptions, createChecker } from '../checks/checker';
+import { CHECK_WORKER } from '../checks/threads';
 import { exposeToParent } from '../worker';
-import { openPath } from './open-path';
+import { openPath, type PathSpec } from './open-path';
 
 /** What these give stays open for as long as the other thread holds its proxy. */
 const runWorker = {
-  open: async (...args: Parameters<typeof openPath>) => proxy(await openPath(...args)),
+  open: async (spec: PathSpec, cacheFolder: string) =>
+    proxy(await openPath({ ...spec, checkWorker: CHECK_WORKER }, cacheFolder)),
   liveMeasurer: (checks: CheckerOptions) => proxy(measurerWith(createChecker(checks, false))),
 };
 

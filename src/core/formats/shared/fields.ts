@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { decode, joinPath, jsonObject, ShapeError } from '../../support/decode';
+import { decode, decodeObject, joinPath, ShapeError } from '../../support/decode';
 import { asNumber, asString, dig, isObject, type JsonObject } from '../../support/json';
 import { count } from '../../support/words';
 import type { Trace } from '../../trace/trace';
@@ -17,7 +17,7 @@ export class Fields {
     readonly path: string,
     readonly problems: Problems,
   ) {
-    this.wire = decode(jsonObject, value, path);
+    this.wire = decodeObject(value, path);
   }
 
   pathOf = (...keys: PropertyKey[]) => joinPath(this.path, ...keys);

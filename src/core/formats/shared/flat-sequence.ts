@@ -9,7 +9,7 @@ import { emptyTrace, type ModelCall, type Trace } from '../../trace/trace';
 import { taskOfIds } from './episode';
 import { type Fields, ofLength, type Read } from './fields';
 import type { Problems } from './problems';
-import { textNode } from './trace-builder';
+import { outlineNode, textNode } from './trace-builder';
 
 /** A rollout as a trainer holds it: one row of ids, with arrays of the same length. */
 export interface FlatSequence {
@@ -25,7 +25,7 @@ export interface FlatSequence {
   /** From `fitMessages`. */
   messages?: Message[];
   /** Shared by every turn, but for the finish reason, which is the last turn's. */
-  call?: ModelCall;
+  call?: Pick<ModelCall, 'model' | 'sampling' | 'finishReason'>;
 }
 
 interface Run {
@@ -92,7 +92,7 @@ export function readIdsAndMask(
   const wire = fields.wire[key];
   const whole = isDeferred(wire) ? undefined : decodeTokenIds(wire, fields.pathOf(key));
   const mask = readMask((whole ?? asArray(wire)).length);
-  const prompt = whole || !mask ? undefined : columnOf(wire)?.integers(Math.max(0, mask.indexOf(1)));
+  const prompt = whole || !mask ? undefined : columnOf(wire)?.firstIntegers(Math.max(0, mask.indexOf(1)));
   return { ids: whole ?? prompt ?? decodeTokenIds(wire, fields.pathOf(key)), isOutline: !whole, mask, values: {} };
 }
 
@@ -142,17 +142,17 @@ function splitAtReplies(messages: Message[], sampledRuns: number): { context: Me
 function runNode(sequence: FlatSequence, run: Run, message: Message): TraceNode {
   const { ids, mask, values, versions, lossWeights, alternatives } = sequence;
   const { start, end, sampled } = run;
-  if (sequence.isOutline) return { ...textNode(message), sampled, provenance: undefined };
+  if (sequence.isOutline) return outlineNode(message, sampled);
   // What a trainer writes outside the mask is filler, most often a logprob of 0.
   const own = (columns: Record<string, Float64Array>) =>
-    Object.fromEntries(Object.entries(columns).map(([name, column]) => [name, column.slice(start, end)]));
+    Object.fromEntries(Object.entries(columns).map(([name, column]) => [name, column.subarray(start, end)]));
   const ownVersions = sampled ? versions?.slice(start, end) : undefined;
   return {
     parent: null,
     message,
     sampled,
-    tokenIds: ids.slice(start, end),
-    mask: mask?.slice(start, end),
+    tokenIds: ids.subarray(start, end),
+    mask: mask?.subarray(start, end),
     values: sampled ? own(values) : {},
     lossWeights: sampled && lossWeights ? own(lossWeights) : undefined,
     alternatives: sampled ? alternatives?.slice(start, end) : undefined,
@@ -173,7 +173,11 @@ export function flatTrace(id: string, sequence: FlatSequence, problems: Problems
   const turns = splitAtReplies(sequence.messages ?? [], countSampledRuns(sequence));
   const nodes: TraceNode[] = [];
   const calls: ModelCall[] = [];
-  const append = (node: TraceNode) => nodes.push({ ...node, parent: nodes.length ? nodes.length - 1 : null });
+  const { model, sampling, finishReason } = sequence.call ?? {};
+  const append = (node: TraceNode) => {
+    node.parent = nodes.length ? nodes.length - 1 : null;
+    nodes.push(node);
+  };
   const appendContext = () => {
     for (const message of turns[calls.length]?.context.splice(0) ?? []) {
       append({ ...textNode(message), provenance: { promptIds: 'recorded', spans: 'derived' } });
@@ -186,12 +190,12 @@ export function flatTrace(id: string, sequence: FlatSequence, problems: Problems
       : (turn?.context.pop() ?? rawPrompt(''));
     appendContext();
     append(runNode(sequence, run, message));
-    if (run.sampled) calls.push({ ...sequence.call, finishReason: undefined, node: nodes.length - 1 });
+    if (run.sampled) calls.push({ model, sampling, finishReason: undefined, node: nodes.length - 1 });
   }
   appendContext();
   const lastCall = calls.at(-1);
-  if (lastCall) lastCall.finishReason = sequence.call?.finishReason;
-  return { ...emptyTrace(id), model: sequence.call?.model, nodes, calls, problems: problems.found };
+  if (lastCall) lastCall.finishReason = finishReason;
+  return { ...emptyTrace(id), model, nodes, calls, problems: problems.found };
 }
 
 /** Rollouts of one task have the same ids before their first sampled token. */

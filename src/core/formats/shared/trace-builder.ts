@@ -23,6 +23,15 @@ export const textNode = (message: Message): TraceNode => ({
   provenance: { promptIds: 'unknown', spans: 'unknown' },
 });
 
+/** A node of an outline, whose tokens are left unread. */
+export const outlineNode = (message: Message, sampled: boolean): TraceNode => ({
+  parent: null,
+  message,
+  sampled,
+  tokenIds: NO_IDS,
+  values: {},
+});
+
 /** The tokens that OpenAI-style logprob entries describe, most often by their text alone. */
 export function readDescribedTokens(entries: unknown, path: string): CompletionTokens | undefined {
   const tokens = new TokenLog(new FaultLog());

@@ -1,21 +1,13 @@
 import * as z from 'zod/mini';
 import { readChatMessage, readTool } from '../../protocols/chat/message';
 import { isDeferred, isEmptyArray } from '../../support/column';
-import {
-  decode,
-  decodeFlags,
-  decodeNumbers,
-  decodeTokenIds,
-  joinPath,
-  jsonObject,
-  ShapeError,
-} from '../../support/decode';
+import { decodeFlags, decodeNumbers, decodeObject, decodeTokenIds, joinPath, ShapeError } from '../../support/decode';
 import { asNumber, type JsonObject } from '../../support/json';
 import { rawPrompt } from '../../trace/message';
 import { countFlags, spreadOverSampled, type TraceNode, VALUE_COLUMNS } from '../../trace/node';
 import { listOf, ofLength, type Read, readBoolean, readerOf } from '../shared/fields';
 import type { Problems } from '../shared/problems';
-import { textNode } from '../shared/trace-builder';
+import { outlineNode } from '../shared/trace-builder';
 
 export const COLUMN_KEYS: Record<(typeof VALUE_COLUMNS)[number], string> = {
   logprobs: 'logprobs',
@@ -36,17 +28,16 @@ export function readNodes(wireNodes: JsonObject[], path: string, problems: Probl
     const nodePath = joinPath(path, nodeId);
     const node = outlineOf(wire) ?? readNode(wire, nodeId, nodePath, problems);
     if (rootsListTools && wire.parent == null && wire.tools == null) node.tools = [];
-    return { ...node, parent: readParent(wireNodes, nodeId, nodePath, problems) };
+    node.parent = readParent(wireNodes, nodeId, nodePath, problems);
+    return node;
   });
 }
 
-const UNREAD = { ...textNode(rawPrompt('')), provenance: undefined };
-
 /** A row needs only a node's place in the tree. Without `sampled`, only the mask tells a reply from a prompt. */
 const outlineOf = ({ sampled, token_ids }: JsonObject) =>
-  typeof sampled === 'boolean' && isDeferred(token_ids) ? { ...UNREAD, sampled } : undefined;
+  typeof sampled === 'boolean' && isDeferred(token_ids) ? outlineNode(rawPrompt(''), sampled) : undefined;
 
-function readNode(wire: JsonObject, nodeId: number, path: string, problems: Problems): Omit<TraceNode, 'parent'> {
+function readNode(wire: JsonObject, nodeId: number, path: string, problems: Problems): TraceNode {
   const field = <T>(key: string, read: (value: unknown, path: string) => T) =>
     problems.optional(wire[key], (value) => read(value, joinPath(path, key)), nodeId);
 
@@ -58,6 +49,7 @@ function readNode(wire: JsonObject, nodeId: number, path: string, problems: Prob
     if (spread) values[column] = spread;
   }
   return {
+    parent: null,
     message: readChatMessage(wire.message, joinPath(path, 'message')),
     sampled: field('sampled', readBoolean) ?? countFlags(mask) > 0,
     timestamp: asNumber(wire.timestamp),
@@ -67,7 +59,7 @@ function readNode(wire: JsonObject, nodeId: number, path: string, problems: Prob
     values,
     lossWeights: field('loss_weights', (streams, streamsPath) => {
       const read = emptyOrOfLength(decodeNumbers, tokenIds.length, 'token');
-      const entries = Object.entries(decode(jsonObject, streams, streamsPath)).flatMap(([name, stream]) => {
+      const entries = Object.entries(decodeObject(streams, streamsPath)).flatMap(([name, stream]) => {
         const weights = problems.optional(stream, (value) => read(value, joinPath(streamsPath, name)), nodeId);
         return weights ? [[name, weights] as const] : [];
       });
@@ -93,8 +85,9 @@ function emptyOrOfLength<T extends { length: number }>(
 function readSampledColumn(value: unknown, path: string, mask: Uint8Array | undefined): Float64Array | undefined {
   if (!mask && Array.isArray(value) && value.length)
     throw new ShapeError(path, 'cannot be placed without a usable mask');
-  const values = emptyOrOfLength(decodeNumbers, countFlags(mask), 'sampled token')(value, path);
-  return values && mask && spreadOverSampled(values, mask);
+  if (isEmptyArray(value)) return undefined;
+  const values = ofLength(decodeNumbers, countFlags(mask), 'sampled token')(value, path);
+  return mask && spreadOverSampled(values, mask);
 }
 
 /** Our own addition to the format: for each sampled token, `[id, logprob]` pairs. */

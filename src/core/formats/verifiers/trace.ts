@@ -1,16 +1,16 @@
 import * as z from 'zod/mini';
 import { readTool } from '../../protocols/chat/message';
-import { decode, joinPath, jsonObject, maybe } from '../../support/decode';
+import { isDeferred } from '../../support/column';
+import { decode, decodeObject, joinPath, maybe } from '../../support/decode';
 import { asNumber, asString, dig, type JsonObject } from '../../support/json';
 import { readMediaTokens } from '../../trace/media';
 import type { Episode, ModelCall, Trace } from '../../trace/trace';
-import { readBoolean, readerOf } from '../shared/fields';
+import { listOf, readBoolean, readerOf } from '../shared/fields';
 import { Problems } from '../shared/problems';
 import { readCall, readErrors } from './calls';
 import { readNodes } from './nodes';
 
-const essentials = z.object({ nodes: z.array(jsonObject) });
-
+const readObjects = listOf(decodeObject);
 const readList = readerOf(z.array(z.unknown()));
 const metricSchema = z.number();
 
@@ -22,15 +22,15 @@ const rewardSchema = z.union([anyNumber, z.object({ score: maybe(anyNumber), wei
 
 /** Reads every shape of a verifiers v1 trace by the keys it has; its `version` has gone both up and down. */
 export function readTrace(value: unknown, path: string, episode: Episode, fallbackId: string): Trace {
-  const wire = decode(jsonObject, value, path);
-  const wireNodes = decode(essentials, wire, path).nodes;
+  const wire = decodeObject(value, path);
+  const wireNodes = readObjects(wire.nodes, joinPath(path, 'nodes'));
   const problems = new Problems();
   const field = <T>(key: string, read: (value: unknown, path: string) => T) =>
     problems.optional(wire[key], (item) => read(item, joinPath(path, key)));
   const list = (key: string) => field(key, readList);
   const map = <T>(key: string, read: (value: unknown, path: string) => T | null) =>
     Object.fromEntries(
-      Object.entries(field(key, (entries, at) => decode(jsonObject, entries, at)) ?? {}).map(([name, entry]) => [
+      Object.entries(field(key, decodeObject) ?? {}).map(([name, entry]) => [
         name,
         problems.optional(entry, (item) => read(item, joinPath(path, key, name))) ?? null,
       ]),
@@ -39,7 +39,7 @@ export function readTrace(value: unknown, path: string, episode: Episode, fallba
   const nodes = readNodes(wireNodes, joinPath(path, 'nodes'), problems);
   const errors = field('errors', readErrors) ?? [];
   const calls =
-    list('calls')?.flatMap(
+    callsToRead(list('calls'), wireNodes)?.flatMap(
       (call, i) => problems.optional(call, (it) => readCall(it, joinPath(path, 'calls', i))) ?? [],
     ) ?? callsStoredOnNodes(wireNodes, joinPath(path, 'nodes'), problems);
   const agent = dig(wire, 'agent', 'config') ?? wire.agent;
@@ -69,6 +69,12 @@ export function readTrace(value: unknown, path: string, episode: Episode, fallba
     mediaTokens: readMediaTokens(wire.mm_token_type_id_map),
     problems: problems.found,
   };
+}
+
+/** A row shows only the first model and the last ending, so an outline reads those calls alone. */
+function callsToRead(calls: unknown[] | undefined, wireNodes: JsonObject[]): unknown[] | undefined {
+  if (!calls || !wireNodes.some((node) => isDeferred(node.token_ids))) return calls;
+  return [calls.find((call) => dig(call, 'model')), calls.findLast((call) => !dig(call, 'error'))];
 }
 
 function readReward(value: unknown, path: string): Trace['rewards'][string] {
