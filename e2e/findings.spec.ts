@@ -57,6 +57,24 @@ for (const [trace, cause] of [
   });
 }
 
+test("the side pane gives the diagnosed cause's fix, and its terms explain themselves to pointer and keys", async ({
+  page,
+  example,
+}) => {
+  await page.goto(`${example}/trace/stock-4-0?run=planted&finding=trainer-sampler-gap`);
+  await expect(page.getByLabel('Findings at this token')).toContainText('Fix: Shorten the lag');
+  const hint = page.getByRole('tooltip');
+  await tab(page, 'Forks').hover();
+  await expect(hint).toContainText('Where a prompt stops repeating');
+  await details(page).getByText('Position', { exact: true }).click();
+  await expect(hint).toBeHidden();
+  await page.keyboard.press('Tab');
+  await expect(hint).toBeInViewport({ ratio: 1 });
+  await expect(details(page).getByText('Address', { exact: true })).toHaveAccessibleDescription(/^Names a token/);
+  await page.keyboard.press('Escape');
+  await expect(hint).toBeHidden();
+});
+
 test("the command line's links open the token", async ({ page, own }) => {
   const app = await own(launchApp([PLANTED_RUN]));
   const { stdout } = runCli(['check', PLANTED_RUN, '--link-base', app.url]);

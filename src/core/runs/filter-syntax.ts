@@ -21,7 +21,7 @@ export interface Term {
 }
 
 export function refuse(part: string, problem: string): never {
-  throw new ShapeError('', `"${part}" ${problem}`);
+  throw new ShapeError('', `${part.includes('"') ? `“${part}”` : `"${part}"`} ${problem}`);
 }
 
 /** An id may hold a tilde, so one is an operator only before a pattern. */

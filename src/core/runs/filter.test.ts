@@ -96,8 +96,8 @@ test.each([
   ['reward 0.5', '"reward" is a column'],
   ['x & step:1', '"&" is not a term'],
   ['task: step:1', '"task:" needs a value'],
-  ['task="x', '""x" has no closing quote'],
-  ['task="x"y', '"task="x"y" needs a space'],
+  ['task="x', '“"x” has no closing quote'],
+  ['task="x"y', '“task="x"y” needs a space'],
   ['(x or y', '"(x or y" has no closing bracket'],
   ['x or', '"or" needs a term after it'],
   ['x and or y', '"or" needs a term before it'],
@@ -149,7 +149,8 @@ test('any text is either read, or refused by quoting a part of it', () => {
       kept(filter);
     } catch (error) {
       expect(error).toBeInstanceOf(ShapeError);
-      expect(filter.replace(/["'“\\]/g, '')).toContain(/"(.*?)"[ .]/.exec(error.message)[1].replace(/["'“\\]/g, ''));
+      const [, part] = /^“(.*)” /.exec(error.message) ?? /"(.*?)"[ .]/.exec(error.message);
+      expect(filter.replace(/["'“\\]/g, '')).toContain(part.replace(/["'“\\]/g, ''));
     }
   });
   fc.assert(property, { seed: 14, numRuns: 5000 });

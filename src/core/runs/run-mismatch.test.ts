@@ -7,14 +7,14 @@ import { RunIndex } from './run-index';
 const LOGPROBS = [-0.5, -3, -0.02, -1, -6, -0.3, -2, -0.1];
 
 /** Rollout r5, of step 2, has the only difference: −8 on its second token. */
-async function openRun(rollouts = 6) {
+async function openRun(rollouts = 6, others = LOGPROBS) {
   const records = Array.from({ length: rollouts }, (_, each) => ({
     id: `r${each}`,
     step: each < 3 ? 1 : 2,
     token_ids: [1, 2, ...LOGPROBS.map((_, i) => 100 + i)],
     mask: [0, 0, ...LOGPROBS.map(() => 1)],
     logprobs: LOGPROBS,
-    trainer_logprobs: each === 5 ? LOGPROBS.with(1, -11) : LOGPROBS,
+    trainer_logprobs: each === 5 ? LOGPROBS.with(1, -11) : others,
   }));
   const checker = new Checker({}, { vocabularyOf: async () => undefined, defaultsOf: async () => undefined });
   const run = new RunIndex(
@@ -40,6 +40,15 @@ test('a run gives its figures by step, and its verdicts', async () => {
     ],
   });
   expect(await run.mismatch('step:1')).toMatchObject({ rollouts: 3, verdicts: [{ cause: 'noise' }] });
+});
+
+test('the step chart gives the same KL, also where some sampled tokens have no trainer logprob', async () => {
+  const run = await openRun(6, LOGPROBS.with(6, null).with(7, null));
+  const tab = await run.mismatch('');
+  const chart = await run.steps('');
+  expect(tab.overall).toMatchObject({ tokens: 38, kl: expect.closeTo(7 / 38, 4) });
+  expect(chart.overall.mismatch).toBeCloseTo(tab.overall.kl, 12);
+  expect(chart.steps.map(({ mismatch }) => mismatch)).toEqual(tab.steps.map(({ kl }) => expect.closeTo(kl, 12)));
 });
 
 test('the gap is traced to its position, probability and token', async () => {

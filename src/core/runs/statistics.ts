@@ -134,6 +134,7 @@ function summariser(view: TableView, filter: string, texts: string[]) {
   const truncated = table.column('truncated');
   const forks = table.column('forks');
   const mismatch = table.column('mismatch');
+  const compared = table.column('compared');
   const sizes = new Int32Array(table.words.length);
   for (let row = 0; row < groups.length; row++) {
     const group = codeAt(groups, row);
@@ -148,7 +149,7 @@ function summariser(view: TableView, filter: string, texts: string[]) {
     entry.truncated.add(truncated[row] ?? Number.NaN);
     entry.forks.add(forks[row] ?? Number.NaN);
     if ((tokens[row] ?? 0) > 0) entry.sampled.add(sampled);
-    if (row < mismatch.length) entry.mismatch.add(mismatch[row] ?? Number.NaN, sampled);
+    if (row < mismatch.length) entry.mismatch.add(mismatch[row] ?? Number.NaN, compared[row] ?? Number.NaN);
     for (const { mean, read } of entry.plots) mean.add(read(row));
     const group = codeAt(groups, row);
     if (group < 0 || group === entry.lastGroup || (sizes[group] ?? 0) < 2 || Number.isNaN(reward)) return;

@@ -34,6 +34,7 @@ interface RowLocation {
 export type ColumnName =
   | (typeof TEXT_COLUMNS | typeof NUMBER_COLUMNS | typeof FLAG_COLUMNS)[number]
   | Bookkeeping
+  | 'compared'
   | `${'metrics' | 'facts' | 'found' | 'gap'}.${string}`;
 
 /** Codes and flags are exact in half the memory. */
@@ -152,6 +153,7 @@ export class RowTable {
   describe(row: number, summary: TraceSummary): void {
     for (const name of TEXT_COLUMNS) this.set(name, row, this.codeOf(summary[name]));
     for (const name of NUMBER_COLUMNS) this.set(name, row, summary[name]);
+    this.set('compared', row, summary.compared);
     for (const name of FLAG_COLUMNS) this.set(name, row, Number(summary[name]));
     for (const name of Object.keys(summary.metrics)) {
       if (!this.columns.has(METRIC + name) && this.metrics.length < MOST_METRICS && !this.metrics.includes(name))

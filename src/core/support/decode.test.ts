@@ -8,6 +8,8 @@ const pathOrValues = z.union([z.string(), z.strictObject({ top_p: z.optional(z.n
 
 test.each([
   [name, 7, 'x: expected a string, found 7'],
+  [z.object({ n: z.int() }), { n: null }, 'x.n: expected a number, found null'],
+  [z.object({ n: z.int() }), {}, 'x.n: expected a number, found nothing'],
   [name, 'sk secret', 'x: expected a name of letters'],
   [z.number(), 'sk-secret', 'x: expected a number, found a string'],
   [level, 'warn', 'x: expected "off", "warning" or "error", found "warn"'],

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { fromByteString } from './bytes';
 import { columnOf } from './column';
-import { describeValue, dig, isObject, type JsonObject } from './json';
+import { describeValue, isObject, type JsonObject } from './json';
 
 const LONGEST_WORD = 24;
 
@@ -65,7 +65,7 @@ type Issue = z.core.$ZodIssue;
 
 function errorOf(issue: Issue, parent: unknown, base: string): ShapeError {
   const path = joinPath(base, ...issue.path);
-  const found = dig(parent, ...issue.path.filter((key) => typeof key !== 'symbol'));
+  const found = valueIn(parent, issue.path);
   switch (issue.code) {
     case 'unrecognized_keys':
       return new ShapeError(path, `unknown key "${issue.keys[0]}"`);
@@ -85,6 +85,13 @@ function errorOf(issue: Issue, parent: unknown, base: string): ShapeError {
   }
   return ShapeError.expected(path, expectation(issue), found);
 }
+
+/** Unlike `dig`, it tells a null from a missing key. */
+const valueIn = (parent: unknown, path: PropertyKey[]) =>
+  path.reduce<unknown>(
+    (value, key) => (Object.hasOwn(Object(value), key) ? Reflect.get(Object(value), key) : undefined),
+    parent,
+  );
 
 const isInside = ({ path, code }: Issue) => path.length > 0 || code === 'unrecognized_keys';
 

@@ -28,6 +28,8 @@ export interface TraceSummary {
   meanLogprob: number | null;
   /** Mean mismatch KL between trainer and sampler. */
   mismatch: number | null;
+  /** How many tokens that is the mean of: those with both logprobs. Rows keep it only to weigh their mismatch. */
+  compared?: number;
   /** Its metrics, and the parts of its reward. */
   metrics: Record<string, number>;
   ok: boolean;
@@ -57,7 +59,7 @@ export function summarise(trace: Trace): TraceSummary {
     tokens: sum(trace.nodes, (node) => node.tokenIds.length),
     sampled: sum(trace.nodes, countSampled),
     meanLogprob: meanOf(trace, 'logprobs'),
-    mismatch: meanMismatch(trace),
+    ...mismatchOf(trace),
     metrics: metricsOf(trace),
     ok: trace.ok,
     truncated: isTruncated(trace),
@@ -103,7 +105,7 @@ function meanOf(trace: Trace, column: ValueColumn): number | null {
   return counted ? total / counted : null;
 }
 
-function meanMismatch(trace: Trace): number | null {
+function mismatchOf(trace: Trace): Pick<TraceSummary, 'mismatch' | 'compared'> {
   let total = 0;
   let counted = 0;
   for (const node of trace.nodes) {
@@ -114,7 +116,7 @@ function meanMismatch(trace: Trace): number | null {
       counted++;
     }
   }
-  return counted ? total / counted : null;
+  return counted ? { mismatch: total / counted, compared: counted } : { mismatch: null };
 }
 
 /** The line that `tokenloupe show --json` prints. Its keys are a public contract: add, never rename. */

@@ -2,7 +2,8 @@ import { useMutation, useQuery } from '@tanstack/react-query';
 import { Plus } from 'lucide-react';
 import { type FormEvent, useState } from 'react';
 import { ENGINES, engineOf } from '../../../core/engines';
-import type { EngineId, UpstreamInfo } from '../../../core/engines/upstream';
+import { type EngineId, type UpstreamInfo, upstreamNameSchema } from '../../../core/engines/upstream';
+import { decode } from '../../../core/support/decode';
 import { count } from '../../../core/support/words';
 import type { SlotProps } from '../../components/slots';
 import { hasServer } from '../../data/environment';
@@ -90,7 +91,8 @@ function UpstreamForm({
   const detection = useQuery(detectionQuery(upstream?.name));
   const save = useMutation({
     mutationFn: async (remove: boolean) => {
-      const name = form.name.trim();
+      // A name such as ".." would reach another route, so the server could not say what is wrong with it.
+      const name = decode(upstreamNameSchema, form.name.trim(), 'name');
       if (!upstream && taken.includes(name)) throw new Error(`There is already a server named "${name}".`);
       const edit = {
         url: form.url.trim(),
