@@ -21,3 +21,21 @@ test('tells of the first listing, a change, a failure and the recovery, each onc
   await watching;
   expect(told).toEqual([0, 2, 3, 5]);
 });
+
+test('rests longer when listings keep being slow, but not after one slow listing', async () => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const durations = [3000, 10, 5000, 200, 200, 10];
+  const rests = [];
+  let endedAt;
+  const list = async () => {
+    if (endedAt !== undefined) rests.push(performance.now() - endedAt);
+    await new Promise((done) => setTimeout(done, durations.shift()));
+    endedAt = performance.now();
+    return [];
+  };
+  const watching = watchRuns(list, vi.fn(), () => !durations.length);
+  await vi.runAllTimersAsync();
+  await watching;
+  expect(rests).toEqual([400, 400, 400, 2000, 2000]);
+});
