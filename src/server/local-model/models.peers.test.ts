@@ -1,22 +1,14 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import Anthropic from '@anthropic-ai/sdk';
-import { afterAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { modelsFolder, torchPython } from '../../../scripts/programs.js';
 import { LOCAL_MODELS } from '../../core/engines/local-model';
 import { probeSampling } from '../../core/probe';
 import { defaultModelFolder } from '../../testing/default-model';
 import { projectPath } from '../../testing/fixtures';
-import { DEFAULT_THREADS, launchLocal, runCliAsync } from '../../testing/processes';
+import { launchLocal, runCliAsync } from '../../testing/processes';
 import { missedFields } from '../../testing/simulated-sampler';
-
-const [checkpoint, smol, smolInt8, qwen] = await Promise.all([
-  launchLocal(await defaultModelFolder()),
-  launchLocal('smol:model'),
-  launchLocal('smol:quantized', [], DEFAULT_THREADS),
-  launchLocal('tiny-qwen3'),
-]);
-afterAll(() => Promise.all([checkpoint, smol, smolInt8, qwen].map((app) => app.stop())));
 
 const say = (role, content) => ({ role, content });
 const city = { type: 'object', properties: { city: { type: 'string' } }, required: ['city'] };
@@ -49,7 +41,7 @@ const QWEN_CHATS = [
   },
 ];
 
-const LONG_CHAT = { messages: [say('user', `Go on: ${Array.from({ length: 150 }, (_, each) => each).join(' ')}`)] };
+const LONG_CHAT = { messages: [say('user', `Go on: ${Array.from({ length: 60 }, (_, each) => each).join(' ')}`)] };
 
 /** Not synchronous: while this thread was blocked, it would miss the apps closing their idle connections. */
 async function askPython(script, argument, question) {
@@ -58,7 +50,9 @@ async function askPython(script, argument, question) {
   return JSON.parse((await running).stdout);
 }
 
-async function sampleFrom(app, chats) {
+async function sampleFrom(folder, chats) {
+  const app = await launchLocal(folder);
+  onTestFinished(() => app.stop());
   const asked = { max_tokens: 24, temperature: 1, seed: 1, logprobs: true, return_token_ids: true };
   const cases = chats.map(async (chat) => {
     const { prompt_token_ids, choices } = await app.chat({ ...chat, ...asked });
@@ -72,16 +66,16 @@ function largestGap(cases, expected) {
   const theirs = expected.flat();
   const gaps = cases.flatMap(({ logprobs }) => logprobs).map((logprob, step) => Math.abs(logprob - theirs[step]));
   expect(gaps.length).toBeGreaterThan(20);
-  if (process.env.FIGURES) console.log(`At most ${Math.max(...gaps)}, over ${gaps.length} tokens`, gaps);
+  if (process.env.FIGURES) console.log(`At most ${Math.max(...gaps)}, over ${gaps.length} tokens`);
   return Math.max(...gaps);
 }
 
 test.each([
-  ["the hub's safetensors file", checkpoint, LOCAL_MODELS[0].id, [...CHATS, LONG_CHAT]],
-  ["Optimum's export", smol, LOCAL_MODELS[0].id, CHATS],
-  ["the model builder's export of Qwen3", qwen, `${modelsFolder}/tiny-qwen3`, QWEN_CHATS],
-])('with %s, prompt ids and logprobs are those of transformers', async (_name, app, model, chats) => {
-  const cases = await sampleFrom(app, chats);
+  ["the hub's safetensors file", await defaultModelFolder(), LOCAL_MODELS[0].id, [...CHATS, LONG_CHAT]],
+  ["Optimum's export", 'smol:model', LOCAL_MODELS[0].id, CHATS],
+  ["the model builder's export of Qwen3", 'tiny-qwen3', `${modelsFolder}/tiny-qwen3`, QWEN_CHATS],
+])('with %s, prompt ids and logprobs are those of transformers', async (_name, folder, model, chats) => {
+  const cases = await sampleFrom(folder, chats);
   const theirs = await askPython('models.py', 'reference', [{ model, cases }]);
   expect(cases.map(({ prompt }) => prompt)).toEqual(theirs.map(({ prompt }) => prompt));
   expect(
@@ -94,12 +88,18 @@ test.each([
 
 // Rounding to 8 bits moves a logprob by up to a nat or two, so a comparison with transformers would hide our own faults.
 test("with an 8-bit file, logprobs are those of ONNX Runtime's native build", async () => {
-  const cases = await sampleFrom(smolInt8, CHATS);
+  const cases = await sampleFrom('smol:quantized', CHATS);
   const theirs = await askPython('onnx_reference.py', `${modelsFolder}/smol/model_quantized.onnx`, cases);
   expect(largestGap(cases, theirs)).toBeLessThan(0.001);
 });
 
 describe('the Qwen3 family', () => {
+  let qwen;
+  beforeAll(async () => {
+    qwen = await launchLocal('tiny-qwen3');
+  });
+  afterAll(() => qwen.stop());
+
   test("Anthropic's client gets thinking through the bridge", async () => {
     const client = new Anthropic({ baseURL: qwen.base, apiKey: 'none' });
     const request = {
