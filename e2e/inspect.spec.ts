@@ -16,15 +16,31 @@ import {
 
 const open = (page, example, scenario, query = '') => page.goto(`${example}/trace/${traceIdOf(scenario)}${query}`);
 
-test('the example opens decoded, labelled with its model, and without Monaco', async ({ page, example }) => {
+test('the first page shows a decoded rollout that forks, loads little, and leads to the manual', async ({
+  page,
+  example,
+}) => {
   const requested = [];
   page.on('request', (request) => requested.push(request.url()));
+  await page.setViewportSize({ width: 1280, height: 720 });
   await page.goto(example);
-  await expect(tokenPane(page)).toContainText('You are a quiz contestant.');
-  await expect(page.getByText('SmolLM2', { exact: true })).toBeVisible();
-  await expect(fact(page, 'Position')).toHaveText('38 in branch 0');
+  await expect(tokenPane(page)).toContainText('You answer questions about travel.');
+  await expect(page.locator('.lane-label', { hasText: 'compact' }).first()).toBeVisible();
   await expect(page.getByRole('region', { name: 'Details' })).toContainText('Alternatives');
-  expect(requested.filter((url) => /monaco|api\/tokenizer/i.test(url))).toEqual([]);
+  const about = page.getByRole('complementary', { name: 'About this example' });
+  await expect(about).toContainText('SmolLM2');
+  expect((await tab(page, 'Diff').boundingBox()).y).toBe((await tab(page, 'Tokens').boundingBox()).y);
+  expect(requested.filter((url) => /monaco|manualpage|api\/tokenizer/i.test(url))).toEqual([]);
+
+  await about.getByRole('link', { name: 'Guides' }).click();
+  await expect(page.getByRole('article').getByRole('img')).toHaveJSProperty('naturalWidth', 1280);
+  await page.goto(`${example}/manual?file=docs/rules.md&section=prefix-break`);
+  await expect(page.getByRole('heading', { name: 'prefix-break', exact: true })).toBeInViewport();
+});
+
+test('a link to the quiz example opens it, with its record as written', async ({ page, example }) => {
+  await page.goto(`${example}/trace/planets-2?run=quiz`);
+  await expect(tokenPane(page)).toContainText('You are a quiz contestant.');
   await tab(page, 'Raw').click();
   await expect(page.locator('.monaco-editor')).toContainText('"planets"');
 });

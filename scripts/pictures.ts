@@ -119,17 +119,11 @@ const PICTURES = {
   },
 
   async trace(page) {
-    await page.goto(`${await withModels()}/trace/planets-1?run=quiz`);
-    await trainedToken(page, 'Neptune').click();
-    await button(page, 'Branch here').click();
-    await menu(page, 'Server').selectOption('local');
-    await field(page, 'max_tokens').fill('48');
-    await button(page.getByRole('dialog'), 'Continue').click();
-    await patiently(page.locator('.lane-label', { hasText: 'branched here' }).first()).toBeVisible();
-    await page.locator('.lane-label').first().click();
-    await trainedToken(page, 'Neptune').click();
+    await page.goto((await examples()).url);
+    await patiently(page.locator('.lane-label', { hasText: 'compact' }).first()).toBeVisible();
     await button(page, 'Show or hide the left pane').click();
-    await patiently(page.getByRole('table', { name: 'Alternatives' })).toContainText('Jupiter');
+    await trainedToken(page, 'Via').click();
+    await patiently(page.getByRole('table', { name: 'Alternatives' })).toBeVisible();
   },
 
   async 'guides/template'(page) {

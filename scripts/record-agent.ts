@@ -11,26 +11,19 @@ import { ownTokensFile } from './own-tokens';
 
 const MODEL = LOCAL_MODELS[0].id;
 const FOLDER = 'public/examples/agent';
+const TASK = 'rome';
 const ROLLOUTS = 3;
 const TRIES = 2;
 const GUIDE = 'You answer questions about travel. Answer in one sentence.';
 const SUMMARISER = 'You write short summaries.';
 
 /** Each question has the pattern that its answer should match. The last is asked after the history has been compacted. */
-const TRIPS = {
-  rome: [
-    ['I am going to Rome. What is its most famous ancient building?', /colosseum|pantheon|forum/i],
-    ['What was that building used for?', /gladiator|temple|worship|market|spectacle/i],
-    ['Which river runs through the city?', /tiber/i],
-    ['Which city am I going to, and what should I see there?', /^(?=.*rome)(?=.*(colosseum|pantheon|forum))/is],
-  ],
-  paris: [
-    ['I am going to Paris. What is its most famous museum?', /louvre/i],
-    ['Which famous painting hangs there?', /mona lisa/i],
-    ['Which river runs through the city?', /seine/i],
-    ['Which city am I going to, and what should I see there?', /^(?=.*paris)(?=.*(louvre|mona lisa))/is],
-  ],
-};
+const QUESTIONS: [string, RegExp][] = [
+  ['I am going to Rome. What is its most famous ancient building?', /colosseum|pantheon|forum/i],
+  ['What was that building used for?', /gladiator|temple|worship|market|spectacle/i],
+  ['Which river runs through the city?', /tiber/i],
+  ['Which city am I going to, and what should I see there?', /^(?=.*rome)(?=.*(colosseum|pantheon|forum))/is],
+];
 
 const dataDir = tempFolder();
 const withOwnHub = { HF_HOME: undefined, XDG_CACHE_HOME: undefined, HF_HUB_OFFLINE: undefined, ...process.env };
@@ -65,11 +58,11 @@ async function compact(session, [system, ...turns]) {
   return [system, { role: 'user', content: `Summary of our conversation so far: ${summary}` }];
 }
 
-async function play(task, questions, session) {
+async function play(session) {
   let messages = [{ role: 'system', content: GUIDE }];
   const metrics = { retries: 0, correct: 0 };
-  for (const [turn, [question, answer]] of questions.entries()) {
-    if (turn === questions.length - 1) messages = await compact(session, messages);
+  for (const [turn, [question, answer]] of QUESTIONS.entries()) {
+    if (turn === QUESTIONS.length - 1) messages = await compact(session, messages);
     messages.push({ role: 'user', content: question });
     let reply = await complete(session, messages);
     for (let tries = 1; tries < TRIES && !answer.test(reply); tries++) {
@@ -79,15 +72,14 @@ async function play(task, questions, session) {
     metrics.correct += Number(answer.test(reply));
     messages.push({ role: 'assistant', content: firstSentence(reply) });
   }
-  const labels = { task, metrics, reward: metrics.correct / questions.length };
+  const labels = { task: TASK, metrics, reward: metrics.correct / QUESTIONS.length };
   const response = await fetch(`${app.url}/api/sessions/${session}`, { method: 'PATCH', body: JSON.stringify(labels) });
   if (!response.ok) throw new Error(await response.text());
   console.error(session, labels);
 }
 
 try {
-  for (const [task, questions] of Object.entries(TRIPS))
-    for (let member = 1; member <= ROLLOUTS; member++) await play(task, questions, `${task}-${member}`);
+  for (let member = 1; member <= ROLLOUTS; member++) await play(`${TASK}-${member}`);
 } finally {
   await app.stop();
 }

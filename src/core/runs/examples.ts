@@ -13,6 +13,19 @@ export const TRAINED_EXAMPLE = 'grpo';
 /** The runs that ship with the page. Paths are relative to it. */
 export const EXAMPLES: { id: string; name: string; traces: string[]; configs: string[]; example: Example }[] = [
   {
+    id: 'agent',
+    name: 'Travel agent',
+    traces: ['examples/agent/recording.jsonl.gz'],
+    configs: [],
+    example: {
+      label: 'SmolLM2',
+      about:
+        'SmolLM2-135M-Instruct answers scripted questions. Its harness trims replies and compacts the history, so each rollout forks.',
+      firstTrace: 'rome-2',
+      ownTokens: 'examples/agent/tokens.bin',
+    },
+  },
+  {
     id: 'quiz',
     name: 'Quiz',
     traces: ['examples/quiz/traces.jsonl'],

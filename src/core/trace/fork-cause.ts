@@ -5,7 +5,7 @@ import { findProfile, splitReasoning } from '../template/recognise';
 import type { Vocabulary } from '../tokenizer/vocabulary';
 import { decodeMessage } from './decoded';
 import type { ForkSite } from './forks';
-import { branchThrough, endOf, graphOf } from './graph';
+import { childrenOf, endOf, graphOf } from './graph';
 import { isRawPrompt, type Message, messageText, sameMessage, sameTools } from './message';
 import { countSampled, type TraceNode } from './node';
 import { Sequence } from './sequence';
@@ -109,12 +109,26 @@ const reasoningOf = (message: Message, profile?: Profile) =>
 
 const SUMMARY_WORDS = /summar|compact|so far|progress|previous (conversation|context|session)|earlier conversation/i;
 
+/** The newest path down from `sibling` when `node` was added. After an earlier fork, the first path is no longer the history. */
+function historyLeftBehind(trace: Trace, sibling: number, node: number): number[] {
+  const path = [];
+  let next: number | undefined = sibling;
+  while (next !== undefined) {
+    path.push(next);
+    next = childrenOf(trace, next).findLast((child) => child < node);
+  }
+  return path;
+}
+
+/** A sampled reply, or the edited copy that took one's place. */
+const standsForReply = (trace: Trace, { sampled, message, parent }: TraceNode) =>
+  sampled ||
+  (message.role === 'assistant' && childrenOf(trace, parent).some((other) => at(trace.nodes, other).sampled));
+
 function diagnoseOtherHistory(trace: Trace, { node, lastNode, sibling }: ForkSite): Diagnosis {
   const inputs = trace.nodes.slice(node, lastNode + 1).filter((input) => !input.sampled);
-  const left = Sequence.ofBranch(trace, branchThrough(trace, sibling))
-    .spans.filter((span) => span.nodeId >= sibling && span.nodeId < node)
-    .map((span) => span.node);
-  const replies = left.filter((old) => old.sampled);
+  const left = historyLeftBehind(trace, sibling, node).map((old) => at(trace.nodes, old));
+  const replies = left.filter((old) => standsForReply(trace, old));
   const keepsReply = inputs.some((input) => replies.some((reply) => sameMessage(reply.message, input.message)));
   const isRoot = at(trace.nodes, node).parent === null;
 

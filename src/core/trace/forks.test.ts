@@ -1,5 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { exampleEpisode, exampleTrace, graphScenarios, qwen3, read } from '../../testing/fixtures';
+import { exampleEpisode, exampleTrace, graphScenarios, projectPath, qwen3, read } from '../../testing/fixtures';
+import { opened } from '../../testing/opened';
+import { EXAMPLES } from '../runs/examples';
 import { findForks, tokensProcessedAgain } from './forks';
 import { countBranches } from './graph';
 
@@ -19,6 +21,24 @@ describe.each([
   test('drift in the reasoning of a tool call is not blamed on the call', () => {
     expect(causes(exampleTrace('long_agent_loop'), vocabulary())).toEqual(['bpe_drift', 'history_compaction']);
   });
+});
+
+test('the example that opens first forks for what its harness did, and a compaction after edits is not one more edit', async () => {
+  const [{ traces: files, example }] = EXAMPLES;
+  const { traces } = await opened(projectPath(`public/${files[0]}`));
+  expect(
+    causes(
+      traces.find(({ id }) => id === example.firstTrace),
+      undefined,
+    ),
+  ).toEqual([
+    'history_edited',
+    'history_edited',
+    'retry',
+    // The call that asks for the summary, and the one that goes on from it.
+    'history_compaction',
+    'history_compaction',
+  ]);
 });
 
 test('a tokenizer makes drift certain', () => {

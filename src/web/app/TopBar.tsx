@@ -50,11 +50,6 @@ export function TopBar() {
       </nav>
       <span className="crumbs grow clip small muted">{crumbs.join('  ›  ')}</span>
       <LiveLink />
-      <nav className="tabs" aria-label="Help">
-        <Link className="tab" to={lastUrl('manual')} aria-current={page === 'manual' ? 'page' : undefined}>
-          Manual
-        </Link>
-      </nav>
       <ViewControls navigator={page !== 'runs'} details={traceId !== undefined} help />
     </header>
   );

@@ -9,6 +9,7 @@ export const PAGES = [
   { label: 'Playground', page: 'playground', command: 'goToPlayground', term: 'Playground' },
   { label: 'Compare servers', page: 'compare', command: 'goToCompare', term: 'Compare servers' },
   { label: 'Template', page: 'template', command: 'goToTemplate', term: 'Template' },
+  { label: 'Manual', page: 'manual', command: 'goToManual', term: undefined },
 ] as const;
 
 /** Each page reopens where it was left, and Runs and Trace stay on the same run. Also offers the commands that go there. */

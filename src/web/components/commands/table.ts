@@ -24,6 +24,7 @@ export const COMMANDS = {
   goToPlayground: { group: 'General', title: 'Go to Playground', key: 'P' },
   goToCompare: { group: 'General', title: 'Go to Compare servers', key: 'C' },
   goToTemplate: { group: 'General', title: 'Go to Template', key: 'M' },
+  goToManual: { group: 'General', title: 'Go to Manual' },
   openFiles: { group: 'General', title: 'Open files', key: 'o' },
   openFolder: { group: 'General', title: 'Open a folder', key: 'O' },
   recordings: { group: 'General', title: 'Show recordings' },

@@ -28,7 +28,8 @@ export function TokenizerButton({ tokenizer }: { tokenizer: Tokenizer }) {
       <Button
         look="quiet"
         icon={BookA}
-        style={{ flex: '0 1000 auto', minWidth: 28 }}
+        // The name gets only the room that the tabs leave. If both shrank, the tabs would wrap for want of a pixel.
+        style={{ flex: '1000 0 28px', minWidth: 28, maxWidth: 'max-content' }}
         aria-label={`Tokenizer: ${name}`}
         title={`Tokenizer: ${name}. Click to choose another.`}
         onClick={() => setOpen(true)}

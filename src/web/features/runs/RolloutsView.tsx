@@ -2,6 +2,7 @@ import { Check, Columns3 } from 'lucide-react';
 import { DropdownMenu } from 'radix-ui';
 import { describeNoMatch, type RunInfo } from '../../../core/runs/run-source';
 import { count } from '../../../core/support/words';
+import { ManualLink } from '../../components/ManualLink';
 import { RolloutTable } from '../../components/rollouts/RolloutTable';
 import { useMatching } from '../../data/rows';
 import { setRowOrder, useRowOrder } from '../../data/runs';
@@ -37,7 +38,8 @@ export function RolloutsView({ run, filter, matching }: RunViewProps) {
                 {known < run.rollouts && ' that could be read'} has <code>{filter}</code>.
               </>
             )}
-            {run.unmeasured > 0 && ' Token statistics are still being measured, so some may yet.'}
+            {run.unmeasured > 0 && ' Token statistics are still being measured, so some may yet.'}{' '}
+            <ManualLink to="runs.md#filters">How filters work</ManualLink>
           </EmptyState>
         ) : (
           <RolloutTable run={run} columns={group === undefined ? runColumns(run, metrics) : BRIEF_COLUMNS} />

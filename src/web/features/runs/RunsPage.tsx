@@ -10,6 +10,8 @@ import { byteSize, count, integer } from '../../../core/support/words';
 import { runCommand } from '../../components/commands/handlers';
 import { tooltipOf } from '../../components/commands/table';
 import { Link } from '../../components/Link';
+import { ManualLink } from '../../components/ManualLink';
+import { ExampleLine } from '../../components/rollouts/ExampleLine';
 import { IndexProgress, PlantedFaultsLink, RunName } from '../../components/rollouts/RunHeader';
 import { hasServer } from '../../data/environment';
 import { useMatching } from '../../data/rows';
@@ -43,6 +45,13 @@ export default function RunsPage() {
   const other = others.find(({ id }) => id === otherId);
   return (
     <div className="column">
+      <ExampleLine run={run}>
+        {run.id === TRAINED_EXAMPLE ? (
+          <Link to={urlOf('runs', { run: run.id, show: 'changes' })}>See what it learnt</Link>
+        ) : (
+          <PlantedFaultsLink run={run} />
+        )}
+      </ExampleLine>
       <RunBar run={run} others={others} other={other}>
         {countUnfinished(run) > 0 && (
           <LinkButton
@@ -55,23 +64,14 @@ export default function RunsPage() {
         )}
       </RunBar>
       {error && <ErrorNotice title="New rollouts are not being followed" error={error} onRetry={refetch} />}
-      {run.example && (
-        <Notice tone="info">
-          {run.example.about} To open your own, drop its files here or run <code>tokenloupe &lt;path&gt;</code>.{' '}
-          {run.id === TRAINED_EXAMPLE ? (
-            <Link to={urlOf('runs', { run: run.id, show: 'changes' })}>See what it learnt</Link>
-          ) : (
-            <PlantedFaultsLink run={run} />
-          )}
-        </Notice>
-      )}
       {run.ignoredKeys.length > 0 && <Notice tone="info">{describeIgnored(run.ignoredKeys)}</Notice>}
       <SkippedRecords run={run} withUnfinished={listsUnfinished || (run.indexed && !hadRows.has(run.id))} />
       {hadRows.has(run.id) && <OpenRun key={run.id} run={run} other={other} />}
       {run.indexed && !hadRows.has(run.id) && (
         <EmptyState title="Nothing readable here">
           {run.skippedCount ? 'Each cause is listed above.' : 'No records were found.'} Drop a run folder or files from
-          prime-rl, verifiers, AReaL, verl, Harbor or Inspect, or a log of OpenAI or Anthropic calls.
+          prime-rl, verifiers, AReaL, verl, Harbor or Inspect, or a log of OpenAI or Anthropic calls.{' '}
+          <ManualLink to="formats.md">The formats that are read</ManualLink>
         </EmptyState>
       )}
     </div>
