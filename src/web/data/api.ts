@@ -2,15 +2,10 @@ import { type ClientResponse, hc } from 'hono/client';
 import { asString, dig, tryParseJson } from '../../core/support/json';
 import type { Api } from '../../server/app';
 import { pageUrl } from './environment';
+import { fetchOk } from './responses';
 
-export async function request(path: RequestInfo | URL, init?: RequestInit): Promise<Response> {
-  const response = await fetch(pageUrl(String(path)), init).catch((error: unknown) => {
-    throw init?.signal?.aborted ? error : new Error('The Tokenloupe server does not answer. Is it still running?');
-  });
-  if (response.ok) return response;
-  const message = asString(dig(tryParseJson(await response.text()), 'error', 'message'));
-  throw new Error(message ?? `${path} answered with HTTP ${response.status}.`);
-}
+export const request = (path: RequestInfo | URL, init?: RequestInit) =>
+  fetchOk(pageUrl(String(path)), String(path), init);
 
 /** The server's routes, with their types. It does not escape path parameters: pass them through `encodeURIComponent`. */
 export const api = hc<Api>(pageUrl('api'), { fetch: request });

@@ -9,6 +9,8 @@ import { recordText } from '../../core/support/record-reader';
 import { TOKENIZER_CONFIG } from '../../core/tokenizer/status';
 import { Vocabulary } from '../../core/tokenizer/vocabulary';
 import type { openDropped } from './dropped-run';
+import { fetchRecord } from './responses';
+import { describeLocation } from '../../core/formats/pick-trace';
 
 let latest: Vocabulary | undefined;
 
@@ -24,9 +26,12 @@ const reader = {
     proxy(await (await import('./dropped-run')).openDropped(...args)),
   check: async (trace: PackedTrace, table: Uint8Array | undefined, context: TraceContext) =>
     (await import('../../core/checks/explain')).reportOn(unpackTrace(trace), vocabularyOf(table), context),
-  async loadTrace(record: TraceRecord, traceId: string, table?: Uint8Array) {
+  /** Given an address, it fetches the record too, so that reading goes on while the page is busy drawing. */
+  async loadTrace(from: TraceRecord | string, traceId: string, table?: Uint8Array) {
+    const record = typeof from === 'string' ? await fetchRecord(from) : from;
+    if (!record) return null;
     const { trace } = await openTrace(record, traceId, {}, async () => ({ vocabulary: vocabularyOf(table) }));
-    return packTrace(trace);
+    return { packed: packTrace(trace), source: describeLocation(record) };
   },
   formatRecord: ({ bytes }: TraceRecord) => indentJson(recordText(bytes)),
   /** `beside` holds the texts of the model's other files, by name. */

@@ -6,7 +6,11 @@ import { type DroppedRun, folderOf } from './dropped-files';
 import { hasServer } from './environment';
 import { queryClient, serverQuery } from './query-client';
 import { reader } from './reader';
+import { fetchRecord } from './responses';
 import { tableAtHand } from './tokenizers';
+
+export const recordUrl = (id: string, trace: string) =>
+  api.runs[':run'].record.$url({ param: { run: encodeURIComponent(id) }, query: { trace } }).href;
 
 function serverRun(id: string): RunSource {
   const run = api.runs[':run'];
@@ -35,13 +39,7 @@ function serverRun(id: string): RunSource {
     notes: () => json(run.notes.$get({ param })),
     changeNotes: (change) => json(run.notes.$patch({ param, json: change })),
     recheck: async () => void (await run.recheck.$post({ param })),
-    async record(trace) {
-      const response = await run.record.$get({ param, query: { trace } });
-      const location = response.headers.get('x-record-location');
-      return location
-        ? { ...JSON.parse(decodeURIComponent(location)), bytes: new Uint8Array(await response.arrayBuffer()) }
-        : null;
-    },
+    record: (trace) => fetchRecord(recordUrl(id, trace)),
   };
 }
 

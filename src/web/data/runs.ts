@@ -1,7 +1,7 @@
 import { keepPreviousData, queryOptions, skipToken, useQuery } from '@tanstack/react-query';
 import { transfer } from 'comlink';
 import { useEffect } from 'react';
-import { describeLocation } from '../../core/formats/pick-trace';
+import { unpackTrace } from '../../core/recordings/lazy-wire';
 import { urlOf } from '../../core/links/url-schema';
 import { type RowOrder, RUN_COLUMNS, type RunInfo } from '../../core/runs/run-source';
 import { errorText } from '../../core/support/words';
@@ -9,8 +9,8 @@ import { lacksSpans, type Trace } from '../../core/trace/trace';
 import type { DroppedRun } from './dropped-files';
 import { keys, refreshChangedRuns } from './freshness';
 import { queryClient } from './query-client';
-import { reader, readTrace } from './reader';
-import { listRuns, openInWorker, sourceOf } from './run-sources';
+import { reader } from './reader';
+import { isInWorker, listRuns, openInWorker, recordUrl, sourceOf } from './run-sources';
 import type { Tokenizer } from './tokenizers';
 import { currentUrl, navigate, setParams, useParam } from './url';
 
@@ -121,12 +121,22 @@ async function findRun(traceId: string, nearRun: string | undefined): Promise<st
   throw new Error(`Several open runs have a trace "${traceId}": ${names}. Give its link, which names the run.`);
 }
 
+const noTrace = (traceId: string) => new Error(`The run has no trace "${traceId}".`);
+
 async function recordOf(runId: string, traceId: string) {
   if (!isListed(runId)) await listAfresh();
   if (!isListed(runId)) throw new Error(`Its run is not open. ${describeMissingRun(runId)}`);
   const record = await sourceOf(runId).record(traceId);
-  if (!record) throw new Error(`The run has no trace "${traceId}".`);
-  return record;
+  if (!record) throw noTrace(traceId);
+  return transfer(record, [record.bytes.buffer]);
+}
+
+/** For a served run it waits for nothing before the worker has been asked. */
+async function readTrace(runId: string, traceId: string, table?: Uint8Array) {
+  const from = isListed(runId) && !isInWorker(runId) ? recordUrl(runId, traceId) : await recordOf(runId, traceId);
+  const read = await reader.loadTrace(from, traceId, table);
+  if (!read) throw noTrace(traceId);
+  return { trace: unpackTrace(read.packed), source: read.source };
 }
 
 // Traces are large, so they are neither compared deeply nor kept for long.
@@ -148,9 +158,7 @@ export function traceQuery(runId: string | undefined, traceId: string, nearRun?:
       const foundIn = runId ?? (await findRun(traceId, nearRun));
       // Asked first, so that a change during the read is not missed; not awaited, so that it delays nothing.
       const version = versionOf(foundIn, traceId);
-      const record = await recordOf(foundIn, traceId);
-      const trace = await readTrace(transfer(record, [record.bytes.buffer]), traceId);
-      return { trace, runId: foundIn, source: describeLocation(record), version };
+      return { ...(await readTrace(foundIn, traceId)), runId: foundIn, version };
     },
     placeholderData: keepPreviousData,
   });
@@ -164,7 +172,7 @@ export function traceQuery(runId: string | undefined, traceId: string, nearRun?:
 
 /** Streams and recordings have prompt ids but no spans. With a tokenizer those can be derived, so they are read again. */
 export function useWithDerivedSpans(runId: string, trace: Trace, { status, vocabulary }: Tokenizer): Trace {
-  const derive = async () => readTrace(await recordOf(runId, trace.id), trace.id, vocabulary?.table);
+  const derive = async () => (await readTrace(runId, trace.id, vocabulary?.table)).trace;
   const queryFn = lacksSpans(trace) && vocabulary ? derive : skipToken;
   return useQuery({ ...LARGE, queryKey: keys.trace(runId, trace.id, 'with spans', status), queryFn }).data ?? trace;
 }

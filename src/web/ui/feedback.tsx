@@ -1,6 +1,6 @@
 import { CircleAlert, Info, TriangleAlert } from 'lucide-react';
-import { type ComponentType, lazy, type ReactNode, Suspense, useState } from 'react';
-import { ErrorBoundary, type FallbackProps } from 'react-error-boundary';
+import { type ComponentType, lazy, type ReactNode, Suspense, useEffect, useReducer, useState } from 'react';
+import { ErrorBoundary, type FallbackProps, useErrorBoundary } from 'react-error-boundary';
 import { errorText } from '../../core/support/words';
 import { CopyButton } from './clipboard';
 import { Button } from './controls';
@@ -98,6 +98,25 @@ export function Contained({ resetKey, children }: { resetKey?: unknown; children
       <Suspense fallback={<Loading>Loading…</Loading>}>{children}</Suspense>
     </ErrorBoundary>
   );
+}
+
+/** `lazy` for what fills a pane. React shows a fallback for at least 300 ms, however soon the code arrives. */
+export function lazyView<Props extends object>(load: () => Promise<{ default: ComponentType<Props> }>) {
+  let Loaded: ComponentType<Props> | undefined;
+  const preload = async () => {
+    Loaded = (await load()).default;
+  };
+  function View(props: Props) {
+    const [, redraw] = useReducer(() => ({}), {});
+    const { showBoundary } = useErrorBoundary();
+    const isLoaded = Loaded !== undefined;
+    useEffect(() => {
+      if (!isLoaded) preload().then(redraw, showBoundary);
+    }, [isLoaded, showBoundary]);
+    return Loaded ? <Loaded {...props} /> : <Loading>Loading…</Loading>;
+  }
+  // A failure shows when the view is opened.
+  return Object.assign(View, { preload: () => void preload().catch(() => undefined) });
 }
 
 function PopupFailure({ error, resetErrorBoundary, onClose }: FallbackProps & { onClose(): void }) {

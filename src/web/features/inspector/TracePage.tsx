@@ -1,4 +1,4 @@
-import { useQuery } from '@tanstack/react-query';
+import { usePrefetchQuery, useQuery } from '@tanstack/react-query';
 import { Braces, Play, Share } from 'lucide-react';
 import { startTransition, useState } from 'react';
 import { formatUrl, urlOf } from '../../../core/links/url-schema';
@@ -30,7 +30,10 @@ import { FailureNotice, RolloutSummary } from './RolloutSummary';
 export function TracePage({ traceId }: { traceId: string }) {
   const runId = useParam('run');
   const run = useCurrentRun();
-  const { data, error, refetch, isPlaceholderData } = useQuery(traceQuery(runId, traceId));
+  const query = traceQuery(runId, traceId);
+  // `useQuery` alone would ask only once the page around the trace has been drawn.
+  usePrefetchQuery(query);
+  const { data, error, refetch, isPlaceholderData } = useQuery(query);
 
   return (
     <>
