@@ -4,6 +4,7 @@ import { useEffect, useState } from 'react';
 import { type Page, urlOf } from '../../core/links/url-schema';
 import type { RunInfo } from '../../core/runs/run-source';
 import { handleKey, runCommand, useCommands } from '../components/commands/handlers';
+import { MessagesView } from '../components/trace/TracePanes';
 import { followChanges } from '../data/changes';
 import { hasServer } from '../data/environment';
 import { rowsQuery, runsQuery, useCurrentRun, useRowOrder } from '../data/runs';
@@ -44,7 +45,7 @@ export function App() {
     <div className="column">
       <TopBar />
       <FileDrop />
-      {page === 'runs' && <TokenizerAhead />}
+      {page === 'runs' && <LoadAhead />}
       {page === 'runs' && <MissingOtherRun />}
       {hasServer && <Recordings />}
       <main className="column">
@@ -101,10 +102,14 @@ function LoadedPage({ page }: { page: keyof typeof PAGES }) {
   return data ? <data.default /> : <Loading>Loading…</Loading>;
 }
 
-/** Loads a run's vocabulary while its table is being read, so that the first click need not wait for it. */
-function TokenizerAhead() {
+/** Loads a run's vocabulary, or else the view of messages, while its table is being read, so that the first click need not wait. */
+function LoadAhead() {
   const run = useCurrentRun();
   useTokenizer(run?.tokenizer, run?.example && tokenizerOfExample(run.example), run?.id);
+  const opensOnMessages = run !== undefined && run.rollouts > 0 && !run.tokenizer;
+  useEffect(() => {
+    if (opensOnMessages) MessagesView.preload();
+  }, [opensOnMessages]);
   return null;
 }
 

@@ -1,12 +1,12 @@
 import { lazy } from 'react';
 import type { Slots } from '../components/slots';
 import { ReplayActions } from '../features/replay/ReplayActions';
-import { lazyDialog } from '../ui/feedback';
+import { lazyDialog, lazyView } from '../ui/feedback';
 
 export const SLOTS: Slots = {
   ReplayActions,
-  DiffView: lazy(() => import('../features/replay/DiffView')),
-  ResultsView: lazy(() => import('../features/replay/ResultsView')),
+  DiffView: lazyView(() => import('../features/replay/DiffView')),
+  ResultsView: lazyView(() => import('../features/replay/ResultsView')),
   Playback: lazy(() => import('../features/replay/Playback')),
   BatchReplayDialog: lazyDialog(() => import('../features/replay/BatchReplayDialog')),
   ExportDialog: lazyDialog(() => import('../features/export/ExportDialog')),

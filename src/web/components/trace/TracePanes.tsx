@@ -2,7 +2,7 @@ import type { Checking } from '../../data/findings';
 import { WorstSeverity } from '../findings/FindingText';
 import { useFindingNavigation, useOpeningFinding } from '../findings/navigation';
 import './trace.css';
-import { type ComponentType, lazy, type ReactNode, useEffect, useMemo } from 'react';
+import { type ComponentType, type ReactNode, useDeferredValue, useEffect, useMemo } from 'react';
 import { Group, Panel, Separator, usePanelRef } from 'react-resizable-panels';
 import type { ParamValues } from '../../../core/links/url-schema';
 import { findMismatch } from '../../../core/text/fit';
@@ -11,7 +11,7 @@ import { findForks } from '../../../core/trace/forks';
 import type { Marks } from '../../../core/trace/notes';
 import { hasTokens, type Trace } from '../../../core/trace/trace';
 import { setParams, useParam } from '../../data/url';
-import { Contained, EmptyState } from '../../ui/feedback';
+import { Contained, EmptyState, lazyView } from '../../ui/feedback';
 import { Scrolling } from '../../ui/layout';
 import { type Tab, Tabs } from '../../ui/Tabs';
 import { useCommands } from '../commands/handlers';
@@ -28,11 +28,11 @@ import { useTraceNavigation } from './navigation';
 import { deselect, useSelection } from './selection';
 import type { TraceViewProps } from './view-props';
 
-const CallsView = lazy(() => import('./CallsView'));
-const ForksView = lazy(() => import('./ForksView'));
-const MessagesView = lazy(() => import('./MessagesView'));
-const FindingsView = lazy(() => import('../findings/FindingsView'));
-const MismatchView = lazy(() => import('../findings/MismatchView'));
+const CallsView = lazyView(() => import('./CallsView'));
+const ForksView = lazyView(() => import('./ForksView'));
+export const MessagesView = lazyView(() => import('./MessagesView'));
+const FindingsView = lazyView(() => import('../findings/FindingsView'));
+const MismatchView = lazyView(() => import('../findings/MismatchView'));
 
 type ViewId = ParamValues['view'];
 
@@ -131,7 +131,9 @@ function WithNodes(props: TracePanesProps) {
     return () => cancelAnimationFrame(frame);
   }, [graphPanel, graphHeight]);
 
-  const details = (
+  // The view is what the reader waits for, so the panes around it are filled once it has been drawn.
+  const isViewDrawn = useDeferredValue(true, false);
+  const details = isViewDrawn && (
     <>
       {props.actions?.(view)}
       <Scrolling label="Details">
@@ -152,7 +154,7 @@ function WithNodes(props: TracePanesProps) {
         groupResizeBehavior="preserve-pixel-size"
       >
         <Contained resetKey={trace.id}>
-          <TraceGraph key={trace.id} {...view} layout={layout} />
+          {isViewDrawn && <TraceGraph key={trace.id} {...view} layout={layout} />}
         </Contained>
       </Panel>
       <Separator className="divider" aria-label="Resize the graph" />

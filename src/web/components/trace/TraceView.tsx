@@ -1,16 +1,16 @@
-import { lazy } from 'react';
 import type { RunInfo } from '../../../core/runs/run-source';
 import { hasTokens } from '../../../core/trace/trace';
 import { useReport } from '../../data/findings';
 import { useNotes } from '../../data/notes';
 import type { Tokenizer } from '../../data/tokenizers';
+import { lazyView } from '../../ui/feedback';
 import { MarksEditor } from '../notes/MarksEditor';
 import { TokenizerButton, TokenizerNotice } from '../tokenizer/TokenizerControls';
 import { TracePanes, type TracePanesProps } from './TracePanes';
 
 export type { ExtraView } from './TracePanes';
 
-const WireView = lazy(() => import('../wire/WireView'));
+const WireView = lazyView(() => import('../wire/WireView'));
 
 interface Props extends Omit<TracePanesProps, 'vocabulary' | 'checking' | 'tokenizerNotice' | 'WireView'> {
   tokenizer: Tokenizer;

@@ -1,8 +1,9 @@
-import { type ComponentType, lazy } from 'react';
+import type { ComponentType } from 'react';
 import type { ParamValues } from '../../../core/links/url-schema';
 import { at } from '../../../core/support/lists';
 import { WorstSeverity } from '../../components/findings/FindingText';
 import { useParam } from '../../data/url';
+import { lazyView } from '../../ui/feedback';
 import type { Tab } from '../../ui/Tabs';
 import { ChangesTools } from './changes/ChangesTools';
 import { RolloutsTools, RolloutsView } from './RolloutsView';
@@ -25,12 +26,12 @@ const RUN_VIEWS: RunView[] = [
     id: 'changes',
     label: 'Changes',
     term: 'Changes',
-    View: lazy(() => import('./changes/ChangesView')),
+    View: lazyView(() => import('./changes/ChangesView')),
     Tools: ChangesTools,
   },
   { id: 'findings', label: 'Findings', term: 'Finding', View: RunFindingsView },
-  { id: 'mismatch', label: 'Mismatch', term: 'Mismatch', View: lazy(() => import('./mismatch/RunMismatchView')) },
-  { id: 'breakdown', label: 'Errors and tools', View: lazy(() => import('./BreakdownView')) },
+  { id: 'mismatch', label: 'Mismatch', term: 'Mismatch', View: lazyView(() => import('./mismatch/RunMismatchView')) },
+  { id: 'breakdown', label: 'Errors and tools', View: lazyView(() => import('./BreakdownView')) },
   { id: 'tasks', label: 'By task', View: TasksView, isOffered: ({ other }) => other !== undefined },
   { id: 'search', label: 'Search', View: SearchView },
 ];
