@@ -50,7 +50,8 @@ export interface Importer {
 
 /** A kind of record that is told by its first bytes. All the JSON formats together are one. */
 export interface Format {
-  recognises(bytes: Uint8Array): boolean;
+  /** By the text of a record's first 256 bytes. */
+  recognises(opening: string): boolean;
   read(bytes: Uint8Array, fallbackId: string, vocabulary?: Vocabulary): ImportedRecord;
   /** Like `read`, but it may leave unread what a row of the table does not depend on. */
   outline?(bytes: Uint8Array, fallbackId: string): ImportedRecord;

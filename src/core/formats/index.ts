@@ -1,6 +1,7 @@
 import { isRecording, quotedTraceId } from '../recordings/line';
 import { isReplay } from '../replay/line';
 import type { Origin } from '../replay/result';
+import { fromUtf8 } from '../support/bytes';
 import type { Vocabulary } from '../tokenizer/vocabulary';
 import type { Format, ImportedRecord } from './importer';
 import { IMPORTERS } from './importers';
@@ -56,7 +57,10 @@ const json: Format = {
 
 const FORMATS = [replay, recording, savedStream, liveTrace];
 
-export const formatOf = (bytes: Uint8Array) => FORMATS.find((format) => format.recognises(bytes)) ?? json;
+export function formatOf(bytes: Uint8Array): Format {
+  const opening = fromUtf8(bytes.subarray(0, 256));
+  return FORMATS.find((format) => format.recognises(opening)) ?? json;
+}
 
 /** Never throws on bad input: what cannot be read comes back under `skipped`. */
 export const importRecord = (bytes: Uint8Array, fallbackId: string, vocabulary?: Vocabulary): ImportedRecord =>

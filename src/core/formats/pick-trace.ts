@@ -1,4 +1,4 @@
-import type { Episode, Split, Trace } from '../trace/trace';
+import type { Split, Trace } from '../trace/trace';
 import type { ImportedRecord } from './importer';
 
 /** What a file's path says of the records that do not say it themselves. */
@@ -29,27 +29,20 @@ export const describeLocation = ({ file, line, countsRecords }: Omit<RecordLocat
 
 const IS_UNIQUE = /^[\da-f-]{32,}$/;
 
-/** An environment's evaluation outside any step has no training rollouts to be confused with. */
-const isEvaluationInTraining = ({ split, step, env }: Episode) => split === 'eval' && (step !== undefined || !env);
-
 /** Gives a trace what its path says. A group's name can come round again in another step, split or run, so it gains theirs. */
-export function withPathLabels(trace: Trace, { step, split, run, isBesideOthers }: PathLabels): Trace {
-  const episode = { ...trace.episode };
-  if (split) episode.split ??= split;
-  if (run) episode.run = run;
-  if (step !== undefined && episode.step === undefined) {
-    episode.step = step;
-    if (episode.group && !IS_UNIQUE.test(episode.group)) episode.group = `${step}/${episode.group}`;
-  }
-  if (
-    episode.group &&
-    isEvaluationInTraining(episode) &&
-    !IS_UNIQUE.test(episode.group) &&
-    !episode.group.startsWith('eval/')
-  )
-    episode.group = `eval/${episode.group}`;
-  if (episode.group && isBesideOthers) episode.group = `${run}/${episode.group}`;
-  return { ...trace, episode };
+export function withPathLabels(trace: Trace, labels: PathLabels): Trace {
+  const own = trace.episode;
+  const step = own.step ?? labels.step;
+  const split = own.split ?? labels.split;
+  const run = labels.run || own.run;
+  let { group } = own;
+  if (group && step !== own.step && !IS_UNIQUE.test(group)) group = `${step}/${group}`;
+  // An environment's evaluation outside any step has no training rollouts to be confused with.
+  const isEvaluationInTraining = split === 'eval' && (step !== undefined || !own.env);
+  if (group && isEvaluationInTraining && !IS_UNIQUE.test(group) && !group.startsWith('eval/')) group = `eval/${group}`;
+  if (group && labels.isBesideOthers) group = `${labels.run}/${group}`;
+  const isSame = step === own.step && split === own.split && run === own.run && group === own.group;
+  return isSame ? trace : { ...trace, episode: { ...own, step, split, run, group } };
 }
 
 /** The trace that an index pointed at, checked to be still that trace. */

@@ -95,7 +95,7 @@ export type RecordingLine = z.infer<typeof lineSchema>;
 
 const OPENING = /^\ufeff?\{\s*"tokenloupe":\s*\d+\s*,(?:\s*"trace":\s*("(?:[^"\\]|\\.)*"))?/;
 
-export const isRecording = (bytes: Uint8Array) => OPENING.test(fromUtf8(bytes.subarray(0, 64)));
+export const isRecording = (opening: string) => OPENING.test(opening);
 
 /** The trace id as written, quotes included. Lines open with it, so that they can be grouped without being parsed. */
 export const quotedTraceId = (bytes: Uint8Array) => OPENING.exec(fromUtf8(bytes.subarray(0, 2048)))?.[1];

@@ -17,7 +17,7 @@ export const replayLineSchema = z.discriminatedUnion(
 export const writeReplayLine = (line: z.infer<typeof replayLineSchema>) =>
   JSON.stringify(z.encode(replayLineSchema, line));
 
-export const isReplay = (bytes: Uint8Array) =>
+export const isReplay = (opening: string) =>
   /^\ufeff?\{\s*"tokenloupe":\s*\d+\s*,\s*"trace":\s*"[^"]*"\s*,\s*"type":\s*"source"/.test(
-    fromUtf8(bytes.subarray(0, 256)),
+    opening,
   );

@@ -169,9 +169,9 @@ export class FileScan {
     const { store, file, state } = this;
     const { table } = store;
     const range = at(ranges, 0);
-    const { fallbackId, ...labels } = store.fallbacksOf(file, line);
+    const labels = store.fallbacksOf(file, line);
     const read = (this.options.outlines && format.outline) || format.read;
-    const imported = read(withRelated(bytes, this.related), fallbackId);
+    const imported = read(withRelated(bytes, this.related), labels.fallbackId);
     const { emptyEpisode, belongsTo, skipped, rank = this.rank } = imported;
     const traces = emptyEpisode ? [emptyEpisode] : imported.traces;
 

@@ -60,7 +60,10 @@ export function findForks(trace: Trace, vocabulary?: Vocabulary): Fork[] {
   });
 }
 
-export const countForks = (trace: Trace) => Math.max(0, graphOf(trace).leaves.length - 1);
+export function countForks(trace: Trace): number {
+  const isChain = trace.nodes.every(({ parent }, node) => (parent ?? -1) === node - 1);
+  return isChain ? 0 : graphOf(trace).leaves.length - 1;
+}
 
 /** Each branch is its own training sample, so everything before its new content goes through the model again. */
 export const tokensProcessedAgain = (fork: Fork) =>

@@ -5,8 +5,8 @@ import type { ImportedRecord } from '../importer';
 import { importParsed } from '../json-record';
 import { verifiersEpisode } from '../verifiers/episode';
 
-export const isLiveTrace = (bytes: Uint8Array) =>
-  /^\ufeff?\{\s*("trace":\s*"[^"]*",\s*)?"(open|dispatch)":\s*\{/.test(fromUtf8(bytes.subarray(0, 256)));
+export const isLiveTrace = (opening: string) =>
+  /^\ufeff?\{\s*("trace":\s*"[^"]*",\s*)?"(open|dispatch)":\s*\{/.test(opening);
 
 const APPENDED = ['nodes', 'calls', 'errors', 'extra_usage', 'request_rewrites', 'response_rewrites'];
 

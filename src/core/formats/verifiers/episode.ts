@@ -15,11 +15,8 @@ export const verifiersEpisode: Importer = {
   read(record, fallbackId, related) {
     const wireTraces = asArray(dig(record, 'traces'));
     const problems = new Problems();
-    const episode: Episode = {
-      ...readEpisodeFields(record, wireTraces[0]),
-      id: asString(dig(record, 'id')),
-      errors: problems.optional(dig(record, 'errors'), (errors) => readErrors(errors, 'errors')) ?? [],
-    };
+    const episode = readEpisode(record, wireTraces[0]);
+    episode.errors = problems.optional(dig(record, 'errors'), (errors) => readErrors(errors, 'errors')) ?? [];
     const failedAsWhole = failedAfterItsAgents(record, episode);
     const result: ImportedRecord = { traces: [], skipped: [] };
     wireTraces.forEach((wire, position) => {
@@ -29,11 +26,9 @@ export const verifiersEpisode: Importer = {
           dig(wire, 'info'),
           related,
         );
-        result.traces.push({
-          ...trace,
-          ok: trace.ok && !failedAsWhole,
-          problems: [...problems.found, ...trace.problems],
-        });
+        if (failedAsWhole) trace.ok = false;
+        if (problems.found.length) trace.problems = [...problems.found, ...trace.problems];
+        result.traces.push(trace);
       } catch (error) {
         if (!(error instanceof ShapeError)) throw error;
         result.skipped.push(error.message);
@@ -49,8 +44,8 @@ export const verifiersEpisode: Importer = {
 
 /** An environment's own code can fail or time out around agents that ended well, leaving their rewards unfinished. */
 function failedAfterItsAgents(record: unknown, { errors }: Episode): boolean {
-  const agentsEndedWell = asArray(dig(record, 'traces')).every((trace) => dig(trace, 'ok') === true);
-  return dig(record, 'ok') === false && errors.length > 0 && agentsEndedWell;
+  if (dig(record, 'ok') !== false || !errors.length) return false;
+  return asArray(dig(record, 'traces')).every((trace) => dig(trace, 'ok') === true);
 }
 
 /** Before episodes existed, each line was one trace. */
@@ -58,7 +53,7 @@ export const verifiersTrace: Importer = {
   id: 'verifiers-trace',
   recognises: (record) => Array.isArray(dig(record, 'nodes')),
   read(record, fallbackId, related) {
-    const episode = { ...readEpisodeFields(undefined, record), errors: [] };
+    const episode = readEpisode(undefined, record);
     return {
       traces: [foldAnnotations(readTrace(record, '', episode, fallbackId), dig(record, 'info'), related)],
       skipped: [],
@@ -67,7 +62,7 @@ export const verifiersTrace: Importer = {
 };
 
 /** Task, group and step have moved between the trace, its `info` and the episode over time. */
-function readEpisodeFields(episode: unknown, trace: unknown): Omit<Episode, 'errors'> {
+function readEpisode(episode: unknown, trace: unknown): Episode {
   const task = dig(episode, 'task') ?? dig(trace, 'task');
   const data = dig(task, 'data') ?? task;
   const run = dig(episode, 'run') ?? dig(trace, 'run');
@@ -83,6 +78,8 @@ function readEpisodeFields(episode: unknown, trace: unknown): Omit<Episode, 'err
   const sameTask = label(dig(task, 'key')) ?? idx;
   const prompt = asString(dig(data, 'prompt'));
   return {
+    id: asString(dig(episode, 'id')),
+    errors: [],
     env,
     step,
     split: splitOf(kind),

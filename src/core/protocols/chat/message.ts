@@ -1,6 +1,6 @@
 import * as z from 'zod/mini';
 import { decode, maybe } from '../../support/decode';
-import { asArray, asString, dig, type JsonObject, withoutUndefined } from '../../support/json';
+import { asArray, asString, dig, isObject, type JsonObject, withoutUndefined } from '../../support/json';
 import type { ContentPart, Message, Tool, ToolCall } from '../../trace/message';
 
 const callBody = { name: maybe(z.string()), arguments: z.optional(z.unknown()), input: maybe(z.string()) };
@@ -34,8 +34,16 @@ export function splitThinking(parts: unknown[]): { content: string; thinking: st
   return { content: textOf(parts), thinking: thoughts.join('') };
 }
 
+/** Most messages are only a role and a text, and the schema would take longer than all the rest of a short rollout. */
+function isPlain(value: unknown): value is { role: string; content: string } {
+  if (!isObject(value) || typeof value.role !== 'string' || typeof value.content !== 'string') return false;
+  for (const key in value) if (key !== 'role' && key !== 'content' && value[key] !== null) return false;
+  return true;
+}
+
 /** Reads a Chat Completions message, or the flat form of it that trainers store. */
 export function readChatMessage(value: unknown, path: string): Message {
+  if (isPlain(value)) return { role: value.role, content: value.content };
   const wire = decode(messageSchema, value, path);
   const detailed = wire.reasoning_details?.map((detail) => asString(dig(detail, 'text') ?? dig(detail, 'summary')));
   const parts = asArray(wire.content);

@@ -1,5 +1,6 @@
 import { concatBytes, fromUtf8 } from '../../support/bytes';
 import { tryParseJson } from '../../support/json';
+import { at } from '../../support/lists';
 import type { StoredRecord } from './container';
 import { type ByteSource, type Chunks, MAX_RECORD_BYTES, NEWLINE } from './source';
 
@@ -10,6 +11,8 @@ export const isTorn = (bytes: Uint8Array) =>
 const BLOCK_BYTES = 4 * 2 ** 20;
 /** The first block is small, so that the first rows come at once. */
 const FIRST_BLOCK_BYTES = 2 ** 20;
+/** The thread can answer between batches, and a short one is gone before the collector would have to move it. */
+const BATCH_LINES = 256;
 /** Where reading is decompressing, a line is not followed further than this. */
 const LONGEST_FOLLOWED = 2 * MAX_RECORD_BYTES;
 
@@ -21,11 +24,11 @@ function refuseBomb(length: number): void {
 }
 
 /** Splits on the byte 0A alone, because U+2028 may sit inside a JSON string. */
-function wholeLinesIn(block: Uint8Array, position: number, from = 0): StoredRecord[] {
+function wholeLinesIn(block: Uint8Array, position: number, from = 0, most = Infinity): StoredRecord[] {
   const lines: StoredRecord[] = [];
   for (
     let start = from, end = block.indexOf(NEWLINE, start);
-    end >= 0;
+    end >= 0 && lines.length < most;
     start = end + 1, end = block.indexOf(NEWLINE, start)
   ) {
     lines.push({ start: position + start, end: position + end, bytes: block.subarray(start, end), terminated: true });
@@ -72,12 +75,18 @@ export async function* linesOfSource(source: ByteSource, from = 0, expands = fal
   for (let position = from; position < source.size; ) {
     const block = await reading;
     if (!block.length) return;
-    const whole = wholeLinesIn(block, position);
-    const lines = whole.length ? whole : [await longLine(source, position, current, expands)];
-    position = (lines.at(-1)?.end ?? position) + 1;
+    const start = position;
+    const wholeBytes = block.lastIndexOf(NEWLINE) + 1;
+    const long = wholeBytes ? undefined : await longLine(source, start, current, expands);
+    position = long ? long.end + 1 : start + wholeBytes;
     [current, spare] = [spare, current];
     if (position < source.size) reading = readAt(position, size);
-    yield lines;
+    if (long) yield [long];
+    for (let from = 0; from < wholeBytes; ) {
+      const lines = wholeLinesIn(block, start, from, BATCH_LINES);
+      from = at(lines, lines.length - 1).end + 1 - start;
+      yield lines;
+    }
   }
 }
 
