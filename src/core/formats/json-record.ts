@@ -18,7 +18,7 @@ export function importJson(
   const text = recordText(bytes);
   let lines: unknown[];
   try {
-    lines = text.split('\n').map((line) => parseJson(line));
+    lines = text.includes('\n') ? text.split('\n').map((line) => parseJson(line)) : [parseJson(text)];
   } catch (error) {
     if (error instanceof RangeError) return unreadable(error.message);
     const looksLikeJson = /^\s*(\{|\[\s*[[{"\d])/.test(text);

@@ -1,6 +1,5 @@
 import * as z from 'zod/mini';
 import { RECORDING_VERSION } from '../recordings/line';
-import { fromUtf8 } from '../support/bytes';
 import { originSchema, replayResultSchema } from './result';
 
 const header = { tokenloupe: z.literal(RECORDING_VERSION), trace: z.string() };

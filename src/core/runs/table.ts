@@ -72,11 +72,13 @@ export class RowTable {
   /** The texts that the text columns hold codes of. */
   words: string[] = [];
   readonly columns = new Map<string, Column>();
-  metrics: string[] = [];
+  readonly metrics: string[] = [];
   /** Changes whenever a row does. */
   revision = 0;
   private rowsById?: Map<string, number>;
   private codes?: Map<string, number>;
+  /** Joining a name for every row would cost more than storing the value. */
+  private readonly metricColumns = new Map<string, ColumnName>();
 
   get length(): number {
     return this.ids.length;
@@ -88,8 +90,10 @@ export class RowTable {
     return this.rowsById.get(id);
   }
 
-  restore(saved: Pick<RowTable, 'ids' | 'words' | 'metrics'>): void {
-    Object.assign(this, saved, { rowsById: undefined, codes: undefined, revision: this.revision + 1 });
+  /** For an empty table. */
+  restore({ ids, words, metrics }: Pick<RowTable, 'ids' | 'words' | 'metrics'>): void {
+    Object.assign(this, { ids, words, rowsById: undefined, codes: undefined, revision: this.revision + 1 });
+    for (const name of metrics) this.addMetric(name);
   }
 
   add(id: string): number {
@@ -155,12 +159,16 @@ export class RowTable {
     for (const name of NUMBER_COLUMNS) this.set(name, row, summary[name]);
     this.set('compared', row, summary.compared);
     for (const name of FLAG_COLUMNS) this.set(name, row, Number(summary[name]));
-    for (const name of Object.keys(summary.metrics)) {
-      if (!this.columns.has(METRIC + name) && this.metrics.length < MOST_METRICS && !this.metrics.includes(name))
-        this.metrics.push(name);
-    }
-    for (const name of this.metrics)
-      this.set(`${METRIC}${name}`, row, Object.hasOwn(summary.metrics, name) ? summary.metrics[name] : null);
+    const { metrics } = summary;
+    for (const name in metrics)
+      if (!this.metricColumns.has(name) && this.metrics.length < MOST_METRICS) this.addMetric(name);
+    for (const [name, column] of this.metricColumns)
+      this.set(column, row, Object.hasOwn(metrics, name) ? metrics[name] : null);
+  }
+
+  private addMetric(name: string): void {
+    this.metrics.push(name);
+    this.metricColumns.set(name, `${METRIC}${name}`);
   }
 
   summaryOf(row: number): TraceSummary {

@@ -111,7 +111,7 @@ export class Column implements ProxyHandler<unknown[]> {
 }
 
 export const columnOf = (value: unknown): Column | undefined =>
-  Array.isArray(value) ? Reflect.get(value, COLUMN) : undefined;
+  Array.isArray(value) ? (value as { [COLUMN]?: Column })[COLUMN] : undefined;
 
 /**
  * True for a long array in an outline, which the caller then leaves unread. An importer asks this of the arrays that a

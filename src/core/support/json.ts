@@ -10,8 +10,10 @@ export function isObject(value: unknown): value is JsonObject {
 export function dig(value: unknown, ...keys: (string | number)[]): unknown {
   let current = value;
   for (const key of keys) {
-    if (typeof current !== 'object' || current === null || !Object.hasOwn(current, key)) return undefined;
-    current = (current as JsonObject)[key];
+    if (typeof current !== 'object' || current === null) return undefined;
+    const next = (current as JsonObject)[key];
+    if (next === undefined || !Object.hasOwn(current, key)) return undefined;
+    current = next;
   }
   return current ?? undefined;
 }
@@ -95,6 +97,19 @@ export function describeValue(value: unknown): string {
   if (Array.isArray(value)) return 'an array';
   if (typeof value === 'object') return 'an object';
   return typeof value === 'string' ? 'a string' : String(value);
+}
+
+/** Sets an own key, even one named `__proto__`. */
+export function setKey<T>(object: Record<string, T>, key: string, value: T): void {
+  if (key === '__proto__') Object.defineProperty(object, key, { value, enumerable: true, writable: true });
+  else object[key] = value;
+}
+
+/** Several times quicker than going by way of entries. */
+export function mapValues<T>(object: JsonObject, map: (value: unknown, key: string) => T): Record<string, T> {
+  const mapped: Record<string, T> = {};
+  for (const key in object) setKey(mapped, key, map(object[key], key));
+  return mapped;
 }
 
 export function withoutUndefined(object: JsonObject): JsonObject {

@@ -83,7 +83,10 @@ export interface TraceNode {
 
 export const isSampledAt = (node: TraceNode, offset: number) => node.mask?.[offset] === 1;
 
-export const countSampled = memoised((node: TraceNode): number => countFlags(node.mask));
+const countSampledOnce = memoised((node: TraceNode) => countFlags(node.mask));
+/** A short mask is quicker to count again than to remember. */
+export const countSampled = (node: TraceNode) =>
+  (node.mask?.length ?? 0) < 256 ? countFlags(node.mask) : countSampledOnce(node);
 
 export function countFlags(flags: Uint8Array | undefined): number {
   let total = 0;

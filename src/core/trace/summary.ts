@@ -1,3 +1,4 @@
+import { setKey } from '../support/json';
 import { at, sum } from '../support/lists';
 import type { Vocabulary } from '../tokenizer/vocabulary';
 import { decodeMessage } from './decoded';
@@ -81,13 +82,13 @@ export function summariseOutline(trace: Trace): TraceSummary {
 export const advantageOf = (trace: Trace) => meanOf(trace, 'advantages') ?? trace.advantage ?? null;
 
 export function metricsOf({ rewards, metrics }: Trace): Record<string, number> {
-  const all = [
-    ...Object.entries(rewards).map(([name, reward]) => [name, reward?.score] as const),
-    ...Object.entries(metrics),
-  ];
-  return Object.fromEntries(
-    all.filter((entry): entry is [string, number] => typeof entry[1] === 'number' && entry[0] !== 'reward'),
-  );
+  const all: Record<string, number> = {};
+  const add = (name: string, value: number | null | undefined) => {
+    if (typeof value === 'number' && name !== 'reward') setKey(all, name, value);
+  };
+  for (const name in rewards) add(name, rewards[name]?.score);
+  for (const name in metrics) add(name, metrics[name]);
+  return all;
 }
 
 function meanOf(trace: Trace, column: ValueColumn): number | null {

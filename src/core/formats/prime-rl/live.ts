@@ -1,4 +1,3 @@
-import { fromUtf8 } from '../../support/bytes';
 import { asArray, dig, isObject, type JsonObject, tryParseJson } from '../../support/json';
 import { recordText } from '../../support/record-reader';
 import type { ImportedRecord } from '../importer';

@@ -49,7 +49,11 @@ export function readerOf<T>(schema: z.ZodMiniType<T>): Read<T> {
 }
 
 export const readText = readerOf(z.string());
-export const readBoolean = readerOf(z.boolean());
+
+export function readBoolean(value: unknown, path: string): boolean {
+  if (typeof value !== 'boolean') throw ShapeError.expected(path, 'true or false', value);
+  return value;
+}
 
 function readNumber(value: unknown, path: string): number {
   if (typeof value !== 'number' && typeof value !== 'boolean') throw ShapeError.expected(path, 'a number', value);

@@ -2,16 +2,16 @@ import * as z from 'zod/mini';
 import { readTool } from '../../protocols/chat/message';
 import { isDeferred } from '../../support/column';
 import { decode, decodeObject, joinPath, maybe } from '../../support/decode';
-import { asNumber, asString, dig, type JsonObject } from '../../support/json';
+import { asNumber, asString, dig, type JsonObject, mapValues } from '../../support/json';
 import { readMediaTokens } from '../../trace/media';
 import type { Episode, ModelCall, Trace } from '../../trace/trace';
-import { listOf, readBoolean, readerOf } from '../shared/fields';
+import { listOf, readBoolean } from '../shared/fields';
 import { Problems } from '../shared/problems';
 import { readCall, readErrors } from './calls';
 import { readNodes } from './nodes';
 
 const readObjects = listOf(decodeObject);
-const readList = readerOf(z.array(z.unknown()));
+const readList = listOf((item) => item);
 const metricSchema = z.number();
 
 /** NaN and infinity too, which a rule reports. */
@@ -29,11 +29,9 @@ export function readTrace(value: unknown, path: string, episode: Episode, fallba
     problems.optional(wire[key], (item) => read(item, joinPath(path, key)));
   const list = (key: string) => field(key, readList);
   const map = <T>(key: string, read: (value: unknown, path: string) => T | null) =>
-    Object.fromEntries(
-      Object.entries(field(key, decodeObject) ?? {}).map(([name, entry]) => [
-        name,
-        problems.optional(entry, (item) => read(item, joinPath(path, key, name))) ?? null,
-      ]),
+    mapValues(
+      field(key, decodeObject) ?? {},
+      (entry, name) => problems.optional(entry, (item) => read(item, joinPath(path, key, name))) ?? null,
     );
 
   const nodes = readNodes(wireNodes, joinPath(path, 'nodes'), problems);
@@ -78,7 +76,7 @@ function callsToRead(calls: unknown[] | undefined, wireNodes: JsonObject[]): unk
 }
 
 function readReward(value: unknown, path: string): Trace['rewards'][string] {
-  const reward = decode(rewardSchema, value, path);
+  const reward = typeof value === 'number' ? value : decode(rewardSchema, value, path);
   // Plain numbers were weighted before they were written.
   if (typeof reward === 'number') return { score: reward, weight: 1 };
   return reward.score === undefined ? null : { score: reward.score, weight: reward.weight ?? 1 };
@@ -95,6 +93,7 @@ function callsStoredOnNodes(wireNodes: JsonObject[], path: string, problems: Pro
 }
 
 function readPhases(timing: unknown): Trace['phases'] {
+  if (!timing) return [];
   return ['boot', 'setup', 'agent', 'generation', 'finalize', 'scoring'].flatMap((key) => {
     const start = asNumber(dig(timing, key, 'start'));
     const end = asNumber(dig(timing, key, 'end')) || undefined;
