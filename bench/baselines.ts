@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import { findPython } from '../scripts/programs.js';
+import { baselinesPython } from '../scripts/programs.js';
 import { CLI, isolatedEnv } from '../src/testing/processes';
 
 /** Seconds by the clock, process start included. */
@@ -29,7 +29,7 @@ for await (const chunk of (await import('node:fs')).createReadStream(process.arg
 export const timeJsonParse = (path) => timed(process.execPath, ['--input-type=module', '-e', PARSE_EACH_LINE, path]);
 
 export const timeOrjson = (path) =>
-  timed(findPython(), [
+  timed(baselinesPython, [
     '-c',
     'import orjson, sys\nfor line in open(sys.argv[1], "rb", 1 << 22): orjson.loads(line)',
     path,

@@ -1,27 +1,29 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { findPython } from '../scripts/programs.js';
+import { baselinesPython } from '../scripts/programs.js';
 import { freePort } from '../src/testing/fake-upstream';
 import { projectPath, qwen3 } from '../src/testing/fixtures';
 import { jsonLines, longEpisode } from '../src/testing/generate';
 import { isolatedEnv, launchApp, tempFolder } from '../src/testing/processes';
 import { withPage } from './browser';
 import { median, report } from './report';
+import { isTiny, sized } from './size';
 
-const CONVERSATIONS = 200;
-const ROUNDS = 3;
+const CONVERSATIONS = sized(200, 3);
+const ROUNDS = sized(5, 1);
 const nameOf = (position) => `rollout-${String(position).padStart(3, '0')}`;
 /** Near the top, so that neither list has to be scrolled. */
 const LONG = nameOf(2);
 /** Nobody clicks in the instant that a list appears. */
-const PAUSE_BEFORE_CLICK_MS = 1000;
+const PAUSE_BEFORE_CLICK_MS = sized(1000, 0);
 
 function conversation(position) {
   const name = nameOf(position);
   // The length seeds the text, so no two are asked for the same length.
-  const episode = name === LONG ? longEpisode(name, 128_000) : longEpisode(name, 2000 - position, 1000);
+  const episode = name === LONG ? longEpisode(name, sized(128_000, 4000)) : longEpisode(name, 2000 - position, 1000);
   for (const node of episode.traces[0].nodes) {
     node.message.content = Buffer.concat(node.token_ids.slice(3, -1).map((id) => qwen3().bytesOf(id))).toString();
   }
@@ -29,9 +31,8 @@ function conversation(position) {
 }
 
 function python(...args) {
-  const program = findPython();
-  if (!program) throw new Error('Run `node scripts/setup.js python`, or set TOKENLOUPE_PYTHON.');
-  return [program, args, { env: isolatedEnv(), cwd: tempFolder(), encoding: 'utf8' }];
+  if (!existsSync(baselinesPython)) throw new Error('Run `node scripts/setup.js baselines`.');
+  return [baselinesPython, args, { env: isolatedEnv(), cwd: tempFolder(), encoding: 'utf8' }];
 }
 
 async function launchInspectView(log) {
@@ -92,27 +93,31 @@ async function measure({ launch, within, tab }, text) {
   return times;
 }
 
+/** Inspect writes the log, and then both open it. */
+function viewersOfLog(traces) {
+  const writer = projectPath('bench/write-inspect-log.py');
+  const log = execFileSync(...python(writer, traces, tempFolder())).trim();
+  console.log(`Inspect View ${execFileSync(...python('-m', 'inspect_ai', '--version')).trim()}`);
+  const launch = () => launchInspectView(log);
+  return [
+    { name: 'Tokenloupe, the .eval log', launch: () => launchApp([log]), within: '.message-body' },
+    { name: 'Inspect View, Transcript', launch, within: '#transcript-contents' },
+    { name: 'Inspect View, Messages', launch, within: '#messages-contents', tab: 'messages' },
+  ];
+}
+
 export async function inspectView() {
   const episodes = Array.from({ length: CONVERSATIONS }, (_, position) => conversation(position));
   const traces = join(tempFolder({ 'traces.jsonl': jsonLines(episodes) }), 'traces.jsonl');
-  const writer = projectPath('src/testing/python/write_inspect_log.py');
-  const log = execFileSync(...python(writer, traces, tempFolder())).trim();
-  console.log(`Inspect View ${execFileSync(...python('-m', 'inspect_ai', '--version')).trim()}`);
   // From the first reply, because Inspect View has the prompt from its list before it has the conversation.
   const [, firstReply] = episodes.find(({ traces: [{ id }] }) => id === LONG).traces[0].nodes;
   // One word, because the token view draws some spaces as dots.
   const [text] = /\S{8,}/.exec(firstReply.message.content);
 
+  if (isTiny) console.log('A tiny run leaves out Inspect View and its log.');
   const viewers = [
     { name: 'Tokenloupe, traces.jsonl', launch: () => launchApp([traces]), within: '.token-text' },
-    { name: 'Tokenloupe, the .eval log', launch: () => launchApp([log]), within: '.message-body' },
-    { name: 'Inspect View, Transcript', launch: () => launchInspectView(log), within: '#transcript-contents' },
-    {
-      name: 'Inspect View, Messages',
-      launch: () => launchInspectView(log),
-      within: '#messages-contents',
-      tab: 'messages',
-    },
+    ...(isTiny ? [] : viewersOfLog(traces)),
   ];
   const rounds = viewers.map(() => []);
   // In turns, so that a busy spell slows them all.
@@ -120,16 +125,16 @@ export async function inspectView() {
     for (const [position, viewer] of viewers.entries()) rounds[position].push(await measure(viewer, text));
   }
 
-  for (const [moment, title, target] of [
+  for (const [moment, title, target, targetOnLog] of [
     ['listening', 'Launch to listening'],
     ['list', 'Launch to the list', { atLeast: 3 }],
-    ['click', 'Click to 128k tokens', { atLeast: 3 }],
+    ['click', 'Click to 128k tokens', { atLeast: 3 }, { atLeast: 1.5 }],
   ]) {
     const medians = rounds.map((times) => median(times.map((each) => each[moment])));
     for (const [position, { name }] of viewers.entries()) report(`${title}: ${name}`, medians[position], ' ms');
-    if (!target) continue;
+    if (!target || isTiny) continue;
     const [onTraces, onLog, ...theirs] = medians;
     report(`${title}: their best over ours`, Math.min(...theirs) / onTraces, '×', target);
-    report(`${title}: their best over ours on the .eval log`, Math.min(...theirs) / onLog, '×');
+    report(`${title}: their best over ours on the .eval log`, Math.min(...theirs) / onLog, '×', targetOnLog);
   }
 }

@@ -7,7 +7,8 @@ import { mismatch } from './mismatch';
 import { proxy } from './proxy';
 import { recordedSession } from './recorded-session';
 import { remoteRuns } from './remote';
-import { largeRuns, parquet, rows, runs } from './runs';
+import { rows } from './rows';
+import { largeRuns, parquet, runs } from './runs';
 import { streaming } from './streaming';
 import { template } from './template';
 

@@ -5,9 +5,9 @@ import { openPath } from '../src/server/runs/open-path';
 import { projectPath } from '../src/testing/fixtures';
 import { launchApp, tempFolder } from '../src/testing/processes';
 import { timeCli, timed, timeJsonParse, timeOrjson } from './baselines';
-import { withPage } from './browser';
 import { runOfRows, runOfSize } from './generated-run';
 import { medianOf, report } from './report';
+import { isTiny } from './size';
 
 const ABSENT_TEXT = 'Traceback (most recent call last)!';
 /** Token statistics use the same memory for every record, so at 10 GB their first minute stands for the rest. */
@@ -45,7 +45,7 @@ async function ofSize(gigabytes, mostMegabytes) {
   console.log(name(`${episodes} episodes, in the page cache as far as memory allows`));
   const index = await medianOf(3, () => timeCli(['index', path]));
   report(name('tokenloupe index'), index, ' s');
-  report(name('orjson line by line, over index'), timeOrjson(path) / index, '×', { atLeast: 3 });
+  if (!isTiny) report(name('orjson line by line, over index'), timeOrjson(path) / index, '×', { atLeast: 3 });
   const parse = timeJsonParse(path);
   report(name('JSON.parse line by line, over index'), parse / index, '×', { atLeast: 8 });
 
@@ -92,52 +92,6 @@ async function ofSize(gigabytes, mostMegabytes) {
   return index;
 }
 
-async function millionRows() {
-  const { path } = runOfRows(1e6);
-  await serve(path, async ({ app, ask, sinceLaunch }) => {
-    await until(async () => (await ask()).indexed, 500);
-    report('A million rows: indexing', sinceLaunch() / 1000, ' s');
-    await withPage(async (page) => {
-      await page.goto(`${app.url}/runs`);
-      await page.getByRole('row').nth(5).waitFor();
-      await page.evaluate(() => {
-        globalThis.longest = 0;
-        let last = performance.now();
-        requestAnimationFrame(function tick(now) {
-          globalThis.longest = Math.max(globalThis.longest, now - last);
-          last = now;
-          requestAnimationFrame(tick);
-        });
-      });
-      const answered = (part, act) =>
-        elapsed(() =>
-          Promise.all([
-            page.waitForResponse((response) => response.url().includes('/rows?') && response.url().includes(part)),
-            act(),
-          ]),
-        );
-      report(
-        'A million rows: sort by reward',
-        await answered('column=reward', () =>
-          page.getByRole('columnheader', { name: 'Reward' }).getByRole('button').click(),
-        ),
-        ' ms',
-      );
-      report(
-        'A million rows: filter, typing pause included',
-        await answered('filter=reward', () => page.getByLabel('Filter', { exact: true }).fill('reward<0.5')),
-        ' ms',
-      );
-      report(
-        'A million rows: longest gap between frames meanwhile',
-        await page.evaluate(() => globalThis.longest),
-        ' ms',
-      );
-    });
-  });
-  rmSync(path);
-}
-
 /** One row group for the whole file is what pandas and pyarrow write by default, and the hardest case. */
 export async function parquet() {
   const gigabytes = process.env.PARQUET_GIGABYTES ?? '1';
@@ -169,7 +123,6 @@ export async function parquet() {
 }
 
 export const runs = () => ofSize(1, 300);
-export const rows = millionRows;
 
 export async function largeRuns() {
   const { path } = runOfSize(1);

@@ -6,6 +6,7 @@ import { fileURLToPath } from 'node:url';
 export const root = fileURLToPath(new URL('..', import.meta.url));
 export const llamaPrefix = join(root, '.cache', 'llama');
 export const pythonPrefix = join(root, '.cache', 'python');
+export const baselinesPrefix = join(root, '.cache', 'baselines');
 export const lintPrefix = join(root, '.cache', 'lint');
 export const torchPrefix = join(root, '.cache', 'torch');
 export const torchPython = join(torchPrefix, process.platform === 'win32' ? 'python.exe' : 'bin/python');
@@ -13,6 +14,8 @@ export const modelsFolder = join(root, '.cache', 'models');
 export const peerPrefix = (name) => join(root, '.cache', 'peers', name);
 export const venvPython = (prefix) => join(prefix, process.platform === 'win32' ? 'Scripts/python.exe' : 'bin/python');
 export const ownPython = venvPython(pythonPrefix);
+/** It has the packages in bench/requirements.txt. */
+export const baselinesPython = venvPython(baselinesPrefix);
 
 export function onPath(...names) {
   const folders = (process.env.PATH ?? '').split(delimiter);

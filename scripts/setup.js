@@ -1,10 +1,12 @@
-// Makes a fresh clone ready: `node scripts/setup.js [build] [browser] [llama] [python] [lintPython] [models] [peer:NAME]`.
-// A done step is skipped.
+// Makes a fresh clone ready: `node scripts/setup.js [build] [browser] [llama] [python] [lintPython] [models] [baselines]
+// [peer:NAME]`. A done step is skipped.
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import {
+  baselinesPrefix,
+  baselinesPython,
   findBrowser,
   findLlamaServer,
   findPython,
@@ -133,6 +135,15 @@ const steps = {
     whenChanged(join(pythonPrefix, '.installed'), [requirements], () => {
       createVenv(pythonPrefix, `, or set TOKENLOUPE_PYTHON to one that has ${requirements}`);
       installPackages(ownPython, requirements);
+    });
+  },
+
+  /** What the benchmarks compare against. */
+  baselines() {
+    const requirements = 'bench/requirements.txt';
+    whenChanged(join(baselinesPrefix, '.installed'), [requirements], () => {
+      createVenv(baselinesPrefix);
+      installPackages(baselinesPython, requirements);
     });
   },
 

@@ -1,4 +1,4 @@
-"""Usage: write_inspect_log.py TRACES_JSONL LOG_FOLDER
+"""Usage: write-inspect-log.py TRACES_JSONL LOG_FOLDER
 
 Replays each conversation through a real Inspect evaluation, and prints the path of its log.
 """
