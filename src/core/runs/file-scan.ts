@@ -12,10 +12,11 @@ import { type ByteRange, MAX_RECORD_BYTES, overLimit, readRanges, startsWith } f
 import { mergeIgnored } from './ignored-keys';
 import { type FileState, type IndexStore, withRelated } from './index-store';
 import { loadTrace } from './load-trace';
+import { type BatchRows, readAhead } from './read-ahead';
 import { endsOf } from './resume';
 import type { RowMatcher } from './row-matcher';
 import { unpackedName } from './run-files';
-import { RowState } from './table';
+import { type ColumnName, RowState } from './table';
 
 interface ScanOptions {
   matcher: RowMatcher;
@@ -74,9 +75,15 @@ export class FileScan {
     state.ends = undefined;
     state.countsRecords = reader.countsRecords;
     this.related = await store.relatedToFile(this.file);
-    for await (const records of reader.records(state.scannedTo)) {
+    const startThread = () => (options.outlines && !this.related.length ? store.platform.startThreads?.(1)[0] : undefined);
+    const batches = readAhead(reader.records(state.scannedTo), state.lines + 1, store.labelsOf(this.file), startThread);
+    for await (const { records, rows } of batches) {
+      // A header that has come meanwhile bears on every record.
+      const read = this.related.length ? undefined : await rows;
+      if (read) this.addBatch(read, records, state.lines + 1);
       for (const record of records) {
-        this.readRecord(record, state.lines + 1);
+        if (read) this.linesWithoutRecord = 0;
+        else this.readRecord(record, state.lines + 1);
         if (record.terminated) {
           state.scannedTo = record.end + 1;
           state.lines++;
@@ -101,6 +108,34 @@ export class FileScan {
     state.sessions = this.sessions.size ? [...this.sessions] : undefined;
     state.responses = this.responses.size ? [...this.responses] : undefined;
     if (crc32 && !this.spread.size) state.ends = await endsOf(reader, state.scannedTo);
+  }
+
+  private addBatch({ table: batch, models, ignoredKeys }: BatchRows, records: StoredRecord[], firstLine: number): void {
+    const { store, file, state, rank } = this;
+    const describe = store.table.copierFrom(batch);
+    const cell = (name: ColumnName, from: number) => batch.columns.get(name)?.[from] ?? Number.NaN;
+    batch.ids.forEach((written, from) => {
+      const id = store.idIn(file, written);
+      const row = this.options.matcher.rowFor(id, rank);
+      if (row === undefined) return;
+      const position = cell('line', from) | 0;
+      const { start, end, bytes } = at(records, position);
+      const range: ByteRange = [this.reader.contiguous ? end - (bytes?.length ?? 0) : start, end];
+      describe(row, from);
+      store.table.locate(row, { file, range, line: firstLine + position, slot: cell('slot', from), rank });
+      this.setState(row, id, Number.isNaN(cell('tokens', from)));
+      store.lineRanges.delete(row);
+    });
+    for (const name of models) store.models.add(name);
+    if (ignoredKeys.length) state.ignoredKeys = mergeIgnored(state.ignoredKeys, ignoredKeys);
+    state.hasRecords = true;
+    state.hasRollouts = true;
+  }
+
+  private setState(row: number, id: string, lacksTokens: boolean | undefined): void {
+    const { table, related, platform } = this.store;
+    const isComplete = !lacksTokens && !related.has(id) && !platform.checker;
+    table.setState(row, isComplete ? RowState.measured : RowState.unmeasured);
   }
 
   private readRecord({ bytes: stored, fault, start, end, terminated }: StoredRecord, line: number): void {
@@ -201,8 +236,7 @@ export class FileScan {
       this.noteRow(row, imported);
       table.describe(row, (lacksTokens ? summariseOutline : summarise)(withPathLabels(trace, labels)));
       table.locate(row, { file, range, line, slot, rank, traceless: emptyEpisode !== undefined });
-      const isComplete = !lacksTokens && !store.related.has(id) && !store.platform.checker;
-      table.setState(row, isComplete ? RowState.measured : RowState.unmeasured);
+      this.setState(row, id, lacksTokens);
       if (ranges.length > 1) store.lineRanges.set(row, ranges);
       else store.lineRanges.delete(row);
       if (format.hasUntrustedNames) return;

@@ -182,9 +182,11 @@ export class IndexStore {
     if (row !== undefined) this.table.recordChanged(row);
   }
 
+  labelsOf = (file: number) => labelsOfFile(this.sourceOf(file));
+
   /** The id and labels of a record that does not give its own. */
   fallbacksOf(file: number, line: number): PathLabels & { fallbackId: string } {
-    const { prefix, step, split, run, isBesideOthers } = labelsOfFile(this.sourceOf(file));
+    const { prefix, step, split, run, isBesideOthers } = this.labelsOf(file);
     return { fallbackId: prefix + fallbackTraceId(line), step, split, run, isBesideOthers };
   }
 

@@ -2,6 +2,7 @@ import type { Checker } from './checker';
 import type { ByteSource } from './files/source';
 import type { Thread } from './measure-all';
 import type { NoteStore } from './notes';
+import type { RowThread } from './read-ahead';
 
 /** A decoded copy of a file. It is only a cache: a read that fails or falls short is made again from the file. */
 export interface Spill {
@@ -16,8 +17,8 @@ export interface Platform {
   unzstdFrame?(frame: Uint8Array, size: number): Promise<Uint8Array>;
   /** Lets an index check each rollout while it has it parsed. */
   checker?: Checker;
-  /** Starts threads that measure and check as this one does, for one pass over a large run. */
-  startThreads?(): Thread[];
+  /** Starts threads that read, measure and check as this one does, for one pass over a large run. */
+  startThreads?(most?: number): (Thread & RowThread)[];
   /** The key that `--messages-key` names, for a chat log that has several lists of them. */
   messagesKey?: string;
   notes?: NoteStore;

@@ -66,6 +66,9 @@ export function codeAt(column: Column, row: number): number {
 
 export const columnType = (name: string) => (NARROW.has(name) ? Float32Array : Float64Array);
 
+/** What of a table can be sent to another thread. */
+export type TableData = Pick<RowTable, 'ids' | 'words' | 'metrics' | 'columns'>;
+
 /** One row for each rollout, in typed columns, so that a million cost some tens of megabytes. NaN is no value. */
 export class RowTable {
   ids: string[] = [];
@@ -160,13 +163,29 @@ export class RowTable {
     this.set('compared', row, summary.compared);
     for (const name of FLAG_COLUMNS) this.set(name, row, Number(summary[name]));
     const { metrics } = summary;
-    for (const name in metrics)
-      if (!this.metricColumns.has(name) && this.metrics.length < MOST_METRICS) this.addMetric(name);
+    for (const name in metrics) this.addMetric(name);
     for (const [name, column] of this.metricColumns)
       this.set(column, row, Object.hasOwn(metrics, name) ? metrics[name] : null);
   }
 
+  /** Makes a `describe` that takes the summary from a row of `other`. */
+  copierFrom(other: TableData): (row: number, from: number) => void {
+    for (const name of other.metrics) this.addMetric(name);
+    const codes = other.words.map((word) => this.codeOf(word));
+    const sourceOf = (name: ColumnName) => ({ name, column: other.columns.get(name) ?? new Float32Array() });
+    const texts = TEXT_COLUMNS.map(sourceOf);
+    const numbers = [...NUMBER_COLUMNS, ...FLAG_COLUMNS, ...this.metricColumns.values()].map(sourceOf);
+    return (row, from) => {
+      for (const { name, column } of texts) {
+        const code = codeAt(column, from);
+        this.set(name, row, code < 0 ? null : codes[code]);
+      }
+      for (const { name, column } of numbers) this.set(name, row, from < column.length ? column[from] : null);
+    };
+  }
+
   private addMetric(name: string): void {
+    if (this.metricColumns.has(name) || this.metrics.length >= MOST_METRICS) return;
     this.metrics.push(name);
     this.metricColumns.set(name, `${METRIC}${name}`);
   }

@@ -42,7 +42,7 @@ export async function openPath(
     messagesKey,
     notes,
   };
-  if (checkWorker) platform.startThreads = () => startThreads(checkWorker, checks, !isRecording);
+  if (checkWorker) platform.startThreads = (most) => startThreads(checkWorker, checks, !isRecording, most);
   try {
     const spec = isExample ? specOfExample(id, path) : await specOfPath(id, path);
     return await openRun(
