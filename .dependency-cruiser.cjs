@@ -38,7 +38,8 @@ module.exports = {
     forbid('core-has-no-node', '^src/core/', { dependencyTypes: ['core'] }),
     forbid('core-has-no-ui-or-server-library', '^src/core/', {
       path: '^node_modules/',
-      pathNot: '^node_modules/(@cfworker|@huggingface|@zip.js|zod|smol-toml|diff|fflate|fzstd|hyparquet|hyparquet-writer|re2js)/',
+      pathNot:
+        '^node_modules/(@cfworker|@huggingface|@zip.js|zod|smol-toml|diff|fflate|fzstd|hyparquet|hyparquet-writer|re2js)/',
     }),
     forbid('server-imports-core', '^src/server/', { path: '^src/(cli|web)/' }),
     forbid('cli-imports-server-and-core', '^src/cli/', { path: '^src/web/' }),

@@ -7,6 +7,7 @@ import react from '@vitejs/plugin-react';
 import { type Plugin, runnerImport } from 'vite';
 import { defineConfig } from 'vitest/config';
 import { buildExportViewer } from './scripts/export-viewer.ts';
+import { readerWorker } from './scripts/reader-worker.ts';
 import { HTML_VIEWER } from './src/core/export/formats.ts';
 
 const readPackaged = (path: string) => readFileSync(createRequire(import.meta.url).resolve(path));
@@ -92,7 +93,9 @@ const PEER_TESTS = 'src/**/*.peers.test.ts';
 /** Test files share a process, which saves loading the source for each. Those that replace a module or a global cannot. */
 const MOCKING_TESTS = readdirSync('src', { recursive: true, encoding: 'utf8' })
   .map((path) => `src/${path}`)
-  .filter((path) => path.endsWith('.test.ts') && /vi\.(mock|resetModules|stubGlobal)\(/.test(readFileSync(path, 'utf8')));
+  .filter(
+    (path) => path.endsWith('.test.ts') && /vi\.(mock|resetModules|stubGlobal)\(/.test(readFileSync(path, 'utf8')),
+  );
 
 export default defineConfig(({ isSsrBuild }) =>
   isSsrBuild
@@ -119,7 +122,7 @@ export default defineConfig(({ isSsrBuild }) =>
       }
     : {
         base: './',
-        plugins: [react(), generatedFiles(), developmentApi()],
+        plugins: [react(), readerWorker(), generatedFiles(), developmentApi()],
         worker: { format: 'es' },
         build: {
           outDir: 'dist/web',
@@ -137,7 +140,12 @@ export default defineConfig(({ isSsrBuild }) =>
           projects: [
             {
               extends: true,
-              test: { name: 'unit', include: ['src/**/*.test.ts'], exclude: [REAL_TESTS, PEER_TESTS, ...MOCKING_TESTS], isolate: false },
+              test: {
+                name: 'unit',
+                include: ['src/**/*.test.ts'],
+                exclude: [REAL_TESTS, PEER_TESTS, ...MOCKING_TESTS],
+                isolate: false,
+              },
             },
             { extends: true, test: { name: 'mocking', include: MOCKING_TESTS } },
             { extends: true, test: { name: 'real', include: [REAL_TESTS], isolate: false } },

@@ -21,10 +21,11 @@ if (process.send) {
     let sent = 0;
     const step = () => {
       if (response.destroyed) return;
-      response.write(`${HEAD}${now()}${TAIL}`);
+      const hasRoom = response.write(`${HEAD}${now()}${TAIL}`);
       if (++sent === events) response.end(ENDING);
       else if (rate) setTimeout(step, 1000 / rate);
-      else step();
+      else if (hasRoom) step();
+      else response.once('drain', step);
     };
     setTimeout(step, rate ? (Math.random() * 1000) / rate : 0);
   });

@@ -148,7 +148,7 @@ export function lineWriter(traceId, write = JSON.stringify) {
       redact: String,
     });
     accept();
-    return json;
+    return [...json].join('');
   };
 }
 

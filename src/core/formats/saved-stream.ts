@@ -16,8 +16,7 @@ export const labelSavedStream = (name: string, request: string | undefined) =>
   toUtf8(`${LABEL}${JSON.stringify({ name, request })}\n`);
 
 /** The output of `curl -N`, with or without `-i`. */
-export const isSavedStream = (opening: string) =>
-  /^\ufeff?\s*(data:|event:|id:|:|HTTP\/\d)/.test(opening);
+export const isSavedStream = (opening: string) => /^\ufeff?\s*(data:|event:|id:|:|HTTP\/\d)/.test(opening);
 
 const HEAD = /^(?:HTTP\/[\d.]+ 100[^\n]*\n\r?\n)?HTTP\/[\d.]+ (\d{3})[^\n]*\n((?:[^\r\n]+\r?\n)*)\r?\n/;
 

@@ -1,5 +1,6 @@
 import { ShapeError } from '../support/decode';
 import { parseJson, tryParseJson } from '../support/json';
+import { BytePacker } from '../support/packed-bytes';
 import { ellipsis, errorText } from '../support/words';
 import {
   type Ending,
@@ -29,6 +30,14 @@ type Sent = Pick<Exchange, 'protocol' | 'url' | 'request' | 'wholeRequest' | 'st
   requestHeaders?: Header[];
 };
 
+interface ReaderOptions {
+  /** A log may hold the reply that a client assembled from a stream, in place of the stream. */
+  mayBeAssembled?: boolean;
+  /** For a reader whose exchange is recorded and never shown: the response is held once, in `chunks`, and each frame's `raw` is empty. */
+  dropsFrameText?: boolean;
+  dropsAlternatives?: boolean;
+}
+
 /** Reads one response as it arrives. It never throws on bad input: that becomes a fault or an error. */
 export class ExchangeReader {
   readonly exchange: Exchange;
@@ -39,11 +48,11 @@ export class ExchangeReader {
   private shape?: 'events' | 'body';
   private size = 0;
   private now?: number;
+  private readonly packer?: BytePacker;
 
-  /** A log may hold the reply that a client assembled from a stream, in place of the stream. */
   constructor(
     sent: Sent,
-    private readonly mayBeAssembled = false,
+    private readonly options: ReaderOptions = {},
   ) {
     this.protocol = protocolOf(sent.protocol);
     this.exchange = {
@@ -56,7 +65,8 @@ export class ExchangeReader {
       faults: this.faults.faults,
       outcome: 'pending',
     };
-    this.reducer = this.protocol.createReducer(sent.request ?? {}, this.faults);
+    this.reducer = this.protocol.createReducer(sent.request ?? {}, this.faults, options.dropsAlternatives);
+    if (options.dropsFrameText) this.packer = new BytePacker(this.exchange.chunks);
   }
 
   get isOpen(): boolean {
@@ -73,7 +83,8 @@ export class ExchangeReader {
     this.now = at;
     this.size += bytes.length;
     const { chunks } = this.exchange;
-    chunks.push(bytes);
+    if (this.packer) this.packer.push(bytes);
+    else chunks.push(bytes);
     const unread = this.shape ? [bytes] : chunks;
     this.shape ??= this.shapeOf(bytes);
     this.exchange.streamed = this.shape === 'events';
@@ -106,7 +117,7 @@ export class ExchangeReader {
   }
 
   private readEvent(event: SseEvent): void {
-    const frame: Frame = { at: this.now, raw: event.raw, output: 0 };
+    const frame: Frame = { at: this.now, raw: this.options.dropsFrameText ? '' : event.raw, output: 0 };
     this.faults.frame = this.exchange.frames.push(frame) - 1;
     if (event.errorField !== undefined) {
       this.faults.add('error-field-nonstandard', 'An error came in an "error:" field, which standard clients drop.');
@@ -147,7 +158,7 @@ export class ExchangeReader {
   private endBody(): void {
     const { status = 200, request, frames } = this.exchange;
     const raw = responseText(this.exchange).replace(/^\ufeff/, '');
-    frames.push({ at: this.now, raw, output: 0 });
+    frames.push({ at: this.now, raw: this.options.dropsFrameText ? '' : raw, output: 0 });
     const reported = () => readError(tryParseJson(raw), status);
     if (status >= 400) {
       const error = reported() ?? { type: `HTTP ${status}`, message: ellipsis(raw.trim(), 500), statusCode: status };
@@ -165,7 +176,7 @@ export class ExchangeReader {
       this.settle('failed', { type: 'MalformedResponse', message: `The response cannot be read: ${cause}` });
       return;
     }
-    if (request?.stream === true && !this.mayBeAssembled && !this.reducer.error) {
+    if (request?.stream === true && !this.options.mayBeAssembled && !this.reducer.error) {
       this.faults.add('stream-answered-with-json', 'A stream was asked for, but one JSON body came back.');
     }
     this.settle(this.reducer.error ? 'failed' : 'complete', this.reducer.error);

@@ -44,7 +44,8 @@ export interface Protocol {
   idsAdvice?: string;
   /** The fields that bear on sampling, as a call's details show them. */
   readSampling(request: JsonObject): JsonObject;
-  createReducer(request: JsonObject, faults: FaultLog): Reducer;
+  /** With `dropsAlternatives`, nobody will ask for the tokens' alternatives, which are most of a reply's memory. */
+  createReducer(request: JsonObject, faults: FaultLog, dropsAlternatives?: boolean): Reducer;
   /** An error that its official client understands. */
   errorBody(status: number, message: string): JsonObject;
   /** Conversions go through Chat, so each protocol needs only these two. Both throw `ShapeError`. */

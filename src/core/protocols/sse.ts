@@ -1,3 +1,5 @@
+import { concatBytes, fromUtf8 } from '../support/bytes';
+
 const MAX_EVENT_BYTES = 32 * 2 ** 20;
 
 export interface SseEvent {
@@ -21,8 +23,9 @@ const CR = 0x0d;
 
 /** Cuts bytes into events, with the same result wherever the reads were cut. Unlike a client, it keeps every frame. */
 export class SseFramer {
-  private readonly decoder = new TextDecoder();
-  private text = '';
+  /** The bytes of the event so far. */
+  private parts: Uint8Array[] = [];
+  private isFirst = true;
   private size = 0;
   private lineIsEmpty = true;
   private hasContent = false;
@@ -32,13 +35,20 @@ export class SseFramer {
 
   constructor(private readonly onEvent: (event: SseEvent) => void) {}
 
+  /** `bytes` must stay as they are until their event has ended. */
   push(bytes: Uint8Array): void {
     let from = 0;
     const flush = (to: number) => {
-      this.take(bytes.subarray(from, to));
+      this.take(bytes, from, to);
       this.emit();
       from = to;
     };
+    const find = (byte: number, start: number) => {
+      const found = bytes.indexOf(byte, start);
+      return found < 0 ? bytes.length : found;
+    };
+    let nextLf = -1;
+    let nextCr = -1;
     for (let i = 0; i < bytes.length; i++) {
       const byte = bytes[i];
       if (this.afterCr) {
@@ -49,6 +59,9 @@ export class SseFramer {
       if (byte !== LF && byte !== CR) {
         this.lineIsEmpty = false;
         this.hasContent = true;
+        if (nextLf < i) nextLf = find(LF, i);
+        if (nextCr < i) nextCr = find(CR, i);
+        i = Math.min(nextLf, nextCr) - 1;
         continue;
       }
       this.eventEnded = this.lineIsEmpty && this.hasContent;
@@ -56,28 +69,29 @@ export class SseFramer {
       if (byte === CR) this.afterCr = true;
       else if (this.eventEnded) flush(i + 1);
     }
-    this.take(bytes.subarray(from));
+    this.take(bytes, from, bytes.length);
   }
 
   /** A last frame may lack its blank line. */
   finish(): void {
-    this.text += this.decoder.decode();
     if (this.hasContent) this.emit();
   }
 
-  private take(bytes: Uint8Array): void {
-    this.size += bytes.length;
+  private take(bytes: Uint8Array, from: number, to: number): void {
+    this.size += to - from;
     if (this.size > MAX_EVENT_BYTES) {
-      this.text = '';
+      this.parts = [];
       this.hasContent = false;
       throw new EventTooLarge();
     }
-    this.text += this.decoder.decode(bytes, { stream: true });
+    if (to > from) this.parts.push(to - from === bytes.length ? bytes : bytes.subarray(from, to));
   }
 
   private emit(): void {
-    const event = parseEvent(this.text);
-    this.text = '';
+    const text = fromUtf8(concatBytes(this.parts));
+    const event = parseEvent(this.isFirst ? text.replace(/^\ufeff/, '') : text);
+    this.parts = [];
+    this.isFirst = false;
     this.size = 0;
     this.hasContent = false;
     this.eventEnded = false;
@@ -86,6 +100,9 @@ export class SseFramer {
 }
 
 export function parseEvent(raw: string): SseEvent {
+  // Nearly every event is one line of data.
+  if (raw.startsWith('data: ') && raw.endsWith('\n') && raw.indexOf('\n') === raw.length - 2 && !raw.includes('\r'))
+    return { raw, data: raw.slice('data: '.length, -2) };
   const event: SseEvent = { raw };
   for (const line of raw.split(/\r\n?|\n/)) {
     const colon = line.indexOf(':');

@@ -69,7 +69,7 @@ export function tokenRouteProtocol(route: TokenRoute): Protocol {
       if (!prompt) throw new ShapeError('', 'The request has no prompt');
       return { messages: [rawPrompt(prompt.text)], tools: [] };
     },
-    createReducer: (request, faults) => new TokenRouteReducer(route, request, faults),
+    createReducer: (...given) => new TokenRouteReducer(route, ...given),
     errorBody: openAiError,
   };
 }
@@ -101,6 +101,7 @@ class TokenRouteReducer implements Reducer {
     private readonly route: TokenRoute,
     private readonly request: JsonObject,
     private readonly faults: FaultLog,
+    private readonly dropsAlternatives = false,
   ) {
     this.readFrame = route.frameReader(request);
     this.prompts = readPrompts(route.promptOf(request));
@@ -211,7 +212,7 @@ class TokenRouteReducer implements Reducer {
     this.totalUsage = usage ?? this.totalUsage;
     return sum(outputs, ({ ids, entries, text, ...latest }) => {
       const known = this.states.get(latest.index);
-      const tokens = known?.tokens ?? new TokenLog(this.faults);
+      const tokens = known?.tokens ?? new TokenLog(this.faults, this.dropsAlternatives);
       this.states.set(latest.index, {
         ...latest,
         text: (known?.text ?? '') + text,

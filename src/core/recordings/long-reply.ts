@@ -1,4 +1,5 @@
-import { toUtf8 } from '../support/bytes';
+import { EventTooLarge, SseFramer } from '../protocols/sse';
+import { concatBytes, fromUtf8, toUtf8 } from '../support/bytes';
 import { endOfValue } from '../support/json-places';
 import { sum } from '../support/lists';
 import { byteSize, count, integer } from '../support/words';
@@ -8,6 +9,8 @@ import { type Exchange, responseText } from '../trace/exchange';
 const MOST_GROWTH = 6;
 /** For a frame's time in `times`. */
 const BYTES_PER_FRAME = 12;
+/** A stream is turned into text about this many bytes at a time. */
+const PART_BYTES = 256 * 1024;
 const KEPT_OF_UNREADABLE_BODY = 64 * 1024;
 
 function bytesInJson(bytes: Uint8Array): number {
@@ -32,34 +35,74 @@ function withoutAlternatives(text: string): string {
   return kept.join('') + text.slice(position);
 }
 
-/** A response in at most `room` bytes of JSON. Its tokens' alternatives go first, and then its end; `loss` says which. */
-export function responseWithin(exchange: Exchange, room: number): { text: string; loss?: string } {
+/** Parts end with a line, so none splits a character, a key or an echo. One body may have any of those across lines. */
+function* partsOf({ chunks, streamed }: Exchange): Generator<string> {
+  let waiting: Uint8Array[] = [];
+  let size = 0;
+  // Spent buffers are collected late, so all parts are joined in one.
+  let joined: Uint8Array | undefined;
+  for (const chunk of chunks) {
+    size += chunk.length;
+    const end = streamed && size >= PART_BYTES ? chunk.lastIndexOf(0x0a) + 1 : 0;
+    if (end) {
+      joined ??= new Uint8Array(4 * PART_BYTES);
+      yield fromUtf8(concatBytes([...waiting, chunk.subarray(0, end)], joined));
+      waiting = [];
+      size = 0;
+    }
+    waiting.push(chunk.subarray(end));
+  }
+  yield fromUtf8(concatBytes(waiting));
+}
+
+function* framesWithoutAlternatives(exchange: Exchange, most = exchange.frames.length): Generator<string> {
+  if (!exchange.streamed) return yield withoutAlternatives(responseText(exchange));
+  const framed: string[] = [];
+  let left = most;
+  const framer = new SseFramer(({ raw }) => left-- > 0 && framed.push(withoutAlternatives(raw)));
+  try {
+    for (const chunk of exchange.chunks) {
+      if (left <= 0) return;
+      framer.push(chunk);
+      yield* framed.splice(0);
+    }
+    framer.finish();
+  } catch (error) {
+    if (!(error instanceof EventTooLarge)) throw error;
+  }
+  yield* framed;
+}
+
+/**
+ * A response in at most `room` bytes of JSON. Its tokens' alternatives go first, and then its end; `loss` says which.
+ * Each call of `parts` writes the text anew, so that a long one is never held whole.
+ */
+export function responseWithin(exchange: Exchange, room: number): { parts(): Iterable<string>; loss?: string } {
   const { chunks, frames, streamed } = exchange;
   const size = sum(chunks, ({ length }) => length);
   const forText = room - BYTES_PER_FRAME * frames.length;
-  if (size * MOST_GROWTH <= forText || sum(chunks, bytesInJson) <= forText) return { text: responseText(exchange) };
+  if (size * MOST_GROWTH <= forText || sum(chunks, bytesInJson) <= forText) return { parts: () => partsOf(exchange) };
 
-  const whole = streamed ? frames.map(({ raw }) => raw) : [responseText(exchange)];
-  const parts = whole.map(withoutAlternatives);
   let used = 0;
-  const firstLost = parts.findIndex((part) => {
-    used += bytesInJson(toUtf8(part));
-    return used > forText;
-  });
+  let kept = 0;
+  for (const frame of framesWithoutAlternatives(exchange)) {
+    used += bytesInJson(toUtf8(frame));
+    if (used > forText) break;
+    kept++;
+  }
   const tooLong = `The reply is too long to record whole (${exchange.error?.type === 'BodyTooLarge' ? 'over ' : ''}${byteSize(size)}).`;
-  if (!streamed && (firstLost === 0 || exchange.error?.type === 'BodyTooLarge')) {
+  if (!streamed && (!kept || exchange.error?.type === 'BodyTooLarge')) {
+    const [body = ''] = framesWithoutAlternatives(exchange);
     return {
-      text: parts.join('').slice(0, Math.min(KEPT_OF_UNREADABLE_BODY, Math.max(0, forText / MOST_GROWTH))),
+      parts: () => [body.slice(0, Math.min(KEPT_OF_UNREADABLE_BODY, Math.max(0, forText / MOST_GROWTH)))],
       loss: `${tooLong} Only its start is kept, as text. Stream such replies, or ask for fewer alternatives.`,
     };
   }
-  if (firstLost < 0)
-    return {
-      text: parts.join(''),
-      loss: `${tooLong} Its tokens and their logprobs are kept, but not their alternatives.`,
-    };
   return {
-    text: parts.slice(0, firstLost).join(''),
-    loss: `${tooLong} The first ${integer(firstLost)} of its ${count(frames.length, 'frame')} are kept, without alternatives.`,
+    parts: () => framesWithoutAlternatives(exchange, kept),
+    loss:
+      used <= forText
+        ? `${tooLong} Its tokens and their logprobs are kept, but not their alternatives.`
+        : `${tooLong} The first ${integer(kept)} of its ${count(frames.length, 'frame')} are kept, without alternatives.`,
   };
 }

@@ -9,7 +9,7 @@ import { messageText } from '../trace/message';
 import { emptyTrace, type Trace } from '../trace/trace';
 import type { PromptTokens, Turn } from '../trace/turn';
 import { deltaOf } from './delta';
-import { splitEchoes } from './echoes';
+import { type SplitResponse, splitEchoes } from './echoes';
 import { writeFilledIn } from './filled-in';
 import { appendChunk, makeWireLazy } from './lazy-wire';
 import {
@@ -41,22 +41,31 @@ export interface ProxiedCall {
 }
 
 /** A line's texts, given those of the trace's earlier calls. Throws if it is damaged or builds on a call that is. */
-export function textsOf(line: ExchangeLine, earlier: Map<number, Texts>): Texts {
+export function textsOf(line: LineHead, earlier: Map<number, Texts>): Texts {
   const base = line.base === undefined ? undefined : earlier.get(line.base);
   if (line.base !== undefined && !base)
     throw new RangeError(`it builds on call ${line.base}, which is missing or damaged`);
   return Object.fromEntries(SHARED_TEXTS.map((name) => [name, storeText(line[name] ?? [], base?.[name])])) as Texts;
 }
 
+type LineHead = Omit<ExchangeLine, 'response' | 'times'>;
+
 const ROOM_FOR_HEADERS = 64 * 1024;
 
+/** A line, with the two fields that grow with its response apart from the rest. */
+interface LineInParts {
+  head: LineHead;
+  response(): Iterable<SplitResponse>;
+  times: number[];
+}
+
 /** A call as a line that needs no other, until `shareWith` turns its texts into deltas. */
-export function lineOf(
+export function lineInParts(
   trace: string,
   call: number,
   { exchange, turns, prompt, end, playground, redact, ...bodies }: ProxiedCall,
   shareWith?: { call: number; texts: Texts },
-): ExchangeLine {
+): LineInParts {
   const { protocol, url, startedAt, status, requestHeaders, responseHeaders, frames } = exchange;
   const { sideCalls, ...proxy } = exchange.proxy;
   const sent = {
@@ -68,15 +77,28 @@ export function lineOf(
   };
   // A character takes up to three bytes.
   const room = LONGEST_LINE - ROOM_FOR_HEADERS - 3 * sum(Object.values(sent), ({ length }) => length);
-  const { text, loss } = responseWithin(exchange, room);
-  const { response, echo } = splitEchoes(redact(text));
+  const { parts, loss } = responseWithin(exchange, room);
+  let echo = '';
+  let partCount = 0;
+  let lastPart: SplitResponse = [];
+  for (const part of parts()) {
+    const split = splitEchoes(redact(part));
+    // A slice would keep its whole part alive.
+    if (split.echo) echo += structuredClone(split.echo);
+    lastPart = split.response;
+    partCount++;
+  }
+  function* response() {
+    if (partCount === 1) yield lastPart;
+    else for (const part of parts()) yield splitEchoes(redact(part)).response;
+  }
   const texts = { ...sent, echo };
   const deltas = SHARED_TEXTS.filter((name) => texts[name]).map((name) => [
     name,
     deltaOf(texts[name], shareWith ? readText(shareWith.texts[name]) : ''),
   ]);
   const times = frames.map(({ at = 0 }) => Math.round(at * 10) / 10);
-  return {
+  const head: LineHead = {
     tokenloupe: RECORDING_VERSION,
     trace,
     type: 'exchange',
@@ -95,10 +117,20 @@ export function lineOf(
     requestHeaders,
     responseHeaders,
     ...Object.fromEntries(deltas),
-    response,
-    times,
   };
+  return { head, response, times };
 }
+
+/** The line's JSON, in pieces that are made as they are asked for. Text that goes on across parts is one string. */
+export function* jsonOfLine({ head, response, times }: LineInParts): Generator<string> {
+  yield `${JSON.stringify(head).slice(0, -1)},"response":["`;
+  // A part starts and ends with a string, so without its brackets and outer quotes it joins its neighbours.
+  for (const part of response()) yield JSON.stringify(part).slice(2, -2);
+  yield `"],"times":${JSON.stringify(times)}}`;
+}
+
+export const lineOf = (...given: Parameters<typeof lineInParts>): ExchangeLine =>
+  JSON.parse([...jsonOfLine(lineInParts(...given))].join(''));
 
 /** How far back a call's unchanged start is looked for. A harness may rewrite its last few turns on every call. */
 const BASES_TRIED = 64;
@@ -181,19 +213,20 @@ export class RecordedTrace {
   }
 
   /** The call's line. It joins the trace only on `accept`, since later lines may copy only from lines that are on disk. */
-  write(call: ProxiedCall): { json: string; loss?: string; accept(): void } {
+  write(call: ProxiedCall): { json: Iterable<string>; loss?: string; accept(): void } {
     const committed = this.commit(call.exchange, call.turns);
     const path = committed.replies[0] === undefined ? [] : pathTo(committed.trace, committed.replies[0]);
     // The call that last went down the same branch has most in common, however many others ran in between.
     const base =
       path.map((node) => this.lastCallThrough[node]).findLast((earlier) => earlier !== undefined) ?? this.nextCall - 1;
     const texts = this.texts.get(base);
-    const line = lineOf(this.trace.id, this.nextCall, call, texts && { call: base, texts });
+    const parts = lineInParts(this.trace.id, this.nextCall, call, texts && { call: base, texts });
+    const line = parts.head;
     // A slice keeps its whole source string alive, so the pieces that stay are copied out of the bodies.
     const copied = { ...line, ...structuredClone(Object.fromEntries(SHARED_TEXTS.map((name) => [name, line[name]]))) };
     return {
-      json: JSON.stringify(line),
-      // `lineOf` adds a note of its own only if the reply did not fit.
+      json: jsonOfLine(parts),
+      // The line has a note of its own only if the reply did not fit.
       loss: line.proxy.notes[call.exchange.proxy.notes.length],
       accept: () => this.accept(line, textsOf(copied, this.texts), call.exchange, committed),
     };
@@ -220,7 +253,7 @@ export class RecordedTrace {
   }
 
   private accept(
-    line: ExchangeLine,
+    line: LineHead,
     texts: Texts,
     exchange: Exchange,
     { trace, replies }: { trace: Trace; replies: number[] },

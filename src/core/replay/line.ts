@@ -17,6 +17,4 @@ export const writeReplayLine = (line: z.infer<typeof replayLineSchema>) =>
   JSON.stringify(z.encode(replayLineSchema, line));
 
 export const isReplay = (opening: string) =>
-  /^\ufeff?\{\s*"tokenloupe":\s*\d+\s*,\s*"trace":\s*"[^"]*"\s*,\s*"type":\s*"source"/.test(
-    opening,
-  );
+  /^\ufeff?\{\s*"tokenloupe":\s*\d+\s*,\s*"trace":\s*"[^"]*"\s*,\s*"type":\s*"source"/.test(opening);

@@ -75,7 +75,8 @@ export class FileScan {
     state.ends = undefined;
     state.countsRecords = reader.countsRecords;
     this.related = await store.relatedToFile(this.file);
-    const startThread = () => (options.outlines && !this.related.length ? store.platform.startThreads?.(1)[0] : undefined);
+    const startThread = () =>
+      options.outlines && !this.related.length ? store.platform.startThreads?.(1)[0] : undefined;
     const batches = readAhead(reader.records(state.scannedTo), state.lines + 1, store.labelsOf(this.file), startThread);
     for await (const { records, rows } of batches) {
       // A header that has come meanwhile bears on every record.

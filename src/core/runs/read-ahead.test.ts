@@ -20,7 +20,10 @@ function content() {
   // Blank lines make the run large enough to be outlined.
   lines.fill(' '.repeat(2 ** 20), 0, 16);
   const odd = [...Object.values(RECORDS).map((record) => JSON.stringify(record)), '{"cut', '', `\ufeff${lines[99]}`];
-  odd.push(JSON.stringify({ ...RECORDS['inspect-log'], samples: undefined }), JSON.stringify(RECORDS['inspect-sample']));
+  odd.push(
+    JSON.stringify({ ...RECORDS['inspect-log'], samples: undefined }),
+    JSON.stringify(RECORDS['inspect-sample']),
+  );
   for (const [step, line] of odd.entries()) lines[10_500 + 300 * step] = line;
   return Buffer.from(`${lines.join('\n')}\n{"token_ids": [1`);
 }

@@ -38,9 +38,9 @@ export function rowsOfBatch({ bytes, lengths, firstLine, labels }: LineBatch): B
   for (const [position, length] of lengths.entries()) {
     const line = bytes.subarray(end, end + length);
     end += length;
-    const imported =
-      line[0] === OPEN_OBJECT && formatOf(line).outline?.(line, labels.prefix + fallbackTraceId(firstLine + position));
-    if (!imported || !imported.traces.length || imported.skipped.length || imported.rank !== undefined) return undefined;
+    if (line[0] !== OPEN_OBJECT) return undefined;
+    const imported = formatOf(line).outline?.(line, labels.prefix + fallbackTraceId(firstLine + position));
+    if (!imported?.traces.length || imported.skipped.length || imported.rank !== undefined) return undefined;
     if (imported.emptyEpisode || imported.belongsTo || imported.session || imported.responseIds) return undefined;
     if (imported.ignoredKeys?.length) ignoredKeys = mergeIgnored(ignoredKeys, imported.ignoredKeys);
     imported.traces.forEach((trace, slot) => {

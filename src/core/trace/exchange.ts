@@ -75,7 +75,7 @@ export interface Exchange {
   responseHeaders: Header[];
   streamed: boolean;
   frames: Frame[];
-  /** The response body, read by read. */
+  /** The response body, in parts. */
   chunks: Uint8Array[];
   faults: Fault[];
   outcome: ExchangeOutcome;

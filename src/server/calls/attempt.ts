@@ -36,6 +36,8 @@ export interface CallOptions extends Omit<PlanOptions, 'accessToken'> {
   rendered?: RenderedPrompt;
   /** Called as more of the reply arrives. */
   onProgress?(reader: ExchangeReader): void;
+  /** The caller passes the reply on, and shows neither its frames nor its tokens itself. */
+  passesOn?: boolean;
   /** Reads and saves the last attempt in the caller's own way, and gives whether a whole reply was passed on. */
   deliver?(attempt: Attempt): Promise<boolean>;
 }
@@ -97,15 +99,22 @@ export class Attempt {
       notes: [...notes],
     };
     const url = urlAt(upstream.url, path.replace(/\?.*/s, ''));
-    this.reader = new ExchangeReader({
-      protocol: protocol.id,
-      url,
-      request: json,
-      wholeRequest: plan.whole,
-      requestHeaders: pairsOf(this.headers),
-      startedAt: Date.now() / 1000,
-      proxy,
-    });
+    this.reader = new ExchangeReader(
+      {
+        protocol: protocol.id,
+        url,
+        request: json,
+        wholeRequest: plan.whole,
+        requestHeaders: pairsOf(this.headers),
+        startedAt: Date.now() / 1000,
+        proxy,
+      },
+      {
+        dropsFrameText: options.passesOn,
+        // A reply that is completed or translated is written from its tokens.
+        dropsAlternatives: options.passesOn && !plan.capture && !bridged,
+      },
+    );
     const keysIn = (values: unknown[]) => values.map((value) => String(value ?? '').replace(/^(Bearer|Basic) /i, ''));
     const known = keysIn([
       ...['authorization', 'x-api-key', 'api-key'].map((name) => this.headers[name]),

@@ -13,10 +13,19 @@ const MOST_THREADS = 8;
 let freeCores = Math.min(MOST_THREADS, availableParallelism()) - 1;
 
 /** Starts a worker for each free core. Without `checks` they only measure. */
-export function startThreads(file: string, checks: CheckerOptions | undefined, namesMayBePaths: boolean, most = Infinity): (Thread & RowThread)[] {
+export function startThreads(
+  file: string,
+  checks: CheckerOptions | undefined,
+  namesMayBePaths: boolean,
+  most = Infinity,
+): (Thread & RowThread)[] {
   const workerData = { checks: checks && { ...checks, env: { ...checks.env } }, namesMayBePaths };
   return Array.from({ length: Math.min(most, freeCores) }, () => {
-    const { remote, stop } = startWorker<{ measure: MeasureBatch; rowsOf: RowThread['rowsOf'] }>(file, (cause) => cause, { workerData });
+    const { remote, stop } = startWorker<{ measure: MeasureBatch; rowsOf: RowThread['rowsOf'] }>(
+      file,
+      (cause) => cause,
+      { workerData },
+    );
     freeCores--;
     return {
       // Records are copied. Once a thread has transferred a buffer, V8 checks every typed array there for it.

@@ -186,3 +186,31 @@ test("no key reaches a recording, not even one that the upstream quotes or the U
   expect(recordedText(dataDir)).toContain('Bad key Bearer (hidden)');
   expect(recordedText(dataDir)).not.toContain('secret');
 });
+
+test('long streams that end together are each recorded with their own bytes, without the key that they quote', async () => {
+  const key = 'sk-a-long-private-key';
+  const frames = (name) => Array.from({ length: 4000 }, (_, i) => chunk({ content: `${name} é😀 ${i} ${key} "` }));
+  const bodyOf = (name) =>
+    sse(chunk({ role: 'assistant' }, { prompt_token_ids: [1, 2] }), ...frames(name)) + replying({}) + DONE;
+  const names = ['a', 'b', 'c', 'd', 'e', 'f'];
+  const streams = [];
+  const { server, trace, dataDir } = await proxied({
+    [CHAT]: ({ raw }, response) => {
+      startStream(response).write(bodyOf(JSON.parse(raw).user).slice(0, -DONE.length));
+      if (streams.push(response) === names.length) for (const stream of streams) stream.end(DONE);
+    },
+  });
+  const ask = async (name) => {
+    const headers = { 'x-tokenloupe-session': name, authorization: `Bearer ${key}` };
+    return (await server.post(`/proxy/gpu${CHAT}`, { ...ASK, user: name }, { headers })).text();
+  };
+  const received = await Promise.all(names.map(ask));
+  expect(recordedText(dataDir).includes(key)).toBe(false);
+  for (const [position, name] of names.entries()) {
+    const recorded = Buffer.concat((await trace(name)).calls[0].exchange.chunks).toString();
+    expect([received[position] === bodyOf(name), recorded === bodyOf(name).replaceAll(key, '(hidden)')]).toEqual([
+      true,
+      true,
+    ]);
+  }
+});

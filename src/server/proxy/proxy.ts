@@ -140,6 +140,7 @@ export class ProxyServer {
         playground,
         traceId,
         signal: client.left,
+        passesOn: true,
         deliver: (attempt) => deliver(attempt, { client, request, vocabulary, keep: keepFrom(attempt) }),
       };
       client.setHeader('x-tokenloupe-trace', encodeURIComponent(traceId));

@@ -5,10 +5,11 @@ import { labelledSession, labelsLineOf, readRecordedLines } from '../../core/for
 import { type LabelChange, type Labels, mergeLabels, withLabels } from '../../core/formats/shared/labels';
 import { readConversationOrNothing } from '../../core/protocols/turns';
 import { RECORDING_VERSION, type RecordingLine } from '../../core/recordings/line';
-import { lineOf, type ProxiedCall, RecordedTrace, taskOf } from '../../core/recordings/recorded-trace';
+import { jsonOfLine, lineInParts, type ProxiedCall, RecordedTrace, taskOf } from '../../core/recordings/recorded-trace';
 import type { Checker } from '../../core/runs/checker';
 import { RunIndex } from '../../core/runs/run-index';
-import { toUtf8 } from '../../core/support/bytes';
+import { concatBytes, toUtf8 } from '../../core/support/bytes';
+import { at } from '../../core/support/lists';
 import { count } from '../../core/support/words';
 import { emptyTrace, type Trace } from '../../core/trace/trace';
 import { fileNotes, notesFileOf } from '../runs/notes-file';
@@ -36,8 +37,10 @@ function startRun(name: string, dataFolder: string, checker: Checker | undefined
   const unsavedLines = (traceId: string) =>
     [...inFlight]
       .filter(([, id]) => id === traceId)
-      .map(([call], position) => lineOf(traceId, Number.MAX_SAFE_INTEGER - 1 - position, { ...call, end: undefined }))
-      .map((line) => toUtf8(JSON.stringify(line)));
+      .map(([call], position) =>
+        lineInParts(traceId, Number.MAX_SAFE_INTEGER - 1 - position, { ...call, end: undefined }),
+      )
+      .map((line) => concatBytes(Array.from(jsonOfLine(line), toUtf8)));
   const files = { name, traces: [], configs: [], recording: { live: true }, unsavedLines };
   const id = recordingRunId(name);
   const notes = fileNotes(notesFileOf(dataFolder, id));
@@ -45,6 +48,21 @@ function startRun(name: string, dataFolder: string, checker: Checker | undefined
 }
 
 export const recordingRunId = (name: string) => `recording-${name}`;
+
+interface SavedCall {
+  run: LiveRun;
+  call: number;
+}
+
+interface WaitingCall {
+  call: ProxiedCall;
+  /** Runs in the tick in which the line becomes part of the record. */
+  onSaved(place: SavedCall): void;
+  /** Why this call alone could not be written. */
+  failure?: unknown;
+}
+
+const MOST_CALLS_AT_ONCE = 32;
 
 interface RecorderEvents {
   change: [traceId?: string];
@@ -62,6 +80,8 @@ export class Recorder extends EventEmitter<RecorderEvents> {
   /** Graphs of recent traces. Any other is read back from the file when its next call ends. */
   private readonly recent: LRUCache<string, RecordedTrace>;
   private queue: Promise<unknown> = Promise.resolve();
+  /** The last write in the queue, while calls can still join it. A trace has one at most, since its next line builds on it. */
+  private batch?: { calls: Map<string, WaitingCall>; written: Promise<void> };
 
   constructor(
     readonly folder: string,
@@ -95,43 +115,35 @@ export class Recorder extends EventEmitter<RecorderEvents> {
         stopCondition: 'streaming',
       });
     this.emit('change', traceId);
-    let saved: { run: LiveRun; call: number } | undefined;
+    let saved: SavedCall | undefined;
 
     return {
       withdraw: () => void started.inFlight.delete(call),
       progress: () => this.emit('change', traceId),
       save: () =>
-        this.write(traceId, async () => {
-          const run = await this.writableRun();
-          const recorded = await this.recorded(run, traceId);
-          const { json, loss, accept } = recorded.write(call);
-          const { file, range } = await this.append(run, json);
-          saved = { run, call: recorded.nextCall };
-          accept();
-          if (loss) {
-            this.problem = `Trace "${traceId}": ${loss}`;
-            this.emit('warning', this.problem);
-          }
-          started.inFlight.delete(call);
-          // Deleted first, because the cache weighs a value only when it is new.
-          this.recent.delete(traceId);
-          this.recent.set(traceId, recorded);
-          run.putRow(withLabels(recorded.trace, run.labels.get(traceId) ?? {}));
-          run.addLine(traceId, file, range, file.lines);
-        }).finally(() => started.inFlight.delete(call)),
+        this.reported(
+          traceId,
+          this.saveInBatch(traceId, call, (place) => {
+            saved = place;
+            started.inFlight.delete(call);
+          }),
+        ).finally(() => started.inFlight.delete(call)),
       saveTail: (text) =>
-        this.write(traceId, async () => {
-          if (!saved || saved.run !== (await this.writableRun())) return;
-          const line: RecordingLine = {
-            tokenloupe: RECORDING_VERSION,
-            trace: traceId,
-            type: 'tail',
-            call: saved.call,
-            text: call.redact(text),
-          };
-          const { file, range } = await this.append(saved.run, JSON.stringify(line));
-          saved.run.addLine(traceId, file, range, file.lines);
-        }),
+        this.reported(
+          traceId,
+          this.exclusively(async () => {
+            if (!saved || saved.run !== (await this.writableRun())) return;
+            const line: RecordingLine = {
+              tokenloupe: RECORDING_VERSION,
+              trace: traceId,
+              type: 'tail',
+              call: saved.call,
+              text: call.redact(text),
+            };
+            const { file, range } = await this.append(saved.run, JSON.stringify(line));
+            saved.run.addLine(traceId, file, range, file.lines);
+          }),
+        ),
     };
   }
 
@@ -167,6 +179,7 @@ export class Recorder extends EventEmitter<RecorderEvents> {
 
   /** Runs `work` between two writes. */
   exclusively<T>(work: () => Promise<T>): Promise<T> {
+    this.batch = undefined;
     const result = this.queue.then(work);
     this.queue = result.catch(() => undefined);
     return result;
@@ -201,9 +214,57 @@ export class Recorder extends EventEmitter<RecorderEvents> {
     return this.currentRun();
   }
 
-  private async append(run: LiveRun, json: string) {
+  private async fileOf(run: LiveRun): Promise<RecordingFile> {
     run.file ??= await RecordingFile.create(this.folder, run.files.name);
-    return { file: run.file, range: await run.file.append(json) };
+    return run.file;
+  }
+
+  private async append(run: LiveRun, json: string) {
+    const file = await this.fileOf(run);
+    return { file, range: at(await file.append([[json]]), 0).range };
+  }
+
+  /** Calls that end during a write share the next one. One by one, each would wait for the disk twice for every call ahead. */
+  private async saveInBatch(traceId: string, call: ProxiedCall, onSaved: WaitingCall['onSaved']): Promise<void> {
+    if (!this.batch || this.batch.calls.has(traceId) || this.batch.calls.size === MOST_CALLS_AT_ONCE) {
+      const calls = new Map<string, WaitingCall>();
+      const written = this.exclusively(() => this.writeBatch(calls));
+      this.batch = { calls, written };
+    }
+    const waiting: WaitingCall = { call, onSaved };
+    this.batch.calls.set(traceId, waiting);
+    await this.batch.written;
+    if (waiting.failure) throw waiting.failure;
+  }
+
+  private async writeBatch(calls: Map<string, WaitingCall>): Promise<void> {
+    if (this.batch?.calls === calls) this.batch = undefined;
+    const run = await this.writableRun();
+    const lines = [];
+    for (const [traceId, waiting] of calls) {
+      try {
+        const recorded = await this.recorded(run, traceId);
+        lines.push({ traceId, waiting, recorded, ...recorded.write(waiting.call) });
+      } catch (error) {
+        waiting.failure = error;
+      }
+    }
+    const file = await this.fileOf(run);
+    const places = await file.append(lines.map(({ json }) => json));
+    for (const [position, { traceId, waiting, recorded, loss, accept }] of lines.entries()) {
+      waiting.onSaved({ run, call: recorded.nextCall });
+      accept();
+      if (loss) {
+        this.problem = `Trace "${traceId}": ${loss}`;
+        this.emit('warning', this.problem);
+      }
+      // Deleted first, because the cache weighs a value only when it is new.
+      this.recent.delete(traceId);
+      this.recent.set(traceId, recorded);
+      run.putRow(withLabels(recorded.trace, run.labels.get(traceId) ?? {}));
+      const { range, line } = at(places, position);
+      run.addLine(traceId, file, range, line);
+    }
   }
 
   private currentRun(): LiveRun {
@@ -221,9 +282,9 @@ export class Recorder extends EventEmitter<RecorderEvents> {
     );
   }
 
-  private async write(traceId: string, work: () => Promise<void>): Promise<void> {
+  private async reported(traceId: string, writing: Promise<void>): Promise<void> {
     try {
-      await this.exclusively(work);
+      await writing;
       if (this.lost) this.problem = `Recording works again, but ${count(this.lost, 'exchange')} could not be written.`;
     } catch (error) {
       const cause = `Recording to ${this.folder} failed: ${explainFileError(error)}. Calls are still forwarded.`;

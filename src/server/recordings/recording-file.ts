@@ -5,6 +5,9 @@ import type { ByteRange, ByteSource } from '../../core/runs/files/source';
 
 const COPIED_AT_ONCE = 4 * 2 ** 20;
 
+const WRITTEN_AT_ONCE = 2 * 2 ** 20;
+const encoder = new TextEncoder();
+
 const statOrNothing = (path: string) => stat(path).catch(() => undefined);
 
 async function createFile(path: string): Promise<FileHandle> {
@@ -18,6 +21,7 @@ export class RecordingFile implements ByteSource {
   lines = 0;
   /** A failed write may have left part of a line, which has to go before the next. */
   private torn = false;
+  private readonly buffer = new Uint8Array(WRITTEN_AT_ONCE);
 
   private constructor(
     public name: string,
@@ -80,19 +84,49 @@ export class RecordingFile implements ByteSource {
     await removed.close();
   }
 
-  /** Once this resolves, the line is with the operating system and survives the end of this process. */
-  async append(json: string): Promise<ByteRange> {
+  /**
+   * Appends all of the lines or none. Each is given in pieces, which are asked for as they are written.
+   * Once this resolves, the lines are with the operating system and survive the end of this process.
+   */
+  async append(lines: Iterable<string>[]): Promise<{ range: ByteRange; line: number }[]> {
     if (this.torn) await this.handle.truncate(this.size);
-    const bytes = Buffer.from(`${json}\n`);
     this.torn = true;
-    await this.handle.appendFile(bytes).catch(async (error: unknown) => {
+    const ranges = await this.write(lines).catch(async (error: unknown) => {
       await this.handle.truncate(this.size).catch(() => undefined);
       throw error;
     });
     this.torn = false;
-    this.lines++;
-    this.size += bytes.length;
-    return [this.size - bytes.length, this.size - 1];
+    return ranges.map((range) => {
+      this.size = range[1] + 1;
+      return { range, line: ++this.lines };
+    });
+  }
+
+  private async write(lines: Iterable<string>[]): Promise<ByteRange[]> {
+    const { buffer } = this;
+    const ranges: ByteRange[] = [];
+    let flushed = this.size;
+    let used = 0;
+    const flush = async () => {
+      for (let done = 0; done < used; ) done += (await this.handle.write(buffer, done, used - done)).bytesWritten;
+      flushed += used;
+      used = 0;
+    };
+    const add = async (text: string): Promise<void> => {
+      const { read, written } = encoder.encodeInto(text, buffer.subarray(used));
+      used += written;
+      if (read < text.length) await flush().then(() => add(text.slice(read)));
+    };
+    for (const pieces of lines) {
+      // So that only a very long line takes two writes, between which another instance could append.
+      if (used > buffer.length / 2) await flush();
+      const start = flushed + used;
+      for (const piece of pieces) await add(piece);
+      ranges.push([start, flushed + used]);
+      await add('\n');
+    }
+    await flush();
+    return ranges;
   }
 
   async read(start: number, end: number): Promise<Uint8Array> {

@@ -1,5 +1,5 @@
 import { type ClientResponse, hc } from 'hono/client';
-import { asString, dig, tryParseJson } from '../../core/support/json';
+import { asString, dig } from '../../core/support/json';
 import type { Api } from '../../server/app';
 import { pageUrl } from './environment';
 import { fetchOk } from './responses';

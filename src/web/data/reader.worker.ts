@@ -1,5 +1,6 @@
 import { expose, proxy } from 'comlink';
 import type { TraceContext } from '../../core/checks/report';
+import { describeLocation } from '../../core/formats/pick-trace';
 import { type PackedTrace, packTrace, unpackTrace } from '../../core/recordings/lazy-wire';
 import { openTrace } from '../../core/runs/open-trace';
 import type { TraceRecord } from '../../core/runs/run-source';
@@ -10,7 +11,6 @@ import { TOKENIZER_CONFIG } from '../../core/tokenizer/status';
 import { Vocabulary } from '../../core/tokenizer/vocabulary';
 import type { openDropped } from './dropped-run';
 import { fetchRecord } from './responses';
-import { describeLocation } from '../../core/formats/pick-trace';
 
 let latest: Vocabulary | undefined;
 

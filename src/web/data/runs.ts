@@ -1,8 +1,8 @@
 import { keepPreviousData, queryOptions, skipToken, useQuery } from '@tanstack/react-query';
 import { transfer } from 'comlink';
 import { useEffect } from 'react';
-import { unpackTrace } from '../../core/recordings/lazy-wire';
 import { urlOf } from '../../core/links/url-schema';
+import { unpackTrace } from '../../core/recordings/lazy-wire';
 import { type RowOrder, RUN_COLUMNS, type RunInfo } from '../../core/runs/run-source';
 import { errorText } from '../../core/support/words';
 import { lacksSpans, type Trace } from '../../core/trace/trace';

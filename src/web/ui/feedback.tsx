@@ -106,6 +106,7 @@ export function lazyView<Props extends object>(load: () => Promise<{ default: Co
   const preload = async () => {
     Loaded = (await load()).default;
   };
+  // biome-ignore lint/correctness/noComponentHookFactories: like `lazy`, this is called once, as a module loads
   function View(props: Props) {
     const [, redraw] = useReducer(() => ({}), {});
     const { showBoundary } = useErrorBoundary();

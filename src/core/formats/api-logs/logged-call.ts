@@ -55,7 +55,10 @@ function commitCall(trace: Trace, protocol: Protocol, call: LoggedCall, earlier:
   const { references } = protocol;
   const wholeRequest =
     request && references?.idsIn(request).length ? references.resolve(request, (id) => earlier.get(id)) : undefined;
-  const reader = new ExchangeReader({ protocol: protocol.id, request, wholeRequest }, typeof response !== 'string');
+  const reader = new ExchangeReader(
+    { protocol: protocol.id, request, wholeRequest },
+    { mayBeAssembled: typeof response !== 'string' },
+  );
   if (status) reader.head(status, []);
   reader.push(toUtf8(asString(response) ?? JSON.stringify(response)));
   reader.end('closed');

@@ -30,8 +30,9 @@ export class ChoiceState {
   constructor(
     readonly index: number,
     private readonly faults: FaultLog,
+    dropsAlternatives: boolean,
   ) {
-    this.tokens = new TokenLog(faults);
+    this.tokens = new TokenLog(faults, dropsAlternatives);
     this.firstFrame = faults.frame;
   }
 

@@ -17,7 +17,7 @@ export const chat: EditableProtocol = {
   recognisesRequest: () => false,
   readRequest: readChatRequest,
   readSampling: (request) => withoutFields(request, /^(messages|system|tools)$/),
-  createReducer: (request, faults) => new ChatReducer(request, faults),
+  createReducer: (...given) => new ChatReducer(...given),
   errorBody: openAiError,
   toChat: (body) => ({ body, lost: [] }),
   fromChat: (body) => ({ body, lost: [] }),

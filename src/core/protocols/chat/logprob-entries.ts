@@ -1,4 +1,4 @@
-import { toUtf8 } from '../../support/bytes';
+import { sameItems, toUtf8 } from '../../support/bytes';
 import { joinPath, ShapeError } from '../../support/decode';
 import { asArray, asNumber, asString, isObject, type JsonObject } from '../../support/json';
 import type { Alternative } from '../../trace/node';
@@ -28,8 +28,22 @@ function logprobOf(wire: JsonObject): number {
   return asNumber(wire.logprob) ?? Math.log(asNumber(wire.prob) ?? Number.NaN);
 }
 
-const bytesOf = (wire: JsonObject) =>
-  Array.isArray(wire.bytes) ? Uint8Array.from(wire.bytes, (b) => asNumber(b) ?? 0) : undefined;
+const MOST_SHARED = 50_000;
+const LONGEST_SHARED = 64;
+/** By label, the bytes that it last came with. An array takes 200 bytes of memory, so a token's repeats share one. */
+const sharedBytes = new Map<string, Uint8Array>();
+
+function shared(label: string, bytes: ArrayLike<unknown>): Uint8Array {
+  const known = sharedBytes.get(label);
+  if (known && sameItems(known, bytes as ArrayLike<number>)) return known;
+  const made = new Uint8Array(bytes.length);
+  for (let i = 0; i < bytes.length; i++) made[i] = asNumber(bytes[i]) ?? 0;
+  if (sharedBytes.size === MOST_SHARED) sharedBytes.clear();
+  if (label.length + made.length <= LONGEST_SHARED) sharedBytes.set(label, made);
+  return made;
+}
+
+const bytesOf = ({ bytes }: JsonObject, label: string) => (Array.isArray(bytes) ? shared(label, bytes) : undefined);
 
 /** Read by hand: a fast stream carries tens of thousands of alternatives a second. */
 export function readLogprobEntries(content: unknown, path: string): LogprobEntry[] {
@@ -44,8 +58,8 @@ export function readLogprobEntries(content: unknown, path: string): LogprobEntry
     return {
       tokenId,
       logprob: logprobOf(wire),
-      bytes: bytesOf(wire) ?? (ID_LABEL.test(label) ? undefined : toUtf8(label)),
-      ownBytes: own && bytesOf(own),
+      bytes: bytesOf(wire, label) ?? (ID_LABEL.test(label) ? undefined : shared(label, toUtf8(label))),
+      ownBytes: own && bytesOf(own, label),
       label,
       // vLLM lists the sampled token first whatever its rank.
       alternatives: listed.length ? listed.map(readAlternative).sort((a, b) => b.logprob - a.logprob) : undefined,

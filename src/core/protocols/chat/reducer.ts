@@ -61,6 +61,7 @@ export class ChatReducer implements Reducer {
   constructor(
     private readonly request: JsonObject,
     private readonly faults: FaultLog,
+    private readonly dropsAlternatives = false,
   ) {}
 
   /** A reply whose choices have all finished is whole without `[DONE]`. Some servers send that and never a finish reason. */
@@ -251,7 +252,7 @@ export class ChatReducer implements Reducer {
     this.promptIds ??= idsIn(wire.prompt_token_ids, `${path}.prompt_token_ids`);
 
     const index = wire.index ?? position;
-    const state = this.states.get(index) ?? new ChoiceState(index, this.faults);
+    const state = this.states.get(index) ?? new ChoiceState(index, this.faults, this.dropsAlternatives);
     this.states.set(index, state);
     const spoken = state.add(wire.delta ?? wire.message ?? {}, !wire.delta);
     const tokens = state.tokens.add(ids, entries, this.streamed ? spoken : undefined);

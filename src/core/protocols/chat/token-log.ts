@@ -39,7 +39,10 @@ export class TokenLog {
   private heldBack = false;
   private missing: CompletionTokens['missing'];
 
-  constructor(private readonly faults: FaultLog) {}
+  constructor(
+    private readonly faults: FaultLog,
+    private readonly dropsAlternatives = false,
+  ) {}
 
   get length(): number {
     return this.ids.length;
@@ -109,7 +112,7 @@ export class TokenLog {
       ids: this.ids.view(),
       logprobs: described ? this.logprobs.view() : undefined,
       pieces: described ? this.pieces : undefined,
-      alternatives: described ? this.alternatives : undefined,
+      alternatives: described && !this.dropsAlternatives ? this.alternatives : undefined,
       missing: this.missing ?? (proven.length ? { gaps: proven } : undefined),
     };
   }
@@ -122,7 +125,7 @@ export class TokenLog {
     this.ids.push(id ?? entry?.tokenId ?? UNKNOWN_ID);
     this.logprobs.push(entry?.logprob ?? Number.NaN);
     this.pieces.push(entry?.ownBytes ?? entry?.bytes);
-    this.alternatives.push(entry?.alternatives);
+    if (!this.dropsAlternatives) this.alternatives.push(entry?.alternatives);
   }
 
   /** llama.cpp puts the text of tokens it leaves out in front of the next token's own. */

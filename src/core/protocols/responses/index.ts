@@ -27,7 +27,7 @@ export const responses: EditableProtocol = {
       request,
       /^(input|instructions|tools|include|store|previous_response_id|conversation|prompt_cache_\w+)$/,
     ),
-  createReducer: (request, faults) => new ResponsesReducer(request, faults),
+  createReducer: (...given) => new ResponsesReducer(...given),
   errorBody: openAiError,
   toChat: responsesToChat,
   fromChat: chatToResponses,

@@ -37,9 +37,10 @@ export class ResponsesReducer implements Reducer {
   constructor(
     private readonly request: JsonObject,
     private readonly faults: FaultLog,
+    private readonly dropsAlternatives = false,
   ) {
     this.streamed = new StreamedOutput(faults);
-    this.tokens = new TokenLog(faults);
+    this.tokens = new TokenLog(faults, dropsAlternatives);
   }
 
   get isWhole(): boolean {
@@ -207,7 +208,7 @@ export class ResponsesReducer implements Reducer {
 
   /** Only a message's text has logprobs, so the tokens of every other item are gaps between them. */
   private placeTokens(): void {
-    const tokens = new TokenLog(this.faults);
+    const tokens = new TokenLog(this.faults, this.dropsAlternatives);
     for (const item of this.output) {
       const entries = readLogprobEntries(logprobsOf(item).filter(isObject), 'logprobs');
       tokens.add(undefined, entries, { channel: channelOf(dig(item, 'type')), text: '' });
