@@ -9,7 +9,7 @@ test('Changes names the word that a run learnt, opens it at its token, and compa
   await tab(page, 'Changes').click();
   const changed = page.getByRole('region', { name: 'What changed' });
   await button(changed, 'Rose because').click();
-  await expect(page.getByRole('complementary')).toContainText(/starting at step 1[3-6]/);
+  await expect(page.getByRole('complementary', { name: 'The selected row' })).toContainText(/starting at step 1[3-6]/);
   await expectAccessible(page);
 
   await page.getByRole('navigation', { name: 'Examples' }).getByRole('link').first().click();

@@ -37,7 +37,7 @@ test('a label takes one key, and a note outlasts a server that is away', async (
   const drop = async (name) => {
     await dropFiles(page, { [name]: readFileSync(`${EXAMPLE_RUN}/traces.jsonl`, 'utf8') });
     await expect(page).toHaveURL(/runs\?run=dropped/);
-    await expect(page.getByRole('columnheader', { name: 'Outcome' })).toBeVisible();
+    await expect(page.getByRole('grid').getByRole('link').first()).toBeVisible();
   };
   await drop('mine.jsonl');
   await expect(labelled).toHaveCount(0);

@@ -64,7 +64,10 @@ export const button = (page, name) => page.getByRole('button', { name, exact: tr
 export const field = (page, name) => page.getByRole('textbox', { name, exact: true });
 export const menu = (page, name) => page.getByRole('combobox', { name, exact: true });
 export const fact = (page, name) =>
-  page.getByRole('region', { name: 'Details' }).locator(`dt:text-is("${name}") + dd`).first();
+  page
+    .getByRole('region', { name: 'Details' })
+    .locator(`dt:is(:text-is("${name}"), :has(> :text-is("${name}"))) + dd`)
+    .first();
 export const clipboard = (page) => page.evaluate(() => navigator.clipboard.readText());
 
 /** Sends, and waits until the call is in the history. */

@@ -23,8 +23,6 @@ export function tempFolder(files = {}) {
 
 export const CLI = projectPath('dist/cli/main.js');
 
-export const DEFAULT_THREADS = { OMP_NUM_THREADS: '' };
-
 /** Keeps a test away from the user's own caches, data and the hub. */
 export function isolatedEnv(extra = {}) {
   const home = tempFolder();

@@ -174,7 +174,9 @@ export class RowTable {
     const codes = other.words.map((word) => this.codeOf(word));
     const sourceOf = (name: ColumnName) => ({ name, column: other.columns.get(name) ?? new Float32Array() });
     const texts = TEXT_COLUMNS.map(sourceOf);
-    const numbers = [...NUMBER_COLUMNS, ...FLAG_COLUMNS, ...this.metricColumns.values()].map(sourceOf);
+    const numbers = [...NUMBER_COLUMNS, 'compared' as const, ...FLAG_COLUMNS, ...this.metricColumns.values()].map(
+      sourceOf,
+    );
     return (row, from) => {
       for (const { name, column } of texts) {
         const code = codeAt(column, from);

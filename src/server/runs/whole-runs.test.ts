@@ -181,7 +181,7 @@ test('a replaced file loses the rows that are gone, and the rest keep their orde
 
 describe('a run too large to parse at once', () => {
   const bulk = jsonLines(Array.from({ length: 9 }, (_, each) => longEpisode(`long-${each}`, 120_000)));
-  const broken = small('broken');
+  const broken = longEpisode('broken', 2000);
   broken.traces[0].nodes[1].token_ids[2] = 0.5;
   const content = `${bulk}${exampleLines().join('\n')}\n${jsonLines([broken])}`;
 

@@ -175,9 +175,7 @@ export function TokenList({
       />
       <div className="token-list" data-noted={Boolean(noted?.length)}>
         {topRow && topSpan && (topSpan.from > 0 || top - topRow.start > HEADING_HEIGHT) && (
-          <div className="pinned-heading" aria-hidden>
-            {headingOf(topSpan.span)}
-          </div>
+          <div className="pinned-heading">{headingOf(topSpan.span)}</div>
         )}
         <div
           ref={scroller}
