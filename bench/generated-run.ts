@@ -2,8 +2,9 @@ import { closeSync, openSync, writeSync } from 'node:fs';
 import { qwen3 } from '../src/testing/fixtures';
 import { makeNode, random } from '../src/testing/generate';
 import { tempFolder } from '../src/testing/processes';
+import { sized } from './size';
 
-const DISTINCT_EPISODES = 64;
+const DISTINCT_EPISODES = sized(64, 2);
 
 /** A multi-turn episode of 4k to 36k tokens whose messages are its decoded ids. `@` marks what differs between copies. */
 function episodeOf(seed) {

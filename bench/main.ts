@@ -1,14 +1,17 @@
 import { cpus } from 'node:os';
 import { changes } from './changes';
 import { drawing, firstPage } from './drawing';
+import { formats } from './formats';
 import { inspectView } from './inspect-view';
 import { localModel } from './local-model';
 import { mismatch } from './mismatch';
+import { parquet } from './parquet';
 import { proxy } from './proxy';
 import { recordedSession } from './recorded-session';
 import { remoteRuns } from './remote';
 import { rows } from './rows';
-import { largeRuns, parquet, runs } from './runs';
+import { rules } from './rules';
+import { largeRuns, runs } from './runs';
 import { streaming } from './streaming';
 import { template } from './template';
 
@@ -18,7 +21,9 @@ const BENCHMARKS = {
   streaming,
   proxy,
   session: recordedSession,
+  formats,
   runs,
+  rules,
   rows,
   large: largeRuns,
   parquet,

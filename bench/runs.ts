@@ -1,17 +1,17 @@
 import { readFileSync, rmSync, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { findPython } from '../scripts/programs.js';
 import { openPath } from '../src/server/runs/open-path';
-import { projectPath } from '../src/testing/fixtures';
 import { launchApp, tempFolder } from '../src/testing/processes';
-import { timeCli, timed, timeJsonParse, timeOrjson } from './baselines';
-import { runOfRows, runOfSize } from './generated-run';
+import { timeCli, timed } from './baselines';
+import { runOfSize } from './generated-run';
 import { medianOf, report } from './report';
-import { isTiny } from './size';
+import { sized } from './size';
 
 const ABSENT_TEXT = 'Traceback (most recent call last)!';
 /** Token statistics use the same memory for every record, so at 10 GB their first minute stands for the rest. */
 const LONGEST_WATCH_MS = 60_000;
+/** Search decodes every rollout, so at 10 GB it would only take ten times as long. */
+const MOST_SEARCHED = 5000;
 
 export async function elapsed(work) {
   const start = performance.now();
@@ -39,21 +39,9 @@ export async function serve(path, work) {
   }
 }
 
-async function ofSize(gigabytes, mostMegabytes) {
-  const { path, episodes } = runOfSize(gigabytes);
-  const name = (text) => `${gigabytes} GB: ${text}`;
-  console.log(name(`${episodes} episodes, in the page cache as far as memory allows`));
-  const index = await medianOf(3, () => timeCli(['index', path]));
-  report(name('tokenloupe index'), index, ' s');
-  if (!isTiny) report(name('orjson line by line, over index'), timeOrjson(path) / index, '×', { atLeast: 3 });
-  const parse = timeJsonParse(path);
-  report(name('JSON.parse line by line, over index'), parse / index, '×', { atLeast: 8 });
-
-  if (gigabytes === 1) {
-    const check = await medianOf(3, () => timeCli(['check', path, '--fail-on', 'never']));
-    report(name('tokenloupe check, over JSON.parse'), check / parse, '×', { atMost: 2 });
-  }
-
+async function serving(path, episodes, mostMegabytes) {
+  const megabytes = statSync(path).size / 1e6;
+  const name = (text) => `${Math.round(megabytes)} MB: ${text}`;
   const cache = tempFolder();
   const open = () => elapsed(async () => (await openPath({ id: 'run', path }, cache, false)).ready());
   report(
@@ -76,57 +64,42 @@ async function ofSize(gigabytes, mostMegabytes) {
     const { unmeasured } = await ask();
     report(
       name('token statistics, in the background'),
-      ((1 - unmeasured / episodes) * gigabytes * 1e6) / sinceLaunch(),
+      ((1 - unmeasured / episodes) * megabytes * 1000) / sinceLaunch(),
       ' MB/s',
     );
 
+    report(name('peak resident memory of the server'), peakMegabytes(app), ' MB', { atMost: mostMegabytes });
+
+    if (episodes > MOST_SEARCHED) return;
     const search = async () => {
       for (let page = { next: 0 }; page.next !== null; )
         page = await ask('/search', { query: ABSENT_TEXT, from: page.next });
     };
     const grep = await medianOf(3, () => 1000 * timed('grep', ['-cF', ABSENT_TEXT, path], [1]));
     report(name('literal search over grep -F'), (await medianOf(3, () => elapsed(search))) / grep, '×', { atMost: 2 });
-    report(name('peak resident memory of the server'), peakMegabytes(app), ' MB', { atMost: mostMegabytes });
   });
+}
+
+export async function runs() {
+  const { path, episodes } = runOfSize(sized(1, 0.001));
+  await serving(path, episodes, 300);
   rmSync(path);
-  return index;
 }
 
-/** One row group for the whole file is what pandas and pyarrow write by default, and the hardest case. */
-export async function parquet() {
-  const gigabytes = process.env.PARQUET_GIGABYTES ?? '1';
-  const path = `${tempFolder()}/run.parquet`;
-  timed(findPython(), [projectPath('bench/parquet-run.py'), path, gigabytes]);
-  const name = (text) => `${(statSync(path).size / 1e9).toFixed(2)} GB of Parquet: ${text}`;
-  const firstRows = async (file) => {
-    let time;
-    await serve(file, async ({ ask, sinceLaunch }) => {
-      await until(async () => (await ask('/rows')).total > 0);
-      time = sinceLaunch();
-    });
-    return time;
-  };
-  try {
-    const first = await medianOf(3, () => firstRows(path));
-    report(name('launch to the first rows'), first, ' ms', { atMost: 1000 });
-    const small = runOfRows(100).path;
-    report(name('the same, over that of 100 JSON lines'), first / (await medianOf(3, () => firstRows(small))), '×');
-    await serve(path, async ({ app, ask, sinceLaunch }) => {
-      await until(async () => (await ask()).indexed || sinceLaunch() > 4 * LONGEST_WATCH_MS, 500);
-      const { indexed, rollouts } = await ask();
-      report(name(`${rollouts} rollouts indexed, ${indexed ? 'which is all' : 'so far'}`), sinceLaunch() / 1000, ' s');
-      report(name('peak resident memory of the server'), peakMegabytes(app), ' MB', { atMost: 400 });
-    });
-  } finally {
-    rmSync(path);
-  }
-}
-
-export const runs = () => ofSize(1, 300);
-
+/** `wc` tells whether a slowdown is ours or the disk's: it falls behind too once the file outgrows the page cache. */
 export async function largeRuns() {
-  const { path } = runOfSize(1);
-  const small = await medianOf(3, () => timeCli(['index', path]));
+  const timesOf = async (path) => ({
+    index: await medianOf(3, () => timeCli(['index', path])),
+    read: await medianOf(3, () => timed('wc', ['-l', path])),
+  });
+  const small = runOfSize(sized(1, 0.001)).path;
+  const ofSmall = await timesOf(small);
+  rmSync(small);
+  const { path, episodes } = runOfSize(sized(10, 0.002));
+  const ofLarge = await timesOf(path);
+  report('Indexing 10 GB', ofLarge.index, ' s');
+  report('That, over indexing 1 GB', ofLarge.index / ofSmall.index, '×', { atMost: 11 });
+  report('The same for wc -l', ofLarge.read / ofSmall.read, '×');
+  await serving(path, episodes, 600);
   rmSync(path);
-  report('Indexing 10 GB over indexing 1 GB', (await ofSize(10, 600)) / small, '×', { atMost: 12 });
 }

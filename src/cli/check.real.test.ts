@@ -8,7 +8,11 @@ test("other people's runs raise no error, and the real verifiers run no warning"
   expect([status, stdout]).toEqual([0, expect.stringContaining('1 rollout checked: 0 errors, 0 warnings')]);
 });
 
-const findingsIn = (sample) => runCli(['check', sharedPath(`samples/${sample}`), '--json']).json();
+function findingsIn(sample) {
+  const { status, json } = runCli(['check', sharedPath(`samples/${sample}`), '--json']);
+  expect(status).toBe(0);
+  return json();
+}
 const kindsIn = (sample) => [...new Set(findingsIn(sample).map(({ severity, rule }) => `${severity} ${rule}`))].sort();
 
 test.each([

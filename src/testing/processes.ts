@@ -40,8 +40,8 @@ export function isolatedEnv(extra = {}) {
 
 export const jsonLinesIn = (output) =>
   output
-    .trim()
     .split('\n')
+    .filter(Boolean)
     .map((line) => JSON.parse(line));
 
 export function runCli(args, env = {}) {

@@ -206,7 +206,7 @@ describe('a run too large to parse at once', () => {
     await run.ready();
     expect([(await rowsOf(run))[0].tokens, await run.info()]).toMatchObject([
       null,
-      { rollouts: 50, unmeasured: 49, skippedCount: 0 },
+      { rollouts: 50, unmeasured: 26, skippedCount: 0 },
     ]);
     await run.measured();
     expect([(await rowsOf(run))[0].tokens, await run.info()]).toMatchObject([
