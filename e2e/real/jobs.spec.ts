@@ -12,7 +12,7 @@ test("audit Qwen3's chat template", async ({ page, own }) => {
   await field(page, 'max_tokens').fill('40');
   await ask(page, 0, 'What is 2 + 3?');
   await page.locator('.token-text [data-position="0"]').click();
-  await expect(fact(page, 'Id')).toHaveText('151644, special');
+  await expect(fact(page, 'Id')).toHaveText('151644, special, derived');
   await trainedToken(page, '<|im_end|>').click();
   await expect(fact(page, 'Loss mask')).toHaveText('trained');
   await expect(tab(page, 'Forks')).toHaveText('Forks0');

@@ -54,7 +54,7 @@ test('one button downloads a model; a chat with it has spans and masks, and is b
   for (const metric of ['content', 'mask', 'survivors']) await menu(page, 'Colour by').selectOption(metric);
   await page.locator('.token-text .trained').nth(-3).click();
   await expect(fact(page, 'Kind')).toHaveText('content');
-  await expect(page.getByRole('region', { name: 'Details' })).toContainText(/surviv/i);
+  await expect(page.getByRole('region', { name: 'Details' })).toContainText(/Sampling mask\d+ ids?/);
 
   await button(page, 'Branch here').click();
   await menu(page, 'Continuations').selectOption('2');

@@ -45,10 +45,10 @@ export const recordedText = (dataDir) =>
     .join('');
 
 /** The proxy in front of one upstream, `gpu`: a fake with `routes`, or the server at a URL. */
-export async function proxied(routes, settings = {}, { ownedBy, env } = {}) {
+export async function proxied(routes, settings = {}, { ownedBy, ...options } = {}) {
   const upstream = typeof routes === 'string' ? { url: routes } : await testUpstream(routes, ownedBy);
   const dataDir = tempFolder();
-  const server = await testServer({ dataDir, env, upstreams: { gpu: { url: upstream.url, ...settings } } });
+  const server = await testServer({ ...options, dataDir, upstreams: { gpu: { url: upstream.url, ...settings } } });
   return {
     upstream,
     server,

@@ -4,13 +4,21 @@ import { onTestFinished } from 'vitest';
 import { startServer } from '../server/start';
 import { fakeUpstream } from './fake-upstream';
 import { projectPath } from './fixtures';
-import { isolatedEnv } from './processes';
+import { isolatedEnv, tempFolder } from './processes';
 
-/** The server inside the test's own process, closed when the test ends. */
+const ONE_ROLLOUT = '{"token_ids": [1, 2], "mask": [0, 1]}\n';
+
+/** `fetch` cancels a response that is collected unread, and the server then sees its client leave. */
+export const keptOpen = (responding) => {
+  onTestFinished(() => void responding);
+  return responding;
+};
+
+/** The server inside the test's own process, closed when the test ends. `paths: []` gives the examples, which take a second to check. */
 export async function testServer({ env, ...options } = {}) {
   const warnings = [];
   const defaults = {
-    paths: [],
+    paths: [tempFolder({ 'rollouts.jsonl': ONE_ROLLOUT })],
     host: '127.0.0.1',
     port: 0,
     webRoot: projectPath('dist/web'),
@@ -20,7 +28,7 @@ export async function testServer({ env, ...options } = {}) {
   onTestFinished(() => server.close());
   const url = `http://127.0.0.1:${new URL(server.origin).port}`;
   const send = (method, path, body, init = {}) =>
-    fetch(url + path, { method, body: typeof body === 'string' ? body : JSON.stringify(body), ...init });
+    keptOpen(fetch(url + path, { method, body: typeof body === 'string' ? body : JSON.stringify(body), ...init }));
   return {
     ...server,
     url,

@@ -48,7 +48,9 @@ test.each([
     expect(new Set(results.map((result) => result.logprobs))).toEqual(new Set([logprobs]));
     expect(figures.coverage).toBeGreaterThanOrEqual(0.9);
     expect(figures.worstError).toBeLessThanOrEqual(most);
-    expect(Math.min(figures.top_k, figures.top_p, figures.min_p)).toBeGreaterThan(0.6);
+    expect(Math.min(figures.top_k, figures.min_p)).toBeGreaterThanOrEqual(0.9);
+    // Samples alone cannot show a top_p that falls beyond the 20 alternatives listed.
+    expect(figures.top_p).toBeGreaterThanOrEqual(logprobs === 'raw' ? 0.6 : 0.9);
     const budget = probeBudget('generic', 'chat');
     expect(largest(results.map(({ spent }) => spent.requests))).toBeLessThanOrEqual(budget.requests);
     expect(largest(results.map(({ spent }) => spent.tokens))).toBeLessThanOrEqual(budget.tokens);

@@ -10,12 +10,12 @@ const NO_LOGPROBS = 'You are not allowed to request logprobs from this model';
 const capturing = (settings) => ({ headers: { 'x-tokenloupe-capture': JSON.stringify(settings) } });
 
 /** A server that answers with the error that `objection` gives, if it gives one. */
-async function strict(objection, settings, { status = 400, ownedBy } = {}) {
+async function strict(objection, settings, { status = 400, ...options } = {}) {
   const route = ({ body }, response) => {
     const message = objection(body);
     return message ? sendJson(response, { error: { message } }, status) : completion({ content: 'Hi' });
   };
-  const proxy = await proxied({ [CHAT]: route }, settings, { ownedBy });
+  const proxy = await proxied({ [CHAT]: route }, settings, options);
   return {
     ...proxy,
     bodies: () => proxy.upstream.sent().map(({ body }) => body),
@@ -77,7 +77,7 @@ test.each([
 });
 
 test('replay and Compare get their replies from a model that refuses logprobs', async () => {
-  const { server } = await strict(({ logprobs }) => logprobs && NO_LOGPROBS);
+  const { server } = await strict(({ logprobs }) => logprobs && NO_LOGPROBS, {}, { paths: [] });
   const traces = [{ id: exampleTrace('tool_calls').id }];
   const job = { upstream: 'gpu', options: { mode: 'resend' }, concurrency: 1, run: 'scripted', traces };
   const lines = jsonLinesIn(await (await server.post('/api/replay', job)).text());

@@ -11,6 +11,7 @@ import { NEUTRAL } from '../../core/sampling/fields';
 import { listen } from '../../testing/fake-upstream';
 import { graphScenarios, QWEN3_TOKENIZER } from '../../testing/fixtures';
 import { tempFolder } from '../../testing/processes';
+import { keptOpen } from '../../testing/servers';
 import { chooseToken } from './choose-token';
 import { readModelFolder } from './model';
 import { ReplyParser } from './reply-parser';
@@ -182,8 +183,7 @@ test('calls take turns, and cancelling frees the model and leaves the queue', as
     signal.throwIfAborted();
   });
   const [running, waiting] = [new AbortController(), new AbortController()];
-  await post({ stream: true, ignore_eos: true }, running.signal);
-  await post({ stream: true, ignore_eos: true }, waiting.signal);
+  for (const { signal } of [running, waiting]) await keptOpen(post({ stream: true, ignore_eos: true }, signal));
   const third = post({});
   waiting.abort();
   // By the time of these answers, the server has seen that client leave.

@@ -28,7 +28,7 @@ const chat = {
 };
 
 async function replayer(routes, ownedBy = 'vllm') {
-  const { server, upstream, dataDir } = await proxied(routes, {}, { ownedBy });
+  const { server, upstream, dataDir } = await proxied(routes, {}, { ownedBy, paths: [] });
   const post = (options, { traces = [TOOLS], run = 'scripted', concurrency = 4, signal } = {}) =>
     server.post(
       '/api/replay',

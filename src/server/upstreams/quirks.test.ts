@@ -90,7 +90,7 @@ describe('extra headers', () => {
 });
 
 describe('SGLang', () => {
-  const sglang = (routes, settings) => proxied(routes, settings, { ownedBy: 'sglang' });
+  const sglang = (routes, settings) => proxied(routes, settings, { ownedBy: 'sglang', paths: [] });
   const logprobs = { content: [{ token: 'Hi', logprob: -1 }] };
 
   test('0.5.12 ignores the flags for ids, and a conversation is still sent again', async () => {
