@@ -14,7 +14,7 @@ async function runCommand(page, title) {
 
 async function tabTo(page, target) {
   await expect(target).toBeVisible();
-  for (let presses = 0; presses < 40; presses++) {
+  for (let presses = 0; presses < 60; presses++) {
     if (await target.evaluate((element) => element === document.activeElement)) break;
     await page.keyboard.press('Tab');
   }

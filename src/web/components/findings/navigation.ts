@@ -71,7 +71,10 @@ export function useOpeningFinding({ trace, findings }: TraceViewProps): string |
   const finding = findings && openingFinding(findings, isAskedFor);
   const asked = finding !== undefined && isAskedFor(finding.rule);
   const open = useLatest((found: ExplainedFinding) => {
-    const { branch, node, offset, from, call, frame, view } = currentUrl().params;
+    const { traceId = trace.id, params } = currentUrl();
+    // The last rollout stays on screen while the next is read, and its findings may arrive meanwhile.
+    if (traceId !== trace.id) return;
+    const { branch, node, offset, from, call, frame, view } = params;
     if ([branch, node, offset, from, call, frame].some((given) => given !== undefined)) return;
     if (named ? asked : asked && !view && found.offset === undefined) revealFinding(trace, found, 'replace');
     else if (!named && found.node !== undefined) setParams({ node: found.node, offset: found.offset ?? 0 }, 'replace');
