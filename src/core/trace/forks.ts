@@ -1,4 +1,3 @@
-import { commonPrefixLength, sameItems } from '../support/bytes';
 import { at, sum } from '../support/lists';
 import type { Vocabulary } from '../tokenizer/vocabulary';
 import { type Alignment, alignReplies, type Difference } from './align';
@@ -140,17 +139,26 @@ function earlierRepliesToSamePrompt(trace: Trace, reply: number, firstNew: numbe
         return sameMessage(message, node.message) && sameTools(tools, node.tools);
       });
   }
-  // Siblings share all before their own node.
-  const promptOf = (id: number, from: number) =>
-    new Sequence(trace, id).tokenIds(from, at(graphOf(trace).starts, id) + replyStart(at(trace.nodes, id)));
+  const { starts } = graphOf(trace);
+  const endOfPrompt = (id: number) => at(starts, id) + replyStart(at(trace.nodes, id));
+  const promptLength = endOfPrompt(reply);
+  /** It goes up only to where the two paths meet, since they share all before that. */
+  const hasSamePrompt = (other: number) => {
+    if (endOfPrompt(other) !== promptLength) return false;
+    for (let id: number | null = other; id !== null && !sequence.spanOf(id); id = at(trace.nodes, id).parent) {
+      const start = at(starts, id);
+      const end = Math.min(endOf(trace, id), promptLength);
+      if (start + matchLength(at(trace.nodes, id).tokenIds, sequence, start) < end) return false;
+    }
+    return true;
+  };
   return parents
     .flatMap((parent) => childrenOf(trace, parent))
     .filter((id) => {
       const other = at(trace.nodes, id);
       if (id >= firstNew || !other.sampled) return false;
       if ([own, other].some((each) => each.provenance?.promptIds === 'unknown' || !each.tokenIds.length)) return true;
-      const from = other.parent === own.parent ? at(graphOf(trace).starts, id) : 0;
-      return sameItems(promptOf(id, from), promptOf(reply, from));
+      return hasSamePrompt(id);
     });
 }
 
@@ -174,11 +182,12 @@ function closestEarlierPath(sequence: Sequence, firstNew: number): { node: numbe
 }
 
 function matchLength(ids: Int32Array, sequence: Sequence, start: number): number {
+  const most = Math.min(ids.length, sequence.length - start);
   let length = 0;
-  for (const { span, from, to } of sequence.slices(start, start + ids.length)) {
-    const matched = commonPrefixLength(ids.subarray(length), span.node.tokenIds.subarray(from, to));
-    length += matched;
-    if (matched < to - from) break;
+  while (length < most) {
+    const { node, start: first, end } = sequence.spanAt(start + length);
+    for (const stop = Math.min(most, end - start); length < stop; length++)
+      if (ids[length] !== node.tokenIds[start + length - first]) return length;
   }
   return length;
 }

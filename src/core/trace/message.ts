@@ -84,7 +84,8 @@ export const sameMessage = (left: Message, right: Message) =>
     isPlain(right)) ||
   messageKey(left) === messageKey(right);
 
-export const sameTools = (left: Tool[] = [], right: Tool[] = []) => canonicalJson(left) === canonicalJson(right);
+export const sameTools = (left: Tool[] = [], right: Tool[] = []) =>
+  left.length === right.length && (!left.length || canonicalJson(left) === canonicalJson(right));
 
 /** A reply comes as a string, and some clients send it back as text parts. verifiers joins those too. */
 function contentFacts(message: Message): Message['content'] {

@@ -72,7 +72,7 @@ export function WithNavigator({
 /** On a narrow window the details dock underneath. */
 export function WithDetails({ details, children }: { details: ReactNode; children: ReactNode }) {
   const docked = useIsNarrowerThan(1100);
-  const width = useIsNarrowerThan(1500) ? 280 : 340;
+  const width = useIsNarrowerThan(1500) ? 300 : 340;
   const { collapsed, toggle, props } = useSidePane(docked ? 200 : width, 700);
   useCommands({ toggleDetails: toggle });
   return (

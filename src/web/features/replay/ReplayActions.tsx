@@ -1,5 +1,5 @@
 import { useMutation } from '@tanstack/react-query';
-import { Ellipsis, GitBranch } from 'lucide-react';
+import { Ellipsis } from 'lucide-react';
 import { lazy, Suspense, useState } from 'react';
 import { lacksExactIds, whyNoBranch } from '../../../core/replay/exact-ids';
 import type { ReplayOptions } from '../../../core/replay/job';
@@ -55,7 +55,6 @@ export function ReplayActions({
     <>
       <div className="toolbar replay-actions">
         <Button
-          icon={GitBranch}
           {...explained('Branch here', obstacle ?? tooltipOf('branchHere'))}
           disabled={!canBranch}
           onClick={() => setMode('branch')}
