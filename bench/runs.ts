@@ -86,20 +86,35 @@ export async function runs() {
   rmSync(path);
 }
 
-/** `wc` tells whether a slowdown is ours or the disk's: it falls behind too once the file outgrows the page cache. */
-export async function largeRuns() {
-  const timesOf = async (path) => ({
-    index: await medianOf(3, () => timeCli(['index', path])),
-    read: await medianOf(3, () => timed('wc', ['-l', path])),
+const gigabytesFromDisk = () => Number(/^pgpgin (\d+)/m.exec(readFileSync('/proc/vmstat', 'utf8'))[1]) / 2 ** 20;
+
+function timeIndex(path) {
+  const before = gigabytesFromDisk();
+  return { seconds: timeCli(['index', path]), fromDisk: gigabytesFromDisk() - before };
+}
+
+/** A small file stays in the page cache once it is written, and a large one may not. So each is also timed just after a read. */
+async function indexTimes(path) {
+  const first = timeIndex(path);
+  timed('sync', [path]);
+  const cached = await medianOf(3, () => {
+    timed('wc', ['-l', path]);
+    return timeIndex(path).seconds;
   });
+  return { first, cached };
+}
+
+export async function largeRuns() {
   const small = runOfSize(sized(1, 0.001)).path;
-  const ofSmall = await timesOf(small);
+  const ofSmall = await indexTimes(small);
   rmSync(small);
   const { path, episodes } = runOfSize(sized(10, 0.002));
-  const ofLarge = await timesOf(path);
-  report('Indexing 10 GB', ofLarge.index, ' s');
-  report('That, over indexing 1 GB', ofLarge.index / ofSmall.index, '×', { atMost: 11 });
-  report('The same for wc -l', ofLarge.read / ofSmall.read, '×');
+  const { first, cached } = await indexTimes(path);
+  report('Indexing 10 GB from the page cache', cached, ' s');
+  report('That, over indexing 1 GB', cached / ofSmall.cached, '×', { atMost: 11 });
+  report('The same just after both were written', first.seconds / ofSmall.first.seconds, '×');
+  report('Read from the disk then, for 1 GB', ofSmall.first.fromDisk, ' GB');
+  report('Read from the disk then, for 10 GB', first.fromDisk, ' GB');
   await serving(path, episodes, 600);
   rmSync(path);
 }
