@@ -9,7 +9,7 @@ export interface RunName {
 
 /** Words by which a trainer names the parts of one run, as opposed to those by which people name runs. */
 const PART_WORDS =
-  'global|steps?|epochs?|iter(ation)?|ranks?|worker|proc|gpu|dp|shard|part|chunk|batch(es)?|of|' +
+  'global|steps?|epochs?|iter(ation)?|ranks?|worker|proc(ess)?|node|replica|gpu|dp|shard|part|chunk|batch(es)?|of|' +
   'train(ing)?|evals?|evaluation|val|valid(ation)?|test|dev|' +
   'rollouts?|episodes?|trajector(y|ies)|traces?|samples?|tasks?|data|dump(ed)?|' +
   'inputs?|outputs?|requests?|responses?|results?|errors?';

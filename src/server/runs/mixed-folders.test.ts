@@ -57,6 +57,8 @@ test.each([
   ['a/monitors/file/traces/annotations/trainer/00000.jsonl', 'a'],
   ['a/run_default/rollouts/step_3/eval/all/traces.jsonl', 'a'],
   ['a/run_default/token_exports/step_3/rank_0.jsonl', 'a'],
+  ['tokenloupe/attempt-1/process-1.jsonl', 'tokenloupe/attempt-1'],
+  ['a/rollouts_node1_replica2.jsonl', 'a'],
 ])('%s belongs to the run %s', (path, name) => expect(runOf(path).name).toBe(name));
 
 describe('several runs under one parent', () => {
