@@ -122,7 +122,7 @@ const PICTURES = {
     await page.goto((await examples()).url);
     await patiently(page.locator('.lane-label', { hasText: 'compact' }).first()).toBeVisible();
     await button(page, 'Show or hide the left pane').click();
-    await trainedToken(page, 'Via').click();
+    await trainedToken(page, 'during').click();
     await patiently(page.getByRole('table', { name: 'Alternatives' })).toBeVisible();
   },
 

@@ -11,7 +11,7 @@ import { CHECK_WORKER } from '../server/checks/threads';
 import { readConfig } from '../server/config';
 import { checkDestination, readViewer, writeWhole } from '../server/export-file';
 import { UsageError } from '../server/usage-error';
-import { openSelection, type Selection } from './open-run';
+import { openSelection, runsIn, type Selection } from './open-run';
 import { type CommonOptions, collect, withCommonOptions, workspaceOf } from './options';
 import { printable, showProgress, warn, writeOut } from './terminal';
 import { modelFinder, warnOfMismatch } from './tokenizer-option';
@@ -40,6 +40,9 @@ async function exportPath(path: string, options: Options): Promise<void> {
     throw new UsageError('An HTML page is for a browser. Give --out FILE, or redirect the output.');
   const destination = out === undefined ? undefined : await checkDestination(out, path);
   const { run, ids } = await openSelection(path, options);
+  const runs = options.trace?.length ? [] : await runsIn(run, options.filter);
+  if (runs.length > 1)
+    warn(`${runs.length} runs are exported together: ${runs.join(', ')}. --filter run=NAME picks one.`);
   // Loaded here so that the other commands start without the Parquet writer.
   const { exportSelection, NothingToExport } = await import('../core/export');
 

@@ -70,6 +70,11 @@ export async function indexPath(
   return run;
 }
 
+/** A folder may hold several runs, or two logs of one. */
+export const runsIn = async (run: RunIndex, filter = '') => [
+  ...new Set((await run.breakdown('run', filter)).values.map(({ value }) => value)),
+];
+
 export async function reportSkipped(run: RunIndex): Promise<void> {
   const { skipped, skippedCount, ignoredKeys } = await run.info();
   for (const each of skipped) warn(describeSkipped(each));

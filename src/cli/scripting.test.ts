@@ -30,6 +30,20 @@ test('stats gives a line for each value, with metrics and shares', () => {
   ]);
 });
 
+test('export says when it joins several runs, and says once that their ids cannot be decoded', () => {
+  const ids = '{"token_ids": [1, 2], "mask": [0, 1]}\n'.repeat(2);
+  const { stderr } = runCli([
+    'export',
+    tempFolder({ 'a/rollouts.jsonl': ids, 'b/rollouts.jsonl': ids }),
+    '--format',
+    'html',
+  ]);
+  expect(stderr).toContain('2 runs are exported together: a, b.');
+  expect(stderr.match(/shown as ids.*/g)).toEqual([
+    'shown as ids, as are those of 3 other traces. Name one with --tokenizer.',
+  ]);
+});
+
 test('stats says when it counts several runs together', () => {
   const { stdout, stderr } = runCli([
     'stats',

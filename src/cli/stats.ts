@@ -3,7 +3,7 @@ import { describeUndecided, type ValueStats } from '../core/runs/run-source';
 import { ShapeError } from '../core/support/decode';
 import { ABSENT, decimal, ellipsis, integer } from '../core/support/words';
 import { UsageError } from '../server/usage-error';
-import { openSelection, withFilterOption } from './open-run';
+import { openSelection, runsIn, withFilterOption } from './open-run';
 import { type CommonOptions, collect, withCommonOptions } from './options';
 import { columns, print, printJson, warn } from './terminal';
 
@@ -42,9 +42,9 @@ async function stats(path: string, options: Options): Promise<void> {
   }
   if (undecided) warn(`--by ${by}: ${describeUndecided(undecided)}. They are left out.`);
   if (!values.length) throw new UsageError(`${path}: no rollout could be counted. --tokenizer names a tokenizer.`);
-  const runs = new Set((await run.breakdown('run', filter)).values.map(({ value }) => value));
-  if (by !== 'run' && runs.size > 1)
-    warn(`${runs.size} runs are counted together. --by run lists them, and --filter run=NAME picks one.`);
+  const runs = await runsIn(run, filter);
+  if (by !== 'run' && runs.length > 1)
+    warn(`${runs.length} runs are counted together. --by run lists them, and --filter run=NAME picks one.`);
 
   const named = (line: ValueStats, names: string[], prefix = '') =>
     Object.fromEntries(names.map((name) => [name, line[`plot:${prefix}${name}`] ?? null]));
