@@ -1,6 +1,7 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import Anthropic from '@anthropic-ai/sdk';
+import { mean } from 'd3';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { modelsFolder, torchPython } from '../../../scripts/programs.js';
 import { LOCAL_MODELS } from '../../core/engines/local-model';
@@ -86,11 +87,14 @@ test.each([
   ).toBeLessThan(0.001);
 });
 
-// Rounding to 8 bits moves a logprob by up to a nat or two, so a comparison with transformers would hide our own faults.
-test("with an 8-bit file, logprobs are those of ONNX Runtime's native build", async () => {
+// An 8-bit graph rounds at every layer, which turns the least difference in arithmetic into tenths of a nat.
+test("with an 8-bit file, logprobs are as near ONNX Runtime's native build as that is to itself", async () => {
   const cases = await sampleFrom('smol:quantized', CHATS);
-  const theirs = await askPython('onnx_reference.py', `${modelsFolder}/smol/model_quantized.onnx`, cases);
-  expect(largestGap(cases, theirs)).toBeLessThan(0.001);
+  const [optimised, plain] = await askPython('onnx_reference.py', `${modelsFolder}/smol/model_quantized.onnx`, cases);
+  const meanGap = (rows) => mean(rows.flat(), (logprob, step) => Math.abs(logprob - optimised.flat()[step]));
+  const [ours, itsOwn] = [meanGap(cases.map(({ logprobs }) => logprobs)), meanGap(plain)];
+  if (process.env.FIGURES) console.log(`${ours} on average, against ${itsOwn}`);
+  expect(ours).toBeLessThan(2 * itsOwn);
 });
 
 describe('the Qwen3 family', () => {
