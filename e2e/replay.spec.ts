@@ -66,7 +66,7 @@ test('the rollouts of a dropped file are re-sent as a batch', async ({ page, own
   const { app } = await withServer(own);
   await page.goto(`${app.url}/runs`);
   await dropFiles(page, { 'two.jsonl': `${exampleLines().slice(0, 2).join('\n')}\n` });
-  await expect(page.getByText(/^2 rollouts/)).toBeVisible();
+  await expect(page.getByText('2 rollouts, in file order')).toBeVisible();
   await button(page, 'Replay').click();
   await inDialog(page, 'Start').click();
   await expect(page.getByRole('dialog').getByRole('status')).toContainText(/2 of 2 rollouts · (\d) calls · \1 differ/);
