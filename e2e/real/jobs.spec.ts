@@ -1,7 +1,7 @@
 // The guides that need a server.
 import { launchApp, launchLlama } from '../../src/testing/processes';
 import { ask, sample, sendToCompare, trainedToken } from '../support/jobs';
-import { expect, fact, field, tab, test, tokenPane } from '../support/test';
+import { expect, fact, field, menu, tab, test, tokenPane } from '../support/test';
 
 test("audit Qwen3's chat template", async ({ page, own }) => {
   test.slow();
@@ -10,9 +10,13 @@ test("audit Qwen3's chat template", async ({ page, own }) => {
   await page.goto(`${app.url}/playground`);
   await field(page, 'temperature').fill('0');
   await field(page, 'max_tokens').fill('40');
+  // A stream leaves out the markers that llama.cpp parses.
+  await menu(page, 'Ask for').selectOption('exact');
   await ask(page, 0, 'What is 2 + 3?');
   await page.locator('.token-text [data-position="0"]').click();
   await expect(fact(page, 'Id')).toHaveText('151644, special, derived');
+  await expect(fact(page, 'Kind')).toHaveText('template, derived');
+  await expect(fact(page, 'Loss mask')).toHaveText('masked: not sampled');
   await trainedToken(page, '<|im_end|>').click();
   await expect(fact(page, 'Loss mask')).toHaveText('trained');
   await expect(tab(page, 'Forks')).toHaveText('Forks0');
