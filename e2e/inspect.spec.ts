@@ -24,7 +24,7 @@ test('the first page shows a decoded rollout that forks, loads little, and leads
   page.on('request', (request) => requested.push(request.url()));
   await page.setViewportSize({ width: 1280, height: 720 });
   await page.goto(example);
-  await expect(tokenPane(page)).toContainText('You answer questions about travel.');
+  await expect(tokenPane(page)).toContainText(/<\|im_start\|>system.*You.answer questions about travel/s);
   await expect(page.locator('.lane-label', { hasText: 'compact' }).first()).toBeVisible();
   await expect(page.getByRole('region', { name: 'Details' })).toContainText('Alternatives');
   const about = page.getByRole('complementary', { name: 'About this example' });

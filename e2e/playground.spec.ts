@@ -347,9 +347,9 @@ test('on a static host, below a folder, the examples, dropped files and every pr
     }),
   );
   await page.goto(`${host.url}/tool/`);
-  await expect(tokenPane(page)).toContainText('You answer questions about travel.');
+  await expect(tokenPane(page)).toContainText(/<\|im_start\|>system.*You.answer questions about travel/s);
   await page.reload();
-  await expect(tokenPane(page)).toContainText('You answer questions about travel.');
+  await expect(tokenPane(page)).toContainText(/<\|im_start\|>system.*You.answer questions about travel/s);
   await dropFiles(page, { 'one.jsonl': exampleLines()[0] });
   await expect(page.getByText('1 rollout ·')).toBeVisible();
 

@@ -50,6 +50,9 @@ export const test = base.extend({
       if (!/^(http:\/\/127\.0\.0\.1:|data:|blob:|file:)/.test(request.url()))
         complaints.push(`Outside request: ${request.url()}`);
     });
+    // After a run of quick changes the address bar is up to 150 ms behind. The page's timers fire in order.
+    const reload = page.reload.bind(page);
+    page.reload = () => page.evaluate(() => new Promise((done) => setTimeout(done, 150))).then(() => reload());
     await use(page);
     expect(complaints).toEqual([]);
   },

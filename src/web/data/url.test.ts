@@ -48,7 +48,8 @@ test('a held key moves the page at once, and the history a few times a second', 
 
 test('a write that is still waiting goes to its own entry, or nowhere after Back', async () => {
   const { setParams, navigate, entries, back } = await loadPage('/trace/t');
-  for (const offset of [1, 2]) setParams({ offset }, 'replace');
+  for (const offset of [6, 5, 4, 3, 2]) setParams({ offset }, 'replace');
+  expect(entries).toEqual(['/trace/t?offset=3']);
   navigate('/runs');
   expect(entries).toEqual(['/trace/t?offset=2', '/runs']);
   setParams({ filter: 'x' }, 'replace');

@@ -9,7 +9,8 @@ export const hrefOf = (url: string) => (hasServer ? url : `#${url}`);
 
 let current = parseUrl(readUrl());
 let unwritten: string | undefined;
-let lastWritten = 0;
+/** When the last few writes to the history were made. */
+let written: number[] = [];
 const listeners = new Set<() => void>();
 
 function show(url: string): void {
@@ -21,7 +22,7 @@ function show(url: string): void {
 function flush(): void {
   if (unwritten !== undefined) history.replaceState(null, '', hrefOf(unwritten));
   unwritten = undefined;
-  lastWritten = performance.now();
+  written = [performance.now(), ...written].slice(0, BURST);
 }
 
 addEventListener('popstate', () => {
@@ -31,6 +32,8 @@ addEventListener('popstate', () => {
 
 /** Browsers refuse more than a few history writes a second, which a held arrow key would exceed. */
 const WRITE_INTERVAL_MS = 150;
+/** A few changes close together are written at once, so that a reload just after them loses none. */
+const BURST = 4;
 
 export function navigate(url: string, how: 'push' | 'replace' = 'push'): void {
   if (url === formatUrl(current)) return;
@@ -40,7 +43,7 @@ export function navigate(url: string, how: 'push' | 'replace' = 'push'): void {
   } else {
     const isScheduled = unwritten !== undefined;
     unwritten = url;
-    if (performance.now() - lastWritten > WRITE_INTERVAL_MS) flush();
+    if (performance.now() - (written[BURST - 1] ?? -Infinity) > BURST * WRITE_INTERVAL_MS) flush();
     else if (!isScheduled) setTimeout(flush, WRITE_INTERVAL_MS);
   }
   show(url);
