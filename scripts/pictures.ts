@@ -1,4 +1,4 @@
-// Makes the pictures in docs/. After `npm run test:real` has built the app and set up the models:
+// Makes the pictures in docs/. After `node scripts/setup.js build browser models`:
 //   npx tsx scripts/pictures.ts [NAME…]
 import { mkdirSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
