@@ -116,7 +116,18 @@ export default defineConfig(({ isSsrBuild }) =>
               'template-worker': 'src/cli/template-worker.ts',
               'check-worker': 'src/server/checks/worker.ts',
             },
-            output: { chunkFileNames: '[name]-[hash].js' },
+            output: {
+              chunkFileNames: '[name]-[hash].js',
+              // Node takes a millisecond to find and link each file, so what nearly every entry needs is in two.
+              codeSplitting: {
+                groups: [
+                  { name: 'rollouts', test: /core\/runs\/(measurer|measure-all|read-ahead)\.ts|server\/worker\.ts/ },
+                  { name: 'runs', test: /server\/runs\/(open-path|run-ids)\.ts/ },
+                ],
+              },
+              // Names stay, for stack traces.
+              minify: { mangle: false, compress: false },
+            },
           },
         },
       }

@@ -71,7 +71,7 @@ export class FileScan {
 
   async run(): Promise<void> {
     const { store, state, reader, options } = this;
-    const crc32 = reader.direct && store.platform.crc32;
+    const checksum = reader.direct && store.platform.checksum;
     state.ends = undefined;
     state.countsRecords = reader.countsRecords;
     this.related = await store.relatedToFile(this.file);
@@ -88,7 +88,7 @@ export class FileScan {
         if (record.terminated) {
           state.scannedTo = record.end + 1;
           state.lines++;
-          if (crc32 && record.bytes) state.checksum = crc32(record.bytes, state.checksum);
+          if (checksum && record.bytes) state.checksum = checksum(record.bytes, state.checksum);
         }
         const limit = MAX_LINES_WITHOUT_RECORD[state.tentative && !state.hasRecords ? 'tentative' : 'usual'];
         if (++this.linesWithoutRecord > limit)
@@ -108,7 +108,7 @@ export class FileScan {
     if (!state.hasRollouts && !state.skipped.length) store.skip(this.file, undefined, 'this log has no samples', true);
     state.sessions = this.sessions.size ? [...this.sessions] : undefined;
     state.responses = this.responses.size ? [...this.responses] : undefined;
-    if (crc32 && !this.spread.size) state.ends = await endsOf(reader, state.scannedTo);
+    if (checksum && !this.spread.size) state.ends = await endsOf(reader, state.scannedTo);
   }
 
   private addBatch({ table: batch, models, ignoredKeys }: BatchRows, records: StoredRecord[], firstLine: number): void {

@@ -213,15 +213,15 @@ export class IndexStore {
 
   rangeOf = (row: number): ByteRange => [this.table.number('start', row), this.table.number('end', row)];
 
-  /** `own` spares reading the row's record again, if the caller has it. */
-  async recordOf(row: number): Promise<TraceRecord> {
+  /** The record's bytes may be put in `into`. */
+  async recordOf(row: number, into?: Uint8Array): Promise<TraceRecord> {
     const { table } = this;
     const file = table.number('file', row);
     const line = table.number('line', row);
     const slot = table.number('slot', row);
     const { countsRecords, runFolder } = at(this.files, file);
     const ranges = [...(this.lineRanges.get(row) ?? [this.rangeOf(row)])];
-    const bytes = await readRanges(await this.readerOf(file), ranges);
+    const bytes = await readRanges(await this.readerOf(file), ranges, into);
     const related = await this.relatedToFile(file);
     for (const [other, ...range] of this.related.get(at(table.ids, row)) ?? []) {
       if (at(this.files, other).runFolder !== runFolder) continue;

@@ -238,8 +238,8 @@ export class Indexer {
     const { table, platform } = store;
     await this.queue;
     this.mustRestart = false;
-    const load = async ({ row }: DueRow): Promise<Rollout> => [
-      await store.recordOf(row),
+    const load = async ({ row }: DueRow, into?: Uint8Array): Promise<Rollout> => [
+      await store.recordOf(row, into),
       at(table.ids, row),
       store.settings,
     ];

@@ -13,6 +13,8 @@ export interface Thread {
 }
 
 const BATCH = { bytes: 2 ** 20, rollouts: 64 };
+/** A batch is full once it passes its size, so its last record has at least as much room again. */
+const ROOM_BYTES = 2 * BATCH.bytes;
 /** Enough to keep a thread busy while this one measures a batch itself. It also bounds the memory. */
 const BATCHES_PER_THREAD = 4;
 /** Results that may wait for an earlier one, as they do while a thread starts. */
@@ -25,13 +27,23 @@ export async function measureEach(measurer: Measurer, rollouts: Rollout[]): Prom
   return measured;
 }
 
+/** It may put the record's bytes in `into`. */
+type Load<T> = (item: T, into?: Uint8Array) => Promise<Rollout>;
+
 /** An item whose record cannot be read ends a batch, which keeps the results in order. */
-async function* batchesOf<T>(items: Iterable<T>, load: (item: T) => Promise<Rollout>, most: number) {
-  let batch = { items: [] as T[], rollouts: [] as Rollout[], bytes: 0, failed: [] as Measured[] };
+async function* batchesOf<T>(items: Iterable<T>, load: Load<T>, most: number, findRoom?: () => Uint8Array) {
+  const begin = () => ({
+    items: [] as T[],
+    rollouts: [] as Rollout[],
+    failed: [] as Measured[],
+    bytes: 0,
+    room: findRoom?.(),
+  });
+  let batch = begin();
   for (const item of items) {
     batch.items.push(item);
     try {
-      const rollout = await load(item);
+      const rollout = await load(item, batch.room?.subarray(batch.bytes));
       batch.rollouts.push(rollout);
       batch.bytes += rollout[0].bytes.length;
     } catch (error) {
@@ -39,7 +51,7 @@ async function* batchesOf<T>(items: Iterable<T>, load: (item: T) => Promise<Roll
     }
     if (!batch.failed.length && batch.items.length < most && batch.bytes < BATCH.bytes) continue;
     yield batch;
-    batch = { items: [], rollouts: [], bytes: 0, failed: [] };
+    batch = begin();
   }
   if (batch.items.length) yield batch;
 }
@@ -47,12 +59,16 @@ async function* batchesOf<T>(items: Iterable<T>, load: (item: T) => Promise<Roll
 /** Measures rollouts on `threads`, and here while those are busy. It gives the results in order, and stops the threads. */
 export async function* measureAll<T>(
   items: Iterable<T>,
-  load: (item: T) => Promise<Rollout>,
+  load: Load<T>,
   measurer: Measurer,
   threads: Thread[],
 ): AsyncGenerator<[T, Measured]> {
   const queues = threads.map((thread) => ({ thread, length: 0 }));
   const waiting: { isDone: boolean; results: Promise<[T, Measured][]> }[] = [];
+  // Records are read into memory that the threads share and use again, which spares two copies and their garbage.
+  const freeRooms: Uint8Array[] = [];
+  const findRoom = () => freeRooms.pop() ?? new Uint8Array(new SharedArrayBuffer(ROOM_BYTES));
+  const batches = threads.length ? batchesOf(items, load, BATCH.rollouts, findRoom) : batchesOf(items, load, 1);
 
   async function measureOn(queue: (typeof queues)[number], rollouts: Rollout[]): Promise<Measured[]> {
     queue.length++;
@@ -69,7 +85,7 @@ export async function* measureAll<T>(
   }
 
   try {
-    for await (const batch of batchesOf(items, load, threads.length ? BATCH.rollouts : 1)) {
+    for await (const batch of batches) {
       const [shortest] = queues.toSorted((a, b) => a.length - b.length);
       const isSent = shortest !== undefined && shortest.length < BATCHES_PER_THREAD;
       const measuring = isSent ? measureOn(shortest, batch.rollouts) : measureEach(measurer, batch.rollouts);
@@ -77,6 +93,7 @@ export async function* measureAll<T>(
         isDone: false,
         results: measuring.then((measured) => {
           entry.isDone = true;
+          if (batch.room) freeRooms.push(batch.room);
           return [...measured, ...batch.failed].map((each, place): [T, Measured] => [at(batch.items, place), each]);
         }),
       };

@@ -28,7 +28,7 @@ const someMarks = (label: z.ZodMiniString<string>) =>
 /** It names only what changes, so it keeps what another tab wrote. Making it twice is harmless. */
 export const noteChangeSchema = z.strictObject({
   trace: z.string(),
-  add: someMarks(z.string().check(z.regex(LABEL, { error: LABEL_RULE }))),
+  add: someMarks(z.string().check(z.refine((label) => LABEL.test(label), { error: LABEL_RULE }))),
   remove: someMarks(z.string()),
 });
 export type NoteChange = z.infer<typeof noteChangeSchema>;

@@ -11,7 +11,9 @@ export interface Spill {
 
 /** What the server can do for an index and a browser cannot. Everything works without it, only more slowly. */
 export interface Platform {
-  /** Without it, a file that grows is read again from its start. */
+  /** Of what a scan has read. Without it, a file that grows is read again from its start. */
+  checksum?(bytes: Uint8Array, seed: number): number;
+  /** For the entries of a zip. */
   crc32?(bytes: Uint8Array, seed: number): number;
   /** Four times as fast as the JavaScript decoder, but it takes only whole frames. */
   unzstdFrame?(frame: Uint8Array, size: number): Promise<Uint8Array>;

@@ -1,5 +1,6 @@
 import { RULES } from '../checks/rules';
 import { ShapeError } from '../support/decode';
+import { naturally } from '../support/words';
 import { type Cell, compileFilter, type FilterColumn, READING_TERMS, type RowTest } from './filter';
 import { groupedOrder } from './grouped-order';
 import { readingTest } from './reading-terms';
@@ -39,10 +40,7 @@ function describeGroups(table: RowTable) {
 /** By position in `texts`, its place in their sorted order. */
 function ranksOf(texts: string[]): Int32Array {
   // Collating a million ids takes many seconds, and their order means nothing.
-  const compare =
-    texts.length > 200_000
-      ? (a: string, b: string) => (a < b ? -1 : 1)
-      : new Intl.Collator('en', { numeric: true }).compare;
+  const compare = texts.length > 200_000 ? (a: string, b: string) => (a < b ? -1 : 1) : naturally;
   const ranks = new Int32Array(texts.length);
   const sorted = texts.map((_, position) => position).sort((a, b) => compare(texts[a] ?? '', texts[b] ?? ''));
   for (let rank = 0; rank < sorted.length; rank++) ranks[sorted[rank] ?? 0] = rank;

@@ -30,7 +30,7 @@ function content() {
 
 async function scanned(bytes, rowsOf) {
   const thread = { rowsOf, stop: async () => Object.assign(thread, { isStopped: true }) };
-  const store = new IndexStore({ crc32, startThreads: rowsOf && (() => [thread]) });
+  const store = new IndexStore({ checksum: crc32, startThreads: rowsOf && (() => [thread]) });
   await new Indexer(store).scan([memorySource(bytes)]);
   expect(thread.isStopped).toBe(rowsOf && true);
   const { table, files, models, lineRanges } = store;

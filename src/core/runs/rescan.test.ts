@@ -32,7 +32,7 @@ function memoryFolder(contents) {
       const run = new RunIndex(
         'run',
         { name: 'run', traces: await relist(), configs: [], relist },
-        { cache, crc32 },
+        { cache, checksum: crc32 },
         follows,
       );
       await run.ready();

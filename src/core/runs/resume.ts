@@ -32,7 +32,7 @@ export async function isUnedited(store: IndexStore, file: number): Promise<boole
   let found = 0;
   for await (const records of (await store.readerOf(file)).records(0)) {
     for (const { end, bytes } of records) {
-      if (bytes) found = store.platform.crc32?.(bytes, found) ?? Number.NaN;
+      if (bytes) found = store.platform.checksum?.(bytes, found) ?? Number.NaN;
       if (end + 1 >= scannedTo) return found === checksum;
     }
   }

@@ -2,6 +2,7 @@ import { LAYOUTS, type RunLayout } from '../formats/layouts';
 import { asString, dig, tryParseJson } from '../support/json';
 import { sum } from '../support/lists';
 import { recordText } from '../support/record-reader';
+import { naturally } from '../support/words';
 import { type ByteSource, ReadError } from './files/source';
 import { type RunName, runOf } from './run-names';
 import type { RunInfo, RunSettings, Skipped } from './run-source';
@@ -54,7 +55,6 @@ const foldersAbove = (path: string) => [
   '',
   ...Array.from(path.matchAll(/\//g), ({ index }) => path.slice(0, index + 1)),
 ];
-const naturally = new Intl.Collator('en', { numeric: true }).compare;
 
 export interface ChosenFile extends Pick<RunFile, 'tentative' | 'run' | 'isBesideOthers'> {
   path: string;

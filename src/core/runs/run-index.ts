@@ -327,14 +327,14 @@ export class RunIndex implements RunSource {
     };
   }
 
-  /** The record as it is on disk, without a live recording's calls in flight. */
-  async savedRecord(traceId: string): Promise<TraceRecord | null> {
+  /** The record as it is on disk, without a live recording's calls in flight. Its bytes may be put in `into`. */
+  async savedRecord(traceId: string, into?: Uint8Array): Promise<TraceRecord | null> {
     void this.ready();
     // A link can arrive before the first scan has reached its trace.
     const isConfirmed = (row: number | undefined) => row !== undefined && this.indexer.isConfirmed(row);
     while (!this.indexed && !isConfirmed(this.rowOf(traceId))) await this.nextRows();
     const read = async (row = this.rowOf(traceId)) =>
-      row === undefined || this.store.table.stateOf(row) === RowState.unsaved ? null : this.store.recordOf(row);
+      row === undefined || this.store.table.stateOf(row) === RowState.unsaved ? null : this.store.recordOf(row, into);
     // The file may have been compressed or replaced since the last scan.
     return this.indexer.pauseFor(read()).catch(async () => {
       await this.refresh();

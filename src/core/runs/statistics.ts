@@ -1,5 +1,5 @@
 import { ShapeError } from '../support/decode';
-import { errorText } from '../support/words';
+import { errorText, naturally } from '../support/words';
 import { quoted } from './filter';
 import type { TableView } from './queries';
 import { TOOLS } from './reading-terms';
@@ -234,11 +234,10 @@ export function breakdownOf(view: TableView, column: string | undefined, filter:
   const { all, training, evaluation, plots, by } = summariser(view, filter, texts);
   const linesOf = (rows: Int32Array, split?: ValueStats['split']) =>
     by(rows, read).map(([value, stats]): ValueStats => ({ value, ...(split && { split }), ...stats }));
-  const { compare } = new Intl.Collator('en', { numeric: true });
   const values = evaluation ? [...linesOf(training, 'train'), ...linesOf(evaluation, 'eval')] : linesOf(all);
   values.sort(({ value: a }, { value: b }) => {
     if (a === null || b === null) return Number(a === null) - Number(b === null);
-    return typeof a === 'string' ? compare(a, String(b)) : Number(a) - Number(b);
+    return typeof a === 'string' ? naturally(a, String(b)) : Number(a) - Number(b);
   });
   const asked = column === 'tool' ? [view.readings.answersTo(TOOLS)] : [];
   return { values, plots, ...doubtsOf(all, asked, (row) => read(row) !== undefined) };

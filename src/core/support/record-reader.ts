@@ -1,5 +1,6 @@
 import { Column, replaceColumns } from './column';
 import { isRewardKey, MAX_JSON_DEPTH, parseJsonPart } from './json';
+import { defineLazy } from './lazy-property';
 import { findSpans, QUOTE, type Span } from './long-values';
 import { once } from './once';
 
@@ -103,10 +104,9 @@ class LiftedLine {
     const { bytes, view, defer } = this;
     const parse = () => this.parse(span, levels, isReward || isRewardKey(key));
     if (bytes[span.first] === QUOTE) {
-      const get = once(() => parse() ?? '');
-      const set = (value: unknown) => Object.defineProperty(holder, key, { value, writable: true });
-      Object.defineProperty(holder, key, { get, set });
-      this.readers[number] = get;
+      const read = once(() => parse() ?? '');
+      defineLazy(holder, String(key), read);
+      this.readers[number] = read;
     } else {
       const column = new Column({ bytes, view, open: span.first, close: span.last }, { parse, defer });
       holder[key] = column.array;

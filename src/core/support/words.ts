@@ -1,8 +1,16 @@
-const integers = new Intl.NumberFormat('en-US');
+import { once } from './once';
+
+/** Made on first use, since loading the locale takes 20 ms of every command and thread. */
+const numberFormat = once(() => new Intl.NumberFormat('en-US'));
+const collator = once(() => new Intl.Collator('en', { numeric: true }));
+
+/** Orders `step 9` before `step 10`. */
+export const naturally = (a: string, b: string) => collator().compare(a, b);
 
 export const ABSENT = '—';
 
-export const integer = (value: number) => integers.format(value);
+export const integer = (value: number) =>
+  Number.isSafeInteger(value) ? String(value).replace(/\B(?=(\d{3})+$)/g, ',') : numberFormat().format(value);
 
 export function count(amount: number, noun: string, plural = `${noun}s`): string {
   return `${integer(amount)} ${amount === 1 ? noun : plural}`;

@@ -29,8 +29,8 @@ export async function checkRun(
   const steps = new Map<string, number | undefined>();
   const tally = new NotCheckedTally();
   const { settings, bytesTotal } = await run.info();
-  const load = async (id: string): Promise<Rollout> => {
-    const record = await run.record(id);
+  const load = async (id: string, into?: Uint8Array): Promise<Rollout> => {
+    const record = await run.savedRecord(id, into);
     if (!record) throw new Error(`${id} is no longer in the run`);
     return [record, id, settings];
   };

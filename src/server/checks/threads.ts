@@ -28,7 +28,7 @@ export function startThreads(
     );
     freeCores--;
     return {
-      // Records are copied. Once a thread has transferred a buffer, V8 checks every typed array there for it.
+      // Nothing is transferred. Once a thread has transferred a buffer, V8 checks every typed array there for it.
       measure: (rollouts) => remote.measure(rollouts),
       rowsOf: (batch) => remote.rowsOf(batch),
       async stop() {

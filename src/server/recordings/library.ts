@@ -5,7 +5,8 @@ import { HTTPException } from 'hono/http-exception';
 
 import type { RecordingInfo } from '../../core/runs/run-source';
 import type { OpenRun, RunHost } from '../runs/host';
-import { type Recorder, recordingRunId } from './recorder';
+import { recordingRunId } from '../runs/run-ids';
+import type { Recorder } from './recorder';
 import { eraseWhenDue, moveToTrash, takeFromTrash } from './trash';
 
 const EXTENSION = '.jsonl';

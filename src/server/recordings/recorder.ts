@@ -13,6 +13,7 @@ import { at } from '../../core/support/lists';
 import { count } from '../../core/support/words';
 import { emptyTrace, type Trace } from '../../core/trace/trace';
 import { fileNotes, notesFileOf } from '../runs/notes-file';
+import { recordingRunId } from '../runs/run-ids';
 import { explainFileError } from '../usage-error';
 import { RecordingFile } from './recording-file';
 import { TraceJoiner } from './trace-joiner';
@@ -46,8 +47,6 @@ function startRun(name: string, dataFolder: string, checker: Checker | undefined
   const notes = fileNotes(notesFileOf(dataFolder, id));
   return Object.assign(new RunIndex(id, files, { checker, notes }), { inFlight, labels: new Map() });
 }
-
-export const recordingRunId = (name: string) => `recording-${name}`;
 
 interface SavedCall {
   run: LiveRun;

@@ -1,7 +1,7 @@
 import { openRun } from '../../core/runs/open-run';
 import type { Platform } from '../../core/runs/platform';
 import type { RunIndex } from '../../core/runs/run-index';
-import { type CheckerOptions, createChecker } from '../checks/checker';
+import type { CheckerOptions } from '../checks/checker';
 import { startThreads } from '../checks/threads';
 import { locationOf, withoutSecrets } from '../remote/address';
 import { explainFileError, UsageError } from '../usage-error';
@@ -32,7 +32,7 @@ export async function openPath(
   follows = true,
 ): Promise<RunIndex> {
   // Any client of the proxy can put a name in a recording, so those never open a path.
-  const checker = checks && createChecker(checks, !isRecording);
+  const checker = checks && (await import('../checks/checker')).createChecker(checks, !isRecording);
   // Another key gives other rows, and so has an index of its own.
   const indexName = locationOf(path) + (messagesKey ? `\0${messagesKey}` : '');
   const notes = notesFile === undefined ? undefined : fileNotes(notesFile);

@@ -2,6 +2,7 @@ import { createHash, randomUUID } from 'node:crypto';
 import { mkdir, open, readdir, readFile, rename, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
+import xxhash from 'xxhash-wasm';
 import { type ByteSource, versionOf } from '../../core/runs/files/source';
 import type { Platform } from '../../core/runs/platform';
 import { replaceFile } from '../folders';
@@ -12,6 +13,18 @@ const digest = (text: string) => createHash('sha256').update(text).digest('hex')
 
 /** Another build may read records differently, so its index fails the checksum. Unbuilt code trusts no other process. */
 const BUILD = crc32(process.env.TOKENLOUPE_BUILD ?? randomUUID());
+
+const { h64Raw } = await xxhash();
+/** The hasher copies what it is given into memory that never shrinks. */
+const HASHED_AT_ONCE = 2 ** 20;
+
+/** Three times as fast as Node's CRC, which would be a fifth of a scan. It keeps the 53 bits that JSON can hold. */
+function checksum(bytes: Uint8Array, seed: number): number {
+  let hash = h64Raw(bytes.subarray(0, HASHED_AT_ONCE), BigInt(seed));
+  for (let start = HASHED_AT_ONCE; start < bytes.length; start += HASHED_AT_ONCE)
+    hash = h64Raw(bytes.subarray(start, start + HASHED_AT_ONCE), hash);
+  return Number(hash >> 11n);
+}
 
 /** A cache that cannot be read or written only costs time. */
 function indexCache(path: string): Platform['cache'] {
@@ -75,6 +88,7 @@ function spillsIn(folder: string): Platform['spills'] {
 /** `runPath` names the run whose index is cached. */
 export function nodePlatform(cacheFolder: string, runPath: string | undefined): Platform {
   return {
+    checksum,
     // Node's gives 0 for some empty arrays, whatever the seed.
     crc32: (bytes, seed) => (bytes.length ? crc32(bytes, seed) : seed),
     async unzstdFrame(frame, size) {

@@ -17,6 +17,8 @@ const digestOf = (head: string | Uint8Array) => sha256(head).slice(0, 16);
 /** The id of the first run to be seen at a path. Released links hold these. */
 export const idOfPath = (path: string) => sha256(locationOf(path)).slice(0, 8);
 
+export const recordingRunId = (name: string) => `recording-${name}`;
+
 const entrySchema = z.object({
   id: z.string(),
   path: z.string(),

@@ -42,11 +42,17 @@ export async function* chunksOf(
 const LONGEST_GAP = 64 * 1024;
 const LONGEST_BLOCK = 16 * 2 ** 20;
 
-/** The lines at `ranges`, as if they stood together. From a `contiguous` source, lines near each other take one read. */
+/**
+ * The lines at `ranges`, as if they stood together. From a `contiguous` source, lines near each other take one read,
+ * and a single line may be put in `into`.
+ */
 export async function readRanges(
   source: Pick<ByteSource, 'read'> & { contiguous?: boolean },
   ranges: readonly ByteRange[],
+  into?: Uint8Array,
 ): Promise<Uint8Array> {
+  const [only] = ranges.length === 1 && source.contiguous ? ranges : [];
+  if (only && into && only[1] - only[0] <= into.length) return source.read(...only, into);
   const blocks: { start: number; end: number; lines: ByteRange[] }[] = [];
   for (const [start, end] of ranges) {
     const last = source.contiguous ? blocks.at(-1) : undefined;
