@@ -7,7 +7,6 @@ import react from '@vitejs/plugin-react';
 import { type Plugin, runnerImport } from 'vite';
 import { defineConfig } from 'vitest/config';
 import { buildExportViewer } from './scripts/export-viewer.ts';
-import { readerWorker } from './scripts/reader-worker.ts';
 import { HTML_VIEWER } from './src/core/export/formats.ts';
 
 const readPackaged = (path: string) => readFileSync(createRequire(import.meta.url).resolve(path));
@@ -133,12 +132,14 @@ export default defineConfig(({ isSsrBuild }) =>
       }
     : {
         base: './',
-        plugins: [react(), readerWorker(), generatedFiles(), developmentApi()],
+        plugins: [react(), generatedFiles(), developmentApi()],
         worker: { format: 'es' },
         build: {
           outDir: 'dist/web',
           assetsInlineLimit: 0,
           chunkSizeWarningLimit: 5000,
+          // Otherwise each set of lazy pages that shares a module with the first gets a file for it, and small files compress badly.
+          rolldownOptions: { output: { codeSplitting: { groups: [{ name: 'page', tags: ['$initial'] }] } } },
           license: { fileName: 'LICENSES.md' },
         },
         test: {

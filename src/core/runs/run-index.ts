@@ -1,6 +1,7 @@
+import { reportOn } from '../checks/explain';
 import type { RunReport, TraceContext, TraceReport } from '../checks/report';
 import { at, sum } from '../support/lists';
-import { Vocabulary } from '../tokenizer/vocabulary';
+import { encodePlainData } from '../support/plain-data';
 import { summarise } from '../trace/summary';
 import type { Trace } from '../trace/trace';
 import { ChangeJobs, noChangesYet } from './changes/job';
@@ -11,9 +12,10 @@ import { requiredParts, termsIn } from './filter-syntax';
 import { mergeIgnored } from './ignored-keys';
 import { type FileState, IndexStore, keyOf } from './index-store';
 import { Indexer, SMALL_RUN_BYTES } from './indexer';
+import { LentTokenizers } from './lent-tokenizers';
 import { measurerOf } from './measurer';
 import { Notebook, type NoteChange } from './notes';
-import { type FindModel, openTraces } from './open-trace';
+import { type FindModel, openTrace, openTraces } from './open-trace';
 import type { Platform } from './platform';
 import { type Preview, previewOf } from './preview';
 import type { Selected, TableView } from './queries';
@@ -33,12 +35,12 @@ import {
   type TraceRecord,
 } from './run-source';
 import { searchTraces } from './search';
+import { traceToSend } from './sent-trace';
 import { axisOf, breakdownOf, countRows, stepsOf, tasksOf, unreadFor } from './statistics';
 import { RowState } from './table';
 import { throttled } from './watch';
 
 const SKIPPED_LISTED = 1000;
-const LENT_TOKENIZERS_KEPT = 2;
 const SHORTEST_POLL_MS = 1000;
 /** A writer with a buffer can leave half a line for as long as a training step takes. */
 const LONGEST_WRITER_PAUSE_MS = 10 * 60_000;
@@ -57,7 +59,7 @@ export class RunIndex implements RunSource {
   private readonly indexer: Indexer;
   private reading?: Promise<void>;
   private indexed = false;
-  private lent: { key: string; model: string; vocabulary: Vocabulary }[] = [];
+  private readonly lent = new LentTokenizers();
   private readonly openedAt = Date.now();
   private unreadConfigs: Skipped[] = [];
   private readonly queries: QueryCache;
@@ -281,16 +283,14 @@ export class RunIndex implements RunSource {
     this.readings.forget();
   }
 
-  async lendTokenizer(key: string, model: string, table: Uint8Array): Promise<void> {
-    if (this.lent[0]?.key !== key) this.readings.forget();
-    const others = this.lent.filter((each) => each.key !== key);
-    this.lent = [{ key, model, vocabulary: new Vocabulary(table) }, ...others].slice(0, LENT_TOKENIZERS_KEPT);
+  async lendTokenizer(key: string, model: string | undefined, table: Uint8Array): Promise<void> {
+    if (model !== undefined && this.lent.keys[0] !== key) this.readings.forget();
+    this.lent.add(key, model, table);
   }
 
   async search(query: string, filter: string, from: number, tokenizer?: string) {
     const { table, settings } = this.store;
-    const lent = this.lent.find(({ key }) => key === tokenizer);
-    if (tokenizer && !lent) throw new Error('The run no longer has the tokenizer that this search began with.');
+    const lent = tokenizer ? [this.lent.named(tokenizer)] : [];
     await this.readAllFor(filter);
     const rows = this.view.filter(filter);
     const left = rows.filter((row) => row >= from);
@@ -299,7 +299,7 @@ export class RunIndex implements RunSource {
     })();
     const known = table.length;
     const wasIndexed = this.indexed;
-    const traces = openTraces(this, { id: this.id, settings }, ids, this.modelFinder(lent ? [lent] : []));
+    const traces = openTraces(this, { id: this.id, settings }, ids, this.modelFinder(lent));
     const { searched, ...found } = await this.indexer.pauseFor(searchTraces(traces, query));
     const page = {
       ...found,
@@ -325,6 +325,12 @@ export class RunIndex implements RunSource {
       ...saved,
       bytes: joinLines(saved ? [saved.bytes, ...unsaved] : unsaved),
     };
+  }
+
+  async trace(traceId: string, tokenizer?: string): Promise<Uint8Array | null> {
+    const vocabulary = tokenizer ? this.lent.named(tokenizer).vocabulary : undefined;
+    const record = await this.record(traceId);
+    return record && encodePlainData(await traceToSend(record, traceId, vocabulary));
   }
 
   /** The record as it is on disk, without a live recording's calls in flight. Its bytes may be put in `into`. */
@@ -374,7 +380,7 @@ export class RunIndex implements RunSource {
     const runs = other ? [other, this] : [this];
     const unindexed = runs.find(({ indexed }) => !indexed);
     if (unindexed) return unindexed.nextRows().then(() => noChangesYet(0));
-    const lent = runs.map((run) => run.lent.map((each) => each.key).sort());
+    const lent = runs.map((run) => run.lent.keys.sort());
     const key = JSON.stringify([query.filter, query.before, query.after, query.against, lent]);
     const refuse = (side: string, term: string) =>
       new Error(`The side "${side}" holds several runs. Choose one with a filter for that side, such as ${term}.`);
@@ -398,12 +404,15 @@ export class RunIndex implements RunSource {
     };
   }
 
-  async check(traceId: string): Promise<TraceReport> {
+  async check(traceId: string, tokenizer?: string): Promise<TraceReport> {
     const record = await this.record(traceId);
     if (!record) throw new Error(`The run has no trace "${traceId}".`);
     const { platform, settings } = this.store;
     const inRun = this.queries.findings().forRow(this.rowOf(traceId) ?? -1);
-    return measurerOf(platform).report(record, traceId, settings, inRun);
+    if (tokenizer === undefined) return measurerOf(platform).report(record, traceId, settings, inRun);
+    const vocabulary = tokenizer ? this.lent.named(tokenizer).vocabulary : undefined;
+    const opened = await openTrace(record, traceId, settings, async () => ({ vocabulary }));
+    return reportOn(opened.trace, vocabulary, await this.context(traceId, opened.tokenizer));
   }
 
   /** These rollouts, and those that the rules over groups and steps compare them with. */
@@ -449,7 +458,7 @@ export class RunIndex implements RunSource {
     return this.queries.arrange(order);
   }
 
-  private modelFinder(lent = this.lent): FindModel {
+  private modelFinder(lent = this.lent.all): FindModel {
     return async (name) => {
       const vocabulary = lent.find(({ model }) => model === (name ?? ''))?.vocabulary;
       return vocabulary

@@ -311,8 +311,8 @@ export interface RunSource {
   tasks(filter: string): Promise<TaskStats[]>;
   /** Runs `findInTrace` on the rollouts that pass `filter`. The first `from` is 0. `tokenizer` is the key of a lent one. */
   search(query: string, filter: string, from: number, tokenizer?: string): Promise<SearchPage>;
-  /** Gives searches, filters and previews the page's tokenizer for the rollouts that name `model`, since it may be a file only the page has. */
-  lendTokenizer(key: string, model: string, table: Uint8Array): Promise<void>;
+  /** Sends the page's tokenizer. With a `model`, filters and previews also use it for the rollouts that name that. */
+  lendTokenizer(key: string, model: string | undefined, table: Uint8Array): Promise<void>;
   findings(filter: string): Promise<RunReport>;
   /** How the trainer's logprobs differ from the sampler's, and why. */
   mismatch(filter: string): Promise<RunMismatch>;
@@ -320,15 +320,17 @@ export interface RunSource {
   mismatchTokens(filter: string): Promise<MismatchTokens>;
   /** Scans for a moment and gives its best answer. Ask again until its `progress` is 1. */
   changes(query: ChangesQuery): Promise<RunChanges>;
-  /** One rollout's findings, as the run's own checks made them. */
-  check(traceId: string): Promise<TraceReport>;
-  /** What the page needs to check a rollout with a tokenizer of its own. `model` is the name that the trace gives. */
+  /** One rollout's findings: with the run's own tokenizer, or else with a lent one, or with none if its key is empty. */
+  check(traceId: string, tokenizer?: string): Promise<TraceReport>;
+  /** What a rollout's findings depend on, besides its record and tokenizer. `model` is the name that the trace gives. */
   context(traceId: string, model: string | undefined): Promise<TraceContext>;
   /** Checks every rollout again. */
   recheck(): Promise<void>;
   /** The user's labels and notes. It fails if their file is damaged or from a later release. */
   notes(): Promise<RunNotes>;
   changeNotes(change: NoteChange): Promise<RunNotes>;
+  /** A `SentTrace` as plain data, whose prompts a lent `tokenizer` has split if need be. Null as for `record`. */
+  trace(traceId: string, tokenizer?: string): Promise<Uint8Array | null>;
   /** Null if the run has no such trace. */
   record(traceId: string): Promise<TraceRecord | null>;
 }

@@ -25,6 +25,18 @@ const byFilter = query(z.object({ filter }));
 const list = z._default(z.string(), '[]');
 const itemsOf = (written: string) => decode(z.array(z.string()), tryParseJson(written));
 const byTrace = query(z.object({ trace }));
+const withTokenizer = query(z.object({ trace, tokenizer: optional }));
+
+function sendBytes(c: Context, bytes: Uint8Array, headers: Record<string, string>) {
+  // A response would copy plain bytes, on the proxy's thread, each time that a watched session grows.
+  const body = new ReadableStream({
+    start(stream) {
+      stream.enqueue(bytes);
+      stream.close();
+    },
+  });
+  return c.body(body, 200, { ...headers, 'content-length': String(bytes.length) });
+}
 
 /** While a client asks after a run, its files are watched. What a poll finds shows in a later answer. */
 export async function pollInfo(run: OpenRun) {
@@ -77,7 +89,10 @@ export function runRoutes(
       query(z.object({ filter, before: optional, after: optional, against: optional })),
       async (c) => c.json(await (await runOf(c)).changes(c.req.valid('query'))),
     )
-    .get('/:run/check', byTrace, async (c) => c.json(await (await runOf(c)).check(c.req.valid('query').trace)))
+    .get('/:run/check', withTokenizer, async (c) => {
+      const { trace, tokenizer } = c.req.valid('query');
+      return c.json(await (await runOf(c)).check(trace, tokenizer));
+    })
     .get('/:run/context', query(z.object({ trace, model: z.optional(z.string()) })), async (c) => {
       const { trace, model } = c.req.valid('query');
       return c.json(await (await runOf(c)).context(trace, model));
@@ -95,7 +110,7 @@ export function runRoutes(
         return c.json(await (await runOf(c)).search(query, filter, from, tokenizer));
       },
     )
-    .put('/:run/tokenizer', query(z.object({ key: z.string(), model: z.string() })), async (c) => {
+    .put('/:run/tokenizer', query(z.object({ key: z.string(), model: optional })), async (c) => {
       const { key, model } = c.req.valid('query');
       await (await runOf(c)).lendTokenizer(key, model, new Uint8Array(await c.req.arrayBuffer()));
       return c.json({});
@@ -104,20 +119,17 @@ export function runRoutes(
     .get('/:run/export', async (c) =>
       exportRun(c, await runOf(c), async (name) => ({ vocabulary: await vocabularyFor(name) }), webRoot),
     )
+    .get('/:run/trace', withTokenizer, async (c) => {
+      const { trace, tokenizer } = c.req.valid('query');
+      const bytes = await (await runOf(c)).trace(trace, tokenizer);
+      return bytes ? sendBytes(c, bytes, { 'content-type': 'application/octet-stream' }) : c.body(null, 204);
+    })
     .get('/:run/record', byTrace, async (c) => {
       const record = await (await runOf(c)).record(c.req.valid('query').trace);
       if (!record) return c.body(null, 204);
       const { bytes, ...location } = record;
-      // A response would copy plain bytes, on the proxy's thread, each time that a watched session grows.
-      const body = new ReadableStream({
-        start(stream) {
-          stream.enqueue(bytes);
-          stream.close();
-        },
-      });
-      return c.body(body, 200, {
+      return sendBytes(c, bytes, {
         'content-type': 'application/json',
-        'content-length': String(bytes.length),
         'x-record-location': encodeURIComponent(JSON.stringify(location)),
       });
     });

@@ -9,22 +9,30 @@ import type { Trace } from '../../core/trace/trace';
 import { serverQuery } from './query-client';
 import { reader } from './reader';
 import { useRunQuery } from './run-query';
+import { withTokenizer } from './run-sources';
+import { isReadInPage } from './runs';
 import type { Tokenizer } from './tokenizers';
 
 let versions = 0;
 /** A trace or a table is too large for a query key, and is never changed in place. */
 export const versionOf = memoised((_value: Trace | Uint8Array) => ++versions);
 
-/** So that sending the trace to the worker does not hold up its first paint. */
+/** So that checking does not hold up the trace's first paint, nor the next trace's if the user is passing through. */
 const PAUSE_MS = 150;
 
-const reportQuery = (trace: Trace, table: Uint8Array | undefined, context: TraceContext | undefined) =>
+/** A trace is checked where it was parsed. */
+const check = (trace: Trace, tokenizer: Tokenizer, run: RunInfo | undefined, context: TraceContext) =>
+  run && !isReadInPage(run)
+    ? withTokenizer(run.id, tokenizer, (source, key) => source.check(trace.id, key))
+    : reader().check(packTrace(trace), tokenizer.vocabulary?.table, context);
+
+const reportQuery = (trace: Trace, tokenizer: Tokenizer, run: RunInfo | undefined, context: TraceContext | undefined) =>
   queryOptions({
-    queryKey: ['report', versionOf(trace), table && versionOf(table), context],
+    queryKey: ['report', versionOf(trace), tokenizer.vocabulary && versionOf(tokenizer.vocabulary.table), context],
     queryFn: async ({ signal }) => {
       await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
       signal.throwIfAborted();
-      const report = await reader.check(packTrace(trace), table, context ?? { settings: {} });
+      const report = await check(trace, tokenizer, run, context ?? { settings: {} });
       return { id: trace.id, report: { ...report, findings: report.findings.map(atExample) } };
     },
     enabled: context !== undefined,
@@ -39,12 +47,7 @@ export interface Checking {
 }
 
 /** The findings of the trace on screen, with the tokenizer chosen in the page and what its run adds. */
-export function useReport(
-  trace: Trace,
-  { vocabulary, status }: Tokenizer,
-  run: RunInfo | undefined,
-  paused: boolean,
-): Checking {
+export function useReport(trace: Trace, tokenizer: Tokenizer, run: RunInfo | undefined, paused: boolean): Checking {
   const settings = useQuery(serverQuery).data?.checks ?? {};
   const fromRun = useRunQuery(run, ['context', trace.id], async (source) => ({
     id: trace.id,
@@ -52,7 +55,7 @@ export function useReport(
   }));
   const context = run ? (fromRun.data?.id === trace.id ? fromRun.data.context : undefined) : { settings };
   const checked = useQuery(
-    reportQuery(trace, vocabulary?.table, paused || status?.state === 'loading' ? undefined : context),
+    reportQuery(trace, tokenizer, run, paused || tokenizer.status?.state === 'loading' ? undefined : context),
   );
   const { error, refetch } = context ? checked : fromRun;
   return { report: checked.data?.id === trace.id ? checked.data.report : undefined, error, retry: refetch };

@@ -1,9 +1,8 @@
 import { expose, proxy } from 'comlink';
 import type { TraceContext } from '../../core/checks/report';
-import { describeLocation } from '../../core/formats/pick-trace';
-import { type PackedTrace, packTrace, unpackTrace } from '../../core/recordings/lazy-wire';
-import { openTrace } from '../../core/runs/open-trace';
+import { type PackedTrace, unpackTrace } from '../../core/recordings/lazy-wire';
 import type { TraceRecord } from '../../core/runs/run-source';
+import { traceToSend } from '../../core/runs/sent-trace';
 import { sameItems } from '../../core/support/bytes';
 import { indentJson } from '../../core/support/indent-json';
 import { recordText } from '../../core/support/record-reader';
@@ -20,18 +19,16 @@ function vocabularyOf(table: Uint8Array | undefined): Vocabulary | undefined {
   return table && latest;
 }
 
-/** Everything that parses a file runs here, so that the page never stalls on one. What the first page can do without loads later. */
+/** What the page parses itself runs here, so that it never stalls. Each job loads only its own code. */
 const reader = {
   open: async (...args: Parameters<typeof openDropped>) =>
     proxy(await (await import('./dropped-run')).openDropped(...args)),
   check: async (trace: PackedTrace, table: Uint8Array | undefined, context: TraceContext) =>
     (await import('../../core/checks/explain')).reportOn(unpackTrace(trace), vocabularyOf(table), context),
-  /** Given an address, it fetches the record too, so that reading goes on while the page is busy drawing. */
-  async loadTrace(from: TraceRecord | string, traceId: string, table?: Uint8Array) {
-    const record = typeof from === 'string' ? await fetchRecord(from) : from;
-    if (!record) return null;
-    const { trace } = await openTrace(record, traceId, {}, async () => ({ vocabulary: vocabularyOf(table) }));
-    return { packed: packTrace(trace), source: describeLocation(record) };
+  /** It fetches the record too, so that reading goes on while the page is busy drawing. */
+  async trace(url: string, traceId: string, table?: Uint8Array) {
+    const record = await fetchRecord(url);
+    return record && traceToSend(record, traceId, vocabularyOf(table));
   },
   formatRecord: ({ bytes }: TraceRecord) => indentJson(recordText(bytes)),
   /** `beside` holds the texts of the model's other files, by name. */

@@ -7,7 +7,7 @@ import { hasServer } from './environment';
 import { queryClient, serverQuery } from './query-client';
 import { reader } from './reader';
 import { fetchRecord } from './responses';
-import { tableAtHand } from './tokenizers';
+import { type Tokenizer, tableAtHand } from './tokenizers';
 
 export const recordUrl = (id: string, trace: string) =>
   api.runs[':run'].record.$url({ param: { run: encodeURIComponent(id) }, query: { trace } }).href;
@@ -34,11 +34,15 @@ function serverRun(id: string): RunSource {
     mismatch: (filter) => json(run.mismatch.$get({ param, query: { filter } })),
     mismatchTokens: (filter) => json(run['mismatch-tokens'].$get({ param, query: { filter } })),
     changes: (query) => json(run.changes.$get({ param, query })),
-    check: (trace) => json(run.check.$get({ param, query: { trace } })),
+    check: (trace, tokenizer) => json(run.check.$get({ param, query: { trace, tokenizer } })),
     context: (trace, model) => json(run.context.$get({ param, query: { trace, model } })),
     notes: () => json(run.notes.$get({ param })),
     changeNotes: (change) => json(run.notes.$patch({ param, json: change })),
     recheck: async () => void (await run.recheck.$post({ param })),
+    async trace(trace, tokenizer) {
+      const response = await run.trace.$get({ param, query: { trace, tokenizer } });
+      return response.status === 204 ? null : new Uint8Array(await response.arrayBuffer());
+    },
     record: (trace) => fetchRecord(recordUrl(id, trace)),
   };
 }
@@ -48,10 +52,35 @@ const workerRuns = new Map<string, RunSource>();
 export const isInWorker = (id: string) => workerRuns.has(id);
 export const sourceOf = (id: string) => workerRuns.get(id) ?? serverRun(id);
 
+/** By run and key, the loans that were sent or are on their way. */
+const loans = new Map<string, Promise<void>>();
+
+/** Asks a run something with the key of the page's tokenizer, which is empty if the page has none. */
+export async function withTokenizer<T>(
+  runId: string,
+  { status, vocabulary }: Pick<Tokenizer, 'status' | 'vocabulary'>,
+  ask: (source: RunSource, key: string) => Promise<T>,
+): Promise<T> {
+  const source = sourceOf(runId);
+  if (!vocabulary || status?.state !== 'ready') return ask(source, '');
+  const key = status.tableUrl;
+  const loan = `${runId} ${key}`;
+  const attempt = async () => {
+    if (!loans.has(loan)) loans.set(loan, source.lendTokenizer(key, undefined, vocabulary.table));
+    await loans.get(loan);
+    return ask(source, key);
+  };
+  // A run keeps only its last few loans, and none over a restart.
+  return attempt().catch(() => {
+    loans.delete(loan);
+    return attempt();
+  });
+}
+
 /** Returns the new run's id. The files are read where they lie and never leave the browser. */
 export async function openInWorker({ folder, ...spec }: DroppedRun, givenId?: string): Promise<string> {
   const settings = (await queryClient.ensureQueryData(serverQuery).catch(() => null))?.checks ?? {};
-  const run = await reader.open({ ...spec, id: givenId }, proxy(folder), settings, proxy(tableAtHand));
+  const run = await reader().open({ ...spec, id: givenId }, proxy(folder), settings, proxy(tableAtHand));
   const id = await run.id;
   workerRuns.set(id, run);
   return id;

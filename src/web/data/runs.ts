@@ -4,13 +4,15 @@ import { useEffect } from 'react';
 import { urlOf } from '../../core/links/url-schema';
 import { unpackTrace } from '../../core/recordings/lazy-wire';
 import { type RowOrder, RUN_COLUMNS, type RunInfo } from '../../core/runs/run-source';
+import type { SentTrace } from '../../core/runs/sent-trace';
+import { decodePlainData } from '../../core/support/plain-data';
 import { errorText } from '../../core/support/words';
 import { lacksSpans, type Trace } from '../../core/trace/trace';
 import type { DroppedRun } from './dropped-files';
 import { keys, refreshChangedRuns } from './freshness';
 import { queryClient } from './query-client';
 import { reader } from './reader';
-import { isInWorker, listRuns, openInWorker, recordUrl, sourceOf } from './run-sources';
+import { listRuns, openInWorker, recordUrl, sourceOf, withTokenizer } from './run-sources';
 import type { Tokenizer } from './tokenizers';
 import { currentUrl, navigate, setParams, useParam } from './url';
 
@@ -23,7 +25,7 @@ export const runsQuery = queryOptions({
   },
 });
 
-const isListed = (runId: string) => queryClient.getQueryData(runsQuery.queryKey)?.some(({ id }) => id === runId);
+const listed = (runId: string) => queryClient.getQueryData(runsQuery.queryKey)?.find(({ id }) => id === runId);
 
 export function describeMissingRun(id: string): string {
   if (id.startsWith('dropped-')) return 'It came from dropped files, which a reload forgets: drop them again.';
@@ -62,7 +64,7 @@ export async function openDroppedRuns(runs: DroppedRun[]): Promise<void> {
     );
   if (ids.length) {
     const { run, against, againstRun } = currentUrl().params;
-    const isAwaited = ids.some((id) => [run, against, againstRun].includes(id) && !isListed(id));
+    const isAwaited = ids.some((id) => [run, against, againstRun].includes(id) && !listed(id));
     await queryClient.invalidateQueries(runsQuery);
     // Files that were dropped before may have been edited since.
     void queryClient.invalidateQueries({ predicate: ({ queryKey }) => ids.some((id) => id === queryKey[1]) });
@@ -123,20 +125,24 @@ async function findRun(traceId: string, nearRun: string | undefined): Promise<st
 
 const noTrace = (traceId: string) => new Error(`The run has no trace "${traceId}".`);
 
-async function recordOf(runId: string, traceId: string) {
-  if (!isListed(runId)) await listAfresh();
-  if (!isListed(runId)) throw new Error(`Its run is not open. ${describeMissingRun(runId)}`);
-  const record = await sourceOf(runId).record(traceId);
-  if (!record) throw noTrace(traceId);
-  return transfer(record, [record.bytes.buffer]);
+async function openRun(runId: string): Promise<RunInfo> {
+  const run = listed(runId) ?? (await listAfresh()).find(({ id }) => id === runId);
+  if (!run) throw new Error(`Its run is not open. ${describeMissingRun(runId)}`);
+  return run;
 }
 
-/** For a served run it waits for nothing before the worker has been asked. */
-async function readTrace(runId: string, traceId: string, table?: Uint8Array) {
-  const from = isListed(runId) && !isInWorker(runId) ? recordUrl(runId, traceId) : await recordOf(runId, traceId);
-  const read = await reader.loadTrace(from, traceId, table);
-  if (!read) throw noTrace(traceId);
-  return { trace: unpackTrace(read.packed), source: read.source };
+/** A session that is being recorded is parsed here, where each reading goes on from the last and the proxy is spared. */
+export const isReadInPage = (run: RunInfo) => run.recording?.live === true;
+
+/** For a run that is listed, it asks before it first waits, so that the answer is made while the page draws. */
+async function readTrace(runId: string, traceId: string, tokenizer: Partial<Tokenizer> = {}) {
+  const sent = isReadInPage(listed(runId) ?? (await openRun(runId)))
+    ? await reader().trace(recordUrl(runId, traceId), traceId, tokenizer.vocabulary?.table)
+    : await withTokenizer(runId, tokenizer, (source, key) => source.trace(traceId, key)).then(
+        (bytes) => bytes && decodePlainData<SentTrace>(bytes.buffer as ArrayBuffer),
+      );
+  if (!sent) throw noTrace(traceId);
+  return { trace: unpackTrace(sent.packed), source: sent.source };
 }
 
 // Traces are large, so they are neither compared deeply nor kept for long.
@@ -171,8 +177,9 @@ export function traceQuery(runId: string | undefined, traceId: string, nearRun?:
 }
 
 /** Streams and recordings have prompt ids but no spans. With a tokenizer those can be derived, so they are read again. */
-export function useWithDerivedSpans(runId: string, trace: Trace, { status, vocabulary }: Tokenizer): Trace {
-  const derive = async () => (await readTrace(runId, trace.id, vocabulary?.table)).trace;
+export function useWithDerivedSpans(runId: string, trace: Trace, tokenizer: Tokenizer): Trace {
+  const { status, vocabulary } = tokenizer;
+  const derive = async () => (await readTrace(runId, trace.id, tokenizer)).trace;
   const queryFn = lacksSpans(trace) && vocabulary ? derive : skipToken;
   return useQuery({ ...LARGE, queryKey: keys.trace(runId, trace.id, 'with spans', status), queryFn }).data ?? trace;
 }
@@ -181,5 +188,9 @@ export const rawRecordQuery = (runId: string, traceId: string) =>
   queryOptions({
     ...LARGE,
     queryKey: keys.trace(runId, traceId, 'raw'),
-    queryFn: async () => reader.formatRecord(await recordOf(runId, traceId)),
+    async queryFn() {
+      const record = await sourceOf(runId).record(traceId);
+      if (!record) throw noTrace(traceId);
+      return reader().formatRecord(transfer(record, [record.bytes.buffer]));
+    },
   });

@@ -135,9 +135,11 @@ export async function chooseTokenizerFiles(tokenizer: Tokenizer, files: File[]):
   const file = TOKENIZER_FILES.map(named).find(Boolean) ?? files.find((each) => !beside.includes(each));
   if (!file) throw new Error(`${files[0]?.name} holds no vocabulary; choose the tokenizer along with it.`);
   const texts = await Promise.all(beside.map(async (each) => [each.name, await each.text()]));
-  const table = await reader.readTokenizer(file, Object.fromEntries(texts)).catch((error: unknown) => {
-    throw new Error(`${file.name}: ${errorText(error)}`);
-  });
+  const table = await reader()
+    .readTokenizer(file, Object.fromEntries(texts))
+    .catch((error: unknown) => {
+      throw new Error(`${file.name}: ${errorText(error)}`);
+    });
   const choice = `${FROM_FILE}${digest(table)}/${file.name}`;
   // If it cannot be stored it still serves until a reload, after which the page says that it is gone.
   await set(choice, table, keptFiles).catch(() => undefined);

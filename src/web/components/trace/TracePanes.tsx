@@ -2,8 +2,7 @@ import type { Checking } from '../../data/findings';
 import { WorstSeverity } from '../findings/FindingText';
 import { useFindingNavigation, useOpeningFinding } from '../findings/navigation';
 import './trace.css';
-import { type ComponentType, type ReactNode, useDeferredValue, useEffect, useMemo } from 'react';
-import { Group, Panel, Separator, usePanelRef } from 'react-resizable-panels';
+import { type ComponentType, type ReactNode, useDeferredValue, useMemo } from 'react';
 import type { ParamValues } from '../../../core/links/url-schema';
 import { findMismatch } from '../../../core/text/fit';
 import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
@@ -13,6 +12,7 @@ import { hasTokens, type Trace } from '../../../core/trace/trace';
 import { setParams, useParam } from '../../data/url';
 import { Contained, EmptyState, lazyView } from '../../ui/feedback';
 import { Scrolling } from '../../ui/layout';
+import { Split, usePaneSize } from '../../ui/Split';
 import { type Tab, Tabs } from '../../ui/Tabs';
 import { useCommands } from '../commands/handlers';
 import { tooltipOf } from '../commands/table';
@@ -122,14 +122,8 @@ function WithNodes(props: TracePanesProps) {
   const missing = live ? undefined : (selection.missing ?? missingFinding);
   useTraceNavigation(view, layout);
 
-  const graphPanel = usePanelRef();
-  const graphHeight =
-    AXIS_HEIGHT + LANE_HEIGHT * Math.min((fullSize ?? layout).lanes.length, Math.floor(innerHeight / 90) + 0.5);
-  useEffect(() => {
-    // The group takes its first size from `defaultSize`, and is not ready for a resize until it has.
-    const frame = requestAnimationFrame(() => graphPanel.current?.resize(graphHeight));
-    return () => cancelAnimationFrame(frame);
-  }, [graphPanel, graphHeight]);
+  const lanesShown = Math.min((fullSize ?? layout).lanes.length, Math.floor(innerHeight / 90) + 0.5);
+  const graphPane = usePaneSize(AXIS_HEIGHT + LANE_HEIGHT * lanesShown);
 
   // The view is what the reader waits for, so the panes around it are filled once it has been drawn.
   const isViewDrawn = useDeferredValue(true, false);
@@ -143,36 +137,19 @@ function WithNodes(props: TracePanesProps) {
       </Scrolling>
     </>
   );
+  const graph = (
+    <Contained resetKey={trace.id}>{isViewDrawn && <TraceGraph key={trace.id} {...view} layout={layout} />}</Contained>
+  );
   return (
-    <Group orientation="vertical">
-      <Panel
-        panelRef={graphPanel}
-        className="pane"
-        collapsible
-        defaultSize={graphHeight}
-        minSize={AXIS_HEIGHT + LANE_HEIGHT}
-        groupResizeBehavior="preserve-pixel-size"
-      >
-        <Contained resetKey={trace.id}>
-          {isViewDrawn && <TraceGraph key={trace.id} {...view} layout={layout} />}
-        </Contained>
-      </Panel>
-      <Separator className="divider" aria-label="Resize the graph" />
-      <Panel className="pane" minSize="25%">
-        <WithDetails details={details}>
-          {notices}
-          {missing && (
-            <BrokenLink onDismiss={() => deselect(selection.branch)}>{missing} Nothing is selected.</BrokenLink>
-          )}
-          <Views
-            {...props}
-            view={view}
-            mismatch={mismatch}
-            fallback={layout.unit === 'token' ? 'tokens' : 'messages'}
-          />
-        </WithDetails>
-      </Panel>
-    </Group>
+    <Split {...graphPane} side="top" name="the graph" smallest={AXIS_HEIGHT + LANE_HEIGHT} pane={graph}>
+      <WithDetails details={details}>
+        {notices}
+        {missing && (
+          <BrokenLink onDismiss={() => deselect(selection.branch)}>{missing} Nothing is selected.</BrokenLink>
+        )}
+        <Views {...props} view={view} mismatch={mismatch} fallback={layout.unit === 'token' ? 'tokens' : 'messages'} />
+      </WithDetails>
+    </Split>
   );
 }
 

@@ -1,12 +1,12 @@
 import './template.css';
 import { useMutation } from '@tanstack/react-query';
 import { use } from 'react';
-import { Group, Panel, Separator } from 'react-resizable-panels';
 import { WithNavigator } from '../../components/Panes';
 import { useParam } from '../../data/url';
 import { ErrorNotice, Notice } from '../../ui/feedback';
 import { useIsNarrowerThan } from '../../ui/hooks';
 import { JsonEditor } from '../../ui/JsonEditor';
+import { Split, usePaneSize } from '../../ui/Split';
 import { restored, type Side, useDraft, useSide, useStorageProblem } from './draft';
 import { openForSameModel, openModel } from './open';
 import { Results } from './Results';
@@ -37,20 +37,17 @@ export default function TemplatePage() {
       )}
     </>
   );
+  const conversationPane = usePaneSize(Math.round(innerHeight * 0.38));
   const editors = (
-    <Group orientation="vertical">
-      <Panel id="template" className="pane" minSize="25%">
-        <TemplatePane notices={notices} onOpen={open} />
-      </Panel>
-      {input === 'conversation' && (
-        <>
-          <Separator className="divider" aria-label="Resize the conversation" />
-          <Panel id="conversation" className="pane" defaultSize="40%" minSize="15%">
-            <ConversationEditor />
-          </Panel>
-        </>
-      )}
-    </Group>
+    <Split
+      {...conversationPane}
+      side="bottom"
+      name="the conversation"
+      smallest={100}
+      pane={input === 'conversation' ? <ConversationEditor /> : undefined}
+    >
+      <TemplatePane notices={notices} onOpen={open} />
+    </Split>
   );
   return (
     <WithNavigator width={width} navigator={editors}>
