@@ -1,12 +1,11 @@
 import type { Command } from 'commander';
 import { describeLocation } from '../core/formats/pick-trace';
-import { marksByTrace } from '../core/runs/notes';
 import { summariseSkipped } from '../core/runs/run-source';
 import { count, decimal, ellipsis, errorText, integer } from '../core/support/words';
 import type { Vocabulary } from '../core/tokenizer/vocabulary';
 import { describeForkToken, forkLabel } from '../core/trace/fork-words';
 import { findForks } from '../core/trace/forks';
-import { describeMarks, type Marks, NO_MARKS, noteInWords } from '../core/trace/notes';
+import { describeMarks, type Marks, marksByTrace, NO_MARKS, noteInWords } from '../core/trace/notes';
 import { describeTrace, metricsOf } from '../core/trace/summary';
 import type { Trace } from '../core/trace/trace';
 import { UsageError } from '../server/usage-error';

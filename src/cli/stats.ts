@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { describeUndecided, type ValueStats } from '../core/runs/run-source';
-import { ShapeError } from '../core/support/decode';
+import { ShapeError } from '../core/support/shape-error';
 import { ABSENT, decimal, ellipsis, integer } from '../core/support/words';
 import { UsageError } from '../server/usage-error';
 import { openSelection, runsIn, withFilterOption } from './open-run';

@@ -8,7 +8,7 @@ import * as z from 'zod/mini';
 import manifest from '../../package.json' with { type: 'json' };
 import type { CheckSettings } from '../core/checks/settings';
 import { chat } from '../core/protocols';
-import { ShapeError } from '../core/support/decode';
+import { ShapeError } from '../core/support/shape-error';
 import { ProxyError } from './calls/upstream-request';
 import { samplesRoute } from './compare/samples-route';
 import { comparisonRoutes } from './comparisons';

@@ -7,8 +7,9 @@ import { checkSettingsSchema } from '../core/checks/settings';
 import { SAMPLING_DEFAULT_FIELDS } from '../core/defaults/proxy-defaults';
 import { ENGINE_IDS } from '../core/engines';
 import { upstreamNameSchema, upstreamUrlSchema } from '../core/engines/upstream';
-import { decode, jsonObject, ShapeError, wholeNumber } from '../core/support/decode';
+import { decode, jsonObject, wholeNumber } from '../core/support/decode';
 import { parseJson } from '../core/support/json';
+import { ShapeError } from '../core/support/shape-error';
 import { explainFileError, UsageError } from './usage-error';
 
 const described = <T extends z.ZodMiniType>(schema: T, description: string) => schema.check(z.meta({ description }));

@@ -1,8 +1,9 @@
 import type { HttpBindings } from '@hono/node-server';
 import type { Context, Env, MiddlewareHandler } from 'hono';
 import type * as z from 'zod/mini';
-import { decode, ShapeError } from '../core/support/decode';
+import { decode } from '../core/support/decode';
 import { tryParseJson } from '../core/support/json';
+import { ShapeError } from '../core/support/shape-error';
 import { readAll } from './calls/upstream-request';
 
 /** Throws a `ShapeError`, which the app answers with a 400. */

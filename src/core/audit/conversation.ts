@@ -1,6 +1,6 @@
 import { readChatMessage, readTool } from '../protocols/chat/message';
-import { ShapeError } from '../support/decode';
 import { asArray, dig } from '../support/json';
+import { ShapeError } from '../support/shape-error';
 import { Sequence } from '../trace/sequence';
 import type { Trace } from '../trace/trace';
 import type { Conversation } from './scenarios';

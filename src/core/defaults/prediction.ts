@@ -12,7 +12,8 @@ import {
 } from '../sampling/launch';
 import { knownRoutes } from '../sampling/rules';
 import { mergeTemplateKwargs } from '../sampling/template-kwargs';
-import { decode, jsonObject, maybe, ShapeError, wholeNumber } from '../support/decode';
+import { decode, jsonObject, maybe, wholeNumber } from '../support/decode';
+import { ShapeError } from '../support/shape-error';
 import type { Effective } from './effective';
 import { resolveSampling } from './resolve';
 

@@ -1,7 +1,7 @@
-import { marksByTrace } from '../runs/notes';
 import { type FindModel, type OpenedTrace, openTraces } from '../runs/open-trace';
 import type { RunSource } from '../runs/run-source';
 import { count, errorText } from '../support/words';
+import { marksByTrace } from '../trace/notes';
 import { exportCsv } from './csv';
 import type { Exporter, HtmlParts } from './exporter';
 import type { ExportFormat } from './formats';

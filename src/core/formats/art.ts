@@ -1,7 +1,8 @@
 import { chat, completions, messages, protocolOf } from '../protocols';
 import { readChatMessage, readTool } from '../protocols/chat/message';
-import { decode, decodeTokenIds, jsonObject, ShapeError } from '../support/decode';
+import { decode, decodeTokenIds, jsonObject } from '../support/decode';
 import { asArray, asNumber, asObject, asString, dig, tryParseJson } from '../support/json';
+import { ShapeError } from '../support/shape-error';
 import { emptyTrace, type Trace } from '../trace/trace';
 import { type LoggedCall, loggedTrace } from './api-logs/logged-call';
 import type { ImportedRecord, Importer } from './importer';

@@ -2,8 +2,8 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { traceOf } from '../../testing/inspection';
 import { anthropicMessage, modelEvent, RECORDS, responsesObject } from '../../testing/records';
-import { ShapeError } from '../support/decode';
 import { setIn } from '../support/json';
+import { ShapeError } from '../support/shape-error';
 import { describeTrace, summarise } from '../trace/summary';
 import { IMPORTERS } from './importers';
 

@@ -1,6 +1,6 @@
-import { ShapeError } from '../support/decode';
 import { asArray, describeValue, dig, isObject, parseJson } from '../support/json';
 import { type ReadOptions, readRecord, recordText } from '../support/record-reader';
+import { ShapeError } from '../support/shape-error';
 import { ellipsis, errorText } from '../support/words';
 import type { ImportedRecord, Importer } from './importer';
 

@@ -1,6 +1,7 @@
 import { readChatMessage, readTool } from '../protocols/chat/message';
-import { decodeObject, joinPath, ShapeError } from '../support/decode';
+import { decodeObject, joinPath } from '../support/decode';
 import { asString, isObject } from '../support/json';
+import { ShapeError } from '../support/shape-error';
 import { type Message, messageText, rawPrompt } from '../trace/message';
 import type { Split } from '../trace/trace';
 import type { Importer } from './importer';

@@ -1,7 +1,8 @@
 import { readChatMessage } from '../protocols/chat/message';
 import { columnOf, firstItems, isDeferred } from '../support/column';
-import { decode, ShapeError, wholeNumber } from '../support/decode';
+import { decode, wholeNumber } from '../support/decode';
 import { asArray, asNumber, asObject, dig, isObject } from '../support/json';
+import { ShapeError } from '../support/shape-error';
 import { count } from '../support/words';
 import { type Message, rawPrompt } from '../trace/message';
 import type { Trace } from '../trace/trace';

@@ -1,6 +1,7 @@
 import { readChatMessage } from '../protocols/chat/message';
-import { joinPath, ShapeError } from '../support/decode';
+import { joinPath } from '../support/decode';
 import { asArray, asString, dig } from '../support/json';
+import { ShapeError } from '../support/shape-error';
 import { ellipsis } from '../support/words';
 import { type Message, messageText } from '../trace/message';
 import { emptyTrace, type Trace } from '../trace/trace';

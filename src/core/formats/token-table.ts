@@ -1,6 +1,7 @@
-import { decodeFlags, decodeNumbers, decodeTokenIds, ShapeError } from '../support/decode';
+import { decodeFlags, decodeNumbers, decodeTokenIds } from '../support/decode';
 import { asArray, asNumber, asString, tryParseJson } from '../support/json';
 import { at, groupBy } from '../support/lists';
+import { ShapeError } from '../support/shape-error';
 import { type TraceNode, UNKNOWN_ID } from '../trace/node';
 import { emptyTrace } from '../trace/trace';
 import type { Importer } from './importer';

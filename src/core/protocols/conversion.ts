@@ -1,5 +1,5 @@
-import { ShapeError } from '../support/decode';
 import { dig, type JsonObject } from '../support/json';
+import { ShapeError } from '../support/shape-error';
 import type { Message } from '../trace/message';
 import type { Converted, Loss } from './protocol';
 

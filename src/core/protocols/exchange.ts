@@ -1,6 +1,6 @@
-import { ShapeError } from '../support/decode';
 import { parseJson, tryParseJson } from '../support/json';
 import { BytePacker } from '../support/packed-bytes';
+import { ShapeError } from '../support/shape-error';
 import { ellipsis, errorText } from '../support/words';
 import {
   type Ending,

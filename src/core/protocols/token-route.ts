@@ -1,6 +1,6 @@
-import { ShapeError } from '../support/decode';
 import { asArray, isObject, type JsonObject } from '../support/json';
 import { sum } from '../support/lists';
+import { ShapeError } from '../support/shape-error';
 import { rawPrompt } from '../trace/message';
 import type { TraceError, Usage } from '../trace/trace';
 import type { LogprobEntry } from './chat/logprob-entries';

@@ -1,5 +1,5 @@
-import { ShapeError } from '../support/decode';
 import { asString, type JsonObject } from '../support/json';
+import { ShapeError } from '../support/shape-error';
 import { commitFailure, commitTurn } from '../trace/commit';
 import { type Exchange, type ProtocolId, promptRequest } from '../trace/exchange';
 import { UNKNOWN_ID } from '../trace/node';

@@ -1,4 +1,4 @@
-import { ShapeError } from '../support/decode';
+import { ShapeError } from '../support/shape-error';
 
 export interface Value {
   text: string;

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { ShapeError } from '../support/decode';
+import { ShapeError } from '../support/shape-error';
 import { summarise } from '../trace/summary';
 import { emptyTrace } from '../trace/trace';
 import { quoted, withTerm } from './filter';

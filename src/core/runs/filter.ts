@@ -1,4 +1,4 @@
-import { ShapeError } from '../support/decode';
+import { ShapeError } from '../support/shape-error';
 import { type Filter, parseFilter, refuse, requiredParts, type Term, termsIn, type Value } from './filter-syntax';
 
 export type Cell = string | number | boolean | null | undefined;

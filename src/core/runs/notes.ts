@@ -2,7 +2,8 @@ import * as z from 'zod/mini';
 import { decode } from '../support/decode';
 import { dig, tryParseJson } from '../support/json';
 import { errorText } from '../support/words';
-import { type Marks, NO_MARKS, noteSchema } from '../trace/notes';
+import { noteSchema } from '../trace/note-schema';
+import { LABEL, LABEL_RULE, marksByTrace, NO_MARKS, type RunNotes } from '../trace/notes';
 
 const VERSION = 1;
 
@@ -10,17 +11,6 @@ const fileSchema = z.strictObject({
   version: z.literal(VERSION),
   rollouts: z.array(z.strictObject({ trace: z.string(), labels: z.array(z.string()), notes: z.array(noteSchema) })),
 });
-
-/** The marks of a run's rollouts, for those that have any. */
-export type RunNotes = (Marks & { trace: string })[];
-
-export const marksByTrace = (notes: RunNotes): Map<string, Marks> =>
-  new Map(notes.map(({ trace, ...marks }) => [trace, marks]));
-
-/** Such a name needs no quotes in a filter, where `label:none` finds the rollouts without any. */
-export const LABEL = /^(?!none$)[\p{L}\p{N}][\p{L}\p{M}\p{N}_.-]{0,39}$/iu;
-export const LABEL_RULE =
-  'a word of up to 40 letters, digits, ".", "_" or "-" that starts with a letter or digit, and is not "none"';
 
 const someMarks = (label: z.ZodMiniString<string>) =>
   z.optional(z.strictObject({ labels: z.optional(z.array(label)), notes: z.optional(z.array(noteSchema)) }));

@@ -1,5 +1,5 @@
 import { RULES } from '../checks/rules';
-import { ShapeError } from '../support/decode';
+import { ShapeError } from '../support/shape-error';
 import { naturally } from '../support/words';
 import { type Cell, compileFilter, type FilterColumn, READING_TERMS, type RowTest } from './filter';
 import { groupedOrder } from './grouped-order';

@@ -2,10 +2,11 @@ import type { RunReport, TraceContext, TraceReport } from '../checks/report';
 import type { RecordLocation } from '../formats/pick-trace';
 import { sum } from '../support/lists';
 import { count, integer } from '../support/words';
+import type { RunNotes } from '../trace/notes';
 import type { TraceSummary } from '../trace/summary';
 import type { ChangesQuery, RunChanges } from './changes/result';
 import type { Example } from './examples';
-import type { NoteChange, RunNotes } from './notes';
+import type { NoteChange } from './notes';
 import type { Preview } from './preview';
 import type { MismatchTokens, RunMismatch } from './run-mismatch';
 

@@ -1,4 +1,4 @@
-import { ShapeError } from '../support/decode';
+import { ShapeError } from '../support/shape-error';
 import { errorText, naturally } from '../support/words';
 import { quoted } from './filter';
 import type { TableView } from './queries';

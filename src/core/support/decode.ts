@@ -1,30 +1,8 @@
 import * as z from 'zod/mini';
 import { fromByteString } from './bytes';
 import { columnOf } from './column';
-import { describeValue, isObject, type JsonObject } from './json';
-
-const LONGEST_WORD = 24;
-
-/** Outside data of the wrong shape. `path` is the place inside the record, such as `nodes[4].mask`. */
-export class ShapeError extends Error {
-  override name = 'ShapeError';
-
-  constructor(
-    readonly path: string,
-    readonly problem: string,
-  ) {
-    super(path ? `${path}: ${problem}` : problem);
-  }
-
-  static expected(path: string, expected: string, found: unknown): ShapeError {
-    // Other text is never repeated, since it may be a key.
-    const isWrongWord = typeof found === 'string' && expected.startsWith('"') && found.length <= LONGEST_WORD;
-    return new ShapeError(
-      path,
-      `expected ${expected}, found ${isWrongWord ? JSON.stringify(found) : describeValue(found)}`,
-    );
-  }
-}
+import { isObject, type JsonObject } from './json';
+import { ShapeError } from './shape-error';
 
 export function joinPath(base: string, ...keys: PropertyKey[]): string {
   return keys.reduce<string>(

@@ -2,6 +2,7 @@ import * as z from 'zod/mini';
 import { decode, maybe } from '../support/decode';
 import { asString, dig, parseJson } from '../support/json';
 import { errorText } from '../support/words';
+import { TOOL_FILE } from './file-names';
 
 /** What a model's small files say about its chat format. Plain data, so it can cross to a worker. */
 export interface TemplateFiles {
@@ -17,21 +18,6 @@ export interface TemplateFiles {
   /** Whether the tokenizer's settings say that it adds a start token. */
   addsBos?: boolean;
 }
-
-const TOOL_FILE = 'additional_chat_templates/tool_use.jinja';
-
-/** All that `readTemplateFiles` reads, as paths within a model's folder. */
-export const TEMPLATE_FILE_NAMES = [
-  'chat_template.jinja',
-  TOOL_FILE,
-  'chat_template.json',
-  'tokenizer_config.json',
-  'special_tokens_map.json',
-  'generation_config.json',
-  'config.json',
-];
-
-export const isJinjaName = (name: string) => /\.(jinja2?|j2)$/i.test(name);
 
 const namedTemplates = z.array(z.object({ name: z.string(), template: z.string() }));
 const settingsSchema = z.looseObject({

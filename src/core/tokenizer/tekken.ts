@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import { toUtf8 } from '../support/bytes';
-import { decode, decodeBase64, joinPath, maybe, ShapeError, wholeNumber } from '../support/decode';
+import { decode, decodeBase64, joinPath, maybe, wholeNumber } from '../support/decode';
+import { ShapeError } from '../support/shape-error';
 import { checkTokenId } from './tokenizer-json';
 import { Vocabulary, type VocabularyEntry } from './vocabulary';
 

@@ -1,7 +1,8 @@
 import * as z from 'zod/mini';
 import { toUtf8 } from '../support/bytes';
-import { decode, decodeBase64, maybe, ShapeError } from '../support/decode';
+import { decode, decodeBase64, maybe } from '../support/decode';
 import { tryParseJson } from '../support/json';
+import { ShapeError } from '../support/shape-error';
 import { TOKENIZER_CONFIG } from './status';
 import { addedTokenSchema, checkTokenId, isMarker } from './tokenizer-json';
 import { Vocabulary, type VocabularyEntry } from './vocabulary';

@@ -1,7 +1,8 @@
 import * as z from 'zod/mini';
 import { toUtf8 } from '../support/bytes';
-import { decode, maybe, ShapeError } from '../support/decode';
+import { decode, maybe } from '../support/decode';
 import { asArray, asString, dig, isObject, type JsonObject, parseJson } from '../support/json';
+import { ShapeError } from '../support/shape-error';
 import { errorText } from '../support/words';
 import { byteLevelBytes, sentencePieceBytes } from './spellings';
 import { Vocabulary, type VocabularyEntry } from './vocabulary';

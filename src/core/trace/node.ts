@@ -89,8 +89,15 @@ export const countSampled = (node: TraceNode) =>
   (node.mask?.length ?? 0) < 256 ? countFlags(node.mask) : countSampledOnce(node);
 
 export function countFlags(flags: Uint8Array | undefined): number {
+  if (!flags) return 0;
   let total = 0;
-  if (flags) for (let i = 0; i < flags.length; i++) total += flags[i] ?? 0;
+  let offset = 0;
+  if (flags.length >= 64) {
+    // Multiplying adds a word's four bytes up in its highest.
+    const view = new DataView(flags.buffer, flags.byteOffset, flags.length);
+    for (; offset + 4 <= flags.length; offset += 4) total += Math.imul(view.getInt32(offset), 0x01010101) >>> 24;
+  }
+  for (; offset < flags.length; offset++) total += flags[offset] as number;
   return total;
 }
 

@@ -1,37 +1,10 @@
-import * as z from 'zod/mini';
 import { digest } from '../support/bytes';
-import { wholeNumber } from '../support/decode';
 import { at } from '../support/lists';
 import { integer } from '../support/words';
 import { endOf, graphOf } from './graph';
+import type { Anchor, Note } from './note-schema';
 import { Sequence } from './sequence';
 import type { Trace } from './trace';
-
-/** Positions and not offsets, since a tokenizer can move the boundaries between a recording's messages. */
-const anchorSchema = z
-  .strictObject({
-    start: wholeNumber,
-    end: wholeNumber,
-    /** Of every id from the start of the branch up to `end`. It finds the branch, and keeps a note off other tokens. */
-    digest: z.string(),
-    /** The node of the last token, which decides between branches that have the same ids. */
-    node: wholeNumber,
-    /** How the tokens' text begins, where they had any. */
-    quote: z.optional(z.string()),
-  })
-  .check(z.refine(({ start, end }) => start < end, { error: 'a range of one token or more' }));
-export type Anchor = z.infer<typeof anchorSchema>;
-
-/** Never changed: an edit replaces it with another, so of two edits at once both are kept. */
-export const noteSchema = z.strictObject({
-  id: z.string(),
-  text: z.string(),
-  /** Epoch seconds. */
-  time: z.number(),
-  /** Absent in a note on the whole rollout. */
-  tokens: z.optional(anchorSchema),
-});
-export type Note = z.infer<typeof noteSchema>;
 
 /** What the user has added to one rollout. */
 export interface Marks {
@@ -40,6 +13,17 @@ export interface Marks {
 }
 
 export const NO_MARKS: Marks = { labels: [], notes: [] };
+
+/** The marks of a run's rollouts, for those that have any. */
+export type RunNotes = (Marks & { trace: string })[];
+
+export const marksByTrace = (notes: RunNotes): Map<string, Marks> =>
+  new Map(notes.map(({ trace, ...marks }) => [trace, marks]));
+
+/** Such a name needs no quotes in a filter, where `label:none` finds the rollouts without any. */
+export const LABEL = /^(?!none$)[\p{L}\p{N}][\p{L}\p{M}\p{N}_.-]{0,39}$/iu;
+export const LABEL_RULE =
+  'a word of up to 40 letters, digits, ".", "_" or "-" that starts with a letter or digit, and is not "none"';
 
 const digestUpTo = (sequence: Sequence, end: number) => digest(new Uint8Array(sequence.tokenIds(0, end).buffer));
 

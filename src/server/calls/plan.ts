@@ -5,7 +5,6 @@ import type { Engine } from '../../core/engines/engine';
 import { chat } from '../../core/protocols';
 import { type Protocol, pathOf } from '../../core/protocols/protocol';
 import { protectIntegers, restoreIntegers } from '../../core/support/big-integers';
-import { ShapeError } from '../../core/support/decode';
 import {
   asObject,
   asString,
@@ -14,6 +13,7 @@ import {
   tryParseJson,
   withoutUndefined,
 } from '../../core/support/json';
+import { ShapeError } from '../../core/support/shape-error';
 import type { Addition } from '../../core/trace/exchange';
 import { type Caller, engineBehind } from '../upstreams/detect';
 import type { Upstream } from '../upstreams/registry';

@@ -1,6 +1,7 @@
 import { readFile, stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
-import { readTemplateFiles, TEMPLATE_FILE_NAMES, type TemplateFiles } from '../../core/template/files';
+import { TEMPLATE_FILE_NAMES } from '../../core/template/file-names';
+import { readTemplateFiles, type TemplateFiles } from '../../core/template/files';
 import { isHubId } from '../../core/tokenizer/status';
 import { errorCode, explainFileError, UsageError } from '../usage-error';
 import { type Hub, NotOnHub, type Progress } from './hub';

@@ -4,7 +4,7 @@ import { decode, jsonObject } from '../../core/support/decode';
 import { parseJson } from '../../core/support/json';
 import { sum } from '../../core/support/lists';
 import { errorText } from '../../core/support/words';
-import { TEMPLATE_FILE_NAMES } from '../../core/template/files';
+import { TEMPLATE_FILE_NAMES } from '../../core/template/file-names';
 import { isHubId } from '../../core/tokenizer/status';
 import type { Hub, HubFile } from '../hub/hub';
 import { explainFileError, UsageError } from '../usage-error';

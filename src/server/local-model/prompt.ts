@@ -1,9 +1,9 @@
 import type { Tokenizer } from '@huggingface/tokenizers';
 import { writeChatMessage } from '../../core/protocols/chat/message';
 import { commonPrefixLength, toByteString, toUtf8 } from '../../core/support/bytes';
-import { ShapeError } from '../../core/support/decode';
 import { type JsonObject, tryParseJson } from '../../core/support/json';
 import { at, lastAtMost } from '../../core/support/lists';
+import { ShapeError } from '../../core/support/shape-error';
 import { errorText } from '../../core/support/words';
 import type { ChatTemplate } from '../../core/template/render';
 import type { Vocabulary } from '../../core/tokenizer/vocabulary';

@@ -1,7 +1,7 @@
 import { writeChatMessage } from '../../core/protocols/chat/message';
 import { fromUtf8 } from '../../core/support/bytes';
-import { ShapeError } from '../../core/support/decode';
 import type { JsonObject } from '../../core/support/json';
+import { ShapeError } from '../../core/support/shape-error';
 import type { Scored } from './choose-token';
 import type { Generation, Step } from './generate';
 import type { Model } from './model';

@@ -1,8 +1,9 @@
 import { Hono } from 'hono';
 import * as z from 'zod/mini';
 import { LABEL_FIELDS } from '../../core/formats/shared/labels';
-import { decode, jsonObject, maybe, ShapeError } from '../../core/support/decode';
+import { decode, jsonObject, maybe } from '../../core/support/decode';
 import type { JsonObject } from '../../core/support/json';
+import { ShapeError } from '../../core/support/shape-error';
 import type { SessionLabels } from '../recordings/session-labels';
 import { requestJson } from '../request-json';
 

@@ -1,7 +1,7 @@
 import { readFile, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
-import { TEMPLATE_FILE_NAMES } from '../../core/template/files';
+import { TEMPLATE_FILE_NAMES } from '../../core/template/file-names';
 import type { TemplateNote } from '../../core/template/recognise';
 import { withTemplate } from '../../core/template/with-template';
 import {

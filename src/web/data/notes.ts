@@ -1,9 +1,10 @@
 import { skipToken, useQuery } from '@tanstack/react-query';
 import { create } from 'zustand';
 import { persist } from 'zustand/middleware';
-import { marksByTrace, type NoteChange } from '../../core/runs/notes';
+import type { NoteChange } from '../../core/runs/notes';
 import type { RunInfo } from '../../core/runs/run-source';
-import type { Note } from '../../core/trace/notes';
+import type { Note } from '../../core/trace/note-schema';
+import { marksByTrace } from '../../core/trace/notes';
 import { keys } from './freshness';
 import { queryClient } from './query-client';
 import { sourceOf } from './run-sources';

@@ -176,6 +176,10 @@ export function traceQuery(runId: string | undefined, traceId: string, nearRun?:
   return { ...options, meta: { hasChanged } };
 }
 
+/** For the moment a rollout is chosen, so that it is read while the page around it is drawn. */
+export const prefetchTrace = (runId: string, traceId: string) =>
+  void queryClient.prefetchQuery(traceQuery(runId, traceId));
+
 /** Streams and recordings have prompt ids but no spans. With a tokenizer those can be derived, so they are read again. */
 export function useWithDerivedSpans(runId: string, trace: Trace, tokenizer: Tokenizer): Trace {
   const { status, vocabulary } = tokenizer;

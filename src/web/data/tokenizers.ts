@@ -5,7 +5,7 @@ import { HISTORY_RUN } from '../../core/replay/replays';
 import type { Example } from '../../core/runs/examples';
 import { digest } from '../../core/support/bytes';
 import { errorText } from '../../core/support/words';
-import { TEMPLATE_FILE_NAMES } from '../../core/template/files';
+import { TEMPLATE_FILE_NAMES } from '../../core/template/file-names';
 import {
   BUNDLED_TOKENIZER,
   TOKENIZER_CONFIG,

@@ -4,7 +4,8 @@ import { type ReactNode, useEffect, useRef } from 'react';
 interface VirtualListProps {
   label: string;
   count: number;
-  estimatedHeight: number;
+  /** One that is far too low mounts many items that are not on screen. */
+  estimatedHeight: number | ((item: number) => number);
   /** Scrolled into view whenever it changes. */
   current?: number;
   className?: string;
@@ -17,8 +18,8 @@ export function VirtualList({ label, count, estimatedHeight, current, className 
   const virtualizer = useVirtualizer({
     count,
     getScrollElement: () => scroller.current,
-    estimateSize: () => estimatedHeight,
-    overscan: 3,
+    estimateSize: typeof estimatedHeight === 'number' ? () => estimatedHeight : estimatedHeight,
+    overscan: 1,
     useFlushSync: false,
   });
   useEffect(() => {

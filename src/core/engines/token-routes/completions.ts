@@ -1,7 +1,7 @@
 import { completions } from '../../protocols/completions';
 import { toUtf8 } from '../../support/bytes';
-import { ShapeError } from '../../support/decode';
 import { asArray, asNumber, asString, dig, isObject, type JsonObject } from '../../support/json';
+import { ShapeError } from '../../support/shape-error';
 import type { Score, TokenRoutes } from './routes';
 
 function readPromptLogprob(listed: unknown, id: number): Score {

@@ -1,6 +1,6 @@
 import { generate, readGenerateEntries } from '../../protocols/generate';
-import { ShapeError } from '../../support/decode';
 import { type JsonObject, withoutUndefined } from '../../support/json';
+import { ShapeError } from '../../support/shape-error';
 import type { TokenCall, TokenRoutes } from './routes';
 
 const requestFor = ({ model, ids, alternatives }: Omit<TokenCall, 'post'>, fields: JsonObject) => ({

@@ -1,5 +1,6 @@
 import * as z from 'zod/mini';
-import { decode, decodeBase64, ShapeError, wholeNumber } from '../../support/decode';
+import { decode, decodeBase64, wholeNumber } from '../../support/decode';
+import { ShapeError } from '../../support/shape-error';
 import { count, integer } from '../../support/words';
 
 const DTYPES = new Map<string, [size: number, read: (view: DataView, at: number) => number]>([

@@ -1,7 +1,8 @@
 import { chat, protocolOf, recogniseProtocol } from '../../protocols';
 import type { Conversation } from '../../protocols/protocol';
-import { joinPath, ShapeError } from '../../support/decode';
+import { joinPath } from '../../support/decode';
 import { asArray, asNumber, asObject, asString, dig, isObject, type JsonObject } from '../../support/json';
+import { ShapeError } from '../../support/shape-error';
 import { bareResponse, readRows } from '../api-logs/plain';
 import type { Importer } from '../importer';
 import { episodeOf, groupOf, splitOf, taskOfPrompt } from '../shared/episode';

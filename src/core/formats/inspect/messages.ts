@@ -1,8 +1,9 @@
 import * as z from 'zod/mini';
 import { readTool } from '../../protocols/chat/message';
-import { decode, maybe, ShapeError } from '../../support/decode';
+import { decode, maybe } from '../../support/decode';
 import { asArray, asString, dig, isObject } from '../../support/json';
 import { sum } from '../../support/lists';
+import { ShapeError } from '../../support/shape-error';
 import { count } from '../../support/words';
 import type { ContentPart, Message } from '../../trace/message';
 import { type Fields, listOf } from '../shared/fields';

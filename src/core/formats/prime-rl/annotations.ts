@@ -1,8 +1,9 @@
 import * as z from 'zod/mini';
 import { fromUtf8, toUtf8 } from '../../support/bytes';
-import { decodeNumbers, joinPath, ShapeError, wholeNumber } from '../../support/decode';
+import { decodeNumbers, joinPath, wholeNumber } from '../../support/decode';
 import { asArray, asNumber, asString, dig, isObject, tryParseJson } from '../../support/json';
 import { at } from '../../support/lists';
+import { ShapeError } from '../../support/shape-error';
 import { graphOf, pathTo } from '../../trace/graph';
 import { countSampled } from '../../trace/node';
 import type { Trace } from '../../trace/trace';

@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
-import { decode, decodeObject, joinPath, ShapeError } from '../../support/decode';
+import { decode, decodeObject, joinPath } from '../../support/decode';
 import { asNumber, asString, dig, isObject, type JsonObject } from '../../support/json';
+import { ShapeError } from '../../support/shape-error';
 import { count } from '../../support/words';
 import type { Trace } from '../../trace/trace';
 import type { ImportedRecord } from '../importer';

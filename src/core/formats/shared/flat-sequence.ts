@@ -1,7 +1,8 @@
 import { columnOf, isDeferred } from '../../support/column';
-import { decodeFlags, decodeNumbers, decodeTokenIds, ShapeError } from '../../support/decode';
+import { decodeFlags, decodeNumbers, decodeTokenIds } from '../../support/decode';
 import { asArray } from '../../support/json';
 import { memoised } from '../../support/lists';
+import { ShapeError } from '../../support/shape-error';
 import { count } from '../../support/words';
 import { type Message, rawPrompt } from '../../trace/message';
 import { countFlags, spreadOverSampled, type TraceNode, VALUE_COLUMNS } from '../../trace/node';

@@ -1,4 +1,4 @@
-import { ShapeError } from '../../support/decode';
+import { ShapeError } from '../../support/shape-error';
 import type { Problem } from '../../trace/trace';
 
 /** Collects what is wrong with a trace while the rest of it is read. */

@@ -1,8 +1,9 @@
 import { readChatMessage } from '../../protocols/chat/message';
 import { concatBytes, sameItems } from '../../support/bytes';
 import { columnOf } from '../../support/column';
-import { decode, decodeFlags, decodeNumbers, ShapeError, wholeNumber } from '../../support/decode';
+import { decode, decodeFlags, decodeNumbers, wholeNumber } from '../../support/decode';
 import { asArray, asNumber, asString, dig, isObject } from '../../support/json';
+import { ShapeError } from '../../support/shape-error';
 import { type Message, messageText, rawPrompt } from '../../trace/message';
 import { countFlags, countSampled, type TraceNode, VALUE_COLUMNS } from '../../trace/node';
 import type { Trace } from '../../trace/trace';

@@ -1,6 +1,7 @@
 import { readChatMessage } from '../../protocols/chat/message';
-import { joinPath, ShapeError } from '../../support/decode';
+import { joinPath } from '../../support/decode';
 import { isObject, tryParseJson } from '../../support/json';
+import { ShapeError } from '../../support/shape-error';
 import type { Message } from '../../trace/message';
 import { listOf, type Read } from '../shared/fields';
 

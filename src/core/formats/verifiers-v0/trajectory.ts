@@ -1,5 +1,6 @@
-import { decodeFlags, decodeTokenIds, ShapeError } from '../../support/decode';
+import { decodeFlags, decodeTokenIds } from '../../support/decode';
 import { asNumber, asString, dig } from '../../support/json';
+import { ShapeError } from '../../support/shape-error';
 import type { Message } from '../../trace/message';
 import { spreadOverSampled, type TraceNode } from '../../trace/node';
 import type { ModelCall } from '../../trace/trace';

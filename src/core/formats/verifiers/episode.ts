@@ -1,5 +1,6 @@
-import { joinPath, ShapeError } from '../../support/decode';
+import { joinPath } from '../../support/decode';
 import { asArray, asNumber, asString, dig } from '../../support/json';
+import { ShapeError } from '../../support/shape-error';
 import { ellipsis } from '../../support/words';
 import { type Episode, emptyTrace } from '../../trace/trace';
 import type { ImportedRecord, Importer } from '../importer';

@@ -1,8 +1,9 @@
 import * as z from 'zod/mini';
 import { readChatMessage, readTool } from '../../protocols/chat/message';
 import { isDeferred, isEmptyArray } from '../../support/column';
-import { decodeFlags, decodeNumbers, decodeObject, decodeTokenIds, joinPath, ShapeError } from '../../support/decode';
+import { decodeFlags, decodeNumbers, decodeObject, decodeTokenIds, joinPath } from '../../support/decode';
 import { asNumber, type JsonObject } from '../../support/json';
+import { ShapeError } from '../../support/shape-error';
 import { rawPrompt } from '../../trace/message';
 import { countFlags, spreadOverSampled, type TraceNode, VALUE_COLUMNS } from '../../trace/node';
 import { listOf, ofLength, type Read, readBoolean, readerOf } from '../shared/fields';

@@ -1,6 +1,7 @@
 import { sameItems, toUtf8 } from '../../support/bytes';
-import { joinPath, ShapeError } from '../../support/decode';
+import { joinPath } from '../../support/decode';
 import { asArray, asNumber, asString, isObject, type JsonObject } from '../../support/json';
+import { ShapeError } from '../../support/shape-error';
 import type { Alternative } from '../../trace/node';
 
 export interface LogprobEntry {

@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
 import { fromUtf8, sameItems } from '../../support/bytes';
-import { decode, decodeBase64, maybe, ShapeError, wholeNumber } from '../../support/decode';
+import { decode, decodeBase64, maybe, wholeNumber } from '../../support/decode';
+import { ShapeError } from '../../support/shape-error';
 import { count, integer } from '../../support/words';
 
 const READERS = {

@@ -1,6 +1,7 @@
-import { decodeTokenIds, joinPath, ShapeError } from '../../support/decode';
+import { decodeTokenIds, joinPath } from '../../support/decode';
 import { asArray, asNumber, asString, dig, type JsonObject } from '../../support/json';
 import { sum } from '../../support/lists';
+import { ShapeError } from '../../support/shape-error';
 import { count } from '../../support/words';
 import type { TraceError, Usage } from '../../trace/trace';
 import type { FaultLog } from '../faults';

@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
-import { decode, decodeFlags, decodeTokenIds, joinPath, ShapeError } from '../../support/decode';
+import { decode, decodeFlags, decodeTokenIds, joinPath } from '../../support/decode';
 import { asNumber, dig, type JsonObject } from '../../support/json';
+import { ShapeError } from '../../support/shape-error';
 import { count } from '../../support/words';
 import { readMediaTokens } from '../../trace/media';
 import type { SamplingMask } from '../../trace/node';

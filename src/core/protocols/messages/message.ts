@@ -1,6 +1,7 @@
 import * as z from 'zod/mini';
-import { decode, joinPath, maybe, ShapeError } from '../../support/decode';
+import { decode, joinPath, maybe } from '../../support/decode';
 import { asString, dig, isObject, type JsonObject, tryParseJson } from '../../support/json';
+import { ShapeError } from '../../support/shape-error';
 import { type ContentPart, type Message, messageText } from '../../trace/message';
 
 const blockSchema = z.looseObject({ type: z.string() });

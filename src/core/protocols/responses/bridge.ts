@@ -1,7 +1,8 @@
 import * as z from 'zod/mini';
 import { concatBytes, fromUtf8, toByteString, toUtf8 } from '../../support/bytes';
-import { decode, maybe, ShapeError } from '../../support/decode';
+import { decode, maybe } from '../../support/decode';
 import { asString, dig, type JsonObject, pick, tryParseJson, withoutUndefined } from '../../support/json';
+import { ShapeError } from '../../support/shape-error';
 import type { ToolCall } from '../../trace/message';
 import type { Usage } from '../../trace/trace';
 import { visibleText } from '../chat/visible-text';

@@ -1,8 +1,8 @@
 import { useState } from 'react';
-import { LABEL, LABEL_RULE } from '../../../core/runs/notes';
 import type { RunInfo } from '../../../core/runs/run-source';
 import { groupBy } from '../../../core/support/lists';
 import { integer } from '../../../core/support/words';
+import { LABEL, LABEL_RULE } from '../../../core/trace/notes';
 import { useNotes } from '../../data/notes';
 import { usePreferences } from '../../data/preferences';
 import { Button, TextInput } from '../../ui/controls';

@@ -1,6 +1,7 @@
 import { create } from 'zustand';
-import { marksByTrace, type NoteChange } from '../../../core/runs/notes';
+import type { NoteChange } from '../../../core/runs/notes';
 import { errorText } from '../../../core/support/words';
+import { marksByTrace } from '../../../core/trace/notes';
 import { changeNotes, type NoteDraft } from '../../data/notes';
 import { sourceOf } from '../../data/run-sources';
 import { createUndo } from '../../ui/undo';

@@ -10,7 +10,7 @@ import type { Marks } from '../../../core/trace/notes';
 import { useNotes } from '../../data/notes';
 import { rowKey } from '../../data/rows';
 import { sourceOf } from '../../data/run-sources';
-import { setRowOrder, useRowOrder } from '../../data/runs';
+import { prefetchTrace, setRowOrder, useRowOrder } from '../../data/runs';
 import { currentUrl, navigate, traceUrl, urlWith, useParam } from '../../data/url';
 import { ErrorNotice, ErrorState, Loading, TONE_ICONS } from '../../ui/feedback';
 import { useLatest } from '../../ui/hooks';
@@ -203,6 +203,8 @@ function RolloutName({ run, row, showsTrouble, marks }: RolloutNameProps) {
   return (
     <Link
       to={() => traceUrl(run.id, row.id)}
+      onPointerDown={() => prefetchTrace(run.id, row.id)}
+      onClickCapture={() => prefetchTrace(run.id, row.id)}
       className={clsx('row', row.hasHeading && 'member')}
       tabIndex={-1}
       title={[row.task, trouble?.word, row.id].filter(Boolean).join(' · ')}

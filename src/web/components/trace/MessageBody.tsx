@@ -3,7 +3,7 @@ import { indentJson } from '../../../core/support/indent-json';
 import { asString, dig, tryParseJson } from '../../../core/support/json';
 import { count, ellipsis } from '../../../core/support/words';
 import { textPattern } from '../../../core/text/find';
-import type { ContentPart, Message, ToolCall } from '../../../core/trace/message';
+import { type ContentPart, type Message, messageText, type ToolCall } from '../../../core/trace/message';
 import { LinkButton } from '../../ui/controls';
 import { CodeBlock } from '../../ui/layout';
 import { MessageImage } from './MessageImage';
@@ -11,6 +11,9 @@ import { MessageImage } from './MessageImage';
 const Markdown = lazy(() => import('./Markdown'));
 
 const FOLDED_LENGTH = 4000;
+
+/** In pixels, with its heading, and taking a line to be about 100 characters. */
+export const estimateHeight = (message: Message) => 90 + Math.min(messageText(message).length, FOLDED_LENGTH) / 5;
 
 interface Reading {
   markdown: boolean;

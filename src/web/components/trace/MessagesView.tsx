@@ -16,7 +16,7 @@ import { useCommands } from '../commands/handlers';
 import { tooltipOf } from '../commands/table';
 import { isRenderedReply, roleLabel } from './describe';
 import { FindBox } from './FindBox';
-import { MessageBody, Opaque } from './MessageBody';
+import { estimateHeight, MessageBody, Opaque } from './MessageBody';
 import { selectAddress, startOfReply } from './selection';
 import { useFind } from './use-find';
 import type { TraceViewProps } from './view-props';
@@ -48,7 +48,12 @@ export default function MessagesView(props: TraceViewProps) {
           onGo={(stop) => find.select(at(stops, stop))}
         />
       </div>
-      <VirtualList label="Messages" count={spans.length} estimatedHeight={90} current={current}>
+      <VirtualList
+        label="Messages"
+        count={spans.length}
+        estimatedHeight={(step) => estimateHeight(at(spans, step).node.message)}
+        current={current}
+      >
         {(step) => {
           const { node, nodeId, start, end } = at(spans, step);
           const call = callOf(trace, nodeId);

@@ -1,7 +1,7 @@
 import type { ExplainedFinding } from '../../../core/checks/report';
 import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
 import type { Fork } from '../../../core/trace/forks';
-import type { Note } from '../../../core/trace/notes';
+import type { Note } from '../../../core/trace/note-schema';
 import type { Trace } from '../../../core/trace/trace';
 import type { Selection } from './selection';
 

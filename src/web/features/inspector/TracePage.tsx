@@ -1,6 +1,6 @@
 import { usePrefetchQuery, useQuery } from '@tanstack/react-query';
 import { Braces, Play, Share } from 'lucide-react';
-import { startTransition, useState } from 'react';
+import { startTransition, useDeferredValue, useState } from 'react';
 import { formatUrl, urlOf } from '../../../core/links/url-schema';
 import { HISTORY_RUN, type Replays, replaysOf } from '../../../core/replay/replays';
 import { EXAMPLES } from '../../../core/runs/examples';
@@ -23,9 +23,12 @@ import { tokenizerOfExample, useTokenizer } from '../../data/tokenizers';
 import { currentUrl, navigate, setParams, useParam } from '../../data/url';
 import { LinkButton } from '../../ui/controls';
 import { Contained, ErrorState, Loading, Notice } from '../../ui/feedback';
+import { useHasWaited } from '../../ui/hooks';
 import { JsonEditor } from '../../ui/JsonEditor';
 import { Navigator } from './Navigator';
 import { FailureNotice, RolloutSummary } from './RolloutSummary';
+
+const SLOW_MS = 250;
 
 export function TracePage({ traceId }: { traceId: string }) {
   const runId = useParam('run');
@@ -34,11 +37,14 @@ export function TracePage({ traceId }: { traceId: string }) {
   // `useQuery` alone would ask only once the page around the trace has been drawn.
   usePrefetchQuery(query);
   const { data, error, refetch, isPlaceholderData } = useQuery(query);
+  // The trace is what the reader waits for, so the list beside it is drawn after it, unless it is slow to come.
+  const isSlow = useHasWaited(SLOW_MS);
+  const showsNavigator = useDeferredValue(isSlow || data !== undefined || error !== null, false);
 
   return (
     <>
       {run && <ExampleLine run={run} />}
-      <WithNavigator width={260} navigator={run && <Navigator run={run} traceId={traceId} />}>
+      <WithNavigator width={260} navigator={run && showsNavigator && <Navigator run={run} traceId={traceId} />}>
         {error && <ErrorState title="This trace could not be opened" error={error} onRetry={refetch} />}
         {!error && (!data || !run) && <Loading>Reading the trace…</Loading>}
         {!error && data && run && (

@@ -1,6 +1,6 @@
 import { useMutation } from '@tanstack/react-query';
 import { useEffect, useState } from 'react';
-import { isJinjaName } from '../../../core/template/files';
+import { isJinjaName } from '../../../core/template/file-names';
 import { useCommands } from '../../components/commands/handlers';
 import { useSlots } from '../../components/slots';
 import { type DroppedRun, runsOfDrop, runsOfFiles } from '../../data/dropped-files';

@@ -2,7 +2,7 @@ import { useQuery } from '@tanstack/react-query';
 import { ChevronDown, Columns2, Download, X } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
 import { NO_SELECTION } from '../../../core/links/url-schema';
-import { isJinjaName } from '../../../core/template/files';
+import { isJinjaName } from '../../../core/template/file-names';
 import { runCommand, useCommands } from '../../components/commands/handlers';
 import { hasServer } from '../../data/environment';
 import { serverQuery } from '../../data/query-client';

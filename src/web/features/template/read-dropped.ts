@@ -1,5 +1,6 @@
 import { byteSize, count } from '../../../core/support/words';
-import { isJinjaName, readTemplateFiles, TEMPLATE_FILE_NAMES, type TemplateFiles } from '../../../core/template/files';
+import { isJinjaName, TEMPLATE_FILE_NAMES } from '../../../core/template/file-names';
+import { readTemplateFiles, type TemplateFiles } from '../../../core/template/files';
 import type { DroppedRun } from '../../data/dropped-files';
 
 const TOKENIZER = 'tokenizer.json';
