@@ -17,8 +17,12 @@ export function splitEchoes(body: string): { response: SplitResponse; echo: stri
     echo += found;
     position = index + found.length;
   }
-  return { response: [...response, body.slice(position)], echo };
+  // A slice would keep its whole body alive.
+  return { response: [...response, body.slice(position)], echo: echo && structuredClone(echo) };
 }
+
+/** A part of a response starts and ends with a string, so without its brackets and outer quotes it joins its neighbours. */
+export const jsonOfPart = (part: SplitResponse) => JSON.stringify(part).slice(2, -2);
 
 /** `echoAt` gives the text for a range of the echoes. */
 export function joinEchoes(response: SplitResponse, echoAt: (start: number, end: number) => string): string {

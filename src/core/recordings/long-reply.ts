@@ -35,13 +35,22 @@ function withoutAlternatives(text: string): string {
   return kept.join('') + text.slice(position);
 }
 
+export function chunksAfter(chunks: Uint8Array[], skipped: number): Uint8Array[] {
+  let start = 0;
+  return chunks.flatMap((chunk) => {
+    const from = Math.max(0, skipped - start);
+    start += chunk.length;
+    return from < chunk.length ? [chunk.subarray(from)] : [];
+  });
+}
+
 /** Parts end with a line, so none splits a character, a key or an echo. One body may have any of those across lines. */
-function* partsOf({ chunks, streamed }: Exchange): Generator<string> {
+function* partsOf({ chunks, streamed }: Exchange, skipped: number): Generator<string> {
   let waiting: Uint8Array[] = [];
   let size = 0;
   // Spent buffers are collected late, so all parts are joined in one.
   let joined: Uint8Array | undefined;
-  for (const chunk of chunks) {
+  for (const chunk of chunksAfter(chunks, skipped)) {
     size += chunk.length;
     const end = streamed && size >= PART_BYTES ? chunk.lastIndexOf(0x0a) + 1 : 0;
     if (end) {
@@ -75,13 +84,19 @@ function* framesWithoutAlternatives(exchange: Exchange, most = exchange.frames.l
 
 /**
  * A response in at most `room` bytes of JSON. Its tokens' alternatives go first, and then its end; `loss` says which.
- * Each call of `parts` writes the text anew, so that a long one is never held whole.
+ * Each call of `parts` writes the text anew, so that a long one is never held whole. With no loss, it leaves out
+ * the first `skipped` bytes.
  */
-export function responseWithin(exchange: Exchange, room: number): { parts(): Iterable<string>; loss?: string } {
+export function responseWithin(
+  exchange: Exchange,
+  room: number,
+  skipped: number,
+): { parts(): Iterable<string>; loss?: string } {
   const { chunks, frames, streamed } = exchange;
   const size = sum(chunks, ({ length }) => length);
   const forText = room - BYTES_PER_FRAME * frames.length;
-  if (size * MOST_GROWTH <= forText || sum(chunks, bytesInJson) <= forText) return { parts: () => partsOf(exchange) };
+  if (size * MOST_GROWTH <= forText || sum(chunks, bytesInJson) <= forText)
+    return { parts: () => partsOf(exchange, skipped) };
 
   let used = 0;
   let kept = 0;

@@ -9,7 +9,7 @@ import { messageText } from '../trace/message';
 import { emptyTrace, type Trace } from '../trace/trace';
 import type { PromptTokens, Turn } from '../trace/turn';
 import { deltaOf } from './delta';
-import { type SplitResponse, splitEchoes } from './echoes';
+import { jsonOfPart, type SplitResponse, splitEchoes } from './echoes';
 import { writeFilledIn } from './filled-in';
 import { appendChunk, makeWireLazy } from './lazy-wire';
 import {
@@ -24,6 +24,7 @@ import {
 import { responseWithin } from './long-reply';
 import { type Prefix, type ReadCall, readAbridged, readWhole } from './read-call';
 import { readText, storeText } from './stored-text';
+import type { WrittenAhead } from './written-ahead';
 
 /** A call as the proxy saw it. */
 export interface ProxiedCall {
@@ -35,6 +36,7 @@ export interface ProxiedCall {
   /** The prompt as the server rendered it, shown until there are turns. */
   prompt?: PromptTokens;
   end?: Ending;
+  ahead?: WrittenAhead;
   playground?: PlaygroundNote;
   /** Removes keys that an upstream may quote back. */
   redact(text: string): string;
@@ -55,7 +57,8 @@ const ROOM_FOR_HEADERS = 64 * 1024;
 /** A line, with the two fields that grow with its response apart from the rest. */
 interface LineInParts {
   head: LineHead;
-  response(): Iterable<SplitResponse>;
+  /** In pieces of JSON. */
+  response(): Iterable<string>;
   times: number[];
 }
 
@@ -63,7 +66,7 @@ interface LineInParts {
 export function lineInParts(
   trace: string,
   call: number,
-  { exchange, turns, prompt, end, playground, redact, ...bodies }: ProxiedCall,
+  { exchange, turns, prompt, end, playground, redact, ahead, ...bodies }: ProxiedCall,
   shareWith?: { call: number; texts: Texts },
 ): LineInParts {
   const { protocol, url, startedAt, status, requestHeaders, responseHeaders, frames } = exchange;
@@ -77,20 +80,21 @@ export function lineInParts(
   };
   // A character takes up to three bytes.
   const room = LONGEST_LINE - ROOM_FOR_HEADERS - 3 * sum(Object.values(sent), ({ length }) => length);
-  const { parts, loss } = responseWithin(exchange, room);
-  let echo = '';
+  const { parts, loss } = responseWithin(exchange, room, ahead?.bytes ?? 0);
+  const written = loss ? undefined : ahead;
+  let echo = written?.echo ?? '';
   let partCount = 0;
   let lastPart: SplitResponse = [];
   for (const part of parts()) {
     const split = splitEchoes(redact(part));
-    // A slice would keep its whole part alive.
-    if (split.echo) echo += structuredClone(split.echo);
+    echo += split.echo;
     lastPart = split.response;
     partCount++;
   }
   function* response() {
-    if (partCount === 1) yield lastPart;
-    else for (const part of parts()) yield splitEchoes(redact(part)).response;
+    yield* written?.json ?? [];
+    if (partCount === 1) yield jsonOfPart(lastPart);
+    else for (const part of parts()) yield jsonOfPart(splitEchoes(redact(part)).response);
   }
   const texts = { ...sent, echo };
   const deltas = SHARED_TEXTS.filter((name) => texts[name]).map((name) => [
@@ -124,8 +128,7 @@ export function lineInParts(
 /** The line's JSON, in pieces that are made as they are asked for. Text that goes on across parts is one string. */
 export function* jsonOfLine({ head, response, times }: LineInParts): Generator<string> {
   yield `${JSON.stringify(head).slice(0, -1)},"response":["`;
-  // A part starts and ends with a string, so without its brackets and outer quotes it joins its neighbours.
-  for (const part of response()) yield JSON.stringify(part).slice(2, -2);
+  yield* response();
   yield `"],"times":${JSON.stringify(times)}}`;
 }
 

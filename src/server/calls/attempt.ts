@@ -5,6 +5,7 @@ import { ExchangeReader, isSecretHeader } from '../../core/protocols/exchange';
 import { turnsOf } from '../../core/protocols/turns';
 import type { PlaygroundNote } from '../../core/recordings/line';
 import type { ProxiedCall } from '../../core/recordings/recorded-trace';
+import { WrittenAhead } from '../../core/recordings/written-ahead';
 import { errorText } from '../../core/support/words';
 import type { Vocabulary } from '../../core/tokenizer/vocabulary';
 import { type Ending, type Header, responseText } from '../../core/trace/exchange';
@@ -131,6 +132,7 @@ export class Attempt {
       request: text,
       clientRequest: bridged ? request.text : undefined,
       turns: [],
+      ahead: new WrittenAhead(),
       playground: options.playground,
       redact: (body) => secrets.reduce((safe, secret) => safe.replaceAll(secret, '(hidden)'), body),
     };
@@ -190,8 +192,11 @@ export class Attempt {
     const refusal: Buffer[] = [];
     const take = (bytes: Buffer) => {
       if (this.saving && tail.length < LONGEST_TAIL) tail += bytes.toString('utf8');
-      else if (this.accepted) this.reader.push(bytes, performance.now() - this.started);
-      else refusal.push(bytes);
+      else if (!this.accepted) refusal.push(bytes);
+      else if (this.reader.isOpen) {
+        this.reader.push(bytes, performance.now() - this.started);
+        this.call.ahead?.advance(this.reader.exchange, bytes.length, this.call.redact);
+      }
     };
     const encoding = this.response?.headers['content-encoding'];
     if (encoding && !/^identity$/i.test(encoding)) this.decoder = new BodyDecoder(encoding, take);

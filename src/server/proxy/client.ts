@@ -35,7 +35,7 @@ export class Client {
 
   /** Gives a promise only when the client is behind. Waiting on it is what slows the upstream down. */
   write(chunk: string | Uint8Array): Promise<unknown> | undefined {
-    if (this.left.aborted || !chunk.length || this.outgoing.write(chunk)) return undefined;
+    if (this.outgoing.destroyed || !chunk.length || this.outgoing.write(chunk)) return undefined;
     return once(this.outgoing, 'drain', { signal: this.left }).catch(() => undefined);
   }
 

@@ -1,4 +1,4 @@
-import { createHash, randomBytes } from 'node:crypto';
+import { createHash, randomUUID } from 'node:crypto';
 import { type Message, messageKey } from '../../core/trace/message';
 
 /**
@@ -13,7 +13,7 @@ export class TraceJoiner {
     const prefixes = messages.map((message) => hash.update(messageKey(message)).copy().digest('base64'));
     const known = prefixes.map((prefix) => this.byOpening.get(prefix)).findLast((trace) => trace);
     if (known) return known;
-    const trace = randomBytes(16).toString('hex');
+    const trace = randomUUID().replaceAll('-', '');
     const opening = prefixes.at(-1);
     if (opening) this.byOpening.set(opening, trace);
     return trace;
