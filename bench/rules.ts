@@ -45,9 +45,8 @@ const ROLLOUTS = {
   'only placeholder logprobs': (length) => replyOf(length, (offset) => offset, -9999),
   'a mask that flips at each token': (length) => rowOf(length, (offset) => (offset % 4 ? 500 : IM_END)),
   'many tiny turns': (length) => turnsOf(length, (nodes) => nodes - 1),
-  // Each fork is compared with the branches before it, so these two are kept to 800 and 400 branches.
-  'many branches from the root': (length) => turnsOf(length / 4, () => 0),
-  'a branch at every turn': (length) => turnsOf(length / 4, (nodes) => nodes - (nodes % 4 === 3 ? 3 : 1)),
+  'many branches from the root': (length) => turnsOf(length, () => 0),
+  'a branch at every turn': (length) => turnsOf(length, (nodes) => nodes - (nodes % 4 === 3 ? 3 : 1)),
 };
 
 /** Processor time for each token, in the mean of `times` checks. Traces cache what is derived, so each gets its own. */

@@ -36,3 +36,21 @@ test('a thread that dies leaves its records to be read again, and gets no more',
   expect(lost[0][1].error.message).toContain('out of memory');
   expect(results.at(-1)[1].summary).toEqual({ id: 39, where: 'here' });
 });
+
+test('memory is read into again only once its records have been measured', async () => {
+  const rooms = new Set();
+  const loadInto = async (item, into) => {
+    rooms.add(into.buffer);
+    return [{ bytes: into.subarray(0, bytes.length).fill(item) }, item, {}];
+  };
+  const reader = { measure: async (record) => ({ summary: [record.bytes[0], record.bytes.at(-1)] }) };
+  const measure = async (rollouts) => {
+    await new Promise((wake) => setTimeout(wake, 5));
+    return measureEach(reader, rollouts);
+  };
+  const found = [];
+  for await (const [, { summary }] of measureAll(ITEMS, loadInto, reader, [{ measure, stop: async () => {} }]))
+    found.push(summary);
+  expect(found).toEqual(ITEMS.map((item) => [item, item]));
+  expect(rooms.size).toBeLessThan(7);
+});

@@ -1,9 +1,11 @@
-import { at, sum } from '../support/lists';
+import { canonicalJson } from '../support/json';
+import { at, groupBy, memoised, sum } from '../support/lists';
 import type { Vocabulary } from '../tokenizer/vocabulary';
 import { type Alignment, alignReplies, type Difference } from './align';
+import { EarlierPaths } from './earlier-paths';
 import { diagnoseFork, type ForkCause } from './fork-cause';
 import { branchThrough, childrenOf, endOf, graphOf } from './graph';
-import { isRawPrompt, sameMessage, sameTools } from './message';
+import { isRawPrompt, messageKey, sameMessage } from './message';
 import { type TraceNode, UNKNOWN_ID } from './node';
 import { replyOf, replyStart } from './reply';
 import { Sequence } from './sequence';
@@ -45,9 +47,11 @@ export interface Fork extends ForkSite {
 
 /** Needs nothing but the trace. A vocabulary turns some likely causes into certain ones. */
 export function findForks(trace: Trace, vocabulary?: Vocabulary): Fork[] {
+  if (!countForks(trace)) return [];
+  const earlier = new EarlierPaths(trace);
   return trace.nodes.flatMap(({ parent, hypothetical }, node) => {
     if (childrenOf(trace, parent)[0] === node) return [];
-    const site = locateFork(trace, node);
+    const site = locateFork(trace, node, earlier);
     return {
       ...site,
       ...diagnoseFork(trace, site, vocabulary),
@@ -68,23 +72,26 @@ export function countForks(trace: Trace): number {
 export const tokensProcessedAgain = (fork: Fork) =>
   fork.sharedTokens === null ? null : Math.max(fork.sharedTokens + fork.copiedTokens, fork.offset ?? 0);
 
-function locateFork(trace: Trace, node: number): ForkSite {
+const hasPromptIds = ({ provenance }: TraceNode) => provenance?.promptIds !== 'unknown';
+
+/** Whole paths can be compared id by id only if neither lacks anything. */
+const isWhole = (node: TraceNode) =>
+  hasPromptIds(node) && !node.missing && node.tokenIds.length > 0 && !node.tokenIds.includes(UNKNOWN_ID);
+
+const hasOnlyWholeReplies = memoised(({ nodes }: Trace) => nodes.every((node) => !node.sampled || isWhole(node)));
+const firstWithIds = memoised(({ nodes }: Trace) => nodes.findIndex(({ tokenIds }) => tokenIds.length > 0));
+
+function locateFork(trace: Trace, node: number, earlier: EarlierPaths): ForkSite {
   let lastNode = node;
   while (!at(trace.nodes, lastNode).sampled && trace.nodes[lastNode + 1]?.parent === lastNode) lastNode++;
-  const sequence = new Sequence(trace, lastNode);
-  const closest = closestEarlierPath(sequence, node);
-  const earlierReplies = earlierRepliesToSamePrompt(trace, lastNode, node);
+  const hasIds = endOf(trace, lastNode) > 0;
   const reply = at(trace.nodes, lastNode);
   const startOfReply = (id: number) => at(graphOf(trace).starts, id) + replyStart(at(trace.nodes, id));
-  const hasPrompt = (id: number) => at(trace.nodes, id).provenance?.promptIds !== 'unknown';
+  const hasPrompt = (id: number) => hasPromptIds(at(trace.nodes, id));
   const sharedTokens = hasPrompt(lastNode) ? at(graphOf(trace).starts, node) : null;
 
-  // Whole paths can be compared id by id only if neither lacks anything.
-  const isWhole = (id: number) => {
-    const { missing, tokenIds } = at(trace.nodes, id);
-    return hasPrompt(id) && !missing && tokenIds.length > 0 && !tokenIds.includes(UNKNOWN_ID);
-  };
-  if (earlierReplies.length && ![lastNode, ...earlierReplies].every(isWhole)) {
+  const earlierReplies = hasOnlyWholeReplies(trace) ? [] : earlierRepliesToSamePrompt(trace, lastNode, node);
+  if (earlierReplies.length && ![lastNode, ...earlierReplies].every((id) => isWhole(at(trace.nodes, id)))) {
     const agreement = ({ same, shared }: Alignment) => (same ? Infinity : shared.length);
     const { earlierReply, alignment } = earlierReplies
       .map((id) => ({ earlierReply: id, alignment: alignReplies(replyOf(at(trace.nodes, id)), replyOf(reply)) }))
@@ -94,8 +101,8 @@ function locateFork(trace: Trace, node: number): ForkSite {
     return {
       node,
       lastNode,
-      sibling: closestSibling(trace, node, new Sequence(trace, earlierReply)),
-      sharedTokens: sequence.length ? sharedTokens : null,
+      sibling: closestSibling(trace, node, earlierReply),
+      sharedTokens: hasIds ? sharedTokens : null,
       offset: difference ? startOfReply(lastNode) + difference.right : end(lastNode),
       otherOffset: difference ? startOfReply(earlierReply) + difference.left : end(earlierReply),
       difference,
@@ -104,12 +111,9 @@ function locateFork(trace: Trace, node: number): ForkSite {
     };
   }
 
-  const sibling = closestSibling(trace, node, new Sequence(trace, closest.node));
-  const comparable =
-    sequence.length > 0 &&
-    hasPrompt(lastNode) &&
-    hasPrompt(closest.node) &&
-    trace.nodes.some((other, id) => id < node && other.tokenIds.length > 0);
+  const closest = earlier.closestTo(node, lastNode);
+  const sibling = closestSibling(trace, node, closest.node);
+  const comparable = hasIds && hasPrompt(lastNode) && hasPrompt(closest.node) && firstWithIds(trace) < node;
   const offset = comparable ? closest.length : null;
   return {
     node,
@@ -118,68 +122,57 @@ function locateFork(trace: Trace, node: number): ForkSite {
     sharedTokens: comparable ? sharedTokens : null,
     offset,
     otherOffset: offset,
-    difference: earlierReplies.includes(closest.node)
+    difference: answerSamePrompt(trace, lastNode, closest.node)
       ? alignReplies(replyOf(at(trace.nodes, closest.node)), replyOf(reply)).difference
       : undefined,
     closestNode: comparable ? closest.node : sibling,
   };
 }
 
-/** The replies before `firstNew` that answer the same messages as `reply` and, where both have them, the same ids. */
-function earlierRepliesToSamePrompt(trace: Trace, reply: number, firstNew: number): number[] {
-  const own = at(trace.nodes, reply);
-  if (!own.sampled) return [];
-  const sequence = new Sequence(trace, reply);
-  let parents: (number | null)[] = [null];
-  for (const { node } of sequence.spans.slice(0, -1)) {
-    parents = parents
-      .flatMap((parent) => childrenOf(trace, parent))
-      .filter((id) => {
-        const { message, tools } = at(trace.nodes, id);
-        return sameMessage(message, node.message) && sameTools(tools, node.tools);
-      });
+/** By node, a number that is the same for the paths that hold the same messages and tools. */
+const conversationsOf = memoised(({ nodes }: Trace): number[] => {
+  const numbers = new Map<string, number>();
+  const conversations: number[] = [];
+  for (const { parent, message, tools = [] } of nodes) {
+    const key = `${conversations[parent ?? -1]} ${canonicalJson(tools)} ${messageKey(message)}`;
+    if (!numbers.has(key)) numbers.set(key, numbers.size);
+    conversations.push(numbers.get(key) ?? 0);
   }
+  return conversations;
+});
+
+const askedBefore = (trace: Trace, node: number) => conversationsOf(trace)[at(trace.nodes, node).parent ?? -1];
+
+const repliesByConversation = memoised((trace: Trace) =>
+  groupBy(
+    trace.nodes.flatMap(({ sampled }, id) => (sampled ? id : [])),
+    (id) => askedBefore(trace, id),
+  ),
+);
+
+/** Whether both are replies to the same messages and, where both have them, the same ids. */
+function answerSamePrompt(trace: Trace, reply: number, other: number): boolean {
+  const both = [at(trace.nodes, reply), at(trace.nodes, other)];
+  if (!both.every(({ sampled }) => sampled) || askedBefore(trace, reply) !== askedBefore(trace, other)) return false;
+  if (both.some((each) => !hasPromptIds(each) || !each.tokenIds.length)) return true;
   const { starts } = graphOf(trace);
   const endOfPrompt = (id: number) => at(starts, id) + replyStart(at(trace.nodes, id));
   const promptLength = endOfPrompt(reply);
-  /** It goes up only to where the two paths meet, since they share all before that. */
-  const hasSamePrompt = (other: number) => {
-    if (endOfPrompt(other) !== promptLength) return false;
-    for (let id: number | null = other; id !== null && !sequence.spanOf(id); id = at(trace.nodes, id).parent) {
-      const start = at(starts, id);
-      const end = Math.min(endOf(trace, id), promptLength);
-      if (start + matchLength(at(trace.nodes, id).tokenIds, sequence, start) < end) return false;
-    }
-    return true;
-  };
-  return parents
-    .flatMap((parent) => childrenOf(trace, parent))
-    .filter((id) => {
-      const other = at(trace.nodes, id);
-      if (id >= firstNew || !other.sampled) return false;
-      if ([own, other].some((each) => each.provenance?.promptIds === 'unknown' || !each.tokenIds.length)) return true;
-      return hasSamePrompt(id);
-    });
+  if (endOfPrompt(other) !== promptLength) return false;
+  const sequence = new Sequence(trace, reply);
+  // It goes up only to where the two paths meet, since they share all before that.
+  for (let id: number | null = other; id !== null && !sequence.spanOf(id); id = at(trace.nodes, id).parent) {
+    const start = at(starts, id);
+    const end = Math.min(endOf(trace, id), promptLength);
+    if (start + matchLength(at(trace.nodes, id).tokenIds, sequence, start) < end) return false;
+  }
+  return true;
 }
 
-/** Compares whole paths, because two paths can hold the same ids and still cut them into nodes differently. */
-function closestEarlierPath(sequence: Sequence, firstNew: number): { node: number; length: number } {
-  const { trace } = sequence;
-  const { starts, children, roots } = graphOf(trace);
-  const pending = roots.filter((root) => root < firstNew);
-  let best = { node: at(pending, 0), length: -1 };
-  for (let node = pending.pop(); node !== undefined; node = pending.pop()) {
-    const ids = at(trace.nodes, node).tokenIds;
-    const start = at(starts, node);
-    const ownPath = sequence.spanOf(node) !== undefined;
-    const matched = ownPath ? ids.length : matchLength(ids, sequence, start);
-    const earlierChildren = matched === ids.length ? at(children, node).filter((child) => child < firstNew) : [];
-    for (const child of earlierChildren) pending.push(child);
-    if (earlierChildren.length) continue;
-    if (start + matched > best.length) best = { node, length: start + matched };
-  }
-  return best;
-}
+const earlierRepliesToSamePrompt = (trace: Trace, reply: number, firstNew: number) =>
+  repliesByConversation(trace)
+    .get(askedBefore(trace, reply))
+    ?.filter((id) => id < firstNew && answerSamePrompt(trace, reply, id)) ?? [];
 
 function matchLength(ids: Int32Array, sequence: Sequence, start: number): number {
   const most = Math.min(ids.length, sequence.length - start);
@@ -192,23 +185,40 @@ function matchLength(ids: Int32Array, sequence: Sequence, start: number): number
   return length;
 }
 
+/** By node, its newest earlier sibling, and the newest with an equal message. */
+const siblingsBefore = memoised((trace: Trace) => {
+  const { roots, children } = graphOf(trace);
+  const before = new Map<number, { newest?: number; equal?: number }>();
+  for (const siblings of [roots, ...children].filter(({ length }) => length > 1)) {
+    const byMessage = new Map<string, number>();
+    siblings.forEach((node, position) => {
+      const { message } = at(trace.nodes, node);
+      // Prompts that were given as ids have no text, and so all look equal.
+      const equal = isRawPrompt(message) ? undefined : byMessage.get(messageKey(message));
+      before.set(node, { newest: siblings[position - 1], equal });
+      byMessage.set(messageKey(message), node);
+    });
+  }
+  return before;
+});
+
 /** An equal message says most about the cause; failing that, the most similar tokens; failing that, the newest. */
-function closestSibling(trace: Trace, node: number, closestPath: Sequence): number {
-  const { parent, message } = at(trace.nodes, node);
-  const earlier = childrenOf(trace, parent).filter((sibling) => sibling < node);
-  // Prompts that were given as ids have no text, and so all look equal.
-  const equal = earlier.filter(
-    (sibling) => !isRawPrompt(message) && sameMessage(at(trace.nodes, sibling).message, message),
-  );
-  const candidates = equal.length ? equal : earlier;
-  return candidates.find((sibling) => closestPath.spanOf(sibling)) ?? at(candidates, candidates.length - 1);
+function closestSibling(trace: Trace, node: number, closest: number): number {
+  const { nodes } = trace;
+  const { parent, message } = at(nodes, node);
+  const { newest = node, equal } = siblingsBefore(trace).get(node) ?? {};
+  const { depths } = graphOf(trace);
+  let similar = closest;
+  while (at(depths, similar) > at(depths, node)) similar = at(nodes, similar).parent ?? similar;
+  const isSibling = at(nodes, similar).parent === parent;
+  if (isSibling && (equal === undefined || sameMessage(at(nodes, similar).message, message))) return similar;
+  return equal ?? newest;
 }
 
 function countCopiedTokens(trace: Trace, { node, lastNode, sibling, offset, sharedTokens }: ForkSite): number {
   if (isRawPrompt(at(trace.nodes, node).message)) return Math.max(0, (offset ?? 0) - (sharedTokens ?? 0));
-  const earlier = new Sequence(trace, at(graphOf(trace).leaves, branchThrough(trace, sibling))).spans
-    .filter((span) => span.nodeId >= sibling && span.nodeId < node)
-    .map((span) => span.node);
+  const earlier: TraceNode[] = [];
+  for (let old = sibling; old < node; old = childrenOf(trace, old)[0] ?? node) earlier.push(at(trace.nodes, old));
   const copies = trace.nodes
     .slice(node, lastNode + 1)
     .filter(

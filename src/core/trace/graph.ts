@@ -46,13 +46,17 @@ export function pathTo(trace: Trace, node: number): number[] {
   return path.reverse();
 }
 
+const branchesThrough = memoised(({ children, leaves }: Graph) => {
+  const branches = new Int32Array(children.length);
+  for (let node = children.length - 1, leaf = leaves.length; node >= 0; node--) {
+    const [first] = at(children, node);
+    branches[node] = first === undefined ? --leaf : at(branches, first);
+  }
+  return branches;
+});
+
 /** The branch reached from `node` by always taking the earliest child. */
-export function branchThrough(trace: Trace, node: number): number {
-  const { children, leaves } = graphOf(trace);
-  let leaf = node;
-  while (at(children, leaf).length) leaf = at(at(children, leaf), 0);
-  return leaves.indexOf(leaf);
-}
+export const branchThrough = (trace: Trace, node: number) => at(branchesThrough(graphOf(trace)), node);
 
 /** Why a trainer would leave the whole trace out, if it would. */
 export function whyUntrained(trace: Trace): string | undefined {

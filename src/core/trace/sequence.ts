@@ -1,5 +1,5 @@
-import { at, lastAtMost } from '../support/lists';
-import { endOf, graphOf, pathTo } from './graph';
+import { at, lastAtMost, memoised } from '../support/lists';
+import { endOf, graphOf } from './graph';
 import type { TraceNode } from './node';
 import type { TokenAddress, Trace } from './trace';
 
@@ -11,6 +11,12 @@ export interface Span {
   end: number;
 }
 
+/** A node has the same place on every path through it, so the sequences of a trace share its span. */
+const spansOf = memoised((trace: Trace): Span[] => {
+  const { starts } = graphOf(trace);
+  return trace.nodes.map((node, nodeId) => ({ nodeId, node, start: at(starts, nodeId), end: endOf(trace, nodeId) }));
+});
+
 /** The tokens from a root down to one node, addressed by position without copying them. */
 export class Sequence {
   readonly spans: Span[];
@@ -21,14 +27,14 @@ export class Sequence {
     readonly trace: Trace,
     readonly lastNode: number,
   ) {
-    const { starts } = graphOf(trace);
-    this.spans = pathTo(trace, lastNode).map((nodeId) => ({
-      nodeId,
-      node: at(trace.nodes, nodeId),
-      start: at(starts, nodeId),
-      end: endOf(trace, nodeId),
-    }));
-    this.starts = this.spans.map((span) => span.start);
+    const all = spansOf(trace);
+    let depth = at(graphOf(trace).depths, lastNode);
+    this.spans = new Array(depth + 1);
+    this.starts = new Array(depth + 1);
+    for (let span = all[lastNode]; span; span = all[span.node.parent ?? all.length], depth--) {
+      this.spans[depth] = span;
+      this.starts[depth] = span.start;
+    }
     this.length = endOf(trace, lastNode);
   }
 

@@ -1,8 +1,8 @@
-import { at, memoised } from '../../../support/lists';
+import { at, groupBy, memoised } from '../../../support/lists';
 import { ellipsis } from '../../../support/words';
 import { escapeRegExp, markersIn, type Profile, type Turn, turnOf } from '../../../template/profile';
 import type { Marker } from '../../../template/recognise';
-import { graphOf, pathTo } from '../../../trace/graph';
+import { graphOf } from '../../../trace/graph';
 import { Sequence } from '../../../trace/sequence';
 import type { TokenAddress } from '../../../trace/trace';
 import type { RuleInput } from '../../rule-input';
@@ -35,28 +35,35 @@ const grammarOf = memoised((profile: Profile) => {
   };
 });
 
+/** All that a reader carries from one node to the next. */
+class Progress {
+  /** Undefined where it cannot be told, as before the first header. */
+  turn?: Turn;
+  /** Where the turn's text starts. Tokens before it have been read. */
+  body = 0;
+  /** The turn whose closer opened this reply. */
+  openedBy?: Turn;
+  lastReply?: number;
+  goodJoins = 0;
+  firstSystem?: string;
+  firstPrefill?: string;
+  /** The last position that has been looked at. */
+  furthest = -1;
+}
+
 /** Follows one branch from turn to turn, by its control tokens and the edges of its sampled runs. */
-class JoinReader {
+class JoinReader extends Progress {
   readonly faults: JoinFault[] = [];
   private readonly reply: Turn;
   private readonly user: Turn;
   private readonly grammar: ReturnType<typeof grammarOf>;
-  /** Undefined where it cannot be told, as before the first header. */
-  private turn?: Turn;
-  /** Where the turn's text starts. Tokens before it have been read. */
-  private body = 0;
-  /** The turn whose closer opened this reply. */
-  private openedBy?: Turn;
-  private lastReply?: number;
-  private goodJoins = 0;
-  private firstSystem?: string;
-  private firstPrefill?: string;
 
   constructor(
     private readonly input: RuleInput,
     private readonly profile: Profile,
     private readonly sequence: Sequence,
   ) {
+    super();
     this.grammar = grammarOf(profile);
     this.reply = turnOf(profile, 'assistant') ?? at(profile.turns, 0);
     this.user = turnOf(profile, 'user') ?? this.reply;
@@ -64,15 +71,24 @@ class JoinReader {
     if (!markersIn(this.user.open, profile.markers).length) this.turn = this.user;
   }
 
-  read(): this {
-    for (const { node, nodeId, start } of this.sequence.spans) {
+  /** `before` has, by node, the progress of earlier branches on reaching it. It goes on from the last that it shares. */
+  read(before: Map<number, Progress>): this {
+    const { spans } = this.sequence;
+    const first = Math.max(
+      0,
+      spans.findLastIndex(({ nodeId }) => before.has(nodeId)),
+    );
+    Object.assign(this, before.get(at(spans, first).nodeId));
+    for (const { node, nodeId, start, end } of spans.slice(first)) {
+      // What has looked past this node holds only for this branch.
+      if (this.furthest < end) before.set(nodeId, this.progress());
       const runs = node.sampled ? sampledRuns(node) : [];
       // The closer that is added to a cut reply comes first in the next node, where renderers count it as content.
       const isQuoted = (offset: number) => offset > 0 && node.isContent?.[offset] && node.message.role !== 'assistant';
       const controls = this.input.controlsOf(node).filter((offset) => !isQuoted(offset));
       let next = 0;
-      const readUpTo = (end: number) => {
-        for (; (controls[next] ?? end) < end; next++) this.control(start + at(controls, next));
+      const readUpTo = (limit: number) => {
+        for (; (controls[next] ?? limit) < limit; next++) this.control(start + at(controls, next));
       };
       for (const [from, to] of runs) {
         readUpTo(from);
@@ -93,7 +109,13 @@ class JoinReader {
     return this;
   }
 
+  private progress(): Progress {
+    const { turn, body, openedBy, lastReply, goodJoins, firstSystem, firstPrefill, furthest } = this;
+    return { turn, body, openedBy, lastReply, goodJoins, firstSystem, firstPrefill, furthest };
+  }
+
   private token(position: number) {
+    if (position > this.furthest) this.furthest = position;
     const { node, start } = this.sequence.spanAt(position);
     const offset = position - start;
     const text = offset >= 0 && position < this.sequence.length ? this.input.spellingAt(node, offset) : '';
@@ -323,10 +345,17 @@ export const joinFaults = memoised((input: RuleInput): JoinFault[] => {
   const { trace, profile } = input;
   if (!profile) return [];
   const replies = new Set(input.replies.flatMap(({ id, node }) => (node.mask?.includes(1) ? id : [])));
-  const ends = graphOf(trace).leaves.flatMap((leaf) => pathTo(trace, leaf).findLast((id) => replies.has(id)) ?? []);
-  const faults = [...new Set(ends)]
-    .map((end) => new Sequence(trace, end))
-    .filter(({ spans }) => spans.every(({ node }) => node.provenance?.promptIds !== 'unknown'))
-    .flatMap((sequence) => new JoinReader(input, profile, sequence).read().faults);
-  return [...new Map(faults.map((fault) => [`${fault.node} ${fault.offset}`, fault])).values()];
+  /** By node, the last reply on the path to it. */
+  const lastReplies: (number | undefined)[] = [];
+  const lacksIds: boolean[] = [];
+  trace.nodes.forEach(({ parent, provenance }, id) => {
+    lacksIds.push(provenance?.promptIds === 'unknown' || (parent !== null && at(lacksIds, parent)));
+    lastReplies.push(replies.has(id) ? id : parent === null ? undefined : lastReplies[parent]);
+  });
+  const ends = new Set(graphOf(trace).leaves.flatMap((leaf) => lastReplies[leaf] ?? []));
+  const before = new Map<number, Progress>();
+  const faults = [...ends].flatMap((end) =>
+    lacksIds[end] ? [] : new JoinReader(input, profile, new Sequence(trace, end)).read(before).faults,
+  );
+  return Array.from(groupBy(faults, ({ node, offset }) => `${node} ${offset}`).values(), (same) => at(same, 0));
 });
