@@ -30,7 +30,8 @@ test('the first page shows a decoded rollout that forks, loads little, and leads
   const about = page.getByRole('complementary', { name: 'About this example' });
   await expect(about).toContainText('SmolLM2');
   expect((await tab(page, 'Diff').boundingBox()).y).toBe((await tab(page, 'Tokens').boundingBox()).y);
-  expect(requested.filter((url) => /monaco|manualpage|api\/tokenizer/i.test(url))).toEqual([]);
+  await expect(tab(page, 'Findings')).toContainText(/\d/);
+  expect(requested.filter((url) => /monaco|manualpage|worker|api\/tokenizer/i.test(url))).toEqual([]);
 
   await about.getByRole('link', { name: 'Guides' }).click();
   await expect(page.getByRole('article').getByRole('img')).toHaveJSProperty('naturalWidth', 1280);

@@ -171,10 +171,10 @@ test('code that cannot be fetched takes down only what needs it', async ({ page,
   await expect(view).toContainText('Which is the largest planet');
 
   const mendWorker = await breakRequests(page, /\/assets\/reader\.worker-/);
-  await page.reload();
+  await tab(page, 'Raw').click();
   await expect(page.getByRole('alert')).toContainText('Its code could not be fetched');
-  await expect(page.getByText('This trace could not be opened')).toBeVisible();
+  await expect(page.getByText('The record could not be read')).toBeVisible();
   mendWorker();
   await button(page, 'Retry').click();
-  await expect(view).toContainText('Which is the largest planet');
+  await expect(view).toContainText('"traces"');
 });
