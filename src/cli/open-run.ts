@@ -52,6 +52,8 @@ export async function indexPath(
     false,
   );
   const showing = setInterval(async () => {
+    // Counting a million rows takes a while.
+    if (!process.stderr.isTTY) return;
     const { indexed, bytesRead, bytesTotal, unmeasured } = await run.info();
     showProgress(
       indexed

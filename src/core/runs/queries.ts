@@ -8,7 +8,7 @@ import { type Answers, type Question, Readings, type Unread } from './readings';
 import type { RunFindings } from './run-findings';
 import { type Doubts, type GroupRow, type Row, type RowOrder, RUN_COLUMNS } from './run-source';
 import { ascending, sortedPositions } from './sort-rows';
-import { codeAt, RowState, type RowTable } from './table';
+import { type Column, codeAt, RowState, type RowTable } from './table';
 
 const EQUAL = 1;
 const MIXED = 2;
@@ -45,6 +45,12 @@ function ranksOf(texts: string[]): Int32Array {
   const sorted = texts.map((_, position) => position).sort((a, b) => compare(texts[a] ?? '', texts[b] ?? ''));
   for (let rank = 0; rank < sorted.length; rank++) ranks[sorted[rank] ?? 0] = rank;
   return ranks;
+}
+
+function gather(column: Column, rows: Int32Array): Float64Array {
+  const values = new Float64Array(rows.length);
+  for (let step = 0; step < rows.length; step++) values[step] = column[rows[step] as number] ?? Number.NaN;
+  return values;
 }
 
 export interface Selected {
@@ -144,6 +150,9 @@ export class TableView {
   sortKeys(name: string, rows: Int32Array): Float64Array {
     const read = this.reader(name);
     if (!read) throw new ShapeError('', `There is no column "${name}" to sort by`);
+    const isWorkedOut = /^(id|order|zeroAdvantage|finding|errors|warnings)$/.test(name);
+    const numbers = isWorkedOut || this.table.isText(name) ? undefined : this.table.columnNamed(name);
+    if (numbers) return gather(numbers, rows);
     const keys = new Float64Array(rows.length);
     if (name !== 'id' && name !== 'finding' && !this.table.isText(name)) {
       for (let step = 0; step < rows.length; step++) keys[step] = Number(read(rows[step] ?? 0) ?? Number.NaN);

@@ -9,7 +9,7 @@ import { RULES } from '../checks/rules';
 import { RunCheck, rolloutsOf } from '../checks/run-check';
 import { type CheckSettings, tuningOf } from '../checks/settings';
 import { at, groupBy, sum } from '../support/lists';
-import type { RowTable } from './table';
+import { isChecked, type RowTable } from './table';
 
 /** A row keeps one number for each rule that fired: its trained tokens and its worst severity. The words are made again on demand. */
 const pack = (findings: Pick<Finding, 'tokens' | 'severity'>[]) =>
@@ -70,8 +70,7 @@ export class RunFindings {
   }
 
   forRow(row: number): RolloutInRun | undefined {
-    const isChecked = this.table.hasFindings(row);
-    return isChecked ? this.run.forRollout(at(this.table.ids, row)) : undefined;
+    return this.table.hasFindings(row) ? this.run.forRollout(at(this.table.ids, row)) : undefined;
   }
 
   /** The rules that fired on a row, of one severity if that is given. */
@@ -163,8 +162,9 @@ export class RunFindings {
     const tallies = TALLY_NUMBERS.map((name) => [name, table.column(`gap.${name}`)] as const);
     const known = (value: number) => (Number.isNaN(value) ? undefined : value);
     const rollouts: RolloutFacts[] = [];
-    for (let row = 0; row < table.length; row++) {
-      if (!table.hasFindings(row)) continue;
+    const states = table.column('state');
+    for (let row = 0; row < states.length; row++) {
+      if (!isChecked(states[row])) continue;
       const facts = { id: at(table.ids, row) } as Facts;
       for (const [name, column] of columns) facts[name] = column[row] ?? Number.NaN;
       const label = (name: 'step' | 'group' | 'run') => known(table.number(name, row));

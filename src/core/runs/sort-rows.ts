@@ -1,7 +1,7 @@
 const DIGIT_BITS = 11;
 const DIGIT_MASK = 2 ** DIGIT_BITS - 1;
 /** Up to here, insertion is quicker than a call to `sort`. */
-const SHORT_RANGE = 24;
+const SHORT_RANGE = 128;
 
 /** Keys whose ascending order is the one wanted. Missing values go last in either direction. */
 export function ascending(keys: Float64Array, descending: boolean): Float64Array {
@@ -14,6 +14,11 @@ export function ascending(keys: Float64Array, descending: boolean): Float64Array
   return signed;
 }
 
+/** Apart from `sortRange`, where a closure over `keys` would be paid for at every call. */
+function sortLong(positions: Int32Array, keys: Float64Array): void {
+  positions.sort((a, b) => (keys[a] as number) - (keys[b] as number) || 0);
+}
+
 /** Sorts a range of positions by their `ascending` keys. Equal ones keep their order. */
 export function sortRange(positions: Int32Array, keys: Float64Array, start: number, end: number): void {
   for (let next = start + 1; next < end; next++) {
@@ -22,7 +27,7 @@ export function sortRange(positions: Int32Array, keys: Float64Array, start: numb
     let place = next;
     for (; place > start && (keys[positions[place - 1] as number] as number) > key; place--) {
       if (end - start > SHORT_RANGE) {
-        positions.subarray(start, end).sort((a, b) => (keys[a] as number) - (keys[b] as number) || 0);
+        sortLong(positions.subarray(start, end), keys);
         return;
       }
       positions[place] = positions[place - 1] as number;
@@ -77,7 +82,7 @@ export function sortedPositions(keys: Float64Array): Int32Array {
   for (let start = 0, next = 1; next <= keys.length; next++) {
     positions[next - 1] = pairs[2 * next - 2] as number;
     if (next < keys.length && pairs[2 * next + 1] === pairs[2 * start + 1]) continue;
-    sortRange(positions, keys, start, next);
+    if (next - start > 1) sortRange(positions, keys, start, next);
     start = next;
   }
   return positions;

@@ -22,6 +22,8 @@ export const RowState = {
   outdated: 5,
 } as const;
 
+export const isChecked = (state: number | undefined) => state === RowState.checked || state === RowState.outdated;
+
 interface RowLocation {
   file: number;
   range: ByteRange;
@@ -107,7 +109,7 @@ export class RowTable {
   stateOf = (row: number) => this.number('state', row);
   isPresent = (row: number) => this.stateOf(row) > RowState.removed;
   isDue = (row: number) => this.stateOf(row) === RowState.unmeasured || this.stateOf(row) === RowState.outdated;
-  hasFindings = (row: number) => this.stateOf(row) === RowState.checked || this.stateOf(row) === RowState.outdated;
+  hasFindings = (row: number) => isChecked(this.stateOf(row));
 
   setState(row: number, state: (typeof RowState)[keyof typeof RowState]): void {
     this.set('state', row, state);
@@ -205,14 +207,20 @@ export class RowTable {
   isFlag = (name: string) => includes(FLAG_COLUMNS, name);
   isText = (name: string) => includes(TEXT_COLUMNS, name);
 
-  /** Reads a column as the user knows it. A metric answers to its bare name too. */
+  /** The column that the user knows by `name`. A metric answers to its bare name too. */
+  columnNamed(name: string): Column | undefined {
+    const metric = name.startsWith(METRIC) ? name.slice(METRIC.length) : name;
+    if (this.isText(name) || this.isFlag(name) || includes(NUMBER_COLUMNS, name))
+      return this.column(name as ColumnName);
+    return this.metrics.includes(metric) ? this.column(`${METRIC}${metric}`) : undefined;
+  }
+
+  /** Reads a column's cells as the user knows them. */
   reader(name: string): ((row: number) => Cell) | undefined {
     if (name === 'id') return (row) => this.ids[row];
     if (name === 'order') return (row) => row + 1;
-    const metric = name.startsWith(METRIC) ? name.slice(METRIC.length) : name;
-    const isOwn = this.isText(name) || includes(NUMBER_COLUMNS, name) || includes(FLAG_COLUMNS, name);
-    if (!isOwn && !this.metrics.includes(metric)) return undefined;
-    const column = this.column(isOwn ? (name as ColumnName) : `${METRIC}${metric}`);
+    const column = this.columnNamed(name);
+    if (!column) return undefined;
     if (this.isText(name)) {
       return (row) => {
         const code = codeAt(column, row);

@@ -34,10 +34,11 @@ function unlikelyStretch(logprobs: Float64Array, from: number, window: number, m
   return { start, end, next: offset };
 }
 
-function longestScoredRun(logprobs: Float64Array): number {
+/** It counts no further than `most`. */
+function longestScoredRun(logprobs: Float64Array, most: number): number {
   let longest = 0;
   let run = 0;
-  for (let offset = 0; offset < logprobs.length; offset++) {
+  for (let offset = 0; offset < logprobs.length && longest < most; offset++) {
     run = (logprobs[offset] ?? Number.NaN) > NO_LOGPROB ? run + 1 : 0;
     if (run > longest) longest = run;
   }
@@ -73,7 +74,10 @@ export const gibberish = defineRule({
     for (const { id, node, call } of input.replies) {
       const { logprobs } = node.values;
       if (!logprobs || !input.isSound(id)) continue;
-      const averaged = Math.max(1, Math.round(Math.min(window, Math.max(shortest, longestScoredRun(logprobs)))));
+      const averaged = Math.max(
+        1,
+        Math.round(Math.min(window, Math.max(shortest, longestScoredRun(logprobs, window)))),
+      );
       const next = (from: number) => unlikelyStretch(logprobs, from, averaged, meanLogprob);
       let stretch = next(0);
       while (stretch && isRandomString(input.textOf(node, stretch.start, stretch.end))) stretch = next(stretch.next);
