@@ -122,23 +122,19 @@ export async function firstPage() {
   const app = await launchApp();
   await withPage(async (page) => {
     const urls = new Set();
-    page.context().on('request', (request) => urls.add(request.url()));
+    page.context().on('request', (request) => request.method() === 'GET' && urls.add(request.url()));
     await page.goto(app.url);
     await page.locator('.token.special').first().waitFor();
-    // The tab has its count once the rules have run, and they are the last code to load.
+    // The tab has its count once the rules have run, which is the last thing that the page waits for.
     await page.getByRole('tab', { name: /^Findings.*\d/ }).waitFor();
     await page.waitForTimeout(sized(1000, 0));
-    const sizes = { page: 0, data: 0, rules: 0, formats: 0 };
+    const sizes = { page: 0, data: 0 };
     for (const url of [...urls].filter((each) => !each.endsWith('/api/live'))) {
       const body = Buffer.from(await (await fetch(url)).arrayBuffer());
       const size = Math.min(body.length, gzipSync(body).length) / 1000;
       sizes[/\/(api|examples|vocabularies)\//.test(url) ? 'data' : 'page'] += size;
-      if (/\/assets\/(explain|check)-/.test(url)) sizes.rules += size;
-      if (url.includes('/assets/formats-')) sizes.formats += size;
     }
-    report('First page, gzip: HTML, scripts, worker, styles, font', sizes.page, ' kB', { atMost: 250 });
-    report('Of that, the rules, fetched once the tokens are drawn', sizes.rules, ' kB');
-    report('Of that, the readers of formats and protocols', sizes.formats, ' kB');
+    report('First page, gzip: HTML, scripts, styles, font', sizes.page, ' kB', { atMost: 250 });
     report("The example's data and vocabulary, gzip", sizes.data, ' kB');
   }).finally(app.stop);
 }

@@ -17,16 +17,19 @@ export function formats() {
   for (const format of Object.keys(FORMATS)) {
     const { path, episodes } = runOfSize(GIGABYTES, format);
     const name = (text) => `${format}, ${episodes} rollouts: ${text}`;
-    const [parse, index, floor, check] = mediansOf([
+    const [parse, index, floor, check, withoutRules] = mediansOf([
       () => timeJsonParse(path),
       () => timeCli(['index', path]),
-      () => timeCli(['--version']) + timed('wc', ['-l', path]),
-      ...(CHECKED.includes(format) ? [() => timeCli(['check', path, '--fail-on', 'never'])] : []),
+      () => timeCli(['index', '--help']) + timed('wc', ['-l', path]),
+      ...(CHECKED.includes(format)
+        ? [() => timeCli(['check', path, '--fail-on', 'never']), () => timeCli(['index', '--tokens', path])]
+        : []),
     ]);
     report(name('JSON.parse line by line'), parse, ' s');
     report(name('index, times as fast'), parse / index, '×', { atLeast: 8 });
     report(name('starting and counting lines, times as fast'), parse / floor, '×');
     if (check) report(name('check, times as fast'), parse / check, '×', { atLeast: 1.5 });
+    if (check) report(name('reading tokens, no rules, times as fast'), parse / withoutRules, '×');
     if (check && !isTiny) report(name('index, times as fast as orjson'), timeOrjson(path) / index, '×', { atLeast: 3 });
     rmSync(path);
   }

@@ -79,6 +79,8 @@ async function timePerEvent(base, pid) {
 async function processorTime(upstreamUrl, through, pid) {
   const bare = await launch('bare-relay.ts', upstreamUrl);
   await load(bare.url, 50, sized(1, 0.1));
+  const { kept } = await compare(upstreamUrl, bare.url, 50, SECONDS);
+  report('A relay that reads nothing: share of direct throughput', kept, '%');
   const rounds = [];
   for (let round = 0; round < ROUNDS; round++)
     rounds.push({ bare: await timePerEvent(bare.url, bare.pid), ours: await timePerEvent(through, pid) });

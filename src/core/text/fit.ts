@@ -8,6 +8,8 @@ const NODES_CHECKED = 8;
 const TOKENS_CHECKED = 500;
 const WORDS_PER_NODE = 12;
 const FEWEST_WORDS = 4;
+/** With this many found, a third of all is certain, so no more are looked for. */
+const ENOUGH_WORDS = (NODES_CHECKED * WORDS_PER_NODE) / 3;
 /** Twice the special tokens of Llama 4, which reserves the most of the families that use tiktoken. */
 const MOST_UNLISTED_IDS = 4096;
 
@@ -23,7 +25,7 @@ export function findMismatch(trace: Trace, vocabulary: Vocabulary): string | und
   for (const node of sample.slice(0, NODES_CHECKED)) {
     // A message's text ends near its node's end, whatever tools or history were rendered before it.
     const ids = node.tokenIds.subarray(-TOKENS_CHECKED);
-    const expected = lastWordsOf(node.message);
+    const expected = found < ENOUGH_WORDS ? lastWordsOf(node.message) : [];
     const decoded = expected.length ? fromUtf8(vocabulary.decode(ids)) : '';
     words += expected.length;
     found += expected.filter((word) => decoded.includes(word)).length;

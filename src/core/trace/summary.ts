@@ -91,19 +91,19 @@ export function metricsOf({ rewards, metrics }: Trace): Record<string, number> {
   return all;
 }
 
-function meanOf(trace: Trace, column: ValueColumn): number | null {
-  let total = 0;
-  let counted = 0;
-  for (const node of trace.nodes) {
-    const values = node.values[column];
-    for (let offset = 0; values && offset < values.length; offset++) {
-      const value = values[offset] as number;
-      if (!(value > NO_LOGPROB)) continue;
-      total += value;
-      counted++;
-    }
+function addValues(values: Float64Array, tally: { total: number; counted: number }): void {
+  for (let offset = 0; offset < values.length; offset++) {
+    const value = values[offset] as number;
+    if (!(value > NO_LOGPROB)) continue;
+    tally.total += value;
+    tally.counted++;
   }
-  return counted ? total / counted : null;
+}
+
+function meanOf(trace: Trace, column: ValueColumn): number | null {
+  const tally = { total: 0, counted: 0 };
+  for (const { values } of trace.nodes) if (values[column]) addValues(values[column], tally);
+  return tally.counted ? tally.total / tally.counted : null;
 }
 
 function mismatchOf(trace: Trace): Pick<TraceSummary, 'mismatch' | 'compared'> {
