@@ -9,8 +9,8 @@ const revive = (error: unknown) =>
 
 /** Starts a built worker file. If it dies, its calls reject with what `onFailure` makes of the cause. */
 export function startWorker<Exposed>(file: string, onFailure: (cause: Error) => Error, options?: WorkerOptions) {
-  // The default of 48 costs some 30 MB more for each thread.
-  const worker = new Worker(file, { resourceLimits: { maxYoungGenerationSizeMb: 16 }, ...options });
+  // With more, dead token columns wait longer to be freed: the default of 48 costs over 30 MB more for each thread.
+  const worker = new Worker(file, { resourceLimits: { maxYoungGenerationSizeMb: 12 }, ...options });
   const calls = new WorkerCalls(revive);
   worker.on('error', (cause) => calls.fail(onFailure(cause)));
   worker.on('exit', () => calls.fail(new Error('The worker has stopped.')));
