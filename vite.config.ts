@@ -40,6 +40,25 @@ function generatedFiles(): Plugin {
   };
 }
 
+/** The code of a run's table and of a rollout, which every visit waits for. */
+function firstScreens(): Plugin {
+  return {
+    name: 'first-screens',
+    generateBundle: {
+      order: 'post',
+      handler(_options, bundle) {
+        for (const chunk of Object.values(bundle)) {
+          if (chunk.type !== 'chunk' || !(chunk.isEntry || /^(RunsPage|MessagesView|MessageBody)$/.test(chunk.name)))
+            continue;
+          // Chromium then compiles all of it off the main thread as it loads, and none during the first click.
+          chunk.code = `//# allFunctionsCalledOnLoad\n${chunk.code}`;
+          this.emitFile({ type: 'asset', fileName: `${chunk.fileName}.gz`, source: gzipSync(chunk.code) });
+        }
+      },
+    },
+  };
+}
+
 /** The model's worker loads ONNX Runtime's two files, and the default model's graph, from beside its bundled code. */
 function modelRuntime(): Plugin {
   return {
@@ -132,7 +151,7 @@ export default defineConfig(({ isSsrBuild }) =>
       }
     : {
         base: './',
-        plugins: [react(), generatedFiles(), developmentApi()],
+        plugins: [react(), generatedFiles(), firstScreens(), developmentApi()],
         worker: { format: 'es' },
         build: {
           outDir: 'dist/web',

@@ -33,5 +33,5 @@ export function pageRoutes(webRoot: string) {
   for (const path of ['/', '/index.html', '/runs', '/trace/*', '/playground', '/compare', '/template', '/manual']) {
     app.get(path, async (c) => c.html(markAsServed(await readFile(join(webRoot, 'index.html'), 'utf8'))));
   }
-  return app.get('*', serveStatic({ root: webRoot }));
+  return app.get('*', serveStatic({ root: webRoot, precompressed: true }));
 }

@@ -4,6 +4,7 @@ import { type AddressInfo, isIP } from 'node:net';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { getRequestListener } from '@hono/node-server';
+import { acceptFirst } from './accept-first';
 import { createApp } from './app';
 import { readConfig, type UpstreamConfig } from './config';
 import { chooseFolders } from './folders';
@@ -105,8 +106,9 @@ export async function startServer(options: ServerOptions) {
   const { listener, access, runs, upstreams, local, flush } = await assemble(options);
   let held: Promise<unknown> = Promise.resolve();
   const server = createServer({ keepAliveTimeout: 120_000 }, (request, response) => {
-    void held.then(() => listener(request, response));
+    void held.then(accepting).then(() => listener(request, response));
   });
+  const accepting = acceptFirst(server);
   await listen(server, options);
   const everywhere = options.host === '0.0.0.0' || options.host === '::';
   const name = everywhere ? hostname() : isIP(options.host) === 6 ? `[${options.host}]` : options.host;

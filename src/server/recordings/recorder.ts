@@ -61,7 +61,7 @@ interface WaitingCall {
   failure?: unknown;
 }
 
-const MOST_CALLS_AT_ONCE = 32;
+const MOST_CALLS_AT_ONCE = 128;
 
 interface RecorderEvents {
   change: [traceId?: string];
