@@ -8,7 +8,18 @@ import type { Importer } from './importer';
 import { alternativeRows, MINIMAL_FIELDS, type MinimalField, OTHER_NAMES, versionRows } from './minimal-schema';
 import { nemoRl } from './nemo-rl';
 import { episodeOf, splitOf, taskOfPrompt } from './shared/episode';
-import { Fields, hasArrays, listOf, numbersIn, only, type Read, readerOf, readText, rewardsOf } from './shared/fields';
+import {
+  Fields,
+  hasArrays,
+  listOf,
+  numbersIn,
+  only,
+  pairRowsReader,
+  type Read,
+  readerOf,
+  readText,
+  rewardsOf,
+} from './shared/fields';
 import {
   columnOver,
   type FlatSequence,
@@ -30,7 +41,7 @@ function hasIds(record: unknown): boolean {
   return key === 'ids' ? arrayKey(record, 'mask') !== undefined : key !== undefined;
 }
 
-const readRows = readerOf(alternativeRows);
+const readRows = pairRowsReader(alternativeRows);
 const readVersions = readerOf(versionRows);
 const FIELD_NAMES = Object.keys(MINIMAL_FIELDS) as MinimalField[];
 const LABELS = ['id', 'env', 'task', 'group'];

@@ -3,6 +3,7 @@ import { fromUtf8, toUtf8 } from '../support/bytes';
 import { asObject, tryParseJson } from '../support/json';
 import { at } from '../support/lists';
 import type { Exchange } from '../trace/exchange';
+import { type PackedAlternatives, packAlternatives, unpackAlternatives } from '../trace/packed-alternatives';
 import type { Trace } from '../trace/trace';
 import { hasEcho, joinEchoes, type SplitResponse } from './echoes';
 import type { Texts } from './line';
@@ -85,6 +86,8 @@ export function appendChunk(exchange: Exchange, bytes: Uint8Array): void {
 export interface PackedTrace {
   packed: Trace;
   wires: Map<Exchange, Wire>;
+  /** By node. */
+  alternatives: (PackedAlternatives | undefined)[];
 }
 
 function withoutGetters<T extends object>(source: T): T {
@@ -111,10 +114,16 @@ export function packTrace(trace: Trace): PackedTrace {
     packedWires.set(copy, wire);
     return { ...call, exchange: copy };
   });
-  return { packed: { ...trace, calls }, wires: packedWires };
+  const nodes = trace.nodes.map((node) => (node.alternatives ? { ...node, alternatives: undefined } : node));
+  const alternatives = trace.nodes.map((node) => node.alternatives && packAlternatives(node.alternatives));
+  return { packed: { ...trace, nodes, calls }, wires: packedWires, alternatives };
 }
 
-export function unpackTrace({ packed, wires: packedWires }: PackedTrace): Trace {
+export function unpackTrace({ packed, wires: packedWires, alternatives }: PackedTrace): Trace {
   for (const [exchange, wire] of packedWires) attach(exchange, wire);
-  return packed;
+  const nodes = packed.nodes.map((node, id) => {
+    const own = alternatives[id];
+    return own ? { ...node, alternatives: unpackAlternatives(own) } : node;
+  });
+  return { ...packed, nodes };
 }

@@ -13,3 +13,12 @@ test('a cached index is read only by the build that wrote it', async () => {
   expect([...(await (await cacheOf('one')).read())]).toEqual([1, 2]);
   expect(await (await cacheOf('two')).read()).toBeUndefined();
 });
+
+test('the checksum of a long line changes with any of its bytes, and with the lines before it', async () => {
+  const { checksum } = (await import('./platform')).nodePlatform(tempFolder(), undefined);
+  const line = new Uint8Array(2.5 * 2 ** 20);
+  const edited = [0, 2 ** 20 - 1, 2 ** 20, line.length - 1].map((offset) => line.with(offset, 1));
+  const sums = [checksum(line, 1), ...[line, ...edited].map((each) => checksum(each, 0))];
+  expect(new Set(sums).size).toBe(6);
+  expect(JSON.parse(JSON.stringify(sums))).toEqual(sums);
+});

@@ -131,8 +131,8 @@ async function openRun(runId: string): Promise<RunInfo> {
   return run;
 }
 
-/** A session that is being recorded is parsed here, where each reading goes on from the last and the proxy is spared. */
-export const isReadInPage = (run: RunInfo) => run.recording?.live === true;
+/** The proxy's recordings are parsed here, where a growing session is read on from its last call and the proxy is spared. */
+export const isReadInPage = (run: RunInfo) => run.recording !== undefined;
 
 /** For a run that is listed, it asks before it first waits, so that the answer is made while the page draws. */
 async function readTrace(runId: string, traceId: string, tokenizer: Partial<Tokenizer> = {}) {

@@ -1,4 +1,12 @@
-import { type RefObject, useEffect, useLayoutEffect, useRef, useState, useSyncExternalStore } from 'react';
+import {
+  type RefObject,
+  startTransition,
+  useEffect,
+  useLayoutEffect,
+  useRef,
+  useState,
+  useSyncExternalStore,
+} from 'react';
 
 export function useSize(element: RefObject<HTMLElement | null>): { width: number; height: number } {
   const [size, setSize] = useState({ width: 0, height: 0 });
@@ -43,12 +51,20 @@ export function useSettled<T>(value: T, pauseMs: number): T {
   return settled;
 }
 
-/** Whether the component has been mounted for `ms`. */
-export function useHasWaited(ms: number): boolean {
-  const [hasWaited, setWaited] = useState(false);
-  useEffect(() => {
-    const timer = setTimeout(() => setWaited(true), ms);
-    return () => clearTimeout(timer);
-  }, [ms]);
-  return hasWaited;
+const LONGEST_HOLD_MS = 250;
+
+/** False until a frame has been painted with `isReady` true, or a moment has passed without. It holds back what can wait. */
+export function useAfterPaint(isReady = true): boolean {
+  const [isOver, setOver] = useState(false);
+  useLayoutEffect(() => {
+    if (isOver) return;
+    const end = () => startTransition(() => setOver(true));
+    const timers = [setTimeout(end, LONGEST_HOLD_MS)];
+    const frame = isReady ? requestAnimationFrame(() => timers.push(setTimeout(end))) : 0;
+    return () => {
+      cancelAnimationFrame(frame);
+      for (const timer of timers) clearTimeout(timer);
+    };
+  }, [isOver, isReady]);
+  return isOver;
 }

@@ -49,6 +49,17 @@ export function readerOf<T>(schema: z.ZodMiniType<T>): Read<T> {
   return (value, path) => decode(schema, value, path);
 }
 
+const isPair = (pair: unknown) =>
+  Array.isArray(pair) && pair.length === 2 && Number.isSafeInteger(pair[0]) && Number.isFinite(pair[1]);
+
+/** For rows of `[id, logprob]` pairs. A rollout can have millions, so the schema sees only what is unusual. */
+export function pairRowsReader<T>(schema: z.ZodMiniType<T>): Read<T> {
+  return (value, path) =>
+    Array.isArray(value) && value.every((row) => Array.isArray(row) && row.every(isPair))
+      ? (value.slice() as T)
+      : decode(schema, value, path);
+}
+
 export const readText = readerOf(z.string());
 
 export function readBoolean(value: unknown, path: string): boolean {

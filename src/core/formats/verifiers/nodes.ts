@@ -6,7 +6,7 @@ import { asNumber, type JsonObject } from '../../support/json';
 import { ShapeError } from '../../support/shape-error';
 import { rawPrompt } from '../../trace/message';
 import { countFlags, spreadOverSampled, type TraceNode, VALUE_COLUMNS } from '../../trace/node';
-import { listOf, ofLength, type Read, readBoolean, readerOf } from '../shared/fields';
+import { listOf, ofLength, pairRowsReader, type Read, readBoolean, readerOf } from '../shared/fields';
 import type { Problems } from '../shared/problems';
 import { outlineNode } from '../shared/trace-builder';
 
@@ -19,7 +19,7 @@ export const COLUMN_KEYS: Record<(typeof VALUE_COLUMNS)[number], string> = {
 };
 
 const readLinks = readerOf(z.array(z.object({ node: z.int(), type: z.string() })));
-const readAlternativeRows = readerOf(z.array(z.array(z.tuple([z.int(), z.number()]))));
+const readAlternativeRows = pairRowsReader(z.array(z.array(z.tuple([z.int(), z.number()]))));
 const readWeightVersions = readerOf(z.array(z.object({ version: z.coerce.string(), start: z.int(), end: z.int() })));
 
 export function readNodes(wireNodes: JsonObject[], path: string, problems: Problems): TraceNode[] {

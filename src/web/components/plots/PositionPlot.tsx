@@ -5,7 +5,7 @@ import { at, clamp, groupBy } from '../../../core/support/lists';
 import { decimal, integer } from '../../../core/support/words';
 import type { TokenRange } from '../../../core/text/sequence-text';
 import type { Sequence } from '../../../core/trace/sequence';
-import { useLatest, useSize } from '../../ui/hooks';
+import { useAfterPaint, useLatest, useSize } from '../../ui/hooks';
 import type { Scale } from '../tokens/scales';
 import { type Selection, selectPosition, useHover } from '../trace/selection';
 import { type Column, columnsOf, extentOf, type Point, tokenOf } from './columns';
@@ -55,15 +55,16 @@ export function PositionPlot({ selection, visible, flags, onRepeat, ...props }: 
     setPicture({ sequence, scale, start, end, columns, width, height, matched, forkedAt });
   });
   const scheduled = useRef(false);
+  const isTextPainted = useAfterPaint();
   // These are what `redraw` reads.
   useEffect(() => {
-    if (scheduled.current) return;
+    if (scheduled.current || !isTextPainted) return;
     scheduled.current = true;
     setTimeout(() => {
       scheduled.current = false;
       redraw.current();
     }, DRAW_DELAY_MS);
-  }, [sequence, scale, start, end, width, height, matched, forkedAt]);
+  }, [isTextPainted, sequence, scale, start, end, width, height, matched, forkedAt]);
   const columns = picture?.columns ?? [];
   const tokenIn = (column: number) => tokenOf(at(columns, clamp(column, 0, columns.length - 1)));
 

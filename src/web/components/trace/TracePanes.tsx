@@ -2,7 +2,7 @@ import type { Checking } from '../../data/findings';
 import { WorstSeverity } from '../findings/FindingText';
 import { useFindingNavigation, useOpeningFinding } from '../findings/navigation';
 import './trace.css';
-import { type ComponentType, type ReactNode, useDeferredValue, useMemo } from 'react';
+import { type ComponentType, type ReactNode, useMemo } from 'react';
 import type { ParamValues } from '../../../core/links/url-schema';
 import { findMismatch } from '../../../core/text/fit';
 import type { Vocabulary } from '../../../core/tokenizer/vocabulary';
@@ -11,6 +11,7 @@ import type { Marks } from '../../../core/trace/notes';
 import { hasTokens, type Trace } from '../../../core/trace/trace';
 import { setParams, useParam } from '../../data/url';
 import { Contained, EmptyState, lazyView } from '../../ui/feedback';
+import { useAfterPaint } from '../../ui/hooks';
 import { Scrolling } from '../../ui/layout';
 import { Split, usePaneSize } from '../../ui/Split';
 import { type Tab, Tabs } from '../../ui/Tabs';
@@ -126,7 +127,7 @@ function WithNodes(props: TracePanesProps) {
   const graphPane = usePaneSize(AXIS_HEIGHT + LANE_HEIGHT * lanesShown);
 
   // The view is what the reader waits for, so the panes around it are filled once it has been drawn.
-  const isViewDrawn = useDeferredValue(true, false);
+  const isViewDrawn = useAfterPaint();
   const details = isViewDrawn && (
     <>
       {props.actions?.(view)}

@@ -1,6 +1,6 @@
 import { usePrefetchQuery, useQuery } from '@tanstack/react-query';
 import { Braces, Play, Share } from 'lucide-react';
-import { startTransition, useDeferredValue, useState } from 'react';
+import { startTransition, useState } from 'react';
 import { formatUrl, urlOf } from '../../../core/links/url-schema';
 import { HISTORY_RUN, type Replays, replaysOf } from '../../../core/replay/replays';
 import { EXAMPLES } from '../../../core/runs/examples';
@@ -23,12 +23,10 @@ import { tokenizerOfExample, useTokenizer } from '../../data/tokenizers';
 import { currentUrl, navigate, setParams, useParam } from '../../data/url';
 import { LinkButton } from '../../ui/controls';
 import { Contained, ErrorState, Loading, Notice } from '../../ui/feedback';
-import { useHasWaited } from '../../ui/hooks';
+import { useAfterPaint } from '../../ui/hooks';
 import { JsonEditor } from '../../ui/JsonEditor';
 import { Navigator } from './Navigator';
 import { FailureNotice, RolloutSummary } from './RolloutSummary';
-
-const SLOW_MS = 250;
 
 export function TracePage({ traceId }: { traceId: string }) {
   const runId = useParam('run');
@@ -38,8 +36,7 @@ export function TracePage({ traceId }: { traceId: string }) {
   usePrefetchQuery(query);
   const { data, error, refetch, isPlaceholderData } = useQuery(query);
   // The trace is what the reader waits for, so the list beside it is drawn after it, unless it is slow to come.
-  const isSlow = useHasWaited(SLOW_MS);
-  const showsNavigator = useDeferredValue(isSlow || data !== undefined || error !== null, false);
+  const showsNavigator = useAfterPaint(data !== undefined || error !== null);
 
   return (
     <>
