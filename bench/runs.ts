@@ -2,7 +2,7 @@ import { readFileSync, rmSync, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { openPath } from '../src/server/runs/open-path';
 import { launchApp, tempFolder } from '../src/testing/processes';
-import { timeCli, timed } from './baselines';
+import { timeCli, timed, timeJsonParse } from './baselines';
 import { runOfSize } from './generated-run';
 import { medianOf, report } from './report';
 import { sized } from './size';
@@ -107,11 +107,13 @@ async function indexTimes(path) {
 export async function largeRuns() {
   const small = runOfSize(sized(1, 0.001)).path;
   const ofSmall = await indexTimes(small);
+  const parse = timeJsonParse(small);
   rmSync(small);
   const { path, episodes } = runOfSize(sized(10, 0.002));
   const { first, cached } = await indexTimes(path);
   report('Indexing 10 GB from the page cache', cached, ' s');
-  report('That, over indexing 1 GB', cached / ofSmall.cached, '×', { atMost: 11 });
+  report('For each byte, times as fast as JSON.parse on 1 GB', (parse * sized(10, 2)) / cached, '×');
+  report('Its time, over that of indexing 1 GB', cached / ofSmall.cached, '×', { atMost: 11 });
   report('The same just after both were written', first.seconds / ofSmall.first.seconds, '×');
   report('Read from the disk then, for 1 GB', ofSmall.first.fromDisk, ' GB');
   report('Read from the disk then, for 10 GB', first.fromDisk, ' GB');

@@ -150,7 +150,7 @@ export class RowTable {
     let column = this.columns.get(name);
     if (row >= (column?.length ?? 0)) {
       if (value == null) return;
-      const larger = new (columnType(name))(Math.ceil(row * 1.5) + 64).fill(Number.NaN);
+      const larger = new (columnType(name))(Math.ceil(row * 1.5) + 256).fill(Number.NaN);
       larger.set(column ?? []);
       column = larger;
       this.columns.set(name, column);

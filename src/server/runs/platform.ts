@@ -20,10 +20,8 @@ const HASHED_AT_ONCE = 2 ** 20;
 
 /** Three times as fast as Node's CRC, which would be a fifth of a scan. It keeps the 53 bits that JSON can hold. */
 function checksum(bytes: Uint8Array, seed: number): number {
-  let hash = h64Raw(bytes.subarray(0, HASHED_AT_ONCE), BigInt(seed));
-  for (let start = HASHED_AT_ONCE; start < bytes.length; start += HASHED_AT_ONCE)
-    hash = h64Raw(bytes.subarray(start, start + HASHED_AT_ONCE), hash);
-  return Number(hash >> 11n);
+  if (bytes.length <= HASHED_AT_ONCE) return Number(h64Raw(bytes, BigInt(seed)) >> 11n);
+  return checksum(bytes.subarray(HASHED_AT_ONCE), checksum(bytes.subarray(0, HASHED_AT_ONCE), seed));
 }
 
 /** A cache that cannot be read or written only costs time. */
