@@ -98,7 +98,6 @@ const steps = {
       'index.html',
       'vite.config.ts',
       'scripts/export-viewer.ts',
-      'scripts/reader-worker.ts',
       'package.json',
       'package-lock.json',
     ].flatMap(filesIn);

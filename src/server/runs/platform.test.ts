@@ -1,5 +1,7 @@
+import { spawnSync } from 'node:child_process';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { tempFolder } from '../../testing/processes';
+import { PLANTED_RUN } from '../../testing/fixtures';
+import { CLI, isolatedEnv, runCli, tempFolder } from '../../testing/processes';
 
 test('a cached index is read only by the build that wrote it', async () => {
   onTestFinished(() => void vi.unstubAllEnvs());
@@ -21,4 +23,11 @@ test('the checksum of a long line changes with any of its bytes, and with the li
   const sums = [checksum(line, 1), ...[line, ...edited].map((each) => checksum(each, 0))];
   expect(new Set(sums).size).toBe(6);
   expect(JSON.parse(JSON.stringify(sums))).toEqual(sums);
+});
+
+test.runIf(process.platform === 'linux')('a run is indexed under a limit on address space', () => {
+  const args = ['index', PLANTED_RUN, '--json'];
+  const limited = ['-c', 'ulimit -v 8000000 && exec "$@"', 'sh', process.execPath, CLI, ...args];
+  const { stdout, status } = spawnSync('sh', limited, { env: isolatedEnv(), encoding: 'utf8' });
+  expect([status, stdout]).toEqual([0, runCli(args).stdout]);
 });

@@ -14,13 +14,18 @@ const digest = (text: string) => createHash('sha256').update(text).digest('hex')
 /** Another build may read records differently, so its index fails the checksum. Unbuilt code trusts no other process. */
 const BUILD = crc32(process.env.TOKENLOUPE_BUILD ?? randomUUID());
 
-const { h64Raw } = await xxhash();
+// Node's gives 0 for some empty arrays, whatever the seed.
+const crcOf = (bytes: Uint8Array, seed: number) => (bytes.length ? crc32(bytes, seed) : seed);
+
+/** WebAssembly cannot start under the `ulimit -v` that many clusters set. */
+const hasher = await xxhash().catch(() => undefined);
 /** The hasher copies what it is given into memory that never shrinks. */
 const HASHED_AT_ONCE = 2 ** 20;
 
-/** Three times as fast as Node's CRC, which would be a fifth of a scan. It keeps the 53 bits that JSON can hold. */
+/** Over twice as fast as Node's CRC, which would be a fifth of a scan. It keeps the 53 bits that JSON can hold. */
 function checksum(bytes: Uint8Array, seed: number): number {
-  if (bytes.length <= HASHED_AT_ONCE) return Number(h64Raw(bytes, BigInt(seed)) >> 11n);
+  if (!hasher) return crcOf(bytes, seed >>> 0);
+  if (bytes.length <= HASHED_AT_ONCE) return Number(hasher.h64Raw(bytes, BigInt(seed)) >> 11n);
   return checksum(bytes.subarray(HASHED_AT_ONCE), checksum(bytes.subarray(0, HASHED_AT_ONCE), seed));
 }
 
@@ -87,8 +92,7 @@ function spillsIn(folder: string): Platform['spills'] {
 export function nodePlatform(cacheFolder: string, runPath: string | undefined): Platform {
   return {
     checksum,
-    // Node's gives 0 for some empty arrays, whatever the seed.
-    crc32: (bytes, seed) => (bytes.length ? crc32(bytes, seed) : seed),
+    crc32: crcOf,
     async unzstdFrame(frame, size) {
       const decoder = new (await import('zstddec')).ZSTDDecoder();
       await decoder.init();
