@@ -31,4 +31,7 @@ export class LentTokenizers {
     if (!loan) throw new Error('The run no longer has the tokenizer that the page sent it.');
     return loan;
   }
+
+  /** An empty key stands for no tokenizer. */
+  vocabularyOf = (key = '') => (key ? this.named(key).vocabulary : undefined);
 }

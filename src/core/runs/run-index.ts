@@ -328,7 +328,7 @@ export class RunIndex implements RunSource {
   }
 
   async trace(traceId: string, tokenizer?: string): Promise<Uint8Array | null> {
-    const vocabulary = tokenizer ? this.lent.named(tokenizer).vocabulary : undefined;
+    const vocabulary = this.lent.vocabularyOf(tokenizer);
     const record = await this.record(traceId);
     return record && encodePlainData(await traceToSend(record, traceId, vocabulary));
   }
@@ -410,7 +410,7 @@ export class RunIndex implements RunSource {
     const { platform, settings } = this.store;
     const inRun = this.queries.findings().forRow(this.rowOf(traceId) ?? -1);
     if (tokenizer === undefined) return measurerOf(platform).report(record, traceId, settings, inRun);
-    const vocabulary = tokenizer ? this.lent.named(tokenizer).vocabulary : undefined;
+    const vocabulary = this.lent.vocabularyOf(tokenizer);
     const opened = await openTrace(record, traceId, settings, async () => ({ vocabulary }));
     return reportOn(opened.trace, vocabulary, await this.context(traceId, opened.tokenizer));
   }

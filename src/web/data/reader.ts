@@ -2,7 +2,7 @@ import { once } from '../../core/support/once';
 import type { Reader } from './reader.worker';
 import { connectWorker } from './worker';
 
-/** Started on first use. A page that shows only served runs never needs it, nor the formats and rules that it holds. */
+/** Started on first use. It holds every format, which the first page can do without. */
 export const reader = once(
   () =>
     connectWorker<Reader>(

@@ -19,7 +19,7 @@ function vocabularyOf(table: Uint8Array | undefined): Vocabulary | undefined {
   return table && latest;
 }
 
-/** What the page parses itself runs here, so that it never stalls. Each job loads only its own code. */
+/** What the page parses itself runs here, so that it never stalls. The rules and the index load when they are first asked for. */
 const reader = {
   open: async (...args: Parameters<typeof openDropped>) =>
     proxy(await (await import('./dropped-run')).openDropped(...args)),
